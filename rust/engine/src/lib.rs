@@ -1,0 +1,1 @@
+//! Indexes and matchers over every kind of constraint.

@@ -1,0 +1,1 @@
+//! The JSON machine and its token masks.

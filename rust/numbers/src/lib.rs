@@ -1,0 +1,1 @@
+//! Exact sets of JSON numbers and their prefixes.

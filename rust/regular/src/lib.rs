@@ -1,0 +1,1 @@
+//! Token masks for regular languages.

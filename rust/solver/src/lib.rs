@@ -1,0 +1,1 @@
+//! What may come next in a value that must satisfy a term.

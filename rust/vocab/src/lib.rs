@@ -1,0 +1,1 @@
+//! Token bytes, tries and packed token sets.
