@@ -1,0 +1,41 @@
+//! The sizes beyond which a schema is refused.
+
+use crate::error::ErrorKind;
+
+/// The most that a schema may have of something.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    most: usize,
+    unit: &'static str,
+}
+
+/// The schema and its resources together.
+pub(crate) const SOURCE: Limit = Limit { most: 64 << 20, unit: "bytes of source" };
+/// Subschemas inside subschemas, or containers inside a constant.
+pub(crate) const NESTING: Limit = Limit { most: 4096, unit: "levels of nesting" };
+/// A lower bound on a length or count.
+pub(crate) const COUNT: Limit = Limit { most: u32::MAX as usize, unit: "for a least count" };
+/// Relative identifiers repeat their base, so that their total can be quadratic.
+pub(crate) const URIS: Limit = Limit { most: 128 << 20, unit: "bytes of resolved identifiers" };
+/// Each of these doubles the clauses of an `unevaluated` keyword.
+pub(crate) const CONDITIONS: Limit = Limit {
+    most: 10,
+    unit: "conditional `patternProperties` or `contains` under one `unevaluated` keyword",
+};
+/// Work that the size of the source does not bound.
+pub(crate) const EXPANSION: Limit =
+    Limit { most: 4_000_000, unit: "steps for dynamic references and `unevaluated` keywords" };
+
+impl Limit {
+    pub(crate) const fn most(self) -> usize {
+        self.most
+    }
+
+    pub(crate) fn exceeded(self) -> ErrorKind {
+        ErrorKind::Limit { limit: self.most, unit: self.unit }
+    }
+
+    pub(crate) fn check(self, amount: usize) -> Result<(), ErrorKind> {
+        if amount > self.most { Err(self.exceeded()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,305 @@
+//! Turns the subschemas that the root can reach into terms.
+//!
+//! Invariants: a subschema is lowered once for each dynamic scope; its conjuncts keep the order
+//! of its keywords, with the `unevaluated` ones last; and the target of a reference waits on a
+//! work list, so that only nesting in the text makes the lowering recurse.
+
+mod arrays;
+mod evaluated;
+mod logic;
+mod objects;
+mod references;
+mod scalars;
+mod unevaluated;
+
+use std::rc::Rc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use self::evaluated::{Evaluated, Part};
+use self::references::{References, ScopeId};
+use crate::document::{Document, Json, NodeId};
+use crate::error::{ErrorKind, SchemaError, clip};
+use crate::keyword::{Draft, Keyword, misspelt};
+use crate::schema::ReadOptions;
+use crate::term::{Node, Term, Terms};
+use crate::warnings::Warnings;
+use crate::{deep, limits, resolve};
+
+type Result<T> = std::result::Result<T, SchemaError>;
+
+pub(crate) struct Lowered {
+    pub(crate) terms: Terms,
+    pub(crate) root: Term,
+    pub(crate) warnings: Vec<String>,
+    /// What each subschema became.
+    pub(crate) origins: Vec<(Term, NodeId)>,
+}
+
+/// A subschema, with all that its meaning depends on.
+#[derive(Clone, Copy)]
+struct Place {
+    node: NodeId,
+    draft: Draft,
+    scope: ScopeId,
+}
+
+impl Place {
+    /// Another value of the same subschema, or a subschema that has yet to be entered.
+    fn at(self, node: NodeId) -> Self {
+        Self { node, ..self }
+    }
+
+    /// The draft is left out because the node decides it.
+    fn key(self) -> PlaceKey {
+        (self.node, self.scope)
+    }
+}
+
+type PlaceKey = (NodeId, ScopeId);
+
+struct Lowering<'a> {
+    document: &'a Document,
+    drop_unsupported: bool,
+    terms: Terms,
+    warnings: Warnings,
+    lowered: FxHashMap<PlaceKey, Term>,
+    references: References<'a>,
+    /// `None` while the answer is being worked out.
+    evaluated: FxHashMap<(PlaceKey, Part), Option<Rc<Evaluated>>>,
+    /// Each `not` and `if`, with its operand.
+    negations: Vec<(NodeId, Term)>,
+    /// The term of `uniqueItems`, once it is used.
+    unique: Option<Term>,
+    nesting: usize,
+    expansion: usize,
+}
+
+pub(crate) fn lower(document: &Document, options: &ReadOptions) -> Result<Lowered> {
+    let expected = (document.nodes().len() / 3).min(1 << 12);
+    let mut lowering = Lowering {
+        document,
+        drop_unsupported: options.drop_unsupported,
+        terms: Terms::default(),
+        warnings: Warnings::default(),
+        lowered: FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher),
+        references: References::new(document),
+        evaluated: FxHashMap::default(),
+        negations: Vec::new(),
+        unique: None,
+        nesting: 0,
+        expansion: 0,
+    };
+    lowering.expect_schema(NodeId::ROOT)?;
+    let top = Place { node: NodeId::ROOT, draft: Draft::Unstated, scope: ScopeId::EMPTY };
+    let root = lowering.subschema(top)?;
+    lowering.define_references()?;
+    lowering.warn_of_negated_uniqueness();
+    for &member in document.repeated() {
+        lowering.warn(member, "this key is repeated, and only its last value counts");
+    }
+    let origins = lowering.lowered.iter().map(|(&(node, _), &term)| (term, node)).collect();
+    Ok(Lowered { terms: lowering.terms, root, warnings: lowering.warnings.into_lines(), origins })
+}
+
+impl Lowering<'_> {
+    fn subschema(&mut self, place: Place) -> Result<Term> {
+        let place = self.enter(place)?;
+        if let Some(&term) = self.lowered.get(&place.key()) {
+            return Ok(term);
+        }
+        let term = match self.document.json(place.node) {
+            Json::Bool(holds) => holds.into(),
+            Json::Object(members) => {
+                self.within(place.node, limits::NESTING.check(self.nesting))?;
+                self.nesting += 1;
+                let term = deep(|| self.conjunction(place, members));
+                self.nesting -= 1;
+                term?
+            }
+            _ => {
+                self.or_dropped(place.node, self.expect_schema(place.node))?;
+                Term::TRUE
+            }
+        };
+        self.lowered.insert(place.key(), term);
+        Ok(term)
+    }
+
+    fn expect_schema(&self, node: NodeId) -> Result<()> {
+        match self.document.json(node) {
+            Json::Object(_) | Json::Bool(_) => Ok(()),
+            _ => Err(self.document.malformed(node, "a schema (an object or a Boolean)")),
+        }
+    }
+
+    /// Applies what a subschema says about its own draft and dynamic scope.
+    fn enter(&mut self, mut place: Place) -> Result<Place> {
+        if let Some(declaration) = self.document.get(place.node, "$schema") {
+            let draft = self.declared_draft(declaration);
+            place.draft = self.or_dropped(declaration, draft)?.unwrap_or(Draft::Unstated);
+        }
+        place.scope = self.scope_within(place)?;
+        Ok(place)
+    }
+
+    fn declared_draft(&mut self, declaration: NodeId) -> Result<Draft> {
+        let uri = self.document.string(declaration)?;
+        if Draft::is_obsolete(uri) {
+            return Err(self.document.error(declaration, ErrorKind::ObsoleteDraft));
+        }
+        Ok(resolve::dialect(self.document, uri).unwrap_or_else(|| {
+            let message = format!("unknown meta-schema `{}`; reading draft 2020-12", clip(uri));
+            self.warn(declaration, &message);
+            Draft::Unstated
+        }))
+    }
+
+    fn conjunction(&mut self, place: Place, members: &[NodeId]) -> Result<Term> {
+        let document = self.document;
+        let mut conjuncts = Vec::with_capacity(members.len());
+        let mut last = Vec::new();
+        for &value in members {
+            match self.keyword_at(place, value) {
+                Some(keyword @ (Keyword::UnevaluatedProperties | Keyword::UnevaluatedItems)) => {
+                    last.push((keyword, value));
+                }
+                Some(keyword) => conjuncts.push(self.keyword_or_dropped(place, keyword, value)?),
+                None => self.warn_of_ignored(place, value),
+            }
+        }
+        for (keyword, value) in last {
+            conjuncts.push(self.keyword_or_dropped(place, keyword, value)?);
+        }
+        if place.draft == Draft::V7 && document.get(place.node, "$ref").is_none() {
+            conjuncts.push(self.content(place)?);
+        }
+        Ok(self.terms.and(&conjuncts))
+    }
+
+    /// The keyword whose value this is, if it is in force.
+    fn keyword_at(&self, place: Place, value: NodeId) -> Option<Keyword> {
+        Keyword::named(self.document.key(value)).filter(|&keyword| self.in_force(place, keyword))
+    }
+
+    fn in_force(&self, place: Place, keyword: Keyword) -> bool {
+        let hidden = place.draft.ref_stands_alone()
+            && keyword != Keyword::Ref
+            && self.document.get(place.node, "$ref").is_some();
+        place.draft.has(keyword) && !hidden
+    }
+
+    /// The value of a keyword of this subschema, if it is present and in force.
+    fn sibling(&self, place: Place, keyword: Keyword) -> Option<NodeId> {
+        self.document.get(place.node, keyword.name()).filter(|_| self.in_force(place, keyword))
+    }
+
+    fn keyword_or_dropped(
+        &mut self,
+        place: Place,
+        keyword: Keyword,
+        value: NodeId,
+    ) -> Result<Term> {
+        let term = self.keyword(place, keyword, value);
+        Ok(self.or_dropped(value, term)?.unwrap_or(Term::TRUE))
+    }
+
+    fn keyword(&mut self, place: Place, keyword: Keyword, value: NodeId) -> Result<Term> {
+        use Keyword as K;
+        match keyword {
+            K::Ref | K::RecursiveRef | K::DynamicRef => {
+                let target = self.target(place, keyword, value)?;
+                self.deferred(target)
+            }
+            K::AllOf => self.subschemas(place, value).map(|all| self.terms.and(&all)),
+            K::AnyOf => self.subschemas(place, value).map(|all| self.terms.or(&all)),
+            K::OneOf => self.subschemas(place, value).map(|all| self.terms.one(&all)),
+            K::Not => self.negated(place.at(value)).map(|term| self.terms.not(term)),
+            K::If => self.conditional(place, value),
+            K::Type => self.types(value),
+            K::Enum => self.among(value, self.document.items(value)?),
+            K::Const => self.among(value, &[value]),
+            K::Minimum | K::Maximum => self.bound(place, keyword, value),
+            K::ExclusiveMinimum | K::ExclusiveMaximum => self.exclusive_bound(keyword, value),
+            K::MultipleOf => self.multiple_of(value),
+            K::MinLength => self.at_least(value, |min, max| Node::Length { min, max }),
+            K::MaxLength => self.at_most(value, |min, max| Node::Length { min, max }),
+            K::Pattern => self.pattern(value, self.document.string(value)?),
+            K::Format => self.format(value),
+            K::Properties => self.properties(place, value),
+            K::PatternProperties => self.pattern_properties(place, value),
+            K::AdditionalProperties => self.additional_properties(place, value),
+            K::UnevaluatedProperties => self.unevaluated_properties(place, value),
+            K::PropertyNames => self.property_names(place, value),
+            K::Required => self.required(value),
+            K::MinProperties => self.at_least(value, |min, max| Node::MemberCount { min, max }),
+            K::MaxProperties => self.at_most(value, |min, max| Node::MemberCount { min, max }),
+            K::Dependencies | K::DependentRequired | K::DependentSchemas => {
+                self.dependencies(place, keyword, value)
+            }
+            K::PrefixItems => self.tuple(place, value),
+            K::Items => self.items(place, value),
+            K::AdditionalItems => self.additional_items(place, value),
+            K::UnevaluatedItems => self.unevaluated_items(place, value),
+            K::Contains => self.contains(place, value),
+            K::MinItems => self.at_least(value, |min, max| Node::ItemCount { min, max }),
+            K::MaxItems => self.at_most(value, |min, max| Node::ItemCount { min, max }),
+            K::UniqueItems => self.unique_items(value),
+            // These act only through another keyword.
+            K::Definitions | K::Defs | K::Then | K::Else | K::MinContains | K::MaxContains => {
+                Ok(Term::TRUE)
+            }
+        }
+    }
+
+    fn subschemas(&mut self, place: Place, list: NodeId) -> Result<Vec<Term>> {
+        self.document.items(list)?.iter().map(|&item| self.subschema(place.at(item))).collect()
+    }
+
+    /// Turns a fault in the value at `node` into a warning, if the caller asked for that.
+    fn or_dropped<T>(&mut self, node: NodeId, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if self.drop_unsupported && error.is_droppable() => {
+                let what = match self.document.key(node) {
+                    "" => "a subschema".to_owned(),
+                    key => format!("`{}`", clip(key)),
+                };
+                self.warnings.dropped(node, &what, &error);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+
+    fn within(&self, node: NodeId, check: std::result::Result<(), ErrorKind>) -> Result<()> {
+        check.map_err(|kind| self.document.error(node, kind))
+    }
+
+    /// Accounts for work that the size of the source does not bound.
+    fn spend(&mut self, node: NodeId, steps: usize) -> Result<()> {
+        self.expansion += steps;
+        self.within(node, limits::EXPANSION.check(self.expansion))
+    }
+
+    fn warn(&mut self, node: NodeId, message: &str) {
+        self.warnings.remark(self.document, node, message);
+    }
+
+    fn warn_of_ignored(&mut self, place: Place, value: NodeId) {
+        let (name, draft) = (self.document.key(value), place.draft.name());
+        let message = match Keyword::named(name) {
+            Some(Keyword::Definitions | Keyword::Defs) => return,
+            Some(keyword) if place.draft.has(keyword) => {
+                format!("`{name}` is ignored beside `$ref` in {draft}")
+            }
+            Some(_) => format!("`{name}` is ignored, because {draft} does not have it"),
+            None => match misspelt(name) {
+                Some(meant) => {
+                    format!("unknown keyword `{name}` is ignored; did you mean `{meant}`?")
+                }
+                None => return,
+            },
+        };
+        self.warn(value, &message);
+    }
+}

@@ -1,0 +1,184 @@
+//! Types, constants, counts, and the keywords about numbers and strings.
+
+use serde_json::Value;
+use tokensieve_automata::Pattern;
+use tokensieve_numbers::{NumberError, NumberSet};
+
+use super::{Lowering, Place, Result};
+use crate::document::{Json, NodeId};
+use crate::error::{ErrorKind, clip};
+use crate::keyword::Keyword;
+use crate::kind::{Kind, Kinds};
+use crate::term::{Automaton, Node, Term, UNBOUNDED};
+use crate::{deep, limits};
+
+/// Padded, with the spare bits of the last digit clear.
+const BASE64: &str =
+    "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?$";
+
+/// More than the stack that dropping one level of a [`Value`] takes.
+const DROP_FRAME: usize = 1024;
+
+impl Lowering<'_> {
+    pub(super) fn types(&mut self, value: NodeId) -> Result<Term> {
+        let names = match self.document.json(value) {
+            Json::Array(names) => names,
+            _ => &[value],
+        };
+        let (mut kinds, mut integer) = (Kinds::NONE, false);
+        for &name in names {
+            match self.document.json(name) {
+                Json::String("null") => kinds = kinds.with(Kind::Null),
+                Json::String("boolean") => kinds = kinds.with(Kind::True).with(Kind::False),
+                Json::String("integer") => integer = true,
+                Json::String("number") => kinds = kinds.with(Kind::Number),
+                Json::String("string") => kinds = kinds.with(Kind::String),
+                Json::String("array") => kinds = kinds.with(Kind::Array),
+                Json::String("object") => kinds = kinds.with(Kind::Object),
+                _ => {
+                    let expected = "a type (null, boolean, integer, number, string, array, object)";
+                    return Err(self.document.malformed(name, expected));
+                }
+            }
+        }
+        if !integer || kinds.contains(Kind::Number) {
+            return Ok(self.terms.add(Node::Kinds(kinds)));
+        }
+        let parts =
+            [Node::Kinds(kinds.with(Kind::Number)), Node::Number(NumberSet::integers().into())];
+        let parts = parts.map(|part| self.terms.add(part));
+        Ok(self.terms.and(&parts))
+    }
+
+    /// Holds of the values that equal one of `choices`.
+    pub(super) fn among(&mut self, keyword: NodeId, choices: &[NodeId]) -> Result<Term> {
+        let mut deepest = 0;
+        let values = choices.iter().map(|&choice| self.constant(choice, 0, &mut deepest));
+        let values: Vec<Value> = values.collect();
+        let term = match limits::NESTING.check(deepest) {
+            Ok(()) => self.terms.among(&values).map_err(ErrorKind::from),
+            Err(kind) => Err(kind),
+        };
+        let needed = (deepest + 16) * DROP_FRAME;
+        stacker::maybe_grow(needed, needed, || drop(values));
+        term.map_err(|kind| self.document.error(keyword, kind))
+    }
+
+    fn constant(&self, node: NodeId, depth: usize, deepest: &mut usize) -> Value {
+        *deepest = depth.max(*deepest);
+        let mut inner = |node| deep(|| self.constant(node, depth + 1, deepest));
+        match self.document.json(node) {
+            Json::Null => Value::Null,
+            Json::Bool(value) => value.into(),
+            Json::Number(digits) => Value::Number(digits.parse().expect("it was parsed before")),
+            Json::String(text) => text.into(),
+            Json::Array(items) => items.iter().map(|&item| inner(item)).collect(),
+            Json::Object(members) => {
+                members.iter().map(|&member| (self.document.key(member), inner(member))).collect()
+            }
+        }
+    }
+
+    /// `minimum` or `maximum`, which a Boolean beside it may make exclusive, as in draft 4.
+    pub(super) fn bound(&mut self, place: Place, keyword: Keyword, value: NodeId) -> Result<Term> {
+        let digits = self.document.number(value)?;
+        let is_set = |flag: Keyword| self.document.is_set(place.node, flag.name());
+        let set = match keyword {
+            Keyword::Minimum => NumberSet::at_least(digits, is_set(Keyword::ExclusiveMinimum)),
+            _ => NumberSet::at_most(digits, is_set(Keyword::ExclusiveMaximum)),
+        };
+        self.numbers(value, set)
+    }
+
+    pub(super) fn exclusive_bound(&mut self, keyword: Keyword, value: NodeId) -> Result<Term> {
+        if let Json::Bool(_) = self.document.json(value) {
+            return Ok(Term::TRUE);
+        }
+        let digits = self.document.number(value)?;
+        let set = match keyword {
+            Keyword::ExclusiveMinimum => NumberSet::at_least(digits, true),
+            _ => NumberSet::at_most(digits, true),
+        };
+        self.numbers(value, set)
+    }
+
+    pub(super) fn multiple_of(&mut self, value: NodeId) -> Result<Term> {
+        self.numbers(value, NumberSet::multiples_of(self.document.number(value)?))
+    }
+
+    fn numbers(
+        &mut self,
+        value: NodeId,
+        set: std::result::Result<NumberSet, NumberError>,
+    ) -> Result<Term> {
+        let set = set.map_err(|error| self.document.error(value, error))?;
+        Ok(self.terms.add(Node::Number(set.into())))
+    }
+
+    pub(super) fn at_least(&mut self, value: NodeId, range: fn(u32, u32) -> Node) -> Result<Term> {
+        Ok(self.terms.add(range(self.least_count(value)?, UNBOUNDED)))
+    }
+
+    pub(super) fn at_most(&mut self, value: NodeId, range: fn(u32, u32) -> Node) -> Result<Term> {
+        Ok(self.terms.add(range(0, self.most_count(value)?)))
+    }
+
+    pub(super) fn least_count(&self, value: NodeId) -> Result<u32> {
+        let count = u32::try_from(self.count(value)?);
+        count.map_err(|_| self.document.error(value, limits::COUNT.exceeded()))
+    }
+
+    pub(super) fn most_count(&self, value: NodeId) -> Result<u32> {
+        Ok(u32::try_from(self.count(value)?).unwrap_or(UNBOUNDED))
+    }
+
+    /// A whole number in any spelling, saturating.
+    fn count(&self, value: NodeId) -> Result<u64> {
+        let count = match self.document.json(value) {
+            Json::Number(digits) => digits.parse::<f64>().ok(),
+            _ => None,
+        };
+        let whole = count.filter(|&count| count >= 0.0 && count == count.floor());
+        let whole =
+            whole.ok_or_else(|| self.document.malformed(value, "a non-negative integer"))?;
+        Ok(whole as u64)
+    }
+
+    /// Holds of the strings in which `source`, found at `node`, matches somewhere.
+    pub(super) fn pattern(&mut self, node: NodeId, source: &str) -> Result<Term> {
+        let pattern = tokensieve_automata::ecma_pattern(source).map_err(|error| {
+            let kind = ErrorKind::Pattern { pattern: clip(source), error: error.into() };
+            self.document.error(node, kind)
+        })?;
+        Ok(self.strings(pattern))
+    }
+
+    pub(super) fn format(&mut self, value: NodeId) -> Result<Term> {
+        let name = self.document.string(value)?;
+        if let Some(pattern) = tokensieve_automata::format(name) {
+            return Ok(self.strings(pattern));
+        }
+        self.warn(value, &format!("unknown format `{}` is not enforced", clip(name)));
+        Ok(Term::TRUE)
+    }
+
+    /// Draft 7, alone among the drafts, lets validators assert the content of a string.
+    pub(super) fn content(&mut self, place: Place) -> Result<Term> {
+        let says = |key, text| {
+            let value = self.document.get(place.node, key);
+            value.filter(|&value| self.document.json(value) == Json::String(text))
+        };
+        let (media, base64) =
+            (says("contentMediaType", "application/json"), says("contentEncoding", "base64"));
+        if let Some(value) = media {
+            self.warn(value, "`contentMediaType` is not enforced");
+        }
+        base64.map_or(Ok(Term::TRUE), |value| self.pattern(value, BASE64))
+    }
+
+    fn strings(&mut self, Pattern { dfa, min, max }: Pattern) -> Term {
+        let parts = [Node::Pattern(Automaton(dfa)), Node::Length { min, max }];
+        let parts = parts.map(|part| self.terms.add(part));
+        self.terms.and(&parts)
+    }
+}

@@ -1,0 +1,73 @@
+//! The way in: JSON text to a [`Schema`].
+
+use std::sync::Arc;
+
+use crate::document::{Document, NodeId};
+use crate::error::{ErrorKind, SchemaError};
+use crate::keyword::standard_path;
+use crate::lower::{Lowered, lower};
+use crate::term::{Term, Terms};
+use crate::{limits, resolve};
+
+/// How to read a schema.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Leave out a keyword that is malformed or cannot be enforced, with a warning.
+    pub drop_unsupported: bool,
+    /// The documents that references may lead to, each as its URI and its JSON text.
+    pub resources: Vec<(String, String)>,
+}
+
+/// A JSON Schema as one formula.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    pub terms: Terms,
+    /// Holds of exactly the valid values.
+    pub root: Term,
+    pub warnings: Vec<String>,
+    document: Arc<Document>,
+    origins: Arc<Vec<(Term, NodeId)>>,
+}
+
+impl Schema {
+    /// Reads the part of a schema that its root can reach.
+    ///
+    /// ```
+    /// use tokensieve_schema::{ReadOptions, Schema};
+    ///
+    /// let error = Schema::read(r#"{"items": {"minLength": -1}}"#, &ReadOptions::default());
+    /// assert_eq!(error.unwrap_err().pointer, "/items/minLength");
+    /// ```
+    pub fn read(text: &str, options: &ReadOptions) -> Result<Self, SchemaError> {
+        let mut document = parse(text, &options.resources)?;
+        let Lowered { terms, root, warnings, origins } = match lower(&document, options) {
+            // Few schemas refer to a meta-schema, so these are loaded only once one is missed.
+            Err(SchemaError { kind: ErrorKind::UnknownResource(uri), .. })
+                if standard_path(&uri).is_some() =>
+            {
+                resolve::add_meta_schemas(&mut document)?;
+                lower(&document, options)?
+            }
+            outcome => outcome?,
+        };
+        Ok(Self { terms, root, warnings, document: document.into(), origins: origins.into() })
+    }
+
+    /// The JSON Pointer of the first subschema that became this term, if any did.
+    pub fn pointer(&self, term: Term) -> Option<String> {
+        let origins = self.origins.iter().filter(|&&(lowered, _)| lowered == term);
+        origins.map(|&(_, node)| node).min().map(|node| self.document.pointer(node))
+    }
+}
+
+fn parse(text: &str, resources: &[(String, String)]) -> Result<Document, SchemaError> {
+    let others: usize = resources.iter().map(|(uri, text)| uri.len() + text.len()).sum();
+    let fits = limits::SOURCE.check(text.len() + others);
+    fits.map_err(|kind| SchemaError { pointer: String::new(), kind })?;
+    let mut document = Document::default();
+    document.add("", text)?;
+    for (uri, text) in resources {
+        document.add(resolve::split(uri).0, text)?;
+    }
+    Ok(document)
+}
