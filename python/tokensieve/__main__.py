@@ -1,0 +1,8 @@
+"""`python -m tokensieve`, the same as the `tokensieve` command."""
+
+import sys
+
+from ._cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

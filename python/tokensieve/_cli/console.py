@@ -1,0 +1,33 @@
+"""What commands say: results on standard output, everything else on standard error."""
+
+import contextlib
+import os
+import sys
+
+
+class UsageError(Exception):
+    """The command cannot run as it was given."""
+
+
+def result(text: str) -> None:
+    """Prints `text` as UTF-8, as JSON requires, whatever the locale."""
+    stream = getattr(sys.stdout, "buffer", None)
+    if stream is None:
+        print(text)
+        return
+    try:
+        stream.write(text.encode() + b"\n")
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has left; without this, Python fails again when it flushes at exit.
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def note(kind: str, message: str) -> None:
+    print(f"tokensieve: {kind}: {message}", file=sys.stderr)
+
+
+def progress(message: str) -> None:
+    if sys.stderr.isatty():
+        print(message, file=sys.stderr)

@@ -1,0 +1,40 @@
+"""The options that name a constraint."""
+
+import argparse
+import json
+from pathlib import Path
+
+from .._constraints import Choice, Constraint, JsonSchema, Regex
+from .console import UsageError, note
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("constraint (one is required)")
+    options = group.add_mutually_exclusive_group(required=True)
+    options.add_argument("--schema", metavar="FILE", type=Path, help="a JSON Schema file")
+    options.add_argument("--regex", metavar="PATTERN", help="a pattern for the whole text")
+    options.add_argument("--choice", metavar="TEXT", nargs="+", help="the only texts allowed")
+
+
+def read(arguments: argparse.Namespace) -> Constraint:
+    """Builds the constraint and prints its warnings."""
+    constraint: Constraint
+    if arguments.schema is not None:
+        constraint = JsonSchema(_read_json_text(arguments.schema))
+    elif arguments.regex is not None:
+        constraint = Regex(arguments.regex)
+    else:
+        constraint = Choice(arguments.choice)
+    for warning in constraint.warnings:
+        note("warning", warning)
+    return constraint
+
+
+def _read_json_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None

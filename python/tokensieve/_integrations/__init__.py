@@ -1,0 +1,1 @@
+"""Adapters for the libraries that run models. They hold no grammar logic."""

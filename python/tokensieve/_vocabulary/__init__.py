@@ -1,0 +1,98 @@
+"""The public vocabulary: the native class, plus constructors for real tokenizers."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+from .. import _native
+from .._errors import VocabularyError
+from .loaders import read_tokenizer
+from .table import TokenTable
+
+EndTokens = SupportsIndex | Iterable[SupportsIndex] | None
+
+
+class Vocabulary(_native.Vocabulary):
+    """The exact bytes of each token id, prepared for computing masks.
+
+    `Vocabulary(tokens, eos_token_ids, special_token_ids=(), size=None, encode=None)` takes the
+    bytes directly. `size` is the width of the model's logits, if that is more than `len(tokens)`.
+    `encode` turns text into token ids for `Matcher.forced_tokens`. Make one vocabulary per
+    tokenizer and keep it: it holds the masks that constraints share.
+    """
+
+    __module__ = "tokensieve"
+
+    drops_first_space: bool = False
+    """Whether the tokenizer's decoding removes a space from the start of a text."""
+
+    @classmethod
+    def from_tokenizer(
+        cls, tokenizer: Any, size: int | None = None, eos_token_ids: EndTokens = None
+    ) -> Vocabulary:
+        """Reads a tokenizer of transformers, tokenizers, sentencepiece, tiktoken or mistral-common.
+
+        `size` is the width of the model's logits, and `eos_token_ids` replaces the tokenizer's
+        own end token. Raises `VocabularyError` if the tokens have no exact bytes.
+        """
+        return cls._from_table(read_tokenizer(tokenizer), size, eos_token_ids)
+
+    @classmethod
+    def from_tiktoken(
+        cls, encoding: Any, size: int | None = None, eos_token_ids: EndTokens = None
+    ) -> Vocabulary:
+        """Reads a `tiktoken.Encoding`.
+
+        By default the end tokens are those with a usual name, such as `<|endoftext|>`.
+        """
+        if not hasattr(encoding, "decode_single_token_bytes"):
+            raise TypeError(f"expected a tiktoken.Encoding, not {type(encoding).__name__}")
+        return cls.from_tokenizer(encoding, size, eos_token_ids)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: str | os.PathLike[str],
+        size: int | None = None,
+        eos_token_ids: EndTokens = None,
+        **options: Any,
+    ) -> Vocabulary:
+        """Reads the vocabulary of a model on the Hugging Face Hub or in a folder.
+
+        The logits' width and the end tokens default to those in the model's configuration. No
+        weights are loaded. `options`, such as `revision`, go to transformers.
+        """
+        from . import pretrained
+
+        model = pretrained.load(os.fspath(name), **options)
+        table = read_tokenizer(model.tokenizer)
+        if size is None and model.logits_width is not None:
+            size = model.logits_width
+            table = table.within(size)
+        if eos_token_ids is None:
+            eos_token_ids = model.eos_token_ids or None
+        return cls._from_table(table, size, eos_token_ids)
+
+    @classmethod
+    def _from_table(cls, table: TokenTable, size: int | None, ends: EndTokens) -> Vocabulary:
+        eos = table.eos if ends is None else end_tokens(ends)
+        if not eos:
+            raise VocabularyError("the tokenizer names no end token; pass eos_token_ids")
+        count = len(table.tokens)
+        if size is not None and size < count:
+            if any(table.is_text(token) for token in range(max(size, 0), count)):
+                raise ValueError(f"size is {size}, but the tokenizer has {count} tokens")
+            table = table.within(size)
+        vocab = cls(table.tokens, eos, table.special, size, table.encode)
+        vocab.drops_first_space = table.drops_first_space
+        return vocab
+
+
+def end_tokens(ends: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
+    """One id or several, as generation configs give them, as a tuple."""
+    if isinstance(ends, Iterable) and getattr(ends, "ndim", 1) > 0:
+        return tuple(map(operator.index, ends))
+    return (operator.index(ends),)  # type: ignore[arg-type]

@@ -1,0 +1,46 @@
+"""What a model's files on the Hugging Face Hub, or in a folder, say about its vocabulary."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._extras import needs_transformers
+
+with needs_transformers("loading a model or tokenizer by name"):
+    import transformers
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model's tokenizer and settings, without its weights."""
+
+    tokenizer: Any
+    config: Any
+    """None if the files hold only a tokenizer."""
+    eos_token_ids: list[int]
+
+    @property
+    def logits_width(self) -> int | None:
+        if self.config is None:
+            return None
+        return getattr(self.config.get_text_config(decoder=True), "vocab_size", None)
+
+
+def load(name: str, **options: Any) -> Pretrained:
+    """Loads the small files of the model `name`; `options` go to transformers."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    config = _optional(transformers.AutoConfig, name, options)
+    generation = _optional(transformers.GenerationConfig, name, options)
+    if generation is None and config is not None:
+        generation = transformers.GenerationConfig.from_model_config(config)
+
+    declared = getattr(generation, "eos_token_id", None)
+    ends = [tokenizer.eos_token_id, *(declared if isinstance(declared, list) else [declared])]
+    known = (end for end in ends if end is not None and 0 <= end < len(tokenizer))
+    return Pretrained(tokenizer, config, list(dict.fromkeys(known)))
+
+
+def _optional(kind: Any, name: str, options: dict[str, Any]) -> Any:
+    try:
+        return kind.from_pretrained(name, **options)
+    except (OSError, ValueError):
+        return None
