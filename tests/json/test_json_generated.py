@@ -1,0 +1,88 @@
+"""Seeded random schemas that mix every keyword, judged by jsonschema-rs."""
+
+import json
+import random
+
+import pytest
+from json_random import random_schema, random_value
+from json_support import accepts, check_walk, dump, finished_walk, oracle, vocabulary
+
+import tokensieve as ts
+
+SEEDS = range(200)
+WHITESPACE = ["flexible", "compact", "spaced", "any"]
+
+
+def compiled(schema, **options):
+    """The index, or None for a schema that is refused as having no valid value."""
+    try:
+        return ts.compile(ts.JsonSchema(schema, **options), vocabulary())
+    except ts.LimitError:
+        raise
+    except ts.ConstraintError:
+        return None
+
+
+def satisfiable(rng):
+    """A schema and its index, under random options."""
+    while True:
+        schema = random_schema(rng)
+        options = {
+            "property_order": rng.choice(["schema", "any"]),
+            "whitespace": rng.choice(WHITESPACE),
+            "extra_properties": rng.choice([None, None, None, False]),
+        }
+        if index := compiled(schema, **options):
+            print(dump(schema), options)
+            return schema, index
+
+
+def repeats_an_item(value):
+    if isinstance(value, dict):
+        return any(map(repeats_an_item, value.values()))
+    if isinstance(value, list):
+        distinct = {json.dumps(item, sort_keys=True) for item in value}
+        return len(distinct) < len(value) or any(map(repeats_an_item, value))
+    return False
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_language_equals_the_validators(seed):
+    rng = random.Random(seed)
+    schema = random_schema(rng)
+    print(dump(schema))
+    is_valid = oracle(schema)
+    index = compiled(schema, property_order="any")
+    constraint = index and ts.JsonSchema(schema, property_order="any")
+    for value in (random_value(rng, 3) for _ in range(150)):
+        text = dump(value)
+        accepted = bool(index) and accepts(index, text)
+        assert not constraint or constraint.matches(text) == accepted, text
+        # A value that needs `uniqueItems` to fail is never generated.
+        if accepted or not ("uniqueItems" in str(schema) and repeats_an_item(value)):
+            assert accepted == is_valid(text), text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_masks_equal_brute_force_and_never_dead_end(seed):
+    rng = random.Random(f"masks {seed}")
+    schema, index = satisfiable(rng)
+    for _ in range(2):
+        check_walk(index, oracle(schema), rng, 30)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_budgeted_walks_end_valid(seed):
+    rng = random.Random(f"budgets {seed}")
+    schema, index = satisfiable(rng)
+    is_valid = oracle(schema)
+    texts = [finished_walk(index, rng, 150)]
+    for max_tokens in (4, 8, 12, 16, 24, 40):
+        try:
+            index.matcher(max_tokens=max_tokens)
+        except ts.BudgetError:
+            continue
+        texts.append(finished_walk(index, rng, max_tokens))
+    for text in texts:
+        assert is_valid(text), text
+        assert accepts(index, text), text
