@@ -1,1 +1,39 @@
 //! Regular languages over characters.
+//!
+//! [`Lazy`] serves regular expressions: it makes states on demand, so counts and ambiguity cost
+//! nothing until a text meets them. [`Dfa`] serves JSON Schema, whose patterns and formats must
+//! be combined with each other and with length bounds. Both read the classes of an [`Alphabet`],
+//! and know nothing of bytes or tokens.
+
+mod alphabet;
+mod cache;
+mod charset;
+mod dfa;
+mod error;
+mod format;
+mod lazy;
+mod pattern;
+mod syntax;
+
+pub use alphabet::{Alphabet, Class};
+pub use charset::CharSet;
+pub use dfa::Dfa;
+pub use error::{Error, ErrorKind};
+pub use format::format;
+pub use lazy::Lazy;
+pub use pattern::{Pattern, ecma_pattern};
+
+/// A state of one automaton. States are numbered densely from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StateId(pub u32);
+
+impl StateId {
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Runs one level of a recursion, on a new stack if this one is nearly full.
+fn deeper<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(64 << 10, 1 << 20, level)
+}

@@ -1,0 +1,76 @@
+//! A byte-bounded memo for use in statics.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+
+const GENERATION_BYTES: usize = 16 << 20;
+const ENTRY_BYTES: usize = 64;
+
+/// Values with their sizes.
+type Generation<K, V> = HashMap<K, (V, usize), FxBuildHasher>;
+
+/// Keeps two generations, and drops the older when the newer fills. A hit renews an entry.
+pub(crate) struct Cache<K, V>(Mutex<Generations<K, V>>);
+
+struct Generations<K, V> {
+    new: Generation<K, V>,
+    old: Generation<K, V>,
+    new_bytes: usize,
+}
+
+impl<K: Hash + Eq, V: Clone> Cache<K, V> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(Generations {
+            new: HashMap::with_hasher(FxBuildHasher),
+            old: HashMap::with_hasher(FxBuildHasher),
+            new_bytes: 0,
+        }))
+    }
+
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        let mut cache = self.0.lock();
+        if let Some((value, _)) = cache.new.get(key) {
+            return Some(value.clone());
+        }
+        let (key, (value, bytes)) = cache.old.remove_entry(key)?;
+        Some(cache.insert(key, value, bytes))
+    }
+
+    /// Returns the stored value, which is another thread's if that came first.
+    pub fn insert(&self, key: K, value: V, bytes: usize) -> V {
+        self.0.lock().insert(key, value, bytes)
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Generations<K, V> {
+    fn insert(&mut self, key: K, value: V, bytes: usize) -> V {
+        if self.new_bytes > GENERATION_BYTES {
+            self.old = std::mem::take(&mut self.new);
+            self.new_bytes = 0;
+        }
+        self.new_bytes += bytes + ENTRY_BYTES;
+        self.new.entry(key).or_insert((value, bytes)).0.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_what_is_used_and_drops_the_rest() {
+        let cache = Cache::new();
+        for key in 0..20 {
+            cache.insert(key, key, GENERATION_BYTES / 4);
+            assert_eq!(cache.get(&0), Some(0));
+        }
+        assert_eq!((cache.get(&1), cache.get(&19)), (None, Some(19)));
+    }
+}

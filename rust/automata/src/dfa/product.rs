@@ -1,0 +1,125 @@
+//! Boolean operations on automata, memoised across the process.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::Dfa;
+use super::table::{DEAD, Table};
+use crate::alphabet::Alphabet;
+use crate::cache::Cache;
+use crate::charset::CharSet;
+use crate::error::Error;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Operator {
+    And,
+    Or,
+}
+
+impl Operator {
+    fn apply(self, a: bool, b: bool) -> bool {
+        match self {
+            Self::And => a && b,
+            Self::Or => a || b,
+        }
+    }
+}
+
+impl Dfa {
+    /// The texts in both languages.
+    pub fn intersect(self: &Arc<Self>, other: &Arc<Self>) -> Result<Arc<Self>, Error> {
+        match (self.accepts_all(), other.accepts_all()) {
+            (true, _) => Ok(other.clone()),
+            (_, true) => Ok(self.clone()),
+            _ => self.combine(Operator::And, other),
+        }
+    }
+
+    /// The texts in either language.
+    pub fn union(self: &Arc<Self>, other: &Arc<Self>) -> Result<Arc<Self>, Error> {
+        self.combine(Operator::Or, other)
+    }
+
+    /// The texts that are not in this language.
+    pub fn complement(self: &Arc<Self>) -> Arc<Self> {
+        static COMPLEMENTS: Cache<u64, Arc<Dfa>> = Cache::new();
+        COMPLEMENTS.get(&self.id).unwrap_or_else(|| {
+            let Table { alphabet, next, accepting } = &self.table;
+            let sink = self.states() as u32;
+            let rows = next.iter().copied().chain(alphabet.classes().map(|_| sink));
+            let dfa = Self::shared(Table {
+                alphabet: alphabet.clone(),
+                next: rows.map(|target| target.min(sink)).collect(),
+                accepting: accepting.iter().map(|accepts| !accepts).chain([true]).collect(),
+            });
+            COMPLEMENTS.insert(self.id, dfa.clone(), dfa.memory())
+        })
+    }
+
+    /// The texts of this language that use only `chars`.
+    pub fn within(self: &Arc<Self>, chars: &CharSet) -> Arc<Self> {
+        static RESTRICTIONS: Cache<(u64, CharSet), Arc<Dfa>> = Cache::new();
+        if chars.is_all() {
+            return self.clone();
+        }
+        let key = (self.id, chars.clone());
+        RESTRICTIONS.get(&key).unwrap_or_else(|| {
+            let dfa = Self::shared(restriction(&self.table, chars));
+            RESTRICTIONS.insert(key, dfa.clone(), dfa.memory() + size_of_val(chars.ranges()))
+        })
+    }
+
+    fn accepts_all(&self) -> bool {
+        self.start().is_some_and(|start| self.is_universal(start))
+    }
+
+    fn combine(self: &Arc<Self>, operator: Operator, other: &Self) -> Result<Arc<Self>, Error> {
+        type Key = (Operator, u64, u64);
+        static PRODUCTS: Cache<Key, Result<Arc<Dfa>, Error>> = Cache::new();
+        if self.id == other.id {
+            return Ok(self.clone());
+        }
+        let key = (operator, self.id.min(other.id), self.id.max(other.id));
+        PRODUCTS.get(&key).unwrap_or_else(|| {
+            let dfa = product(&self.table, operator, &other.table).map(Self::shared);
+            let bytes = dfa.as_ref().map_or(0, |dfa| dfa.memory());
+            PRODUCTS.insert(key, dfa, bytes)
+        })
+    }
+}
+
+fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table, Error> {
+    let sides = [left, right];
+    let mut table = Table::new(left.alphabet.refine(&right.alphabet));
+    let classes = sides.map(|side| side.alphabet.covering(&table.alphabet));
+    let start = sides.map(|side| if side.states() == 0 { DEAD } else { 0 });
+    let mut pairs = IndexSet::<_, FxBuildHasher>::from_iter([start]);
+    while let Some(&pair) = pairs.get_index(table.states()) {
+        table.check_size(pairs.len())?;
+        let next = (0..table.alphabet.len()).map(|class| {
+            let next = [0, 1].map(|side| match pair[side] {
+                DEAD => DEAD,
+                state => sides[side].row(state)[classes[side][class].0 as usize],
+            });
+            let may_accept = operator.apply(next[0] != DEAD, next[1] != DEAD);
+            if may_accept { pairs.insert_full(next).0 as u32 } else { DEAD }
+        });
+        table.next.extend(next);
+        let [a, b] =
+            [0, 1].map(|side| pair[side] != DEAD && sides[side].accepting[pair[side] as usize]);
+        table.accepting.push(operator.apply(a, b));
+    }
+    Ok(table)
+}
+
+fn restriction(table: &Table, chars: &CharSet) -> Table {
+    let alphabet = table.alphabet.refine(&Alphabet::of_set(chars));
+    let columns: Vec<_> = (alphabet.classes().map(|class| alphabet.sample(class)))
+        .map(|c| chars.contains(c).then(|| table.alphabet.class_of(c).0 as usize))
+        .collect();
+    let rows = table.next.chunks_exact(table.alphabet.len());
+    let next = rows.flat_map(|row| columns.iter().map(|column| column.map_or(DEAD, |at| row[at])));
+    Table { alphabet, next: next.collect(), accepting: table.accepting.clone() }
+}

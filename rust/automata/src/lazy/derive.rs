@@ -1,0 +1,258 @@
+//! Derivatives: what remains of a term after one character.
+//!
+//! A look-ahead that is still undecided becomes a guard on what remains. Look-behinds are run
+//! alongside from the start of the text; the list of what remains of each is the *past*, and one
+//! holds wherever its entry matches the empty text.
+
+use rustc_hash::FxHashSet;
+
+use super::term::{List, Node, Term, Terms, behind_bit, class_bit};
+use crate::alphabet::Class;
+use crate::deeper;
+use crate::error::Error;
+use crate::syntax::Count;
+
+/// The character being read, and the look-behinds just before it.
+#[derive(Clone, Copy)]
+struct Input {
+    class: Class,
+    past: List,
+}
+
+/// What follows a term: the rest of the sequence, and a condition on the text after the input.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Sequel {
+    rest: Term,
+    condition: Term,
+}
+
+/// The alternatives of one derivative.
+#[derive(Default)]
+struct Found {
+    terms: Vec<Term>,
+    /// Tails reached by skipping a head. Many alternatives can share them.
+    seen: FxHashSet<(Term, Sequel)>,
+}
+
+impl Terms {
+    /// The past at the start of the text.
+    pub fn first_past(&mut self) -> List {
+        let behinds: Vec<_> = self.behinds.iter().copied().collect();
+        self.list(&behinds)
+    }
+
+    /// The term and the past after a character of `class`.
+    pub fn advance(&mut self, term: Term, past: List, class: Class) -> Result<(Term, List), Error> {
+        let input = Input { class, past };
+        let next = self.derive(term, input)?;
+        let needed = self.info(next).behinds;
+        if needed == 0 {
+            return Ok((next, List::EMPTY));
+        }
+        let mut entries = self.items(past).to_vec();
+        for (index, entry) in entries.iter_mut().enumerate() {
+            let is_needed = needed & behind_bit(index) != 0;
+            *entry = if is_needed { self.derive_once(*entry, input)? } else { Term::NOTHING };
+        }
+        Ok((next, self.list(&entries)))
+    }
+
+    /// Returns whether `term` matches the empty text at the end of the text.
+    pub fn ends(&mut self, term: Term, past: List) -> Result<bool, Error> {
+        let info = self.info(term);
+        if info.optional || info.min > 0 {
+            return Ok(info.optional);
+        }
+        self.spend(1)?;
+        deeper(|| match self.node(term) {
+            Node::Nothing | Node::Set(_) => Ok(false),
+            Node::Empty => Ok(true),
+            Node::Cat(a, b) | Node::Guard(a, b) => Ok(self.ends(a, past)? && self.ends(b, past)?),
+            Node::Repeat(body, _) => self.ends(body, past),
+            Node::Or(list) => self.any_ends(list, past, true),
+            Node::And(list) => Ok(!self.any_ends(list, past, false)?),
+            Node::Not(inner) => Ok(!self.ends(inner, past)?),
+            Node::Behind(index) => self.ends(self.items(past)[index as usize], past),
+        })
+    }
+
+    fn any_ends(&mut self, list: List, past: List, wanted: bool) -> Result<bool, Error> {
+        for &term in self.items(list).clone().iter() {
+            if self.ends(term, past)? == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn derive(&mut self, term: Term, input: Input) -> Result<Term, Error> {
+        let mut found = Found::default();
+        let sequel = Sequel { rest: Term::EMPTY, condition: Term::ANYTHING };
+        self.collect(term, sequel, input, &mut found)?;
+        Ok(self.union(found.terms))
+    }
+
+    /// `derive` for the terms that many states share.
+    fn derive_once(&mut self, term: Term, input: Input) -> Result<Term, Error> {
+        let past = if self.info(term).behinds == 0 { List::EMPTY } else { input.past };
+        let key = (term, input.class, past);
+        if let Some(&known) = self.derivatives.get(&key) {
+            return Ok(known);
+        }
+        let next = self.derive(term, input)?;
+        self.derivatives.insert(key, next);
+        self.charge(2);
+        Ok(next)
+    }
+
+    fn may_start(&self, term: Term, input: Input) -> bool {
+        self.info(term).first & class_bit(input.class) != 0
+    }
+
+    /// Finds what remains of `term` and its `sequel` when `term` itself consumes the input.
+    fn collect(
+        &mut self,
+        term: Term,
+        sequel: Sequel,
+        input: Input,
+        found: &mut Found,
+    ) -> Result<(), Error> {
+        self.spend(1)?;
+        if sequel.condition == Term::NOTHING || !self.may_start(term, input) {
+            return Ok(());
+        }
+        let remainder = match self.node(term) {
+            Node::Set(set) if self.chars(set).contains(self.alphabet.sample(input.class)) => {
+                Term::EMPTY
+            }
+            Node::Set(_) | Node::Nothing | Node::Empty | Node::Behind(_) => return Ok(()),
+            Node::Cat(..) => return deeper(|| self.collect_sequence(term, sequel, input, found)),
+            Node::Repeat(body, count) => {
+                return deeper(|| self.collect_repeat(body, count, sequel, input, found));
+            }
+            Node::Or(list) => {
+                let items = self.items(list).clone();
+                let mut items = items.iter();
+                return deeper(|| items.try_for_each(|&t| self.collect(t, sequel, input, found)));
+            }
+            Node::Guard(condition, inner) => {
+                return deeper(|| {
+                    let pending = self.derive_once(condition, input)?;
+                    let sequel = self.requiring(sequel, pending);
+                    self.collect(inner, sequel, input, found)
+                });
+            }
+            Node::And(list) => {
+                let parts = deeper(|| self.map(list, |terms, t| terms.derive_once(t, input)))?;
+                self.intersection(&parts)
+            }
+            Node::Not(inner) => {
+                let inner = deeper(|| self.derive_once(inner, input))?;
+                self.not(inner)
+            }
+        };
+        let rest = self.cat(remainder, sequel.rest);
+        found.terms.push(self.guard(sequel.condition, rest));
+        Ok(())
+    }
+
+    fn collect_sequence(
+        &mut self,
+        mut term: Term,
+        mut sequel: Sequel,
+        input: Input,
+        found: &mut Found,
+    ) -> Result<(), Error> {
+        while let Node::Cat(head, tail) = self.node(term) {
+            self.spend(1)?;
+            if self.may_start(head, input) {
+                let rest = self.cat(tail, sequel.rest);
+                self.collect(head, Sequel { rest, ..sequel }, input, found)?;
+            }
+            if !self.may_start(tail, input) {
+                return Ok(());
+            }
+            let skipped = self.skip(head, input)?;
+            sequel = self.requiring(sequel, skipped);
+            if sequel.condition == Term::NOTHING || !found.seen.insert((tail, sequel)) {
+                return Ok(());
+            }
+            term = tail;
+        }
+        self.collect(term, sequel, input, found)
+    }
+
+    fn collect_repeat(
+        &mut self,
+        body: Term,
+        count: Count,
+        sequel: Sequel,
+        input: Input,
+        found: &mut Found,
+    ) -> Result<(), Error> {
+        let max = if count.is_bounded() { count.max - 1 } else { count.max };
+        let mut round = |terms: &mut Self, min, sequel: Sequel| {
+            let remaining = terms.repeat(body, Count { min, max });
+            let rest = terms.cat(remaining, sequel.rest);
+            terms.collect(body, Sequel { rest, ..sequel }, input, found)
+        };
+        round(self, count.min.saturating_sub(1), sequel)?;
+        if count.min > 1 && self.info(body).min == 0 {
+            // Where the body matches the empty text, it can make up the minimum on the spot.
+            let skipped = self.skip(body, input)?;
+            let sequel = self.requiring(sequel, skipped);
+            round(self, 0, sequel)?;
+        }
+        Ok(())
+    }
+
+    /// The condition on the text after the input under which `term` matches nothing before it.
+    fn skip(&mut self, term: Term, input: Input) -> Result<Term, Error> {
+        let info = self.info(term);
+        if info.optional || info.min > 0 {
+            return Ok(if info.optional { Term::ANYTHING } else { Term::NOTHING });
+        }
+        self.spend(1)?;
+        deeper(|| {
+            Ok(match self.node(term) {
+                Node::Nothing | Node::Set(_) => Term::NOTHING,
+                Node::Empty => Term::ANYTHING,
+                Node::Cat(head, tail) => {
+                    let (head, tail) = (self.skip(head, input)?, self.skip(tail, input)?);
+                    self.and(head, tail)
+                }
+                Node::Guard(condition, inner) => {
+                    let pending = self.derive_once(condition, input)?;
+                    let inner = self.skip(inner, input)?;
+                    self.and(pending, inner)
+                }
+                Node::Repeat(body, _) => self.skip(body, input)?,
+                Node::Or(list) => {
+                    let parts = self.map(list, |terms, part| terms.skip(part, input))?;
+                    self.union(parts)
+                }
+                Node::And(list) => {
+                    let parts = self.map(list, |terms, part| terms.skip(part, input))?;
+                    self.intersection(&parts)
+                }
+                Node::Not(inner) => {
+                    let inner = self.skip(inner, input)?;
+                    self.not(inner)
+                }
+                Node::Behind(index) => self.skip(self.items(input.past)[index as usize], input)?,
+            })
+        })
+    }
+
+    fn requiring(&mut self, sequel: Sequel, condition: Term) -> Sequel {
+        Sequel { condition: self.and(sequel.condition, condition), ..sequel }
+    }
+
+    fn map(
+        &mut self,
+        list: List,
+        mut change: impl FnMut(&mut Self, Term) -> Result<Term, Error>,
+    ) -> Result<Vec<Term>, Error> {
+        self.items(list).clone().iter().map(|&term| change(self, term)).collect()
+    }
+}

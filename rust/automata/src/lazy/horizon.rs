@@ -1,0 +1,52 @@
+//! Clamps the counters that a short text cannot exhaust.
+
+use rustc_hash::FxHashMap;
+
+use super::term::{Node, Term, Terms};
+use crate::deeper;
+use crate::syntax::Count;
+
+/// Clamped terms, by the original and the number of characters.
+pub(super) type Clamped = FxHashMap<(Term, u32), Term>;
+
+impl Terms {
+    /// A term that treats every text of at most `chars` characters as the plain `term` does.
+    pub fn clamp(&mut self, mut term: Term, chars: u32, known: &mut Clamped) -> Term {
+        let mut walked = Vec::new();
+        let mut clamped = loop {
+            if !self.info(term).counted {
+                break term;
+            }
+            if let Some(&clamped) = known.get(&(term, chars)) {
+                break clamped;
+            }
+            walked.push(term);
+            term = self.split(term).1;
+        };
+        for term in walked.into_iter().rev() {
+            let head = deeper(|| self.clamp_item(self.split(term).0, chars, known));
+            clamped = self.cat(head, clamped);
+            known.insert((term, chars), clamped);
+        }
+        clamped
+    }
+
+    fn clamp_item(&mut self, term: Term, chars: u32, known: &mut Clamped) -> Term {
+        match self.node(term) {
+            Node::Repeat(body, count) => {
+                // This many rounds cannot all finish within `chars`.
+                let beyond = u64::from(chars) / self.info(body).min.max(1) + 1;
+                let max = if count.max >= beyond { Count::UNBOUNDED } else { count.max };
+                let body = self.clamp(body, chars, known);
+                self.repeat(body, Count { min: count.min.min(beyond), max })
+            }
+            Node::Or(list) => {
+                let items = self.items(list).clone();
+                let items = items.iter().map(|&item| self.clamp(item, chars, known)).collect();
+                self.union(items)
+            }
+            Node::Cat(..) => self.clamp(term, chars, known),
+            _ => term,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Turns a syntax tree into terms.
+
+use super::term::{Node as TermNode, Term, Terms};
+use crate::deeper;
+use crate::syntax::{Anchor, Ast, Count, Node, NodeId, Side};
+
+/// Adds `ast` to `terms`, and returns its root.
+pub(super) fn lower(ast: &Ast, terms: &mut Terms) -> Term {
+    let mut lowering = Lowering { terms, done: vec![Term::NOTHING; ast.len()], ast };
+    for id in ast.reachable() {
+        // A sequence is lowered by its parent, which may share its prefix with others.
+        if !matches!(ast.node(id), Node::Concat(_)) {
+            lowering.done[id.index()] = lowering.node(id);
+        }
+    }
+    lowering.term(ast.root)
+}
+
+struct Lowering<'a> {
+    ast: &'a Ast,
+    terms: &'a mut Terms,
+    done: Vec<Term>,
+}
+
+impl Lowering<'_> {
+    fn term(&mut self, id: NodeId) -> Term {
+        self.sequence(&[id], Term::EMPTY)
+    }
+
+    fn sequence(&mut self, items: &[NodeId], tail: Term) -> Term {
+        items.iter().rev().fold(tail, |tail, &item| match self.ast.node(item) {
+            Node::Concat(inner) => deeper(|| self.sequence(inner, tail)),
+            _ => self.terms.cat(self.done[item.index()], tail),
+        })
+    }
+
+    fn node(&mut self, id: NodeId) -> Term {
+        let ast = self.ast;
+        match *ast.node(id) {
+            Node::Set(_) => {
+                let mut chars = ast.chars(id).cloned().unwrap_or_default();
+                if !self.terms.universe().is_all() {
+                    chars = chars.intersection(self.terms.universe());
+                }
+                self.terms.set(chars)
+            }
+            Node::Concat(ref items) => self.sequence(items, Term::EMPTY),
+            Node::Alt(ref branches) => {
+                let mut branches: Vec<_> = branches.iter().map(|id| ast.sequence(id)).collect();
+                branches.sort_unstable();
+                self.trie(&branches, 0)
+            }
+            Node::Repeat { body, count, .. } => {
+                let body = self.term(body);
+                self.repeat(body, count)
+            }
+            Node::Look { body, side, negated } => {
+                let body = self.term(body);
+                self.look(body, side, negated)
+            }
+            Node::Anchor(anchor) => self.anchor(anchor),
+        }
+    }
+
+    /// The union of sorted `branches` past their first `shared` items, with common prefixes
+    /// factored out so that a derivative does not scan every branch.
+    fn trie(&mut self, branches: &[&[NodeId]], shared: usize) -> Term {
+        let groups = branches.chunk_by(|a, b| a.get(shared) == b.get(shared));
+        let options = groups.map(|group| {
+            let (first, last) = (&group[0][shared..], &group[group.len() - 1][shared..]);
+            if first == last {
+                return self.sequence(first, Term::EMPTY);
+            }
+            let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+            let tail = deeper(|| self.trie(group, shared + common));
+            self.sequence(&first[..common], tail)
+        });
+        let options = options.collect();
+        self.terms.union(options)
+    }
+
+    /// `body` repeated, with nested counters multiplied where that leaves no gaps.
+    fn repeat(&mut self, body: Term, outer: Count) -> Term {
+        if let TermNode::Repeat(base, inner) = self.terms.node(body)
+            && let Some(count) = product(inner, outer)
+        {
+            return self.terms.repeat(base, count);
+        }
+        self.terms.repeat(body, outer)
+    }
+
+    /// Tests whether `body` matches all the text on `side`.
+    fn look(&mut self, body: Term, side: Side, negated: bool) -> Term {
+        let mut condition = body;
+        if side == Side::Start {
+            let behind = self.terms.behind(body);
+            if !negated {
+                return behind;
+            }
+            condition = self.terms.cat(behind, Term::ANYTHING);
+        }
+        if negated {
+            condition = self.terms.not(condition);
+        }
+        self.terms.guard(condition, Term::EMPTY)
+    }
+
+    /// Tests whether the nearest character on `side` is one of `chars`.
+    fn beside(&mut self, chars: NodeId, side: Side, negated: bool) -> Term {
+        let chars = self.term(chars);
+        let body = match side {
+            Side::Start => self.terms.cat(Term::ANYTHING, chars),
+            Side::End => self.terms.cat(chars, Term::ANYTHING),
+        };
+        self.look(body, side, negated)
+    }
+
+    fn anchor(&mut self, anchor: Anchor) -> Term {
+        let options = match anchor {
+            Anchor::Text(side) => return self.look(Term::EMPTY, side, false),
+            Anchor::Line { side, breaks } => {
+                [self.look(Term::EMPTY, side, false), self.beside(breaks, side, false)]
+            }
+            Anchor::LastLineEnd { newline } => {
+                [Term::EMPTY, self.term(newline)].map(|rest| self.look(rest, Side::End, false))
+            }
+            Anchor::Boundary { word, negated } => [true, false].map(|word_before| {
+                let before = self.beside(word, Side::Start, !word_before);
+                let after = self.beside(word, Side::End, word_before != negated);
+                self.terms.cat(before, after)
+            }),
+        };
+        self.terms.union(options.into())
+    }
+}
+
+/// The counts of `(r{inner}){outer}`, if they form one range.
+fn product(inner: Count, outer: Count) -> Option<Count> {
+    // The widest gap is between the two smallest outer counts.
+    let is_gapless = outer.min == outer.max
+        || inner.min.checked_mul(outer.min + 1)?
+            <= inner.max.saturating_mul(outer.min).saturating_add(1);
+    let max = match inner.is_bounded() && outer.is_bounded() {
+        true => inner.max.checked_mul(outer.max).filter(|&max| max != Count::UNBOUNDED)?,
+        false => inner.max.saturating_mul(outer.max),
+    };
+    is_gapless.then_some(Count { min: inner.min.checked_mul(outer.min)?, max })
+}

@@ -1,0 +1,282 @@
+//! Automata whose states are derivatives of a pattern, made when first visited.
+//!
+//! Invariant: a state's id, and all that is known of it, stay valid as the automaton grows, even
+//! after a call that ran out of fuel.
+
+mod derive;
+mod horizon;
+mod lower;
+mod search;
+mod term;
+mod union;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use self::term::{Interner, List, Node, Term, Terms};
+use crate::StateId;
+use crate::alphabet::{Alphabet, Class};
+use crate::charset::CharSet;
+use crate::dfa::{DEAD, Table};
+use crate::error::Error;
+use crate::syntax::{self, Ast, Dialect};
+
+/// The work that one call may do.
+const FUEL: usize = 30_000_000;
+/// With more classes than this, most of a state's row would go unused.
+const MAX_DENSE_CLASSES: usize = 128;
+const UNVISITED: u32 = DEAD - 1;
+
+/// Whether acceptance can be reached from a state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Life {
+    Unknown,
+    Live,
+    Dead,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Facts {
+    accepting: bool,
+    life: Life,
+}
+
+/// The transitions seen so far.
+#[derive(Clone, Debug)]
+enum Edges {
+    Dense { classes: usize, cells: Vec<u32> },
+    Sparse(FxHashMap<(StateId, Class), u32>),
+}
+
+impl Edges {
+    #[inline]
+    fn get(&self, s: StateId, c: Class) -> u32 {
+        match self {
+            Self::Dense { classes, cells } => cells[s.index() * classes + c.0 as usize],
+            Self::Sparse(edges) => edges.get(&(s, c)).copied().unwrap_or(UNVISITED),
+        }
+    }
+
+    fn set(&mut self, s: StateId, c: Class, target: u32) {
+        match self {
+            Self::Dense { classes, cells } => cells[s.index() * *classes + c.0 as usize] = target,
+            Self::Sparse(edges) => _ = edges.insert((s, c), target),
+        }
+    }
+}
+
+/// A language of whole texts, determinised on demand. Counted repeats are never unrolled.
+///
+/// ```
+/// # use tokensieve_automata::Lazy;
+/// let mut code = Lazy::regex(r"(?=.*\d)\w{3,1000000}")?;
+/// assert!(code.matches("mill7")? && !code.matches("mill")?);
+/// # Ok::<(), tokensieve_automata::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Lazy {
+    ast: Arc<Ast>,
+    terms: Terms,
+    root: Term,
+    /// What remains to be matched, and the state of the look-behinds.
+    states: Interner<(Term, List)>,
+    facts: Vec<Facts>,
+    edges: Edges,
+    plans: FxHashMap<StateId, search::Plan>,
+    clamped: horizon::Clamped,
+    longest_distance: u64,
+    fixed_memory: usize,
+}
+
+impl Lazy {
+    /// Compiles a pattern in Python's syntax, which must match the whole text.
+    pub fn regex(source: &str) -> Result<Self, Error> {
+        Self::new(Arc::new(syntax::parse(source, Dialect::Python)?), CharSet::all())
+    }
+
+    pub(crate) fn new(ast: Arc<Ast>, universe: CharSet) -> Result<Self, Error> {
+        let mut sets = ast.used_sets();
+        sets.push(&universe);
+        let alphabet = Arc::new(Alphabet::separating(&sets)?);
+        let edges = match alphabet.len() {
+            classes @ ..=MAX_DENSE_CLASSES => Edges::Dense { classes, cells: Vec::new() },
+            _ => Edges::Sparse(FxHashMap::default()),
+        };
+        let fixed_memory = ast.memory() + alphabet.memory();
+        let mut terms = Terms::new(alphabet, universe);
+        let root = lower::lower(&ast, &mut terms);
+        Ok(Self {
+            longest_distance: search::longest_distance(&ast),
+            ast,
+            terms,
+            root,
+            states: Interner::default(),
+            facts: Vec::new(),
+            edges,
+            plans: FxHashMap::default(),
+            clamped: FxHashMap::default(),
+            fixed_memory,
+        })
+    }
+
+    /// The texts of this language that use only `chars`. State ids do not carry over.
+    pub fn within(&self, chars: &CharSet) -> Result<Self, Error> {
+        let universe = self.terms.universe();
+        if universe.is_subset(chars) {
+            return Ok(self.clone());
+        }
+        Self::new(self.ast.clone(), universe.intersection(chars))
+    }
+
+    /// The classes that `step` reads.
+    pub fn alphabet(&self) -> &Arc<Alphabet> {
+        &self.terms.alphabet
+    }
+
+    /// The state before any text, or `None` if the language is empty.
+    pub fn start(&mut self) -> Result<Option<StateId>, Error> {
+        self.terms.refuel(FUEL);
+        let start = self.first_state()?;
+        self.if_live(start)
+    }
+
+    /// The state after a character of class `c`, if acceptance can still be reached.
+    ///
+    /// It fails only when that takes too long to decide.
+    #[inline]
+    pub fn step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
+        match self.edges.get(s, c) {
+            DEAD => Ok(None),
+            next if next != UNVISITED && self.life(StateId(next)) == Life::Live => {
+                Ok(Some(StateId(next)))
+            }
+            _ => self.first_step(s, c),
+        }
+    }
+
+    #[inline(never)]
+    fn first_step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
+        self.terms.refuel(FUEL);
+        let next = self.successor(s, c)?;
+        self.if_live(next)
+    }
+
+    /// Returns whether the text may end in `s`.
+    pub fn is_accepting(&self, s: StateId) -> bool {
+        self.facts[s.index()].accepting
+    }
+
+    /// Returns whether the language holds `text`.
+    pub fn matches(&mut self, text: &str) -> Result<bool, Error> {
+        self.terms.refuel(FUEL);
+        let mut state = self.first_state()?;
+        for c in text.chars() {
+            let Some(s) = state else { break };
+            self.terms.refuel(FUEL);
+            state = self.successor(s, self.alphabet().class_of(c))?;
+        }
+        Ok(state.is_some_and(|s| self.is_accepting(s)))
+    }
+
+    /// A state that keeps alive, and accepts, the same texts of at most `chars` characters as `s`.
+    ///
+    /// The states along a long repeat share one, and so can share a mask.
+    pub fn horizon(&mut self, s: StateId, chars: u32) -> StateId {
+        let term = self.term(s);
+        // Under an assertion, a count far ahead can decide what is alive now.
+        if !self.terms.info(term).plain {
+            return s;
+        }
+        let clamped = self.terms.clamp(term, chars, &mut self.clamped);
+        self.state(clamped, List::EMPTY).ok().flatten().unwrap_or(s)
+    }
+
+    /// An upper bound on [`Lazy::distance`] over all live states, or `u64::MAX` if the pattern
+    /// has assertions.
+    pub fn longest_distance(&self) -> u64 {
+        self.longest_distance
+    }
+
+    /// Bytes held, roughly. It grows with each new state.
+    pub fn memory(&self) -> usize {
+        let edges = match &self.edges {
+            Edges::Dense { cells, .. } => 4 * cells.len(),
+            Edges::Sparse(edges) => 20 * edges.len(),
+        };
+        let notes = 32 * (self.states.len() + self.plans.len()) + 20 * self.clamped.len();
+        self.fixed_memory + self.terms.memory() + edges + notes
+    }
+
+    /// Visits every state.
+    pub(crate) fn exhaust(mut self) -> Result<Table, Error> {
+        self.terms.refuel(FUEL);
+        self.first_state()?;
+        let mut table = Table::new(Alphabet::clone(self.alphabet()));
+        while table.states() < self.states.len() {
+            table.check_size(self.states.len())?;
+            let state = StateId(table.states() as u32);
+            for class in self.alphabet().classes() {
+                table.next.push(self.successor(state, class)?.map_or(DEAD, |next| next.0));
+            }
+            table.accepting.push(self.is_accepting(state));
+        }
+        Ok(table)
+    }
+
+    fn term(&self, s: StateId) -> Term {
+        self.states[s.index()].0
+    }
+
+    fn life(&self, s: StateId) -> Life {
+        self.facts[s.index()].life
+    }
+
+    fn if_live(&mut self, state: Option<StateId>) -> Result<Option<StateId>, Error> {
+        let Some(s) = state else { return Ok(None) };
+        Ok(self.is_live(s)?.then_some(s))
+    }
+
+    fn first_state(&mut self) -> Result<Option<StateId>, Error> {
+        let past = self.terms.first_past();
+        self.state(self.root, past)
+    }
+
+    /// The state after `c`, which may be dead.
+    fn successor(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
+        match self.edges.get(s, c) {
+            DEAD => return Ok(None),
+            UNVISITED => {}
+            next => return Ok(Some(StateId(next))),
+        }
+        let mut next = None;
+        if self.terms.universe().contains(self.alphabet().sample(c)) {
+            let (term, past) = self.states[s.index()];
+            let (term, past) = self.terms.advance(term, past, c)?;
+            next = self.state(term, past)?;
+        }
+        self.edges.set(s, c, next.map_or(DEAD, |next| next.0));
+        Ok(next)
+    }
+
+    fn state(&mut self, term: Term, past: List) -> Result<Option<StateId>, Error> {
+        if term == Term::NOTHING {
+            return Ok(None);
+        }
+        if let Some(known) = self.states.get_index_of(&(term, past)) {
+            return Ok(Some(StateId(known as u32)));
+        }
+        let accepting = self.terms.ends(term, past)?;
+        let is_plain = |&term: &Term| self.terms.info(term).plain;
+        let has_plain_branch = match self.terms.node(term) {
+            Node::Or(list) => self.terms.items(list).iter().any(is_plain),
+            _ => is_plain(&term),
+        };
+        let life = if accepting || has_plain_branch { Life::Live } else { Life::Unknown };
+        self.facts.push(Facts { accepting, life });
+        if let Edges::Dense { classes, cells } = &mut self.edges {
+            cells.resize(cells.len() + *classes, UNVISITED);
+        }
+        Ok(Some(StateId(self.states.insert_full((term, past)).0 as u32)))
+    }
+}

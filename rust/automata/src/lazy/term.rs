@@ -1,0 +1,394 @@
+//! Hash-consed regular expressions with counters, Boolean operators and assertions.
+//!
+//! A term consumes some text and may test what lies around it. A *condition* is a term read as
+//! a language of all the text that remains.
+//!
+//! Invariants: a term's parts have smaller ids than it has, and a plain term other than
+//! [`Term::NOTHING`] matches some text.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::alphabet::{Alphabet, Class};
+use crate::charset::CharSet;
+use crate::error::Error;
+use crate::syntax::Count;
+
+/// What storing a term costs in fuel, so that fuel also bounds memory.
+const FUEL_PER_TERM: usize = 8;
+
+pub(super) type Interner<T> = IndexSet<T, FxBuildHasher>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Term(u32);
+
+impl Term {
+    pub const NOTHING: Self = Self(0);
+    pub const EMPTY: Self = Self(1);
+    /// Any text; as a condition, true.
+    pub const ANYTHING: Self = Self(2);
+}
+
+/// An interned list of terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct List(u32);
+
+impl List {
+    pub const EMPTY: Self = Self(0);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct SetId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Node {
+    Nothing,
+    Empty,
+    Set(SetId),
+    Cat(Term, Term),
+    Repeat(Term, Count),
+    Or(List),
+    And(List),
+    Not(Term),
+    /// The second term, where the first holds as a condition.
+    Guard(Term, Term),
+    /// Matches the empty text where the look-behind with this index holds.
+    Behind(u32),
+}
+
+/// Facts about a term, computed once.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Info {
+    /// A lower bound on the characters consumed; exact for a plain term.
+    pub min: u64,
+    /// Includes the `class_bit` of each class that can be consumed first.
+    pub first: u64,
+    /// Includes the `behind_bit` of each look-behind that may be consulted.
+    pub behinds: u32,
+    /// Equal for sequences that differ only in their counters.
+    pub shape: u32,
+    /// Free of assertions, intersections and complements.
+    pub plain: bool,
+    /// Matches the empty text at any position.
+    pub optional: bool,
+    /// Has a counter beyond those of `?`, `*` and `+`.
+    pub counted: bool,
+}
+
+impl Info {
+    const EMPTY: Self = Self {
+        min: 0,
+        first: 0,
+        behinds: 0,
+        shape: 0,
+        plain: true,
+        optional: true,
+        counted: false,
+    };
+    const ASSERTION: Self = Self { plain: false, optional: false, ..Self::EMPTY };
+
+    /// Takes on the facts that hold of a term if they hold of a part.
+    fn including(self, part: Self) -> Self {
+        Self {
+            behinds: self.behinds | part.behinds,
+            plain: self.plain && part.plain,
+            counted: self.counted || part.counted,
+            ..self
+        }
+    }
+}
+
+pub(super) fn class_bit(class: Class) -> u64 {
+    1 << (class.0 % 64)
+}
+
+pub(super) fn behind_bit(index: usize) -> u32 {
+    1 << index.min(31)
+}
+
+/// The store of terms for one pattern.
+#[derive(Clone, Debug)]
+pub(super) struct Terms {
+    pub alphabet: Arc<Alphabet>,
+    nodes: Interner<Node>,
+    infos: Vec<Info>,
+    lists: Interner<Arc<[Term]>>,
+    listed: usize,
+    sets: Interner<CharSet>,
+    /// For each look-behind, what it asks of all the text so far.
+    pub behinds: Interner<Term>,
+    pub derivatives: FxHashMap<(Term, Class, List), Term>,
+    spent: usize,
+    fuel: usize,
+}
+
+impl Terms {
+    /// A store for texts over `universe`, which `alphabet` separates.
+    pub fn new(alphabet: Arc<Alphabet>, universe: CharSet) -> Self {
+        let any_char = Term(3);
+        let first = alphabet.classes().fold(0, |bits, class| bits | class_bit(class));
+        let seeds = [
+            (Node::Nothing, Info { min: u64::MAX, optional: false, ..Info::EMPTY }),
+            (Node::Empty, Info::EMPTY),
+            (Node::Repeat(any_char, Count::ANY), Info { first, ..Info::EMPTY }),
+            (Node::Set(SetId(0)), Info { min: 1, first, optional: false, ..Info::EMPTY }),
+        ];
+        Self {
+            alphabet,
+            nodes: seeds.iter().map(|seed| seed.0).collect(),
+            infos: seeds.iter().zip(0..).map(|(seed, shape)| Info { shape, ..seed.1 }).collect(),
+            lists: Interner::from_iter([Arc::default()]),
+            listed: 0,
+            sets: Interner::from_iter([universe]),
+            behinds: Interner::default(),
+            derivatives: FxHashMap::default(),
+            spent: 0,
+            fuel: usize::MAX,
+        }
+    }
+
+    pub fn node(&self, term: Term) -> Node {
+        self.nodes[term.0 as usize]
+    }
+
+    pub fn info(&self, term: Term) -> Info {
+        self.infos[term.0 as usize]
+    }
+
+    pub fn items(&self, list: List) -> &Arc<[Term]> {
+        &self.lists[list.0 as usize]
+    }
+
+    pub fn chars(&self, set: SetId) -> &CharSet {
+        &self.sets[set.0 as usize]
+    }
+
+    /// The characters that texts are made of.
+    pub fn universe(&self) -> &CharSet {
+        self.chars(SetId(0))
+    }
+
+    /// The first term of a sequence, and the rest.
+    pub fn split(&self, term: Term) -> (Term, Term) {
+        match self.node(term) {
+            Node::Cat(head, tail) => (head, tail),
+            _ => (term, Term::EMPTY),
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        let per_term = size_of::<Node>() + size_of::<Info>() + 24;
+        self.nodes.len() * per_term
+            + self.lists.len() * 56
+            + self.listed * 4
+            + self.derivatives.len() * 24
+    }
+
+    /// Starts a new allowance of work.
+    pub fn refuel(&mut self, fuel: usize) {
+        (self.spent, self.fuel) = (0, fuel);
+    }
+
+    /// Counts `work`, leaving the next `spend` to notice an overdraft.
+    pub fn charge(&mut self, work: usize) {
+        self.spent += work;
+    }
+
+    pub fn spend(&mut self, work: usize) -> Result<(), Error> {
+        self.charge(work);
+        if self.spent > self.fuel {
+            return Err(Error::limit("steps of search", self.fuel));
+        }
+        Ok(())
+    }
+
+    pub fn list(&mut self, terms: &[Term]) -> List {
+        self.charge(terms.len());
+        let index = self.lists.get_index_of(terms).unwrap_or_else(|| {
+            self.listed += terms.len();
+            self.lists.insert_full(terms.into()).0
+        });
+        List(index as u32)
+    }
+
+    /// One character of `chars`, which is part of the universe.
+    pub fn set(&mut self, chars: CharSet) -> Term {
+        if chars.is_empty() {
+            return Term::NOTHING;
+        }
+        let id = SetId(self.sets.insert_full(chars).0 as u32);
+        self.intern(Node::Set(id))
+    }
+
+    pub fn cat(&mut self, head: Term, tail: Term) -> Term {
+        match (head, tail) {
+            (Term::NOTHING, _) | (_, Term::NOTHING) => Term::NOTHING,
+            (Term::EMPTY, other) | (other, Term::EMPTY) => other,
+            (Term::ANYTHING, other) | (other, Term::ANYTHING) if self.info(other).optional => {
+                Term::ANYTHING
+            }
+            _ => self.intern(Node::Cat(head, tail)),
+        }
+    }
+
+    pub fn repeat(&mut self, body: Term, count: Count) -> Term {
+        let count = if self.info(body).optional { Count { min: 0, ..count } } else { count };
+        match body {
+            _ if count.max == 0 => Term::EMPTY,
+            Term::NOTHING if count.min == 0 => Term::EMPTY,
+            Term::NOTHING | Term::EMPTY | Term::ANYTHING => body,
+            _ if count == Count::exactly(1) => body,
+            _ => self.intern(Node::Repeat(body, count)),
+        }
+    }
+
+    pub fn not(&mut self, term: Term) -> Term {
+        match (term, self.node(term)) {
+            (Term::NOTHING, _) => Term::ANYTHING,
+            (Term::ANYTHING, _) => Term::NOTHING,
+            (_, Node::Not(inner)) => inner,
+            _ => self.intern(Node::Not(term)),
+        }
+    }
+
+    pub fn and(&mut self, a: Term, b: Term) -> Term {
+        match (a, b) {
+            (Term::NOTHING, _) | (_, Term::NOTHING) => Term::NOTHING,
+            (Term::ANYTHING, other) | (other, Term::ANYTHING) => other,
+            _ => self.intersection(&[a, b]),
+        }
+    }
+
+    pub fn intersection(&mut self, terms: &[Term]) -> Term {
+        let (mut wanted, mut excluded) = (Vec::new(), Vec::new());
+        for term in terms {
+            let parts = match self.node(*term) {
+                Node::And(list) => &self.items(list)[..],
+                _ => std::slice::from_ref(term),
+            };
+            for &part in parts {
+                match self.node(part) {
+                    Node::Not(inner) => excluded.push(inner),
+                    _ => wanted.push(part),
+                }
+            }
+        }
+        // One complement of a union, since unions merge their counters.
+        let excluded = self.union(excluded);
+        wanted.push(self.not(excluded));
+        wanted.retain(|&term| term != Term::ANYTHING);
+        wanted.sort_unstable();
+        wanted.dedup();
+        match wanted[..] {
+            [] => Term::ANYTHING,
+            [Term::NOTHING, ..] => Term::NOTHING,
+            _ if wanted.contains(&excluded) => Term::NOTHING,
+            [only] => only,
+            _ => {
+                let list = self.list(&wanted);
+                self.intern(Node::And(list))
+            }
+        }
+    }
+
+    pub fn guard(&mut self, condition: Term, term: Term) -> Term {
+        match (condition, term) {
+            (Term::NOTHING, _) | (_, Term::NOTHING) => Term::NOTHING,
+            (Term::ANYTHING, _) => term,
+            _ => self.intern(Node::Guard(condition, term)),
+        }
+    }
+
+    /// Matches the empty text where `past` matches all the text so far.
+    pub fn behind(&mut self, past: Term) -> Term {
+        let index = self.behinds.insert_full(past).0;
+        self.intern(Node::Behind(index as u32))
+    }
+
+    pub fn intern(&mut self, node: Node) -> Term {
+        let (index, is_new) = self.nodes.insert_full(node);
+        let term = Term(index as u32);
+        self.charge(if is_new { FUEL_PER_TERM } else { 1 });
+        if is_new {
+            self.infos.push(Info { shape: self.shape(term, node), ..self.describe(node) });
+        }
+        term
+    }
+
+    fn shape(&self, term: Term, node: Node) -> u32 {
+        let parts = match node {
+            Node::Repeat(body, _) => (0, body.0, 0),
+            Node::Cat(head, tail) => match self.node(head) {
+                Node::Repeat(body, _) => (1, body.0, self.info(tail).shape),
+                _ => (2, head.0, self.info(tail).shape),
+            },
+            Node::Guard(condition, inner) => (3, condition.0, self.info(inner).shape),
+            _ => (4, term.0, 0),
+        };
+        FxBuildHasher.hash_one(parts) as u32
+    }
+
+    fn describe(&self, node: Node) -> Info {
+        let infos = |list| self.items(list).iter().map(|&term| self.info(term));
+        match node {
+            Node::Nothing => self.info(Term::NOTHING),
+            Node::Empty => Info::EMPTY,
+            Node::Set(set) => {
+                let first = self.classes(set).fold(0, |bits, class| bits | class_bit(class));
+                Info { min: 1, first, optional: false, ..Info::EMPTY }
+            }
+            Node::Cat(head, tail) => {
+                let (head, tail) = (self.info(head), self.info(tail));
+                Info {
+                    min: head.min.saturating_add(tail.min),
+                    first: head.first | if head.min == 0 { tail.first } else { 0 },
+                    optional: head.optional && tail.optional,
+                    ..head.including(tail)
+                }
+            }
+            Node::Repeat(body, count) => {
+                let body = self.info(body);
+                Info {
+                    min: body.min.saturating_mul(count.min),
+                    optional: count.min == 0,
+                    counted: body.counted || count.min > 1 || (count.max > 1 && count.is_bounded()),
+                    ..body
+                }
+            }
+            Node::Or(list) => infos(list).fold(self.info(Term::NOTHING), |a, b| Info {
+                min: a.min.min(b.min),
+                first: a.first | b.first,
+                optional: a.optional || b.optional,
+                ..a.including(b)
+            }),
+            Node::And(list) => {
+                infos(list).fold(Info { first: u64::MAX, ..Info::ASSERTION }, |a, b| Info {
+                    min: a.min.max(b.min),
+                    first: a.first & b.first,
+                    ..a.including(b)
+                })
+            }
+            Node::Not(inner) => {
+                Info { first: u64::MAX, ..Info::ASSERTION.including(self.info(inner)) }
+            }
+            Node::Guard(condition, inner) => Info {
+                plain: false,
+                optional: false,
+                ..self.info(inner).including(self.info(condition))
+            },
+            Node::Behind(index) => {
+                let nested = self.info(self.behinds[index as usize]).behinds;
+                Info { behinds: behind_bit(index as usize) | nested, ..Info::ASSERTION }
+            }
+        }
+    }
+
+    /// The classes in `set`, in no order and with repeats.
+    pub fn classes(&self, set: SetId) -> impl Iterator<Item = Class> {
+        let ranges = self.chars(set).ranges().iter();
+        ranges.flat_map(|&(lo, hi)| self.alphabet.ranges_in(lo, hi)).map(|(_, _, class)| class)
+    }
+}

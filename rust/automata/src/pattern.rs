@@ -1,0 +1,50 @@
+//! JSON Schema's `pattern` keyword.
+
+use std::sync::Arc;
+
+use crate::cache::Cache;
+use crate::dfa::{self, Dfa};
+use crate::error::Error;
+use crate::syntax::{self, Dialect};
+
+/// The texts that `dfa` accepts and that have `min..=max` characters.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// The language, apart from length.
+    pub dfa: Arc<Dfa>,
+    /// The fewest characters.
+    pub min: u32,
+    /// The most characters, or `u32::MAX` for no bound.
+    pub max: u32,
+}
+
+impl Pattern {
+    /// Returns whether the language holds `text`.
+    pub fn matches(&self, text: &str) -> bool {
+        let length = u32::try_from(text.chars().count()).unwrap_or(u32::MAX);
+        (self.min..=self.max).contains(&length) && self.dfa.matches(text)
+    }
+}
+
+/// Compiles an ECMA-262 pattern, which may match anywhere in the text. Results are cached.
+///
+/// ```
+/// let code = tokensieve_automata::ecma_pattern("^[A-Z]{2,4000}$")?;
+/// assert_eq!((code.dfa.states(), code.min, code.max), (1, 2, 4000));
+/// # Ok::<(), tokensieve_automata::Error>(())
+/// ```
+pub fn ecma_pattern(source: &str) -> Result<Pattern, Error> {
+    static PATTERNS: Cache<Box<str>, Result<Pattern, Error>> = Cache::new();
+    PATTERNS.get(source).unwrap_or_else(|| {
+        let pattern = compile(source);
+        let bytes = source.len() + pattern.as_ref().map_or(0, |pattern| pattern.dfa.memory());
+        PATTERNS.insert(source.into(), pattern, bytes)
+    })
+}
+
+fn compile(source: &str) -> Result<Pattern, Error> {
+    let mut ast = syntax::parse(source, Dialect::Ecma)?;
+    let length = syntax::factor_length(&mut ast);
+    let [min, max] = [length.min, length.max].map(|n| u32::try_from(n).unwrap_or(u32::MAX));
+    Ok(Pattern { dfa: Dfa::shared(dfa::determinize(ast)?), min, max })
+}

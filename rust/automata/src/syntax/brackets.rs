@@ -1,0 +1,79 @@
+//! Parses bracketed character classes.
+
+use super::Dialect;
+use super::escapes::Escape;
+use super::parser::Parser;
+use crate::charset::CharSet;
+use crate::error::{Error, ErrorKind};
+
+/// The members read so far.
+#[derive(Default)]
+struct Members {
+    /// Characters and ranges, whose case is still to be folded.
+    listed: Vec<(u32, u32)>,
+    classes: CharSet,
+}
+
+impl Members {
+    fn add(&mut self, member: Escape) {
+        match member {
+            Escape::Char(code_point) => self.listed.push((code_point, code_point)),
+            Escape::Set(chars) => self.classes = self.classes.union(&chars),
+        }
+    }
+}
+
+impl Parser<'_> {
+    /// Reads the class whose `[` is at `open`.
+    pub(super) fn brackets(&mut self, open: usize) -> Result<CharSet, Error> {
+        let negated = self.eat("^");
+        let mut members = Members::default();
+        // Python takes a leading `]` as a member; in ECMA-262 it closes an empty class.
+        if self.dialect == Dialect::Python {
+            self.member_or_range(open, &mut members)?;
+        }
+        while !self.eat("]") {
+            self.member_or_range(open, &mut members)?;
+        }
+        let mut chars = self.fold(CharSet::from_code_points(members.listed));
+        if !members.classes.is_empty() {
+            chars = chars.union(&members.classes);
+        }
+        Ok(if negated { chars.complement() } else { chars })
+    }
+
+    fn member_or_range(&mut self, open: usize, members: &mut Members) -> Result<(), Error> {
+        let start = self.at;
+        let first = self.member(open)?;
+        if self.rest().starts_with("-]") || !self.eat("-") {
+            if let Escape::Char(code_point) = first {
+                self.refuse_surrogate(code_point, start)?;
+            }
+            members.add(first);
+            return Ok(());
+        }
+        match (first, self.member(open)?) {
+            (Escape::Char(lo), Escape::Char(hi)) if lo <= hi => members.listed.push((lo, hi)),
+            (Escape::Char(_), Escape::Char(_)) => {
+                return Err(self.malformed("this range ends before it starts", start));
+            }
+            _ if self.dialect == Dialect::Python => {
+                let reason = r"a class cannot bound a range; write \- for a hyphen";
+                return Err(self.malformed(reason, start));
+            }
+            (first, second) => {
+                [first, Escape::Char('-'.into()), second].into_iter().for_each(|m| members.add(m));
+            }
+        }
+        Ok(())
+    }
+
+    fn member(&mut self, open: usize) -> Result<Escape, Error> {
+        let start = self.at;
+        match self.bump() {
+            Some('\\') => self.escape(start, true),
+            Some(c) => Ok(Escape::Char(c.into())),
+            None => Err(Error::at(ErrorKind::Syntax("this class is never closed"), open..open + 1)),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Reads patterns, in either dialect, into one syntax tree.
+
+mod anchors;
+mod ast;
+mod bounds;
+mod brackets;
+mod escapes;
+mod named;
+mod parser;
+
+pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
+pub(crate) use bounds::factor_length;
+
+use crate::error::Error;
+
+/// Whose rules a pattern follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    /// Python's `re` plus `\p{…}`; the pattern matches the whole text.
+    Python,
+    /// ECMA-262 over code points; the pattern matches anywhere in the text.
+    Ecma,
+}
+
+/// Parses `source` into a tree whose root describes whole texts.
+pub(crate) fn parse(source: &str, dialect: Dialect) -> Result<Ast, Error> {
+    let mut ast = parser::Parser::new(source, dialect).run()?;
+    for side in [Side::Start, Side::End] {
+        ast.root = ast.reach_edge(ast.root, side, dialect == Dialect::Ecma);
+    }
+    Ok(ast)
+}

@@ -1,0 +1,385 @@
+//! Parses a pattern's structure: groups, flags, alternatives and quantifiers.
+//!
+//! Open groups are kept on an explicit stack, so nesting costs no native stack.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
+use super::escapes::Escape;
+use super::{Dialect, named};
+use crate::charset::CharSet;
+use crate::error::{Error, ErrorKind};
+
+const MAX_SOURCE: usize = 64 << 20;
+const MAX_NESTING: usize = 4096;
+/// One short escape can stand for hundreds of ranges.
+const MAX_RANGES: usize = 4_000_000;
+
+/// Which characters count as letters, digits and spaces.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) enum Repertoire {
+    /// ASCII shorthands, with Unicode case folding.
+    #[default]
+    Mixed,
+    Ascii,
+    Unicode,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Flags {
+    pub ignore_case: bool,
+    dot_all: bool,
+    multiline: bool,
+    verbose: bool,
+    pub repertoire: Repertoire,
+}
+
+/// What a quantifier would apply to.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Last {
+    #[default]
+    Nothing,
+    Atom,
+    Quantifier,
+}
+
+/// A group that has not been closed yet.
+#[derive(Default)]
+struct Group {
+    start: usize,
+    /// The side, and whether the test is negated.
+    look: Option<(Side, bool)>,
+    outer_flags: Flags,
+    branches: Vec<NodeId>,
+    items: Vec<NodeId>,
+    last: Last,
+}
+
+pub(super) struct Parser<'s> {
+    pub source: &'s str,
+    pub at: usize,
+    pub dialect: Dialect,
+    pub flags: Flags,
+    ast: Ast,
+    group: Group,
+    outer: Vec<Group>,
+    names: FxHashSet<&'s str>,
+    literals: FxHashMap<(u32, Flags), NodeId>,
+    pub properties: FxHashMap<&'s str, CharSet>,
+    folds: FxHashMap<CharSet, CharSet>,
+}
+
+impl<'s> Parser<'s> {
+    pub fn new(source: &'s str, dialect: Dialect) -> Self {
+        Self {
+            source,
+            at: 0,
+            dialect,
+            flags: Flags::default(),
+            ast: Ast::new(),
+            group: Group::default(),
+            outer: Vec::new(),
+            names: FxHashSet::default(),
+            literals: FxHashMap::default(),
+            properties: FxHashMap::default(),
+            folds: FxHashMap::default(),
+        }
+    }
+
+    pub fn run(mut self) -> Result<Ast, Error> {
+        if self.source.len() > MAX_SOURCE {
+            return Err(Error::limit("bytes", MAX_SOURCE));
+        }
+        while let Some(c) = self.bump() {
+            let start = self.at - c.len_utf8();
+            self.item(c, start)?;
+            if self.ast.ranges > MAX_RANGES {
+                return Err(self.past_limit("character ranges", MAX_RANGES, start));
+            }
+        }
+        if !self.outer.is_empty() {
+            let kind = ErrorKind::Syntax("this group is never closed");
+            return Err(Error::at(kind, self.group.start..self.group.start + 1));
+        }
+        self.ast.root = self.alternatives();
+        Ok(self.ast)
+    }
+
+    fn item(&mut self, c: char, start: usize) -> Result<(), Error> {
+        match c {
+            ' ' | '\t'..='\r' if self.flags.verbose => {}
+            '#' if self.flags.verbose => {
+                self.at += self.rest().find('\n').unwrap_or(self.rest().len())
+            }
+            '(' => self.open(start)?,
+            ')' => self.close(start)?,
+            '|' => self.end_branch(),
+            '*' => self.quantify(Count::ANY, start)?,
+            '+' => self.quantify(Count { min: 1, ..Count::ANY }, start)?,
+            '?' => self.quantify(Count { min: 0, max: 1 }, start)?,
+            '{' => match self.braces(start)? {
+                Some(count) => self.quantify(count, start)?,
+                None => self.literal('{'.into()),
+            },
+            '^' => self.line_edge(Side::Start),
+            '$' => self.line_edge(Side::End),
+            '.' if self.flags.dot_all => self.set(CharSet::all()),
+            '.' => self.set(named::line_breaks(self.dialect).complement()),
+            '[' => {
+                let chars = self.brackets(start)?;
+                self.set(chars);
+            }
+            '\\' => self.escaped(start)?,
+            _ => self.literal(c.into()),
+        }
+        Ok(())
+    }
+
+    fn escaped(&mut self, start: usize) -> Result<(), Error> {
+        let anchor = match self.peek() {
+            Some('A') => Anchor::Text(Side::Start),
+            Some('Z' | 'z') => Anchor::Text(Side::End),
+            Some(c @ ('b' | 'B')) => {
+                let word = self.shorthand(named::Shorthand::Word);
+                Anchor::Boundary { word: self.ast.set(word), negated: c == 'B' }
+            }
+            _ => {
+                match self.escape(start, false)? {
+                    Escape::Char(code_point) => {
+                        self.refuse_surrogate(code_point, start)?;
+                        self.literal(code_point);
+                    }
+                    Escape::Set(chars) => self.set(chars),
+                }
+                return Ok(());
+            }
+        };
+        self.bump();
+        self.anchor(anchor);
+        Ok(())
+    }
+
+    fn line_edge(&mut self, side: Side) {
+        let anchor = if self.flags.multiline {
+            Anchor::Line { side, breaks: self.ast.set(named::line_breaks(self.dialect)) }
+        } else if side == Side::End && self.dialect == Dialect::Python {
+            Anchor::LastLineEnd { newline: self.ast.set(named::line_breaks(self.dialect)) }
+        } else {
+            Anchor::Text(side)
+        };
+        self.anchor(anchor);
+    }
+
+    fn anchor(&mut self, anchor: Anchor) {
+        self.group.items.push(self.ast.push(Node::Anchor(anchor)));
+        self.group.last = Last::Nothing;
+    }
+
+    fn literal(&mut self, code_point: u32) {
+        let key = (code_point, self.flags);
+        let id = self.literals.get(&key).copied().unwrap_or_else(|| {
+            let chars = self.fold(CharSet::from_code_points([(code_point, code_point)]));
+            let id = self.ast.set(chars);
+            self.literals.insert(key, id);
+            id
+        });
+        self.atom(id);
+    }
+
+    fn set(&mut self, chars: CharSet) {
+        let id = self.ast.set(chars);
+        self.atom(id);
+    }
+
+    fn atom(&mut self, id: NodeId) {
+        self.group.items.push(id);
+        self.group.last = Last::Atom;
+    }
+
+    /// Adds the other cases of `chars`, if case is being ignored.
+    pub fn fold(&mut self, chars: CharSet) -> CharSet {
+        match self.flags {
+            Flags { ignore_case: false, .. } => chars,
+            Flags { repertoire: Repertoire::Ascii, .. } => named::fold_ascii_case(&chars),
+            _ => self.folds.entry(chars).or_insert_with_key(named::fold_case).clone(),
+        }
+    }
+
+    /// Reads the rest of `{m,n}`, or nothing if the brace is a literal.
+    fn braces(&mut self, start: usize) -> Result<Option<Count>, Error> {
+        let min = self.take_while(|c| c.is_ascii_digit());
+        let max = self.eat(",").then(|| self.take_while(|c| c.is_ascii_digit()));
+        if (min.is_empty() && max.is_none()) || !self.eat("}") {
+            self.at = start + 1;
+            return Ok(None);
+        }
+        if min.is_empty() && self.dialect == Dialect::Ecma {
+            return Err(self.malformed("ECMA-262 needs a minimum count here; write {0,n}", start));
+        }
+        let number = |digits: &str, default| match digits.parse::<u32>() {
+            _ if digits.is_empty() => Ok(default),
+            Ok(number) => Ok(number.into()),
+            Err(_) => Err(self.past_limit("repetitions", u32::MAX as usize, start)),
+        };
+        let count =
+            Count { min: number(min, 0)?, max: number(max.unwrap_or(min), Count::UNBOUNDED)? };
+        if count.min > count.max {
+            return Err(self.malformed("the minimum count is greater than the maximum", start));
+        }
+        Ok(Some(count))
+    }
+
+    fn quantify(&mut self, count: Count, start: usize) -> Result<(), Error> {
+        let body = match (self.group.last, self.group.items.pop()) {
+            (Last::Atom, Some(body)) => body,
+            (Last::Quantifier, _) => {
+                return Err(self.malformed("a quantifier follows another; group the first", start));
+            }
+            _ => return Err(self.malformed("there is nothing to repeat", start)),
+        };
+        if self.eat("+") {
+            return Err(self.unsupported("possessive quantifiers are not supported", start));
+        }
+        let lazy = self.eat("?");
+        self.group.items.push(self.ast.push(Node::Repeat { body, count, lazy }));
+        self.group.last = Last::Quantifier;
+        Ok(())
+    }
+
+    fn open(&mut self, start: usize) -> Result<(), Error> {
+        let mut group = Group { start, outer_flags: self.flags, ..Group::default() };
+        if !self.eat("?") || self.eat(":") {
+        } else if let Some(look) = self.look() {
+            group.look = Some(look);
+        } else if self.eat("P<") || self.eat("<") {
+            self.group_name(start)?;
+        } else if self.eat("#") {
+            self.take_while(|c| c != ')');
+            let is_closed = self.eat(")").then_some(());
+            return is_closed.ok_or_else(|| self.malformed("this comment is never closed", start));
+        } else if self.eat("P=") {
+            self.take_while(|c| c != ')');
+            self.eat(")");
+            return Err(Error::at(ErrorKind::BackReference, start..self.at));
+        } else if self.eat("(") {
+            return Err(self.unsupported("conditional groups are not supported", start));
+        } else if self.eat(">") {
+            return Err(self.unsupported("atomic groups are not supported", start));
+        } else if !self.read_flags(start)? {
+            return Ok(());
+        }
+        if self.outer.len() == MAX_NESTING {
+            return Err(self.past_limit("nested groups", MAX_NESTING, start));
+        }
+        self.outer.push(std::mem::replace(&mut self.group, group));
+        Ok(())
+    }
+
+    fn look(&mut self) -> Option<(Side, bool)> {
+        let mut markers = ["=", "!", "<=", "<!"].into_iter();
+        let marker = markers.find(|marker| self.eat(marker))?;
+        Some((if marker.starts_with('<') { Side::Start } else { Side::End }, marker.ends_with('!')))
+    }
+
+    fn group_name(&mut self, start: usize) -> Result<(), Error> {
+        let name = self.take_while(|c| c.is_alphanumeric() || c == '_' || c == '$');
+        if name.is_empty() || name.starts_with(char::is_numeric) || !self.eat(">") {
+            return Err(self.malformed("a group's name must be an identifier, then `>`", start));
+        }
+        if self.dialect == Dialect::Python && !self.names.insert(name) {
+            return Err(self.malformed("another group has this name", start));
+        }
+        Ok(())
+    }
+
+    /// Reads the rest of `(?flags)` or `(?flags-flags:`, and returns whether a group opens.
+    fn read_flags(&mut self, start: usize) -> Result<bool, Error> {
+        let is_python = self.dialect == Dialect::Python;
+        let is_leading =
+            self.outer.is_empty() && self.group.items.is_empty() && self.group.branches.is_empty();
+        let (mut on, mut has_flag) = (true, false);
+        loop {
+            let c = self.bump();
+            match c {
+                Some('i') => self.flags.ignore_case = on,
+                Some('s') => self.flags.dot_all = on,
+                Some('m') => self.flags.multiline = on,
+                Some('x') if is_python => self.flags.verbose = on,
+                Some('a') if is_python && on => self.flags.repertoire = Repertoire::Ascii,
+                Some('u') if is_python && on => self.flags.repertoire = Repertoire::Unicode,
+                Some('-') if on => on = false,
+                Some(':') if has_flag => return Ok(true),
+                Some(')') if has_flag && on && is_leading => return Ok(false),
+                Some(')') if has_flag => {
+                    let reason = "global flags must start the pattern; scope them as in (?i:...)";
+                    return Err(self.malformed(reason, start));
+                }
+                _ => return Err(self.malformed("unknown flag or kind of group", start)),
+            }
+            has_flag = c != Some('-');
+        }
+    }
+
+    fn close(&mut self, start: usize) -> Result<(), Error> {
+        let Some(outer) = self.outer.pop() else {
+            return Err(self.malformed("this parenthesis closes no group", start));
+        };
+        let mut id = self.alternatives();
+        let closed = std::mem::replace(&mut self.group, outer);
+        if let Some((side, negated)) = closed.look {
+            let body = self.ast.reach_edge(id, side, true);
+            id = self.ast.push(Node::Look { body, side, negated });
+        }
+        self.flags = closed.outer_flags;
+        self.atom(id);
+        Ok(())
+    }
+
+    fn end_branch(&mut self) {
+        self.group.branches.push(self.ast.concat(&self.group.items));
+        self.group.items.clear();
+        self.group.last = Last::Nothing;
+    }
+
+    fn alternatives(&mut self) -> NodeId {
+        self.end_branch();
+        self.ast.alt(std::mem::take(&mut self.group.branches))
+    }
+
+    pub fn rest(&self) -> &'s str {
+        &self.source[self.at..]
+    }
+
+    pub fn peek(&self) -> Option<char> {
+        self.rest().chars().next()
+    }
+
+    pub fn bump(&mut self) -> Option<char> {
+        self.peek().inspect(|c| self.at += c.len_utf8())
+    }
+
+    pub fn eat(&mut self, text: &str) -> bool {
+        let found = self.rest().starts_with(text);
+        self.at += if found { text.len() } else { 0 };
+        found
+    }
+
+    pub fn take_while(&mut self, test: impl Fn(char) -> bool) -> &'s str {
+        let rest = self.rest();
+        let taken = &rest[..rest.find(|c| !test(c)).unwrap_or(rest.len())];
+        self.at += taken.len();
+        taken
+    }
+
+    pub fn malformed(&self, reason: &'static str, start: usize) -> Error {
+        Error::at(ErrorKind::Syntax(reason), start..self.at)
+    }
+
+    pub fn unsupported(&self, reason: &'static str, start: usize) -> Error {
+        Error::at(ErrorKind::Unsupported(reason), start..self.at)
+    }
+
+    pub fn past_limit(&self, what: &'static str, limit: usize, start: usize) -> Error {
+        Error::at(Error::limit(what, limit).kind, start..self.at)
+    }
+}
