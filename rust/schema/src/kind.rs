@@ -14,8 +14,15 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind, scalars first.
-    pub const ALL: [Self; 7] =
-        [Self::Null, Self::True, Self::False, Self::Number, Self::String, Self::Array, Self::Object];
+    pub const ALL: [Self; 7] = [
+        Self::Null,
+        Self::True,
+        Self::False,
+        Self::Number,
+        Self::String,
+        Self::Array,
+        Self::Object,
+    ];
 }
 
 /// A set of kinds.

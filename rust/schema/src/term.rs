@@ -84,25 +84,45 @@ pub enum Node {
     /// A string is accepted by this automaton.
     Pattern(Automaton),
     /// A string has this many characters.
-    Length { min: u32, max: u32 },
+    Length {
+        min: u32,
+        max: u32,
+    },
 
     /// An object has this key.
     Has(Word),
     /// If an object has this key, its value satisfies the term. This declares the property.
     Member(Word, Term),
     /// Each member whose key satisfies `keys` and is not in the sorted `except` satisfies `value`.
-    Members { except: Arc<[Word]>, keys: Term, value: Term },
+    Members {
+        except: Arc<[Word]>,
+        keys: Term,
+        value: Term,
+    },
     /// An object has this many members.
-    MemberCount { min: u32, max: u32 },
+    MemberCount {
+        min: u32,
+        max: u32,
+    },
 
     /// If an array has an item at this index, it satisfies the term.
     Item(u32, Term),
     /// Each item from this index on satisfies `value`.
-    Items { from: u32, value: Term },
+    Items {
+        from: u32,
+        value: Term,
+    },
     /// This many items satisfy `value`.
-    Contains { value: Term, min: u32, max: u32 },
+    Contains {
+        value: Term,
+        min: u32,
+        max: u32,
+    },
     /// An array has this many items.
-    ItemCount { min: u32, max: u32 },
+    ItemCount {
+        min: u32,
+        max: u32,
+    },
     /// No two items are equal.
     Unique,
 }

@@ -1,1 +1,153 @@
-//! What may come next in a value that must satisfy a term.
+//! What may come next in a JSON value that must satisfy a term.
+//!
+//! The solver turns a term into a lazily built automaton over whole members and items. An
+//! [`Opening`] lists the ways in which a value may begin, a [`Place`] is a point between two
+//! members or items, and a [`Branch`] pairs a term for the next value with the place after it.
+//!
+//! Invariants:
+//! - Everything handed out can be completed, so a reader that follows it meets no dead end.
+//! - Alternatives are positive: a value that one of them admits satisfies the term, whatever
+//!   happens to the others. A reader never has to prove that a term fails.
+//! - Running out of fuel is an error that leaves the solver usable, never a looser answer.
+
+mod alternatives;
+mod array;
+mod cost;
+mod inhabit;
+mod object;
+mod place;
+mod restrict;
+mod sample;
+mod scalar;
+mod side;
+mod table;
+mod text;
+
+use tokensieve_automata::CharSet;
+use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
+
+pub use cost::Cost;
+pub use object::{Key, Keys};
+pub use place::{Branch, Opening, Place};
+pub use scalar::NumeralsId;
+pub use text::{Entry, List, Text, TextId};
+
+/// The work, in roughly one unit per term visited, that one refuelling allows.
+const FUEL: u64 = 50_000_000;
+
+/// The solver gave up: the text says on what.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TooHard(pub String);
+
+impl TooHard {
+    /// Wraps a limit that another crate reached.
+    pub fn because(cause: impl std::fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+type Result<T> = std::result::Result<T, TooHard>;
+
+/// Which of a term's values are generated.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Properties may come in any order, not only the declared one.
+    pub any_order: bool,
+    /// Objects have only the keys that their schema describes.
+    pub closed: bool,
+    pub max_digits: Option<u32>,
+    /// The characters that can be written in a string.
+    pub chars: CharSet,
+    /// Whether a bare quote can be written; one in a string also needs a backslash.
+    pub quotes: bool,
+}
+
+impl Options {
+    fn spells(&self, text: &str) -> bool {
+        self.chars.is_all() || text.chars().all(|char| self.chars.contains(char))
+    }
+
+    fn kinds(&self) -> Kinds {
+        let spells = |kind: &Kind| match kind {
+            Kind::Null => self.spells("null"),
+            Kind::True => self.spells("true"),
+            Kind::False => self.spells("false"),
+            Kind::Number => self.chars.intersects('0'.into(), '9'.into()),
+            Kind::String => self.quotes,
+            Kind::Array => self.spells("[]"),
+            Kind::Object => self.spells("{}"),
+        };
+        Kind::ALL.into_iter().filter(spells).collect()
+    }
+}
+
+/// A store of terms, and all that has been worked out about them.
+pub struct Solver {
+    terms: Terms,
+    options: Options,
+    kinds: Kinds,
+    fuel: u64,
+    /// Fuel burnt in all, which bounds the memory in use.
+    spent: u64,
+    restrictions: restrict::Memo,
+    alternatives: alternatives::Memo,
+    scalars: scalar::Memo,
+    texts: text::Store,
+    proofs: inhabit::Proofs,
+    sides: side::Memo,
+    objects: object::Store,
+    arrays: array::Store,
+    places: place::Store,
+    costs: cost::Memo,
+}
+
+impl Solver {
+    pub fn new(terms: Terms, options: Options) -> Self {
+        Self {
+            terms,
+            kinds: options.kinds(),
+            options,
+            fuel: FUEL,
+            spent: 0,
+            restrictions: Default::default(),
+            alternatives: Default::default(),
+            scalars: Default::default(),
+            texts: Default::default(),
+            proofs: Default::default(),
+            sides: Default::default(),
+            objects: Default::default(),
+            arrays: Default::default(),
+            places: Default::default(),
+            costs: Default::default(),
+        }
+    }
+
+    /// Starts a new budget of work.
+    pub fn refuel(&mut self) {
+        self.spent += FUEL - self.fuel;
+        self.fuel = FUEL;
+    }
+
+    /// The work done so far. The solver forgets nothing, and its memory grows with this.
+    pub fn work_done(&self) -> u64 {
+        self.spent + FUEL - self.fuel
+    }
+
+    /// The bytes between the quotes of `word`.
+    pub fn spelling(&self, word: Word) -> &[u8] {
+        self.terms.words.spelling(word)
+    }
+
+    fn spend(&mut self, work: usize) -> Result<()> {
+        let exhausted = || TooHard::because("the schema's conditions take too much work to solve");
+        self.fuel = self.fuel.checked_sub(work as u64).ok_or_else(exhausted)?;
+        Ok(())
+    }
+
+    /// `a` and not `b`.
+    fn minus(&mut self, a: Term, b: Term) -> Term {
+        let not_b = self.terms.not(b);
+        self.terms.and(&[a, not_b])
+    }
+}

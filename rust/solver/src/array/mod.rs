@@ -1,0 +1,159 @@
+//! Arrays: what the next item may be.
+//!
+//! In an array of unique items, the items so far become a term, and the next must not satisfy it.
+
+mod layout;
+mod search;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+use tokensieve_schema::{Term, UNBOUNDED};
+
+use crate::place::{self, Move, Plan};
+use crate::side::Subject;
+use crate::{Branch, Key, Place, Result, Solver, TooHard};
+use layout::Layout;
+
+#[derive(Default)]
+pub(crate) struct Store {
+    layouts: Vec<Arc<Layout>>,
+    layout_ids: FxHashMap<Term, u32>,
+    /// By progress and the least length.
+    searches: FxHashMap<(Progress, u32), Option<Plan>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Progress {
+    layout: u32,
+    /// Items so far, counted only as far as a bound or a tuple needs.
+    count: u32,
+    side: Term,
+    /// Holds of the items so far, if they must be unique.
+    used: Term,
+}
+
+impl Progress {
+    fn after_item(self, layout: &Layout, side: Term) -> Self {
+        let counts = layout.max != UNBOUNDED || self.count < layout.min.max(layout.uniform_from);
+        Self { count: self.count + u32::from(counts), side, ..self }
+    }
+
+    /// Whether all further items are alike, so that one is as good as another.
+    fn is_uniform(self, layout: &Layout) -> bool {
+        self.side == Term::TRUE && self.count as usize >= layout.tuple.len()
+    }
+}
+
+impl Solver {
+    fn array_layout(&self, progress: Progress) -> Arc<Layout> {
+        self.arrays.layouts[progress.layout as usize].clone()
+    }
+
+    /// The start of an array that satisfies `alternative`, if there is one.
+    pub(crate) fn begin_array(&mut self, alternative: Term) -> Result<Option<Progress>> {
+        let id = match self.arrays.layout_ids.get(&alternative) {
+            Some(&known) => known,
+            None => {
+                let layout = Arc::new(self.lay_out_array(alternative)?);
+                self.arrays.layouts.push(layout);
+                let id = self.arrays.layouts.len() as u32 - 1;
+                *self.arrays.layout_ids.entry(alternative).or_insert(id)
+            }
+        };
+        let layout = self.arrays.layouts[id as usize].clone();
+        let start = Progress { layout: id, count: 0, side: layout.side, used: Term::FALSE };
+        let possible = layout.min <= layout.max && self.plan_items(&layout, start, layout.min)?.is_some();
+        Ok(possible.then_some(start))
+    }
+
+    pub(crate) fn array_closes(&mut self, progress: &Progress) -> Result<bool> {
+        let min = self.arrays.layouts[progress.layout as usize].min;
+        Ok(progress.count >= min && self.closes(progress.side)?)
+    }
+
+    fn next_item(&mut self, layout: &Layout, progress: Progress) -> Term {
+        if progress.count >= layout.max {
+            return Term::FALSE;
+        }
+        self.minus(layout.item(progress.count), progress.used)
+    }
+
+    pub(crate) fn item_branches(&mut self, progress: Progress) -> Result<Vec<Branch>> {
+        let layout = self.array_layout(progress);
+        let (item, subject) = (self.next_item(&layout, progress), Subject::Item(progress.count));
+        let mut branches = Vec::new();
+        self.split(item, progress.side, subject, &mut |solver, value, side| {
+            let next = progress.after_item(&layout, side);
+            let value = match progress.is_uniform(&layout) {
+                true => value,
+                false => solver.leaving_enough(&layout, value, next)?,
+            };
+            if solver.inhabited(value)? {
+                branches.push(Branch { value, next: solver.place(place::Progress::Array(next))? });
+            }
+            Ok(false)
+        })?;
+        Ok(branches)
+    }
+
+    /// The part of `value` after which the array can be finished from `next`. Only a value that
+    /// some completion uses can stand in the way, and only if items are unique.
+    fn leaving_enough(&mut self, layout: &Layout, mut value: Term, next: Progress) -> Result<Term> {
+        let Some(plan) = self.plan_items(layout, next, layout.min)? else { return Ok(Term::FALSE) };
+        if layout.unique {
+            for needed in self.moves(plan).into_iter().filter(|needed| needed.times == 1) {
+                let taken = self.using(next, needed.value);
+                if self.plan_items(layout, taken, layout.min)?.is_none() {
+                    value = self.minus(value, needed.value);
+                }
+            }
+        }
+        Ok(value)
+    }
+
+    fn using(&mut self, progress: Progress, item: Term) -> Progress {
+        Progress { used: self.terms.or(&[progress.used, item]), ..progress }
+    }
+
+    pub(crate) fn missing_items(&mut self, progress: Progress) -> Result<Vec<Move>> {
+        let layout = self.array_layout(progress);
+        if progress.is_uniform(&layout) {
+            let (value, times) = (self.next_item(&layout, progress), layout.min - progress.count);
+            return Ok(vec![Move { key: Key::default(), value, times }]);
+        }
+        let plan = self.plan_items(&layout, progress, layout.min)?.unwrap_or_default();
+        Ok(self.moves(plan))
+    }
+
+    fn array_at(&self, place: Place) -> Option<(&Layout, Progress)> {
+        let &place::Progress::Array(progress) = self.progress(place) else { return None };
+        Some((&self.arrays.layouts[progress.layout as usize], progress))
+    }
+
+    /// Whether the reader must report each item of this array to [`Self::after_unique_item`].
+    pub fn is_unique(&self, place: Place) -> bool {
+        self.array_at(place).is_some_and(|(layout, _)| layout.unique)
+    }
+
+    /// Whether an array's further items all have the same term and no side condition.
+    pub fn is_uniform(&self, place: Place) -> bool {
+        self.array_at(place).is_some_and(|(layout, progress)| progress.is_uniform(layout))
+    }
+
+    /// Whether nothing but a least length is left to meet.
+    pub(crate) fn is_plain_array(&self, progress: Progress) -> bool {
+        progress.side == Term::TRUE && !self.arrays.layouts[progress.layout as usize].unique
+    }
+
+    /// The place that `place` is, given that the item just before it was `item`.
+    pub fn after_unique_item(&mut self, place: Place, item: &Value) -> Result<Place> {
+        let Some((_, progress)) = self.array_at(place).filter(|(layout, _)| layout.unique) else {
+            return Ok(place);
+        };
+        let item = self.terms.among([item]).map_err(TooHard::because)?;
+        let progress = self.using(progress, item);
+        self.place(place::Progress::Array(progress))
+    }
+}

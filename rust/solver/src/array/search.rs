@@ -1,0 +1,102 @@
+//! Finds items that finish an array within its side condition, its counts and uniqueness.
+//!
+//! In a plan for unique items, a move made once has a term with a single value, and a repeated
+//! move has a term with more values than any array can use up.
+
+use tokensieve_schema::{Kind, Term, deep};
+
+use super::Progress;
+use super::layout::Layout;
+use crate::place::{Move, Plan};
+use crate::side::Subject;
+use crate::{Key, Result, Solver};
+
+fn items(value: Term, times: u32) -> Move {
+    Move { key: Key::default(), value, times }
+}
+
+impl Solver {
+    /// Items that bring the array to at least `min` and let it close.
+    pub(super) fn plan_items(&mut self, layout: &Layout, at: Progress, min: u32) -> Result<Option<Plan>> {
+        if at.count >= min && self.closes(at.side)? {
+            return Ok(Some(Plan::default()));
+        }
+        if at.side == Term::FALSE {
+            return Ok(None);
+        }
+        if let Some(&known) = self.arrays.searches.get(&(at, min)) {
+            return Ok(known);
+        }
+        self.spend(16)?;
+        let doubts = self.proofs.doubts;
+        let item = self.next_item(layout, at);
+        let found = if at.is_uniform(layout) {
+            self.plan_uniform(layout, item, min - at.count)?
+        } else {
+            let mut found = None;
+            self.split(item, at.side, Subject::Item(at.count), &mut |solver, value, side| {
+                found = deep(|| solver.plan_after(layout, at, min, value, side))?;
+                Ok(found.is_some())
+            })?;
+            found
+        };
+        if found.is_some() || self.proofs.doubts == doubts {
+            self.arrays.searches.insert((at, min), found);
+        }
+        Ok(found)
+    }
+
+    fn plan_uniform(&mut self, layout: &Layout, mut item: Term, times: u32) -> Result<Option<Plan>> {
+        if !layout.unique || (times > 1 && self.has_endless_strings(item)?) {
+            let inhabited = self.inhabited(item)?;
+            return Ok(inhabited.then(|| self.prepend(items(item, times), Plan::default())));
+        }
+        let mut plan = Plan::default();
+        for _ in 0..times {
+            let Some(value) = self.singleton(item)? else { return Ok(None) };
+            plan = self.prepend(items(value, 1), plan);
+            item = self.minus(item, value);
+        }
+        Ok(Some(plan))
+    }
+
+    fn has_endless_strings(&mut self, term: Term) -> Result<bool> {
+        let restricted = self.restrict_written(term, Kind::String)?;
+        Ok(self.strings(restricted)?.texts.iter().any(|&text| self.text(text).endless))
+    }
+
+    /// A plan whose first item satisfies `value`, which leaves `side`.
+    fn plan_after(
+        &mut self,
+        layout: &Layout,
+        at: Progress,
+        min: u32,
+        mut value: Term,
+        side: Term,
+    ) -> Result<Option<Plan>> {
+        let changes_nothing = side == at.side && at.count >= layout.uniform_from;
+        if changes_nothing && at.count >= min {
+            return Ok(None);
+        }
+        if changes_nothing && !layout.unique {
+            // Such items can pad any completion to the least length.
+            let Some(rest) = self.plan_items(layout, at, 0)? else { return Ok(None) };
+            let length = self.moves(rest).iter().fold(at.count, |sum, m| sum.saturating_add(m.times));
+            let padded = (length < min).then(|| self.prepend(items(value, min - length), rest));
+            return Ok(padded.or(Some(rest)));
+        }
+        let next = at.after_item(layout, side);
+        let Some(rest) = self.plan_items(layout, next, min)? else { return Ok(None) };
+        if !layout.unique {
+            return Ok(Some(self.prepend(items(value, 1), rest)));
+        }
+        while let Some(first) = self.singleton(value)? {
+            let taken = self.using(next, first);
+            if let Some(rest) = self.plan_items(layout, taken, min)? {
+                return Ok(Some(self.prepend(items(first, 1), rest)));
+            }
+            value = self.minus(value, first);
+        }
+        Ok(None)
+    }
+}

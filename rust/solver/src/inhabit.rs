@@ -1,0 +1,136 @@
+//! Whether a term has a value that can be written: a least fixed point, found depth first.
+//!
+//! A term that is being decided counts as empty meanwhile. A proof is always final. An "empty"
+//! that leant on such an assumption is only doubtful, and is forgotten if the assumption fails.
+
+use rustc_hash::FxHashSet;
+use tokensieve_schema::{Kind, Term, deep};
+
+use crate::table::PerTerm;
+use crate::{NumeralsId, Place, Result, Solver};
+
+/// Where to find one value of a term. Following proofs always comes to an end.
+#[derive(Clone, Copy)]
+pub(crate) enum Proof {
+    Constant(Kind),
+    Number(NumeralsId),
+    /// The term, restricted to strings.
+    String(Term),
+    Container(Place),
+}
+
+#[derive(Clone, Copy)]
+enum Status {
+    Open { assumed: bool },
+    Doubtful,
+    Empty,
+    Proven(Proof),
+}
+
+#[derive(Default)]
+pub(crate) struct Proofs {
+    status: PerTerm<Status>,
+    doubtful: Vec<Term>,
+    depth: u32,
+    /// Grows whenever an answer leans on an assumption. A failure may be remembered only if
+    /// this did not change while it was worked out.
+    pub doubts: u64,
+}
+
+impl Proofs {
+    fn settle(&mut self, from: usize, status: Option<Status>) {
+        for term in self.doubtful.drain(from..) {
+            *self.status.slot(term) = status;
+        }
+    }
+}
+
+impl Solver {
+    /// Whether some value that satisfies `term` can be written.
+    pub fn inhabited(&mut self, term: Term) -> Result<bool> {
+        Ok(self.proof(term)?.is_some())
+    }
+
+    pub(crate) fn proof(&mut self, term: Term) -> Result<Option<Proof>> {
+        let proofs = &mut self.proofs;
+        match proofs.status.slot(term) {
+            Some(Status::Proven(proof)) => return Ok(Some(*proof)),
+            Some(Status::Empty) => return Ok(None),
+            Some(status) => {
+                if let Status::Open { assumed } = status {
+                    *assumed = true;
+                }
+                proofs.doubts += 1;
+                return Ok(None);
+            }
+            unknown => *unknown = Some(Status::Open { assumed: false }),
+        }
+        let (doubts, mark) = (proofs.doubts, proofs.doubtful.len());
+        proofs.depth += 1;
+        let found = deep(|| self.prove(term));
+
+        let proofs = &mut self.proofs;
+        proofs.depth -= 1;
+        let assumed = matches!(proofs.status.get(term), Some(Status::Open { assumed: true }));
+        *proofs.status.slot(term) = match found {
+            Ok(Some(proof)) => Some(Status::Proven(proof)),
+            Ok(None) if proofs.doubts == doubts => Some(Status::Empty),
+            Ok(None) => {
+                proofs.doubtful.push(term);
+                Some(Status::Doubtful)
+            }
+            Err(_) => None,
+        };
+        if assumed && !matches!(found, Ok(None)) {
+            proofs.settle(mark, None);
+        }
+        if proofs.depth == 0 {
+            proofs.settle(0, Some(Status::Empty));
+            proofs.doubts = doubts;
+        }
+        found
+    }
+
+    fn prove(&mut self, term: Term) -> Result<Option<Proof>> {
+        self.spend(8)?;
+        for kind in Kind::ALL {
+            let restricted = self.restrict_written(term, kind)?;
+            let proof = match kind {
+                _ if restricted == Term::FALSE => None,
+                Kind::Null | Kind::True | Kind::False => Some(Proof::Constant(kind)),
+                Kind::Number => self.numerals_of(restricted)?.map(Proof::Number),
+                Kind::String => {
+                    let strings = self.strings(restricted)?;
+                    let empty = strings.words.is_empty() && strings.texts.is_empty();
+                    (!empty).then_some(Proof::String(restricted))
+                }
+                Kind::Array | Kind::Object => {
+                    self.first_places(restricted, kind, 1)?.pop().map(Proof::Container)
+                }
+            };
+            if proof.is_some() {
+                return Ok(proof);
+            }
+        }
+        Ok(None)
+    }
+
+    /// [`Self::restrict`], but false for a kind that cannot be written.
+    pub(crate) fn restrict_written(&mut self, term: Term, kind: Kind) -> Result<Term> {
+        if self.kinds.contains(kind) { self.restrict(term, kind) } else { Ok(Term::FALSE) }
+    }
+
+    /// A chain of empty terms from `term`, which is empty, down through what each requires.
+    pub fn causes_of_emptiness(&mut self, term: Term) -> Result<Vec<Term>> {
+        let (mut chain, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut next = Some(term);
+        while let Some(term) = next.take().filter(|&term| term != Term::FALSE && seen.insert(term)) {
+            chain.push(term);
+            let restricted = self.restrict(term, Kind::Object)?;
+            if let [only] = self.alternatives(restricted, Kind::Object)?[..] {
+                next = self.empty_requirement(only)?;
+            }
+        }
+        Ok(chain)
+    }
+}

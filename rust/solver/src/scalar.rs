@@ -1,0 +1,295 @@
+//! Terms about strings and numbers, evaluated to sets.
+//!
+//! Negation is pushed down to the assertions, so a set never has to be complemented twice:
+//! that would forget how integers are spelt, and that a format may be enforced by a subset.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::Dfa;
+use tokensieve_numbers::{NumberSet, Numerals};
+use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word, deep};
+
+use crate::{Result, Solver, TooHard};
+
+/// Languages with equal length bounds are merged into one automaton beyond this many.
+const SEPARATE_LANGUAGES: usize = 8;
+const MOST_LANGUAGES: usize = 4096;
+
+/// A set of number spellings in the solver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NumeralsId(u32);
+
+#[derive(Default)]
+pub(crate) struct Memo {
+    numbers: FxHashMap<(Term, bool), NumberSet>,
+    languages: FxHashMap<(Term, bool), Languages>,
+    numeral_ids: FxHashMap<Term, Option<NumeralsId>>,
+    numerals: Vec<Numerals>,
+    disjoint: FxHashMap<(Term, Term), bool>,
+}
+
+/// The strings of `min` to `max` characters that `dfa` accepts. There is at least one.
+#[derive(Clone)]
+pub(crate) struct Language {
+    pub dfa: Arc<Dfa>,
+    pub min: u32,
+    pub max: u32,
+}
+
+impl Language {
+    pub fn new(dfa: Arc<Dfa>, min: u32, max: u32) -> Option<Self> {
+        (min <= max && dfa.fits(dfa.start()?, min, max)).then_some(Self { dfa, min, max })
+    }
+
+    pub fn is_free(&self) -> bool {
+        self.dfa.start().is_some_and(|start| self.dfa.is_universal(start))
+    }
+
+    pub fn contains(&self, text: &str) -> bool {
+        has_length(text, self.min, self.max) && self.dfa.matches(text)
+    }
+}
+
+fn has_length(text: &str, min: u32, max: u32) -> bool {
+    (min as usize..=max as usize).contains(&text.chars().count())
+}
+
+/// A union of languages.
+type Languages = Vec<Language>;
+
+/// Sets that a Boolean formula can be evaluated to.
+trait Set: Clone {
+    fn memo(memo: &mut Memo) -> &mut FxHashMap<(Term, bool), Self>;
+    /// Where an assertion or a constant has the value `holds`.
+    fn leaf(node: &Node, holds: bool) -> Result<Self>;
+    fn both(&self, other: &Self) -> Result<Self>;
+    fn any(sets: Vec<Self>) -> Result<Self>;
+}
+
+impl Set for NumberSet {
+    fn memo(memo: &mut Memo) -> &mut FxHashMap<(Term, bool), Self> {
+        &mut memo.numbers
+    }
+
+    fn leaf(node: &Node, holds: bool) -> Result<Self> {
+        match node {
+            Node::Number(set) if holds => Ok((**set).clone()),
+            Node::Number(set) => set.complement().map_err(TooHard::because),
+            _ if (*node == Node::True) == holds => Ok(Self::all()),
+            _ => Ok(Self::none()),
+        }
+    }
+
+    fn both(&self, other: &Self) -> Result<Self> {
+        self.intersect(other).map_err(TooHard::because)
+    }
+
+    fn any(sets: Vec<Self>) -> Result<Self> {
+        Self::union(&sets).map_err(TooHard::because)
+    }
+}
+
+/// Lists of words count as empty here: the caller decides each listed word by itself.
+impl Set for Languages {
+    fn memo(memo: &mut Memo) -> &mut FxHashMap<(Term, bool), Self> {
+        &mut memo.languages
+    }
+
+    fn leaf(node: &Node, holds: bool) -> Result<Self> {
+        let lengths = |min, max| Language::new(Dfa::any(), min, max);
+        let parts = match *node {
+            Node::Pattern(ref pattern) => {
+                let dfa = if holds { pattern.0.clone() } else { pattern.0.hull().complement() };
+                [Language::new(dfa, 0, UNBOUNDED), None]
+            }
+            Node::Length { min, max } if holds => [lengths(min, max), None],
+            Node::Length { min, max } => [
+                min.checked_sub(1).and_then(|below| lengths(0, below)),
+                max.checked_add(1).and_then(|above| lengths(above, UNBOUNDED)),
+            ],
+            _ if (*node == Node::True) == holds => [lengths(0, UNBOUNDED), None],
+            _ => [None, None],
+        };
+        Ok(parts.into_iter().flatten().collect())
+    }
+
+    fn both(&self, other: &Self) -> Result<Self> {
+        let mut all = Vec::new();
+        for (a, b) in self.iter().flat_map(|a| other.iter().map(move |b| (a, b))) {
+            let (min, max) = (a.min.max(b.min), a.max.min(b.max));
+            let dfa = match (a.is_free(), b.is_free()) {
+                _ if min > max => continue,
+                (true, _) => b.dfa.clone(),
+                (_, true) => a.dfa.clone(),
+                _ => a.dfa.intersect(&b.dfa).map_err(TooHard::because)?,
+            };
+            all.extend(Language::new(dfa, min, max));
+        }
+        Self::any(vec![all])
+    }
+
+    fn any(sets: Vec<Self>) -> Result<Self> {
+        let mut all: Self = sets.into_iter().flatten().collect();
+        if let Some(everything) = all.iter().find(|l| l.is_free() && (l.min, l.max) == (0, UNBOUNDED))
+        {
+            return Ok(vec![everything.clone()]);
+        }
+        all.sort_by_key(|language| (language.min, language.max));
+        let merge = all.len() > SEPARATE_LANGUAGES;
+        let mut kept: Self = Vec::with_capacity(all.len());
+        for next in all {
+            match kept.last_mut().filter(|last| (last.min, last.max) == (next.min, next.max)) {
+                Some(last) if last.dfa.id() == next.dfa.id() => {}
+                Some(last) if merge => match last.dfa.union(&next.dfa) {
+                    Ok(union) => last.dfa = union,
+                    Err(_too_large) => kept.push(next),
+                },
+                _ => kept.push(next),
+            }
+        }
+        if kept.len() > MOST_LANGUAGES {
+            return Err(TooHard::because("a string has too many alternative patterns and lengths"));
+        }
+        Ok(kept)
+    }
+}
+
+impl Solver {
+    fn evaluate<S: Set>(&mut self, term: Term, holds: bool) -> Result<S> {
+        let node = self.terms[term].clone();
+        let (operands, all) = match node {
+            Node::Not(inner) => return self.evaluate(inner, !holds),
+            Node::One(ref operands) => {
+                let halved = self.halve(operands);
+                return deep(|| self.evaluate(halved, holds));
+            }
+            Node::And(operands) => (operands, holds),
+            Node::Or(operands) => (operands, !holds),
+            _ => return S::leaf(&node, holds),
+        };
+        if let Some(known) = S::memo(&mut self.scalars).get(&(term, holds)) {
+            return Ok(known.clone());
+        }
+        self.spend(16 * operands.len())?;
+        let each = operands.iter().map(|&operand| deep(|| self.evaluate(operand, holds)));
+        let sets = each.collect::<Result<Vec<S>>>()?;
+        let set = if all { intersection(&sets)? } else { S::any(sets)? };
+        S::memo(&mut self.scalars).insert((term, holds), set.clone());
+        Ok(set)
+    }
+
+    /// "Exactly one" in terms of the two halves of its operands, which takes n log n in all.
+    fn halve(&mut self, operands: &[Term]) -> Term {
+        let (left, right) = operands.split_at(operands.len() / 2);
+        let cases = [(left, right), (right, left)].map(|(with, without)| {
+            let (one, any) = (self.terms.one(with), self.terms.or(without));
+            self.minus(one, any)
+        });
+        self.terms.or(&cases)
+    }
+
+    /// The strings that satisfy a term restricted to strings, apart from the words it lists.
+    pub(crate) fn languages(&mut self, restricted: Term) -> Result<Languages> {
+        self.evaluate(restricted, true)
+    }
+
+    /// The spellings of the numbers that satisfy a term restricted to numbers, if there are any.
+    pub(crate) fn numerals_of(&mut self, restricted: Term) -> Result<Option<NumeralsId>> {
+        if let Some(&known) = self.scalars.numeral_ids.get(&restricted) {
+            return Ok(known);
+        }
+        let numerals = Numerals::new(&self.evaluate(restricted, true)?, self.options.max_digits);
+        let id = (!numerals.is_empty()).then_some(NumeralsId(self.scalars.numerals.len() as u32));
+        self.scalars.numerals.push(numerals);
+        self.scalars.numeral_ids.insert(restricted, id);
+        Ok(id)
+    }
+
+    pub fn numerals(&self, id: NumeralsId) -> &Numerals {
+        &self.scalars.numerals[id.0 as usize]
+    }
+
+    /// Whether a term restricted to strings certainly has the value `holds` for `word`.
+    pub(crate) fn decides(&mut self, term: Term, word: Word, holds: bool) -> Result<bool> {
+        self.spend(1)?;
+        let text = self.terms.words.text(word);
+        let (operands, all) = match &self.terms[term] {
+            Node::Words(words) => return Ok(words.binary_search(&word).is_ok() == holds),
+            Node::Pattern(pattern) if holds => return Ok(pattern.0.matches(text)),
+            Node::Pattern(pattern) => return Ok(!pattern.0.hull().matches(text)),
+            Node::Length { min, max } => return Ok(has_length(text, *min, *max) == holds),
+            Node::Not(inner) => return self.decides(*inner, word, !holds),
+            Node::One(operands) => return self.decides_one(&operands.clone(), word, holds),
+            Node::And(operands) => (operands.clone(), holds),
+            Node::Or(operands) => (operands.clone(), !holds),
+            constant => return Ok((*constant == Node::True) == holds),
+        };
+        for &operand in operands.iter() {
+            if deep(|| self.decides(operand, word, holds))? != all {
+                return Ok(!all);
+            }
+        }
+        Ok(all)
+    }
+
+    fn decides_one(&mut self, operands: &[Term], word: Word, holds: bool) -> Result<bool> {
+        let (mut surely, mut possibly) = (0, 0);
+        for &operand in operands {
+            if !deep(|| self.decides(operand, word, false))? {
+                possibly += 1;
+                surely += usize::from(deep(|| self.decides(operand, word, true))?);
+            }
+        }
+        Ok(if holds { surely == 1 && possibly == 1 } else { surely > 1 || possibly == 0 })
+    }
+
+    /// A quick, sufficient test that no value satisfies both terms. It looks into no container,
+    /// and unlike [`Self::inhabited`] it does not depend on which values are generated.
+    pub(crate) fn disjoint(&mut self, a: Term, b: Term) -> Result<bool> {
+        if let Some(&known) = self.scalars.disjoint.get(&(a, b)) {
+            return Ok(known);
+        }
+        self.spend(8)?;
+        let mut disjoint = true;
+        for kind in Kind::ALL {
+            let a = self.restrict(a, kind)?;
+            let b = if a == Term::FALSE { a } else { self.restrict(b, kind)? };
+            disjoint = match kind {
+                _ if b == Term::FALSE => true,
+                Kind::String => self.lists_none_of(a, b)? || self.lists_none_of(b, a)?,
+                Kind::Number => {
+                    let both = self.terms.and(&[a, b]);
+                    Numerals::new(&self.evaluate(both, true)?, None).is_empty()
+                }
+                _ => false,
+            };
+            if !disjoint {
+                break;
+            }
+        }
+        self.scalars.disjoint.insert((a, b), disjoint);
+        Ok(disjoint)
+    }
+
+    fn lists_none_of(&mut self, list: Term, other: Term) -> Result<bool> {
+        let Node::Words(words) = self.terms[list].clone() else { return Ok(false) };
+        for &word in words.iter() {
+            if !self.decides(other, word, false)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Intersects by halves, so that no operand is copied more than log n times.
+fn intersection<S: Set>(sets: &[S]) -> Result<S> {
+    match sets {
+        [only] => Ok(only.clone()),
+        _ => {
+            let (left, right) = sets.split_at(sets.len() / 2);
+            intersection(left)?.both(&intersection(right)?)
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Sets of strings in the two forms that a reader follows: sorted lists and automata.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::{Dfa, StateId};
+use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
+
+use crate::scalar::Language;
+use crate::{Key, Result, Solver};
+
+/// A word, and in a list of keys the key that it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub word: Word,
+    pub key: Key,
+}
+
+/// A run of entries, sorted by spelling, so that those with a common prefix are a run too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct List {
+    start: u32,
+    end: u32,
+}
+
+impl List {
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    /// The first `count` entries, and the rest.
+    pub fn split_at(self, count: usize) -> (Self, Self) {
+        let middle = self.start + count as u32;
+        (Self { end: middle, ..self }, Self { start: middle, ..self })
+    }
+}
+
+/// A [`Text`] in the solver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TextId(u32);
+
+/// The strings of `min` to `max` characters that `dfa` accepts, less those in `except`.
+/// There is at least one.
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub dfa: Arc<Dfa>,
+    pub start: StateId,
+    pub min: u32,
+    pub max: u32,
+    pub except: List,
+    /// Only the length is constrained.
+    pub free: bool,
+    /// From every prefix there are infinitely many ways on, so no exception can block one.
+    pub endless: bool,
+}
+
+impl Text {
+    /// How many strings there are, or `cap` if that is fewer.
+    pub fn count(&self, cap: u64) -> u64 {
+        let except = self.except.len() as u64;
+        self.dfa.count(self.start, self.min, self.max, cap + except).saturating_sub(except)
+    }
+}
+
+/// The strings that satisfy a term.
+#[derive(Clone, Default)]
+pub(crate) struct Strings {
+    pub words: List,
+    pub texts: Arc<[TextId]>,
+}
+
+#[derive(Default)]
+pub(crate) struct Store {
+    entries: Vec<Entry>,
+    texts: Vec<Text>,
+    strings: FxHashMap<Term, Strings>,
+}
+
+impl Solver {
+    pub fn entries(&self, list: List) -> &[Entry] {
+        &self.texts.entries[list.start as usize..list.end as usize]
+    }
+
+    pub fn text(&self, id: TextId) -> &Text {
+        &self.texts.texts[id.0 as usize]
+    }
+
+    pub(crate) fn list(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<List> {
+        let (all, words) = (&mut self.texts.entries, &self.terms.words);
+        let start = all.len();
+        all.extend(entries);
+        all[start..].sort_unstable_by(|a, b| words.spelling(a.word).cmp(words.spelling(b.word)));
+        let list = List { start: start as u32, end: all.len() as u32 };
+        self.spend(list.len())?;
+        Ok(list)
+    }
+
+    fn list_words(&mut self, words: Vec<Word>) -> Result<List> {
+        self.list(words.into_iter().map(|word| Entry { word, key: Key::default() }))
+    }
+
+    /// What can be written of `language` without `except`, if anything.
+    pub(crate) fn text_of(&mut self, language: Language, except: &[Word]) -> Result<Option<TextId>> {
+        let free = language.is_free();
+        let Language { dfa, min, max } = language;
+        let chars = &self.options.chars;
+        let dfa = if chars.is_all() { dfa } else { dfa.within(chars) };
+        let Some(language) = Language::new(dfa, min, max) else { return Ok(None) };
+        let inside = |&word: &Word| language.contains(self.terms.words.text(word));
+        let except = self.list_words(except.iter().copied().filter(inside).collect())?;
+
+        let dfa = language.dfa;
+        let Some(start) = dfa.start() else { return Ok(None) };
+        let states = dfa.states() as u32;
+        let endless =
+            max == UNBOUNDED && (0..states).all(|state| dfa.fits(StateId(state), states, UNBOUNDED));
+        let text = Text { dfa, start, min, max, except, free, endless };
+        if !except.is_empty() && text.count(1) == 0 {
+            return Ok(None);
+        }
+        self.texts.texts.push(text);
+        Ok(Some(TextId(self.texts.texts.len() as u32 - 1)))
+    }
+
+    /// The strings that satisfy a term restricted to strings.
+    pub(crate) fn strings(&mut self, restricted: Term) -> Result<Strings> {
+        if let Some(known) = self.texts.strings.get(&restricted) {
+            return Ok(known.clone());
+        }
+        let (mut words, mut except) = (Vec::new(), Vec::new());
+        for word in self.listed_words(restricted)? {
+            if !self.decides(restricted, word, true)? {
+                except.push(word);
+            } else if self.options.spells(self.terms.words.text(word)) {
+                words.push(word);
+            }
+        }
+        let mut texts = Vec::new();
+        for language in self.languages(restricted)? {
+            texts.extend(self.text_of(language, &except)?);
+        }
+        let strings = Strings { words: self.list_words(words)?, texts: texts.into() };
+        self.texts.strings.insert(restricted, strings.clone());
+        Ok(strings)
+    }
+
+    /// Every word that a term restricted to strings mentions.
+    pub(crate) fn listed_words(&mut self, restricted: Term) -> Result<Vec<Word>> {
+        let mut all = Vec::new();
+        for leaf in self.leaves(restricted)? {
+            if let Node::Words(words) = &self.terms[leaf] {
+                all.extend_from_slice(words);
+            }
+        }
+        all.sort_unstable();
+        all.dedup();
+        Ok(all)
+    }
+
+    /// The strings of a text, shortest first.
+    pub(crate) fn strings_of(&self, id: TextId) -> impl Iterator<Item = String> {
+        let Text { dfa, start, min, max, except, .. } = self.text(id);
+        dfa.strings(*start, *min, *max).filter(move |text| {
+            let spelling = tokensieve_schema::spell(text);
+            let order = |entry: &Entry| self.spelling(entry.word).cmp(spelling.as_bytes());
+            self.entries(*except).binary_search_by(order).is_err()
+        })
+    }
+}
