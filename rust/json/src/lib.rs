@@ -1,1 +1,48 @@
 //! The JSON machine and its token masks.
+//!
+//! `read` defines the language, one byte at a time, by following the solver. `mask` finds the
+//! same answer for a whole vocabulary from tables that no schema affects, and `budget` finds
+//! ways to finish in time. Neither holds any rule about JSON Schema.
+
+mod budget;
+mod index;
+mod language;
+mod mask;
+mod read;
+mod snapshot;
+
+pub use index::JsonIndex;
+pub use language::JsonLanguage;
+pub use mask::JsonTables;
+pub use read::Whitespace;
+pub use snapshot::JsonState;
+
+/// Which spellings of which valid values are generated.
+#[derive(Clone, Copy, Debug)]
+pub struct JsonOptions {
+    /// Properties may come in any order, not only the declared one.
+    pub any_order: bool,
+    pub whitespace: Whitespace,
+    /// Objects have only the keys that their schema describes.
+    pub closed: bool,
+    pub max_digits: Option<u32>,
+}
+
+/// Why a schema cannot be compiled, or a step cannot be taken.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no value satisfies the schema at {pointer:?}")]
+    Empty { pointer: String },
+    #[error("the vocabulary cannot spell {0:?}")]
+    Unspellable(char),
+    #[error("{0}")]
+    TooHard(String),
+}
+
+impl From<tokensieve_solver::TooHard> for Error {
+    fn from(error: tokensieve_solver::TooHard) -> Self {
+        Self::TooHard(error.0)
+    }
+}
+
+type Result<T, E = tokensieve_solver::TooHard> = std::result::Result<T, E>;

@@ -1,0 +1,179 @@
+//! Writes a short completion of a text, by always taking the cheapest way on.
+//!
+//! Everything written goes through the reader, so a completion is valid whatever the costs say.
+
+use tokensieve_schema::{Kind, spell};
+use tokensieve_solver::{Cost, Key, Place, TooHard};
+
+use crate::Result;
+use crate::read::{Container, Gap, Mode, Quoted, Reader, State, Strand, Thread};
+
+/// The bytes that can finish an escape, the quickest first.
+const ESCAPE_BYTES: &[u8] = b"ntrbf\"\\u0123456789acde";
+
+fn stuck() -> TooHard {
+    TooHard::because("found no way to complete the text")
+}
+
+impl<'a> Reader<'a, '_> {
+    /// Bytes that complete the text, unless they would be more than `limit`.
+    pub fn completion(&mut self, mut state: State<'a>, limit: usize) -> Result<Option<Vec<u8>>> {
+        let mut text = Vec::new();
+        while !matches!(state.mode, Mode::Done) {
+            let Some(next) = self.write_on(state, &mut text, limit)? else { return Ok(None) };
+            state = next;
+        }
+        Ok(Some(text))
+    }
+
+    /// Finishes the lexeme that `state` is in, or else takes one step towards the end.
+    /// Gives up if `text` would grow past `limit`.
+    pub fn write_on(&mut self, mut state: State<'a>, text: &mut Vec<u8>, limit: usize) -> Result<Option<State<'a>>> {
+        let (start, is_array) = (text.len(), state.frame.container == Container::Array);
+        match state.mode {
+            _ if state.gap == Gap::Due => text.push(b' '),
+            Mode::Done => {}
+            Mode::Colon => text.push(b':'),
+            Mode::Key(_) => text.push(b'"'),
+            Mode::Constant(rest) => text.extend_from_slice(rest),
+            Mode::Number { digits, sets } => {
+                let endings = sets.iter().filter_map(|&(_, set)| self.solver.numerals(set).completion(digits));
+                text.extend(endings.min_by_key(Vec::len).ok_or_else(stuck)?);
+                let whole = self.read(state, &text[start..])?;
+                return whole.and_then(|whole| self.end_number(&whole)).map(Some).ok_or_else(stuck);
+            }
+            Mode::String(quoted) => match self.ending(&state, &quoted, limit.saturating_sub(start))? {
+                Some(ending) => text.extend(ending.into_iter().chain([b'"'])),
+                None => return Ok(None),
+            },
+            Mode::Value => {
+                let value = self.keep_cheapest(&mut state, true)?.value;
+                match self.solver.cheapest(value)?.1 {
+                    Kind::Null => text.push(b'n'),
+                    Kind::True => text.push(b't'),
+                    Kind::False => text.push(b'f'),
+                    Kind::String => text.push(b'"'),
+                    Kind::Array => text.push(b'['),
+                    Kind::Object => text.push(b'{'),
+                    Kind::Number => {
+                        let set = self.solver.opening(value)?.numerals.ok_or_else(stuck)?;
+                        text.extend(self.solver.numerals(set).completion(b"").ok_or_else(stuck)?);
+                    }
+                }
+            }
+            Mode::First | Mode::After => {
+                let place = self.keep_cheapest(&mut state, false)?.place;
+                match state.mode {
+                    _ if self.solver.closable(place) => text.push(if is_array { b']' } else { b'}' }),
+                    Mode::After => text.push(b','),
+                    _ if is_array => return self.await_item(state)?.map(Some).ok_or_else(stuck),
+                    _ => text.push(b'"'),
+                }
+            }
+        }
+        if text.len() > limit {
+            return Ok(None);
+        }
+        self.read(state, &text[start..])?.map(Some).ok_or_else(stuck)
+    }
+
+    /// Drops all of the frame's threads but the cheapest to finish.
+    fn keep_cheapest(&mut self, state: &mut State<'a>, with_value: bool) -> Result<Thread> {
+        if let [only] = state.frame.threads {
+            return Ok(*only);
+        }
+        let mut costs = Vec::new();
+        for &thread in state.frame.threads {
+            let value = if with_value { self.solver.cheapest(thread.value)?.0 } else { Cost::default() };
+            costs.push((value + self.solver.rest(thread.place)?, thread));
+        }
+        let (_, best) = costs.into_iter().min().ok_or_else(stuck)?;
+        state.frame = self.arena.alloc(state.frame.with(self.arena.alloc([best])));
+        Ok(best)
+    }
+
+    /// The content that best finishes a string, of at most `limit` bytes.
+    fn ending(&mut self, state: &State<'a>, quoted: &Quoted<'a>, limit: usize) -> Result<Option<Vec<u8>>> {
+        let place = |strand: &Strand| state.frame.threads[strand.thread as usize].place;
+        // A key that the object needs anyway beats every other key of the same thread.
+        let mut options = Vec::new();
+        for strands in quoted.strands.chunk_by(|a, b| a.thread == b.thread) {
+            let needed = if quoted.is_key { self.solver.next_needed_key(place(&strands[0]))? } else { None };
+            let mut all: Vec<(Strand, Key)> = strands.iter().flat_map(|strand| self.choices(strand)).collect();
+            if all.iter().any(|&(_, key)| Some(key) == needed) {
+                all.retain(|&(_, key)| Some(key) == needed);
+            }
+            options.append(&mut all);
+        }
+        let mut best: Option<(Cost, Vec<u8>)> = None;
+        for (strand, key) in options {
+            let Some(ending) = self.strand_ending(state, quoted, strand, limit)? else { continue };
+            let after = match state.frame.container {
+                Container::Root => Cost::default(),
+                _ if quoted.is_key => self.cost_after(place(&strand), key)?,
+                _ => self.solver.rest(place(&strand))?,
+            };
+            let cost = Cost::of(ending.len() as u64) + after;
+            if best.as_ref().is_none_or(|best| cost < best.0) {
+                best = Some((cost, ending));
+            }
+        }
+        Ok(best.map(|(_, ending)| ending))
+    }
+
+    /// A strand split into single words, or else whole, each with its key.
+    fn choices(&self, &strand: &Strand) -> Vec<(Strand, Key)> {
+        if let Some(text) = strand.text {
+            return vec![(strand, text.key)];
+        }
+        let single = |index| Strand { words: strand.words.split_at(index).1.split_at(1).0, ..strand };
+        let entries = self.solver.entries(strand.words).iter().enumerate();
+        entries.map(|(index, entry)| (single(index), entry.key)).collect()
+    }
+
+    fn cost_after(&mut self, place: Place, key: Key) -> Result<Cost> {
+        let mut costs = Vec::new();
+        for branch in self.solver.branches(place, key)?.to_vec() {
+            costs.push(self.solver.cheapest(branch.value)?.0 + self.solver.rest(branch.next)?);
+        }
+        costs.into_iter().min().ok_or_else(stuck)
+    }
+
+    fn strand_ending(
+        &mut self,
+        state: &State<'a>,
+        quoted: &Quoted<'a>,
+        strand: Strand,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        let Some(text) = strand.text else {
+            let spelling = self.solver.spelling(self.solver.entries(strand.words)[0].word);
+            return Ok(Some(spelling[quoted.depth as usize..].to_vec()));
+        };
+        if text.cursor.min as usize > limit {
+            return Ok(None);
+        }
+        let (mut state, mut ending) = (self.alone(state, quoted, strand), Vec::new());
+        let quoted = 'char: loop {
+            let Mode::String(quoted) = state.mode else { return Err(stuck()) };
+            if quoted.decoder.is_boundary() {
+                break quoted;
+            }
+            for byte in ESCAPE_BYTES.iter().copied().chain(0x80..0xc0) {
+                if let Some(next) = self.step(&state, byte)? {
+                    ending.push(byte);
+                    state = next;
+                    continue 'char;
+                }
+            }
+            return Err(stuck());
+        };
+        let strand = &quoted.strands[0];
+        let cursor = strand.text.ok_or_else(stuck)?.cursor;
+        let dfa = &self.solver.text(text.id).dfa;
+        let mut rests = dfa.strings(cursor.state, cursor.min, cursor.max).map(|rest| spell(&rest));
+        let rest = rests.find(|rest| !self.is_taken(strand, &quoted, rest.as_bytes())).ok_or_else(stuck)?;
+        ending.extend(rest.into_bytes());
+        Ok(Some(ending))
+    }
+}

@@ -1,0 +1,76 @@
+//! Keeps a text within a token budget.
+//!
+//! A token is allowed if, after it, a concrete completion fits in the tokens that are left. Far
+//! from the limit a bound in bytes shows that for a whole mask at once. Near it, tokens are sorted
+//! into groups with the same completion, and each group's is written and counted.
+
+mod bound;
+mod complete;
+mod narrow;
+
+use tokensieve_regular::Closing;
+use tokensieve_solver::Cost;
+
+use crate::mask::{self, Observer};
+use crate::read::{Reader, State};
+use crate::{JsonTables, Result};
+
+/// A completion is written out up to this length even if it cannot fit, to say what it needs.
+const REPORTED_BYTES: usize = 1 << 16;
+/// No longer completion is ever written.
+const MOST_BYTES: usize = 1 << 26;
+
+/// Whether a completion within `bound` certainly takes at most `spare` tokens.
+pub(crate) fn is_within(bound: Cost, tables: &JsonTables, spare: u32) -> bool {
+    tables.spells_bytewise && !bound.unsure && bound.bytes <= spare.into()
+}
+
+/// [`is_within`], but also for an estimate that leaves a wide margin.
+fn is_well_within(bound: Cost, tables: &JsonTables, spare: u32) -> bool {
+    is_within(Cost::of(if bound.unsure { 3 * bound.bytes + 64 } else { bound.bytes }), tables, spare)
+}
+
+fn byte_limit(tables: &JsonTables, spare: u32) -> usize {
+    (spare as usize).saturating_mul(tables.vocab().longest()).min(MOST_BYTES)
+}
+
+pub(crate) fn closing<'a>(
+    reader: &mut Reader<'a, '_>,
+    tables: &JsonTables,
+    state: State<'a>,
+    spare: u32,
+) -> Result<Closing> {
+    let text = reader.completion(state, byte_limit(tables, spare).max(REPORTED_BYTES))?;
+    Ok(match text.and_then(|text| tables.vocab().fewest_tokens(&text)) {
+        Some(tokens) if tokens.len() <= spare as usize => Closing::Fits(tokens),
+        Some(tokens) => Closing::Needs(tokens.len() as u64),
+        None => Closing::Needs(reader.bound(&state)?.bytes.max(u64::from(spare) + 1)),
+    })
+}
+
+/// The worst bound among the states that it has seen.
+struct Worst(Cost);
+
+impl Observer for Worst {
+    fn see<'a>(&mut self, reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<()> {
+        self.0 = self.0.or_worse(reader.bound(state)?);
+        Ok(())
+    }
+}
+
+/// Overwrites `mask` with the tokens after which the text closes in `spare - 1` more, and returns
+/// whether the budget left any out.
+pub(crate) fn fill<'a>(
+    reader: &mut Reader<'a, '_>,
+    tables: &JsonTables,
+    state: State<'a>,
+    spare: u32,
+    mask: &mut [u32],
+) -> Result<bool> {
+    let (mut worst, spare) = (Worst(Cost::default()), spare.saturating_sub(1));
+    mask::fill(reader, tables, &state, mask, &mut worst)?;
+    if is_well_within(worst.0, tables, spare) {
+        return Ok(false);
+    }
+    narrow::narrow(reader, tables, state, spare, mask)
+}

@@ -1,0 +1,162 @@
+//! Takes from a mask the tokens after which the text would not close in time.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use tokensieve_vocab::{TokenId, allowed, forbid};
+
+use super::{byte_limit, is_well_within};
+use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Thread};
+use crate::{JsonTables, Result};
+
+/// Where keys or items must differ, tokens that look alike can have completions that differ a
+/// little. Within this many tokens of the limit, a group's count is then not trusted.
+const DOUBT: u64 = 4;
+const NEVER: u64 = u64::MAX / 2;
+
+/// The rest of a lexeme, and all that the completion after it depends on.
+type Outlook<'a> = (Vec<u8>, std::mem::Discriminant<Mode<'a>>, bool, Option<usize>, &'a [Thread]);
+
+/// Where a string's automata stand.
+type Stance = (SmallVec<[Option<Cursor>; 2]>, Decoder);
+
+struct Narrowing<'n, 'a, 's> {
+    reader: &'n mut Reader<'a, 's>,
+    tables: &'n JsonTables,
+    state: State<'a>,
+    spare: u32,
+    counts: FxHashMap<Outlook<'a>, u64>,
+}
+
+/// Returns whether any token was taken.
+pub(super) fn narrow<'a>(
+    reader: &mut Reader<'a, '_>,
+    tables: &JsonTables,
+    state: State<'a>,
+    spare: u32,
+    mask: &mut [u32],
+) -> Result<bool> {
+    let before = mask.to_vec();
+    let mut undecided = before.clone();
+    let mut narrowing = Narrowing { reader, tables, state, spare, counts: FxHashMap::default() };
+    if let Mode::String(quoted) = &state.mode {
+        narrowing.decide_inside(quoted, &mut undecided, mask)?;
+    }
+    narrowing.decide_each(&undecided, mask)?;
+    Ok(*mask != *before)
+}
+
+impl<'a> Narrowing<'_, 'a, '_> {
+    /// Reads the tokens in order of their bytes, so that those that begin alike share frames.
+    fn decide_each(&mut self, undecided: &[u32], mask: &mut [u32]) -> Result<()> {
+        let vocab = self.tables.vocab();
+        let mut tokens: Vec<_> = allowed(undecided).map(|token| (vocab.bytes(token), token)).collect();
+        tokens.sort_unstable();
+        let (mut path, mut last) = (vec![self.state], &[][..]);
+        for (bytes, token) in tokens {
+            path.truncate(1 + bytes.iter().zip(last).take_while(|(a, b)| a == b).count());
+            while let Some(&byte) = bytes.get(path.len() - 1)
+                && let Some(next) = self.reader.step(&path[path.len() - 1], byte)?
+            {
+                path.push(next);
+            }
+            last = bytes;
+            let Some(&next) = path.get(bytes.len()) else { continue };
+            if !self.fits(next)? {
+                forbid(mask, token);
+            }
+        }
+        Ok(())
+    }
+
+    fn fits(&mut self, state: State<'a>) -> Result<bool> {
+        let bound = self.reader.bound(&state)?;
+        if is_well_within(bound, self.tables, self.spare) {
+            return Ok(true);
+        }
+        let (mut text, mut after) = (Vec::new(), state);
+        if matches!(state.mode, Mode::String(_) | Mode::Number { .. }) {
+            let limit = byte_limit(self.tables, self.spare);
+            let Some(next) = self.reader.write_on(state, &mut text, limit)? else { return Ok(false) };
+            after = next;
+        }
+        let parent = after.frame.parent.map(|parent| std::ptr::from_ref(parent).addr());
+        let outlook =
+            (text, std::mem::discriminant(&after.mode), after.gap == Gap::Due, parent, after.frame.threads);
+        let shares = !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
+        let count = match self.counts.get(&outlook) {
+            Some(&count) if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > DOUBT) => count,
+            _ => self.count(state)?,
+        };
+        self.counts.insert(outlook, count);
+        Ok(count <= self.spare.into())
+    }
+
+    /// The tokens in the completion of `state`.
+    fn count(&mut self, state: State<'a>) -> Result<u64> {
+        let text = self.reader.completion(state, byte_limit(self.tables, self.spare))?;
+        let tokens = text.and_then(|text| self.tables.vocab().fewest_tokens(&text));
+        Ok(tokens.map_or(NEVER, |tokens| tokens.len() as u64))
+    }
+
+    /// Decides the many tokens that stay in the string and follow no listed word or earlier key.
+    /// After those only the automata are left, so the tokens that move them alike share a verdict.
+    fn decide_inside(&mut self, quoted: &Quoted<'a>, undecided: &mut [u32], mask: &mut [u32]) -> Result<()> {
+        let texts: SmallVec<[_; 2]> = quoted.strands.iter().filter_map(|strand| strand.text).collect();
+        let vocab = self.tables.vocab();
+        let mut on_path = FxHashSet::default();
+        for strand in quoted.strands.iter().filter(|_| !texts.is_empty()) {
+            let note = |rest: &[u8]| on_path.extend(vocab.trie().prefixes(rest).map(|(_, token)| token));
+            self.reader.each_rest(strand, quoted, |_| true, note);
+        }
+        let mut candidates = undecided.to_vec();
+        on_path.into_iter().for_each(|token| forbid(&mut candidates, token));
+
+        let bound = self.reader.bound(&self.state)?;
+        let all_fit = is_well_within(bound, self.tables, self.spare);
+        let margin = if bound.unsure { DOUBT } else { 0 };
+        let all_alike = matches!(&texts[..], [text] if self.reader.solver.text(text.id).free && text.cursor.min <= 1);
+        if quoted.decoder.is_boundary() && (all_fit || all_alike) {
+            let whole: Vec<u32> = candidates.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
+            let first = allowed(&whole).next();
+            let fit = all_fit || first.map_or(Ok(true), |token| self.fits_after(token, margin))?;
+            for (index, bits) in whole.into_iter().enumerate() {
+                candidates[index] &= !bits;
+                undecided[index] &= !bits;
+                mask[index] &= if fit { u32::MAX } else { !bits };
+            }
+        }
+
+        let mut verdicts = FxHashMap::<Stance, bool>::default();
+        for token in allowed(&candidates) {
+            let mut stance = (SmallVec::new(), None);
+            for text in &texts {
+                let scanner = self.reader.scanner(text);
+                let end = scanner.run(text.cursor, quoted.decoder, vocab.bytes(token));
+                // Once a string may end, how much longer it could be is of no interest.
+                let settled = |(cursor, decoder): (Cursor, Decoder)| match decoder.is_boundary() {
+                    true => scanner.horizon(cursor, 0),
+                    false => cursor,
+                };
+                stance.0.push(end.map(settled));
+                stance.1 = stance.1.or(end.map(|(_, decoder)| decoder));
+            }
+            let (cursors, Some(decoder)) = stance else { continue };
+            let stance = (cursors, decoder);
+            let fit = match verdicts.get(&stance) {
+                _ if all_fit => true,
+                Some(&fit) => fit,
+                None => *verdicts.entry(stance).or_insert(self.fits_after(token, margin)?),
+            };
+            forbid(undecided, token);
+            if !fit {
+                forbid(mask, token);
+            }
+        }
+        Ok(())
+    }
+
+    fn fits_after(&mut self, token: TokenId, margin: u64) -> Result<bool> {
+        let Some(next) = self.reader.read(self.state, self.tables.vocab().bytes(token))? else { return Ok(false) };
+        if margin == 0 { self.fits(next) } else { Ok(self.count(next)? + margin <= self.spare.into()) }
+    }
+}

@@ -1,0 +1,97 @@
+//! A schema compiled for one vocabulary.
+
+use std::sync::Arc;
+
+use tokensieve_regular::Closing;
+
+use crate::language::Origin;
+use crate::read::Reader;
+use crate::{Error, JsonLanguage, JsonState, JsonTables, Result, Whitespace, budget, mask};
+
+const MOST_FORCED_BYTES: usize = 64 * 1024;
+
+/// Steps the sequences of one schema. Threads may share it; they take turns at its solver.
+pub struct JsonIndex {
+    origin: Origin,
+    tables: Arc<JsonTables>,
+}
+
+impl JsonIndex {
+    pub fn new(language: &JsonLanguage, tables: Arc<JsonTables>) -> Result<Self, Error> {
+        if language.options.whitespace == Whitespace::Spaced && !tables.chars().contains(' ') {
+            return Err(Error::Unspellable(' '));
+        }
+        tables.prepare(language.options.whitespace);
+        if let Some(origin) = language.origin(Some(&tables))? {
+            return Ok(Self { origin, tables });
+        }
+        let Some(origin) = language.origin(None)? else {
+            return Err(Error::Empty { pointer: language.empty_at()? });
+        };
+        let example = origin.start().explore(|mut reader, state| reader.completion(state, 1 << 20))?;
+        let example = String::from_utf8_lossy(example.as_deref().unwrap_or_default()).into_owned();
+        let missing = example.chars().find(|&char| !tables.sieve().spellable().contains(char));
+        Err(Error::Unspellable(missing.unwrap_or('\\')))
+    }
+
+    /// Builds ahead the masks of the strings near the top of the schema.
+    pub fn warm(&self) -> Result<(), Error> {
+        Ok(mask::warm(&self.start(), &self.tables)?)
+    }
+
+    pub fn start(&self) -> JsonState {
+        self.origin.start()
+    }
+
+    /// The state after `bytes`, if the text can then still be completed.
+    pub fn advance(&self, state: &JsonState, bytes: &[u8]) -> Result<Option<JsonState>, Error> {
+        Ok(state.advance(bytes)?)
+    }
+
+    pub fn is_complete(&self, state: &JsonState) -> bool {
+        state.is_complete()
+    }
+
+    /// Overwrites `mask` with the text tokens that may come next.
+    pub fn fill(&self, state: &JsonState, mask: &mut [u32]) -> Result<(), Error> {
+        Ok(state.explore(|mut reader, state| mask::fill(&mut reader, &self.tables, &state, mask, &mut ()))?)
+    }
+
+    /// The bytes that must come next, up to 64 KiB.
+    pub fn forced_bytes(&self, state: &JsonState) -> Result<Vec<u8>, Error> {
+        Ok(state.explore(|mut reader: Reader, mut state| -> Result<_> {
+            let mut forced = Vec::new();
+            while forced.len() < MOST_FORCED_BYTES && !reader.is_complete(&state) {
+                let mut only = None;
+                for byte in 0..=u8::MAX {
+                    if let Some(next) = reader.step(&state, byte)?
+                        && only.replace((byte, next)).is_some()
+                    {
+                        return Ok(forced);
+                    }
+                }
+                let Some((byte, next)) = only else { break };
+                forced.push(byte);
+                state = next;
+            }
+            Ok(forced)
+        })?)
+    }
+
+    /// A short way to complete the text, if it takes at most `spare` tokens.
+    pub fn closing(&self, state: &JsonState, spare: u32) -> Result<Closing, Error> {
+        Ok(state.explore(|mut reader, state| budget::closing(&mut reader, &self.tables, state, spare))?)
+    }
+
+    /// True only if [`Self::closing`] would find a way, at a fraction of its cost.
+    pub fn is_roomy(&self, state: &JsonState, spare: u32) -> Result<bool, Error> {
+        let bound = state.explore(|mut reader, state| reader.bound(&state))?;
+        Ok(budget::is_within(bound, &self.tables, spare))
+    }
+
+    /// [`Self::fill`], less the tokens after which the text would not close within `spare` tokens.
+    /// Returns whether there were any.
+    pub fn fill_within(&self, state: &JsonState, spare: u32, mask: &mut [u32]) -> Result<bool, Error> {
+        Ok(state.explore(|mut reader, state| budget::fill(&mut reader, &self.tables, state, spare, mask))?)
+    }
+}

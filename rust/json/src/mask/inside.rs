@@ -1,0 +1,148 @@
+//! The tokens that a string's automaton alone decides, cached per vocabulary across schemas.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tokensieve_schema::UNBOUNDED;
+use tokensieve_vocab::{TokenId, TokenSet, allow};
+
+use super::JsonTables;
+use super::sketch::Content;
+use crate::read::{Cursor, Decoder, Scanner};
+
+/// A set of a [`Content`]'s heads.
+#[derive(Clone, Default)]
+pub(super) struct Heads(SmallVec<[u64; 8]>);
+
+impl Heads {
+    pub fn contains(&self, head: u32) -> bool {
+        self.0[head as usize / 64] >> (head % 64) & 1 == 1
+    }
+
+    pub fn remove(&mut self, head: usize) {
+        self.0[head / 64] &= !(1 << (head % 64));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|&bits| bits == 0)
+    }
+}
+
+/// What one cursor makes of the tokens from one point in a string.
+pub(super) struct Inside {
+    /// The tokens that stay in the string and keep it alive.
+    pub tokens: TokenSet,
+    /// From between two characters: the heads after which the string may end.
+    pub heads: Heads,
+    /// From within a character: the tokens that end the string where it may end.
+    pub closing: Vec<TokenId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct InsideKey {
+    /// The address of the [`Content`], which the tables own; zero within a character.
+    content: usize,
+    decoder: Decoder,
+    dfa: u64,
+    any_escape: bool,
+    cursor: Cursor,
+}
+
+pub(super) enum Found<'t> {
+    Kept(&'t Inside),
+    Cached(Arc<Inside>),
+}
+
+impl Deref for Found<'_> {
+    type Target = Inside;
+
+    fn deref(&self) -> &Inside {
+        match self {
+            Self::Kept(inside) => inside,
+            Self::Cached(inside) => inside,
+        }
+    }
+}
+
+impl JsonTables {
+    /// What `cursor` makes of `content`, and with `with_plain` of the plain tokens too.
+    /// `free` says that the scanner's automaton takes every string that can be written.
+    #[inline]
+    pub(super) fn inside<'t>(
+        &'t self,
+        content: &'t Content,
+        with_plain: bool,
+        scanner: Scanner,
+        free: bool,
+        cursor: Cursor,
+    ) -> Found<'t> {
+        let cursor = scanner.horizon(cursor, content.chars);
+        let work_out = || self.between_chars(content, with_plain, scanner, cursor);
+        if free && (cursor.min, cursor.max) == (0, UNBOUNDED) {
+            return Found::Kept(content.free[usize::from(scanner.any_escape)].get_or_init(work_out));
+        }
+        let address = std::ptr::from_ref(content).addr();
+        Found::Cached(self.cached(address, scanner, cursor, Decoder::default(), work_out))
+    }
+
+    /// What `cursor` makes of all tokens, from within a character.
+    pub(super) fn inside_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Arc<Inside> {
+        let cursor = scanner.horizon(cursor, self.vocab().longest() as u32);
+        self.cached(0, scanner, cursor, decoder, || self.within_char(scanner, cursor, decoder))
+    }
+
+    fn cached(
+        &self,
+        content: usize,
+        scanner: Scanner,
+        cursor: Cursor,
+        decoder: Decoder,
+        work_out: impl FnOnce() -> Inside,
+    ) -> Arc<Inside> {
+        let key = InsideKey { content, decoder, dfa: scanner.dfa.id(), any_escape: scanner.any_escape, cursor };
+        self.cache.get(&key).unwrap_or_else(|| {
+            let inside = work_out();
+            let bytes = size_of::<(InsideKey, Inside)>() + inside.tokens.memory() + size_of_val(&*inside.closing);
+            self.cache.insert(key, inside, bytes)
+        })
+    }
+
+    #[cold]
+    fn between_chars(&self, content: &Content, with_plain: bool, mut scanner: Scanner, cursor: Cursor) -> Inside {
+        let (boundary, runner) = (Decoder::default(), scanner);
+        // Items are sorted, and most automata fail on most first bytes.
+        let alike = content.inside.chunk_by(|a, b| a.bytes.first() == b.bytes.first());
+        let begins = |bytes: &[u8]| runner.run(cursor, boundary, &bytes[..bytes.len().min(1)]).is_some();
+        let items = alike.filter(|alike| begins(&alike[0].bytes)).flatten();
+        let alive = items.filter(|item| runner.run(cursor, boundary, &item.bytes).is_some()).map(|item| item.token);
+        let tokens = if with_plain {
+            let mut words = self.sieve().sweep(&mut scanner, cursor, &self.plain);
+            alive.for_each(|token| allow(&mut words, token));
+            TokenSet::from_words(words)
+        } else {
+            TokenSet::from_ids(alive, self.vocab().words())
+        };
+        let bit = |(index, head): (usize, &Vec<u8>)| u64::from(runner.ends_after(cursor, boundary, head)) << index;
+        let heads = content.heads.chunks(64).map(|heads| heads.iter().enumerate().map(bit).sum());
+        Inside { tokens, heads: Heads(heads.collect()), closing: Vec::new() }
+    }
+
+    #[cold]
+    fn within_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Inside {
+        let trie = self.vocab().trie();
+        let (mut inside, mut closing) = (Vec::new(), Vec::new());
+        let mut pending = vec![(trie.root(), cursor, decoder)];
+        while let Some((node, cursor, decoder)) = pending.pop() {
+            inside.extend_from_slice(trie.tokens(node));
+            for (byte, child) in trie.children(node) {
+                if let Some((cursor, decoder)) = scanner.run(cursor, decoder, &[byte]) {
+                    pending.push((child, cursor, decoder));
+                } else if byte == b'"' && scanner.ends_after(cursor, decoder, &[]) {
+                    closing.extend_from_slice(trie.below(child));
+                }
+            }
+        }
+        Inside { tokens: TokenSet::from_ids(inside, self.vocab().words()), heads: Heads::default(), closing }
+    }
+}

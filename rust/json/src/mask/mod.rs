@@ -1,0 +1,167 @@
+//! Finds every token that a reader would accept, without trying each.
+//!
+//! Alternatives are positive, so a mask is the union of the masks of a string's strands. A strand
+//! with an automaton takes its cached tokens, and the reader then walks only what follows the
+//! closing quote. That is a little too generous where keys or items must differ; the few tokens
+//! that it could be wrong about are suspects, and are read in full at the end.
+
+mod inside;
+mod sketch;
+mod strings;
+mod tables;
+mod warm;
+
+use std::ops::Range;
+
+use tokensieve_schema::deep;
+use tokensieve_vocab::{TokenId, allow, allows, forbid};
+
+use crate::Result;
+use crate::read::{Mode, Reader, State};
+use inside::Heads;
+use sketch::{Node, Sketch};
+pub use tables::JsonTables;
+pub(crate) use warm::warm;
+
+/// Sees, for every token of a mask, a state in the same lexeme as the one after that token.
+pub(crate) trait Observer {
+    fn see<'a>(&mut self, reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<()>;
+}
+
+impl Observer for () {
+    #[inline]
+    fn see<'a>(&mut self, _: &mut Reader<'a, '_>, _: &State<'a>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Overwrites `mask` with the text tokens that may come after `state`.
+pub(crate) fn fill<'a>(
+    reader: &mut Reader<'a, '_>,
+    tables: &JsonTables,
+    state: &State<'a>,
+    mask: &mut [u32],
+    observer: &mut impl Observer,
+) -> Result<()> {
+    let sketches = tables.sketches(reader.whitespace);
+    let mut walk = Walk { reader, tables, mask, observer, suspects: Vec::new(), depth: 0 };
+    if let Mode::String(quoted) = &state.mode {
+        walk.fill_in_string(sketches, state, quoted)?;
+    } else {
+        let (sketch, too_far) = sketches.outside(state.gap);
+        walk.mask.fill(0);
+        walk.descend(Part { sketch, heads: None }, sketch.root(), state)?;
+        too_far.for_each(|token| forbid(walk.mask, token));
+    }
+    walk.try_suspects(state)
+}
+
+struct Walk<'w, 'a, 's, O> {
+    reader: &'w mut Reader<'a, 's>,
+    tables: &'w JsonTables,
+    mask: &'w mut [u32],
+    observer: &'w mut O,
+    suspects: Vec<TokenId>,
+    depth: u32,
+}
+
+/// A sketch, or of a sketch of tails the tokens with certain heads.
+#[derive(Clone, Copy)]
+struct Part<'p> {
+    sketch: &'p Sketch,
+    heads: Option<&'p Heads>,
+}
+
+impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
+    #[inline]
+    fn allow(&mut self, Part { sketch, heads }: Part, range: Range<u32>) {
+        let range = range.start as usize..range.end as usize;
+        let tokens = &sketch.tokens[range.clone()];
+        match heads {
+            None => tokens.iter().for_each(|&token| allow(self.mask, token)),
+            Some(heads) => {
+                for (&TokenId(token), &head) in tokens.iter().zip(&sketch.heads[range]) {
+                    self.mask[token as usize / 32] |= u32::from(heads.contains(head)) << (token % 32);
+                }
+            }
+        }
+    }
+
+    /// Allows the tokens at and below `node` that the reader takes; `state` is the one at `node`.
+    fn descend(&mut self, part: Part, node: &Node, state: &State<'a>) -> Result<()> {
+        self.observer.see(self.reader, state)?;
+        self.allow(part, node.tokens.clone());
+        match (&state.mode, &node.content) {
+            _ if node.children.is_empty() => return Ok(()),
+            (Mode::String(quoted), Some(content)) if quoted.depth == 0 => {
+                return self.enter_string(part.sketch, node, content, state, quoted);
+            }
+            (&Mode::Number { digits, sets }, _) if node.digits > 0 => {
+                let runs = sets.iter().map(|&(_, set)| self.reader.solver.numerals(set).digit_run(digits));
+                let (sure, most) = runs.fold((0, 0), |all, run| (all.0.max(run.0), all.1.max(run.1)));
+                if sure >= node.digits.into() || sure == most {
+                    self.allow_digits(part, node, sure);
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        for child in part.sketch.children(node) {
+            if state.mode.may_take(child.byte)
+                && let Some(next) = self.reader.parse(state, child.byte)?
+            {
+                self.deeper(|walk| walk.descend(part, child, &next))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Allows the tokens up to `digits` levels below `node`.
+    fn allow_digits(&mut self, part: Part, node: &Node, digits: u32) {
+        if digits >= node.digits.into() {
+            self.allow(part, node.tokens.end..node.below_end);
+        } else if digits > 0 {
+            for child in part.sketch.children(node) {
+                self.allow(part, child.tokens.clone());
+                self.allow_digits(part, child, digits - 1);
+            }
+        }
+    }
+
+    /// Recurses, minding the stack only where tokens are unusually long.
+    #[inline]
+    fn deeper(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.depth += 1;
+        let result = if self.depth.is_multiple_of(16) { deep(|| work(self)) } else { work(self) };
+        self.depth -= 1;
+        result
+    }
+
+    fn try_suspects(&mut self, state: &State<'a>) -> Result<()> {
+        for &token in &self.suspects {
+            if allows(self.mask, token) {
+                match self.reader.read(*state, self.tables.vocab().bytes(token))? {
+                    Some(next) => self.observer.see(self.reader, &next)?,
+                    None => forbid(self.mask, token),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mode<'_> {
+    /// A quick test that spares the reader most bytes that it would refuse.
+    #[inline]
+    fn may_take(&self, byte: u8) -> bool {
+        match self {
+            Mode::After => matches!(byte, b',' | b']' | b'}' | b' '),
+            Mode::Key(_) => matches!(byte, b'"' | b' '),
+            Mode::Colon => matches!(byte, b':' | b' '),
+            Mode::Constant(rest) => rest[0] == byte,
+            Mode::Value => matches!(byte, b'"' | b'[' | b'{' | b'n' | b't' | b'f' | b'-' | b'0'..=b'9' | b' '),
+            Mode::Done => false,
+            Mode::First | Mode::Number { .. } | Mode::String(_) => true,
+        }
+    }
+}

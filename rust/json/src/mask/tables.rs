@@ -1,0 +1,146 @@
+//! What masks need to know about a vocabulary, whatever the schema.
+
+use std::sync::{Arc, OnceLock};
+
+use tokensieve_automata::{CharSet, Dfa};
+use tokensieve_regular::{Cache, Sieve};
+use tokensieve_schema::{UNBOUNDED, spell};
+use tokensieve_vocab::{TokenId, Vocabulary, allow, in_pool};
+
+use super::inside::{Inside, InsideKey};
+use super::sketch::{Content, Context, Item, Sketch, erase};
+use crate::Whitespace;
+use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
+
+const CACHE_BYTES: usize = 128 << 20;
+
+/// The JSON tables of one vocabulary, and the cache of string masks that all schemas share.
+pub struct JsonTables {
+    sieve: Arc<Sieve>,
+    chars: CharSet,
+    /// Tokens that are string content as they stand: no quote, backslash or control character.
+    pub(super) plain: Vec<u32>,
+    /// Tokens that are whole characters of string content, in their canonical spelling.
+    pub(crate) whole: Vec<u32>,
+    /// Every byte of a text is a token, so a length in bytes bounds a length in tokens.
+    pub(crate) spells_bytewise: bool,
+    policies: [OnceLock<Sketches>; 4],
+    pub(super) cache: Cache<InsideKey, Inside>,
+}
+
+/// The sketches for one whitespace policy.
+pub(super) struct Sketches {
+    /// From outside a string, by the gap: open, shut, just after a line feed, and due.
+    outside: [Sketch; 4],
+    /// Tokens that begin with blanks, with how many, most first.
+    indents: Vec<(usize, TokenId)>,
+    /// From between two characters of a string: the tokens that end it.
+    pub closing: Sketch,
+    /// From there: all tokens but the plain ones.
+    pub content: Content,
+}
+
+impl JsonTables {
+    pub fn new(sieve: Arc<Sieve>) -> Self {
+        let vocab = sieve.vocab();
+        let (mut plain, mut whole) = (vec![0; vocab.words()], vec![0; vocab.words()]);
+        for (token, bytes) in vocab.text_tokens() {
+            if is_plain(bytes) {
+                allow(&mut plain, token);
+                if str::from_utf8(bytes).is_ok() {
+                    allow(&mut whole, token);
+                }
+            }
+        }
+        let is_token = |byte: u8| vocab.trie().prefixes(&[byte]).next().is_some();
+        let is_used = |&byte: &u8| vocab.trie().child(vocab.trie().root(), byte).is_some();
+        let spells_bytewise = (0x20..0x7f).chain(0x80..0xc0).chain((0xc2..0xf5).filter(is_used)).all(is_token);
+        let chars = writable(sieve.spellable());
+        let (policies, cache) = (Default::default(), Cache::new(CACHE_BYTES));
+        let tables = Self { sieve, chars, plain, whole, spells_bytewise, policies, cache };
+        tables.prepare(Whitespace::Flexible);
+        tables
+    }
+
+    pub(crate) fn sieve(&self) -> &Sieve {
+        &self.sieve
+    }
+
+    pub(crate) fn vocab(&self) -> &Vocabulary {
+        self.sieve.vocab()
+    }
+
+    /// The characters whose canonical spelling the vocabulary can write.
+    pub(crate) fn chars(&self) -> &CharSet {
+        &self.chars
+    }
+
+    /// Builds the tables for a policy, so that no step has to.
+    pub(crate) fn prepare(&self, policy: Whitespace) {
+        let slot = &self.policies[policy as usize];
+        if slot.get().is_some() {
+            return;
+        }
+        // Built outside the lock: a thread of the pool that waited for itself would never wake.
+        let _ = slot.set(in_pool(|| Sketches::new(self.vocab(), policy)));
+        let dfa = if self.chars.is_all() { Dfa::any() } else { Dfa::any().within(&self.chars) };
+        for (state, any_escape) in dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)]) {
+            let (scanner, cursor) = (Scanner { dfa: &dfa, any_escape }, Cursor { state, min: 0, max: UNBOUNDED });
+            self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
+        }
+    }
+
+    pub(super) fn sketches(&self, policy: Whitespace) -> &Sketches {
+        self.policies[policy as usize].get().expect("an index prepares its policy")
+    }
+}
+
+fn is_plain(bytes: &[u8]) -> bool {
+    !bytes.iter().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\'))
+}
+
+fn writable(spellable: &CharSet) -> CharSet {
+    let can_write = |&char: &char| spell(char.encode_utf8(&mut [0; 4])).chars().all(|c| spellable.contains(c));
+    let ascii = ('\0'..='\x7f').filter(can_write);
+    let others = spellable.ranges().iter().filter(|range| range.1 >= 0x80);
+    let others = others.filter_map(|&(lo, hi)| char::from_u32(lo.max(0x80)).zip(char::from_u32(hi)));
+    CharSet::from_ranges(ascii.map(|char| (char, char)).chain(others))
+}
+
+impl Sketches {
+    fn new(vocab: &Vocabulary, policy: Whitespace) -> Self {
+        let items = |gap, inside| {
+            let tokens = vocab.text_tokens().filter(move |(_, bytes)| !(inside && is_plain(bytes)));
+            let item = |(token, bytes)| Some(Item { bytes: erase(bytes, policy, gap, inside)?, token, head: 0 });
+            tokens.filter_map(item).collect::<Vec<_>>()
+        };
+        let outside = |gap| Sketch::new(items(gap, false), Context::Outside);
+        let ((open, shut), (indent, due)) = rayon::join(
+            || (outside(Gap::Open), outside(Gap::Shut)),
+            || (outside(Gap::Indent(0)), outside(Gap::Due)),
+        );
+        let blanks = |token| vocab.bytes(token).iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+        let mut indents: Vec<_> = indent.tokens.iter().map(|&token| (blanks(token), token)).collect();
+        indents.retain(|&(blanks, _)| blanks > 0);
+        indents.sort_unstable_by(|a, b| b.cmp(a));
+
+        let mut in_string = items(Gap::Open, true);
+        let mut content = Content::new(&in_string, 0);
+        content.chars = content.chars.max(vocab.longest_chars());
+        in_string.retain(|item| Decoder::default().find_quote(&item.bytes) != Ok(None));
+        let closing = Sketch::new(in_string, Context::Inside(Decoder::default()));
+        Self { outside: [open, shut, indent, due], indents, closing, content }
+    }
+
+    /// The sketch for a point outside strings, and the tokens in it that would indent too far.
+    pub fn outside(&self, gap: Gap) -> (&Sketch, impl Iterator<Item = TokenId>) {
+        let (index, room) = match gap {
+            Gap::Open => (0, usize::MAX),
+            Gap::Shut => (1, usize::MAX),
+            Gap::Indent(blanks) => (2, usize::from(MOST_INDENT - blanks)),
+            Gap::Due => (3, usize::MAX),
+        };
+        let too_far = self.indents.iter().take_while(move |&&(blanks, _)| blanks > room);
+        (&self.outside[index], too_far.map(|&(_, token)| token))
+    }
+}

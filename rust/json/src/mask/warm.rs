@@ -1,0 +1,68 @@
+//! Does ahead of time the work that first visits would do.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use tokensieve_automata::StateId;
+use tokensieve_schema::{Term, UNBOUNDED};
+use tokensieve_solver::{Key, Solver, Text};
+use tokensieve_vocab::in_pool;
+
+use super::JsonTables;
+use crate::read::{Cursor, Scanner};
+use crate::{JsonState, Result};
+
+/// Schemas can have astronomically many places and states; warming takes the nearest.
+const MOST_BRANCHES: usize = 20_000;
+const MOST_MASKS: usize = 2_000;
+
+pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
+    let (policy, texts) = start.explore(|reader, state| {
+        (reader.whitespace, nearest_texts(reader.solver, state.frame.threads[0].value))
+    });
+    let texts = texts?;
+    let states = |text: &Text| (0..text.dfa.states() as u32).map(StateId);
+    let masks = texts.iter().flat_map(|text| states(text).map(move |state| (text, state)));
+    let masks: Vec<_> = masks.take(MOST_MASKS).collect();
+    in_pool(|| {
+        masks.into_par_iter().for_each(|(text, state)| {
+            let scanner = Scanner { dfa: &text.dfa, any_escape: false };
+            let cursor = Cursor { state, min: 0, max: UNBOUNDED };
+            tables.inside(&tables.sketches(policy).content, true, scanner, false, cursor);
+        });
+    });
+    Ok(())
+}
+
+/// Solves the places nearest to the start, and returns their texts that have a pattern.
+fn nearest_texts(solver: &mut Solver, root: Term) -> Result<Vec<Text>> {
+    let (mut terms, mut places) = (vec![root], std::collections::VecDeque::new());
+    let (mut known_terms, mut known_places) = (FxHashSet::default(), FxHashSet::default());
+    let (mut texts, mut branches) = (FxHashSet::default(), 0);
+    while branches < MOST_BRANCHES {
+        solver.refuel();
+        while let Some(term) = terms.pop() {
+            if known_terms.insert(term) {
+                let opening = solver.opening(term)?;
+                texts.extend(opening.texts.iter().copied());
+                places.extend(opening.arrays.iter().map(|&place| (place, true)));
+                places.extend(opening.objects.iter().map(|&place| (place, false)));
+            }
+        }
+        let Some((place, is_array)) = places.pop_front() else { break };
+        if !known_places.insert(place) {
+            continue;
+        }
+        let keys = solver.keys(place)?.clone();
+        texts.extend(keys.others.iter().map(|&(_, text)| text));
+        let names = solver.entries(keys.names).iter().map(|entry| entry.key);
+        let others = keys.others.iter().map(|&(key, _)| key).chain(is_array.then(Key::default));
+        for key in names.chain(others).take(MOST_BRANCHES - branches).collect::<Vec<_>>() {
+            for branch in solver.branches(place, key)? {
+                terms.push(branch.value);
+                places.push_back((branch.next, is_array));
+            }
+            branches += 1;
+        }
+    }
+    Ok(texts.into_iter().map(|id| solver.text(id).clone()).filter(|text| !text.free).collect())
+}

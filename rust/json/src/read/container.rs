@@ -1,0 +1,90 @@
+//! Reads the brackets and commas of objects and arrays.
+
+use std::sync::atomic::AtomicU64;
+
+use smallvec::SmallVec;
+use tokensieve_schema::Term;
+use tokensieve_solver::{Key, Place, TooHard};
+
+use super::{Container, Frame, Mode, Next, Reader, State, Thread};
+use crate::Result;
+
+pub(super) type Threads = SmallVec<[Thread; 4]>;
+
+impl<'a> Reader<'a, '_> {
+    pub(super) fn begin_container(&mut self, state: State<'a>, container: Container) -> Next<'a> {
+        let mut threads = Threads::new();
+        for (_, target) in state.frame.awaited() {
+            let opening = self.solver.opening(target)?;
+            let places = if container == Container::Array { &opening.arrays } else { &opening.objects };
+            threads.extend(places.iter().map(|&place| Thread { value: Term::TRUE, place, target }));
+        }
+        let Some(threads) = self.settle(threads) else { return Ok(None) };
+        let (mut unique, mut delicate) = (false, state.frame.delicate);
+        for thread in threads.iter().filter(|_| container == Container::Array) {
+            if self.solver.is_unique(thread.place) {
+                unique = true;
+                delicate |= !self.solver.is_uniform(thread.place);
+            }
+        }
+        let frame = self.arena.alloc(Frame {
+            parent: Some(state.frame),
+            threads,
+            seen: None,
+            item_start: unique.then(|| state.recorded()),
+            container,
+            records: unique || state.frame.records,
+            delicate,
+            closing: AtomicU64::new(0),
+        });
+        Ok(Some(State { mode: Mode::First, frame, ..state }))
+    }
+
+    pub(super) fn end_container(&mut self, state: State<'a>) -> Option<State<'a>> {
+        let closable = state.frame.threads.iter().filter(|thread| self.solver.closable(thread.place));
+        let mut satisfied: SmallVec<[Term; 4]> = closable.map(|thread| thread.target).collect();
+        satisfied.sort_unstable();
+        self.end_value(state, state.frame.parent?, |term| satisfied.binary_search(&term).is_ok())
+    }
+
+    /// The state before an array's next item: its first, or the one after the comma just read.
+    pub fn await_item(&mut self, state: State<'a>) -> Next<'a> {
+        let mut item_start = state.frame.item_start;
+        let mut last_item = None;
+        if let (Some(start), Mode::After) = (item_start, state.mode) {
+            item_start = Some(state.recorded());
+            if !state.vague {
+                let text = state.replay(state.recorded().wrapping_sub(start) - 1);
+                let too_deep = |_| TooHard::because("a unique item is nested too deeply to compare");
+                last_item = Some(serde_json::from_slice(&text).map_err(too_deep)?);
+            }
+        }
+        let mut threads = Threads::new();
+        for &Thread { mut place, target, .. } in state.frame.threads {
+            if let Some(item) = &last_item {
+                place = self.solver.after_unique_item(place, item)?;
+            }
+            self.follow(place, Key::default(), target, &mut threads)?;
+        }
+        Ok(self.settle(threads).map(|threads| {
+            let frame = self.arena.alloc(Frame { item_start, ..state.frame.with(threads) });
+            State { mode: Mode::Value, frame, ..state }
+        }))
+    }
+
+    /// Adds a thread for each way on from `place` by `key`.
+    pub(super) fn follow(&mut self, place: Place, key: Key, target: Term, threads: &mut Threads) -> Result<()> {
+        let branches = self.solver.branches(place, key)?;
+        threads.extend(branches.iter().map(|b| Thread { value: b.value, place: b.next, target }));
+        Ok(())
+    }
+
+    /// Threads as a frame holds them, if there are any.
+    pub(super) fn settle(&self, mut threads: Threads) -> Option<&'a [Thread]> {
+        if threads.len() > 1 {
+            threads.sort_unstable();
+            threads.dedup();
+        }
+        (!threads.is_empty()).then(|| &*self.arena.alloc_slice_copy(&threads))
+    }
+}

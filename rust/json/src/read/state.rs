@@ -1,0 +1,163 @@
+//! Where a reader stands in a JSON text.
+//!
+//! A state is a small `Copy` value that points into arenas and never changes, so trying a byte
+//! costs no undoing. The stack never forks: the alternatives of one container share a frame.
+
+use std::sync::atomic::AtomicU64;
+
+use bumpalo::Bump;
+use tokensieve_schema::Term;
+use tokensieve_solver::{Key, List, NumeralsId, Place, TextId};
+
+use super::cursor::Cursor;
+use super::decoder::Decoder;
+use super::gap::Gap;
+use super::seen::Seen;
+
+#[derive(Clone, Copy)]
+pub(crate) struct State<'a> {
+    pub mode: Mode<'a>,
+    /// The innermost open container.
+    pub frame: &'a Frame<'a>,
+    pub tape: Option<&'a Tape<'a>>,
+    pub gap: Gap,
+    /// The content of a string was skipped, so no key or item can be told from the tape.
+    pub vague: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Mode<'a> {
+    /// Before a value that the frame's threads await.
+    Value,
+    /// In `true`, `false` or `null`, before these bytes. All the frame's threads take it.
+    Constant(&'static [u8]),
+    Number { digits: &'a [u8], sets: &'a [(Term, NumeralsId)] },
+    String(Quoted<'a>),
+    /// After the frame's opening bracket.
+    First,
+    /// After one of the frame's values.
+    After,
+    /// After a comma in an object, before the key that will be read by these strands.
+    Key(&'a [Strand]),
+    Colon,
+    Done,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Container {
+    Root,
+    Array,
+    Object,
+}
+
+/// One alternative of a container that the text so far satisfies.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Thread {
+    /// What the value being read must satisfy. Between values it means nothing.
+    pub value: Term,
+    /// Where the container stands once that value is read.
+    pub place: Place,
+    /// The parent's term that the container satisfies if it ends by this thread.
+    pub target: Term,
+}
+
+pub(crate) struct Frame<'a> {
+    pub parent: Option<&'a Frame<'a>>,
+    /// Sorted and never empty.
+    pub threads: &'a [Thread],
+    pub seen: Option<&'a Seen<'a>>,
+    /// Where the current item begins on the tape, if items must be unique.
+    pub item_start: Option<u32>,
+    pub container: Container,
+    /// This container or one around it has unique items, so everything goes on the tape.
+    pub records: bool,
+    /// Around or in this container, which unique item comes decides whether another may follow.
+    pub delicate: bool,
+    /// The budget's bound on closing this container and those around it; zero until needed.
+    pub closing: AtomicU64,
+}
+
+impl<'a> Frame<'a> {
+    pub fn root(term: Term, arena: &'a Bump) -> &'a Self {
+        arena.alloc(Self {
+            parent: None,
+            threads: arena.alloc([Thread { value: term, place: Place::default(), target: term }]),
+            seen: None,
+            item_start: None,
+            container: Container::Root,
+            records: false,
+            delicate: false,
+            closing: AtomicU64::new(0),
+        })
+    }
+
+    pub fn with(&self, threads: &'a [Thread]) -> Self {
+        Self { threads, closing: AtomicU64::new(0), ..*self }
+    }
+
+    /// The distinct terms that threads await, each with the index of one such thread.
+    pub fn awaited(&self) -> impl Iterator<Item = (u32, Term)> + use<'a> {
+        let threads = self.threads;
+        let first = move |&(index, thread): &(usize, &Thread)| {
+            index == 0 || threads[index - 1].value != thread.value
+        };
+        threads.iter().enumerate().filter(first).map(|(index, thread)| (index as u32, thread.value))
+    }
+}
+
+/// Inside a key or a string value.
+#[derive(Clone, Copy)]
+pub(crate) struct Quoted<'a> {
+    /// Never empty.
+    pub strands: &'a [Strand],
+    /// The keys of the object that begin like this one.
+    pub seen: Option<&'a Seen<'a>>,
+    pub decoder: Decoder,
+    /// Bytes since the quote.
+    pub depth: u32,
+    pub is_key: bool,
+}
+
+/// One set of strings that the content so far is a prefix in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Strand {
+    /// The frame's thread that this key, or this value, is for.
+    pub thread: u32,
+    /// The words that begin with the content: the set itself, or with a `text` its exceptions.
+    pub words: List,
+    pub text: Option<TextStrand>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct TextStrand {
+    pub id: TextId,
+    pub cursor: Cursor,
+    pub key: Key,
+    pub any_escape: bool,
+}
+
+/// Bytes that will be needed again, last first: unnamed keys and unique items.
+pub(crate) struct Tape<'a> {
+    before: Option<&'a Tape<'a>>,
+    length: u32,
+    byte: u8,
+}
+
+impl<'a> State<'a> {
+    pub fn recorded(&self) -> u32 {
+        self.tape.map_or(0, |tape| tape.length)
+    }
+
+    pub fn record(&mut self, byte: u8, arena: &'a Bump) {
+        let length = self.recorded().wrapping_add(1);
+        self.tape = Some(arena.alloc(Tape { before: self.tape, length, byte }));
+    }
+
+    /// The `count` bytes before the last one recorded.
+    pub fn replay(&self, count: u32) -> Vec<u8> {
+        let backwards = std::iter::successors(self.tape, |tape| tape.before).skip(1);
+        let mut bytes: Vec<u8> = backwards.take(count as usize).map(|tape| tape.byte).collect();
+        bytes.reverse();
+        bytes
+    }
+}

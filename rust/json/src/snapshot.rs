@@ -1,0 +1,117 @@
+//! A state that owns what it points to, so that it can be kept, shared and sent.
+//!
+//! Each advance allocates in an arena of its own, which holds on to the arenas before it. Dropping
+//! a state, as a rollback does, frees just what no other state needs. This is the one place where
+//! a state's lifetime is erased.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+use parking_lot::Mutex;
+use tokensieve_schema::Term;
+use tokensieve_solver::Solver;
+
+use crate::read::{Reader, State};
+use crate::{Result, Whitespace};
+
+/// A scratch arena that has grown past this is freed rather than kept for the next mask.
+const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+
+thread_local! {
+    static SCRATCH: RefCell<Bump> = RefCell::default();
+}
+
+/// A point in a JSON text. Cloning takes constant time.
+#[derive(Clone)]
+pub struct JsonState {
+    /// Points into `memory` and the arenas before it.
+    state: State<'static>,
+    memory: Arc<Memory>,
+    is_complete: bool,
+}
+
+struct Memory {
+    _arena: Bump,
+    before: Option<Arc<Memory>>,
+    source: Arc<Source>,
+}
+
+/// The solver whose ids the states hold.
+struct Source {
+    solver: Mutex<Solver>,
+    whitespace: Whitespace,
+}
+
+// SAFETY: only allocating makes a `Bump` unsafe to share, and nothing touches `_arena` but `drop`.
+unsafe impl Sync for Memory {}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        let mut next = self.before.take();
+        while let Some(mut memory) = next.and_then(Arc::into_inner) {
+            next = memory.before.take();
+        }
+    }
+}
+
+impl JsonState {
+    /// The state before a value that satisfies `root`, which must be inhabited.
+    pub(crate) fn start(mut solver: Solver, root: Term, whitespace: Whitespace) -> Self {
+        let arena = Bump::new();
+        let state = Reader { solver: &mut solver, arena: &arena, whitespace }.start(root);
+        // SAFETY: the state points only into `arena`, whose chunks stay put while `memory` lives.
+        let state = unsafe { erase(state) };
+        let source = Arc::new(Source { solver: Mutex::new(solver), whitespace });
+        Self { state, memory: Arc::new(Memory { _arena: arena, before: None, source }), is_complete: false }
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    pub(crate) fn advance(&self, bytes: &[u8]) -> Result<Option<Self>> {
+        let (arena, source) = (Bump::new(), &self.memory.source);
+        let mut solver = source.solver.lock();
+        let mut reader = Reader { solver: &mut solver, arena: &arena, whitespace: source.whitespace };
+        let mut state = self.state;
+        // A long text gets as much fuel as it would token by token.
+        for piece in bytes.chunks(64) {
+            reader.solver.refuel();
+            let Some(next) = reader.read(state, piece)? else { return Ok(None) };
+            state = next;
+        }
+        let is_complete = reader.is_complete(&state);
+        // SAFETY: the state points only into `arena` and `self.memory`, and `memory` keeps both.
+        let state = unsafe { erase(state) };
+        let before = self.memory.clone();
+        let memory = match arena.allocated_bytes() {
+            0 => before,
+            _ => Arc::new(Memory { _arena: arena, before: Some(before), source: source.clone() }),
+        };
+        Ok(Some(Self { state, memory, is_complete }))
+    }
+
+    /// Lends the state to `work`, with a reader whose new states last only as long as the call.
+    pub(crate) fn explore<R>(&self, work: impl for<'a> FnOnce(Reader<'a, '_>, State<'a>) -> R) -> R {
+        let Source { solver, whitespace } = &*self.memory.source;
+        let mut solver = solver.lock();
+        solver.refuel();
+        SCRATCH.with_borrow_mut(|arena| {
+            let result = work(Reader { solver: &mut solver, arena, whitespace: *whitespace }, self.state);
+            if arena.allocated_bytes() > KEPT_SCRATCH_BYTES {
+                *arena = Bump::new();
+            }
+            arena.reset();
+            result
+        })
+    }
+}
+
+/// # Safety
+///
+/// The result must be used only while all that `state` points to is alive.
+unsafe fn erase(state: State<'_>) -> State<'static> {
+    // SAFETY: the types differ only in a lifetime, which the caller answers for.
+    unsafe { std::mem::transmute(state) }
+}
