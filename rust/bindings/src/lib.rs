@@ -1,1 +1,28 @@
-//! The Python extension module.
+//! The Python extension module, `tokensieve._native`.
+//!
+//! It checks and converts arguments, and delegates to the engine. A warm step keeps the
+//! interpreter attached, since detaching would cost about as much as the step; compiling and
+//! batches detach. No panic leaves this crate as anything but `tokensieve.Error`.
+
+mod arguments;
+mod batch;
+mod errors;
+mod index;
+mod language;
+mod matcher;
+mod matrix;
+mod vocabulary;
+
+use pyo3::prelude::*;
+
+// Masks are written in place on the strength of the interpreter's lock.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<vocabulary::Vocabulary>()?;
+    module.add_class::<language::Language>()?;
+    module.add_class::<index::Index>()?;
+    module.add_class::<matcher::Matcher>()?;
+    module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)
+}

@@ -1,0 +1,87 @@
+//! The language inside each constraint.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use tokensieve_engine as engine;
+use tokensieve_engine::{JsonOptions, ReadOptions, Whitespace}; // JSON
+
+use crate::arguments::{text_bytes, utf8, wrong_type};
+use crate::errors::{ConstraintError, call_detached};
+use crate::index::Index;
+use crate::vocabulary::Vocabulary;
+
+/// A set of texts.
+#[pyclass(frozen, module = "tokensieve._native")]
+pub struct Language(engine::Language);
+
+#[pymethods]
+impl Language {
+    #[staticmethod]
+    fn regex(source: &Bound<'_, PyString>) -> PyResult<Self> {
+        let pattern = source_text(source)?;
+        call_detached(source.py(), || engine::Language::regex(pattern)).map(Self)
+    }
+
+    #[staticmethod]
+    fn choice(py: Python<'_>, options: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+        let texts = options.iter().map(|option| match option.cast() {
+            Ok(option) => source_text(option),
+            Err(_) => Err(wrong_type("a choice must be a str", option)),
+        });
+        let texts = texts.collect::<PyResult<Vec<_>>>()?;
+        call_detached(py, || engine::Language::choice(&texts)).map(Self)
+    }
+
+    // JSON-BEGIN
+    #[staticmethod]
+    fn json_schema(
+        source: &Bound<'_, PyString>,
+        any_order: bool,
+        whitespace: &str,
+        closed: bool,
+        max_digits: Option<u32>,
+        drop_unsupported: bool,
+        resources: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
+    ) -> PyResult<Self> {
+        let whitespace = match whitespace {
+            "flexible" => Whitespace::Flexible,
+            "compact" => Whitespace::Compact,
+            "spaced" => Whitespace::Spaced,
+            "any" => Whitespace::Any,
+            _ => return Err(ConstraintError::new_err("unknown whitespace policy")),
+        };
+        let resources = resources
+            .iter()
+            .map(|(uri, text)| Ok((source_text(uri)?.to_owned(), source_text(text)?.to_owned())));
+        let read = ReadOptions { drop_unsupported, resources: resources.collect::<PyResult<_>>()? };
+        let options = JsonOptions { any_order, whitespace, closed, max_digits };
+        let schema = source_text(source)?;
+        call_detached(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
+    }
+    // JSON-END
+
+    #[getter]
+    fn warnings(&self) -> &[String] {
+        self.0.warnings()
+    }
+
+    fn matches(&self, text: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let bytes = text_bytes(text)?;
+        call_detached(text.py(), || self.0.matches(bytes))
+    }
+
+    fn compile(&self, vocab: &Bound<'_, PyAny>) -> PyResult<Index> {
+        let vocab = vocab.cast::<Vocabulary>().map_err(|_| {
+            wrong_type("expected a Vocabulary, as from Vocabulary.from_tokenizer", vocab)
+        })?;
+        let prepared = vocab.get().prepared.clone();
+        let inner = call_detached(vocab.py(), || engine::Index::new(&self.0, prepared))?;
+        Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind() })
+    }
+}
+
+fn source_text<'a>(source: &'a Bound<'_, PyString>) -> PyResult<&'a str> {
+    utf8(source, ConstraintError::new_err)
+}

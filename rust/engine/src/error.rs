@@ -1,0 +1,139 @@
+//! Everything that can go wrong, sorted by what the caller can do about it.
+
+use std::fmt;
+use std::ops::Range;
+
+/// Where the author of a constraint should look.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// Offsets into a pattern, counted in characters.
+    Span(Range<usize>),
+    /// A JSON Pointer into a schema.
+    Pointer(String),
+}
+
+/// A failure. None of them changes a matcher.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A constraint is malformed, unsupported, empty or too large.
+    #[error("{}{}", Clipped(reason), Suffix(location))]
+    Constraint {
+        /// What is wrong.
+        reason: String,
+        /// Where, unless the constraint is at fault as a whole.
+        location: Option<Location>,
+        /// Whether size, not meaning, is the cause.
+        is_limit: bool,
+    },
+    /// Every text of a constraint needs a character that the vocabulary lacks.
+    #[error("the constraint needs {0:?} (U+{code:04X}), which this vocabulary cannot spell", code = *.0 as u32)]
+    Unspellable(char),
+    /// One step needed more work than it may do.
+    #[error("{}", Clipped(.0))]
+    StepLimit(String),
+    /// No text is known to fit in the budget.
+    #[error(
+        "max_tokens={max_tokens} is too small: a valid text needs about {needed} tokens, \
+         counting the end token"
+    )]
+    Budget {
+        /// The budget that was asked for.
+        max_tokens: u32,
+        /// A budget that should do.
+        needed: u64,
+    },
+    /// An id names no token.
+    #[error("token id {id} is out of range for a vocabulary of size {size}")]
+    TokenOutOfRange {
+        /// The id that was given.
+        id: i64,
+        /// The size of the vocabulary.
+        size: usize,
+    },
+    /// A rollback would go back past the start.
+    #[error("cannot roll back {asked} advances: there have been {made}")]
+    RollbackTooFar {
+        /// The advances to undo.
+        asked: usize,
+        /// The advances so far.
+        made: usize,
+    },
+    /// A mask row lacks bits for some tokens.
+    #[error("a mask row has {words} words, but this vocabulary needs {needed}")]
+    NarrowMask {
+        /// The width of the row.
+        words: usize,
+        /// The least width.
+        needed: usize,
+    },
+    /// The matchers of a batch do not share a vocabulary.
+    #[error("the matcher for row {0} has another vocabulary than those before it")]
+    MixedVocabularies(usize),
+}
+
+impl Error {
+    /// Reports a fault found while compiling; spans are byte offsets into `pattern`.
+    pub(crate) fn compiling_regular(error: tokensieve_regular::Error, pattern: &str) -> Self {
+        REGULAR_BODY
+    }
+
+    // JSON-BEGIN
+    pub(crate) fn compiling_json(error: tokensieve_json::Error) -> Self {
+        use tokensieve_json::Error::{Empty, TooHard, Unspellable};
+        match error {
+            Empty { pointer } => Self::Constraint {
+                reason: "no value satisfies the schema".to_owned(),
+                location: Some(Location::Pointer(pointer)),
+                is_limit: false,
+            },
+            Unspellable(char) => Self::Unspellable(char),
+            TooHard(reason) => Self::Constraint { reason, location: None, is_limit: true },
+        }
+    }
+
+    pub(crate) fn reading_schema(error: tokensieve_schema::SchemaError) -> Self {
+        Self::Constraint {
+            reason: error.kind.to_string(),
+            is_limit: error.is_limit(),
+            location: Some(Location::Pointer(error.pointer)),
+        }
+    }
+    // JSON-END
+
+    /// Reports a machine's failure after compiling, when running out of fuel is the only one.
+    #[cold]
+    pub(crate) fn stepping(error: impl fmt::Display) -> Self {
+        Self::StepLimit(error.to_string())
+    }
+}
+
+/// Text without its middle if it is long, which keeps every message under 1 kB.
+struct Clipped<'a>(&'a str);
+
+impl fmt::Display for Clipped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const END_BYTES: usize = 220;
+        let text = self.0;
+        if text.len() <= 2 * END_BYTES {
+            return f.write_str(text);
+        }
+        let boundary = |from| (from..).find(|&at| text.is_char_boundary(at)).unwrap_or(from);
+        let (head, tail) = (boundary(END_BYTES), boundary(text.len() - END_BYTES));
+        write!(f, "{}…{}", &text[..head], &text[tail..])
+    }
+}
+
+/// A location as the end of a message.
+struct Suffix<'a>(&'a Option<Location>);
+
+impl fmt::Display for Suffix<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(Location::Span(span)) => write!(f, " (at position {})", span.start),
+            Some(Location::Pointer(pointer)) if !pointer.is_empty() => {
+                write!(f, " (at {})", Clipped(pointer))
+            }
+            _ => Ok(()),
+        }
+    }
+}

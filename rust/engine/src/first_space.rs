@@ -1,0 +1,101 @@
+//! The first token of a text whose decoder drops one leading space, as SentencePiece's does.
+//!
+//! Machines read token bytes as they are, so this one mask is patched by a walk of the tokens that
+//! begin with a space.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokensieve_regular::Closing;
+use tokensieve_vocab::{TokenId, Vocabulary, allow, forbid};
+
+use crate::budget::Budget;
+use crate::machine::State;
+use crate::position::fill_text;
+use crate::{Error, Index};
+
+/// How far past the budget to look for a text that a leading space may make shorter to spell.
+const RESPELLING_GAIN: u32 = 8;
+
+/// The first mask that an index last computed. Its matchers tend to share one budget.
+#[derive(Default)]
+pub(crate) struct FirstMasks(Mutex<Option<Arc<FirstMask>>>);
+
+struct FirstMask {
+    spare: Option<u32>,
+    words: Vec<u32>,
+    is_narrowed: bool,
+}
+
+/// Returns the text that a first token of these bytes stands for.
+pub(crate) fn strip(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b" ").unwrap_or(bytes)
+}
+
+/// Like [`fill_text`], for the first token.
+pub(crate) fn fill(
+    index: &Index,
+    start: &State,
+    budget: Option<&Budget>,
+    mask: &mut [u32],
+) -> Result<bool, Error> {
+    let spare = budget.map(Budget::spare);
+    let cached = index.first_masks.0.lock().clone().filter(|first| first.spare == spare);
+    if let Some(first) = cached {
+        mask.copy_from_slice(&first.words);
+        return Ok(first.is_narrowed);
+    }
+    let is_narrowed = compute(index, start, budget, mask)?;
+    let first = FirstMask { spare, words: mask.to_vec(), is_narrowed };
+    *index.first_masks.0.lock() = Some(Arc::new(first));
+    Ok(is_narrowed)
+}
+
+fn compute(
+    index: &Index,
+    start: &State,
+    budget: Option<&Budget>,
+    mask: &mut [u32],
+) -> Result<bool, Error> {
+    let (machine, trie) = (&index.machine, index.tokens().trie());
+    let mut is_narrowed = fill_text(machine, start, budget, mask)?;
+    let Some(space) = trie.child(trie.root(), b' ') else { return Ok(is_narrowed) };
+    trie.below(space).iter().for_each(|&token| forbid(mask, token));
+
+    let mut pending = vec![(space, start.clone())];
+    while let Some((node, state)) = pending.pop() {
+        let tokens = trie.tokens(node);
+        match budget {
+            Some(budget) if !tokens.is_empty() && budget.spend(machine, &state, 1)?.is_none() => {
+                is_narrowed = true;
+            }
+            _ => tokens.iter().for_each(|&token| allow(mask, token)),
+        }
+        for (byte, child) in trie.children(node) {
+            pending.extend(machine.advance(&state, &[byte])?.map(|next| (child, next)));
+        }
+    }
+    Ok(is_narrowed)
+}
+
+/// Like the machine's `closing`, with a plan whose first token loses its space.
+pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closing, Error> {
+    let plain = match index.machine.closing(start, spare.saturating_add(RESPELLING_GAIN))? {
+        Closing::Fits(tokens) if !tokens.is_empty() => tokens,
+        other => return Ok(other),
+    };
+    let vocab = index.tokens();
+    let text: Vec<u8> = plain.iter().flat_map(|&token| vocab.bytes(token)).copied().collect();
+    let plain = (!text.starts_with(b" ")).then_some(plain);
+    let spellings = plain.into_iter().chain(spell_with_space(vocab, &text));
+    match spellings.min_by_key(Vec::len) {
+        Some(tokens) if tokens.len() <= spare as usize => Ok(Closing::Fits(tokens)),
+        Some(tokens) => Ok(Closing::Needs(tokens.len() as u64)),
+        None => Err(Error::Unspellable(' ')),
+    }
+}
+
+/// Returns the fewest tokens that spell a space, to be dropped, and then `text`.
+pub(crate) fn spell_with_space(vocab: &Vocabulary, text: &[u8]) -> Option<Vec<TokenId>> {
+    vocab.fewest_tokens(&[b" ", text].concat())
+}

@@ -1,0 +1,190 @@
+//! One sequence in progress.
+//!
+//! Invariant: a call that returns false or fails leaves the matcher as it was.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tokensieve_vocab::{TokenId, allowed};
+
+use crate::history::History;
+use crate::position::Position;
+use crate::{Error, Index, first_space};
+
+/// How a sequence is to be written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MatcherOptions {
+    /// The most tokens, counting the end token. The text then always closes in time.
+    pub max_tokens: Option<u32>,
+    /// Whether a space at the start of the first token is no part of the text.
+    pub drop_first_space: bool,
+}
+
+/// The state of one sequence. Cloning forks it in O(1).
+pub struct Matcher {
+    index: Arc<Index>,
+    history: History<Step>,
+    /// Whether the budget has narrowed a mask at the current step. Atomic, so that filling needs
+    /// no exclusive access and a batch may hold one matcher twice.
+    is_narrowed: AtomicBool,
+}
+
+struct Step {
+    position: Position,
+    /// Whether the budget narrowed a mask before this step.
+    was_narrowed: bool,
+}
+
+impl Matcher {
+    /// Starts a sequence. Fails if no text is known to fit in the budget.
+    pub fn new(index: Arc<Index>, options: MatcherOptions) -> Result<Self, Error> {
+        let first = Step { position: Position::start(&index, options)?, was_narrowed: false };
+        Ok(Self { index, history: History::new(first), is_narrowed: AtomicBool::new(false) })
+    }
+
+    /// Returns the index that the masks come from.
+    #[inline]
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// Returns whether the text so far matches.
+    pub fn is_complete(&self) -> bool {
+        self.position().is_complete(&self.index)
+    }
+
+    /// Returns whether an end token was taken. Only end tokens may follow it.
+    pub fn is_finished(&self) -> bool {
+        self.position().is_finished()
+    }
+
+    /// Returns whether the budget narrowed a mask that was filled here or on the way here.
+    #[inline]
+    pub fn closed_by_budget(&self) -> bool {
+        self.history.top().was_narrowed || self.is_narrowed.load(Relaxed)
+    }
+
+    /// Overwrites `row` with the tokens that may come next. Words past the vocabulary become zero.
+    #[inline]
+    pub fn fill_mask(&self, row: &mut [u32]) -> Result<(), Error> {
+        self.index.vocab().check_row(row.len())?;
+        let (mask, padding) = row.split_at_mut(self.index.tokens().words());
+        padding.fill(0);
+        if self.position().fill(&self.index, mask)? {
+            self.is_narrowed.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Returns the tokens that may come next, in order.
+    pub fn allowed_tokens(&self) -> Result<Vec<TokenId>, Error> {
+        let mut mask = vec![0; self.index.tokens().words()];
+        self.fill_mask(&mut mask)?;
+        Ok(allowed(&mask).collect())
+    }
+
+    /// Takes `token` if it may come next, and returns whether it did.
+    #[inline]
+    pub fn advance(&mut self, token: TokenId) -> Result<bool, Error> {
+        let next = self.position().after_token(&self.index, token)?;
+        Ok(self.move_to(next))
+    }
+
+    /// Takes `text` as one advance if it may come next, and returns whether it did.
+    pub fn advance_text(&mut self, text: &[u8]) -> Result<bool, Error> {
+        let next = self.position().after_text(&self.index, text)?;
+        Ok(self.move_to(next))
+    }
+
+    /// Returns how many of `tokens` could be taken, one after another.
+    pub fn validate(&self, tokens: &[TokenId]) -> Result<usize, Error> {
+        let mut position = self.position().clone();
+        for (taken, &token) in tokens.iter().enumerate() {
+            match position.after_token(&self.index, token)? {
+                Some(next) => position = next,
+                None => return Ok(taken),
+            }
+        }
+        Ok(tokens.len())
+    }
+
+    /// Undoes the last `advances` advances.
+    pub fn rollback(&mut self, advances: usize) -> Result<(), Error> {
+        let made = self.history.pushes();
+        if advances > made {
+            return Err(Error::RollbackTooFar { asked: advances, made });
+        }
+        if advances > 0 {
+            self.history.truncate(made - advances);
+            *self.is_narrowed.get_mut() = false;
+        }
+        Ok(())
+    }
+
+    /// Returns to the start.
+    pub fn reset(&mut self) {
+        self.history.truncate(0);
+        *self.is_narrowed.get_mut() = false;
+    }
+
+    /// Returns the bytes that every completion begins with.
+    pub fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
+        self.position().forced_bytes(&self.index)
+    }
+
+    /// Returns tokens that may come next and that spell `text`: `preferred` if those do, else the
+    /// longest matches, else the fewest. Failing that, they spell the start of it.
+    pub fn spell(&self, text: &[u8], preferred: Vec<TokenId>) -> Result<Vec<TokenId>, Error> {
+        let vocab = self.index.tokens();
+        if self.spells(&preferred, text)? {
+            return Ok(preferred);
+        }
+        let mut longest = vocab.longest_match(text);
+        if self.spells(&longest, text)? {
+            return Ok(longest);
+        }
+        let spaced = self.position().drops_space().then(|| first_space::spell_with_space(vocab, text));
+        for tokens in [vocab.fewest_tokens(text), spaced.flatten()].into_iter().flatten() {
+            if self.spells(&tokens, text)? {
+                return Ok(tokens);
+            }
+        }
+        longest.truncate(self.validate(&longest)?);
+        Ok(if text.starts_with(&self.text_of(&longest)) { longest } else { Vec::new() })
+    }
+
+    fn spells(&self, tokens: &[TokenId], text: &[u8]) -> Result<bool, Error> {
+        let are_text = tokens.iter().all(|&token| self.index.tokens().is_text(token));
+        Ok(are_text && self.text_of(tokens) == text && self.validate(tokens)? == tokens.len())
+    }
+
+    fn text_of(&self, tokens: &[TokenId]) -> Vec<u8> {
+        let bytes = tokens.iter().flat_map(|&token| self.index.tokens().bytes(token));
+        let text: Vec<u8> = bytes.copied().collect();
+        if self.position().drops_space() { first_space::strip(&text).to_vec() } else { text }
+    }
+
+    #[inline]
+    fn position(&self) -> &Position {
+        &self.history.top().position
+    }
+
+    #[inline]
+    fn move_to(&mut self, next: Option<Position>) -> bool {
+        let Some(position) = next else { return false };
+        self.history.push(Step { position, was_narrowed: self.closed_by_budget() });
+        *self.is_narrowed.get_mut() = false;
+        true
+    }
+}
+
+impl Clone for Matcher {
+    fn clone(&self) -> Self {
+        Self {
+            index: self.index.clone(),
+            history: self.history.clone(),
+            is_narrowed: AtomicBool::new(self.is_narrowed.load(Relaxed)),
+        }
+    }
+}

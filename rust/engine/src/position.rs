@@ -1,0 +1,150 @@
+//! One point in a sequence, and the moves that lead on from it.
+//!
+//! A position never changes, so forks and rollbacks share it. Masks and moves are defined side by
+//! side here, because they must agree.
+
+use tokensieve_vocab::{TokenId, allow};
+
+use crate::budget::Budget;
+use crate::machine::{Machine, State};
+use crate::{Error, Index, MatcherOptions, first_space};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Before a first token that loses its leading space.
+    DroppingSpace,
+    Writing,
+    /// After an end token.
+    Finished,
+}
+
+#[derive(Clone)]
+pub(crate) struct Position {
+    state: State,
+    budget: Option<Budget>,
+    phase: Phase,
+}
+
+impl Position {
+    pub fn start(index: &Index, options: MatcherOptions) -> Result<Self, Error> {
+        let state = index.machine.start();
+        let phase = if options.drop_first_space { Phase::DroppingSpace } else { Phase::Writing };
+        let budget = options.max_tokens.map(|max| starting_budget(index, &state, phase, max));
+        Ok(Self { budget: budget.transpose()?, state, phase })
+    }
+
+    #[inline]
+    pub fn is_complete(&self, index: &Index) -> bool {
+        index.machine.is_complete(&self.state)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.phase == Phase::Finished
+    }
+
+    pub fn drops_space(&self) -> bool {
+        self.phase == Phase::DroppingSpace
+    }
+
+    pub fn forced_bytes(&self, index: &Index) -> Result<Vec<u8>, Error> {
+        if self.is_finished() { Ok(Vec::new()) } else { index.machine.forced_bytes(&self.state) }
+    }
+
+    /// Overwrites `mask` with the tokens that may come next, and returns whether the budget left
+    /// any out.
+    #[inline]
+    pub fn fill(&self, index: &Index, mask: &mut [u32]) -> Result<bool, Error> {
+        let (machine, budget) = (&index.machine, self.budget.as_ref());
+        let is_narrowed = match self.phase {
+            Phase::DroppingSpace => first_space::fill(index, &self.state, budget, mask)?,
+            Phase::Writing => fill_text(machine, &self.state, budget, mask)?,
+            Phase::Finished => {
+                mask.fill(0);
+                false
+            }
+        };
+        if is_narrowed && let Some(budget) = budget {
+            budget.allow_plan(machine, &self.state, mask)?;
+        }
+        if self.is_complete(index) {
+            index.tokens().eos().iter().for_each(|&token| allow(mask, token));
+        }
+        Ok(is_narrowed)
+    }
+
+    /// Returns the position after `token`, if it may come next.
+    #[inline]
+    pub fn after_token(&self, index: &Index, token: TokenId) -> Result<Option<Self>, Error> {
+        let (machine, vocab) = (&index.machine, index.tokens());
+        if !vocab.is_text(token) {
+            let ends = vocab.eos().contains(&token) && self.is_complete(index);
+            return Ok(ends.then(|| Self { phase: Phase::Finished, ..self.clone() }));
+        }
+        let bytes = match self.phase {
+            Phase::DroppingSpace => first_space::strip(vocab.bytes(token)),
+            Phase::Writing => vocab.bytes(token),
+            Phase::Finished => return Ok(None),
+        };
+        let Some(state) = machine.advance(&self.state, bytes)? else { return Ok(None) };
+        let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
+        let left = match budget.spend(machine, &state, 1)? {
+            None => budget.follow(machine, &self.state, token)?,
+            left => left,
+        };
+        Ok(left.map(|budget| Self::writing(state, Some(budget))))
+    }
+
+    /// Returns the position after `text`, if it may come next. A budget pays for the fewest tokens
+    /// that spell it, or for each byte if none do.
+    pub fn after_text(&self, index: &Index, text: &[u8]) -> Result<Option<Self>, Error> {
+        if self.is_finished() {
+            return Ok(None);
+        }
+        if text.is_empty() {
+            return Ok(Some(self.clone()));
+        }
+        let Some(state) = index.machine.advance(&self.state, text)? else { return Ok(None) };
+        let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
+        let cost = index.tokens().fewest_tokens(text).map_or(text.len(), |tokens| tokens.len());
+        let left = budget.spend(&index.machine, &state, cost)?;
+        Ok(left.map(|budget| Self::writing(state, Some(budget))))
+    }
+
+    #[inline]
+    fn writing(state: State, budget: Option<Budget>) -> Self {
+        Self { state, budget, phase: Phase::Writing }
+    }
+}
+
+/// Overwrites `mask` with the text tokens that the machine allows within any budget, and returns
+/// whether the budget left some out.
+#[inline]
+pub(crate) fn fill_text(
+    machine: &Machine,
+    state: &State,
+    budget: Option<&Budget>,
+    mask: &mut [u32],
+) -> Result<bool, Error> {
+    match budget {
+        Some(budget) => budget.fill(machine, state, mask),
+        None => machine.fill(state, mask).map(|()| false),
+    }
+}
+
+fn starting_budget(
+    index: &Index,
+    start: &State,
+    phase: Phase,
+    max_tokens: u32,
+) -> Result<Budget, Error> {
+    let spare = max_tokens.saturating_sub(1);
+    let budget = match phase {
+        Phase::DroppingSpace => Budget::of(first_space::closing(index, start, spare)?, spare),
+        _ => Budget::at(&index.machine, start, spare)?,
+    };
+    match budget {
+        Ok(budget) if max_tokens > 0 => Ok(budget),
+        Ok(_) => Err(Error::Budget { max_tokens, needed: 1 }),
+        Err(text_tokens) => Err(Error::Budget { max_tokens, needed: text_tokens.saturating_add(1) }),
+    }
+}

@@ -1,0 +1,50 @@
+//! A vocabulary together with the tables that every machine builds from it once.
+
+use std::sync::Arc;
+
+use tokensieve_json::JsonTables; // JSON
+use tokensieve_regular::Sieve;
+use tokensieve_vocab::{TokenId, Vocabulary};
+
+use crate::Error;
+
+/// A vocabulary that is ready for any constraint. Its caches serve all of its indexes.
+pub struct PreparedVocabulary {
+    pub(crate) sieve: Arc<Sieve>,
+    pub(crate) json: Arc<JsonTables>, // JSON
+}
+
+impl PreparedVocabulary {
+    /// Does all the work that depends on the tokens alone, so that compiling need not.
+    pub fn new(tokens: Vocabulary) -> Self {
+        let sieve = Arc::new(Sieve::new(Arc::new(tokens)));
+        let json = Arc::new(JsonTables::new(sieve.clone())); // JSON
+        Self {
+            sieve,
+            json, // JSON
+        }
+    }
+
+    /// Returns the tokens themselves.
+    #[inline]
+    pub fn tokens(&self) -> &Vocabulary {
+        self.sieve.vocab()
+    }
+
+    /// Returns the token that `id` names.
+    #[inline]
+    pub fn token(&self, id: i64) -> Result<TokenId, Error> {
+        let size = self.tokens().size();
+        match u32::try_from(id) {
+            Ok(id) if (id as usize) < size => Ok(TokenId(id)),
+            _ => Err(Error::TokenOutOfRange { id, size }),
+        }
+    }
+
+    /// Checks that a mask row of `words` words has a bit for every token.
+    #[inline]
+    pub(crate) fn check_row(&self, words: usize) -> Result<(), Error> {
+        let needed = self.tokens().words();
+        if words < needed { Err(Error::NarrowMask { words, needed }) } else { Ok(()) }
+    }
+}
