@@ -281,7 +281,7 @@ def test_tiktoken_with_unused_ids():
 
 def test_from_pretrained_takes_the_width_of_the_logits():
     vocab = ts.Vocabulary.from_pretrained(models.T5)
-    assert (len(vocab), vocab.size, vocab.eos_token_ids) == (32_100, 32_128, (1,))
+    assert (vocab.size, vocab.eos_token_ids) == (32_128, (1,))
     assert vocab.new_mask(3).shape == (3, 1004)
     assert max(allowed(ts.Regex(".*"), vocab)) < 32_000
 

@@ -19,6 +19,7 @@ class Compiled:
         self, constraints: Sequence[Constraint], vocab: Vocabulary, max_tokens: int | None
     ) -> None:
         self.vocab = vocab
+        self.has_budget = max_tokens is not None
         starts = {
             constraint: compile(constraint, vocab).matcher(
                 max_tokens, drop_first_space=vocab.drops_first_space
@@ -116,6 +117,9 @@ class Generation:
         matcher, taken = tree.matcher(node), 0
         assert matcher is not None, "roots are alive"
         while taken < len(tokens) and not matcher.is_finished:
+            # A matcher learns that the budget binds only when it fills a mask.
+            if self.compiled.has_budget and not tree.has_child(node, tokens[taken]):
+                matcher.fill_mask(self._mask)
             child = tree.child(node, tokens[taken])
             if (after := tree.matcher(child)) is None:
                 break

@@ -32,6 +32,9 @@ class MatcherTree:
         """The state at `node`; None after an illegal token, or any token past the end."""
         return self._matchers[node]
 
+    def has_child(self, node: Node, token: int) -> bool:
+        return (node, token) in self._edges
+
     def child(self, node: Node, token: int) -> Node:
         child = self._edges.get((node, token))
         if child is None:

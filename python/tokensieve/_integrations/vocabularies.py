@@ -42,12 +42,10 @@ def narrowed(vocab: Vocabulary, width: int) -> Vocabulary:
             f"the logits have {width} columns, so the end token {vocab.eos_token_ids[0]} is out of "
             "the model's reach; does the tokenizer belong to this model?"
         )
-    if len(ends) == len(vocab.eos_token_ids) and not any(
-        map(vocab.is_text, range(width, len(vocab)))
-    ):
+    loses_text = any(map(vocab.is_text, range(width, vocab.size)))
+    if not loses_text and len(ends) == len(vocab.eos_token_ids):
         return vocab
-    ids = range(min(width, len(vocab)))
-    special = [token for token in ids if not vocab.is_text(token)]
-    result = Vocabulary(list(map(vocab.token_bytes, ids)), ends, special)
+    special = [token for token in range(width) if not vocab.is_text(token)]
+    result = Vocabulary(list(map(vocab.token_bytes, range(width))), ends, special)
     result.drops_first_space = vocab.drops_first_space
     return result

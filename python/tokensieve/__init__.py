@@ -1,0 +1,50 @@
+"""Fast, exact constrained decoding for language models."""
+
+from typing import TYPE_CHECKING
+
+from ._constraints import Choice, Constraint, JsonSchema, Regex, compile
+from ._errors import (
+    BudgetError,
+    ConstraintError,
+    Error,
+    LimitError,
+    NoValidOutput,
+    StepLimitError,
+    VocabularyError,
+)
+from ._masking import apply_mask
+from ._native import Index, Matcher, fill_masks
+from ._native import __version__ as __version__
+from ._vocabulary import Vocabulary
+
+# Names that need an extra stay out, so that a star import works with NumPy alone.
+__all__ = [
+    "BudgetError",
+    "Choice",
+    "Constraint",
+    "ConstraintError",
+    "Error",
+    "Index",
+    "JsonSchema",
+    "LimitError",
+    "Matcher",
+    "NoValidOutput",
+    "Regex",
+    "StepLimitError",
+    "Vocabulary",
+    "VocabularyError",
+    "apply_mask",
+    "compile",
+    "fill_masks",
+]
+
+if TYPE_CHECKING:
+    from ._integrations.transformers import LogitsProcessor as LogitsProcessor
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "LogitsProcessor":
+            from ._integrations.transformers import LogitsProcessor
+
+            return LogitsProcessor
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

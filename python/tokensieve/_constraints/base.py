@@ -1,0 +1,65 @@
+"""What every constraint can do."""
+
+import reprlib
+from collections.abc import Hashable
+from typing import Any
+
+from .._errors import NoValidOutput
+from .._native import Language
+
+_REPR = reprlib.Repr()
+_REPR.maxstring = _REPR.maxother = 100
+
+
+def brief(value: object) -> str:
+    """A `repr` short enough for a message, whatever the value's size."""
+    return _REPR.repr(value)
+
+
+class Constraint:
+    """A set of texts. Constraints are immutable, hashable and picklable."""
+
+    __module__ = "tokensieve"
+    __slots__ = ("__weakref__", "_language")
+
+    _language: Language
+
+    def __init__(self) -> None:
+        raise TypeError("Constraint is a base class: use Regex, Choice or JsonSchema")
+
+    @property
+    def warnings(self) -> list[str]:
+        """Parts of the source that have no effect, such as an unknown format."""
+        return self._language.warnings
+
+    def matches(self, text: str | bytes) -> bool:
+        """Whether the whole of `text` is in the set."""
+        return self._language.matches(text)
+
+    def parse(self, text: str | bytes) -> Any:
+        """The value that `text` stands for. Raises `NoValidOutput` if it does not match."""
+        if not self.matches(text):
+            raise NoValidOutput(f"{brief(text)} does not match {self!r}")
+        return self._value(text if isinstance(text, str) else text.decode())
+
+    def _value(self, text: str) -> Any:
+        """The value of a text that matches."""
+        return text
+
+    def _key(self) -> Hashable:
+        """What tells two constraints of one class apart."""
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Constraint):
+            return NotImplemented
+        return type(self) is type(other) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __copy__(self) -> "Constraint":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Constraint":
+        return self

@@ -1,0 +1,173 @@
+"""The JSON Schema constraint."""
+
+import json
+import typing
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from .._errors import ConstraintError
+from .._native import Language
+from .base import Constraint, brief
+from .json_text import to_json
+
+_CHOICES = {
+    "property_order": ("schema", "any"),
+    "whitespace": ("flexible", "compact", "spaced", "any"),
+    "unsupported": ("raise", "warn"),
+}
+_DEFAULTS = {
+    "property_order": "schema",
+    "whitespace": "flexible",
+    "extra_properties": None,
+    "max_digits": 40,
+    "unsupported": "raise",
+    "resources": None,
+}
+_MOST_DIGITS = 2**32 - 1
+
+
+class JsonSchema(Constraint):
+    """The JSON texts whose value is valid under `schema`.
+
+    Args:
+        schema: JSON text, a dict, a bool or a Python type. It is read once, so later changes to
+            a dict have no effect.
+        property_order: "schema" writes declared properties in order; "any" allows every order.
+        whitespace: "flexible" allows compact, spaced and indented JSON, "compact" no whitespace,
+            "spaced" exactly that of `json.dumps`, and "any" whatever JSON does.
+        extra_properties: None follows the specification for schemas and closes objects made
+            from Python types. False closes all objects; True leaves those of types open too.
+        max_digits: The most digits in a number, unless the schema's own numbers need more. None
+            lifts the bound, and that on exponents.
+        unsupported: "raise" refuses a keyword that cannot be enforced; "warn" drops it and lists
+            it in `warnings`.
+        resources: The schemas that references name, by URI. Nothing is ever fetched.
+    """
+
+    __module__ = "tokensieve"
+    __slots__ = ("_options", "_resources", "_text", "_type")
+
+    def __init__(
+        self,
+        schema: object,
+        property_order: Literal["schema", "any"] = "schema",
+        whitespace: Literal["flexible", "compact", "spaced", "any"] = "flexible",
+        extra_properties: bool | None = None,
+        max_digits: int | None = 40,
+        unsupported: Literal["raise", "warn"] = "raise",
+        resources: Mapping[str, object] | None = None,
+    ) -> None:
+        _check_choice("property_order", property_order)
+        _check_choice("whitespace", whitespace)
+        _check_choice("unsupported", unsupported)
+        if extra_properties is not None and not isinstance(extra_properties, bool):
+            raise TypeError("extra_properties must be True, False or None")
+        if max_digits is not None:
+            _check_max_digits(max_digits)
+
+        self._type = None
+        text = _document(schema)
+        if text is None:
+            text = _document_of_type(schema, closed=not extra_properties)
+            self._type = schema
+        self._text = text
+        self._options = (property_order, whitespace, extra_properties, max_digits, unsupported)
+        self._resources = () if resources is None else _documents(resources)
+        self._language = Language.json_schema(
+            text,
+            property_order == "any",
+            whitespace,
+            extra_properties is False,
+            max_digits,
+            unsupported == "warn",
+            self._resources,
+        )
+
+    def _value(self, text: str) -> Any:
+        if self._type is None:
+            return json.loads(text)
+        from .types import parse_as
+
+        return parse_as(self._type, text)
+
+    def _arguments(self) -> tuple[object, dict[str, Any]]:
+        """The schema and the options, defaults aside, that make an equal constraint."""
+        values = (*self._options, dict(self._resources) or None)
+        options = dict(zip(_DEFAULTS, values, strict=True))
+        changed = {name: value for name, value in options.items() if value != _DEFAULTS[name]}
+        return self._text if self._type is None else self._type, changed
+
+    def _key(self) -> Hashable:
+        return self._text, self._options, self._resources
+
+    def __eq__(self, other: object) -> bool:
+        # Two types with one schema still parse differently. Not every type can be hashed, so the
+        # type is not part of the key.
+        if isinstance(other, JsonSchema) and self._type != other._type:
+            return False
+        return super().__eq__(other)
+
+    __hash__ = Constraint.__hash__
+
+    def __reduce__(self) -> tuple[Callable[..., "JsonSchema"], tuple[object]]:
+        schema, options = self._arguments()
+        return partial(type(self), **options), (schema,)
+
+    def __repr__(self) -> str:
+        schema, options = self._arguments()
+        named = (f"{name}={brief(value)}" for name, value in options.items())
+        return f"JsonSchema({', '.join([brief(schema), *named])})"
+
+
+def _check_choice(option: str, value: object) -> None:
+    if value not in _CHOICES[option]:
+        raise ConstraintError(f"{option} must be one of {_CHOICES[option]}, not {brief(value)}")
+
+
+def _check_max_digits(value: object) -> None:
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise TypeError(f"max_digits must be an int or None, not {type(value).__name__}")
+    if not 1 <= value <= _MOST_DIGITS:
+        raise ConstraintError(f"max_digits must be from 1 to {_MOST_DIGITS}, or None")
+
+
+def _document(schema: object) -> str | None:
+    """The JSON text of a schema given as text or as data; None for anything else."""
+    if isinstance(schema, str):
+        return schema.removeprefix("\ufeff")
+    if isinstance(schema, dict | bool | Mapping):
+        return to_json(schema)
+    if isinstance(schema, bytes):
+        try:
+            return schema.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise ConstraintError(f"the schema is not UTF-8 at byte {error.start}") from None
+    return None
+
+
+def _document_of_type(annotation: object, closed: bool) -> str:
+    is_type = (
+        isinstance(annotation, type)
+        or typing.get_origin(annotation) is not None
+        or type(annotation).__module__ in ("typing", "typing_extensions")
+    )
+    if not is_type:
+        raise TypeError(
+            f"{brief(annotation)} is not a schema: expected JSON text, a dict, a bool or a type"
+        )
+    from .types import schema_of
+
+    return to_json(schema_of(annotation, closed))
+
+
+def _documents(resources: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+    if not isinstance(resources, Mapping):
+        raise TypeError(f"resources must map URIs to schemas, not be {brief(resources)}")
+    documents = []
+    for uri, schema in resources.items():
+        text = _document(schema)
+        if not isinstance(uri, str) or text is None:
+            raise TypeError(f"resources must map URIs to schemas; {brief(uri)} does not")
+        documents.append((uri, text))
+    return tuple(sorted(documents))

@@ -1,0 +1,34 @@
+"""Python types as JSON Schemas, and JSON texts as instances, through Pydantic.
+
+Invariant: Pydantic accepts every text that the schema of a type allows, custom validators aside.
+The JSON Schema that Pydantic publishes is looser than its validators, so ours is derived from the
+validators' own description, the core schema. What cannot be expressed is refused.
+"""
+
+from typing import Any
+
+from ..._errors import LimitError
+
+try:
+    import pydantic  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "a Python type as a constraint needs pydantic: pip install 'tokensieve[pydantic]'",
+        name=error.name,
+    ) from error
+
+from .adapters import adapter_for
+from .translator import Translator
+
+
+def schema_of(tp: object, closed: bool) -> dict[str, Any]:
+    """The JSON Schema of `tp`. With `closed`, objects with declared fields have no others."""
+    try:
+        return Translator(closed).document(adapter_for(tp).core_schema)
+    except RecursionError:
+        raise LimitError("the type is nested more deeply than Python's recursion limit") from None
+
+
+def parse_as(tp: object, text: str) -> object:
+    """The instance of `tp` that `text` spells. Custom validators run, and may raise."""
+    return adapter_for(tp).validate_json(text)

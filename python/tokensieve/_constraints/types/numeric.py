@@ -1,0 +1,221 @@
+"""Integers, floats, decimals, fractions and complex numbers.
+
+The masks compare exact decimals, while Pydantic first rounds a JSON number to a double. Rounding
+keeps order, so an inclusive bound that is itself an admitted double is safe.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from .place import BOUNDS, Bound, Node, Place, Schema, all_of, any_of, spelt
+from .ranges import numeral_within
+
+_STRING_DIGITS = 40
+"""Stops a runaway number inside a string, which `max_digits` does not reach."""
+
+_DOUBLE_DIGITS = 15
+"""A double keeps every decimal of this many digits."""
+
+_CONTEXT_DIGITS = 28
+"""The precision of the `decimal` module's default context, in which Pydantic divides."""
+
+_TOLERATED_MULTIPLES = 4_000_000
+"""Pydantic allows a float to miss a multiple by 1e-9. Above this, rounding alone can miss by more."""
+
+
+def integer(node: Node, place: Place) -> Schema:
+    place.expect(node, *BOUNDS, "multiple_of", "allow_inf_nan")
+    bounds = _exact_bounds(node, place)
+    divisors = [_exact(divisor).copy_abs() for divisor in place.values(node, "multiple_of")]
+    if not place.is_key:
+        multiples = ({"multipleOf": divisor} for divisor in divisors)
+        return all_of({"type": "integer"}, *map(_keyword, bounds), *multiples)
+    if divisors:
+        raise place.refusal("`multiple_of` cannot be enforced on the key of a dict")
+    syntax = spelt("0", f"-?[1-9][0-9]{{0,{_digits_for(bounds) - 1}}}")
+    return all_of(syntax, *map(numeral_within, bounds))
+
+
+def floating(node: Node, place: Place) -> Schema:
+    place.expect(node, *BOUNDS, "multiple_of", "allow_inf_nan")
+    place.expect_one_spelling(node)
+    bounds, divisors = _exact_bounds(node, place), place.values(node, "multiple_of")
+    for divisor in divisors:
+        bounds += _below(_float_multiples_end(divisor, place))
+    # Pydantic rounds the bound too.
+    bounds += [bound._replace(value=_exact(float(bound.value))) for bound in bounds]
+    doubles = _doubles(bounds)
+    if not place.is_key:
+        multiples = ({"multipleOf": _exact(divisor).copy_abs()} for divisor in divisors)
+        return all_of({"type": "number"}, *map(_keyword, doubles), *multiples)
+    if divisors:
+        raise place.refusal("`multiple_of` cannot be enforced on the key of a dict")
+    syntax = spelt(_numeral(_STRING_DIGITS, _STRING_DIGITS))
+    return all_of(syntax, *(numeral_within(b._replace(value=repr(b.value))) for b in doubles))
+
+
+def decimal(node: Node, place: Place) -> Schema:
+    place.expect(node, *BOUNDS, "multiple_of", "max_digits", "decimal_places", "allow_inf_nan")
+    place.expect_one_spelling(node)
+    bounds = _exact_bounds(node, place)
+    bounds += [b._replace(value=Decimal(b.value)) for b in place.bounds(node) if _rounds(b, place)]
+    divisors = [_exact(divisor).copy_abs() for divisor in place.values(node, "multiple_of")]
+    shapes = list(_decimal_shapes(node, place))
+    choices = []
+    if all(_is_power_of_ten(divisor) and divisor <= 1 for divisor in divisors):
+        choices.append(_decimal_strings(shapes, bounds, divisors))
+    elif place.is_key:
+        raise place.refusal("`multiple_of` cannot be enforced on the key of a dict")
+    if not place.is_key:
+        choices += (_decimal_numbers(*shape, bounds, divisors) for shape in shapes)
+    return any_of(choices)
+
+
+def fraction(node: Node, place: Place) -> Schema:
+    place.expect(node)
+    place.expect_one_spelling(node)
+    if place.bounds(node) or place.values(node, "multiple_of"):
+        raise place.refusal("bounds and `multiple_of` cannot be enforced on a fraction")
+    positive = f"[1-9][0-9]{{0,{_STRING_DIGITS - 1}}}"
+    text = spelt("0", f"-?{positive}(?:/{positive})?")
+    return text if place.is_key else any_of([text, {"type": "integer"}])
+
+
+def complex_number(node: Node, place: Place) -> Schema:
+    place.expect(node)
+    place.expect_one_spelling(node)
+    part = r"(?:0|[1-9][0-9]{0,16})(?:\.[0-9]{1,21})?(?:e[+-]?[0-9]{1,2})?"
+    return spelt(f"-?{part}(?:j|[+-]{part}j)?")
+
+
+def _exact(number: Any) -> Decimal:
+    """A number as it was written: a float stands for its shortest spelling."""
+    if isinstance(number, Fraction):
+        return Decimal(number.numerator) / number.denominator
+    return Decimal(str(number)) if isinstance(number, float) else Decimal(number)
+
+
+def _rounds(bound: Bound, place: Place) -> bool:
+    """Whether a check outside the node compares with the binary value of this bound."""
+    is_checked = any(check.value is bound.value for check in place.checks)
+    return is_checked and isinstance(bound.value, float) and math.isfinite(bound.value)
+
+
+def _exact_bounds(node: Node, place: Place) -> list[Bound]:
+    bounds = []
+    for bound in place.bounds(node):
+        exact = bound._replace(value=_exact(bound.value))
+        if exact.value.is_finite():
+            bounds.append(exact)
+        elif exact.value.is_nan() or not exact.admits(0):
+            raise place.refusal(f"no number lies within the bound {bound.value}")
+    return bounds
+
+
+def _keyword(bound: Bound) -> Schema:
+    name = "minimum" if bound.is_lower else "maximum"
+    return {name if bound.is_inclusive else f"exclusive{name.title()}": bound.value}
+
+
+def _below(size: Decimal) -> list[Bound]:
+    return [Bound(size.copy_negate(), True, False), Bound(size, False, False)]
+
+
+def _power_of_ten(exponent: int) -> Decimal:
+    return Decimal((0, (1,), exponent))
+
+
+def _is_power_of_ten(number: Decimal) -> bool:
+    return number == _power_of_ten(number.adjusted())
+
+
+def _last_place(number: Decimal) -> int:
+    return int(number.normalize().as_tuple().exponent)
+
+
+def _doubles(bounds: list[Bound]) -> list[Bound]:
+    """The outermost doubles whose shortest spellings `bounds` admit."""
+    largest = sys.float_info.max
+    if any(bound.value.adjusted() >= sys.float_info.max_10_exp for bound in bounds):
+        # The limit on digits grows to fit such a bound, and would then reach infinity.
+        bounds = [*bounds, *_below(Decimal(largest))]
+    doubles = []
+    for is_lower, tightest, inward in ((True, max, math.inf), (False, min, -math.inf)):
+        if side := [bound for bound in bounds if bound.is_lower == is_lower]:
+            double = max(-largest, min(float(tightest(b.value for b in side)), largest))
+            while abs(double) < largest and not all(b.admits(_exact(double)) for b in side):
+                double = math.nextafter(double, inward)
+            doubles.append(Bound(double, is_lower, True))
+    return doubles
+
+
+def _float_multiples_end(divisor: Any, place: Place) -> Decimal:
+    """The size below which Pydantic recognises every multiple of `divisor`."""
+    binary = Fraction(float(divisor))
+    if binary == _exact(divisor):
+        return Decimal(2**sys.float_info.mant_dig // binary.denominator)
+    if any(check.name == "multiple_of" for check in place.checks):
+        raise place.refusal(
+            f"`multiple_of={divisor}` after a validator or on a union needs exact floats; "
+            "put it directly on the float"
+        )
+    return Decimal(_TOLERATED_MULTIPLES)
+
+
+def _digits_for(bounds: list[Bound]) -> int:
+    return max([_STRING_DIGITS, *(abs(bound.value.adjusted()) + 2 for bound in bounds)])
+
+
+def _numeral(whole: int, places: int) -> str:
+    """Signed numerals with at most these many digits before and after the point."""
+    tail = rf"\.[0-9]{{1,{places}}}" if places else ""
+    if whole <= 0:
+        # Pydantic counts one whole digit in "0", and none in "0.0".
+        return f"-?0{tail}" if places else r"[^\s\S]"
+    return f"-?(?:0|[1-9][0-9]{{0,{whole - 1}}})" + (f"(?:{tail})?" if places else "")
+
+
+def _decimal_shapes(node: Node, place: Place) -> Iterator[tuple[int | None, int | None]]:
+    """The limits on digits before and after the point, one pair of which a decimal must obey."""
+    total = min(place.values(node, "max_digits"), default=None)
+    places = min(place.values(node, "decimal_places"), default=None)
+    if total is None:
+        yield None, places
+    elif places is None:
+        yield from ((total - after, after) for after in range(total + 1))
+    else:
+        yield max(total - places, 0), min(places, total)
+
+
+def _decimal_strings(
+    shapes: list[tuple[int | None, int | None]], bounds: list[Bound], divisors: list[Decimal]
+) -> Schema:
+    patterns = []
+    for whole, places in shapes:
+        whole, places = (_digits_for(bounds) if n is None else n for n in (whole, places))
+        for divisor in divisors:
+            whole = min(whole, _CONTEXT_DIGITS + divisor.adjusted())
+            places = min(places, -divisor.adjusted())
+        patterns.append(_numeral(whole, places))
+    return all_of(spelt(*patterns), *map(numeral_within, bounds))
+
+
+def _decimal_numbers(
+    whole: int | None, places: int | None, bounds: list[Bound], divisors: list[Decimal]
+) -> Schema:
+    ends = [] if whole is None else [whole]
+    ends += (_DOUBLE_DIGITS + _last_place(divisor) for divisor in divisors)
+    if ends:
+        bounds = [*bounds, *_below(_power_of_ten(min(ends)))]
+    if places is not None:
+        divisors = [*divisors, _power_of_ten(-places)]
+    return all_of(
+        {"type": "number"},
+        *map(_keyword, _doubles(bounds)),
+        *({"multipleOf": divisor} for divisor in divisors),
+        {"not": {"const": 0}} if whole == 0 else {},
+    )

@@ -1,0 +1,57 @@
+"""The exceptions that tokensieve raises."""
+
+Location = str | tuple[int, int] | None
+
+
+class Error(Exception):
+    """The base of every tokensieve exception."""
+
+    __module__ = "tokensieve"
+
+
+class ConstraintError(Error, ValueError):
+    """A constraint is malformed, uses an unsupported feature, or matches nothing.
+
+    `location` is a JSON Pointer into a schema, the start and end offsets of the faulty part of
+    a pattern, or None when the constraint is at fault as a whole.
+    """
+
+    __module__ = "tokensieve"
+
+    def __init__(self, message: str, location: Location = None) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+class LimitError(ConstraintError):
+    """A constraint is past a stated limit."""
+
+    __module__ = "tokensieve"
+
+
+class StepLimitError(Error):
+    """One step needed more work than it may do. The matcher is unchanged."""
+
+    __module__ = "tokensieve"
+
+
+class BudgetError(Error):
+    """`max_tokens` is too small to guarantee a valid text; about `needed` tokens would do."""
+
+    __module__ = "tokensieve"
+
+    def __init__(self, message: str, needed: int | None = None) -> None:
+        super().__init__(message)
+        self.needed = needed
+
+
+class VocabularyError(Error):
+    """The vocabulary cannot spell what the constraint needs."""
+
+    __module__ = "tokensieve"
+
+
+class NoValidOutput(Error):
+    """There is no text that matches the constraint to return."""
+
+    __module__ = "tokensieve"

@@ -1,0 +1,22 @@
+"""Settings and fixtures that the whole suite shares."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tokensieve as ts
+
+# Property tests give the same verdict on every run, however slow the machine.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def byte_vocab() -> ts.Vocabulary:
+    """A vocabulary in which each byte is the token of that id, and 256 is the end token."""
+    return ts.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
