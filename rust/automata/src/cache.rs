@@ -1,4 +1,4 @@
-//! A byte-bounded memo for use in statics.
+//! A memo that threads share, bounded in bytes.
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
@@ -7,30 +7,33 @@ use std::hash::Hash;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
-const GENERATION_BYTES: usize = 16 << 20;
 const ENTRY_BYTES: usize = 64;
 
 /// Values with their sizes.
 type Generation<K, V> = HashMap<K, (V, usize), FxBuildHasher>;
 
 /// Keeps two generations, and drops the older when the newer fills. A hit renews an entry.
-pub(crate) struct Cache<K, V>(Mutex<Generations<K, V>>);
+pub struct Cache<K, V>(Mutex<Generations<K, V>>);
 
 struct Generations<K, V> {
     new: Generation<K, V>,
     old: Generation<K, V>,
     new_bytes: usize,
+    generation_bytes: usize,
 }
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    pub const fn new() -> Self {
+    /// An empty cache that holds about `bytes` at most.
+    pub const fn new(bytes: usize) -> Self {
         Self(Mutex::new(Generations {
             new: HashMap::with_hasher(FxBuildHasher),
             old: HashMap::with_hasher(FxBuildHasher),
             new_bytes: 0,
+            generation_bytes: bytes / 2,
         }))
     }
 
+    /// The value stored for `key`, unless it has been dropped.
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,
@@ -51,7 +54,7 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Generations<K, V> {
     fn insert(&mut self, key: K, value: V, bytes: usize) -> V {
-        if self.new_bytes > GENERATION_BYTES {
+        if self.new_bytes > self.generation_bytes {
             self.old = std::mem::take(&mut self.new);
             self.new_bytes = 0;
         }
@@ -66,9 +69,9 @@ mod tests {
 
     #[test]
     fn keeps_what_is_used_and_drops_the_rest() {
-        let cache = Cache::new();
+        let cache = Cache::new(8000);
         for key in 0..20 {
-            cache.insert(key, key, GENERATION_BYTES / 4);
+            cache.insert(key, key, 1000);
             assert_eq!(cache.get(&0), Some(0));
         }
         assert_eq!((cache.get(&1), cache.get(&19)), (None, Some(19)));

@@ -16,6 +16,7 @@ mod pattern;
 mod syntax;
 
 pub use alphabet::{Alphabet, Class};
+pub use cache::Cache;
 pub use charset::CharSet;
 pub use dfa::Dfa;
 pub use error::{Error, ErrorKind};

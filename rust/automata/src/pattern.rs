@@ -34,7 +34,7 @@ impl Pattern {
 /// # Ok::<(), tokensieve_automata::Error>(())
 /// ```
 pub fn ecma_pattern(source: &str) -> Result<Pattern, Error> {
-    static PATTERNS: Cache<Box<str>, Result<Pattern, Error>> = Cache::new();
+    static PATTERNS: Cache<Box<str>, Result<Pattern, Error>> = Cache::new(32 << 20);
     PATTERNS.get(source).unwrap_or_else(|| {
         let pattern = compile(source);
         let bytes = source.len() + pattern.as_ref().map_or(0, |pattern| pattern.dfa.memory());

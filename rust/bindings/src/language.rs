@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokensieve_engine as engine;
-use tokensieve_engine::{JsonOptions, ReadOptions, Whitespace}; // JSON
+use tokensieve_engine::{JsonOptions, ReadOptions, Whitespace};
 
 use crate::arguments::{text_bytes, utf8, wrong_type};
 use crate::errors::{ConstraintError, call_detached};
@@ -34,7 +34,6 @@ impl Language {
         call_detached(py, || engine::Language::choice(&texts)).map(Self)
     }
 
-    // JSON-BEGIN
     #[staticmethod]
     fn json_schema(
         source: &Bound<'_, PyString>,
@@ -60,7 +59,6 @@ impl Language {
         let schema = source_text(source)?;
         call_detached(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
     }
-    // JSON-END
 
     #[getter]
     fn warnings(&self) -> &[String] {

@@ -74,10 +74,18 @@ pub enum Error {
 impl Error {
     /// Reports a fault found while compiling; spans are byte offsets into `pattern`.
     pub(crate) fn compiling_regular(error: tokensieve_regular::Error, pattern: &str) -> Self {
-        REGULAR_BODY
+        use tokensieve_regular::Error::{Empty, Pattern, TooLarge, Unspellable};
+        let chars = |offset| pattern.char_indices().take_while(|&(at, _)| at < offset).count();
+        let (span, is_limit) = match &error {
+            Pattern(fault) => (fault.span.clone(), fault.is_limit()),
+            Empty => (None, false),
+            TooLarge { .. } => (None, true),
+            Unspellable(char) => return Self::Unspellable(*char),
+        };
+        let location = span.map(|span| Location::Span(chars(span.start)..chars(span.end)));
+        Self::Constraint { reason: error.to_string(), location, is_limit }
     }
 
-    // JSON-BEGIN
     pub(crate) fn compiling_json(error: tokensieve_json::Error) -> Self {
         use tokensieve_json::Error::{Empty, TooHard, Unspellable};
         match error {
@@ -98,7 +106,6 @@ impl Error {
             location: Some(Location::Pointer(error.pointer)),
         }
     }
-    // JSON-END
 
     /// Reports a machine's failure after compiling, when running out of fuel is the only one.
     #[cold]

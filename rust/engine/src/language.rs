@@ -1,8 +1,8 @@
 //! Constraints of every kind, before they meet a vocabulary.
 
-use tokensieve_json::{JsonLanguage, JsonOptions}; // JSON
+use tokensieve_json::{JsonLanguage, JsonOptions};
 use tokensieve_regular::Regular;
-use tokensieve_schema::{ReadOptions, Schema}; // JSON
+use tokensieve_schema::{ReadOptions, Schema};
 
 use crate::Error;
 
@@ -11,7 +11,7 @@ pub struct Language(pub(crate) Kind);
 
 pub(crate) enum Kind {
     Regular(Box<Regular>),
-    Json(Box<JsonLanguage>), // JSON
+    Json(Box<JsonLanguage>),
 }
 
 impl Language {
@@ -27,19 +27,17 @@ impl Language {
         Ok(Self(Kind::Regular(Box::new(regular))))
     }
 
-    // JSON-BEGIN
     /// Returns the JSON texts whose values are valid under `schema`.
     pub fn json(schema: &str, read: &ReadOptions, options: JsonOptions) -> Result<Self, Error> {
         let schema = Schema::read(schema, read).map_err(Error::reading_schema)?;
         Ok(Self(Kind::Json(Box::new(JsonLanguage::new(schema, options)))))
     }
-    // JSON-END
 
     /// Returns whether the whole of `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
         match &self.0 {
             Kind::Regular(regular) => regular.matches(text).map_err(Error::stepping),
-            Kind::Json(json) => json.matches(text).map_err(Error::stepping), // JSON
+            Kind::Json(json) => json.matches(text).map_err(Error::stepping),
         }
     }
 
@@ -47,7 +45,7 @@ impl Language {
     pub fn warnings(&self) -> &[String] {
         match &self.0 {
             Kind::Regular(_) => &[],
-            Kind::Json(json) => json.warnings(), // JSON
+            Kind::Json(json) => json.warnings(),
         }
     }
 }

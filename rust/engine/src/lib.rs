@@ -38,6 +38,6 @@ pub use error::{Error, Location};
 pub use index::Index;
 pub use language::Language;
 pub use matcher::{Matcher, MatcherOptions};
-pub use tokensieve_json::{JsonOptions, Whitespace}; // JSON
-pub use tokensieve_schema::ReadOptions; // JSON
+pub use tokensieve_json::{JsonOptions, Whitespace};
+pub use tokensieve_schema::ReadOptions;
 pub use vocabulary::PreparedVocabulary;

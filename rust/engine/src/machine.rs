@@ -2,7 +2,7 @@
 //!
 //! Invariant: a [`State`] is only ever given to the machine that made it.
 
-use tokensieve_json::{JsonIndex, JsonState}; // JSON
+use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_regular::{Closing, RegularIndex, RegularState};
 
 use crate::language::Kind;
@@ -10,14 +10,14 @@ use crate::{Error, Language, PreparedVocabulary};
 
 pub(crate) enum Machine {
     Regular(Box<RegularIndex>),
-    Json(Box<JsonIndex>), // JSON
+    Json(Box<JsonIndex>),
 }
 
 /// A text that can still be completed. Cloning is O(1).
 #[derive(Clone)]
 pub(crate) enum State {
     Regular(RegularState),
-    Json(JsonState), // JSON
+    Json(JsonState),
 }
 
 /// Evaluates `$call` with the concrete machine and state, and `$wrap` as the state's variant.
@@ -28,13 +28,11 @@ macro_rules! dispatch {
                 let $wrap = State::Regular;
                 $call
             }
-            // JSON-BEGIN
             (Machine::Json($inner), State::Json($state)) => {
                 let $wrap = State::Json;
                 $call
             }
             _ => unreachable!("a state belongs to the machine that made it"),
-            // JSON-END
         }
     };
 }
@@ -45,25 +43,23 @@ impl Machine {
             Kind::Regular(regular) => RegularIndex::new(regular, vocab.sieve.clone())
                 .map(|index| Self::Regular(Box::new(index)))
                 .map_err(|error| Error::compiling_regular(error, "")),
-            // JSON-BEGIN
             Kind::Json(json) => JsonIndex::new(json, vocab.json.clone())
                 .map(|index| Self::Json(Box::new(index)))
                 .map_err(Error::compiling_json),
-            // JSON-END
         }
     }
 
     pub fn warm(&self) -> Result<(), Error> {
         match self {
             Self::Regular(machine) => machine.warm().map_err(Error::stepping),
-            Self::Json(machine) => machine.warm().map_err(Error::stepping), // JSON
+            Self::Json(machine) => machine.warm().map_err(Error::stepping),
         }
     }
 
     pub fn start(&self) -> State {
         match self {
             Self::Regular(machine) => State::Regular(machine.start()),
-            Self::Json(machine) => State::Json(machine.start()), // JSON
+            Self::Json(machine) => State::Json(machine.start()),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokensieve_json::JsonTables; // JSON
+use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::{TokenId, Vocabulary};
 
@@ -11,17 +11,17 @@ use crate::Error;
 /// A vocabulary that is ready for any constraint. Its caches serve all of its indexes.
 pub struct PreparedVocabulary {
     pub(crate) sieve: Arc<Sieve>,
-    pub(crate) json: Arc<JsonTables>, // JSON
+    pub(crate) json: Arc<JsonTables>,
 }
 
 impl PreparedVocabulary {
     /// Does all the work that depends on the tokens alone, so that compiling need not.
     pub fn new(tokens: Vocabulary) -> Self {
         let sieve = Arc::new(Sieve::new(Arc::new(tokens)));
-        let json = Arc::new(JsonTables::new(sieve.clone())); // JSON
+        let json = Arc::new(JsonTables::new(sieve.clone()));
         Self {
             sieve,
-            json, // JSON
+            json,
         }
     }
 

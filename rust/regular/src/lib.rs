@@ -1,1 +1,55 @@
 //! Token masks for regular languages.
+//!
+//! A [`Sieve`] finds the tokens that any automaton over characters keeps alive. A [`RegularIndex`]
+//! uses it on a state's first visit, and looks the answer up from then on.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use tokensieve_regular::{Regular, RegularIndex, Sieve};
+//! use tokensieve_vocab::Vocabulary;
+//!
+//! let vocab = Vocabulary::new(&[b"A", b".", b"42", b".2", b"1"], &[], &[], 5)?;
+//! let sieve = Arc::new(Sieve::new(Arc::new(vocab)));
+//! let index = RegularIndex::new(&Regular::regex(r"[0-9]+\.[0-9]")?, sieve)?;
+//! let mut mask = [0];
+//! index.fill(&index.start(), &mut mask)?;
+//! assert_eq!(mask, [0b10100]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod automaton;
+mod index;
+mod language;
+mod routes;
+mod sieve;
+
+pub use automaton::RegularState;
+pub use index::RegularIndex;
+pub use language::Regular;
+pub use routes::Closing;
+pub use sieve::{Recognizer, Sieve};
+pub use tokensieve_automata::Cache;
+
+/// Why a regular language cannot be compiled or stepped.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A pattern is malformed, or needs more work than it may do.
+    #[error(transparent)]
+    Pattern(#[from] tokensieve_automata::Error),
+    /// The language has no text.
+    #[error("no text satisfies the constraint")]
+    Empty,
+    /// A choice is past its limit of size.
+    #[error("a choice exceeds the limit of {limit} {what}")]
+    TooLarge {
+        /// What was counted, in the plural.
+        what: &'static str,
+        /// The most that is allowed.
+        limit: usize,
+    },
+    /// The vocabulary can write no text of the language, for want of this character.
+    #[error("the vocabulary cannot spell {0:?}")]
+    Unspellable(char),
+}
+
+type Result<T> = std::result::Result<T, Error>;

@@ -66,7 +66,7 @@ impl Dfa {
 
     /// Like `new`, but returns a cached automaton if one has the same language.
     pub(crate) fn shared(table: Table) -> Arc<Self> {
-        static BY_HASH: Cache<u64, Arc<Dfa>> = Cache::new();
+        static BY_HASH: Cache<u64, Arc<Dfa>> = Cache::new(32 << 20);
         let dfa = Arc::new(Self::new(&table));
         let hash = FxBuildHasher.hash_one(&dfa.table);
         let known = BY_HASH.get(&hash);

@@ -44,7 +44,7 @@ impl Dfa {
 
     /// The texts that are not in this language.
     pub fn complement(self: &Arc<Self>) -> Arc<Self> {
-        static COMPLEMENTS: Cache<u64, Arc<Dfa>> = Cache::new();
+        static COMPLEMENTS: Cache<u64, Arc<Dfa>> = Cache::new(32 << 20);
         COMPLEMENTS.get(&self.id).unwrap_or_else(|| {
             let Table { alphabet, next, accepting } = &self.table;
             let sink = self.states() as u32;
@@ -60,7 +60,7 @@ impl Dfa {
 
     /// The texts of this language that use only `chars`.
     pub fn within(self: &Arc<Self>, chars: &CharSet) -> Arc<Self> {
-        static RESTRICTIONS: Cache<(u64, CharSet), Arc<Dfa>> = Cache::new();
+        static RESTRICTIONS: Cache<(u64, CharSet), Arc<Dfa>> = Cache::new(32 << 20);
         if chars.is_all() {
             return self.clone();
         }
@@ -77,7 +77,7 @@ impl Dfa {
 
     fn combine(self: &Arc<Self>, operator: Operator, other: &Self) -> Result<Arc<Self>, Error> {
         type Key = (Operator, u64, u64);
-        static PRODUCTS: Cache<Key, Result<Arc<Dfa>, Error>> = Cache::new();
+        static PRODUCTS: Cache<Key, Result<Arc<Dfa>, Error>> = Cache::new(32 << 20);
         if self.id == other.id {
             return Ok(self.clone());
         }

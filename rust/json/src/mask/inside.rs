@@ -104,7 +104,7 @@ impl JsonTables {
         self.cache.get(&key).unwrap_or_else(|| {
             let inside = work_out();
             let bytes = size_of::<(InsideKey, Inside)>() + inside.tokens.memory() + size_of_val(&*inside.closing);
-            self.cache.insert(key, inside, bytes)
+            self.cache.insert(key, Arc::new(inside), bytes)
         })
     }
 

@@ -25,7 +25,7 @@ pub struct JsonTables {
     /// Every byte of a text is a token, so a length in bytes bounds a length in tokens.
     pub(crate) spells_bytewise: bool,
     policies: [OnceLock<Sketches>; 4],
-    pub(super) cache: Cache<InsideKey, Inside>,
+    pub(super) cache: Cache<InsideKey, Arc<Inside>>,
 }
 
 /// The sketches for one whitespace policy.

@@ -1,0 +1,64 @@
+//! Automata that read bytes: one for patterns, and one for lists of options.
+//!
+//! Invariant: every state that an automaton returns can be completed with spellable characters.
+
+mod choice;
+mod pattern;
+
+use std::ops::RangeInclusive;
+
+use tokensieve_vocab::{TokenSet, Utf8};
+
+pub(crate) use choice::Options;
+pub(crate) use pattern::Pattern;
+
+use crate::{Result, Sieve};
+
+/// A text that can still be completed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegularState {
+    node: u32,
+    partial: Utf8,
+}
+
+impl RegularState {
+    fn at(node: u32) -> Self {
+        Self { node, partial: Utf8::default() }
+    }
+}
+
+pub(crate) trait Automaton: Send + Sync {
+    fn start(&self) -> RegularState;
+
+    fn read(&mut self, state: RegularState, bytes: &[u8]) -> Result<Option<RegularState>>;
+
+    fn is_accepting(&self, state: RegularState) -> bool;
+
+    /// The text tokens that [`Self::read`] takes.
+    fn tokens(&mut self, state: RegularState, sieve: &Sieve) -> Result<TokenSet>;
+
+    /// A state with the same [`Self::tokens`], which many states may share.
+    fn representative(&mut self, state: RegularState) -> RegularState;
+
+    /// The next byte, if only one can come.
+    fn only_byte(&mut self, state: RegularState) -> Result<Option<u8>>;
+
+    /// The states that are one step on, by a byte or a whole character.
+    fn successors(&mut self, state: RegularState) -> Result<Vec<RegularState>>;
+
+    /// A short way to complete the text.
+    fn completion(&mut self, state: RegularState) -> Result<Vec<u8>>;
+
+    /// Bounds on the length in bytes of [`Self::completion`], which cost less than writing it.
+    fn distance(&mut self, state: RegularState) -> Result<RangeInclusive<u64>>;
+
+    /// A bound on [`Self::distance`] over all states.
+    fn longest_distance(&self) -> u64;
+
+    /// Whether tokens can write every completion one character at a time. If not, a state may be
+    /// a dead end for tokens, though not for characters.
+    fn is_always_spelled(&self) -> bool;
+
+    /// An automaton in which the states made so far mean the same.
+    fn copy(&self) -> Box<dyn Automaton>;
+}

@@ -1,0 +1,145 @@
+//! A regular language over one vocabulary, with the masks of the states visited so far.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use tokensieve_automata::Cache;
+use tokensieve_vocab::{TokenSet, in_pool};
+
+use crate::routes::{Closing, Routes};
+use crate::{Regular, RegularState, Result, Sieve};
+
+const CACHE_BYTES: usize = 64 << 20;
+/// Warming stops at this many states, whose masks still fit in the cache.
+const WARM_STATES: usize = 1024;
+const MOST_FORCED_BYTES: usize = 64 << 10;
+
+/// Masks and moves for one [`Regular`]. Threads may share it.
+pub struct RegularIndex {
+    sieve: Arc<Sieve>,
+    routes: Mutex<Routes>,
+    masks: Cache<RegularState, Arc<TokenSet>>,
+    start: RegularState,
+    /// No state needs more tokens than this to complete its text.
+    most_needed: u64,
+}
+
+impl RegularIndex {
+    /// Fails if the vocabulary can write no text of `language`.
+    pub fn new(language: &Regular, sieve: Arc<Sieve>) -> Result<Self> {
+        let automaton = language.automaton(&sieve)?;
+        let start = automaton.start();
+        let most_needed = if automaton.is_always_spelled() { automaton.longest_distance() } else { u64::MAX };
+        let mut routes = Routes::new(automaton, sieve.clone());
+        if routes.is_dead_end(start)? {
+            return Err(language.unspellable(&sieve));
+        }
+        Ok(Self { sieve, routes: Mutex::new(routes), masks: Cache::new(CACHE_BYTES), start, most_needed })
+    }
+
+    /// Builds the masks of the states nearest the start, in parallel.
+    pub fn warm(&self) -> Result<()> {
+        let mut routes = self.routes.lock();
+        let (mut states, mut seen) = (vec![self.start], FxHashSet::from_iter([self.start]));
+        for visited in 0..WARM_STATES {
+            let Some(&state) = states.get(visited) else { break };
+            states.extend(routes.automaton.successors(state)?.into_iter().filter(|&next| seen.insert(next)));
+        }
+        let keys = states.iter().take(WARM_STATES).map(|&state| routes.automaton.representative(state));
+        let (keys, automaton) = (keys.collect::<FxHashSet<_>>(), routes.automaton.copy());
+        drop(routes);
+        in_pool(|| {
+            keys.into_par_iter().try_for_each_init(
+                || automaton.copy(),
+                |automaton, key| self.mask(key, || automaton.tokens(key, &self.sieve)).map(drop),
+            )
+        })
+    }
+
+    /// The state before any text.
+    pub fn start(&self) -> RegularState {
+        self.start
+    }
+
+    /// The state after `bytes`, if the text can still be completed.
+    pub fn advance(&self, state: &RegularState, bytes: &[u8]) -> Result<Option<RegularState>> {
+        let mut routes = self.routes.lock();
+        let Some(next) = routes.automaton.read(*state, bytes)? else { return Ok(None) };
+        Ok((!routes.is_dead_end(next)?).then_some(next))
+    }
+
+    /// Returns whether the text may end here.
+    pub fn is_complete(&self, state: &RegularState) -> bool {
+        self.routes.lock().automaton.is_accepting(*state)
+    }
+
+    /// Overwrites `mask` with the text tokens that may come next.
+    pub fn fill(&self, state: &RegularState, mask: &mut [u32]) -> Result<()> {
+        let mut routes = self.routes.lock();
+        let key = routes.automaton.representative(*state);
+        let tokens = self.mask(key, || routes.automaton.tokens(key, &self.sieve))?;
+        let mut dead = Vec::new();
+        if !routes.automaton.is_always_spelled() {
+            for (next, tokens) in routes.moves(*state)?.iter() {
+                dead.extend(routes.is_dead_end(*next)?.then(|| tokens.clone()));
+            }
+        }
+        drop(routes);
+        tokens.write_to(mask);
+        dead.iter().for_each(|tokens| tokens.remove_from(mask));
+        Ok(())
+    }
+
+    /// The bytes that must come next, or the first 64 KiB of them.
+    pub fn forced_bytes(&self, state: &RegularState) -> Result<Vec<u8>> {
+        let automaton = &mut self.routes.lock().automaton;
+        let (mut forced, mut state) = (Vec::new(), *state);
+        while forced.len() < MOST_FORCED_BYTES
+            && !automaton.is_accepting(state)
+            && let Some(byte) = automaton.only_byte(state)?
+            && let Some(next) = automaton.read(state, &[byte])?
+        {
+            forced.push(byte);
+            state = next;
+        }
+        Ok(forced)
+    }
+
+    /// Looks for a way to complete the text with at most `spare` tokens.
+    pub fn closing(&self, state: &RegularState, spare: u32) -> Result<Closing> {
+        self.routes.lock().closing(*state, spare)
+    }
+
+    /// Returns true only if [`Self::closing`] would fit, but costs far less.
+    pub fn is_roomy(&self, state: &RegularState, spare: u32) -> Result<bool> {
+        Ok(self.most_needed <= spare.into() || self.routes.lock().is_roomy(*state, spare)?)
+    }
+
+    /// Like [`Self::fill`], less the tokens after which the text would not close in `spare - 1`
+    /// more. Returns whether there were any.
+    pub fn fill_within(&self, state: &RegularState, spare: u32, mask: &mut [u32]) -> Result<bool> {
+        self.fill(state, mask)?;
+        let (spare, mut is_narrowed) = (spare.saturating_sub(1), false);
+        if self.most_needed > spare.into() {
+            let mut routes = self.routes.lock();
+            for (next, tokens) in routes.moves(*state)?.iter() {
+                if !routes.fits(*next, spare)? && !routes.is_dead_end(*next)? {
+                    tokens.remove_from(mask);
+                    is_narrowed = true;
+                }
+            }
+        }
+        Ok(is_narrowed)
+    }
+
+    fn mask(&self, key: RegularState, work_out: impl FnOnce() -> Result<TokenSet>) -> Result<Arc<TokenSet>> {
+        if let Some(tokens) = self.masks.get(&key) {
+            return Ok(tokens);
+        }
+        let tokens = work_out()?;
+        let bytes = tokens.memory();
+        Ok(self.masks.insert(key, Arc::new(tokens), bytes))
+    }
+}

@@ -1,0 +1,88 @@
+//! Regular languages, before they meet a vocabulary.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokensieve_automata::Lazy;
+
+use crate::automaton::{Automaton, Options, Pattern};
+use crate::{Error, Result, Sieve};
+
+const MAX_OPTIONS: usize = 1_000_000;
+const MAX_OPTION_BYTES: usize = 64 << 20;
+
+/// A regular language that has some text.
+pub struct Regular(Source);
+
+enum Source {
+    Pattern(Box<Mutex<Lazy>>),
+    Choice(Arc<Options>),
+}
+
+impl Regular {
+    /// The texts that `pattern` matches from start to end.
+    pub fn regex(pattern: &str) -> Result<Self> {
+        Self::from_lazy(Lazy::regex(pattern)?)
+    }
+
+    /// The texts of an automaton.
+    pub fn from_lazy(mut lazy: Lazy) -> Result<Self> {
+        lazy.start()?.ok_or(Error::Empty)?;
+        Ok(Self(Source::Pattern(Box::new(Mutex::new(lazy)))))
+    }
+
+    /// Just these texts.
+    pub fn choice(options: &[&str]) -> Result<Self> {
+        if options.len() > MAX_OPTIONS {
+            return Err(Error::TooLarge { what: "options", limit: MAX_OPTIONS });
+        }
+        if options.iter().map(|option| option.len()).sum::<usize>() > MAX_OPTION_BYTES {
+            return Err(Error::TooLarge { what: "bytes", limit: MAX_OPTION_BYTES });
+        }
+        let options = Options::new(options.iter().map(|&option| option.into()).collect());
+        Ok(Self(Source::Choice(Arc::new(options.ok_or(Error::Empty)?))))
+    }
+
+    /// Returns whether the whole of `text` is in the language.
+    pub fn matches(&self, text: &[u8]) -> Result<bool> {
+        let Ok(text) = str::from_utf8(text) else { return Ok(false) };
+        match &self.0 {
+            Source::Pattern(lazy) => Ok(lazy.lock().matches(text)?),
+            Source::Choice(options) => Ok(options.contains(text)),
+        }
+    }
+
+    /// An automaton for the texts whose characters the vocabulary can spell.
+    pub(crate) fn automaton(&self, sieve: &Sieve) -> Result<Box<dyn Automaton>> {
+        let found: Option<Box<dyn Automaton>> = match &self.0 {
+            Source::Pattern(lazy) => {
+                let lazy = lazy.lock().within(sieve.spellable())?;
+                Pattern::new(lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
+            }
+            Source::Choice(options) => options.within(sieve).map(|choice| Box::new(choice) as _),
+        };
+        found.ok_or_else(|| self.unspellable(sieve))
+    }
+
+    /// Blames a character of the shortest text, when tokens can write no text at all.
+    pub(crate) fn unspellable(&self, sieve: &Sieve) -> Error {
+        let text = match self.shortest() {
+            Ok(text) => text,
+            Err(error) => return error,
+        };
+        let missing = text.chars().find(|&char| !sieve.spellable().contains(char));
+        let attached = || text.chars().find(|&char| !sieve.standalone().contains(char));
+        missing.or_else(attached).map_or(Error::Empty, Error::Unspellable)
+    }
+
+    fn shortest(&self) -> Result<String> {
+        match &self.0 {
+            Source::Pattern(lazy) => {
+                let mut lazy = lazy.lock();
+                let start = lazy.start()?.ok_or(Error::Empty)?;
+                Ok(lazy.shortest(start)?)
+            }
+            Source::Choice(options) => Ok(options.shortest().to_owned()),
+        }
+    }
+}

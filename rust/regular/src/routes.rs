@@ -1,0 +1,150 @@
+//! Runs of tokens that complete a text: whether there is one, and whether one is short enough.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::Cache;
+use tokensieve_vocab::{TokenId, TokenSet};
+
+use crate::automaton::{Automaton, RegularState};
+use crate::{Result, Sieve};
+
+const CACHE_BYTES: usize = 32 << 20;
+/// A completion is written out up to this length even if it cannot fit, to say what it needs.
+const REPORTED_BYTES: u64 = 1 << 16;
+/// The tokens that one search for a route may try.
+const SEARCH_FUEL: usize = 1 << 20;
+
+/// Whether a text can be completed within some number of tokens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Closing {
+    /// These tokens complete it.
+    Fits(Vec<TokenId>),
+    /// No way was found; this many tokens should do.
+    Needs(u64),
+}
+
+/// The tokens that a state takes, by the state that they lead to.
+pub(crate) type Moves = Arc<[(RegularState, TokenSet)]>;
+
+enum Route {
+    Found(Vec<TokenId>),
+    Impossible,
+    /// The search ran out of fuel.
+    Unknown,
+}
+
+/// An automaton, with what is known of the routes through it.
+pub(crate) struct Routes {
+    pub automaton: Box<dyn Automaton>,
+    sieve: Arc<Sieve>,
+    moves: Cache<RegularState, Moves>,
+    /// The length of a state's route, or `None` at a dead end. `u64::MAX` if it is unknown.
+    costs: FxHashMap<RegularState, Option<u64>>,
+}
+
+impl Routes {
+    pub fn new(automaton: Box<dyn Automaton>, sieve: Arc<Sieve>) -> Self {
+        Self { automaton, sieve, moves: Cache::new(CACHE_BYTES), costs: FxHashMap::default() }
+    }
+
+    pub fn moves(&mut self, state: RegularState) -> Result<Moves> {
+        if let Some(moves) = self.moves.get(&state) {
+            return Ok(moves);
+        }
+        let vocab = self.sieve.vocab();
+        let mut groups = FxHashMap::<_, Vec<_>>::default();
+        for token in self.automaton.tokens(state, &self.sieve)?.iter() {
+            if let Some(next) = self.automaton.read(state, vocab.bytes(token))? {
+                groups.entry(next).or_default().push(token);
+            }
+        }
+        let packed = |(next, tokens)| (next, TokenSet::from_ids(tokens, vocab.words()));
+        let moves: Moves = groups.into_iter().map(packed).collect();
+        let bytes = moves.iter().map(|(_, tokens)| tokens.memory()).sum();
+        Ok(self.moves.insert(state, moves, bytes))
+    }
+
+    /// Returns true only if no run of tokens completes the text.
+    pub fn is_dead_end(&mut self, state: RegularState) -> Result<bool> {
+        if self.automaton.is_always_spelled() || *self.automaton.distance(state)?.start() > REPORTED_BYTES {
+            return Ok(false);
+        }
+        Ok(self.cost(state)?.is_none())
+    }
+
+    /// Returns true only if the route from `state` has at most `spare` tokens. It writes nothing.
+    pub fn is_roomy(&mut self, state: RegularState, spare: u32) -> Result<bool> {
+        Ok(self.automaton.is_always_spelled() && *self.automaton.distance(state)?.end() <= spare.into())
+    }
+
+    /// Returns whether [`Self::closing`] would fit.
+    pub fn fits(&mut self, state: RegularState, spare: u32) -> Result<bool> {
+        if self.is_roomy(state, spare)? {
+            return Ok(true);
+        }
+        let is_near = *self.automaton.distance(state)?.start() <= self.most_bytes(spare);
+        Ok(is_near && self.cost(state)?.is_some_and(|cost| cost <= spare.into()))
+    }
+
+    pub fn closing(&mut self, state: RegularState, spare: u32) -> Result<Closing> {
+        let distance = self.automaton.distance(state)?;
+        if *distance.start() <= self.most_bytes(spare).max(REPORTED_BYTES)
+            && let Route::Found(tokens) = self.route(state)?
+        {
+            let cost = tokens.len() as u64;
+            return Ok(if cost <= spare.into() { Closing::Fits(tokens) } else { Closing::Needs(cost) });
+        }
+        Ok(Closing::Needs((*distance.end()).max(u64::from(spare) + 1)))
+    }
+
+    fn most_bytes(&self, tokens: u32) -> u64 {
+        u64::from(tokens) * self.sieve.vocab().longest() as u64
+    }
+
+    fn cost(&mut self, state: RegularState) -> Result<Option<u64>> {
+        if let Some(&cost) = self.costs.get(&state) {
+            return Ok(cost);
+        }
+        let cost = match self.route(state)? {
+            Route::Found(tokens) => Some(tokens.len() as u64),
+            Route::Impossible => None,
+            Route::Unknown => Some(u64::MAX),
+        };
+        self.costs.insert(state, cost);
+        Ok(cost)
+    }
+
+    /// Searches, token by token, for the nearest state whose completion can be spelled. With an
+    /// ordinary vocabulary that is `start` itself.
+    fn route(&mut self, start: RegularState) -> Result<Route> {
+        let mut arrivals = FxHashMap::from_iter([(start, None)]);
+        let (mut queue, mut fuel) = (VecDeque::from([start]), SEARCH_FUEL);
+        while let Some(state) = queue.pop_front() {
+            let text = self.automaton.completion(state)?;
+            if let Some(rest) = self.sieve.vocab().fewest_tokens(&text) {
+                let back = std::iter::successors(arrivals[&state], |(from, _)| arrivals[from]);
+                let mut tokens: Vec<TokenId> = back.map(|(_, token)| token).collect();
+                tokens.reverse();
+                tokens.extend(rest);
+                return Ok(Route::Found(tokens));
+            }
+            let Some(left) = fuel.checked_sub(self.sieve.vocab().size() + text.len()) else {
+                return Ok(Route::Unknown);
+            };
+            fuel = left;
+            for (next, tokens) in self.moves(state)?.iter() {
+                if self.costs.get(next) != Some(&None)
+                    && let Entry::Vacant(arrival) = arrivals.entry(*next)
+                {
+                    arrival.insert(tokens.iter().next().map(|token| (state, token)));
+                    queue.push_back(*next);
+                }
+            }
+        }
+        self.costs.extend(arrivals.into_keys().map(|state| (state, None)));
+        Ok(Route::Impossible)
+    }
+}

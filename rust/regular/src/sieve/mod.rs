@@ -1,0 +1,150 @@
+//! Finds the tokens that keep an automaton alive, without trying each.
+//!
+//! First characters are grouped by the state that they lead to. A group with few live tokens is
+//! found by walking the trie. For a large one, the sieve finds symbols and a depth such that every
+//! run of those symbols up to that depth stays alive, and takes the tokens of that form as one
+//! bitset. Only those left in doubt are read.
+
+mod outlook;
+mod symbols;
+mod table;
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use tokensieve_automata::{Alphabet, CharSet, Class};
+use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed};
+
+use outlook::Outlook;
+use symbols::{SymbolIndex, Symbols};
+use table::{Move, Row, Table};
+
+/// The trie nodes that a walk may try before bitsets take over.
+const WALK_FUEL: usize = 600;
+
+/// A deterministic automaton over characters, whose states can all reach acceptance.
+pub trait Recognizer {
+    /// A state.
+    type State: Copy + Eq + Hash;
+
+    /// The classes that `step` reads.
+    fn alphabet(&self) -> &Alphabet;
+
+    /// The state after a character of `class`, unless that is a dead end.
+    fn step(&mut self, state: Self::State, class: Class) -> Option<Self::State>;
+}
+
+/// A vocabulary, indexed by the characters of its tokens.
+pub struct Sieve {
+    vocab: Arc<Vocabulary>,
+    spellable: CharSet,
+    standalone: CharSet,
+    index: SymbolIndex,
+}
+
+impl Sieve {
+    /// Indexes `vocab`.
+    pub fn new(vocab: Arc<Vocabulary>) -> Self {
+        let spellable = CharSet::from_ranges(vocab.spellable().iter().copied());
+        let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
+        Self { index: SymbolIndex::new(&vocab, &spellable), vocab, spellable, standalone }
+    }
+
+    /// The tokens.
+    #[inline]
+    pub fn vocab(&self) -> &Vocabulary {
+        &self.vocab
+    }
+
+    /// The characters that tokens can supply.
+    pub fn spellable(&self) -> &CharSet {
+        &self.spellable
+    }
+
+    /// The characters that tokens can supply with no other attached.
+    pub fn standalone(&self) -> &CharSet {
+        &self.standalone
+    }
+
+    /// The mask of the tokens of `among` that `recognizer` reads from `state`, between two
+    /// characters. A token may end in mid-character, if some spellable ending stays alive.
+    pub fn sweep<R: Recognizer>(&self, recognizer: &mut R, state: R::State, among: &[u32]) -> Vec<u32> {
+        let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
+        let mut table = Table::new(recognizer, &self.spellable);
+        let start = table.row(state);
+        let mut groups: Vec<(Move, Symbols)> = Vec::new();
+        for column in 0..table.columns() {
+            let (target, symbols) = (table.after(start, column), table.symbols(column));
+            match groups.iter_mut().find(|group| group.0 == target) {
+                Some(group) => group.1 = group.1 | symbols,
+                None => groups.push((target, symbols)),
+            }
+        }
+        for (target, firsts) in groups.into_iter().filter(|group| group.0 != Move::Dead) {
+            let branches = trie.children(trie.root()).filter(|&(byte, _)| firsts.has_lead(byte));
+            let fuel = if target == Move::Mixed { usize::MAX } else { WALK_FUEL };
+            if !self.walk(&mut table, start, Utf8::default(), branches, fuel, &mut mask)
+                && let Move::To(target) = target
+            {
+                let doubtful = self.sift(firsts, &Outlook::new(&mut table, &self.index, target), among, &mut mask);
+                let is_alive = |&token: &_| table.reads(start, self.vocab.bytes(token));
+                allowed(&doubtful).filter(is_alive).for_each(|token| allow(&mut mask, token));
+            }
+        }
+        mask.iter_mut().zip(among).for_each(|(word, among)| *word &= among);
+        mask
+    }
+
+    /// Like [`Self::sweep`] over all text tokens, when a character is under way at `state`.
+    pub fn sweep_within_char<R: Recognizer>(&self, recognizer: &mut R, state: R::State, partial: Utf8) -> Vec<u32> {
+        let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
+        let mut table = Table::new(recognizer, &self.spellable);
+        let start = table.row(state);
+        self.walk(&mut table, start, partial, trie.children(trie.root()), usize::MAX, &mut mask);
+        mask
+    }
+
+    /// Allows the live tokens in some branches of the trie. Returns false if fuel ran out first.
+    fn walk<R: Recognizer>(
+        &self,
+        table: &mut Table<R>,
+        row: Row,
+        partial: Utf8,
+        branches: impl Iterator<Item = (u8, NodeId)>,
+        mut fuel: usize,
+        mask: &mut [u32],
+    ) -> bool {
+        let trie = self.vocab.trie();
+        let live = |(byte, child)| Some((child, table.push(row, partial, byte)?));
+        let mut pending: Vec<_> = branches.filter_map(live).collect();
+        while let Some((node, (row, partial))) = pending.pop() {
+            trie.tokens(node).iter().for_each(|&token| allow(mask, token));
+            for (byte, child) in trie.children(node) {
+                pending.extend(table.push(row, partial, byte).map(|next| (child, next)));
+                fuel -= 1;
+                if fuel == 0 {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// Of the tokens that begin with one of `firsts`, allows those that `outlook` proves alive, and
+    /// returns those of `among` that it does not prove dead.
+    fn sift(&self, firsts: Symbols, outlook: &Outlook, among: &[u32], mask: &mut [u32]) -> Vec<u32> {
+        let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
+        let (begins, unsafe_later) = (self.index.beginning(firsts), self.index.continuing(!outlook.safe));
+        let (short, surveyed) = (at_most(outlook.safe_depth), at_most(outlook.surveyed_depth));
+        let unusable_later = self.index.continuing(!outlook.usable);
+        let beyond = if outlook.goes_deeper { u32::MAX } else { 0 };
+        let mut doubtful = vec![0; mask.len()];
+        for word in 0..mask.len() {
+            let alive = begins[word] & !unsafe_later[word] & short[word];
+            let possible = (surveyed[word] & !unusable_later[word]) | (!surveyed[word] & beyond);
+            mask[word] |= alive;
+            doubtful[word] = begins[word] & possible & among[word] & !alive;
+        }
+        doubtful
+    }
+}

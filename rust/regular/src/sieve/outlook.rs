@@ -1,0 +1,99 @@
+//! What can be said of all the short texts that follow one state.
+
+use std::cmp::Reverse;
+
+use super::Recognizer;
+use super::symbols::{SymbolIndex, Symbols};
+use super::table::{Move, Row, Table};
+
+/// Few tokens are longer than this, so they are cheaper to read than to reason about.
+const MOST_DEPTH: u32 = 16;
+/// The states that one survey may visit.
+const MOST_STATES: usize = 200;
+const ANY_DEPTH: u32 = u32::MAX;
+
+pub(super) struct Outlook {
+    /// Every run of these symbols stays alive, if it has at most `safe_depth` of them.
+    pub safe: Symbols,
+    pub safe_depth: u32,
+    /// A live run of at most `surveyed_depth` symbols has only these.
+    pub usable: Symbols,
+    pub surveyed_depth: u32,
+    /// Whether a longer run might be alive.
+    pub goes_deeper: bool,
+}
+
+impl Outlook {
+    pub fn new<R: Recognizer>(table: &mut Table<R>, index: &SymbolIndex, start: Row) -> Self {
+        let mut live: Vec<_> =
+            (0..table.columns()).filter(|&column| matches!(table.after(start, column), Move::To(_))).collect();
+        live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
+        // The commonest symbols set the depth, and others join if they do not lessen it.
+        let (mut chosen, mut safe_depth) = (Vec::new(), ANY_DEPTH);
+        for column in live {
+            chosen.push(column);
+            let depth = depth_alive(table, start, &chosen);
+            if chosen.len() == 1 || depth >= safe_depth.min(MOST_DEPTH) {
+                safe_depth = depth;
+            } else {
+                chosen.pop();
+            }
+        }
+        let safe = chosen.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column));
+        let (usable, surveyed_depth, goes_deeper) = survey(table, start);
+        Self { safe, safe_depth, usable, surveyed_depth, goes_deeper }
+    }
+}
+
+/// A length up to which every run over `columns` stays alive.
+fn depth_alive<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> u32 {
+    let (mut seen, mut level) = (vec![start], 0..1);
+    for depth in 0..MOST_DEPTH {
+        for place in level.clone() {
+            for &column in columns {
+                match table.after(seen[place], column) {
+                    Move::To(next) if seen.contains(&next) => {}
+                    Move::To(next) if seen.len() < MOST_STATES => seen.push(next),
+                    _ => return depth,
+                }
+            }
+        }
+        level = level.end..seen.len();
+        if level.is_empty() {
+            return ANY_DEPTH;
+        }
+    }
+    MOST_DEPTH
+}
+
+/// The symbols in live runs up to some length, that length, and whether there may be longer runs.
+fn survey<R: Recognizer>(table: &mut Table<R>, start: Row) -> (Symbols, u32, bool) {
+    let (mut usable, mut level, mut visited) = (Symbols::default(), vec![start], 0);
+    for depth in 0..MOST_DEPTH {
+        let (mut next_level, mut is_mixed) = (Vec::new(), false);
+        for &row in &level {
+            for column in 0..table.columns() {
+                match table.after(row, column) {
+                    Move::Dead => continue,
+                    Move::To(next) => next_level.push(next),
+                    Move::Mixed => is_mixed = true,
+                }
+                usable = usable | table.symbols(column);
+            }
+        }
+        next_level.sort_unstable();
+        next_level.dedup();
+        visited += level.len();
+        if is_mixed || visited + next_level.len() > MOST_STATES {
+            return (usable, depth + 1, true);
+        }
+        if next_level.is_empty() {
+            return (usable, depth, false);
+        }
+        if next_level == level {
+            return (usable, ANY_DEPTH, false);
+        }
+        level = next_level;
+    }
+    (usable, MOST_DEPTH, true)
+}

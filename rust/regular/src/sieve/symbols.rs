@@ -1,0 +1,117 @@
+//! Tokens by the symbols in them. A symbol is an ASCII character, or "any other character".
+
+use std::ops::{BitOr, Not};
+use std::sync::Arc;
+
+use tokensieve_automata::{Cache, CharSet};
+use tokensieve_vocab::{Utf8, Vocabulary, allow};
+
+const CACHE_BYTES: usize = 16 << 20;
+/// The symbol that stands for all characters beyond ASCII.
+const WIDE: usize = 128;
+
+/// A set of symbols.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Symbols {
+    ascii: u128,
+    wide: bool,
+}
+
+impl Symbols {
+    pub const WIDE: Self = Self { ascii: 0, wide: true };
+
+    pub fn ascii(byte: u8) -> Self {
+        Self { ascii: 1 << byte, wide: false }
+    }
+
+    /// Returns whether one of these symbols can begin with `byte`.
+    pub fn has_lead(self, byte: u8) -> bool {
+        if byte.is_ascii() { self.ascii >> byte & 1 == 1 } else { self.wide }
+    }
+
+    fn members(self) -> impl Iterator<Item = usize> {
+        (0..=WIDE).filter(move |&symbol| self.has_lead(symbol as u8))
+    }
+}
+
+impl BitOr for Symbols {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { ascii: self.ascii | other.ascii, wide: self.wide | other.wide }
+    }
+}
+
+impl Not for Symbols {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self { ascii: !self.ascii, wide: !self.wide }
+    }
+}
+
+/// One mask of tokens for each symbol, and the unions asked for so far.
+struct Masks {
+    by_symbol: Vec<Vec<u32>>,
+    unions: Cache<Symbols, Arc<[u32]>>,
+}
+
+impl Masks {
+    fn new(words: usize) -> Self {
+        Self { by_symbol: vec![vec![0; words]; WIDE + 1], unions: Cache::new(CACHE_BYTES) }
+    }
+
+    fn union(&self, symbols: Symbols) -> Arc<[u32]> {
+        self.unions.get(&symbols).unwrap_or_else(|| {
+            let mut union = vec![0; self.by_symbol[WIDE].len()];
+            for symbol in symbols.members() {
+                union.iter_mut().zip(&self.by_symbol[symbol]).for_each(|(word, bits)| *word |= bits);
+            }
+            let bytes = size_of_val(&*union);
+            self.unions.insert(symbols, union.into(), bytes)
+        })
+    }
+}
+
+/// It covers the tokens that are UTF-8 from a character boundary, and can be finished.
+pub(super) struct SymbolIndex {
+    first: Masks,
+    later: Masks,
+    /// How often each symbol occurs after a token's first.
+    weights: [u32; WIDE + 1],
+}
+
+impl SymbolIndex {
+    pub fn new(vocab: &Vocabulary, spellable: &CharSet) -> Self {
+        let (mut first, mut later) = (Masks::new(vocab.words()), Masks::new(vocab.words()));
+        let mut weights = [0u32; WIDE + 1];
+        let can_finish = |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
+        for (token, bytes) in vocab.text_tokens() {
+            if !bytes.is_ascii() && !Utf8::default().read(bytes, |_| {}).is_some_and(can_finish) {
+                continue;
+            }
+            let leads = bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80);
+            for (place, symbol) in leads.map(|&byte| usize::from(byte).min(WIDE)).enumerate() {
+                let masks = if place == 0 { &mut first } else { &mut later };
+                allow(&mut masks.by_symbol[symbol], token);
+                weights[symbol] += u32::from(place > 0);
+            }
+        }
+        Self { first, later, weights }
+    }
+
+    /// The tokens whose first character is one of `symbols`.
+    pub fn beginning(&self, symbols: Symbols) -> Arc<[u32]> {
+        self.first.union(symbols)
+    }
+
+    /// The tokens in which some later character is one of `symbols`.
+    pub fn continuing(&self, symbols: Symbols) -> Arc<[u32]> {
+        self.later.union(symbols)
+    }
+
+    /// How often `symbols` occur after a token's first character.
+    pub fn weight(&self, symbols: Symbols) -> u32 {
+        symbols.members().map(|symbol| self.weights[symbol]).sum()
+    }
+}
