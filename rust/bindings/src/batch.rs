@@ -22,7 +22,9 @@ pub fn fill_masks(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyRes
     let mut mask = Matrix::mask(mask)?;
     if mask.row_count() < items.len() {
         let (rows, matchers) = (mask.row_count(), items.len());
-        return Err(PyValueError::new_err(format!("a mask of {rows} rows cannot serve {matchers} matchers")));
+        return Err(PyValueError::new_err(format!(
+            "a mask of {rows} rows cannot serve {matchers} matchers"
+        )));
     }
     let borrows = items.iter().map(borrow).collect::<PyResult<Vec<_>>>()?;
     let inners = borrows.iter().map(|matcher| matcher.as_ref().map(|matcher| &matcher.inner));

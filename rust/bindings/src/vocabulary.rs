@@ -112,7 +112,8 @@ fn byte_strings<'py>(tokens: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyBy
 
 fn ids(iterable: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
     let narrow = |id| {
-        u32::try_from(id).map_err(|_| PyValueError::new_err(format!("token id {id} is out of range")))
+        u32::try_from(id)
+            .map_err(|_| PyValueError::new_err(format!("token id {id} is out of range")))
     };
     integers(iterable)?.into_iter().map(narrow).collect()
 }

@@ -51,7 +51,12 @@ impl Budget {
 
     /// Returns what is left at `next` after `cost` tokens, if the machine can close from there.
     #[inline]
-    pub fn spend(&self, machine: &Machine, next: &State, cost: usize) -> Result<Option<Self>, Error> {
+    pub fn spend(
+        &self,
+        machine: &Machine,
+        next: &State,
+        cost: usize,
+    ) -> Result<Option<Self>, Error> {
         match u32::try_from(cost).ok().and_then(|cost| self.spare.checked_sub(cost)) {
             Some(spare) => Ok(Self::at(machine, next, spare)?.ok()),
             None => Ok(None),
@@ -86,7 +91,12 @@ impl Budget {
     }
 
     /// Adds the next token of the plan at `state` to `mask`.
-    pub fn allow_plan(&self, machine: &Machine, state: &State, mask: &mut [u32]) -> Result<(), Error> {
+    pub fn allow_plan(
+        &self,
+        machine: &Machine,
+        state: &State,
+        mask: &mut [u32],
+    ) -> Result<(), Error> {
         if let Some(token) = self.plan(machine, state)?.next() {
             allow(mask, token);
         }

@@ -144,7 +144,8 @@ impl Matcher {
         if self.spells(&longest, text)? {
             return Ok(longest);
         }
-        let spaced = self.position().drops_space().then(|| first_space::spell_with_space(vocab, text));
+        let spaced =
+            self.position().drops_space().then(|| first_space::spell_with_space(vocab, text));
         for tokens in [vocab.fewest_tokens(text), spaced.flatten()].into_iter().flatten() {
             if self.spells(&tokens, text)? {
                 return Ok(tokens);

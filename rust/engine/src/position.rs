@@ -145,6 +145,8 @@ fn starting_budget(
     match budget {
         Ok(budget) if max_tokens > 0 => Ok(budget),
         Ok(_) => Err(Error::Budget { max_tokens, needed: 1 }),
-        Err(text_tokens) => Err(Error::Budget { max_tokens, needed: text_tokens.saturating_add(1) }),
+        Err(text_tokens) => {
+            Err(Error::Budget { max_tokens, needed: text_tokens.saturating_add(1) })
+        }
     }
 }

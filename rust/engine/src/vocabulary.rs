@@ -19,10 +19,7 @@ impl PreparedVocabulary {
     pub fn new(tokens: Vocabulary) -> Self {
         let sieve = Arc::new(Sieve::new(Arc::new(tokens)));
         let json = Arc::new(JsonTables::new(sieve.clone()));
-        Self {
-            sieve,
-            json,
-        }
+        Self { sieve, json }
     }
 
     /// Returns the tokens themselves.

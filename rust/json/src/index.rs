@@ -28,7 +28,8 @@ impl JsonIndex {
         let Some(origin) = language.origin(None)? else {
             return Err(Error::Empty { pointer: language.empty_at()? });
         };
-        let example = origin.start().explore(|mut reader, state| reader.completion(state, 1 << 20))?;
+        let example =
+            origin.start().explore(|mut reader, state| reader.completion(state, 1 << 20))?;
         let example = String::from_utf8_lossy(example.as_deref().unwrap_or_default()).into_owned();
         let missing = example.chars().find(|&char| !tables.sieve().spellable().contains(char));
         Err(Error::Unspellable(missing.unwrap_or('\\')))
@@ -54,7 +55,9 @@ impl JsonIndex {
 
     /// Overwrites `mask` with the text tokens that may come next.
     pub fn fill(&self, state: &JsonState, mask: &mut [u32]) -> Result<(), Error> {
-        Ok(state.explore(|mut reader, state| mask::fill(&mut reader, &self.tables, &state, mask, &mut ()))?)
+        Ok(state.explore(|mut reader, state| {
+            mask::fill(&mut reader, &self.tables, &state, mask, &mut ())
+        })?)
     }
 
     /// The bytes that must come next, up to 64 KiB.
@@ -80,7 +83,9 @@ impl JsonIndex {
 
     /// A short way to complete the text, if it takes at most `spare` tokens.
     pub fn closing(&self, state: &JsonState, spare: u32) -> Result<Closing, Error> {
-        Ok(state.explore(|mut reader, state| budget::closing(&mut reader, &self.tables, state, spare))?)
+        Ok(state.explore(|mut reader, state| {
+            budget::closing(&mut reader, &self.tables, state, spare)
+        })?)
     }
 
     /// True only if [`Self::closing`] would find a way, at a fraction of its cost.
@@ -91,7 +96,14 @@ impl JsonIndex {
 
     /// [`Self::fill`], less the tokens after which the text would not close within `spare` tokens.
     /// Returns whether there were any.
-    pub fn fill_within(&self, state: &JsonState, spare: u32, mask: &mut [u32]) -> Result<bool, Error> {
-        Ok(state.explore(|mut reader, state| budget::fill(&mut reader, &self.tables, state, spare, mask))?)
+    pub fn fill_within(
+        &self,
+        state: &JsonState,
+        spare: u32,
+        mask: &mut [u32],
+    ) -> Result<bool, Error> {
+        Ok(state.explore(|mut reader, state| {
+            budget::fill(&mut reader, &self.tables, state, spare, mask)
+        })?)
     }
 }

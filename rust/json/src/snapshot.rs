@@ -63,7 +63,11 @@ impl JsonState {
         // SAFETY: the state points only into `arena`, whose chunks stay put while `memory` lives.
         let state = unsafe { erase(state) };
         let source = Arc::new(Source { solver: Mutex::new(solver), whitespace });
-        Self { state, memory: Arc::new(Memory { _arena: arena, before: None, source }), is_complete: false }
+        Self {
+            state,
+            memory: Arc::new(Memory { _arena: arena, before: None, source }),
+            is_complete: false,
+        }
     }
 
     pub(crate) fn is_complete(&self) -> bool {
@@ -73,7 +77,8 @@ impl JsonState {
     pub(crate) fn advance(&self, bytes: &[u8]) -> Result<Option<Self>> {
         let (arena, source) = (Bump::new(), &self.memory.source);
         let mut solver = source.solver.lock();
-        let mut reader = Reader { solver: &mut solver, arena: &arena, whitespace: source.whitespace };
+        let mut reader =
+            Reader { solver: &mut solver, arena: &arena, whitespace: source.whitespace };
         let mut state = self.state;
         // A long text gets as much fuel as it would token by token.
         for piece in bytes.chunks(64) {
@@ -93,12 +98,16 @@ impl JsonState {
     }
 
     /// Lends the state to `work`, with a reader whose new states last only as long as the call.
-    pub(crate) fn explore<R>(&self, work: impl for<'a> FnOnce(Reader<'a, '_>, State<'a>) -> R) -> R {
+    pub(crate) fn explore<R>(
+        &self,
+        work: impl for<'a> FnOnce(Reader<'a, '_>, State<'a>) -> R,
+    ) -> R {
         let Source { solver, whitespace } = &*self.memory.source;
         let mut solver = solver.lock();
         solver.refuel();
         SCRATCH.with_borrow_mut(|arena| {
-            let result = work(Reader { solver: &mut solver, arena, whitespace: *whitespace }, self.state);
+            let result =
+                work(Reader { solver: &mut solver, arena, whitespace: *whitespace }, self.state);
             if arena.allocated_bytes() > KEPT_SCRATCH_BYTES {
                 *arena = Bump::new();
             }

@@ -31,12 +31,19 @@ impl RegularIndex {
     pub fn new(language: &Regular, sieve: Arc<Sieve>) -> Result<Self> {
         let automaton = language.automaton(&sieve)?;
         let start = automaton.start();
-        let most_needed = if automaton.is_always_spelled() { automaton.longest_distance() } else { u64::MAX };
+        let most_needed =
+            if automaton.is_always_spelled() { automaton.longest_distance() } else { u64::MAX };
         let mut routes = Routes::new(automaton, sieve.clone());
         if routes.is_dead_end(start)? {
             return Err(language.unspellable(&sieve));
         }
-        Ok(Self { sieve, routes: Mutex::new(routes), masks: Cache::new(CACHE_BYTES), start, most_needed })
+        Ok(Self {
+            sieve,
+            routes: Mutex::new(routes),
+            masks: Cache::new(CACHE_BYTES),
+            start,
+            most_needed,
+        })
     }
 
     /// Builds the masks of the states nearest the start, in parallel.
@@ -45,9 +52,12 @@ impl RegularIndex {
         let (mut states, mut seen) = (vec![self.start], FxHashSet::from_iter([self.start]));
         for visited in 0..WARM_STATES {
             let Some(&state) = states.get(visited) else { break };
-            states.extend(routes.automaton.successors(state)?.into_iter().filter(|&next| seen.insert(next)));
+            states.extend(
+                routes.automaton.successors(state)?.into_iter().filter(|&next| seen.insert(next)),
+            );
         }
-        let keys = states.iter().take(WARM_STATES).map(|&state| routes.automaton.representative(state));
+        let keys =
+            states.iter().take(WARM_STATES).map(|&state| routes.automaton.representative(state));
         let (keys, automaton) = (keys.collect::<FxHashSet<_>>(), routes.automaton.copy());
         drop(routes);
         in_pool(|| {
@@ -134,7 +144,11 @@ impl RegularIndex {
         Ok(is_narrowed)
     }
 
-    fn mask(&self, key: RegularState, work_out: impl FnOnce() -> Result<TokenSet>) -> Result<Arc<TokenSet>> {
+    fn mask(
+        &self,
+        key: RegularState,
+        work_out: impl FnOnce() -> Result<TokenSet>,
+    ) -> Result<Arc<TokenSet>> {
         if let Some(tokens) = self.masks.get(&key) {
             return Ok(tokens);
         }

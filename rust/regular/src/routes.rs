@@ -69,7 +69,9 @@ impl Routes {
 
     /// Returns true only if no run of tokens completes the text.
     pub fn is_dead_end(&mut self, state: RegularState) -> Result<bool> {
-        if self.automaton.is_always_spelled() || *self.automaton.distance(state)?.start() > REPORTED_BYTES {
+        if self.automaton.is_always_spelled()
+            || *self.automaton.distance(state)?.start() > REPORTED_BYTES
+        {
             return Ok(false);
         }
         Ok(self.cost(state)?.is_none())
@@ -77,7 +79,8 @@ impl Routes {
 
     /// Returns true only if the route from `state` has at most `spare` tokens. It writes nothing.
     pub fn is_roomy(&mut self, state: RegularState, spare: u32) -> Result<bool> {
-        Ok(self.automaton.is_always_spelled() && *self.automaton.distance(state)?.end() <= spare.into())
+        Ok(self.automaton.is_always_spelled()
+            && *self.automaton.distance(state)?.end() <= spare.into())
     }
 
     /// Returns whether [`Self::closing`] would fit.
@@ -95,7 +98,11 @@ impl Routes {
             && let Route::Found(tokens) = self.route(state)?
         {
             let cost = tokens.len() as u64;
-            return Ok(if cost <= spare.into() { Closing::Fits(tokens) } else { Closing::Needs(cost) });
+            return Ok(if cost <= spare.into() {
+                Closing::Fits(tokens)
+            } else {
+                Closing::Needs(cost)
+            });
         }
         Ok(Closing::Needs((*distance.end()).max(u64::from(spare) + 1)))
     }

@@ -94,8 +94,10 @@ impl Solver {
             if let [only] = *choices {
                 rows.iter_mut().for_each(|row| row.push(only));
             } else {
-                let extended = |row: &Vec<Term>, &choice: &Term| [row.as_slice(), &[choice]].concat();
-                rows = rows.iter().flat_map(|row| choices.iter().map(|c| extended(row, c))).collect();
+                let extended =
+                    |row: &Vec<Term>, &choice: &Term| [row.as_slice(), &[choice]].concat();
+                rows =
+                    rows.iter().flat_map(|row| choices.iter().map(|c| extended(row, c))).collect();
             }
             self.spend(rows.len())?;
         }
@@ -170,7 +172,10 @@ impl Solver {
     fn split_by_count(&mut self, alternative: Term, all: &mut Vec<Term>) -> Result<()> {
         let (mut cuts, mut counts_members) = (Vec::new(), false);
         for &conjunct in self.conjuncts(alternative).iter() {
-            if matches!(self.terms[conjunct], Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_)) {
+            if matches!(
+                self.terms[conjunct],
+                Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_)
+            ) {
                 for leaf in self.leaves(conjunct)? {
                     let Some((min, max)) = count_range(&self.terms[leaf]) else { continue };
                     counts_members = matches!(self.terms[leaf], Node::MemberCount { .. });

@@ -100,7 +100,10 @@ impl Solver {
         /// Longer strings are bounded rather than built.
         const BUILT: u32 = 4096;
         let built = (self.text(id).min <= BUILT).then(|| self.strings_of(id).next()).flatten();
-        built.map_or_else(|| self.worst_text(id, self.text(id).min, 0), |text| tokensieve_schema::spell(&text).len() as u64)
+        built.map_or_else(
+            || self.worst_text(id, self.text(id).min, 0),
+            |text| tokensieve_schema::spell(&text).len() as u64,
+        )
     }
 
     /// A bound on the bytes that finish a text from any point where it needs at most `min` more
@@ -122,7 +125,8 @@ impl Solver {
     /// The length of the longest spelling in a list.
     pub fn longest(&mut self, list: List) -> u64 {
         let measure = |solver: &Self| {
-            let lengths = solver.entries(list).iter().map(|entry| solver.spelling(entry.word).len());
+            let lengths =
+                solver.entries(list).iter().map(|entry| solver.spelling(entry.word).len());
             lengths.max().unwrap_or(0) as u64
         };
         if list.len() <= 8 {

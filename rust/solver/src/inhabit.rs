@@ -124,7 +124,8 @@ impl Solver {
     pub fn causes_of_emptiness(&mut self, term: Term) -> Result<Vec<Term>> {
         let (mut chain, mut seen) = (Vec::new(), FxHashSet::default());
         let mut next = Some(term);
-        while let Some(term) = next.take().filter(|&term| term != Term::FALSE && seen.insert(term)) {
+        while let Some(term) = next.take().filter(|&term| term != Term::FALSE && seen.insert(term))
+        {
             chain.push(term);
             let restricted = self.restrict(term, Kind::Object)?;
             if let [only] = self.alternatives(restricted, Kind::Object)?[..] {

@@ -104,8 +104,11 @@ impl Solver {
                     !(opening.words.is_empty() && opening.texts.is_empty())
                 }
                 Kind::Array | Kind::Object => {
-                    let places =
-                        if kind == Kind::Array { &mut opening.arrays } else { &mut opening.objects };
+                    let places = if kind == Kind::Array {
+                        &mut opening.arrays
+                    } else {
+                        &mut opening.objects
+                    };
                     *places = self.first_places(restricted, kind, usize::MAX)?.into();
                     !places.is_empty()
                 }
@@ -118,7 +121,12 @@ impl Solver {
     }
 
     /// The places after the bracket of up to `most` alternatives that can be completed.
-    pub(crate) fn first_places(&mut self, term: Term, kind: Kind, most: usize) -> Result<Vec<Place>> {
+    pub(crate) fn first_places(
+        &mut self,
+        term: Term,
+        kind: Kind,
+        most: usize,
+    ) -> Result<Vec<Place>> {
         let mut places = Vec::new();
         for alternative in self.alternatives(term, kind)? {
             let progress = match kind {

@@ -69,7 +69,8 @@ impl Solver {
                         keys.find(|key| !members.contains_key(key))
                     }
                 };
-                let key = key.ok_or_else(|| TooHard::because("an object's keys cannot be counted"))?;
+                let key =
+                    key.ok_or_else(|| TooHard::because("an object's keys cannot be counted"))?;
                 members.insert(key, self.sample(run.value)?);
             }
         }

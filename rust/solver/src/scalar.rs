@@ -131,7 +131,8 @@ impl Set for Languages {
 
     fn any(sets: Vec<Self>) -> Result<Self> {
         let mut all: Self = sets.into_iter().flatten().collect();
-        if let Some(everything) = all.iter().find(|l| l.is_free() && (l.min, l.max) == (0, UNBOUNDED))
+        if let Some(everything) =
+            all.iter().find(|l| l.is_free() && (l.min, l.max) == (0, UNBOUNDED))
         {
             return Ok(vec![everything.clone()]);
         }

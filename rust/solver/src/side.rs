@@ -25,7 +25,9 @@ impl Subject {
     fn test(self, leaf: &Node) -> Option<Term> {
         match (self, leaf) {
             (Self::Name(name), &Node::Member(key, value)) if key == name => Some(value),
-            (Self::Region(region), &Node::Members { keys, value, .. }) if keys == region => Some(value),
+            (Self::Region(region), &Node::Members { keys, value, .. }) if keys == region => {
+                Some(value)
+            }
             (Self::Item(at), &Node::Item(index, value)) if index == at => Some(value),
             (Self::Item(at), &Node::Items { from, value }) if from <= at => Some(value),
             (Self::Item(_), &Node::Contains { value, .. }) => Some(value),
@@ -112,7 +114,8 @@ impl Solver {
             return Ok(known);
         }
         let verdict = self.rewrite(side, &mut |solver, leaf| {
-            let unmet = matches!(solver.terms[leaf], Node::Has(_) | Node::Contains { min: 1.., .. });
+            let unmet =
+                matches!(solver.terms[leaf], Node::Has(_) | Node::Contains { min: 1.., .. });
             Ok((!unmet).into())
         })?;
         self.sides.insert(side, verdict == Term::TRUE);
@@ -147,7 +150,8 @@ impl Solver {
         }
         if let Subject::Name(name) = subject {
             let has = self.terms.add(Node::Has(name));
-            side = self.rewrite(side, &mut |_, leaf| Ok(if leaf == has { Term::TRUE } else { leaf }))?;
+            side =
+                self.rewrite(side, &mut |_, leaf| Ok(if leaf == has { Term::TRUE } else { leaf }))?;
         }
         self.split_further(value, value, side, subject, &FxHashSet::default(), visit)
     }
@@ -170,7 +174,8 @@ impl Solver {
             }
         }
         if !failed.is_empty() {
-            side = self.after_tests(side, subject, &|test| failed.contains(&test).then_some(false))?;
+            side =
+                self.after_tests(side, subject, &|test| failed.contains(&test).then_some(false))?;
             decided.extend(failed);
         }
 
@@ -198,8 +203,14 @@ impl Solver {
         Ok(false)
     }
 
-    fn tests(&mut self, side: Term, subject: Subject, decided: &FxHashSet<Term>) -> Result<Vec<Term>> {
-        let tests = self.leaves(side)?.into_iter().filter_map(|leaf| subject.test(&self.terms[leaf]));
+    fn tests(
+        &mut self,
+        side: Term,
+        subject: Subject,
+        decided: &FxHashSet<Term>,
+    ) -> Result<Vec<Term>> {
+        let tests =
+            self.leaves(side)?.into_iter().filter_map(|leaf| subject.test(&self.terms[leaf]));
         Ok(tests.filter(|test| !decided.contains(test)).collect())
     }
 

@@ -104,7 +104,11 @@ impl Solver {
     }
 
     /// What can be written of `language` without `except`, if anything.
-    pub(crate) fn text_of(&mut self, language: Language, except: &[Word]) -> Result<Option<TextId>> {
+    pub(crate) fn text_of(
+        &mut self,
+        language: Language,
+        except: &[Word],
+    ) -> Result<Option<TextId>> {
         let free = language.is_free();
         let Language { dfa, min, max } = language;
         let chars = &self.options.chars;
@@ -116,8 +120,8 @@ impl Solver {
         let dfa = language.dfa;
         let Some(start) = dfa.start() else { return Ok(None) };
         let states = dfa.states() as u32;
-        let endless =
-            max == UNBOUNDED && (0..states).all(|state| dfa.fits(StateId(state), states, UNBOUNDED));
+        let endless = max == UNBOUNDED
+            && (0..states).all(|state| dfa.fits(StateId(state), states, UNBOUNDED));
         let text = Text { dfa, start, min, max, except, free, endless };
         if !except.is_empty() && text.count(1) == 0 {
             return Ok(None);

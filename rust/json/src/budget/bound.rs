@@ -26,11 +26,14 @@ impl<'a> Reader<'a, '_> {
                 }
             }
             Mode::Number { sets, .. } => {
-                let each = sets.iter().map(|&(_, set)| self.solver.numerals(set).longest_completion());
+                let each =
+                    sets.iter().map(|&(_, set)| self.solver.numerals(set).longest_completion());
                 own = Cost::of(each.max().unwrap_or(0).into());
             }
             Mode::Key(strands) => return self.bound_in_key(frame, strands),
-            Mode::String(quoted) if quoted.is_key => return self.bound_in_key(frame, quoted.strands),
+            Mode::String(quoted) if quoted.is_key => {
+                return self.bound_in_key(frame, quoted.strands);
+            }
             Mode::String(quoted) => {
                 for strand in quoted.strands {
                     own = own.or_worse(Cost::of(match strand.text {
@@ -47,7 +50,9 @@ impl<'a> Reader<'a, '_> {
         let taken = frame.seen.map_or(0, |seen| seen.count.into());
         let mut worst = Cost::default();
         for strand in strands {
-            let key = strand.text.map_or(0, |text| self.solver.worst_text(text.id, text.cursor.min, taken));
+            let key = strand
+                .text
+                .map_or(0, |text| self.solver.worst_text(text.id, text.cursor.min, taken));
             let member = self.solver.worst_member(frame.threads[strand.thread as usize].place)?;
             worst = worst.or_worse(Cost::of(key) + member);
         }

@@ -28,7 +28,12 @@ impl<'a> Reader<'a, '_> {
 
     /// Finishes the lexeme that `state` is in, or else takes one step towards the end.
     /// Gives up if `text` would grow past `limit`.
-    pub fn write_on(&mut self, mut state: State<'a>, text: &mut Vec<u8>, limit: usize) -> Result<Option<State<'a>>> {
+    pub fn write_on(
+        &mut self,
+        mut state: State<'a>,
+        text: &mut Vec<u8>,
+        limit: usize,
+    ) -> Result<Option<State<'a>>> {
         let (start, is_array) = (text.len(), state.frame.container == Container::Array);
         match state.mode {
             _ if state.gap == Gap::Due => text.push(b' '),
@@ -37,15 +42,19 @@ impl<'a> Reader<'a, '_> {
             Mode::Key(_) => text.push(b'"'),
             Mode::Constant(rest) => text.extend_from_slice(rest),
             Mode::Number { digits, sets } => {
-                let endings = sets.iter().filter_map(|&(_, set)| self.solver.numerals(set).completion(digits));
+                let endings = sets
+                    .iter()
+                    .filter_map(|&(_, set)| self.solver.numerals(set).completion(digits));
                 text.extend(endings.min_by_key(Vec::len).ok_or_else(stuck)?);
                 let whole = self.read(state, &text[start..])?;
                 return whole.and_then(|whole| self.end_number(&whole)).map(Some).ok_or_else(stuck);
             }
-            Mode::String(quoted) => match self.ending(&state, &quoted, limit.saturating_sub(start))? {
-                Some(ending) => text.extend(ending.into_iter().chain([b'"'])),
-                None => return Ok(None),
-            },
+            Mode::String(quoted) => {
+                match self.ending(&state, &quoted, limit.saturating_sub(start))? {
+                    Some(ending) => text.extend(ending.into_iter().chain([b'"'])),
+                    None => return Ok(None),
+                }
+            }
             Mode::Value => {
                 let value = self.keep_cheapest(&mut state, true)?.value;
                 match self.solver.cheapest(value)?.1 {
@@ -64,7 +73,9 @@ impl<'a> Reader<'a, '_> {
             Mode::First | Mode::After => {
                 let place = self.keep_cheapest(&mut state, false)?.place;
                 match state.mode {
-                    _ if self.solver.closable(place) => text.push(if is_array { b']' } else { b'}' }),
+                    _ if self.solver.closable(place) => {
+                        text.push(if is_array { b']' } else { b'}' })
+                    }
                     Mode::After => text.push(b','),
                     _ if is_array => return self.await_item(state)?.map(Some).ok_or_else(stuck),
                     _ => text.push(b'"'),
@@ -84,7 +95,8 @@ impl<'a> Reader<'a, '_> {
         }
         let mut costs = Vec::new();
         for &thread in state.frame.threads {
-            let value = if with_value { self.solver.cheapest(thread.value)?.0 } else { Cost::default() };
+            let value =
+                if with_value { self.solver.cheapest(thread.value)?.0 } else { Cost::default() };
             costs.push((value + self.solver.rest(thread.place)?, thread));
         }
         let (_, best) = costs.into_iter().min().ok_or_else(stuck)?;
@@ -93,13 +105,20 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The content that best finishes a string, of at most `limit` bytes.
-    fn ending(&mut self, state: &State<'a>, quoted: &Quoted<'a>, limit: usize) -> Result<Option<Vec<u8>>> {
+    fn ending(
+        &mut self,
+        state: &State<'a>,
+        quoted: &Quoted<'a>,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>> {
         let place = |strand: &Strand| state.frame.threads[strand.thread as usize].place;
         // A key that the object needs anyway beats every other key of the same thread.
         let mut options = Vec::new();
         for strands in quoted.strands.chunk_by(|a, b| a.thread == b.thread) {
-            let needed = if quoted.is_key { self.solver.next_needed_key(place(&strands[0]))? } else { None };
-            let mut all: Vec<(Strand, Key)> = strands.iter().flat_map(|strand| self.choices(strand)).collect();
+            let needed =
+                if quoted.is_key { self.solver.next_needed_key(place(&strands[0]))? } else { None };
+            let mut all: Vec<(Strand, Key)> =
+                strands.iter().flat_map(|strand| self.choices(strand)).collect();
             if all.iter().any(|&(_, key)| Some(key) == needed) {
                 all.retain(|&(_, key)| Some(key) == needed);
             }
@@ -126,7 +145,8 @@ impl<'a> Reader<'a, '_> {
         if let Some(text) = strand.text {
             return vec![(strand, text.key)];
         }
-        let single = |index| Strand { words: strand.words.split_at(index).1.split_at(1).0, ..strand };
+        let single =
+            |index| Strand { words: strand.words.split_at(index).1.split_at(1).0, ..strand };
         let entries = self.solver.entries(strand.words).iter().enumerate();
         entries.map(|(index, entry)| (single(index), entry.key)).collect()
     }
@@ -172,7 +192,9 @@ impl<'a> Reader<'a, '_> {
         let cursor = strand.text.ok_or_else(stuck)?.cursor;
         let dfa = &self.solver.text(text.id).dfa;
         let mut rests = dfa.strings(cursor.state, cursor.min, cursor.max).map(|rest| spell(&rest));
-        let rest = rests.find(|rest| !self.is_taken(strand, &quoted, rest.as_bytes())).ok_or_else(stuck)?;
+        let rest = rests
+            .find(|rest| !self.is_taken(strand, &quoted, rest.as_bytes()))
+            .ok_or_else(stuck)?;
         ending.extend(rest.into_bytes());
         Ok(Some(ending))
     }

@@ -27,7 +27,11 @@ pub(crate) fn is_within(bound: Cost, tables: &JsonTables, spare: u32) -> bool {
 
 /// [`is_within`], but also for an estimate that leaves a wide margin.
 fn is_well_within(bound: Cost, tables: &JsonTables, spare: u32) -> bool {
-    is_within(Cost::of(if bound.unsure { 3 * bound.bytes + 64 } else { bound.bytes }), tables, spare)
+    is_within(
+        Cost::of(if bound.unsure { 3 * bound.bytes + 64 } else { bound.bytes }),
+        tables,
+        spare,
+    )
 }
 
 fn byte_limit(tables: &JsonTables, spare: u32) -> usize {

@@ -49,7 +49,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
     /// Reads the tokens in order of their bytes, so that those that begin alike share frames.
     fn decide_each(&mut self, undecided: &[u32], mask: &mut [u32]) -> Result<()> {
         let vocab = self.tables.vocab();
-        let mut tokens: Vec<_> = allowed(undecided).map(|token| (vocab.bytes(token), token)).collect();
+        let mut tokens: Vec<_> =
+            allowed(undecided).map(|token| (vocab.bytes(token), token)).collect();
         tokens.sort_unstable();
         let (mut path, mut last) = (vec![self.state], &[][..]);
         for (bytes, token) in tokens {
@@ -76,15 +77,26 @@ impl<'a> Narrowing<'_, 'a, '_> {
         let (mut text, mut after) = (Vec::new(), state);
         if matches!(state.mode, Mode::String(_) | Mode::Number { .. }) {
             let limit = byte_limit(self.tables, self.spare);
-            let Some(next) = self.reader.write_on(state, &mut text, limit)? else { return Ok(false) };
+            let Some(next) = self.reader.write_on(state, &mut text, limit)? else {
+                return Ok(false);
+            };
             after = next;
         }
         let parent = after.frame.parent.map(|parent| std::ptr::from_ref(parent).addr());
-        let outlook =
-            (text, std::mem::discriminant(&after.mode), after.gap == Gap::Due, parent, after.frame.threads);
+        let outlook = (
+            text,
+            std::mem::discriminant(&after.mode),
+            after.gap == Gap::Due,
+            parent,
+            after.frame.threads,
+        );
         let shares = !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
         let count = match self.counts.get(&outlook) {
-            Some(&count) if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > DOUBT) => count,
+            Some(&count)
+                if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > DOUBT) =>
+            {
+                count
+            }
             _ => self.count(state)?,
         };
         self.counts.insert(outlook, count);
@@ -100,12 +112,19 @@ impl<'a> Narrowing<'_, 'a, '_> {
 
     /// Decides the many tokens that stay in the string and follow no listed word or earlier key.
     /// After those only the automata are left, so the tokens that move them alike share a verdict.
-    fn decide_inside(&mut self, quoted: &Quoted<'a>, undecided: &mut [u32], mask: &mut [u32]) -> Result<()> {
-        let texts: SmallVec<[_; 2]> = quoted.strands.iter().filter_map(|strand| strand.text).collect();
+    fn decide_inside(
+        &mut self,
+        quoted: &Quoted<'a>,
+        undecided: &mut [u32],
+        mask: &mut [u32],
+    ) -> Result<()> {
+        let texts: SmallVec<[_; 2]> =
+            quoted.strands.iter().filter_map(|strand| strand.text).collect();
         let vocab = self.tables.vocab();
         let mut on_path = FxHashSet::default();
         for strand in quoted.strands.iter().filter(|_| !texts.is_empty()) {
-            let note = |rest: &[u8]| on_path.extend(vocab.trie().prefixes(rest).map(|(_, token)| token));
+            let note =
+                |rest: &[u8]| on_path.extend(vocab.trie().prefixes(rest).map(|(_, token)| token));
             self.reader.each_rest(strand, quoted, |_| true, note);
         }
         let mut candidates = undecided.to_vec();
@@ -116,7 +135,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
         let margin = if bound.unsure { DOUBT } else { 0 };
         let all_alike = matches!(&texts[..], [text] if self.reader.solver.text(text.id).free && text.cursor.min <= 1);
         if quoted.decoder.is_boundary() && (all_fit || all_alike) {
-            let whole: Vec<u32> = candidates.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
+            let whole: Vec<u32> =
+                candidates.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
             let first = allowed(&whole).next();
             let fit = all_fit || first.map_or(Ok(true), |token| self.fits_after(token, margin))?;
             for (index, bits) in whole.into_iter().enumerate() {
@@ -156,7 +176,13 @@ impl<'a> Narrowing<'_, 'a, '_> {
     }
 
     fn fits_after(&mut self, token: TokenId, margin: u64) -> Result<bool> {
-        let Some(next) = self.reader.read(self.state, self.tables.vocab().bytes(token))? else { return Ok(false) };
-        if margin == 0 { self.fits(next) } else { Ok(self.count(next)? + margin <= self.spare.into()) }
+        let Some(next) = self.reader.read(self.state, self.tables.vocab().bytes(token))? else {
+            return Ok(false);
+        };
+        if margin == 0 {
+            self.fits(next)
+        } else {
+            Ok(self.count(next)? + margin <= self.spare.into())
+        }
     }
 }

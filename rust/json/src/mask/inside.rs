@@ -80,14 +80,21 @@ impl JsonTables {
         let cursor = scanner.horizon(cursor, content.chars);
         let work_out = || self.between_chars(content, with_plain, scanner, cursor);
         if free && (cursor.min, cursor.max) == (0, UNBOUNDED) {
-            return Found::Kept(content.free[usize::from(scanner.any_escape)].get_or_init(work_out));
+            return Found::Kept(
+                content.free[usize::from(scanner.any_escape)].get_or_init(work_out),
+            );
         }
         let address = std::ptr::from_ref(content).addr();
         Found::Cached(self.cached(address, scanner, cursor, Decoder::default(), work_out))
     }
 
     /// What `cursor` makes of all tokens, from within a character.
-    pub(super) fn inside_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Arc<Inside> {
+    pub(super) fn inside_char(
+        &self,
+        scanner: Scanner,
+        cursor: Cursor,
+        decoder: Decoder,
+    ) -> Arc<Inside> {
         let cursor = scanner.horizon(cursor, self.vocab().longest() as u32);
         self.cached(0, scanner, cursor, decoder, || self.within_char(scanner, cursor, decoder))
     }
@@ -100,22 +107,39 @@ impl JsonTables {
         decoder: Decoder,
         work_out: impl FnOnce() -> Inside,
     ) -> Arc<Inside> {
-        let key = InsideKey { content, decoder, dfa: scanner.dfa.id(), any_escape: scanner.any_escape, cursor };
+        let key = InsideKey {
+            content,
+            decoder,
+            dfa: scanner.dfa.id(),
+            any_escape: scanner.any_escape,
+            cursor,
+        };
         self.cache.get(&key).unwrap_or_else(|| {
             let inside = work_out();
-            let bytes = size_of::<(InsideKey, Inside)>() + inside.tokens.memory() + size_of_val(&*inside.closing);
+            let bytes = size_of::<(InsideKey, Inside)>()
+                + inside.tokens.memory()
+                + size_of_val(&*inside.closing);
             self.cache.insert(key, Arc::new(inside), bytes)
         })
     }
 
     #[cold]
-    fn between_chars(&self, content: &Content, with_plain: bool, mut scanner: Scanner, cursor: Cursor) -> Inside {
+    fn between_chars(
+        &self,
+        content: &Content,
+        with_plain: bool,
+        mut scanner: Scanner,
+        cursor: Cursor,
+    ) -> Inside {
         let (boundary, runner) = (Decoder::default(), scanner);
         // Items are sorted, and most automata fail on most first bytes.
         let alike = content.inside.chunk_by(|a, b| a.bytes.first() == b.bytes.first());
-        let begins = |bytes: &[u8]| runner.run(cursor, boundary, &bytes[..bytes.len().min(1)]).is_some();
+        let begins =
+            |bytes: &[u8]| runner.run(cursor, boundary, &bytes[..bytes.len().min(1)]).is_some();
         let items = alike.filter(|alike| begins(&alike[0].bytes)).flatten();
-        let alive = items.filter(|item| runner.run(cursor, boundary, &item.bytes).is_some()).map(|item| item.token);
+        let alive = items
+            .filter(|item| runner.run(cursor, boundary, &item.bytes).is_some())
+            .map(|item| item.token);
         let tokens = if with_plain {
             let mut words = self.sieve().sweep(&mut scanner, cursor, &self.plain);
             alive.for_each(|token| allow(&mut words, token));
@@ -123,7 +147,9 @@ impl JsonTables {
         } else {
             TokenSet::from_ids(alive, self.vocab().words())
         };
-        let bit = |(index, head): (usize, &Vec<u8>)| u64::from(runner.ends_after(cursor, boundary, head)) << index;
+        let bit = |(index, head): (usize, &Vec<u8>)| {
+            u64::from(runner.ends_after(cursor, boundary, head)) << index
+        };
         let heads = content.heads.chunks(64).map(|heads| heads.iter().enumerate().map(bit).sum());
         Inside { tokens, heads: Heads(heads.collect()), closing: Vec::new() }
     }
@@ -143,6 +169,10 @@ impl JsonTables {
                 }
             }
         }
-        Inside { tokens: TokenSet::from_ids(inside, self.vocab().words()), heads: Heads::default(), closing }
+        Inside {
+            tokens: TokenSet::from_ids(inside, self.vocab().words()),
+            heads: Heads::default(),
+            closing,
+        }
     }
 }

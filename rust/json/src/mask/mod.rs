@@ -81,7 +81,8 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             None => tokens.iter().for_each(|&token| allow(self.mask, token)),
             Some(heads) => {
                 for (&TokenId(token), &head) in tokens.iter().zip(&sketch.heads[range]) {
-                    self.mask[token as usize / 32] |= u32::from(heads.contains(head)) << (token % 32);
+                    self.mask[token as usize / 32] |=
+                        u32::from(heads.contains(head)) << (token % 32);
                 }
             }
         }
@@ -97,8 +98,10 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 return self.enter_string(part.sketch, node, content, state, quoted);
             }
             (&Mode::Number { digits, sets }, _) if node.digits > 0 => {
-                let runs = sets.iter().map(|&(_, set)| self.reader.solver.numerals(set).digit_run(digits));
-                let (sure, most) = runs.fold((0, 0), |all, run| (all.0.max(run.0), all.1.max(run.1)));
+                let runs =
+                    sets.iter().map(|&(_, set)| self.reader.solver.numerals(set).digit_run(digits));
+                let (sure, most) =
+                    runs.fold((0, 0), |all, run| (all.0.max(run.0), all.1.max(run.1)));
                 if sure >= node.digits.into() || sure == most {
                     self.allow_digits(part, node, sure);
                     return Ok(());
@@ -159,7 +162,9 @@ impl Mode<'_> {
             Mode::Key(_) => matches!(byte, b'"' | b' '),
             Mode::Colon => matches!(byte, b':' | b' '),
             Mode::Constant(rest) => rest[0] == byte,
-            Mode::Value => matches!(byte, b'"' | b'[' | b'{' | b'n' | b't' | b'f' | b'-' | b'0'..=b'9' | b' '),
+            Mode::Value => {
+                matches!(byte, b'"' | b'[' | b'{' | b'n' | b't' | b'f' | b'-' | b'0'..=b'9' | b' ')
+            }
             Mode::Done => false,
             Mode::First | Mode::Number { .. } | Mode::String(_) => true,
         }

@@ -62,12 +62,18 @@ pub(super) struct Content {
 }
 
 /// How a token reads from outside a string, or with `inside` from between two characters of one.
-pub(super) fn erase(bytes: &[u8], policy: Whitespace, mut gap: Gap, mut inside: bool) -> Option<Vec<u8>> {
+pub(super) fn erase(
+    bytes: &[u8],
+    policy: Whitespace,
+    mut gap: Gap,
+    mut inside: bool,
+) -> Option<Vec<u8>> {
     let is_punctuation = |byte: &u8| b",:[]{}\"".contains(byte);
     let (mut erased, mut rest, mut in_gap) = (Vec::new(), bytes, false);
     while let Some((&byte, after)) = rest.split_first() {
         if inside {
-            let length = Decoder::default().find_quote(rest).ok()?.map_or(rest.len(), |quote| quote + 1);
+            let length =
+                Decoder::default().find_quote(rest).ok()?.map_or(rest.len(), |quote| quote + 1);
             erased.extend_from_slice(&rest[..length]);
             (rest, inside) = (&rest[length..], false);
             continue;
@@ -80,7 +86,10 @@ pub(super) fn erase(bytes: &[u8], policy: Whitespace, mut gap: Gap, mut inside: 
         if !is_punctuation(&byte) && !b"0123456789+-.Eaeflnrstu".contains(&byte) {
             return None;
         }
-        if std::mem::take(&mut in_gap) && !is_punctuation(&byte) && !erased.last().is_some_and(is_punctuation) {
+        if std::mem::take(&mut in_gap)
+            && !is_punctuation(&byte)
+            && !erased.last().is_some_and(is_punctuation)
+        {
             erased.push(b' ');
         }
         erased.push(byte);
@@ -111,10 +120,13 @@ impl Sketch {
     /// Fills in a node from the items that pass through it, the first of which has index `start`.
     fn grow(&mut self, node: usize, items: &[Item], start: u32, depth: usize, context: Context) {
         let own = items.partition_point(|item| item.bytes.len() == depth);
-        let groups: Vec<&[Item]> = items[own..].chunk_by(|a, b| a.bytes[depth] == b.bytes[depth]).collect();
+        let groups: Vec<&[Item]> =
+            items[own..].chunk_by(|a, b| a.bytes[depth] == b.bytes[depth]).collect();
         let first_child = self.nodes.len();
         let mut next = start + own as u32;
-        self.nodes.extend(groups.iter().map(|group| Node { byte: group[0].bytes[depth], ..Node::default() }));
+        self.nodes.extend(
+            groups.iter().map(|group| Node { byte: group[0].bytes[depth], ..Node::default() }),
+        );
         for (child, group) in (first_child..).zip(&groups) {
             let byte = self.nodes[child].byte;
             let context = match context {
@@ -122,10 +134,12 @@ impl Sketch {
                     self.nodes[child].content = Some(Box::new(Content::new(group, depth + 1)));
                     Context::Inside(Decoder::default())
                 }
-                Context::Inside(decoder) if decoder.is_boundary() && byte == b'"' => Context::Outside,
-                Context::Inside(decoder) => {
-                    decoder.push(byte).map_or(Context::Unknown, |event| Context::Inside(event.decoder()))
+                Context::Inside(decoder) if decoder.is_boundary() && byte == b'"' => {
+                    Context::Outside
                 }
+                Context::Inside(decoder) => decoder
+                    .push(byte)
+                    .map_or(Context::Unknown, |event| Context::Inside(event.decoder())),
                 other => other,
             };
             deep(|| self.grow(child, group, next, depth + 1, context));

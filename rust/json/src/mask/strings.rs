@@ -12,13 +12,19 @@ use crate::read::{Quoted, State, Strand};
 
 impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     /// Overwrites the mask from a state in a string.
-    pub(super) fn fill_in_string(&mut self, sketches: &Sketches, state: &State<'a>, quoted: &Quoted<'a>) -> Result<()> {
+    pub(super) fn fill_in_string(
+        &mut self,
+        sketches: &Sketches,
+        state: &State<'a>,
+        quoted: &Quoted<'a>,
+    ) -> Result<()> {
         self.observer.see(self.reader, state)?;
         let (tables, trie) = (self.tables, self.tables.vocab().trie());
         let mut blank = true;
         for strand in quoted.strands {
             let Some(text) = &strand.text else { continue };
-            let (scanner, free) = (self.reader.scanner(text), self.reader.solver.text(text.id).free);
+            let (scanner, free) =
+                (self.reader.scanner(text), self.reader.solver.text(text.id).free);
             let (between, within);
             let inside: &Inside = if quoted.decoder.is_boundary() {
                 between = tables.inside(&sketches.content, true, scanner, free, text.cursor);
@@ -34,7 +40,8 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             inside.closing.iter().for_each(|&token| allow(self.mask, token));
             self.suspects.extend_from_slice(&inside.closing);
             if self.reader.may_run_out(strand, quoted) {
-                let suspect = |rest: &[u8]| self.suspects.extend(trie.prefixes(rest).map(|(_, token)| token));
+                let suspect =
+                    |rest: &[u8]| self.suspects.extend(trie.prefixes(rest).map(|(_, token)| token));
                 self.reader.each_rest(strand, quoted, |_| true, suspect);
             }
             self.leave_text(&sketches.content, inside, state, quoted, strand)?;
@@ -45,7 +52,14 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         for strand in quoted.strands.iter().filter(|strand| strand.text.is_none()) {
             self.spell_words(trie.root(), strand.words, quoted.depth)?;
             if quoted.decoder.is_boundary() {
-                self.follow_words(&sketches.closing, sketches.closing.root(), state, quoted, *strand, 0)?;
+                self.follow_words(
+                    &sketches.closing,
+                    sketches.closing.root(),
+                    state,
+                    quoted,
+                    *strand,
+                    0,
+                )?;
             } else {
                 self.leave_words_within_char(quoted, strand);
             }
@@ -67,15 +81,23 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 self.follow_words(sketch, node, state, quoted, *strand, 0)?;
                 continue;
             };
-            let (scanner, free) = (self.reader.scanner(text), self.reader.solver.text(text.id).free);
+            let (scanner, free) =
+                (self.reader.scanner(text), self.reader.solver.text(text.id).free);
             let inside = self.tables.inside(content, false, scanner, free, text.cursor);
             inside.tokens.add_to(self.mask);
             if self.reader.may_run_out(strand, quoted) {
-                self.reader.each_rest(strand, quoted, |_| true, |rest| {
-                    let path = rest.iter().scan(node, |at, &byte| sketch.child(at, byte).inspect(|&next| *at = next));
-                    let indices = path.flat_map(|node| node.tokens.clone());
-                    self.suspects.extend(indices.map(|index| sketch.tokens[index as usize]));
-                });
+                self.reader.each_rest(
+                    strand,
+                    quoted,
+                    |_| true,
+                    |rest| {
+                        let path = rest.iter().scan(node, |at, &byte| {
+                            sketch.child(at, byte).inspect(|&next| *at = next)
+                        });
+                        let indices = path.flat_map(|node| node.tokens.clone());
+                        self.suspects.extend(indices.map(|index| sketch.tokens[index as usize]));
+                    },
+                );
             }
             self.leave_text(content, &inside, state, quoted, strand)?;
         }
@@ -95,11 +117,16 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             return Ok(());
         }
         let mut heads = inside.heads.clone();
-        self.reader.each_rest(strand, quoted, |byte| content.head_begins[usize::from(byte)], |rest| {
-            if let Ok(head) = content.heads.binary_search_by(|head| head.as_slice().cmp(rest)) {
-                heads.remove(head);
-            }
-        });
+        self.reader.each_rest(
+            strand,
+            quoted,
+            |byte| content.head_begins[usize::from(byte)],
+            |rest| {
+                if let Ok(head) = content.heads.binary_search_by(|head| head.as_slice().cmp(rest)) {
+                    heads.remove(head);
+                }
+            },
+        );
         let vague = state.vague || quoted.is_key || state.frame.records;
         if vague {
             // One string more or less cannot use up an endless set, so a bare comma is safe there.
@@ -108,10 +135,15 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             let commas = content.commas.iter().filter(|&&(_, goes_on)| goes_on || all);
             self.suspects.extend(commas.map(|&(token, _)| token));
         }
-        let Some(after) = self.reader.end_string(State { vague, ..*state }, quoted, &[*strand])? else {
+        let Some(after) = self.reader.end_string(State { vague, ..*state }, quoted, &[*strand])?
+        else {
             return Ok(());
         };
-        self.descend(Part { sketch: &content.tails, heads: Some(&heads) }, content.tails.root(), &after)
+        self.descend(
+            Part { sketch: &content.tails, heads: Some(&heads) },
+            content.tails.root(),
+            &after,
+        )
     }
 
     /// Allows the tokens below `node` that stay within one of `words`, which agree up to `depth`.
@@ -152,12 +184,15 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             let strand = Strand { words: alike, ..strand };
             if byte.is_some() {
                 self.allow(part, child.tokens.clone());
-                self.deeper(|walk| walk.follow_words(sketch, child, state, quoted, strand, ahead + 1))?;
+                self.deeper(|walk| {
+                    walk.follow_words(sketch, child, state, quoted, strand, ahead + 1)
+                })?;
                 continue;
             }
             let mut at_quote = *state;
             if state.frame.records {
-                let spelling = self.reader.solver.spelling(self.reader.solver.entries(alike)[0].word);
+                let spelling =
+                    self.reader.solver.spelling(self.reader.solver.entries(alike)[0].word);
                 let rest = spelling[quoted.depth as usize..].iter().chain(b"\"");
                 rest.for_each(|&byte| at_quote.record(byte, self.reader.arena));
             }
@@ -171,11 +206,18 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     /// Sketches begin between characters, so from within one each closing token is read in full.
     fn leave_words_within_char(&mut self, quoted: &Quoted<'a>, strand: &Strand) {
         let trie = self.tables.vocab().trie();
-        self.reader.each_rest(strand, quoted, |_| true, |rest| {
-            if let Some(quote) = trie.descend(trie.root(), rest).and_then(|node| trie.child(node, b'"')) {
-                trie.below(quote).iter().for_each(|&token| allow(self.mask, token));
-                self.suspects.extend_from_slice(trie.below(quote));
-            }
-        });
+        self.reader.each_rest(
+            strand,
+            quoted,
+            |_| true,
+            |rest| {
+                if let Some(quote) =
+                    trie.descend(trie.root(), rest).and_then(|node| trie.child(node, b'"'))
+                {
+                    trie.below(quote).iter().for_each(|&token| allow(self.mask, token));
+                    self.suspects.extend_from_slice(trie.below(quote));
+                }
+            },
+        );
     }
 }

@@ -54,7 +54,8 @@ impl JsonTables {
         }
         let is_token = |byte: u8| vocab.trie().prefixes(&[byte]).next().is_some();
         let is_used = |&byte: &u8| vocab.trie().child(vocab.trie().root(), byte).is_some();
-        let spells_bytewise = (0x20..0x7f).chain(0x80..0xc0).chain((0xc2..0xf5).filter(is_used)).all(is_token);
+        let spells_bytewise =
+            (0x20..0x7f).chain(0x80..0xc0).chain((0xc2..0xf5).filter(is_used)).all(is_token);
         let chars = writable(sieve.spellable());
         let (policies, cache) = (Default::default(), Cache::new(CACHE_BYTES));
         let tables = Self { sieve, chars, plain, whole, spells_bytewise, policies, cache };
@@ -84,8 +85,11 @@ impl JsonTables {
         // Built outside the lock: a thread of the pool that waited for itself would never wake.
         let _ = slot.set(in_pool(|| Sketches::new(self.vocab(), policy)));
         let dfa = if self.chars.is_all() { Dfa::any() } else { Dfa::any().within(&self.chars) };
-        for (state, any_escape) in dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)]) {
-            let (scanner, cursor) = (Scanner { dfa: &dfa, any_escape }, Cursor { state, min: 0, max: UNBOUNDED });
+        for (state, any_escape) in
+            dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)])
+        {
+            let (scanner, cursor) =
+                (Scanner { dfa: &dfa, any_escape }, Cursor { state, min: 0, max: UNBOUNDED });
             self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
         }
     }
@@ -100,10 +104,12 @@ fn is_plain(bytes: &[u8]) -> bool {
 }
 
 fn writable(spellable: &CharSet) -> CharSet {
-    let can_write = |&char: &char| spell(char.encode_utf8(&mut [0; 4])).chars().all(|c| spellable.contains(c));
+    let can_write =
+        |&char: &char| spell(char.encode_utf8(&mut [0; 4])).chars().all(|c| spellable.contains(c));
     let ascii = ('\0'..='\x7f').filter(can_write);
     let others = spellable.ranges().iter().filter(|range| range.1 >= 0x80);
-    let others = others.filter_map(|&(lo, hi)| char::from_u32(lo.max(0x80)).zip(char::from_u32(hi)));
+    let others =
+        others.filter_map(|&(lo, hi)| char::from_u32(lo.max(0x80)).zip(char::from_u32(hi)));
     CharSet::from_ranges(ascii.map(|char| (char, char)).chain(others))
 }
 
@@ -111,7 +117,9 @@ impl Sketches {
     fn new(vocab: &Vocabulary, policy: Whitespace) -> Self {
         let items = |gap, inside| {
             let tokens = vocab.text_tokens().filter(move |(_, bytes)| !(inside && is_plain(bytes)));
-            let item = |(token, bytes)| Some(Item { bytes: erase(bytes, policy, gap, inside)?, token, head: 0 });
+            let item = |(token, bytes)| {
+                Some(Item { bytes: erase(bytes, policy, gap, inside)?, token, head: 0 })
+            };
             tokens.filter_map(item).collect::<Vec<_>>()
         };
         let outside = |gap| Sketch::new(items(gap, false), Context::Outside);
@@ -119,8 +127,11 @@ impl Sketches {
             || (outside(Gap::Open), outside(Gap::Shut)),
             || (outside(Gap::Indent(0)), outside(Gap::Due)),
         );
-        let blanks = |token| vocab.bytes(token).iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-        let mut indents: Vec<_> = indent.tokens.iter().map(|&token| (blanks(token), token)).collect();
+        let blanks = |token| {
+            vocab.bytes(token).iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
+        };
+        let mut indents: Vec<_> =
+            indent.tokens.iter().map(|&token| (blanks(token), token)).collect();
         indents.retain(|&(blanks, _)| blanks > 0);
         indents.sort_unstable_by(|a, b| b.cmp(a));
 

@@ -16,7 +16,8 @@ impl<'a> Reader<'a, '_> {
         let mut threads = Threads::new();
         for (_, target) in state.frame.awaited() {
             let opening = self.solver.opening(target)?;
-            let places = if container == Container::Array { &opening.arrays } else { &opening.objects };
+            let places =
+                if container == Container::Array { &opening.arrays } else { &opening.objects };
             threads.extend(places.iter().map(|&place| Thread { value: Term::TRUE, place, target }));
         }
         let Some(threads) = self.settle(threads) else { return Ok(None) };
@@ -41,7 +42,8 @@ impl<'a> Reader<'a, '_> {
     }
 
     pub(super) fn end_container(&mut self, state: State<'a>) -> Option<State<'a>> {
-        let closable = state.frame.threads.iter().filter(|thread| self.solver.closable(thread.place));
+        let closable =
+            state.frame.threads.iter().filter(|thread| self.solver.closable(thread.place));
         let mut satisfied: SmallVec<[Term; 4]> = closable.map(|thread| thread.target).collect();
         satisfied.sort_unstable();
         self.end_value(state, state.frame.parent?, |term| satisfied.binary_search(&term).is_ok())
@@ -55,7 +57,8 @@ impl<'a> Reader<'a, '_> {
             item_start = Some(state.recorded());
             if !state.vague {
                 let text = state.replay(state.recorded().wrapping_sub(start) - 1);
-                let too_deep = |_| TooHard::because("a unique item is nested too deeply to compare");
+                let too_deep =
+                    |_| TooHard::because("a unique item is nested too deeply to compare");
                 last_item = Some(serde_json::from_slice(&text).map_err(too_deep)?);
             }
         }
@@ -73,7 +76,13 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Adds a thread for each way on from `place` by `key`.
-    pub(super) fn follow(&mut self, place: Place, key: Key, target: Term, threads: &mut Threads) -> Result<()> {
+    pub(super) fn follow(
+        &mut self,
+        place: Place,
+        key: Key,
+        target: Term,
+        threads: &mut Threads,
+    ) -> Result<()> {
         let branches = self.solver.branches(place, key)?;
         threads.extend(branches.iter().map(|b| Thread { value: b.value, place: b.next, target }));
         Ok(())

@@ -27,10 +27,14 @@ impl Scanner<'_> {
     pub fn read(self, cursor: Cursor, event: Event) -> Option<Cursor> {
         match event {
             Event::Char(char) => self.after(cursor, self.dfa.alphabet().class_of(char)),
-            Event::Quote => (cursor.min == 0 && self.dfa.is_accepting(cursor.state)).then_some(cursor),
+            Event::Quote => {
+                (cursor.min == 0 && self.dfa.is_accepting(cursor.state)).then_some(cursor)
+            }
             Event::Escaped if self.any_escape => self.count(cursor, cursor.state),
             Event::Escaped => None,
-            Event::Partial(Decoder::Backslash | Decoder::Hex(..) | Decoder::Pair(_)) if self.any_escape => {
+            Event::Partial(Decoder::Backslash | Decoder::Hex(..) | Decoder::Pair(_))
+                if self.any_escape =>
+            {
                 (cursor.max > 0).then_some(cursor)
             }
             Event::Partial(decoder) => self.outcomes(cursor, decoder).next().map(|_| cursor),
@@ -38,7 +42,12 @@ impl Scanner<'_> {
     }
 
     /// Reads bytes that have no closing quote.
-    pub fn run(self, mut cursor: Cursor, mut decoder: Decoder, bytes: &[u8]) -> Option<(Cursor, Decoder)> {
+    pub fn run(
+        self,
+        mut cursor: Cursor,
+        mut decoder: Decoder,
+        bytes: &[u8],
+    ) -> Option<(Cursor, Decoder)> {
         for &byte in bytes {
             let event = decoder.push(byte).filter(|event| !matches!(event, Event::Quote))?;
             (cursor, decoder) = (self.read(cursor, event)?, event.decoder());
@@ -59,14 +68,18 @@ impl Scanner<'_> {
         if decoder.is_boundary() {
             return from(cursor);
         }
-        let ways = self.outcomes(cursor, decoder).map(|(chars, next)| from(next).saturating_mul(chars));
+        let ways =
+            self.outcomes(cursor, decoder).map(|(chars, next)| from(next).saturating_mul(chars));
         ways.fold(0, u64::saturating_add).min(cap)
     }
 
     /// The cursors that a partly read character can lead to, each with a number of characters.
     fn outcomes(self, cursor: Cursor, decoder: Decoder) -> impl Iterator<Item = (u64, Cursor)> {
-        let ranges = decoder.candidates().flat_map(move |(lo, hi)| self.dfa.alphabet().ranges_in(lo, hi));
-        ranges.filter_map(move |(lo, hi, class)| Some(((hi - lo + 1).into(), self.after(cursor, class)?)))
+        let ranges =
+            decoder.candidates().flat_map(move |(lo, hi)| self.dfa.alphabet().ranges_in(lo, hi));
+        ranges.filter_map(move |(lo, hi, class)| {
+            Some(((hi - lo + 1).into(), self.after(cursor, class)?))
+        })
     }
 
     #[inline]
@@ -79,7 +92,8 @@ impl Scanner<'_> {
         if (min, max) == (0, UNBOUNDED) {
             return Some(Cursor { state, min, max });
         }
-        let (min, max) = (min.saturating_sub(1), if max == UNBOUNDED { max } else { max.checked_sub(1)? });
+        let (min, max) =
+            (min.saturating_sub(1), if max == UNBOUNDED { max } else { max.checked_sub(1)? });
         self.dfa.fits(state, min, max).then_some(Cursor { state, min, max })
     }
 
@@ -87,7 +101,11 @@ impl Scanner<'_> {
     /// left of its bounds as that allows, so that the positions of a long string share a mask.
     pub fn horizon(self, Cursor { state, min, max }: Cursor, chars: u32) -> Cursor {
         if (min, max) != (0, UNBOUNDED) && max >= min.max(chars).saturating_add(self.dfa.slack()) {
-            return Cursor { state, min: min.min(chars + self.dfa.states() as u32 + 1), max: UNBOUNDED };
+            return Cursor {
+                state,
+                min: min.min(chars + self.dfa.states() as u32 + 1),
+                max: UNBOUNDED,
+            };
         }
         Cursor { state, min, max }
     }

@@ -81,7 +81,9 @@ impl Decoder {
             Self::Hex(digits, value) => match (digits + 1, value << 4 | digit()?) {
                 (2, 0xdc..=0xdf) => return None,
                 (4, 0xd800..=0xdbff) => Event::Partial(Self::Pair(0)),
-                (4, code @ ..0x20) if !has_short_escape(code.into()) && !byte.is_ascii_uppercase() => {
+                (4, code @ ..0x20)
+                    if !has_short_escape(code.into()) && !byte.is_ascii_uppercase() =>
+                {
                     Event::Char(char::from(code as u8))
                 }
                 (4, _) => Event::Escaped,
@@ -111,7 +113,7 @@ impl Decoder {
         };
         let begun = move |&code: &u32| match self {
             Self::Hex(digits, value) => {
-                !has_short_escape(code) && code >> (16 - 4 * digits) == value.into()
+                !has_short_escape(code) && code >> (16 - 4 * digits) == u32::from(value)
             }
             _ => code == 0x22 || code == 0x5c,
         };

@@ -71,14 +71,18 @@ impl<'a> Reader<'a, '_> {
         match state.mode {
             Mode::String(quoted) => return self.in_string(&state, &quoted, byte),
             Mode::Constant(rest) if rest[0] != byte => return Ok(None),
-            Mode::Number { .. } if !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-') => {
+            Mode::Number { .. }
+                if !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-') =>
+            {
                 let Some(ended) = self.end_number(&state) else { return Ok(None) };
                 state = ended;
             }
             _ => {}
         }
         if is_whitespace(byte) {
-            return Ok((!matches!(state.mode, Mode::Done)).then_some(State { gap: Gap::Shut, ..state }));
+            return Ok(
+                (!matches!(state.mode, Mode::Done)).then_some(State { gap: Gap::Shut, ..state })
+            );
         }
         state.gap = self.whitespace.gap_after(byte);
         if state.frame.records {
@@ -88,7 +92,9 @@ impl<'a> Reader<'a, '_> {
         match (state.mode, byte) {
             (Mode::Value, _) => self.begin_value(state, byte),
             (Mode::Constant([_]), _) => Ok(self.end_value(state, state.frame, |_| true)),
-            (Mode::Constant(rest), _) => Ok(Some(State { mode: Mode::Constant(&rest[1..]), ..state })),
+            (Mode::Constant(rest), _) => {
+                Ok(Some(State { mode: Mode::Constant(&rest[1..]), ..state }))
+            }
             (Mode::Number { digits, sets }, _) => Ok(self.in_number(state, digits, sets, byte)),
             (Mode::First | Mode::After, b']') if in_array => Ok(self.end_container(state)),
             (Mode::First | Mode::After, b'}') if !in_array => Ok(self.end_container(state)),
@@ -154,7 +160,9 @@ impl<'a> Reader<'a, '_> {
     pub fn end_number(&self, state: &State<'a>) -> Option<State<'a>> {
         let Mode::Number { digits, sets } = state.mode else { return None };
         let sets = self.keep(sets, |&(_, set)| self.solver.numerals(set).accepts(digits))?;
-        self.end_value(*state, state.frame, |term| sets.binary_search_by_key(&term, |set| set.0).is_ok())
+        self.end_value(*state, state.frame, |term| {
+            sets.binary_search_by_key(&term, |set| set.0).is_ok()
+        })
     }
 
     /// The state after a value of `frame` that satisfies some of the terms awaited there.
@@ -168,7 +176,11 @@ impl<'a> Reader<'a, '_> {
         Some(State { mode, frame: self.narrow(frame, satisfied)?, ..state })
     }
 
-    fn narrow(&self, frame: &'a Frame<'a>, satisfied: impl Fn(Term) -> bool) -> Option<&'a Frame<'a>> {
+    fn narrow(
+        &self,
+        frame: &'a Frame<'a>,
+        satisfied: impl Fn(Term) -> bool,
+    ) -> Option<&'a Frame<'a>> {
         let threads = self.keep(frame.threads, |thread| satisfied(thread.value))?;
         let unchanged = threads.len() == frame.threads.len();
         Some(if unchanged { frame } else { self.arena.alloc(frame.with(threads)) })

@@ -27,7 +27,8 @@ impl<'a> Seen<'a> {
         node = Self { count: node.count + 1, ends: true, ..node };
         for parent in path.into_iter().rev() {
             let siblings = parent.children;
-            let at = siblings.iter().position(|child| child.byte == node.byte).unwrap_or(siblings.len());
+            let at =
+                siblings.iter().position(|child| child.byte == node.byte).unwrap_or(siblings.len());
             let pick = |index| if index == at { node } else { siblings[index] };
             let children = arena.alloc_slice_fill_with(siblings.len().max(at + 1), pick);
             node = Self { children, count: parent.count + 1, ..parent };
@@ -41,7 +42,8 @@ impl<'a> Seen<'a> {
             visit(&[]);
         }
         let firsts = self.children.iter().filter(|child| wanted(child.byte));
-        let (mut pending, mut rest): (Vec<_>, _) = (firsts.map(|child| (child, 0)).collect(), Vec::new());
+        let (mut pending, mut rest): (Vec<_>, _) =
+            (firsts.map(|child| (child, 0)).collect(), Vec::new());
         while let Some((node, depth)) = pending.pop() {
             rest.truncate(depth);
             rest.push(node.byte);

@@ -31,7 +31,10 @@ pub(crate) enum Mode<'a> {
     Value,
     /// In `true`, `false` or `null`, before these bytes. All the frame's threads take it.
     Constant(&'static [u8]),
-    Number { digits: &'a [u8], sets: &'a [(Term, NumeralsId)] },
+    Number {
+        digits: &'a [u8],
+        sets: &'a [(Term, NumeralsId)],
+    },
     String(Quoted<'a>),
     /// After the frame's opening bracket.
     First,

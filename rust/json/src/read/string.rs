@@ -7,7 +7,9 @@ use tokensieve_solver::{Entry, Key, List, TextId};
 use super::container::Threads;
 use super::decoder::Event;
 use super::seen::Seen;
-use super::{Cursor, Decoder, Frame, Mode, Next, Quoted, Reader, Scanner, State, Strand, TextStrand};
+use super::{
+    Cursor, Decoder, Frame, Mode, Next, Quoted, Reader, Scanner, State, Strand, TextStrand,
+};
 
 type Strands = SmallVec<[Strand; 4]>;
 
@@ -16,7 +18,8 @@ impl<'a> Reader<'a, '_> {
         let mut strands = Strands::new();
         for (thread, term) in state.frame.awaited() {
             let opening = self.solver.opening(term)?;
-            let (words, texts) = (opening.words, SmallVec::<[TextId; 2]>::from_slice(&opening.texts));
+            let (words, texts) =
+                (opening.words, SmallVec::<[TextId; 2]>::from_slice(&opening.texts));
             strands.extend(texts.iter().map(|&id| self.text_strand(thread, id, None)));
             strands.extend((!words.is_empty()).then_some(Strand { thread, words, text: None }));
         }
@@ -50,14 +53,23 @@ impl<'a> Reader<'a, '_> {
         let cursor = Cursor { state: text.start, min: text.min, max: text.max };
         let any_escape = text.free && text.except.is_empty() && key.is_none();
         let key = key.unwrap_or_default();
-        Strand { thread, words: text.except, text: Some(TextStrand { id, cursor, key, any_escape }) }
+        Strand {
+            thread,
+            words: text.except,
+            text: Some(TextStrand { id, cursor, key, any_escape }),
+        }
     }
 
     pub fn scanner(&self, text: &TextStrand) -> Scanner<'_> {
         Scanner { dfa: &self.solver.text(text.id).dfa, any_escape: text.any_escape }
     }
 
-    pub(super) fn in_string(&mut self, state: &State<'a>, quoted: &Quoted<'a>, byte: u8) -> Next<'a> {
+    pub(super) fn in_string(
+        &mut self,
+        state: &State<'a>,
+        quoted: &Quoted<'a>,
+        byte: u8,
+    ) -> Next<'a> {
         let Some(event) = quoted.decoder.push(byte) else { return Ok(None) };
         let mut state = *state;
         if state.frame.records || quoted.is_key && quoted.strands.iter().any(|s| s.text.is_some()) {
@@ -69,7 +81,8 @@ impl<'a> Reader<'a, '_> {
             return self.end_string(state, quoted, &ending);
         }
         let seen = quoted.seen.and_then(|seen| seen.child(byte));
-        let mut next = Quoted { seen, decoder: event.decoder(), depth: quoted.depth + 1, ..*quoted };
+        let mut next =
+            Quoted { seen, decoder: event.decoder(), depth: quoted.depth + 1, ..*quoted };
         let mut strands = Strands::new();
         for mut strand in quoted.strands.iter().copied() {
             strand.words = self.continuing(strand.words, quoted.depth, byte);
@@ -77,7 +90,8 @@ impl<'a> Reader<'a, '_> {
                 None => !strand.words.is_empty(),
                 Some(text) => {
                     let cursor = self.scanner(text).read(text.cursor, event);
-                    cursor.map(|cursor| text.cursor = cursor).is_some() && self.has_way_on(&strand, &next)
+                    cursor.map(|cursor| text.cursor = cursor).is_some()
+                        && self.has_way_on(&strand, &next)
                 }
             };
             if alive {
@@ -120,15 +134,21 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn ends_here(&self, strand: &Strand, quoted: &Quoted) -> bool {
-        let Some(text) = &strand.text else { return self.first_byte(strand.words, quoted.depth).is_none() };
-        !self.is_taken(strand, quoted, &[]) && self.scanner(text).read(text.cursor, Event::Quote).is_some()
+        let Some(text) = &strand.text else {
+            return self.first_byte(strand.words, quoted.depth).is_none();
+        };
+        !self.is_taken(strand, quoted, &[])
+            && self.scanner(text).read(text.cursor, Event::Quote).is_some()
     }
 
     /// Whether the content and then `rest` is one of a text's exceptions, or an earlier key.
     pub fn is_taken(&self, strand: &Strand, quoted: &Quoted, rest: &[u8]) -> bool {
-        let order = |entry: &Entry| self.solver.spelling(entry.word)[quoted.depth as usize..].cmp(rest);
-        let seen = quoted.seen.and_then(|seen| rest.iter().try_fold(seen, |seen, &byte| seen.child(byte)));
-        seen.is_some_and(|seen| seen.ends) || self.solver.entries(strand.words).binary_search_by(order).is_ok()
+        let order =
+            |entry: &Entry| self.solver.spelling(entry.word)[quoted.depth as usize..].cmp(rest);
+        let seen =
+            quoted.seen.and_then(|seen| rest.iter().try_fold(seen, |seen, &byte| seen.child(byte)));
+        seen.is_some_and(|seen| seen.ends)
+            || self.solver.entries(strand.words).binary_search_by(order).is_ok()
     }
 
     /// Whether exceptions and earlier keys could use up all of a strand's ways on.
@@ -140,15 +160,26 @@ impl<'a> Reader<'a, '_> {
 
     #[inline]
     fn has_way_on(&self, strand: &Strand, quoted: &Quoted) -> bool {
-        let Some(text) = strand.text.filter(|_| self.may_run_out(strand, quoted)) else { return true };
+        let Some(text) = strand.text.filter(|_| self.may_run_out(strand, quoted)) else {
+            return true;
+        };
         let scanner = self.scanner(&text);
         let taken = strand.words.len() as u64 + quoted.seen.map_or(0, |seen| u64::from(seen.count));
         let ways = scanner.ways(text.cursor, quoted.decoder, taken + 1);
         ways > taken || {
             let mut blocked = Vec::new();
-            self.each_rest(strand, quoted, |_| true, |rest| {
-                blocked.extend(scanner.ends_after(text.cursor, quoted.decoder, rest).then(|| rest.to_vec()));
-            });
+            self.each_rest(
+                strand,
+                quoted,
+                |_| true,
+                |rest| {
+                    blocked.extend(
+                        scanner
+                            .ends_after(text.cursor, quoted.decoder, rest)
+                            .then(|| rest.to_vec()),
+                    );
+                },
+            );
             blocked.sort_unstable();
             blocked.dedup();
             ways > blocked.len() as u64
@@ -180,7 +211,12 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The state after a string that is in each of `strands`.
-    pub fn end_string(&mut self, state: State<'a>, quoted: &Quoted, strands: &[Strand]) -> Next<'a> {
+    pub fn end_string(
+        &mut self,
+        state: State<'a>,
+        quoted: &Quoted,
+        strands: &[Strand],
+    ) -> Next<'a> {
         let frame = state.frame;
         if !quoted.is_key {
             let awaited = |strand: &Strand| frame.threads[strand.thread as usize].value;
@@ -189,7 +225,9 @@ impl<'a> Reader<'a, '_> {
         }
         let mut threads = Threads::new();
         for strand in strands {
-            let key = strand.text.map_or_else(|| self.solver.entries(strand.words)[0].key, |text| text.key);
+            let key = strand
+                .text
+                .map_or_else(|| self.solver.entries(strand.words)[0].key, |text| text.key);
             let thread = frame.threads[strand.thread as usize];
             self.follow(thread.place, key, thread.target, &mut threads)?;
         }
@@ -204,7 +242,10 @@ impl<'a> Reader<'a, '_> {
 
     /// `state`, which is in a string, as if it were in one of its strands only.
     pub fn alone(&self, state: &State<'a>, quoted: &Quoted<'a>, strand: Strand) -> State<'a> {
-        State { mode: Mode::String(Quoted { strands: self.arena.alloc([strand]), ..*quoted }), ..*state }
+        State {
+            mode: Mode::String(Quoted { strands: self.arena.alloc([strand]), ..*quoted }),
+            ..*state
+        }
     }
 }
 

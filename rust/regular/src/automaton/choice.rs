@@ -45,13 +45,17 @@ impl Options {
     /// The automaton of the options whose characters can be spelled, if there are any.
     pub fn within(self: &Arc<Self>, sieve: &Sieve) -> Option<Choice> {
         let is_spellable = |text: &str| text.chars().all(|char| sieve.spellable().contains(char));
-        let options = if sieve.spellable().is_all() || self.texts.iter().all(|text| is_spellable(text)) {
-            self.clone()
-        } else {
-            Arc::new(Self::new(self.texts.iter().filter(|text| is_spellable(text)).cloned().collect())?)
-        };
+        let options =
+            if sieve.spellable().is_all() || self.texts.iter().all(|text| is_spellable(text)) {
+                self.clone()
+            } else {
+                Arc::new(Self::new(
+                    self.texts.iter().filter(|text| is_spellable(text)).cloned().collect(),
+                )?)
+            };
         let mut chars = options.texts.iter().flat_map(|text| text.chars());
-        let stand_alone = sieve.standalone().is_all() || chars.all(|char| sieve.standalone().contains(char));
+        let stand_alone =
+            sieve.standalone().is_all() || chars.all(|char| sieve.standalone().contains(char));
         Some(Choice { is_always_spelled: stand_alone && sieve.vocab().finishes_chars(), options })
     }
 }
@@ -68,7 +72,11 @@ impl Automaton for Choice {
     }
 
     fn read(&mut self, state: RegularState, bytes: &[u8]) -> Result<Option<RegularState>> {
-        Ok(self.options.trie.descend(NodeId(state.node), bytes).map(|node| RegularState::at(node.0)))
+        Ok(self
+            .options
+            .trie
+            .descend(NodeId(state.node), bytes)
+            .map(|node| RegularState::at(node.0)))
     }
 
     fn is_accepting(&self, state: RegularState) -> bool {

@@ -29,12 +29,14 @@ impl Pattern {
     pub fn new(mut lazy: Lazy, sieve: &Sieve) -> Result<Option<Self>> {
         let Some(start) = lazy.start()? else { return Ok(None) };
         let (alphabet, standalone) = (lazy.alphabet(), sieve.standalone());
-        let mut written: Vec<char> = alphabet.classes().map(|class| alphabet.sample(class)).collect();
+        let mut written: Vec<char> =
+            alphabet.classes().map(|class| alphabet.sample(class)).collect();
         prefer(standalone, alphabet, &mut written);
         let used = || written.iter().filter(|&&char| sieve.spellable().contains(char));
         Ok(Some(Self {
             widest: used().map(|char| char.len_utf8() as u64).max().unwrap_or(1),
-            is_always_spelled: sieve.vocab().finishes_chars() && used().all(|&char| standalone.contains(char)),
+            is_always_spelled: sieve.vocab().finishes_chars()
+                && used().all(|&char| standalone.contains(char)),
             reach: sieve.vocab().longest() as u32,
             lazy,
             start,
@@ -60,7 +62,8 @@ impl Pattern {
     /// The way to finish the character under way after which least is left to write.
     fn finish_char(&mut self, state: RegularState) -> Result<Option<(char, StateId)>> {
         let (alphabet, (low, high)) = (self.lazy.alphabet().clone(), state.partial.range());
-        let mut ranges: Vec<_> = alphabet.ranges_in(low, high).map(|(first, _, class)| (class, first)).collect();
+        let mut ranges: Vec<_> =
+            alphabet.ranges_in(low, high).map(|(first, _, class)| (class, first)).collect();
         ranges.sort_unstable();
         ranges.dedup_by_key(|range| range.0);
         let mut best = None;
@@ -80,7 +83,10 @@ impl Pattern {
     fn next_boundary(&mut self, state: RegularState) -> Result<(Vec<u8>, StateId)> {
         let finished = if state.partial.is_boundary() { None } else { self.finish_char(state)? };
         Ok(finished.map_or((Vec::new(), StateId(state.node)), |(char, next)| {
-            (char.to_string().into_bytes().split_off(char.len_utf8() - state.partial.missing()), next)
+            (
+                char.to_string().into_bytes().split_off(char.len_utf8() - state.partial.missing()),
+                next,
+            )
         }))
     }
 }
@@ -90,7 +96,9 @@ fn prefer(chars: &CharSet, alphabet: &Alphabet, members: &mut [char]) {
     if members.iter().all(|&member| chars.contains(member)) {
         return;
     }
-    for (first, _, class) in chars.ranges().iter().flat_map(|&(low, high)| alphabet.ranges_in(low, high)) {
+    for (first, _, class) in
+        chars.ranges().iter().flat_map(|&(low, high)| alphabet.ranges_in(low, high))
+    {
         let member = &mut members[class.0 as usize];
         if !chars.contains(*member) {
             *member = char::from_u32(first).unwrap_or(*member);
@@ -163,7 +171,9 @@ impl Automaton for Pattern {
     fn successors(&mut self, state: RegularState) -> Result<Vec<RegularState>> {
         let mut found = Vec::new();
         for class in self.lazy.alphabet().classes() {
-            found.extend(self.lazy.step(StateId(state.node), class)?.map(|next| RegularState::at(next.0)));
+            found.extend(
+                self.lazy.step(StateId(state.node), class)?.map(|next| RegularState::at(next.0)),
+            );
         }
         Ok(found)
     }

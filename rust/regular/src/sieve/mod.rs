@@ -68,7 +68,12 @@ impl Sieve {
 
     /// The mask of the tokens of `among` that `recognizer` reads from `state`, between two
     /// characters. A token may end in mid-character, if some spellable ending stays alive.
-    pub fn sweep<R: Recognizer>(&self, recognizer: &mut R, state: R::State, among: &[u32]) -> Vec<u32> {
+    pub fn sweep<R: Recognizer>(
+        &self,
+        recognizer: &mut R,
+        state: R::State,
+        among: &[u32],
+    ) -> Vec<u32> {
         let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
         let mut table = Table::new(recognizer, &self.spellable);
         let start = table.row(state);
@@ -86,7 +91,12 @@ impl Sieve {
             if !self.walk(&mut table, start, Utf8::default(), branches, fuel, &mut mask)
                 && let Move::To(target) = target
             {
-                let doubtful = self.sift(firsts, &Outlook::new(&mut table, &self.index, target), among, &mut mask);
+                let doubtful = self.sift(
+                    firsts,
+                    &Outlook::new(&mut table, &self.index, target),
+                    among,
+                    &mut mask,
+                );
                 let is_alive = |&token: &_| table.reads(start, self.vocab.bytes(token));
                 allowed(&doubtful).filter(is_alive).for_each(|token| allow(&mut mask, token));
             }
@@ -96,7 +106,12 @@ impl Sieve {
     }
 
     /// Like [`Self::sweep`] over all text tokens, when a character is under way at `state`.
-    pub fn sweep_within_char<R: Recognizer>(&self, recognizer: &mut R, state: R::State, partial: Utf8) -> Vec<u32> {
+    pub fn sweep_within_char<R: Recognizer>(
+        &self,
+        recognizer: &mut R,
+        state: R::State,
+        partial: Utf8,
+    ) -> Vec<u32> {
         let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
         let mut table = Table::new(recognizer, &self.spellable);
         let start = table.row(state);
@@ -132,9 +147,16 @@ impl Sieve {
 
     /// Of the tokens that begin with one of `firsts`, allows those that `outlook` proves alive, and
     /// returns those of `among` that it does not prove dead.
-    fn sift(&self, firsts: Symbols, outlook: &Outlook, among: &[u32], mask: &mut [u32]) -> Vec<u32> {
+    fn sift(
+        &self,
+        firsts: Symbols,
+        outlook: &Outlook,
+        among: &[u32],
+        mask: &mut [u32],
+    ) -> Vec<u32> {
         let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
-        let (begins, unsafe_later) = (self.index.beginning(firsts), self.index.continuing(!outlook.safe));
+        let (begins, unsafe_later) =
+            (self.index.beginning(firsts), self.index.continuing(!outlook.safe));
         let (short, surveyed) = (at_most(outlook.safe_depth), at_most(outlook.surveyed_depth));
         let unusable_later = self.index.continuing(!outlook.usable);
         let beyond = if outlook.goes_deeper { u32::MAX } else { 0 };

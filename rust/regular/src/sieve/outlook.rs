@@ -25,8 +25,9 @@ pub(super) struct Outlook {
 
 impl Outlook {
     pub fn new<R: Recognizer>(table: &mut Table<R>, index: &SymbolIndex, start: Row) -> Self {
-        let mut live: Vec<_> =
-            (0..table.columns()).filter(|&column| matches!(table.after(start, column), Move::To(_))).collect();
+        let mut live: Vec<_> = (0..table.columns())
+            .filter(|&column| matches!(table.after(start, column), Move::To(_)))
+            .collect();
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
         // The commonest symbols set the depth, and others join if they do not lessen it.
         let (mut chosen, mut safe_depth) = (Vec::new(), ANY_DEPTH);
@@ -39,7 +40,8 @@ impl Outlook {
                 chosen.pop();
             }
         }
-        let safe = chosen.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column));
+        let safe =
+            chosen.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column));
         let (usable, surveyed_depth, goes_deeper) = survey(table, start);
         Self { safe, safe_depth, usable, surveyed_depth, goes_deeper }
     }

@@ -65,7 +65,10 @@ impl Masks {
         self.unions.get(&symbols).unwrap_or_else(|| {
             let mut union = vec![0; self.by_symbol[WIDE].len()];
             for symbol in symbols.members() {
-                union.iter_mut().zip(&self.by_symbol[symbol]).for_each(|(word, bits)| *word |= bits);
+                union
+                    .iter_mut()
+                    .zip(&self.by_symbol[symbol])
+                    .for_each(|(word, bits)| *word |= bits);
             }
             let bytes = size_of_val(&*union);
             self.unions.insert(symbols, union.into(), bytes)
@@ -85,7 +88,8 @@ impl SymbolIndex {
     pub fn new(vocab: &Vocabulary, spellable: &CharSet) -> Self {
         let (mut first, mut later) = (Masks::new(vocab.words()), Masks::new(vocab.words()));
         let mut weights = [0u32; WIDE + 1];
-        let can_finish = |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
+        let can_finish =
+            |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
         for (token, bytes) in vocab.text_tokens() {
             if !bytes.is_ascii() && !Utf8::default().read(bytes, |_| {}).is_some_and(can_finish) {
                 continue;

@@ -35,7 +35,8 @@ pub(super) struct Table<'r, R: Recognizer> {
 impl<'r, R: Recognizer> Table<'r, R> {
     pub fn new(recognizer: &'r mut R, spellable: &'r CharSet) -> Self {
         let alphabet = recognizer.alphabet();
-        let mut columns = vec![(Symbols::WIDE, classes_in(recognizer, spellable, 0x80, char::MAX.into()))];
+        let mut columns =
+            vec![(Symbols::WIDE, classes_in(recognizer, spellable, 0x80, char::MAX.into()))];
         let column_of = std::array::from_fn(|byte| {
             let class = alphabet.class_of(char::from(byte as u8));
             let known = (1..columns.len()).find(|&column| columns[column].1[0] == class);
@@ -79,7 +80,8 @@ impl<'r, R: Recognizer> Table<'r, R> {
     #[inline(never)]
     fn work_out(&mut self, row: Row, column: usize) -> Move {
         let state = self.states[row as usize];
-        let mut targets = self.columns[column].1.iter().map(|&class| self.recognizer.step(state, class));
+        let mut targets =
+            self.columns[column].1.iter().map(|&class| self.recognizer.step(state, class));
         let first = targets.next().flatten();
         if targets.any(|target| target != first) {
             return Move::Mixed;
@@ -91,12 +93,16 @@ impl<'r, R: Recognizer> Table<'r, R> {
     #[inline]
     pub fn push(&mut self, row: Row, partial: Utf8, byte: u8) -> Option<(Row, Utf8)> {
         if byte.is_ascii() && partial.is_boundary() {
-            let Move::To(next) = self.after(row, self.column_of[usize::from(byte)].into()) else { return None };
+            let Move::To(next) = self.after(row, self.column_of[usize::from(byte)].into()) else {
+                return None;
+            };
             return Some((next, partial));
         }
         match (self.after(row, WIDE), partial.push(byte)) {
             (Move::Dead, _) | (_, Utf8Step::Invalid) => None,
-            (Move::To(next), Utf8Step::Char(char)) => self.spellable.contains(char).then_some((next, Utf8::default())),
+            (Move::To(next), Utf8Step::Char(char)) => {
+                self.spellable.contains(char).then_some((next, Utf8::default()))
+            }
             (Move::Mixed, Utf8Step::Char(char)) => {
                 let class = self.recognizer.alphabet().class_of(char);
                 let next = self.recognizer.step(self.states[row as usize], class)?;
@@ -119,15 +125,25 @@ impl<'r, R: Recognizer> Table<'r, R> {
     #[inline]
     pub fn reads(&mut self, row: Row, bytes: &[u8]) -> bool {
         let start = (row, Utf8::default());
-        bytes.iter().try_fold(start, |(row, partial), &byte| self.push(row, partial, byte)).is_some()
+        bytes
+            .iter()
+            .try_fold(start, |(row, partial), &byte| self.push(row, partial, byte))
+            .is_some()
     }
 }
 
 /// The classes of the spellable characters in `low..=high`.
-fn classes_in(recognizer: &impl Recognizer, spellable: &CharSet, low: u32, high: u32) -> Vec<Class> {
+fn classes_in(
+    recognizer: &impl Recognizer,
+    spellable: &CharSet,
+    low: u32,
+    high: u32,
+) -> Vec<Class> {
     let ranges = recognizer.alphabet().ranges_in(low, high);
-    let mut classes: Vec<_> =
-        ranges.filter(|&(low, high, _)| spellable.intersects(low, high)).map(|range| range.2).collect();
+    let mut classes: Vec<_> = ranges
+        .filter(|&(low, high, _)| spellable.intersects(low, high))
+        .map(|range| range.2)
+        .collect();
     classes.sort_unstable();
     classes.dedup();
     classes

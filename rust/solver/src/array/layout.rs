@@ -27,15 +27,20 @@ impl Solver {
         let (mut min, mut max) = (0, if self.options.spells(",") { UNBOUNDED } else { 1 });
         let (mut tuple, mut tails, mut side) = (Vec::<Vec<Term>>::new(), Vec::new(), Vec::new());
         for &conjunct in self.conjuncts(alternative).iter() {
-            tuple.resize(tuple.len().max(match self.terms[conjunct] {
-                Node::Item(index, _) => index as usize + 1,
-                Node::Items { from, .. } => from as usize,
-                _ => 0,
-            }), Vec::new());
+            tuple.resize(
+                tuple.len().max(match self.terms[conjunct] {
+                    Node::Item(index, _) => index as usize + 1,
+                    Node::Items { from, .. } => from as usize,
+                    _ => 0,
+                }),
+                Vec::new(),
+            );
             match self.terms[conjunct] {
                 Node::Item(index, value) => tuple[index as usize].push(value),
                 Node::Items { from, value } => tails.push((from as usize, value)),
-                Node::ItemCount { min: low, max: high } => (min, max) = (min.max(low), max.min(high)),
+                Node::ItemCount { min: low, max: high } => {
+                    (min, max) = (min.max(low), max.min(high))
+                }
                 _ => side.push(conjunct),
             }
         }
@@ -76,7 +81,9 @@ impl Solver {
                     pending.extend(all.iter().map(|&operand| (operand, positive)));
                 }
                 Node::One(all) if seen.insert((term, true)) => {
-                    pending.extend(all.iter().flat_map(|&operand| [(operand, true), (operand, false)]));
+                    pending.extend(
+                        all.iter().flat_map(|&operand| [(operand, true), (operand, false)]),
+                    );
                 }
                 _ => {}
             }

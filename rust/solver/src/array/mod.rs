@@ -64,7 +64,8 @@ impl Solver {
         };
         let layout = self.arrays.layouts[id as usize].clone();
         let start = Progress { layout: id, count: 0, side: layout.side, used: Term::FALSE };
-        let possible = layout.min <= layout.max && self.plan_items(&layout, start, layout.min)?.is_some();
+        let possible =
+            layout.min <= layout.max && self.plan_items(&layout, start, layout.min)?.is_some();
         Ok(possible.then_some(start))
     }
 

@@ -17,7 +17,12 @@ fn items(value: Term, times: u32) -> Move {
 
 impl Solver {
     /// Items that bring the array to at least `min` and let it close.
-    pub(super) fn plan_items(&mut self, layout: &Layout, at: Progress, min: u32) -> Result<Option<Plan>> {
+    pub(super) fn plan_items(
+        &mut self,
+        layout: &Layout,
+        at: Progress,
+        min: u32,
+    ) -> Result<Option<Plan>> {
         if at.count >= min && self.closes(at.side)? {
             return Ok(Some(Plan::default()));
         }
@@ -46,7 +51,12 @@ impl Solver {
         Ok(found)
     }
 
-    fn plan_uniform(&mut self, layout: &Layout, mut item: Term, times: u32) -> Result<Option<Plan>> {
+    fn plan_uniform(
+        &mut self,
+        layout: &Layout,
+        mut item: Term,
+        times: u32,
+    ) -> Result<Option<Plan>> {
         if !layout.unique || (times > 1 && self.has_endless_strings(item)?) {
             let inhabited = self.inhabited(item)?;
             return Ok(inhabited.then(|| self.prepend(items(item, times), Plan::default())));
@@ -81,7 +91,8 @@ impl Solver {
         if changes_nothing && !layout.unique {
             // Such items can pad any completion to the least length.
             let Some(rest) = self.plan_items(layout, at, 0)? else { return Ok(None) };
-            let length = self.moves(rest).iter().fold(at.count, |sum, m| sum.saturating_add(m.times));
+            let length =
+                self.moves(rest).iter().fold(at.count, |sum, m| sum.saturating_add(m.times));
             let padded = (length < min).then(|| self.prepend(items(value, min - length), rest));
             return Ok(padded.or(Some(rest)));
         }

@@ -74,7 +74,8 @@ struct Cell {
 
 impl Solver {
     pub(super) fn lay_out(&mut self, alternative: Term) -> Result<Layout> {
-        let max = match (self.options.quotes && self.options.spells(":"), self.options.spells(",")) {
+        let max = match (self.options.quotes && self.options.spells(":"), self.options.spells(","))
+        {
             (false, _) => 0,
             (_, false) => 1,
             _ => UNBOUNDED,
@@ -119,7 +120,8 @@ impl Solver {
             names.push(Name { word, value, required });
         }
         let regions = self.regions(&draft, &cells, &words)?;
-        let side = self.rewrite(side, &mut |solver, leaf| solver.spell_out(leaf, &words, &cells))?;
+        let side =
+            self.rewrite(side, &mut |solver, leaf| solver.spell_out(leaf, &words, &cells))?;
         let index = words.iter().copied().zip(0..).collect();
         Ok(Layout { names, index, ordered, regions, min: draft.min, max: draft.max, side })
     }
@@ -164,7 +166,9 @@ impl Solver {
     }
 
     fn rule(&mut self, leaf: Term) -> Result<Option<Rule>> {
-        let Node::Members { except, keys, value } = self.terms[leaf].clone() else { return Ok(None) };
+        let Node::Members { except, keys, value } = self.terms[leaf].clone() else {
+            return Ok(None);
+        };
         Ok(Some(Rule { except, keys: self.restrict(keys, Kind::String)?, value }))
     }
 
@@ -245,7 +249,11 @@ impl Solver {
         Ok((!languages.is_empty()).then_some(Cell { keys, inside, languages }))
     }
 
-    fn name_if_few(&mut self, language: &Language, words: &mut IndexSet<Word, FxBuildHasher>) -> bool {
+    fn name_if_few(
+        &mut self,
+        language: &Language,
+        words: &mut IndexSet<Word, FxBuildHasher>,
+    ) -> bool {
         let Language { dfa, min, max } = language;
         let Some(start) = dfa.start() else { return true };
         let few = dfa.count(start, *min, *max, FEW_KEYS + 1) <= FEW_KEYS;
@@ -274,7 +282,8 @@ impl Solver {
 
     /// Whether a rule gives keys a purpose, by a pattern or a schema, rather than tolerates them.
     fn describes(&self, rule: &Rule) -> bool {
-        let is_pattern = |&term: &Term| matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. });
+        let is_pattern =
+            |&term: &Term| matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. });
         rule.value != Term::TRUE || self.conjuncts(rule.keys).iter().any(is_pattern)
     }
 

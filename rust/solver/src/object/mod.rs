@@ -146,7 +146,10 @@ impl Solver {
     }
 
     fn can_take(&mut self, layout: &Layout, progress: &Progress, key: Key) -> Result<bool> {
-        if progress.side == Term::TRUE && layout.max == UNBOUNDED && progress.count + 1 >= layout.min {
+        if progress.side == Term::TRUE
+            && layout.max == UNBOUNDED
+            && progress.count + 1 >= layout.min
+        {
             return self.inhabited(layout.subject(key).1);
         }
         let mut next = progress.taking(layout, key);
@@ -195,7 +198,8 @@ impl Solver {
         let once = |key, value| Move { key, value, times: 1 };
 
         let mut spare = Vec::new();
-        for index in progress.open_names(&layout).filter(|&name| !decided.contains_key(&Key(name))) {
+        for index in progress.open_names(&layout).filter(|&name| !decided.contains_key(&Key(name)))
+        {
             let name = &layout.names[index as usize];
             if name.required { &mut moves } else { &mut spare }.push(once(Key(index), name.value));
         }
@@ -210,7 +214,11 @@ impl Solver {
         }
         for (index, region) in (layout.names.len() as u32..).zip(&layout.regions) {
             let times = self.capacity(region, short)?;
-            moves.extend((times > 0).then_some(Move { key: Key(index), value: region.value, times }));
+            moves.extend((times > 0).then_some(Move {
+                key: Key(index),
+                value: region.value,
+                times,
+            }));
             short -= times;
         }
         moves.sort_by_key(|member| member.key);
@@ -249,7 +257,9 @@ impl Layout {
                 let name = &self.names[key as usize];
                 (Subject::Name(name.word), name.value)
             }
-            Some(region) => (Subject::Region(self.regions[region].keys), self.regions[region].value),
+            Some(region) => {
+                (Subject::Region(self.regions[region].keys), self.regions[region].value)
+            }
         }
     }
 

@@ -33,7 +33,11 @@ impl Goal {
 
 impl Solver {
     /// The decisions that the side condition needs. A move whose value is false leaves its key out.
-    pub(super) fn plan_members(&mut self, layout: &Layout, progress: &Progress) -> Result<Option<Plan>> {
+    pub(super) fn plan_members(
+        &mut self,
+        layout: &Layout,
+        progress: &Progress,
+    ) -> Result<Option<Plan>> {
         let certain = progress.count.saturating_add(progress.missing);
         if certain.max(layout.min) > layout.max {
             return Ok(None);
@@ -48,7 +52,10 @@ impl Solver {
                 spare += u32::from(!name.required && self.inhabited(name.value)?);
             }
         }
-        self.search(layout, Goal { layout: progress.layout, side: progress.side, need, room, spare })
+        self.search(
+            layout,
+            Goal { layout: progress.layout, side: progress.side, need, room, spare },
+        )
     }
 
     fn search(&mut self, layout: &Layout, goal: Goal) -> Result<Option<Plan>> {
