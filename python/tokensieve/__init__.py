@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ._constraints import Choice, Constraint, JsonSchema, Regex, compile
+from ._decoding import Classification, Delta, Generation, classify, generate, generate_many, stream
 from ._errors import (
     BudgetError,
     ConstraintError,
@@ -13,6 +14,7 @@ from ._errors import (
     VocabularyError,
 )
 from ._masking import apply_mask
+from ._models import Model, Seq, TableModel, Usage
 from ._native import Index, Matcher, fill_masks
 from ._native import __version__ as __version__
 from ._vocabulary import Vocabulary
@@ -21,25 +23,38 @@ from ._vocabulary import Vocabulary
 __all__ = [
     "BudgetError",
     "Choice",
+    "Classification",
     "Constraint",
     "ConstraintError",
+    "Delta",
     "Error",
+    "Generation",
     "Index",
     "JsonSchema",
     "LimitError",
     "Matcher",
+    "Model",
     "NoValidOutput",
     "Regex",
+    "Seq",
     "StepLimitError",
+    "TableModel",
+    "Usage",
     "Vocabulary",
     "VocabularyError",
     "apply_mask",
+    "classify",
     "compile",
     "fill_masks",
+    "generate",
+    "generate_many",
+    "stream",
 ]
 
 if TYPE_CHECKING:
     from ._integrations.transformers import LogitsProcessor as LogitsProcessor
+    from ._models.huggingface import TransformersModel as TransformersModel
+    from ._models.huggingface import load as load
 else:
 
     def __getattr__(name: str) -> object:
@@ -47,4 +62,8 @@ else:
             from ._integrations.transformers import LogitsProcessor
 
             return LogitsProcessor
+        if name in ("TransformersModel", "load"):
+            from ._models import huggingface
+
+            return getattr(huggingface, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

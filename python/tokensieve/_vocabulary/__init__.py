@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, SupportsIndex
 
 from .. import _native
 from .._errors import VocabularyError
 from .loaders import read_tokenizer
+from .spelling import Spellings
 from .table import TokenTable
 
 EndTokens = SupportsIndex | Iterable[SupportsIndex] | None
@@ -20,7 +22,7 @@ class Vocabulary(_native.Vocabulary):
 
     `Vocabulary(tokens, eos_token_ids, special_token_ids=(), size=None, encode=None)` takes the
     bytes directly. `size` is the width of the model's logits, if that is more than `len(tokens)`.
-    `encode` turns text into token ids for `Matcher.forced_tokens`. Make one vocabulary per
+    `encode` turns text into token ids as the model's tokenizer would. Make one vocabulary per
     tokenizer and keep it: it holds the masks that constraints share.
     """
 
@@ -28,6 +30,33 @@ class Vocabulary(_native.Vocabulary):
 
     drops_first_space: bool = False
     """Whether the tokenizer's decoding removes a space from the start of a text."""
+
+    def __init__(
+        self,
+        tokens: Iterable[bytes],
+        eos_token_ids: Iterable[SupportsIndex],
+        special_token_ids: Iterable[SupportsIndex] = (),
+        size: SupportsIndex | None = None,
+        encode: Callable[[str], Iterable[SupportsIndex]] | None = None,
+    ) -> None:
+        self._encoder = encode
+
+    def encode(self, text: str) -> list[int]:
+        """Text tokens that spell exactly `text`: the encoder's, or else the longest matches.
+
+        Raises `VocabularyError` if there are none.
+        """
+        target = text.encode()
+        if self._encoder is not None:
+            tokens = list(map(operator.index, self._encoder(text)))
+            are_text = all(0 <= token < self.size and self.is_text(token) for token in tokens)
+            if are_text and b"".join(map(self.token_bytes, tokens)) == target:
+                return tokens
+        return self._spellings.spell(target)
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self)
 
     @classmethod
     def from_tokenizer(

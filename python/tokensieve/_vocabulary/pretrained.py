@@ -32,11 +32,15 @@ def load(name: str, **options: Any) -> Pretrained:
     generation = _optional(transformers.GenerationConfig, name, options)
     if generation is None and config is not None:
         generation = transformers.GenerationConfig.from_model_config(config)
+    return Pretrained(tokenizer, config, end_tokens_of(tokenizer, generation))
 
+
+def end_tokens_of(tokenizer: Any, generation: Any) -> list[int]:
+    """The tokenizer's end token and those of a generation config."""
     declared = getattr(generation, "eos_token_id", None)
     ends = [tokenizer.eos_token_id, *(declared if isinstance(declared, list) else [declared])]
     known = (end for end in ends if end is not None and 0 <= end < len(tokenizer))
-    return Pretrained(tokenizer, config, list(dict.fromkeys(known)))
+    return list(dict.fromkeys(known))
 
 
 def _optional(kind: Any, name: str, options: dict[str, Any]) -> Any:

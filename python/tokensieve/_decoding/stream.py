@@ -1,0 +1,68 @@
+"""Generating an output piece by piece."""
+
+import codecs
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic
+
+from .._constraints import Constraint, JsonSchema
+from .._models import Driver, Model, PromptLike, Sampling, driver_of
+from .loop import decode
+from .partial import partial_json
+from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of, output_bytes
+
+
+@dataclass(frozen=True)
+class Delta(Generic[T]):
+    """A piece of an output, in whole characters."""
+
+    __module__ = "tokensieve"
+
+    delta: str
+    """The new text, which only the last piece can be without."""
+    text: str
+    """All the text so far."""
+    result: Generation[T] | None
+    """The finished output, in the last piece."""
+    _is_json: bool = field(repr=False)
+
+    @cached_property
+    def value(self) -> Any:
+        """So far: the JSON data that is certain, or the text; at last, `result.value`."""
+        if self.result is not None:
+            return self.result.value
+        return partial_json(self.text) if self._is_json else self.text
+
+
+def stream(
+    model: Model,
+    prompt: PromptLike,
+    constraint: type[T] | Constraint | Mapping[str, Any] | bool | None = None,
+    max_tokens: int = DEFAULT_MAX_TOKENS,
+    temperature: float = 0.0,
+    seed: int | None = None,
+    *,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    jump_forward: bool = True,
+    lift_masks: bool = True,
+) -> Generator[Delta[T], None, None]:
+    """Like `generate`, but yields the text as it is written. The model runs only while you read."""
+    sampling = Sampling(temperature, top_k, top_p)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks)
+    driver = driver_of(model)
+    return deltas(driver, Row(driver, prompt, constraint_of(constraint), settings), settings)
+
+
+def deltas(driver: Driver, row: Row, settings: Settings) -> Generator[Delta[Any], None, None]:
+    is_json = isinstance(row.constraint, JsonSchema)
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    text, sent = "", 0
+    with closing(decode(driver, [row], settings)) as steps:
+        for _ in steps:
+            delta = decoder.decode(output_bytes(driver.vocab, row.tokens[sent:], is_start=not sent))
+            text, sent = text + delta, len(row.tokens)
+            if delta or row.is_over:
+                yield Delta(delta, text, row.result() if row.is_over else None, is_json)

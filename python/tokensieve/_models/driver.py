@@ -1,0 +1,127 @@
+"""What a decoder asks of any model, answered with the four members of `Model`.
+
+The package's own models refine these answers through a private `_driver` method.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._constraints.base import brief
+from .._errors import BudgetError
+from .._masking import apply_mask
+from .protocol import Floats, Model, PromptLike
+from .sampling import Sampling
+from .seq import Seq
+
+Masks = Callable[[], NDArray[np.int32]]
+"""Gives one mask for each sequence, and waits for them if need be."""
+
+
+class Driver:
+    """A model, with defaults for what the protocol leaves out."""
+
+    cache_tokens: int | None = None
+    """How many tokens the model can keep cached at once."""
+
+    is_slow = True
+    """Whether a call takes long enough for work on another thread to hide behind it."""
+
+    continues_documents = False
+    """Whether a string prompt begins a document, which need not end where an answer does."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.vocab = model.vocab
+
+    def start(self, prompt: PromptLike) -> Seq:
+        """The sequence that the output follows."""
+        if isinstance(prompt, Seq):
+            return prompt
+        if isinstance(prompt, str):
+            _check_text(prompt)
+            return Seq(self.encode(prompt))
+        if not isinstance(prompt, Sequence) or not prompt or not all(map(_is_message, prompt)):
+            raise TypeError(
+                'a prompt is a string or a list of messages, each with a "role" and a "content", '
+                f"not {brief(prompt)}"
+            )
+        for message in prompt:
+            if isinstance(content := message.get("content"), str):
+                _check_text(content)
+        return Seq(self.model.chat(prompt, True))
+
+    def encode(self, text: str) -> list[int]:
+        """The tokens of a string prompt."""
+        return self.vocab.encode(text)
+
+    def room(self, start: Seq) -> int | None:
+        """How many tokens can follow `start`, if there is a limit."""
+        return None
+
+    def budget(self, start: Seq, max_tokens: int) -> int:
+        """As many of `max_tokens` as the model's context has room for."""
+        room = self.room(start)
+        if room is not None and room < 1:
+            raise BudgetError(f"the prompt has {len(start)} tokens, and fills the model's context")
+        return max_tokens if room is None else min(max_tokens, room)
+
+    def shares_prefixes(self, length: int) -> bool:
+        """Whether one call about a sequence and its prefixes is far cheaper than one for each."""
+        return False
+
+    def cached(self, seq: Seq) -> int:
+        """How many of the first tokens of `seq` the model need not read again."""
+        return 0
+
+    def logprobs(self, seqs: Sequence[Seq]) -> Floats:
+        """The model's `logprobs`, checked for shape. The array may be the model's own."""
+        rows = np.asarray(self.model.logprobs(seqs))
+        if rows.shape != (len(seqs), self.vocab.size):
+            raise ValueError(
+                f"the model's logprobs have shape {rows.shape}, not {(len(seqs), self.vocab.size)}"
+            )
+        return rows
+
+    def draw(
+        self,
+        seqs: Sequence[Seq],
+        masks: Masks,
+        sampling: Sampling,
+        uniforms: Sequence[float],
+        lift: bool,
+    ) -> list[int]:
+        """An allowed next token for each sequence, or `NO_TOKEN` where all have probability 0."""
+        scores = self.logprobs(seqs).astype(np.float64, order="C")
+        apply_mask(scores, masks())
+        return list(map(sampling.draw, scores, uniforms))
+
+
+def driver_of(model: Model) -> Driver:
+    """The best driver for `model`."""
+    # Asking the class leaves out proxies that forward attributes, whose `logprobs` must be called.
+    own: Callable[[Model], Driver] | None = getattr(type(model), "_driver", None)
+    if own is not None:
+        return own(model)
+    if not (hasattr(model, "vocab") and hasattr(model, "logprobs")):
+        raise TypeError(
+            f"expected a tokensieve model, not {type(model).__name__}: "
+            "use load(name) or TransformersModel(model, tokenizer)"
+        )
+    return Driver(model)
+
+
+def _is_message(message: object) -> bool:
+    return (
+        isinstance(message, Mapping)
+        and isinstance(message.get("role"), str)
+        and ("content" in message or "tool_calls" in message)
+    )
+
+
+def _check_text(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(f"the prompt is not valid Unicode at offset {error.start}") from None

@@ -1,0 +1,79 @@
+"""Masking and sampling on the model's device, by the rules of `Sampling`."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..._masking import apply_mask
+from ..driver import Masks
+from ..sampling import NO_TOKEN, Sampling
+from ..seq import Seq
+from .device import send
+from .runner import Runner
+
+# Rows of the output layer are copied before use, which pays up to this share of them.
+_LIFTED_SHARE = 1 / 8
+
+
+def draw(
+    runner: Runner,
+    device: torch.device,
+    seqs: Sequence[Seq],
+    masks: Masks,
+    sampling: Sampling,
+    uniforms: Sequence[float],
+    lift: bool,
+) -> torch.Tensor:
+    """An allowed token to follow each of `seqs`. Nothing here waits for the device."""
+
+    @cache
+    def narrowed() -> tuple[torch.Tensor | None, NDArray[np.int32]]:
+        ids, mask = _narrow(masks(), runner.width) if lift and runner.lifts else (None, masks())
+        return None if ids is None else send(ids, device), mask
+
+    logits = runner.logits(seqs, lambda: narrowed()[0])
+    ids, mask = narrowed()
+    apply_mask(logits, send(mask, device))
+    best, columns = logits.max(1)
+    if sampling.temperature > 0:
+        columns = _sample(logits, best, sampling, uniforms)
+    return torch.where(best.isfinite(), columns if ids is None else ids[columns], NO_TOKEN)
+
+
+def _narrow(
+    mask: NDArray[np.int32], width: int
+) -> tuple[NDArray[np.int64] | None, NDArray[np.int32]]:
+    """The ids that any row allows and the mask over just those, if they are few."""
+    union = np.bitwise_or.reduce(mask, 0).view(np.uint8)
+    allowed = np.unpackbits(union, bitorder="little").view(np.bool_)
+    if not 0 < np.count_nonzero(allowed) <= width * _LIFTED_SHARE:
+        return None, mask
+    ids = np.flatnonzero(allowed)
+    bits = np.zeros((len(mask), -(-len(ids) // 32) * 32), np.uint8)
+    bits[:, : len(ids)] = (mask[:, ids >> 5] >> (ids & 31)) & 1
+    return ids, np.packbits(bits, 1, bitorder="little").view(np.int32)
+
+
+def _sample(
+    logits: torch.Tensor, best: torch.Tensor, sampling: Sampling, uniforms: Sequence[float]
+) -> torch.Tensor:
+    # Apple's GPUs have no doubles.
+    points = np.array(uniforms, np.float32 if logits.is_mps else np.float64)
+    uniform = send(points[:, None], logits.device)
+    temperature = max(sampling.temperature, torch.finfo(uniform.dtype).tiny)
+    weights = ((logits.to(uniform.dtype) - best[:, None]) / temperature).exp()
+    last = weights.shape[1] - 1
+    if sampling.top_k is not None and sampling.top_k <= last:
+        weights *= weights >= weights.topk(sampling.top_k).values[:, -1:]
+    if sampling.top_p is not None and sampling.top_p < 1:
+        ranked = weights.sort(descending=True).values
+        sums = ranked.cumsum(1)
+        cut = (sums < sampling.top_p * sums[:, -1:]).sum(1, keepdim=True)
+        weights *= weights >= ranked.gather(1, cut.clamp(max=last))
+    # A parallel sum can round so that it rises at a banned token, which must still not be drawn.
+    sums = weights.cumsum(1) * (weights > 0)
+    point = uniform.clamp(max=1 - torch.finfo(uniform.dtype).eps) * sums.amax(1, keepdim=True)
+    return (sums > point).byte().argmax(1)

@@ -1,0 +1,56 @@
+"""Loading a model and its tokenizer by name."""
+
+import os
+from typing import Any
+
+import torch
+import transformers
+
+from ..._vocabulary import EndTokens
+from .model import TransformersModel
+
+# The options that say where the files are, which the tokenizer and the config need too.
+_SOURCE = (
+    "cache_dir",
+    "force_download",
+    "gguf_file",
+    "local_files_only",
+    "revision",
+    "subfolder",
+    "token",
+    "trust_remote_code",
+)
+
+
+def load(
+    name: str | os.PathLike[str],
+    *,
+    device: str | torch.device | None = None,
+    dtype: str | torch.dtype | None = None,
+    cache_bytes: int | None = None,
+    eos_token_ids: EndTokens = None,
+    **options: Any,
+) -> TransformersModel:
+    """Loads a causal or encoder-decoder model from the Hugging Face Hub or from a folder.
+
+    `device` defaults to a CUDA GPU if there is one. `dtype` defaults to float32 on the CPU, where
+    half precision is mostly far slower, and to the checkpoint's own elsewhere. `options`, such as
+    `revision`, go to `from_pretrained`. A model's own code runs only with `trust_remote_code=True`.
+    """
+    name = os.fspath(name)
+    if name.startswith((".", "/", "~")) and not os.path.isdir(name := os.path.expanduser(name)):
+        raise FileNotFoundError(f"there is no such folder as {name[:200]}")
+    options.setdefault("trust_remote_code", False)
+    source = {key: options[key] for key in _SOURCE if key in options}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+    config = transformers.AutoConfig.from_pretrained(name, **source)
+
+    is_seq2seq = config.is_encoder_decoder
+    kind = transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
+    device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if dtype is None:
+        dtype = torch.float32 if device.type == "cpu" else "auto"
+    model = kind.from_pretrained(name, dtype=dtype, **options)
+    if "device_map" not in options:
+        model = model.to(device)
+    return TransformersModel(model, tokenizer, cache_bytes=cache_bytes, eos_token_ids=eos_token_ids)

@@ -1,0 +1,197 @@
+"""A transformers model and its tokenizer, as a `Model`."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from ..._vocabulary import EndTokens, Vocabulary
+from ..._vocabulary.loaders import read_tokenizer
+from ..._vocabulary.pretrained import end_tokens_of
+from ..driver import Driver, Masks
+from ..protocol import Floats, Message
+from ..sampling import Sampling
+from ..seq import Seq, as_seqs, prefixes
+from .device import send
+from .drawing import draw
+from .prompts import Prompts
+from .runner import Runner
+
+# Bounds the memory that full rows of logits take while long tails are scored.
+_MOST_SCORED_LOGITS = 1 << 26
+
+
+class TransformersModel:
+    """A causal or encoder-decoder model of the transformers library, with its tokenizer.
+
+    `model` is not altered, and its weights are not copied. `cache_bytes` caps the key-value cache:
+    by default at half of a GPU's free memory, or else at 4 GiB. `eos_token_ids` replaces the end
+    tokens of the tokenizer and the generation config, whose other settings are ignored.
+    """
+
+    __module__ = "tokensieve"
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        *,
+        cache_bytes: int | None = None,
+        eos_token_ids: EndTokens = None,
+    ) -> None:
+        # Passes vary in shape, so they use the modules inside `torch.compile`'s wrapper.
+        network = getattr(model, "_orig_mod", model)
+        _check_arguments(network, tokenizer, cache_bytes)
+        table = read_tokenizer(tokenizer)
+        self.model, self.tokenizer = model, tokenizer
+        self._runner = Runner(network, cache_bytes)
+        width = self._runner.width
+        if eos_token_ids is None:
+            ends = end_tokens_of(tokenizer, network.generation_config)
+            eos_token_ids = [end for end in ends if end < width]
+        self.vocab = Vocabulary._from_table(table.within(width), width, eos_token_ids)
+        self._prompts = Prompts(tokenizer, self.vocab)
+        self._readable: int = network.get_input_embeddings().weight.shape[0]
+        config = network.config.get_text_config(decoder=True)
+        context = getattr(config, "max_position_embeddings", None)
+        self._context: int | None = context if context and context > 0 else None
+
+    @property
+    def shares_cache(self) -> bool:
+        """Whether sequences share their ancestors' keys and values, and a batch takes one pass."""
+        return self._runner.is_shared(1)
+
+    @property
+    def lifts_masks(self) -> bool:
+        """Whether a narrow mask spares the output layer's other rows."""
+        return self._runner.lifts and self.shares_cache
+
+    def logprobs(self, seqs: Sequence[Seq]) -> Floats:
+        """The log-probabilities of each sequence's next token, as float32 `[len(seqs), size]`."""
+        if not (seqs := self._checked(seqs)):
+            return np.empty((0, self.vocab.size), np.float32)
+        with torch.inference_mode():
+            return self._runner.logits(seqs).float().log_softmax(1).cpu().numpy()
+
+    def score(self, seqs: Sequence[Seq], tails: Sequence[Sequence[int]]) -> list[Floats]:
+        """The log-probability of each token of each tail, after its sequence."""
+        pairs = list(zip(as_seqs(seqs), tails, strict=True))
+        before = self._checked([at for seq, tail in pairs for at in prefixes(seq, tail)])
+        tokens = np.array([operator.index(t) for _, tail in pairs for t in tail], np.int64)
+        if len(tokens) and tokens.max() >= self.vocab.size:
+            raise ValueError(f"the model has no token {tokens.max()}")
+        scores = np.empty(len(tokens), np.float32)
+        step = max(1, _MOST_SCORED_LOGITS // self.vocab.size)
+        with torch.inference_mode():
+            for part in (slice(at, at + step) for at in range(0, len(tokens), step)):
+                rows = self._runner.logits(before[part]).float().log_softmax(1)
+                chosen = send(tokens[part, None], rows.device)
+                scores[part] = rows.gather(1, chosen)[:, 0].cpu().numpy()
+        return list(np.split(scores, list(accumulate(len(tail) for _, tail in pairs)))[:-1])
+
+    def chat(self, messages: Sequence[Message], open: bool) -> list[int]:
+        """The tokens of a chat, by the tokenizer's template.
+
+        If `open`, they continue a last message of the assistant's, or else begin its answer.
+        """
+        return self._prompts.chat(messages, open) + (self._runner.replay.opening if open else [])
+
+    def clear_cache(self) -> None:
+        """Frees the key-value cache. Call it after changing the model's weights."""
+        self._runner.clear()
+
+    def _room(self, seq: Seq) -> int | None:
+        if self._context is None:
+            return None
+        read = self._runner.replay.input_length(seq)
+        return -1 if read > self._context else self._context - (len(seq) - read)
+
+    def _checked(self, seqs: Sequence[Seq]) -> list[Seq]:
+        seqs = as_seqs(seqs)
+        for seq in seqs:
+            if not seq:
+                raise ValueError("a sequence needs at least one token, such as a start token")
+            if (room := self._room(seq)) is not None and room < 0:
+                raise ValueError(
+                    f"a sequence has {len(seq)} tokens, but the context holds {self._context}"
+                )
+        # On a GPU, an id out of range would spoil the whole process.
+        if (highest := max(self._unread(seqs), default=0)) >= self._readable:
+            raise ValueError(f"the model has no token {highest}; is this its tokenizer?")
+        return seqs
+
+    def _unread(self, seqs: list[Seq]) -> Iterator[int]:
+        """The tokens of `seqs` that are not in the cache."""
+        seen = set[Seq]()
+        for seq in seqs:
+            for node in seq._lineage():
+                if node in seen or self._runner.holds(node):
+                    break
+                seen.add(node)
+                yield node._token
+
+    def _driver(self) -> Driver:
+        return _TransformersDriver(self)
+
+
+class _TransformersDriver(Driver):
+    model: TransformersModel
+
+    def __init__(self, model: TransformersModel) -> None:
+        super().__init__(model)
+        self._runner = runner = model._runner
+        # Whoever has replaced `logprobs` wants it to be called.
+        self._is_fused = getattr(model.logprobs, "__func__", None) is TransformersModel.logprobs
+        self.cache_tokens = runner.tree.slots.capacity if runner.tree else None
+        self.continues_documents = not runner.replay.opening
+
+    def shares_prefixes(self, length: int) -> bool:
+        return self._runner.is_shared(length)
+
+    def encode(self, text: str) -> list[int]:
+        tokens, opening = self.model._prompts.text(text), self._runner.replay.opening
+        return _without_opening(tokens, opening) + opening
+
+    def room(self, start: Seq) -> int | None:
+        return self.model._room(start)
+
+    def cached(self, seq: Seq) -> int:
+        return self._runner.cached(seq)
+
+    def draw(
+        self,
+        seqs: Sequence[Seq],
+        masks: Masks,
+        sampling: Sampling,
+        uniforms: Sequence[float],
+        lift: bool,
+    ) -> list[int]:
+        if not self._is_fused:
+            return super().draw(seqs, masks, sampling, uniforms, lift)
+        seqs, device = self.model._checked(seqs), self.model.model.device
+        with torch.inference_mode():
+            return draw(self._runner, device, seqs, masks, sampling, uniforms, lift).tolist()
+
+
+def _without_opening(tokens: list[int], opening: list[int]) -> list[int]:
+    """An encoder's input without the token that would be taken for the start of the output."""
+    return [token for token in tokens[:-1] if token not in opening[:1]] + tokens[-1:]
+
+
+def _check_arguments(model: Any, tokenizer: Any, cache_bytes: int | None) -> None:
+    if not isinstance(model, torch.nn.Module) or not hasattr(model, "config"):
+        hint = "; to load one by name, use load(name)" if isinstance(model, str) else ""
+        raise TypeError(f"expected a transformers model, not {type(model).__name__}{hint}")
+    if not model.can_generate() or model.main_input_name != "input_ids":
+        raise TypeError(
+            f"{type(model).__name__} does not write text from text; load the model with "
+            "AutoModelForCausalLM or AutoModelForSeq2SeqLM"
+        )
+    if not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
+        raise TypeError(f"expected a transformers tokenizer, not {type(tokenizer).__name__}")
+    if cache_bytes is not None and operator.index(cache_bytes) < 0:
+        raise ValueError(f"cache_bytes must not be negative, but is {cache_bytes}")

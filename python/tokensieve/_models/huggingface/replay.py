@@ -1,0 +1,108 @@
+"""Running any model one sequence at a time, on the cache that the model itself keeps."""
+
+import copy
+import inspect
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.modeling_outputs import BaseModelOutput
+
+from ..seq import Seq
+from .device import send
+from .twin import twin_of
+
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
+_MOST_KEPT = 64
+
+_State = dict[str, Any]
+"""The arguments with which the model goes on from a sequence."""
+
+
+class Replay:
+    """A model that remembers only the sequences of its last call, and reads any other afresh."""
+
+    def __init__(self, model: Any, rescaled_past: int | None = None) -> None:
+        """Past `rescaled_past` tokens, the model encodes the earlier positions differently."""
+        self._network = twin_of(model)
+        self._rescaled_past = rescaled_past
+        self._parameters = inspect.signature(self._network.forward).parameters
+        self._states: dict[Seq, _State] = {}
+        self.keeps_state = True
+
+        # An encoder-decoder's sequence is its input, then this opening, then its output.
+        self.opening: list[int] = []
+        if model.config.is_encoder_decoder:
+            settings = model.generation_config
+            start = settings.decoder_start_token_id
+            first = (
+                settings.bos_token_id if start is None else start,
+                settings.forced_bos_token_id,
+            )
+            self.opening = [token for token in first if token is not None]
+
+    def clear(self) -> None:
+        self._states = {}
+
+    def input_length(self, tokens: Sequence[int]) -> int:
+        """How many of `tokens` go to an encoder."""
+        if not self.opening:
+            return 0
+        start, tokens = self.opening[0], list(tokens)
+        if start not in tokens[1:]:
+            raise ValueError("an encoder-decoder's sequence must begin with a prompt from chat()")
+        at = tokens.index(start, 1)
+        # BART's input ends with the very token that starts its output.
+        return at + (tokens[at + 1 : at + 1 + len(self.opening)] == self.opening)
+
+    def logits(self, seqs: Sequence[Seq]) -> torch.Tensor:
+        """The logits after each of `seqs`."""
+        runs, pending = [], dict.fromkeys(seqs)
+        for leaf in sorted(pending, key=len, reverse=True):
+            if leaf in pending:
+                runs.append([node for node in leaf._lineage() if node in pending][::-1])
+                for node in runs[-1]:
+                    del pending[node]
+
+        states, self._states = self._states, {}
+        bases = [self._base(run, states) for run in runs]
+        heirs, rows = Counter(bases), {}
+        for run, base in zip(runs, bases, strict=True):
+            heirs[base] -= 1
+            state = states.get(base, {})
+            logits, state = self._run(run, base, copy.deepcopy(state) if heirs[base] else state)
+            rows.update(zip(run, logits, strict=True))
+            if state and len(self._states) < _MOST_KEPT:
+                self._states[run[-1]] = state
+        return torch.stack([rows[seq] for seq in seqs])
+
+    def _base(self, run: list[Seq], states: dict[Seq, _State]) -> Seq:
+        """The longest remembered sequence that the run can go on from."""
+        earlier = (node for node in run[0]._lineage() if node is not run[0])
+        base = next((node for node in earlier if node in states), Seq())
+        limit = self._rescaled_past
+        return Seq() if limit is not None and len(base) <= limit < len(run[-1]) else base
+
+    def _run(self, run: list[Seq], base: Seq, state: _State) -> tuple[torch.Tensor, _State]:
+        leaf, device = run[-1], self._network.device
+        tokens = np.array([leaf.tokens], np.int64)
+        split = self.input_length(leaf)
+        inputs = {**state, "use_cache": self.keeps_state, "return_dict": True}
+        own = "decoder_input_ids" if self.opening else "input_ids"
+        inputs[own] = send(tokens[:, max(split, len(base)) :], device)
+        if self.opening and not state:
+            inputs["input_ids"] = send(tokens[:, :split], device)
+        if "logits_to_keep" in self._parameters:
+            inputs["logits_to_keep"] = len(leaf) - len(run[0]) + 1
+
+        output = self._network(**inputs)
+        logits = output.logits[0, send(np.array([len(n) - len(leaf) - 1 for n in run]), device)]
+        name = next((name for name in _CACHE_NAMES if name in output), None)
+        if name is None or not self.keeps_state:
+            return logits, {}
+        state = {name: output[name]}
+        if self.opening:
+            state["encoder_outputs"] = BaseModelOutput(output.encoder_last_hidden_state)
+        return logits, state

@@ -1,0 +1,117 @@
+"""Running a model over a trie of sequences: each token is computed once, whoever shares it."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from ..seq import Seq
+from .attention import Attention, Store
+from .device import send
+from .slots import Chain, Slots
+from .twin import twin_of
+
+Columns = Callable[[], torch.Tensor | None]
+"""Gives the ids whose logits are wanted, or None for all. It is called as late as possible."""
+
+# Bounds the memory that activations and attention masks take.
+_MOST_TOKENS = 4096
+
+_IMPLEMENTATION = "tokensieve"
+
+
+@dataclass(frozen=True)
+class _Pass:
+    attention: Attention
+    wanted: torch.Tensor
+    columns: Columns | None
+
+
+_CURRENT: ContextVar[_Pass] = ContextVar("tokensieve_pass")
+
+
+def _attend(module: object, *tensors: Any, **options: Any) -> tuple[torch.Tensor, None]:
+    return _CURRENT.get().attention(*tensors, **options), None
+
+
+def _project(head: Any, whole: Callable[[torch.Tensor], Any], hidden: torch.Tensor) -> Any:
+    """The output layer, for the wanted tokens and ids. The model itself scales or caps the rest."""
+    current = _CURRENT.get()
+    hidden = hidden.index_select(1, current.wanted)
+    if current.columns is None or (columns := current.columns()) is None:
+        return whole(hidden)
+    bias = None if head.bias is None else head.bias.index_select(0, columns)
+    return torch.nn.functional.linear(hidden, head.weight.index_select(0, columns), bias)
+
+
+transformers.AttentionInterface.register(_IMPLEMENTATION, _attend)
+
+
+class Tree:
+    """A model whose attention reads a cache of `capacity` tokens that is shared by ancestry."""
+
+    def __init__(self, model: Any, capacity: int) -> None:
+        self._network = twin_of(model, _IMPLEMENTATION)
+        self.head = self._network.get_output_embeddings()
+        self.head.forward = partial(_project, self.head, self.head.forward)
+        self.has_window = False
+        """Whether a layer has asked for a sliding window."""
+        self.clear(capacity)
+
+    def clear(self, capacity: int | None = None) -> None:
+        self.slots: Slots = Slots(self.slots.capacity if capacity is None else capacity)
+        self.store = Store(self.slots.capacity)
+
+    def logits(self, seqs: Sequence[Seq], columns: Columns | None = None) -> torch.Tensor:
+        """The logits after each of `seqs`, none of which is empty or longer than the capacity."""
+        try:
+            return self._logits(seqs, columns)
+        except BaseException:
+            # Slots are handed out before they are written.
+            self.clear()
+            raise
+
+    def _logits(self, seqs: Sequence[Seq], columns: Columns | None) -> torch.Tensor:
+        wanted = dict.fromkeys(seqs)
+        while (chains := self.slots.plan(wanted, _MOST_TOKENS)) is None:
+            if len(wanted) > 1:
+                halves = seqs[: len(seqs) // 2], seqs[len(seqs) // 2 :]
+                return torch.cat([self._logits(half, columns) for half in halves])
+            self._logits([seqs[0].prefix(self.slots.cached(seqs[0]) + _MOST_TOKENS)], columns)
+
+        device = self._network.device
+        logits = self._run(chains, list(wanted), columns, device)
+        if len(wanted) == len(seqs):
+            return logits
+        rows = {seq: row for row, seq in enumerate(wanted)}
+        return logits[send(np.array([rows[seq] for seq in seqs]), device)]
+
+    def _run(
+        self, chains: list[Chain], wanted: list[Seq], columns: Columns | None, device: torch.device
+    ) -> torch.Tensor:
+        nodes = [node for chain in chains for node in chain.nodes]
+        places = {node: place for place, node in enumerate(nodes)}
+        tokens = send(np.array([[node.token for node in nodes]], np.int64), device)
+        attention = Attention(chains, self.store, self.slots.extent, device)
+        current = _Pass(attention, send(np.array([places[s] for s in wanted]), device), columns)
+
+        before = _CURRENT.set(current)
+        try:
+            output = self._network(
+                input_ids=tokens,
+                position_ids=attention.positions[None],
+                use_cache=False,
+                return_dict=True,
+            )
+        finally:
+            _CURRENT.reset(before)
+        logits: torch.Tensor = output.logits[0]
+        if not attention.layers or len(logits) != len(wanted):
+            raise NotImplementedError("it has attention or an output layer of its own")
+        self.has_window |= attention.has_window
+        return logits
