@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ class Replay:
         self._parameters = inspect.signature(self._network.forward).parameters
         self._states: dict[Seq, _State] = {}
         self.keeps_state = True
+        self.steps_singly = False
+        """Whether the model goes on from its cache by only one token a pass, as Mamba does."""
 
         # An encoder-decoder's sequence is its input, then this opening, then its output.
         self.opening: list[int] = []
@@ -86,6 +89,14 @@ class Replay:
         return Seq() if limit is not None and len(base) <= limit < len(run[-1]) else base
 
     def _run(self, run: list[Seq], base: Seq, state: _State) -> tuple[torch.Tensor, _State]:
+        if not (state and self.steps_singly):
+            return self._pass(run, base, state)
+        rows = {}
+        for node in [*takewhile(lambda node: node is not base, run[-1]._lineage())][::-1]:
+            (rows[node],), state = self._pass([node], node.prefix(len(node) - 1), state)
+        return torch.stack([rows[node] for node in run]), state
+
+    def _pass(self, run: list[Seq], base: Seq, state: _State) -> tuple[torch.Tensor, _State]:
         leaf, device = run[-1], self._network.device
         tokens = np.array([leaf.tokens], np.int64)
         split = self.input_length(leaf)
@@ -99,7 +110,7 @@ class Replay:
 
         output = self._network(**inputs)
         logits = output.logits[0, send(np.array([len(n) - len(leaf) - 1 for n in run]), device)]
-        name = next((name for name in _CACHE_NAMES if name in output), None)
+        name = next((name for name in _CACHE_NAMES if name in set(output)), None)
         if name is None or not self.keeps_state:
             return logits, {}
         state = {name: output[name]}

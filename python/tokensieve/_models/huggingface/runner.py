@@ -75,11 +75,18 @@ class Runner:
     def _replayed(self, seqs: list[Seq]) -> torch.Tensor:
         # Most models never come here, so this trial waits until it is needed.
         if self._probe is not None:
-            self.replay.keeps_state = True
-            is_right = _shown("the model's own cache", self._probe.check, self.replay.logits)
-            self.replay.keeps_state, self._probe = is_right, None
+            self.replay.keeps_state = any(
+                _shown(f"its own cache, {pace}", self._try_replay, self._probe, singly)
+                for singly, pace in ((False, "many tokens a pass"), (True, "one token a pass"))
+            )
+            self._probe = None
             self.replay.clear()
         return self.replay.logits(seqs)
+
+    def _try_replay(self, probe: Probe, singly: bool) -> None:
+        self.replay.clear()
+        self.replay.keeps_state, self.replay.steps_singly = True, singly
+        probe.check(self.replay.logits)
 
     def _try_tree(self, model: Any, probe: Probe) -> None:
         # In half precision, the probe alone might miss a layer that leaks between sequences.
