@@ -8,16 +8,18 @@
 mod outlook;
 mod symbols;
 mod table;
+mod wide;
 
 use std::hash::Hash;
 use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class};
-use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed};
+use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows};
 
 use outlook::Outlook;
 use symbols::{SymbolIndex, Symbols};
-use table::{Move, Row, Table};
+use table::{Row, Table};
+use wide::WideIndex;
 
 /// The trie nodes that a walk may try before bitsets take over.
 const WALK_FUEL: usize = 600;
@@ -40,6 +42,7 @@ pub struct Sieve {
     spellable: CharSet,
     standalone: CharSet,
     index: SymbolIndex,
+    wide: WideIndex,
 }
 
 impl Sieve {
@@ -47,7 +50,8 @@ impl Sieve {
     pub fn new(vocab: Arc<Vocabulary>) -> Self {
         let spellable = CharSet::from_ranges(vocab.spellable().iter().copied());
         let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
-        Self { index: SymbolIndex::new(&vocab, &spellable), vocab, spellable, standalone }
+        let (index, wide) = (SymbolIndex::new(&vocab, &spellable), WideIndex::new(&vocab));
+        Self { index, wide, vocab, spellable, standalone }
     }
 
     /// The tokens.
@@ -75,32 +79,34 @@ impl Sieve {
         among: &[u32],
     ) -> Vec<u32> {
         let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
-        let mut table = Table::new(recognizer, &self.spellable);
+        let division = self.wide.divide(recognizer.alphabet(), &self.spellable);
+        let mut table = Table::new(recognizer, &self.spellable, division.usual);
         let start = table.row(state);
-        let mut groups: Vec<(Move, Symbols)> = Vec::new();
+        let mut groups: Vec<(Row, Symbols)> = Vec::new();
         for column in 0..table.columns() {
-            let (target, symbols) = (table.after(start, column), table.symbols(column));
+            let Some(target) = table.after(start, column) else { continue };
             match groups.iter_mut().find(|group| group.0 == target) {
-                Some(group) => group.1 = group.1 | symbols,
-                None => groups.push((target, symbols)),
+                Some(group) => group.1 = group.1 | table.symbols(column),
+                None => groups.push((target, table.symbols(column))),
             }
         }
-        for (target, firsts) in groups.into_iter().filter(|group| group.0 != Move::Dead) {
+        let mut doubtful = vec![0; mask.len()];
+        for (target, firsts) in groups {
             let branches = trie.children(trie.root()).filter(|&(byte, _)| firsts.has_lead(byte));
-            let fuel = if target == Move::Mixed { usize::MAX } else { WALK_FUEL };
-            if !self.walk(&mut table, start, Utf8::default(), branches, fuel, &mut mask)
-                && let Move::To(target) = target
-            {
-                let doubtful = self.sift(
+            if !self.walk(&mut table, start, Utf8::default(), branches, WALK_FUEL, &mut mask) {
+                self.sift(
                     firsts,
                     &Outlook::new(&mut table, &self.index, target),
-                    among,
                     &mut mask,
+                    &mut doubtful,
                 );
-                let is_alive = |&token: &_| table.reads(start, self.vocab.bytes(token));
-                allowed(&doubtful).filter(is_alive).for_each(|token| allow(&mut mask, token));
             }
         }
+        division.unusual.remove_from(&mut mask);
+        division.unusual.add_to(&mut doubtful);
+        let is_alive =
+            |&token: &_| allows(among, token) && table.reads(start, self.vocab.bytes(token));
+        allowed(&doubtful).filter(is_alive).for_each(|token| allow(&mut mask, token));
         mask.iter_mut().zip(among).for_each(|(word, among)| *word &= among);
         mask
     }
@@ -113,7 +119,8 @@ impl Sieve {
         partial: Utf8,
     ) -> Vec<u32> {
         let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
-        let mut table = Table::new(recognizer, &self.spellable);
+        let usual = self.wide.divide(recognizer.alphabet(), &self.spellable).usual;
+        let mut table = Table::new(recognizer, &self.spellable, usual);
         let start = table.row(state);
         self.walk(&mut table, start, partial, trie.children(trie.root()), usize::MAX, &mut mask);
         mask
@@ -146,27 +153,23 @@ impl Sieve {
     }
 
     /// Of the tokens that begin with one of `firsts`, allows those that `outlook` proves alive, and
-    /// returns those of `among` that it does not prove dead.
-    fn sift(
-        &self,
-        firsts: Symbols,
-        outlook: &Outlook,
-        among: &[u32],
-        mask: &mut [u32],
-    ) -> Vec<u32> {
+    /// adds to `doubtful` the others that it does not prove dead.
+    fn sift(&self, firsts: Symbols, outlook: &Outlook, mask: &mut [u32], doubtful: &mut [u32]) {
         let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
         let (begins, unsafe_later) =
             (self.index.beginning(firsts), self.index.continuing(!outlook.safe));
         let (short, surveyed) = (at_most(outlook.safe_depth), at_most(outlook.surveyed_depth));
         let unusable_later = self.index.continuing(!outlook.usable);
         let beyond = if outlook.goes_deeper { u32::MAX } else { 0 };
-        let mut doubtful = vec![0; mask.len()];
-        for word in 0..mask.len() {
+        // Equal lengths let the loop be vectorised.
+        let words = mask.len();
+        let [begins, unsafe_later, unusable_later, short, surveyed] =
+            [&*begins, &*unsafe_later, &*unusable_later, short, surveyed].map(|all| &all[..words]);
+        for (word, doubtful) in doubtful[..words].iter_mut().enumerate() {
             let alive = begins[word] & !unsafe_later[word] & short[word];
             let possible = (surveyed[word] & !unusable_later[word]) | (!surveyed[word] & beyond);
             mask[word] |= alive;
-            doubtful[word] = begins[word] & possible & among[word] & !alive;
+            *doubtful |= begins[word] & possible & !alive;
         }
-        doubtful
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::Recognizer;
 use super::symbols::{SymbolIndex, Symbols};
-use super::table::{Move, Row, Table};
+use super::table::{Row, Table};
 
 /// Few tokens are longer than this, so they are cheaper to read than to reason about.
 const MOST_DEPTH: u32 = 16;
@@ -25,9 +25,8 @@ pub(super) struct Outlook {
 
 impl Outlook {
     pub fn new<R: Recognizer>(table: &mut Table<R>, index: &SymbolIndex, start: Row) -> Self {
-        let mut live: Vec<_> = (0..table.columns())
-            .filter(|&column| matches!(table.after(start, column), Move::To(_)))
-            .collect();
+        let mut live: Vec<_> =
+            (0..table.columns()).filter(|&column| table.after(start, column).is_some()).collect();
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
         // The commonest symbols set the depth, and others join if they do not lessen it.
         let (mut chosen, mut safe_depth) = (Vec::new(), ANY_DEPTH);
@@ -54,8 +53,8 @@ fn depth_alive<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize
         for place in level.clone() {
             for &column in columns {
                 match table.after(seen[place], column) {
-                    Move::To(next) if seen.contains(&next) => {}
-                    Move::To(next) if seen.len() < MOST_STATES => seen.push(next),
+                    Some(next) if seen.contains(&next) => {}
+                    Some(next) if seen.len() < MOST_STATES => seen.push(next),
                     _ => return depth,
                 }
             }
@@ -72,21 +71,19 @@ fn depth_alive<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize
 fn survey<R: Recognizer>(table: &mut Table<R>, start: Row) -> (Symbols, u32, bool) {
     let (mut usable, mut level, mut visited) = (Symbols::default(), vec![start], 0);
     for depth in 0..MOST_DEPTH {
-        let (mut next_level, mut is_mixed) = (Vec::new(), false);
+        let mut next_level = Vec::new();
         for &row in &level {
             for column in 0..table.columns() {
-                match table.after(row, column) {
-                    Move::Dead => continue,
-                    Move::To(next) => next_level.push(next),
-                    Move::Mixed => is_mixed = true,
+                if let Some(next) = table.after(row, column) {
+                    next_level.push(next);
+                    usable = usable | table.symbols(column);
                 }
-                usable = usable | table.symbols(column);
             }
         }
         next_level.sort_unstable();
         next_level.dedup();
         visited += level.len();
-        if is_mixed || visited + next_level.len() > MOST_STATES {
+        if visited + next_level.len() > MOST_STATES {
             return (usable, depth + 1, true);
         }
         if next_level.is_empty() {

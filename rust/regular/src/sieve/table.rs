@@ -10,38 +10,29 @@ use super::symbols::Symbols;
 /// A state, by its place in the table.
 pub(super) type Row = u32;
 
-/// What a column's symbols do to a state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Move {
-    To(Row),
-    Dead,
-    /// Characters beyond ASCII do not all do the same.
-    Mixed,
-}
-
-/// The column of the characters beyond ASCII. Each other column is the ASCII part of one class.
+const DEAD: u32 = u32::MAX;
+const UNVISITED: u32 = u32::MAX - 1;
+/// The column of the usual class beyond ASCII. Each other column is the ASCII part of one class.
 const WIDE: usize = 0;
 
 pub(super) struct Table<'r, R: Recognizer> {
     recognizer: &'r mut R,
     spellable: &'r CharSet,
     column_of: [u8; 128],
-    columns: Vec<(Symbols, Vec<Class>)>,
+    columns: Vec<(Symbols, Class)>,
     states: Vec<R::State>,
     rows: FxHashMap<R::State, Row>,
-    cells: Vec<Option<Move>>,
+    cells: Vec<u32>,
 }
 
 impl<'r, R: Recognizer> Table<'r, R> {
-    pub fn new(recognizer: &'r mut R, spellable: &'r CharSet) -> Self {
-        let alphabet = recognizer.alphabet();
-        let mut columns =
-            vec![(Symbols::WIDE, classes_in(recognizer, spellable, 0x80, char::MAX.into()))];
+    pub fn new(recognizer: &'r mut R, spellable: &'r CharSet, usual: Class) -> Self {
+        let mut columns = vec![(Symbols::WIDE, usual)];
         let column_of = std::array::from_fn(|byte| {
-            let class = alphabet.class_of(char::from(byte as u8));
-            let known = (1..columns.len()).find(|&column| columns[column].1[0] == class);
+            let class = recognizer.alphabet().class_of(char::from(byte as u8));
+            let known = (1..columns.len()).rfind(|&column| columns[column].1 == class);
             let column = known.unwrap_or_else(|| {
-                columns.push((Symbols::default(), vec![class]));
+                columns.push((Symbols::default(), class));
                 columns.len() - 1
             });
             columns[column].0 = columns[column].0 | Symbols::ascii(byte as u8);
@@ -62,89 +53,80 @@ impl<'r, R: Recognizer> Table<'r, R> {
     pub fn row(&mut self, state: R::State) -> Row {
         *self.rows.entry(state).or_insert_with(|| {
             self.states.push(state);
-            self.cells.resize(self.states.len() * self.columns.len(), None);
+            self.cells.resize(self.states.len() * self.columns.len(), UNVISITED);
             self.states.len() as Row - 1
         })
     }
 
     #[inline]
-    pub fn after(&mut self, row: Row, column: usize) -> Move {
+    pub fn after(&mut self, row: Row, column: usize) -> Option<Row> {
         let cell = row as usize * self.columns.len() + column;
-        self.cells[cell].unwrap_or_else(|| {
-            let found = self.work_out(row, column);
-            self.cells[cell] = Some(found);
-            found
-        })
+        if self.cells[cell] == UNVISITED {
+            self.cells[cell] = self.step(row, self.columns[column].1).unwrap_or(DEAD);
+        }
+        Some(self.cells[cell]).filter(|&next| next != DEAD)
     }
 
     #[inline(never)]
-    fn work_out(&mut self, row: Row, column: usize) -> Move {
-        let state = self.states[row as usize];
-        let mut targets =
-            self.columns[column].1.iter().map(|&class| self.recognizer.step(state, class));
-        let first = targets.next().flatten();
-        if targets.any(|target| target != first) {
-            return Move::Mixed;
-        }
-        first.map_or(Move::Dead, |target| Move::To(self.row(target)))
+    fn step(&mut self, row: Row, class: Class) -> Option<Row> {
+        let next = self.recognizer.step(self.states[row as usize], class)?;
+        Some(self.row(next))
     }
 
     /// Reads one byte.
     #[inline]
     pub fn push(&mut self, row: Row, partial: Utf8, byte: u8) -> Option<(Row, Utf8)> {
         if byte.is_ascii() && partial.is_boundary() {
-            let Move::To(next) = self.after(row, self.column_of[usize::from(byte)].into()) else {
-                return None;
-            };
-            return Some((next, partial));
+            return Some((self.after(row, self.column_of[usize::from(byte)].into())?, partial));
         }
-        match (self.after(row, WIDE), partial.push(byte)) {
-            (Move::Dead, _) | (_, Utf8Step::Invalid) => None,
-            (Move::To(next), Utf8Step::Char(char)) => {
-                self.spellable.contains(char).then_some((next, Utf8::default()))
-            }
-            (Move::Mixed, Utf8Step::Char(char)) => {
-                let class = self.recognizer.alphabet().class_of(char);
-                let next = self.recognizer.step(self.states[row as usize], class)?;
-                Some((self.row(next), Utf8::default()))
-            }
-            (outcome, Utf8Step::Partial(partial)) => {
-                let (state, (low, high)) = (self.states[row as usize], partial.range());
-                let lives = match outcome {
-                    Move::Mixed => classes_in(self.recognizer, self.spellable, low, high)
-                        .into_iter()
-                        .any(|class| self.recognizer.step(state, class).is_some()),
-                    _ => self.spellable.intersects(low, high),
-                };
-                lives.then_some((row, partial))
-            }
+        match partial.push(byte) {
+            Utf8Step::Char(char) => Some((self.after_wide(row, char)?, Utf8::default())),
+            Utf8Step::Partial(partial) => self.can_finish(row, partial).then_some((row, partial)),
+            Utf8Step::Invalid => None,
         }
     }
 
     /// Returns whether `bytes` stay alive, from between two characters.
     #[inline]
-    pub fn reads(&mut self, row: Row, bytes: &[u8]) -> bool {
-        let start = (row, Utf8::default());
-        bytes
-            .iter()
-            .try_fold(start, |(row, partial), &byte| self.push(row, partial, byte))
-            .is_some()
+    pub fn reads(&mut self, mut row: Row, bytes: &[u8]) -> bool {
+        let mut partial = Utf8::default();
+        for &byte in bytes {
+            let next = match partial.push(byte) {
+                Utf8Step::Char(_) if byte.is_ascii() => {
+                    self.after(row, self.column_of[usize::from(byte)].into())
+                }
+                Utf8Step::Char(char) => self.after_wide(row, char),
+                Utf8Step::Partial(longer) => {
+                    partial = longer;
+                    continue;
+                }
+                Utf8Step::Invalid => None,
+            };
+            let Some(next) = next else { return false };
+            (row, partial) = (next, Utf8::default());
+        }
+        partial.is_boundary() || self.can_finish(row, partial)
     }
-}
 
-/// The classes of the spellable characters in `low..=high`.
-fn classes_in(
-    recognizer: &impl Recognizer,
-    spellable: &CharSet,
-    low: u32,
-    high: u32,
-) -> Vec<Class> {
-    let ranges = recognizer.alphabet().ranges_in(low, high);
-    let mut classes: Vec<_> = ranges
-        .filter(|&(low, high, _)| spellable.intersects(low, high))
-        .map(|range| range.2)
-        .collect();
-    classes.sort_unstable();
-    classes.dedup();
-    classes
+    fn after_wide(&mut self, row: Row, char: char) -> Option<Row> {
+        match self.recognizer.alphabet().class_of(char) {
+            class if class == self.columns[WIDE].1 => self.after(row, WIDE),
+            class => self.step(row, class),
+        }
+    }
+
+    fn can_finish(&mut self, row: Row, partial: Utf8) -> bool {
+        let (mut low, high) = partial.range();
+        while low <= high {
+            let next = self.recognizer.alphabet().ranges_in(low, high).next();
+            let Some((first, last, class)) = next else { break };
+            if self.spellable.intersects(first, last)
+                && self.recognizer.step(self.states[row as usize], class).is_some()
+            {
+                return true;
+            }
+            low = last + 1;
+        }
+        false
+    }
 }
