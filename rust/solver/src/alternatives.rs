@@ -170,22 +170,24 @@ impl Solver {
 
     /// Pushes one alternative for each range of counts that the side conditions tell apart.
     fn split_by_count(&mut self, alternative: Term, all: &mut Vec<Term>) -> Result<()> {
-        let (mut cuts, mut counts_members) = (Vec::new(), false);
+        let (mut cuts, mut counts_members, mut is_aside) = (Vec::new(), false, false);
         for &conjunct in self.conjuncts(alternative).iter() {
-            if matches!(
-                self.terms[conjunct],
-                Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_)
-            ) {
-                for leaf in self.leaves(conjunct)? {
-                    let Some((min, max)) = count_range(&self.terms[leaf]) else { continue };
-                    counts_members = matches!(self.terms[leaf], Node::MemberCount { .. });
-                    cuts.extend([0, min]);
-                    cuts.extend(max.checked_add(1));
-                }
+            let leaves = match self.terms[conjunct] {
+                Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_) => self.leaves(conjunct)?,
+                Node::MemberCount { .. } | Node::ItemCount { .. } => vec![conjunct],
+                _ => continue,
+            };
+            for leaf in leaves {
+                let Some((min, max)) = count_range(&self.terms[leaf]) else { continue };
+                counts_members = matches!(self.terms[leaf], Node::MemberCount { .. });
+                is_aside |= leaf != conjunct;
+                cuts.extend([0, min]);
+                cuts.extend(max.checked_add(1));
             }
         }
-        if cuts.is_empty() {
+        if !is_aside {
             all.push(alternative);
+            return Ok(());
         }
         cuts.sort_unstable();
         cuts.dedup();
