@@ -96,6 +96,24 @@ def test_a_field_of_records(layout):
     assert (records["f0"] == 1).all()
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("width", [33 * 32, 33 * 32 - 1, 5 * 32 + 1])
+def test_words_that_ban_each_number_of_tokens(width, dtype):
+    allowed = np.random.default_rng(0).permuted(np.arange(32) >= np.arange(33)[:, None], axis=1)
+    mask = np.packbits(allowed, bitorder="little").view("<i4")
+    logits = noise(width).astype(dtype)
+    want = np.where(allowed.ravel()[:width], logits, -np.inf)
+    ts.apply_mask(logits, mask)
+    np.testing.assert_array_equal(logits, want)
+
+
+def test_tracked_logits_while_gradients_are_off():
+    logits = torch.zeros(3, requires_grad=True)
+    with torch.no_grad():
+        ts.apply_mask(logits, np.array([0b010], np.int32))
+    assert logits.tolist() == [-np.inf, 0, -np.inf]
+
+
 def test_allowed_values_are_untouched():
     logits = np.array([np.nan, np.inf, -0.0, np.nan, np.inf], np.float32)
     kept = logits[:3].tobytes()

@@ -35,6 +35,9 @@ MODES = {
     "beam sampling": {"num_beams": 3, "do_sample": True},
     "prompt lookup": {"prompt_lookup_num_tokens": 4},
     "sampled prompt lookup": {"prompt_lookup_num_tokens": 4, "do_sample": True},
+    "static cache": {"cache_implementation": "static"},
+    "guidance": {"guidance_scale": 1.5},
+    "penalties": {"repetition_penalty": 1.5, "no_repeat_ngram_size": 3, "min_new_tokens": 5},
 }
 
 
@@ -96,8 +99,9 @@ def test_an_assistant_with_another_tokenizer(do_sample):
         sieve,
         10,
         do_sample=do_sample,
-        # Sampling prunes the assistant's head, so it must be a copy of its own.
-        assistant_model=transformers.AutoModelForCausalLM.from_pretrained(GPT2, n_layer=1),
+        # Sampling prunes the assistant's head, so it must be a copy of its own. It keeps all its
+        # layers, because transformers loses track of the cache of an assistant that drafts badly.
+        assistant_model=transformers.AutoModelForCausalLM.from_pretrained(GPT2),
         tokenizer=models.tokenizer(SMOLLM),
         assistant_tokenizer=models.tokenizer(GPT2),
     )
@@ -138,6 +142,15 @@ def test_encoder_decoder(mode):
     assert set(texts[:half]) <= {"positive", "negative"}
     assert all(re.fullmatch(DATE, text) for text in texts[half:])
     assert sieve.parse(output) == texts
+
+
+@pytest.mark.parametrize("drafter", ["assistant_model", "prompt_lookup_num_tokens"])
+def test_encoder_decoder_with_drafts(drafter):
+    sieve, prompt = processor(T5, ts.Regex(DATE), 10), "Write May 1999 in digits."
+    option = models.model(T5) if drafter == "assistant_model" else 3
+    output, texts = generate(T5, prompt, sieve, 10, **{drafter: option})
+    assert re.fullmatch(DATE, texts[0])
+    assert sieve.parse(output) == texts == generate(T5, prompt, sieve, 10)[1]
 
 
 def test_the_models_own_first_token_survives_its_leading_space():

@@ -4,7 +4,7 @@ import random
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import models
 import numpy as np
@@ -66,7 +66,9 @@ def mistral_sentencepiece():
 
 def mistral_in_transformers():
     tokenizer = transformers.MistralCommonBackend(str(MISTRAL_V3))
-    return Case(tokenizer, tokenizer.decode, 32_768, {2}, 751, drops_first_space=True)
+    # Asked to keep special tokens, this backend prints raw pieces instead of text.
+    decode = partial(tokenizer.decode, skip_special_tokens=True)
+    return Case(tokenizer, decode, 32_768, {2}, 751, drops_first_space=True)
 
 
 def converted_mistral(folder):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._constraints import Constraint, compile
 from .._native import Matcher, fill_masks
 from .._vocabulary import Vocabulary
-from .tree import Batch, MatcherTree, Node, Tokens
+from .tree import Batch, MatcherTree, Node, Tokens, are_same
 
 
 class Compiled:
@@ -73,7 +73,7 @@ class Generation:
         With `is_sure`, rows that begin with the prompts are never taken for new prompts.
         """
         length = self.prompts.shape[1]
-        if not np.array_equal(input_ids[:, :length], self.prompts):
+        if not are_same(input_ids[:, :length], self.prompts):
             return False
         return self._batch.move_to(input_ids[:, length:]) or is_sure
 

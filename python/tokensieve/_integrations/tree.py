@@ -101,7 +101,7 @@ class Batch:
         if tokens.shape[1] != self._tokens.shape[1] + 1:
             return None
         stems = tokens[:, :-1]
-        if np.array_equal(stems, self._tokens):
+        if are_same(stems, self._tokens):
             return self.nodes
         known = dict(zip(self._keys(self._tokens), self.nodes, strict=True))
         keys = self._keys(stems)
@@ -109,6 +109,11 @@ class Batch:
 
     def _keys(self, tokens: Tokens) -> list[tuple[Node, bytes]]:
         return [(root, row.tobytes()) for root, row in zip(self._roots, tokens, strict=True)]
+
+
+def are_same(a: Tokens, b: Tokens) -> bool:
+    """Runs far less code than `np.array_equal`, which tells after a model empties the caches."""
+    return a.shape == b.shape and a.tobytes() == b.tobytes()
 
 
 def _common_prefix(a: Tokens, b: Tokens) -> int:

@@ -1,6 +1,8 @@
 """Applying packed token masks to logits, by the fastest route for where the logits live."""
 
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,9 +32,14 @@ def apply_mask(logits: Any, mask: Any) -> None:
     if isinstance(logits, np.ndarray):
         arrays.mask_array(logits, mask if isinstance(mask, np.ndarray) else mask.cpu().numpy())
     else:
-        from . import tensors
+        _tensor_masker()(logits, mask)
 
-        tensors.mask_tensor(logits, mask)
+
+@cache
+def _tensor_masker() -> Callable[[Any, Any], None]:
+    from .tensors import mask_tensor
+
+    return mask_tensor
 
 
 def _is_tensor(value: object) -> bool:

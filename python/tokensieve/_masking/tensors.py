@@ -26,7 +26,8 @@ def mask_tensor(logits: torch.Tensor, mask: torch.Tensor | NDArray[np.int32]) ->
         raise TypeError(f"logits must be float16, bfloat16, float32 or float64, not {logits.dtype}")
     if logits.numel() == 0:
         return
-    if any(step == 0 and n > 1 for step, n in zip(logits.stride(), logits.shape, strict=True)):
+    steps = logits.stride()
+    if 0 in steps and any(step == 0 and n > 1 for step, n in zip(steps, logits.shape, strict=True)):
         raise ValueError("logits are expanded from shared memory; clone them before masking")
 
     # The kernels write behind autograd's back, so tracked tensors take the plain route.
@@ -34,7 +35,7 @@ def mask_tensor(logits: torch.Tensor, mask: torch.Tensor | NDArray[np.int32]) ->
     if logits.is_cpu and not is_tracked:
         signed, unsigned, fill = _BITS[logits.dtype]
         words = mask if isinstance(mask, np.ndarray) else mask.cpu().numpy()
-        mask_bits(logits.detach().view(signed).numpy().view(unsigned), words, fill)
+        mask_bits(logits.view(signed).numpy().view(unsigned), words, fill)
         return
 
     if isinstance(mask, np.ndarray):

@@ -1,6 +1,10 @@
 //! Applies a packed mask to a row of logits.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
+
+/// A block with no more banned tokens than this is cheaper to write token by token, which leaves
+/// most of its cache lines alone.
+const FEW: u32 = 4;
 
 /// Writes `fill` over each logit whose token is not allowed, and over columns past the mask.
 ///
@@ -11,15 +15,15 @@ use std::hint::select_unpredictable;
 /// ```
 pub fn apply_mask<T: Copy>(logits: &mut [T], mask: &[u32], fill: T) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has AVX2, which is all that the function requires.
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+        // SAFETY: the processor has both features, which is all that the function requires.
         return unsafe { apply_with_avx2(logits, mask, fill) };
     }
     apply(logits, mask, fill);
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
+#[target_feature(enable = "avx2,popcnt")]
 fn apply_with_avx2<T: Copy>(logits: &mut [T], mask: &[u32], fill: T) {
     apply(logits, mask, fill);
 }
@@ -30,21 +34,31 @@ fn apply<T: Copy>(logits: &mut [T], mask: &[u32], fill: T) {
     beyond.fill(fill);
     let (blocks, rest) = covered.as_chunks_mut::<32>();
     for (block, &word) in blocks.iter_mut().zip(mask) {
-        match word {
-            u32::MAX => {}
-            0 => *block = [fill; 32],
+        match word.count_zeros() {
+            0..=FEW => ban_each(block, !word, fill),
+            32 => *block = [fill; 32],
             _ => blend(block, word, fill),
         }
     }
     if let Some(&word) = mask.get(blocks.len()) {
-        blend(rest, word, fill);
+        ban_each(rest, !word & ((1 << rest.len()) - 1), fill);
+    }
+}
+
+#[inline(always)]
+fn ban_each<T: Copy>(block: &mut [T], mut banned: u32, fill: T) {
+    while banned != 0 {
+        block[banned.trailing_zeros() as usize] = fill;
+        banned &= banned - 1;
     }
 }
 
 /// Has no branch, so that the compiler turns it into vector compares and blends.
 #[inline(always)]
-fn blend<T: Copy>(block: &mut [T], word: u32, fill: T) {
+fn blend<T: Copy>(block: &mut [T; 32], word: u32, fill: T) {
+    // If it could see where these came from, it would use masked stores, which are slow on AMD.
+    let old = black_box(*block);
     for (lane, logit) in block.iter_mut().enumerate() {
-        *logit = select_unpredictable(word & (1 << lane) != 0, *logit, fill);
+        *logit = select_unpredictable(word & (1 << lane) != 0, old[lane], fill);
     }
 }
