@@ -130,6 +130,10 @@ def test_a_bad_schema_is_reported_before_the_model_loads(run, tmp_path, content,
         (["Go", "--regex", "a", "--choice", "b"], "not allowed"),
         (["Go", "--regex", "a", "--max-tokens", "0"], "--max-tokens"),
         (["Go", "--regex", "(a"], "error"),
+        (["--regex", "a"], "PROMPT"),
+        (["Go", "--regex", "a", "--prompts", INVOICE], "not both"),
+        (["--regex", "a", "--prompts", INVOICE.with_name("absent")], "cannot read"),
+        (["Go", "--regex", "a", "--top-p", "2"], "top_p"),
         (["Go", "--regex", r"\x01{20}", "--max-tokens", "5"], "raise --max-tokens"),
         (["Go on " * 30, "--regex", "a"], "context"),
         (["\udcff", "--regex", "a"], "prompt"),
@@ -145,6 +149,57 @@ def test_bad_usage(run, tiny, arguments, message):
     assert (status, out) == (2, "")
     assert message in err
     assert len(err) < 1000
+
+
+def test_a_seed_fixes_a_sampled_text(run, tiny):
+    options = ("Go", "--regex", "[a-z]{9}", "--model", tiny, "--temperature", 1, "--seed")
+    assert run(*options, 1) == run(*options, 1) != run(*options, 2)
+
+
+def test_a_terminal_gets_the_text_as_it_is_written(run, tiny, monkeypatch):
+    arguments = ("Go", "--regex", "[a-z]é[a-z]é[a-z]", "--model", tiny)
+    whole, writes = run(*arguments)[1], []
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(sys.stdout.buffer, "write", writes.append)
+    assert run(*arguments)[0] == 0
+    assert len(writes) >= 3
+    assert "".join(piece.decode() for piece in writes) == whole
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")]
+)
+def test_a_file_of_prompts(run, tiny, tmp_path, encoding, newline):
+    path, prompts = tmp_path / "prompts.jsonl", ["Caf\u2028é", "Go on and on", "No"]
+    lines = [prompts[0], {"id": "b", "prompt": prompts[1]}, {"prompt": prompts[2]}]
+    text = "\n\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
+    path.write_text(f"{text}\t\n \n", encoding=encoding, newline=newline)
+    options = ("--regex", "[a-z]{1,9}", "--model", tiny)
+    status, out, err = run("--prompts", path, "--batch-size", 2, *options)
+    results = list(map(json.loads, out.splitlines()))
+    assert (status, err) == (0, "")
+    assert [(r["line"], r.get("id")) for r in results] == [(1, None), (3, "b"), (5, None)]
+    assert [r["value"] + "\n" for r in results] == [run(each, *options)[1] for each in prompts]
+
+
+def test_bad_lines_lose_no_other_result(run, tiny, tmp_path):
+    bad = {
+        b'{"prompt": "Go': "not JSON",
+        b'"caf\xe9"': "not UTF-8",
+        b'{"question": "Go"}': '"prompt"',
+        b"[1]": '"role"',
+        b'[{"role": "user", "content": "Go"}]': "no chat template",
+        b'"\\udc00"': "not valid Unicode",
+        b'"' + b"Go on " * 30 + b'"': "context",
+        b"[" * 100_000: "nested",
+    }
+    path = tmp_path / "prompts.jsonl"
+    path.write_bytes(b"".join(line + b'\n"Go"\n' for line in bad))
+    status, out, err = run("--prompts", path, "--regex", "[ab]", "--model", tiny)
+    assert status == 2
+    assert [json.loads(line)["line"] for line in out.splitlines()] == list(range(2, 17, 2))
+    for at, message in enumerate(bad.values()):
+        assert re.search(f"line {2 * at + 1}: .*{message}", err)
 
 
 def test_without_the_extra():

@@ -9,14 +9,15 @@ class UsageError(Exception):
     """The command cannot run as it was given."""
 
 
-def result(text: str) -> None:
+def result(text: str, end: str = "\n") -> None:
     """Prints `text` as UTF-8, as JSON requires, whatever the locale."""
     stream = getattr(sys.stdout, "buffer", None)
     if stream is None:
-        print(text)
+        print(text, end=end)
         return
     try:
-        stream.write(text.encode() + b"\n")
+        # A lone surrogate, which a JSON string can hold, comes out as its JSON escape.
+        stream.write((text + end).encode(errors="backslashreplace"))
         stream.flush()
     except BrokenPipeError:
         # The reader has left; without this, Python fails again when it flushes at exit.

@@ -20,7 +20,7 @@ def read(arguments: argparse.Namespace) -> Constraint:
     """Builds the constraint and prints its warnings."""
     constraint: Constraint
     if arguments.schema is not None:
-        constraint = JsonSchema(_read_json_text(arguments.schema))
+        constraint = JsonSchema(read_json_text(arguments.schema))
     elif arguments.regex is not None:
         constraint = Regex(arguments.regex)
     else:
@@ -30,10 +30,10 @@ def read(arguments: argparse.Namespace) -> Constraint:
     return constraint
 
 
-def _read_json_text(path: Path) -> str:
+def read_json_text(path: Path, errors: str = "strict") -> str:
     try:
         data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data), errors)
     except OSError as error:
         raise UsageError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
     except UnicodeDecodeError as error:

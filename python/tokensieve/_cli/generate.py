@@ -1,20 +1,36 @@
-"""`tokensieve generate`: a model's answer to a prompt, under a constraint."""
+"""`tokensieve generate`: a model's answers to prompts, under a constraint."""
 
 import argparse
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from .._constraints import Constraint
+from .._decoding.generate import DEFAULT_BATCH_SIZE, outcomes
+from .._decoding.row import DEFAULT_MAX_TOKENS, Row, Settings, start_matcher
+from .._decoding.stream import deltas
 from .._errors import BudgetError
+from .._models import Sampling
 from . import constraint as constraint_options
-from .console import UsageError, note, result
+from .console import UsageError, note, progress, result
+from .prompts import PromptFile
+
+if TYPE_CHECKING:
+    from .model import Model
 
 SUMMARY = "make a model write text that obeys a constraint"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DEFAULT_MAX_TOKENS = 512
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.description = SUMMARY.capitalize() + "."
-    parser.add_argument("prompt", metavar="PROMPT", help="what to ask the model")
+    parser.add_argument("prompt", metavar="PROMPT", nargs="?", help="what to ask the model")
+    parser.add_argument(
+        "--prompts",
+        metavar="FILE.jsonl",
+        type=Path,
+        help="instead of PROMPT: a prompt on each line, each answered by a line of JSON",
+    )
     constraint_options.declare(parser)
     parser.add_argument(
         "--model",
@@ -29,15 +45,37 @@ def declare(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_MAX_TOKENS,
         help="close the text within N tokens, counting the end token (default: %(default)s)",
     )
+    parser.add_argument(
+        "--batch-size",
+        metavar="N",
+        type=_positive,
+        default=DEFAULT_BATCH_SIZE,
+        help="run up to N of --prompts at once (default: %(default)s)",
+    )
+    group = parser.add_argument_group("sampling")
+    group.add_argument(
+        "--temperature", metavar="T", type=float, default=0.0, help="0, the default, is greedy"
+    )
+    group.add_argument("--top-k", metavar="K", type=_positive, help="keep the K likeliest tokens")
+    group.add_argument("--top-p", metavar="P", type=float, help="keep this share of probability")
+    group.add_argument("--seed", metavar="N", type=int, help="fix the draws")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if (arguments.prompt is None) == (arguments.prompts is None):
+        hint = " (put PROMPT before --choice)" if arguments.choice and not arguments.prompts else ""
+        raise UsageError(f"either PROMPT or --prompts is required, but not both{hint}")
     constraint = constraint_options.read(arguments)
     try:
-        arguments.prompt.encode()
+        sampling = Sampling(arguments.temperature, arguments.top_k, arguments.top_p)
+        settings = Settings(arguments.max_tokens, sampling, arguments.seed)
+        (arguments.prompt or "").encode()
     except UnicodeEncodeError:
         raise UsageError(f"the prompt is not valid {sys.getfilesystemencoding()}") from None
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    file = None if arguments.prompts is None else PromptFile(arguments.prompts)
     # torch takes seconds to import, so it waits until the arguments are known to be good.
     try:
         from .model import Model
@@ -45,17 +83,37 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(str(error)) from None
 
     model = Model(arguments.model)
-    prompt = model.encode(arguments.prompt)
-    budget = model.room(prompt, arguments.max_tokens)
-    is_clipped = budget < arguments.max_tokens
-    advice = "the model's context has no room for more" if is_clipped else "raise --max-tokens"
+    # A fault of the constraint's is no fault of a prompt's, and is reported once.
     try:
-        text, closed_by_budget = model.answer(prompt, constraint, budget)
+        start_matcher(constraint, model.driver.vocab, settings.max_tokens)
     except BudgetError as error:
-        raise UsageError(f"{error}; {advice}") from None
-    result(text)
-    if closed_by_budget:
-        note("note", f"the budget of {budget} tokens shaped the end of the text; {advice}")
+        raise UsageError(f"{error}; raise --max-tokens") from None
+    with model.reporting("run"):
+        if file is None:
+            _answer(model, arguments.prompt, constraint, settings)
+        else:
+            jobs = ((model.prompt(line.prompt), constraint) for line in file.lines)
+            file.write(outcomes(model.driver, jobs, settings, arguments.batch_size))
+
+
+def _answer(model: "Model", prompt: str, constraint: Constraint, settings: Settings) -> None:
+    """Prints the answer: as it is written on a terminal, and else only if it is finished."""
+    row, is_live = (
+        Row(model.driver, model.prompt(prompt), constraint, settings),
+        sys.stdout.isatty(),
+    )
+    if not is_live:
+        progress("Generating...")
+    for piece in deltas(model.driver, row, settings):
+        if piece.result is not None:
+            result(piece.delta if is_live else piece.text)
+        elif is_live:
+            result(piece.delta, end="")
+
+    if row.result().finish == "closed_by_budget":
+        is_clipped = row.budget < settings.max_tokens
+        advice = "the model's context has no room for more" if is_clipped else "raise --max-tokens"
+        note("note", f"the budget of {row.budget} tokens shaped the end of the text; {advice}")
 
 
 def _positive(text: str) -> int:

@@ -92,7 +92,7 @@ def generate_many(
                 raise _named(row, number)
 
     results: list[Any] = [None] * len(jobs)
-    with progress_bar(len(jobs), progress) as advance:
+    with _progress_bar(len(jobs), progress) as advance:
         for number, outcome in outcomes(driver, jobs, settings, batch_size):
             if not isinstance(outcome, Exception):
                 results[number] = outcome
@@ -126,7 +126,7 @@ def outcomes(
 
 
 @contextmanager
-def progress_bar(total: int, is_wanted: bool) -> Iterator[Callable[[], object]]:
+def _progress_bar(total: int, is_wanted: bool) -> Iterator[Callable[[], object]]:
     """Gives a function that counts one more prompt as done. tqdm comes with transformers."""
     if not is_wanted or importlib.util.find_spec("tqdm") is None:
         yield lambda: None

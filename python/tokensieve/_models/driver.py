@@ -4,6 +4,7 @@ The package's own models refine these answers through a private `_driver` method
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from .._constraints.base import brief
 from .._errors import BudgetError
 from .._masking import apply_mask
-from .protocol import Floats, Model, PromptLike
+from .protocol import Floats, Message, Model, PromptLike
 from .sampling import Sampling
 from .seq import Seq
 
@@ -47,10 +48,11 @@ class Driver:
                 'a prompt is a string or a list of messages, each with a "role" and a "content", '
                 f"not {brief(prompt)}"
             )
-        for message in prompt:
+        messages = cast("Sequence[Message]", prompt)
+        for message in messages:
             if isinstance(content := message.get("content"), str):
                 _check_text(content)
-        return Seq(self.model.chat(prompt, True))
+        return Seq(self.model.chat(messages, True))
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a string prompt."""

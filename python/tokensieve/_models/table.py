@@ -69,7 +69,7 @@ class TableModel:
                 f"token's last and not all zero, but gave {brief(given)}"
             )
         with np.errstate(divide="ignore"):
-            return np.log(weights / weights.sum(), dtype=np.float64)
+            return np.asarray(np.log(weights / weights.sum()))
 
     def _driver(self) -> Driver:
         return _TableDriver(self)

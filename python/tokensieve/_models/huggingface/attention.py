@@ -136,7 +136,8 @@ class _DeviceBlock:
             output = scaled_dot_product_attention(query, keys, values, mask, scale=scale)
         else:
             output = _attend_by_hand(query, keys, values, mask, scale, cap, sinks)
-        return output.unflatten(2, (count, fold)).transpose(1, 2).reshape(groups * count, heads, -1)
+        output = output.reshape(groups, heads // fold, count, fold, -1)
+        return output.transpose(1, 2).reshape(groups * count, heads, -1)
 
     def _mask(self, window: int | None, fold: int, dtype: torch.dtype) -> torch.Tensor | None:
         if window and window >= self.key_shape[1]:

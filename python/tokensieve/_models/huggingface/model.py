@@ -186,7 +186,8 @@ def _check_arguments(model: Any, tokenizer: Any, cache_bytes: int | None) -> Non
     if not isinstance(model, torch.nn.Module) or not hasattr(model, "config"):
         hint = "; to load one by name, use load(name)" if isinstance(model, str) else ""
         raise TypeError(f"expected a transformers model, not {type(model).__name__}{hint}")
-    if not model.can_generate() or model.main_input_name != "input_ids":
+    network: Any = model
+    if not network.can_generate() or network.main_input_name != "input_ids":
         raise TypeError(
             f"{type(model).__name__} does not write text from text; load the model with "
             "AutoModelForCausalLM or AutoModelForSeq2SeqLM"

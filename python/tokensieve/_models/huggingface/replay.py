@@ -71,7 +71,8 @@ class Replay:
 
         states, self._states = self._states, {}
         bases = [self._base(run, states) for run in runs]
-        heirs, rows = Counter(bases), {}
+        heirs = Counter(bases)
+        rows: dict[Seq, torch.Tensor] = {}
         for run, base in zip(runs, bases, strict=True):
             heirs[base] -= 1
             state = states.get(base, {})

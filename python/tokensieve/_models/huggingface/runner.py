@@ -13,6 +13,7 @@ from ..seq import Seq
 from .device import send
 from .probe import Probe
 from .replay import Replay
+from .tiles import is_plain_linear
 from .tree import Columns, Tree
 
 _LOG = logging.getLogger("tokensieve")
@@ -100,15 +101,13 @@ class Runner:
     def _try_lifting(self, probe: Probe) -> None:
         assert self.tree is not None
         head = self.tree.head
-        is_plain = type(head) is torch.nn.Linear and type(head.weight) is torch.nn.Parameter
-        if not is_plain or head._forward_hooks or head.out_features != self.width:
+        if not is_plain_linear(head) or head._forward_hooks or head.out_features != self.width:
             raise NotImplementedError("its output layer is not a plain linear one")
         # What the model does to its logits must depend neither on their order nor on their number.
-        backwards = np.arange(self.width - 1, -1, -1)
-        sample = backwards[:: max(2, self.width // 1000)]
+        sample = np.arange(self.width - 1, -1, -max(2, self.width // 1000))
         seqs = probe.rounds[-1]
         whole = self.tree.logits(seqs)
-        for ids in (sample.copy(), sample[:1].copy()):
+        for ids in (sample, sample[:1]):
             kept = send(ids, whole.device)
             lifted = self.tree.logits(seqs, kept.clone)
             probe.compare(lifted, whole[:, kept])

@@ -14,6 +14,7 @@ from ..seq import Seq
 from .attention import Attention, Store
 from .device import send
 from .slots import Chain, Slots
+from .tiles import use_tiles
 from .twin import twin_of
 
 Columns = Callable[[], torch.Tensor | None]
@@ -57,6 +58,7 @@ class Tree:
 
     def __init__(self, model: Any, capacity: int) -> None:
         self._network = twin_of(model, _IMPLEMENTATION)
+        use_tiles(self._network)
         self.head = self._network.get_output_embeddings()
         self.head.forward = partial(_project, self.head, self.head.forward)
         self.has_window = False

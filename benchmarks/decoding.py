@@ -1,0 +1,164 @@
+"""`ts.generate` beside `model.generate`, unconstrained and with XGrammar, on extraction prompts.
+
+    python benchmarks/decoding.py [--device cuda] [--cases N] [--save FILE [--seconds S]]
+
+Every method answers a prompt before the next prompt is begun, in rotating order, so the machine's
+noise falls on all. Times include reading the prompt, and ours include compiling the schema, which
+XGrammar's leave out. Our key-value cache is emptied before each answer. The unconstrained model
+writes as many tokens as `ts.generate` did. With `--save`, a run that stopped goes on from there.
+
+The prompts, schemas and expected values in extraction.jsonl are model-written and model-labelled.
+"""
+
+import argparse
+import json
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+
+import torch
+import xgrammar
+from report import print_table
+from xgrammar.contrib.hf import LogitsProcessor
+
+import tokensieve as ts
+from tokensieve._decoding import row
+from tokensieve._decoding.generate import generate_one
+from tokensieve._models import driver_of
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CASES = Path(__file__).with_name("extraction.jsonl")
+BUDGET = 128
+
+FREE, XGRAMMAR, OURS = "`model.generate`, unconstrained", "with XGrammar", "`ts.generate`"
+# Each adds one technique to the one before; `ts.generate` then adds overlap.
+LADDER = {
+    "our loop alone": {"jump_forward": False, "lift_masks": False},
+    "+ jump-forward": {"lift_masks": False},
+    "+ mask lifting": {},
+}
+
+
+class Methods:
+    """The ways of answering a case. Each returns the text and the counts of the work."""
+
+    def __init__(self, device):
+        self.model = ts.load(MODEL, device=device)
+        info = xgrammar.TokenizerInfo.from_huggingface(
+            self.model.tokenizer, vocab_size=self.model.vocab.size
+        )
+        self.compiler = xgrammar.GrammarCompiler(info)
+
+    def measure(self, case, turn):
+        """What each method wrote for `case`, and how long it took."""
+        fields = ", ".join(case["schema"]["properties"])
+        request = f"Extract JSON with the fields {fields} from this text:\n{case['text']}"
+        chat = [{"role": "user", "content": request}]
+        grammar = self.compiler.compile_json_schema(case["schema"], any_whitespace=False)
+        runs = {
+            XGRAMMAR: partial(self.host, chat, BUDGET, logits_processor=[LogitsProcessor(grammar)]),
+            OURS: partial(self.ours, chat, case["schema"]),
+            **{name: partial(self.ours, chat, case["schema"], off) for name, off in LADDER.items()},
+        }
+        names, record = list(runs), {}
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            record[name] = self.timed(runs[name])
+            if name == OURS:
+                count = record[name]["tokens"]
+                record[FREE] = self.timed(partial(self.host, chat, count, min_new_tokens=count))
+        return record
+
+    def timed(self, run):
+        self.model.clear_cache()
+        row._index.cache_clear()
+        began = perf_counter()
+        return run() | {"seconds": perf_counter() - began}
+
+    def host(self, chat, budget, **options):
+        network, tokenizer = self.model.model, self.model.tokenizer
+        inputs = tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, return_dict=True, return_tensors="pt"
+        ).to(network.device)
+        with torch.inference_mode():
+            output = network.generate(**inputs, do_sample=False, max_new_tokens=budget, **options)
+        tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
+        text = tokenizer.decode(tokens, skip_special_tokens=True)
+        return {"text": text, "tokens": len(tokens), "passes": len(tokens), "forced": 0}
+
+    def ours(self, chat, schema, switches=None):
+        constraint = ts.JsonSchema(schema, whitespace="spaced")
+        if switches is None:
+            result = ts.generate(self.model, chat, constraint, BUDGET)
+        else:
+            settings = row.Settings(BUDGET, overlap=False, **switches)
+            result = generate_one(driver_of(self.model), chat, constraint, settings)
+        usage = result.usage
+        counts = {"passes": usage.passes, "forced": usage.forced_tokens}
+        return {"text": result.text, "tokens": usage.output_tokens, **counts}
+
+
+def right_fields(case, text):
+    """How many top-level fields have the expected value, ignoring case."""
+    try:
+        value = json.loads(text.lower())
+    except ValueError:
+        return 0
+    expected = json.loads(json.dumps(case["expected"]).lower())
+    return sum(value.get(key) == wanted for key, wanted in expected.items())
+
+
+def summary(cases, records):
+    def total(name, key):
+        return sum(record[name][key] for record in records)
+
+    def speed(name):
+        return total(name, "tokens") / total(name, "seconds")
+
+    fields = sum(len(case["expected"]) for case in cases)
+    for name in (FREE, XGRAMMAR, *LADDER, OURS):
+        texts = [record[name]["text"] for record in records]
+        yield (
+            name,
+            total(name, "tokens"),
+            f"{total(name, 'forced') / total(name, 'tokens'):.0%}",
+            total(name, "passes"),
+            f"{speed(name):.1f}",
+            f"{speed(name) / speed(FREE):.2f}",
+            f"{speed(name) / speed(XGRAMMAR):.2f}",
+            "" if name == FREE else f"{sum(map(right_fields, cases, texts))} of {fields}",
+        )
+
+
+def run(device, count=None, save=None, seconds=None):
+    began = perf_counter()
+    cases = list(map(json.loads, CASES.read_text().splitlines()))[:count]
+    records = json.loads(save.read_text())[: len(cases)] if save and save.exists() else []
+    methods = Methods(device)
+    if len(records) < len(cases):
+        schema = {"type": "object", "properties": {"ready": {"enum": ["yes", "no"]}}}
+        methods.measure({"schema": schema, "text": "A warm-up."}, 0)
+    while len(records) < len(cases) and (seconds is None or perf_counter() - began < seconds):
+        records.append(methods.measure(cases[len(records)], len(records)))
+        if save:
+            save.write_text(json.dumps(records))
+
+    network = methods.model.model
+    print(f"{MODEL}, {network.dtype} on {network.device}, {torch.get_num_threads()} torch threads")
+    print(f"{len(records)} of {len(cases)} prompts")
+    header = ["Method", "Tokens", "Forced", "Passes", "Tokens a second"]
+    header += ["Over unconstrained", "Over XGrammar", "Right fields"]
+    print_table(
+        ["transformers", "torch", "xgrammar"], header, summary(cases[: len(records)], records)
+    )
+    same = sum(r["+ jump-forward"]["text"] == r[OURS]["text"] for r in records)
+    print(f"\nLifting and overlap left {same} of {len(records)} texts unchanged.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--cases", type=int, help="use only the first so many prompts")
+    parser.add_argument("--save", type=Path, help="keep the measurements in this JSON file")
+    parser.add_argument("--seconds", type=float, help="begin no prompt after so long")
+    arguments = parser.parse_args()
+    run(arguments.device, arguments.cases, arguments.save, arguments.seconds)
