@@ -15,6 +15,10 @@ mod vocabulary;
 
 use pyo3::prelude::*;
 
+// The system allocator is shared with Python, and stalls for milliseconds to merge what that freed.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 // Masks are written in place on the strength of the interpreter's lock.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

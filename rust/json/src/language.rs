@@ -7,6 +7,7 @@ use tokensieve_automata::CharSet;
 use tokensieve_schema::Schema;
 use tokensieve_solver::{Options, Solver};
 
+use crate::budget::TokenPrices;
 use crate::{Error, JsonOptions, JsonState, JsonTables, Result, Whitespace};
 
 /// A solver that has worked this much is left to the sequences that use it, and new sequences
@@ -57,15 +58,16 @@ impl JsonLanguage {
         Ok(origin.start().advance(text)?.is_some_and(|end| end.is_complete()))
     }
 
-    fn solver_options(&self, tables: Option<&JsonTables>) -> Options {
-        let JsonOptions { any_order, closed, max_digits, .. } = self.options;
+    fn solver_options(&self, tables: Option<&Arc<JsonTables>>) -> Options {
+        let JsonOptions { any_order, closed, max_digits, whitespace } = self.options;
         let chars = tables.map_or_else(CharSet::all, |tables| tables.chars().clone());
         let quotes = tables.is_none_or(|tables| tables.sieve().spellable().contains('"'));
-        Options { any_order, closed, max_digits, chars, quotes }
+        let prices = Arc::new(TokenPrices { tables: tables.cloned(), whitespace });
+        Options { any_order, closed, max_digits, chars, quotes, prices }
     }
 
     /// The start of the texts that a vocabulary can spell, or of all, if there are any.
-    pub(crate) fn origin(&self, tables: Option<&JsonTables>) -> Result<Option<Origin>> {
+    pub(crate) fn origin(&self, tables: Option<&Arc<JsonTables>>) -> Result<Option<Origin>> {
         let (options, whitespace) = (self.solver_options(tables), self.options.whitespace);
         let mut solver = Solver::new(self.schema.terms.clone(), options.clone());
         Ok(solver.inhabited(self.schema.root)?.then(|| {

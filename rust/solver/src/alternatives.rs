@@ -173,7 +173,9 @@ impl Solver {
         let (mut cuts, mut counts_members, mut is_aside) = (Vec::new(), false, false);
         for &conjunct in self.conjuncts(alternative).iter() {
             let leaves = match self.terms[conjunct] {
-                Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_) => self.leaves(conjunct)?,
+                Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_) => {
+                    self.leaves(conjunct)?
+                }
                 Node::MemberCount { .. } | Node::ItemCount { .. } => vec![conjunct],
                 _ => continue,
             };

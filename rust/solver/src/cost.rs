@@ -1,20 +1,30 @@
-//! How many bytes it takes to finish a value, for token budgets.
+//! How many tokens it takes to finish a value, for token budgets.
 //!
-//! A writer that always takes the cheapest way on writes no more than a sure cost says.
-//! Separators count two bytes, so that the costs hold with a space after each.
+//! A writer that always takes the cheapest way on needs no more than a sure cost says. Named keys
+//! and separators have their [`Prices`], and any other byte counts as one token.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokensieve_schema::{Kind, Term, UNBOUNDED, deep};
+use tokensieve_automata::StateId;
+use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, deep, spell};
 
 use crate::place::Progress;
 use crate::table::PerTerm;
 use crate::{Key, List, Place, Result, Solver, TextId};
 
-/// A number of bytes. It is not sure where later choices depend on earlier ones: unique items,
+/// The tokens that the fixed parts of a text take.
+pub trait Prices: Send + Sync {
+    /// A comma or a colon, with any space that must follow it.
+    fn separator(&self) -> u64;
+
+    /// A key with its quotes and colon, and with or without a comma before it.
+    fn key(&self, spelling: &[u8]) -> u64;
+}
+
+/// A number of tokens. It is not sure where later choices depend on earlier ones: unique items,
 /// made-up keys and unmet side conditions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
-    pub bytes: u64,
+    pub tokens: u64,
     pub unsure: bool,
 }
 
@@ -22,19 +32,19 @@ impl Cost {
     /// The cost of a value that contains itself. Real costs stop just short of it.
     const CYCLE: Self = Self::of(1 << 60);
 
-    pub const fn of(bytes: u64) -> Self {
-        Self { bytes, unsure: false }
+    pub const fn of(tokens: u64) -> Self {
+        Self { tokens, unsure: false }
     }
 
     /// A bound on both.
     #[must_use]
     pub fn or_worse(self, other: Self) -> Self {
-        Self { bytes: self.bytes.max(other.bytes), unsure: self.unsure | other.unsure }
+        Self { tokens: self.tokens.max(other.tokens), unsure: self.unsure | other.unsure }
     }
 
     fn times(self, times: u32) -> Self {
-        let bytes = self.bytes.saturating_mul(times.into()).min(Self::CYCLE.bytes - 1);
-        Self { bytes: bytes.max(self.bytes), ..self }
+        let tokens = self.tokens.saturating_mul(times.into()).min(Self::CYCLE.tokens - 1);
+        Self { tokens: tokens.max(self.tokens), ..self }
     }
 }
 
@@ -42,8 +52,8 @@ impl std::ops::Add for Cost {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let sum = (self.bytes + other.bytes).min(Self::CYCLE.bytes - 1);
-        Self { bytes: sum.max(self.bytes).max(other.bytes), unsure: self.unsure | other.unsure }
+        let sum = (self.tokens + other.tokens).min(Self::CYCLE.tokens - 1);
+        Self { tokens: sum.max(self.tokens).max(other.tokens), unsure: self.unsure | other.unsure }
     }
 }
 
@@ -57,6 +67,8 @@ pub(crate) struct Memo {
     rests: FxHashMap<Place, Cost>,
     members: FxHashMap<Place, Cost>,
     longest: FxHashMap<List, u64>,
+    keys: FxHashMap<Word, u64>,
+    widths: FxHashMap<u64, u64>,
 }
 
 impl Solver {
@@ -83,8 +95,9 @@ impl Solver {
             options.push((Cost::of(digits.len() as u64), Kind::Number));
         }
         let words = self.entries(opening.words).iter().map(|e| self.spelling(e.word).len() as u64);
-        let texts = opening.texts.iter().map(|&text| self.shortest_text(text));
-        options.extend(words.chain(texts).min().map(|bytes| (Cost::of(bytes + 2), Kind::String)));
+        let mut lengths = Vec::from_iter(words.min());
+        lengths.extend(opening.texts.iter().map(|&text| self.shortest_text(text)));
+        options.extend(lengths.into_iter().min().map(|bytes| (Cost::of(bytes + 2), Kind::String)));
         for (kind, bytes) in [(Kind::Null, 4), (Kind::True, 4), (Kind::False, 5)] {
             options.extend(opening.kinds.contains(kind).then_some((Cost::of(bytes), kind)));
         }
@@ -96,30 +109,59 @@ impl Solver {
         Ok(options.into_iter().min_by_key(|option| option.0).unwrap_or((Cost::CYCLE, Kind::Null)))
     }
 
-    fn shortest_text(&self, id: TextId) -> u64 {
+    fn shortest_text(&mut self, id: TextId) -> u64 {
         /// Longer strings are bounded rather than built.
         const BUILT: u32 = 4096;
         let built = (self.text(id).min <= BUILT).then(|| self.strings_of(id).next()).flatten();
         built.map_or_else(
-            || self.worst_text(id, self.text(id).min, 0),
-            |text| tokensieve_schema::spell(&text).len() as u64,
+            || self.worst_text(id, self.text(id).min, self.text(id).except.len() as u64),
+            |text| spell(&text).len() as u64,
         )
     }
 
     /// A bound on the bytes that finish a text from any point where it needs at most `min` more
-    /// characters, avoiding `taken` more strings than its exceptions.
-    pub fn worst_text(&self, id: TextId, min: u32, taken: u64) -> u64 {
-        let text = self.text(id);
-        let avoided = taken + text.except.len() as u64;
-        let detour = match (text.free, avoided) {
-            (true, 0) => 0,
-            (true, _) => u64::from(avoided.ilog2()) + 1,
-            _ => (u64::from(text.dfa.slack()) + 1).saturating_mul(avoided + 1),
+    /// characters, and must avoid so many strings.
+    pub fn worst_text(&mut self, id: TextId, min: u32, avoided: u64) -> u64 {
+        /// A character that is begun may be an escaped surrogate pair.
+        const BEGUN: u64 = 2 * WIDEST_CHAR - 1;
+        /// Printable ASCII that needs no escape comes first, and has more characters than this.
+        const NARROW_CHARS: u64 = 64;
+        let (width, text) = (self.width(id), self.text(id));
+        let (detour, width) = match (text.free, avoided) {
+            (true, 0) => (0, width),
+            (true, 1..NARROW_CHARS) => (1, width),
+            (true, _) => (u64::from(avoided.ilog2()) + 1, WIDEST_CHAR),
+            (false, 0) => (text.dfa.slack().into(), width),
+            _ => ((u64::from(text.dfa.slack()) + 1).saturating_mul(avoided + 1), WIDEST_CHAR),
         };
         let chars = u64::from(min).saturating_add(detour);
         let chars = if text.max == UNBOUNDED { chars } else { chars.min(text.max.into()) };
-        // A character that is begun may be an escaped surrogate pair.
-        (chars.saturating_mul(WIDEST_CHAR) + 2 * WIDEST_CHAR).min(Cost::CYCLE.bytes - 1)
+        chars.saturating_mul(width).saturating_add(BEGUN).min(Cost::CYCLE.tokens - 1)
+    }
+
+    /// The most bytes in a character of the first completion of any of a text's states.
+    fn width(&mut self, id: TextId) -> u64 {
+        let dfa = self.text(id).dfa.clone();
+        *self.costs.widths.entry(dfa.id()).or_insert_with(|| {
+            let mut is_used = vec![false; dfa.alphabet().len()];
+            let mut reached_from = vec![u32::MAX; dfa.states()];
+            // Of the classes that lead to one state, a completion takes the first.
+            for state in 0..dfa.states() as u32 {
+                for class in dfa.alphabet().classes() {
+                    let Some(next) = dfa.step(StateId(state), class) else { continue };
+                    is_used[class.0 as usize] |=
+                        std::mem::replace(&mut reached_from[next.0 as usize], state) != state;
+                }
+            }
+            let used = dfa.alphabet().classes().filter(|class| is_used[class.0 as usize]);
+            let widths = used.map(|class| spell(&dfa.alphabet().sample(class).to_string()).len());
+            widths.max().unwrap_or(1) as u64
+        })
+    }
+
+    fn key_price(&mut self, word: Word) -> u64 {
+        let (prices, words) = (&self.options.prices, &self.terms.words);
+        *self.costs.keys.entry(word).or_insert_with(|| prices.key(words.spelling(word)))
     }
 
     /// The length of the longest spelling in a list.
@@ -149,16 +191,19 @@ impl Solver {
             Progress::Object(progress) => self.is_plain_object(progress),
             Progress::Array(progress) => self.is_plain_array(*progress),
         };
-        let mut total = Cost { bytes: 1, unsure: !plain };
+        let mut total = Cost { tokens: 1, unsure: !plain };
         for run in self.completion(place)? {
-            let key = match &progress {
-                Progress::Array(_) => 0,
-                Progress::Object(progress) => match self.key_source(progress, run.key) {
-                    Ok(word) => self.spelling(word).len() as u64 + 4,
-                    Err(texts) => self.shortest_text(texts[0]) + 4,
-                },
+            let separator = self.options.prices.separator();
+            let before = match &progress {
+                Progress::Array(_) => separator,
+                Progress::Object(progress) => {
+                    match self.key_source(progress, run.key).map_err(|texts| texts[0]) {
+                        Ok(word) => self.key_price(word),
+                        Err(text) => self.shortest_text(text) + 2 + 2 * separator,
+                    }
+                }
             };
-            total = total + (Cost::of(2 + key) + self.cheapest(run.value)?.0).times(run.times);
+            total = total + (Cost::of(before) + self.cheapest(run.value)?.0).times(run.times);
         }
         if total < Cost::CYCLE {
             self.costs.rests.insert(place, total);

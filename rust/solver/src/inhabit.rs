@@ -21,10 +21,13 @@ pub(crate) enum Proof {
 
 #[derive(Clone, Copy)]
 enum Status {
-    Open { assumed: bool },
+    Open {
+        assumed: bool,
+    },
     Doubtful,
     Empty,
-    Proven(Proof),
+    /// With how many proofs came before.
+    Proven(Proof, u32),
 }
 
 #[derive(Default)]
@@ -32,12 +35,19 @@ pub(crate) struct Proofs {
     status: PerTerm<Status>,
     doubtful: Vec<Term>,
     depth: u32,
+    /// How many terms are proven.
+    pub made: u32,
     /// Grows whenever an answer leans on an assumption. A failure may be remembered only if
     /// this did not change while it was worked out.
     pub doubts: u64,
 }
 
 impl Proofs {
+    /// Whether `term` was among the first `count` to be proven.
+    pub fn is_early(&self, term: Term, count: u32) -> bool {
+        matches!(self.status.get(term), Some(&Status::Proven(_, before)) if before < count)
+    }
+
     fn settle(&mut self, from: usize, status: Option<Status>) {
         for term in self.doubtful.drain(from..) {
             *self.status.slot(term) = status;
@@ -54,7 +64,7 @@ impl Solver {
     pub(crate) fn proof(&mut self, term: Term) -> Result<Option<Proof>> {
         let proofs = &mut self.proofs;
         match proofs.status.slot(term) {
-            Some(Status::Proven(proof)) => return Ok(Some(*proof)),
+            Some(Status::Proven(proof, _)) => return Ok(Some(*proof)),
             Some(Status::Empty) => return Ok(None),
             Some(status) => {
                 if let Status::Open { assumed } = status {
@@ -73,7 +83,10 @@ impl Solver {
         proofs.depth -= 1;
         let assumed = matches!(proofs.status.get(term), Some(Status::Open { assumed: true }));
         *proofs.status.slot(term) = match found {
-            Ok(Some(proof)) => Some(Status::Proven(proof)),
+            Ok(Some(proof)) => {
+                proofs.made += 1;
+                Some(Status::Proven(proof, proofs.made - 1))
+            }
             Ok(None) if proofs.doubts == doubts => Some(Status::Empty),
             Ok(None) => {
                 proofs.doubtful.push(term);

@@ -23,10 +23,12 @@ mod side;
 mod table;
 mod text;
 
+use std::sync::Arc;
+
 use tokensieve_automata::CharSet;
 use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 
-pub use cost::Cost;
+pub use cost::{Cost, Prices};
 pub use object::{Key, Keys};
 pub use place::{Branch, Opening, Place};
 pub use scalar::NumeralsId;
@@ -50,7 +52,7 @@ impl TooHard {
 type Result<T> = std::result::Result<T, TooHard>;
 
 /// Which of a term's values are generated.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     /// Properties may come in any order, not only the declared one.
     pub any_order: bool,
@@ -61,6 +63,8 @@ pub struct Options {
     pub chars: CharSet,
     /// Whether a bare quote can be written; one in a string also needs a backslash.
     pub quotes: bool,
+    /// What writing costs.
+    pub prices: Arc<dyn Prices>,
 }
 
 impl Options {

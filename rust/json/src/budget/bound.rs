@@ -1,17 +1,17 @@
-//! A quick upper bound on the length of a completion.
+//! A quick upper bound on the tokens in a completion.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use tokensieve_solver::Cost;
 
 use crate::Result;
-use crate::read::{Container, Frame, Mode, Reader, State, Strand};
+use crate::read::{Container, Frame, Mode, Reader, Seen, State, Strand};
 
 /// A closing quote, a colon, a space that is due, and an opening quote.
 const PUNCTUATION: Cost = Cost::of(5);
 
 impl<'a> Reader<'a, '_> {
-    /// A bound on the bytes of [`Self::completion`] from `state`, or from any later point in the
+    /// A bound on the tokens of [`Self::completion`] from `state`, or from any later point in the
     /// same string or number.
     pub fn bound(&mut self, state: &State<'a>) -> Result<Cost> {
         let frame = state.frame;
@@ -30,14 +30,18 @@ impl<'a> Reader<'a, '_> {
                     sets.iter().map(|&(_, set)| self.solver.numerals(set).longest_completion());
                 own = Cost::of(each.max().unwrap_or(0).into());
             }
-            Mode::Key(strands) => return self.bound_in_key(frame, strands),
+            Mode::Key(strands) => return self.bound_in_key(frame, strands, frame.seen),
             Mode::String(quoted) if quoted.is_key => {
-                return self.bound_in_key(frame, quoted.strands);
+                return self.bound_in_key(frame, quoted.strands, quoted.seen);
             }
             Mode::String(quoted) => {
                 for strand in quoted.strands {
                     own = own.or_worse(Cost::of(match strand.text {
-                        Some(text) => self.solver.worst_text(text.id, text.cursor.min, 0),
+                        Some(text) => self.solver.worst_text(
+                            text.id,
+                            text.cursor.min,
+                            strand.words.len() as u64,
+                        ),
                         None => self.solver.longest(strand.words),
                     }));
                 }
@@ -46,13 +50,18 @@ impl<'a> Reader<'a, '_> {
         Ok(own + PUNCTUATION + self.bound_to_close(Some(frame))?)
     }
 
-    fn bound_in_key(&mut self, frame: &Frame, strands: &[Strand]) -> Result<Cost> {
-        let taken = frame.seen.map_or(0, |seen| seen.count.into());
+    fn bound_in_key(
+        &mut self,
+        frame: &Frame,
+        strands: &[Strand],
+        seen: Option<&Seen>,
+    ) -> Result<Cost> {
+        let taken = seen.map_or(0, |seen| u64::from(seen.count));
         let mut worst = Cost::default();
         for strand in strands {
-            let key = strand
-                .text
-                .map_or(0, |text| self.solver.worst_text(text.id, text.cursor.min, taken));
+            let key = strand.text.map_or(0, |text| {
+                self.solver.worst_text(text.id, text.cursor.min, taken + strand.words.len() as u64)
+            });
             let member = self.solver.worst_member(frame.threads[strand.thread as usize].place)?;
             worst = worst.or_worse(Cost::of(key) + member);
         }
@@ -67,7 +76,7 @@ impl<'a> Reader<'a, '_> {
                 0 if frame.container == Container::Root => {}
                 0 => unknown.push(frame),
                 packed => {
-                    total = Cost { bytes: packed >> 1, unsure: packed & 1 == 1 };
+                    total = Cost { tokens: packed >> 1, unsure: packed & 1 == 1 };
                     break;
                 }
             }
@@ -78,7 +87,7 @@ impl<'a> Reader<'a, '_> {
                 worst = worst.or_worse(self.solver.rest(thread.place)?);
             }
             total = total + worst;
-            frame.closing.store(total.bytes << 1 | u64::from(total.unsure), Relaxed);
+            frame.closing.store(total.tokens << 1 | u64::from(total.unsure), Relaxed);
         }
         Ok(total)
     }

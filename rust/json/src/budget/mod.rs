@@ -1,15 +1,18 @@
 //! Keeps a text within a token budget.
 //!
 //! A token is allowed if, after it, a concrete completion fits in the tokens that are left. Far
-//! from the limit a bound in bytes shows that for a whole mask at once. Near it, tokens are sorted
+//! from the limit a quick bound shows that for a whole mask at once. Near it, tokens are sorted
 //! into groups with the same completion, and each group's is written and counted.
 
 mod bound;
 mod complete;
 mod narrow;
+mod prices;
 
 use tokensieve_regular::Closing;
 use tokensieve_solver::Cost;
+
+pub(crate) use prices::TokenPrices;
 
 use crate::mask::{self, Observer};
 use crate::read::{Reader, State};
@@ -22,13 +25,13 @@ const MOST_BYTES: usize = 1 << 26;
 
 /// Whether a completion within `bound` certainly takes at most `spare` tokens.
 pub(crate) fn is_within(bound: Cost, tables: &JsonTables, spare: u32) -> bool {
-    tables.spells_bytewise && !bound.unsure && bound.bytes <= spare.into()
+    tables.spells_bytewise && !bound.unsure && bound.tokens <= spare.into()
 }
 
 /// [`is_within`], but also for an estimate that leaves a wide margin.
 fn is_well_within(bound: Cost, tables: &JsonTables, spare: u32) -> bool {
     is_within(
-        Cost::of(if bound.unsure { 3 * bound.bytes + 64 } else { bound.bytes }),
+        Cost::of(if bound.unsure { 3 * bound.tokens + 64 } else { bound.tokens }),
         tables,
         spare,
     )
@@ -48,7 +51,7 @@ pub(crate) fn closing<'a>(
     Ok(match text.and_then(|text| tables.vocab().fewest_tokens(&text)) {
         Some(tokens) if tokens.len() <= spare as usize => Closing::Fits(tokens),
         Some(tokens) => Closing::Needs(tokens.len() as u64),
-        None => Closing::Needs(reader.bound(&state)?.bytes.max(u64::from(spare) + 1)),
+        None => Closing::Needs(reader.bound(&state)?.tokens.max(u64::from(spare) + 1)),
     })
 }
 

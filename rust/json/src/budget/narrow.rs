@@ -2,10 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use tokensieve_solver::List;
 use tokensieve_vocab::{TokenId, allowed, forbid};
 
 use super::{byte_limit, is_well_within};
-use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Thread};
+use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Strand, TextStrand, Thread};
 use crate::{JsonTables, Result};
 
 /// Where keys or items must differ, tokens that look alike can have completions that differ a
@@ -39,6 +40,9 @@ pub(super) fn narrow<'a>(
     let mut undecided = before.clone();
     let mut narrowing = Narrowing { reader, tables, state, spare, counts: FxHashMap::default() };
     if let Mode::String(quoted) = &state.mode {
+        // No completion makes up a key this long, so it need not be kept for each token.
+        let is_long = u64::from(quoted.depth) > 4 * narrowing.reader.bound(&state)?.tokens;
+        narrowing.state.vague |= quoted.is_key && is_long && !state.frame.records;
         narrowing.decide_inside(quoted, &mut undecided, mask)?;
     }
     narrowing.decide_each(&undecided, mask)?;
@@ -120,9 +124,12 @@ impl<'a> Narrowing<'_, 'a, '_> {
     ) -> Result<()> {
         let texts: SmallVec<[_; 2]> =
             quoted.strands.iter().filter_map(|strand| strand.text).collect();
+        if texts.is_empty() {
+            return Ok(());
+        }
         let vocab = self.tables.vocab();
         let mut on_path = FxHashSet::default();
-        for strand in quoted.strands.iter().filter(|_| !texts.is_empty()) {
+        for strand in quoted.strands {
             let note =
                 |rest: &[u8]| on_path.extend(vocab.trie().prefixes(rest).map(|(_, token)| token));
             self.reader.each_rest(strand, quoted, |_| true, note);
@@ -130,19 +137,31 @@ impl<'a> Narrowing<'_, 'a, '_> {
         let mut candidates = undecided.to_vec();
         on_path.into_iter().for_each(|token| forbid(&mut candidates, token));
 
-        let bound = self.reader.bound(&self.state)?;
+        let apart = quoted.strands.iter().filter(|strand| strand.text.is_some());
+        let apart: Vec<_> =
+            apart.map(|&strand| Strand { words: List::default(), ..strand }).collect();
+        let apart =
+            Quoted { strands: self.reader.arena.alloc_slice_copy(&apart), seen: None, ..*quoted };
+        let bound = self.reader.bound(&State { mode: Mode::String(apart), ..self.state })?;
         let all_fit = is_well_within(bound, self.tables, self.spare);
         let margin = if bound.unsure { DOUBT } else { 0 };
         let all_alike = matches!(&texts[..], [text] if self.reader.solver.text(text.id).free && text.cursor.min <= 1);
-        if quoted.decoder.is_boundary() && (all_fit || all_alike) {
+        if quoted.decoder.is_boundary() {
             let whole: Vec<u32> =
                 candidates.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
-            let first = allowed(&whole).next();
-            let fit = all_fit || first.map_or(Ok(true), |token| self.fits_after(token, margin))?;
-            for (index, bits) in whole.into_iter().enumerate() {
-                candidates[index] &= !bits;
-                undecided[index] &= !bits;
-                mask[index] &= if fit { u32::MAX } else { !bits };
+            let mut fit = whole.clone();
+            if !all_fit && !all_alike {
+                self.keep_fitting(&texts, margin, &mut fit)?;
+            } else if !all_fit
+                && let Some(token) = allowed(&whole).next()
+                && !self.fits_after(token, margin)?
+            {
+                fit.fill(0);
+            }
+            for (index, (whole, fit)) in whole.into_iter().zip(fit).enumerate() {
+                candidates[index] &= !whole;
+                undecided[index] &= !whole;
+                mask[index] &= fit | !whole;
             }
         }
 
@@ -154,7 +173,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
                 let end = scanner.run(text.cursor, quoted.decoder, vocab.bytes(token));
                 // Once a string may end, how much longer it could be is of no interest.
                 let settled = |(cursor, decoder): (Cursor, Decoder)| match decoder.is_boundary() {
-                    true => scanner.horizon(cursor, 0),
+                    true => scanner.unlimited(cursor, 0),
                     false => cursor,
                 };
                 stance.0.push(end.map(settled));
@@ -175,6 +194,44 @@ impl<'a> Narrowing<'_, 'a, '_> {
         Ok(())
     }
 
+    /// Takes from `tokens`, which are whole characters, those that do not fit.
+    fn keep_fitting(
+        &mut self,
+        texts: &[TextStrand],
+        margin: u64,
+        tokens: &mut [u32],
+    ) -> Result<()> {
+        let (sieve, listed) = (self.tables.sieve(), allowed(tokens).collect::<Vec<_>>());
+        // Each automaton in turn divides the tokens into finer groups.
+        let (mut groups, mut count) = (vec![0; listed.len()], 1);
+        for text in texts {
+            let mut scanner = self.reader.scanner(text);
+            let start = scanner.unlimited(text.cursor, sieve.vocab().longest_chars());
+            let (cursors, ends) = sieve.ends(&mut scanner, start, tokens);
+            let mut settled = FxHashMap::default();
+            let classes: Vec<_> = cursors
+                .iter()
+                .map(|&end| number(&mut settled, scanner.unlimited(end, 0)))
+                .collect();
+            let mut finer = FxHashMap::default();
+            for (group, end) in groups.iter_mut().zip(ends) {
+                *group = number(&mut finer, (*group, end.map(|end| classes[end as usize])));
+            }
+            count = finer.len();
+        }
+        let mut verdicts = vec![None; count];
+        for (token, group) in listed.into_iter().zip(groups) {
+            let verdict = &mut verdicts[group as usize];
+            if verdict.is_none() {
+                *verdict = Some(self.fits_after(token, margin)?);
+            }
+            if *verdict == Some(false) {
+                forbid(tokens, token);
+            }
+        }
+        Ok(())
+    }
+
     fn fits_after(&mut self, token: TokenId, margin: u64) -> Result<bool> {
         let Some(next) = self.reader.read(self.state, self.tables.vocab().bytes(token))? else {
             return Ok(false);
@@ -185,4 +242,10 @@ impl<'a> Narrowing<'_, 'a, '_> {
             Ok(self.count(next)? + margin <= self.spare.into())
         }
     }
+}
+
+/// Numbers keys from zero, in the order in which they are first met.
+fn number<K: Eq + std::hash::Hash>(numbers: &mut FxHashMap<K, u32>, key: K) -> u32 {
+    let next = numbers.len() as u32;
+    *numbers.entry(key).or_insert(next)
 }

@@ -97,6 +97,11 @@ impl Scanner<'_> {
         self.dfa.fits(state, min, max).then_some(Cursor { state, min, max })
     }
 
+    /// `cursor` without its upper bound, if that binds no completion after `chars` more characters.
+    pub fn unlimited(self, cursor: Cursor, chars: u32) -> Cursor {
+        Cursor { max: self.horizon(cursor, chars).max, ..cursor }
+    }
+
     /// A cursor with the same fate on every run of at most `chars` characters, and with as little
     /// left of its bounds as that allows, so that the positions of a long string share a mask.
     pub fn horizon(self, Cursor { state, min, max }: Cursor, chars: u32) -> Cursor {

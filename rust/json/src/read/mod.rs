@@ -19,6 +19,7 @@ pub(crate) use cursor::{Cursor, Scanner};
 pub(crate) use decoder::Decoder;
 pub use gap::Whitespace;
 pub(crate) use gap::{Gap, MOST_INDENT, is_whitespace};
+pub(crate) use seen::Seen;
 pub(crate) use state::{Container, Frame, Mode, Quoted, State, Strand, TextStrand, Thread};
 
 use crate::Result;

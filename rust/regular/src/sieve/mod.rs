@@ -50,6 +50,8 @@ impl Sieve {
     pub fn new(vocab: Arc<Vocabulary>) -> Self {
         let spellable = CharSet::from_ranges(vocab.spellable().iter().copied());
         let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
+        // Each of these masks is built on first use, which should not be during a step.
+        (0..=outlook::MOST_DEPTH + 1).chain([u32::MAX]).for_each(|chars| _ = vocab.at_most(chars));
         let (index, wide) = (SymbolIndex::new(&vocab, &spellable), WideIndex::new(&vocab));
         Self { index, wide, vocab, spellable, standalone }
     }
@@ -90,25 +92,49 @@ impl Sieve {
                 None => groups.push((target, table.symbols(column))),
             }
         }
-        let mut doubtful = vec![0; mask.len()];
+        let (mut doubtful, mut left) = (vec![0; mask.len()], Vec::new());
         for (target, firsts) in groups {
-            let branches = trie.children(trie.root()).filter(|&(byte, _)| firsts.has_lead(byte));
-            if !self.walk(&mut table, start, Utf8::default(), branches, WALK_FUEL, &mut mask) {
-                self.sift(
-                    firsts,
-                    &Outlook::new(&mut table, &self.index, target),
-                    &mut mask,
-                    &mut doubtful,
-                );
+            let walk = |table: &mut Table<R>, fuel, mask: &mut [u32]| {
+                let branches =
+                    trie.children(trie.root()).filter(|&(byte, _)| firsts.has_lead(byte));
+                self.walk(table, start, Utf8::default(), branches, fuel, mask)
+            };
+            if walk(&mut table, WALK_FUEL, &mut mask) {
+                continue;
+            }
+            left.resize(mask.len(), 0);
+            self.sift(firsts, &Outlook::new(&mut table, &self.index, target), &mut mask, &mut left);
+            // A walk leaves a dead prefix at once, where reading would try each token that has it.
+            let count: usize = left.iter().map(|word| word.count_ones() as usize).sum();
+            if count < 4 * WALK_FUEL || !walk(&mut table, count / 4, &mut mask) {
+                doubtful.iter_mut().zip(&left).for_each(|(word, left)| *word |= left);
             }
         }
         division.unusual.remove_from(&mut mask);
         division.unusual.add_to(&mut doubtful);
-        let is_alive =
-            |&token: &_| allows(among, token) && table.reads(start, self.vocab.bytes(token));
+        let is_alive = |&token: &_| {
+            allows(among, token) && table.read(start, self.vocab.bytes(token)).is_some()
+        };
         allowed(&doubtful).filter(is_alive).for_each(|token| allow(&mut mask, token));
         mask.iter_mut().zip(among).for_each(|(word, among)| *word &= among);
         mask
+    }
+
+    /// Reads each token of `among` from `state`. Returns the states that they end in, and for each
+    /// token in turn its place among those, or `None` if it dies.
+    pub fn ends<R: Recognizer>(
+        &self,
+        recognizer: &mut R,
+        state: R::State,
+        among: &[u32],
+    ) -> (Vec<R::State>, Vec<Option<u32>>) {
+        let usual = self.wide.divide(recognizer.alphabet(), &self.spellable).usual;
+        let mut table = Table::new(recognizer, &self.spellable, usual);
+        let (start, columns) = (table.row(state), table.columns() as u32);
+        let ends =
+            allowed(among).map(|token| Some(table.read(start, self.vocab.bytes(token))? / columns));
+        let ends = ends.collect();
+        (table.into_states(), ends)
     }
 
     /// Like [`Self::sweep`] over all text tokens, when a character is under way at `state`.
@@ -153,7 +179,7 @@ impl Sieve {
     }
 
     /// Of the tokens that begin with one of `firsts`, allows those that `outlook` proves alive, and
-    /// adds to `doubtful` the others that it does not prove dead.
+    /// overwrites `doubtful` with the others that it does not prove dead.
     fn sift(&self, firsts: Symbols, outlook: &Outlook, mask: &mut [u32], doubtful: &mut [u32]) {
         let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
         let (begins, unsafe_later) =
@@ -169,7 +195,7 @@ impl Sieve {
             let alive = begins[word] & !unsafe_later[word] & short[word];
             let possible = (surveyed[word] & !unusable_later[word]) | (!surveyed[word] & beyond);
             mask[word] |= alive;
-            *doubtful |= begins[word] & possible & !alive;
+            *doubtful = begins[word] & possible & !alive;
         }
     }
 }

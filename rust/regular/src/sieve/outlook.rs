@@ -7,7 +7,7 @@ use super::symbols::{SymbolIndex, Symbols};
 use super::table::{Row, Table};
 
 /// Few tokens are longer than this, so they are cheaper to read than to reason about.
-const MOST_DEPTH: u32 = 16;
+pub(super) const MOST_DEPTH: u32 = 16;
 /// The states that one survey may visit.
 const MOST_STATES: usize = 200;
 const ANY_DEPTH: u32 = u32::MAX;
@@ -27,6 +27,19 @@ impl Outlook {
     pub fn new<R: Recognizer>(table: &mut Table<R>, index: &SymbolIndex, start: Row) -> Self {
         let mut live: Vec<_> =
             (0..table.columns()).filter(|&column| table.after(start, column).is_some()).collect();
+        let all = |columns: &[usize], table: &Table<R>| {
+            columns.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column))
+        };
+        if live.len() == table.columns() && depth_alive(table, start, &live) == ANY_DEPTH {
+            let (safe, depth) = (all(&live, table), ANY_DEPTH);
+            return Self {
+                safe,
+                safe_depth: depth,
+                usable: safe,
+                surveyed_depth: depth,
+                goes_deeper: false,
+            };
+        }
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
         // The commonest symbols set the depth, and others join if they do not lessen it.
         let (mut chosen, mut safe_depth) = (Vec::new(), ANY_DEPTH);
@@ -39,8 +52,7 @@ impl Outlook {
                 chosen.pop();
             }
         }
-        let safe =
-            chosen.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column));
+        let safe = all(&chosen, table);
         let (usable, surveyed_depth, goes_deeper) = survey(table, start);
         Self { safe, safe_depth, usable, surveyed_depth, goes_deeper }
     }
@@ -48,18 +60,19 @@ impl Outlook {
 
 /// A length up to which every run over `columns` stays alive.
 fn depth_alive<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> u32 {
-    let (mut seen, mut level) = (vec![start], 0..1);
+    let (mut rows, mut level, mut seen) = (vec![start], 0..1, Vec::new());
+    table.visit(&mut seen, start);
     for depth in 0..MOST_DEPTH {
         for place in level.clone() {
             for &column in columns {
-                match table.after(seen[place], column) {
-                    Some(next) if seen.contains(&next) => {}
-                    Some(next) if seen.len() < MOST_STATES => seen.push(next),
+                match table.after(rows[place], column) {
+                    Some(next) if !table.visit(&mut seen, next) => {}
+                    Some(next) if rows.len() < MOST_STATES => rows.push(next),
                     _ => return depth,
                 }
             }
         }
-        level = level.end..seen.len();
+        level = level.end..rows.len();
         if level.is_empty() {
             return ANY_DEPTH;
         }

@@ -4,11 +4,24 @@ use std::ops::{BitOr, Not};
 use std::sync::Arc;
 
 use tokensieve_automata::{Cache, CharSet};
-use tokensieve_vocab::{Utf8, Vocabulary, allow};
+use tokensieve_vocab::{TokenSet, Utf8, Vocabulary, allow};
 
 const CACHE_BYTES: usize = 16 << 20;
 /// The symbol that stands for all characters beyond ASCII.
 const WIDE: usize = 128;
+
+/// Runs of ASCII that classes tend to hold or lack together, larger ones first.
+const BLOCKS: [&[(u8, u8)]; 9] = [
+    &[(b'!', b','), (b';', b'?'), (b'[', b'^'), (b'`', b'`'), (b'{', b'~')],
+    &[(0, 0x1f), (0x7f, 0x7f)],
+    &[(b'a', b'z')],
+    &[(b'A', b'Z')],
+    &[(b'g', b'z')],
+    &[(b'G', b'Z')],
+    &[(b'0', b'9')],
+    &[(b'a', b'f')],
+    &[(b'A', b'F')],
+];
 
 /// A set of symbols.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,25 +63,44 @@ impl Not for Symbols {
     }
 }
 
-/// One mask of tokens for each symbol, and the unions asked for so far.
+/// The tokens for each block and each symbol, and the unions asked for so far.
 struct Masks {
-    by_symbol: Vec<Vec<u32>>,
+    parts: Vec<(Symbols, TokenSet)>,
+    words: usize,
     unions: Cache<Symbols, Arc<[u32]>>,
 }
 
 impl Masks {
-    fn new(words: usize) -> Self {
-        Self { by_symbol: vec![vec![0; words]; WIDE + 1], unions: Cache::new(CACHE_BYTES) }
+    fn new(by_symbol: Vec<Vec<u32>>) -> Self {
+        let words = by_symbol[WIDE].len();
+        let of = |bytes: &mut dyn Iterator<Item = u8>| {
+            bytes.map(Symbols::ascii).fold(Symbols::default(), BitOr::bitor)
+        };
+        let blocks =
+            BLOCKS.map(|ranges| of(&mut ranges.iter().flat_map(|&(low, high)| low..=high)));
+        let part = |symbols: Symbols| {
+            let mut union = vec![0; words];
+            for symbol in symbols.members() {
+                union.iter_mut().zip(&by_symbol[symbol]).for_each(|(word, bits)| *word |= bits);
+            }
+            (symbols, TokenSet::from_words(union))
+        };
+        let singles = (0..0x80).map(Symbols::ascii).chain([Symbols::WIDE]);
+        Self {
+            parts: blocks.into_iter().chain(singles).map(part).collect(),
+            words,
+            unions: Cache::new(CACHE_BYTES),
+        }
     }
 
     fn union(&self, symbols: Symbols) -> Arc<[u32]> {
         self.unions.get(&symbols).unwrap_or_else(|| {
-            let mut union = vec![0; self.by_symbol[WIDE].len()];
-            for symbol in symbols.members() {
-                union
-                    .iter_mut()
-                    .zip(&self.by_symbol[symbol])
-                    .for_each(|(word, bits)| *word |= bits);
+            let (mut union, mut left) = (vec![0; self.words], symbols);
+            for (part, tokens) in &self.parts {
+                if left | *part == left {
+                    tokens.add_to(&mut union);
+                    left = !(!left | *part);
+                }
             }
             let bytes = size_of_val(&*union);
             self.unions.insert(symbols, union.into(), bytes)
@@ -86,7 +118,7 @@ pub(super) struct SymbolIndex {
 
 impl SymbolIndex {
     pub fn new(vocab: &Vocabulary, spellable: &CharSet) -> Self {
-        let (mut first, mut later) = (Masks::new(vocab.words()), Masks::new(vocab.words()));
+        let [mut first, mut later] = [(); 2].map(|()| vec![vec![0; vocab.words()]; WIDE + 1]);
         let mut weights = [0u32; WIDE + 1];
         let can_finish =
             |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
@@ -97,11 +129,11 @@ impl SymbolIndex {
             let leads = bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80);
             for (place, symbol) in leads.map(|&byte| usize::from(byte).min(WIDE)).enumerate() {
                 let masks = if place == 0 { &mut first } else { &mut later };
-                allow(&mut masks.by_symbol[symbol], token);
+                allow(&mut masks[symbol], token);
                 weights[symbol] += u32::from(place > 0);
             }
         }
-        Self { first, later, weights }
+        Self { first: Masks::new(first), later: Masks::new(later), weights }
     }
 
     /// The tokens whose first character is one of `symbols`.

@@ -7,7 +7,7 @@ use tokensieve_vocab::{Utf8, Utf8Step};
 use super::Recognizer;
 use super::symbols::Symbols;
 
-/// A state, by its place in the table.
+/// A state, by the place of its first cell.
 pub(super) type Row = u32;
 
 const DEAD: u32 = u32::MAX;
@@ -54,22 +54,45 @@ impl<'r, R: Recognizer> Table<'r, R> {
         *self.rows.entry(state).or_insert_with(|| {
             self.states.push(state);
             self.cells.resize(self.states.len() * self.columns.len(), UNVISITED);
-            self.states.len() as Row - 1
+            (self.cells.len() - self.columns.len()) as Row
         })
     }
 
+    pub fn into_states(self) -> Vec<R::State> {
+        self.states
+    }
+
+    fn state(&self, row: Row) -> R::State {
+        self.states[row as usize / self.columns.len()]
+    }
+
+    /// Marks `row` in a set of rows, and returns whether it is new there.
     #[inline]
+    pub fn visit(&self, seen: &mut Vec<bool>, row: Row) -> bool {
+        seen.resize(self.cells.len(), false);
+        !std::mem::replace(&mut seen[row as usize], true)
+    }
+
+    #[inline(always)]
     pub fn after(&mut self, row: Row, column: usize) -> Option<Row> {
-        let cell = row as usize * self.columns.len() + column;
-        if self.cells[cell] == UNVISITED {
-            self.cells[cell] = self.step(row, self.columns[column].1).unwrap_or(DEAD);
+        let cell = row as usize + column;
+        match self.cells[cell] {
+            DEAD => None,
+            UNVISITED => self.fill(row, column),
+            next => Some(next),
         }
-        Some(self.cells[cell]).filter(|&next| next != DEAD)
+    }
+
+    #[cold]
+    fn fill(&mut self, row: Row, column: usize) -> Option<Row> {
+        let next = self.step(row, self.columns[column].1);
+        self.cells[row as usize + column] = next.unwrap_or(DEAD);
+        next
     }
 
     #[inline(never)]
     fn step(&mut self, row: Row, class: Class) -> Option<Row> {
-        let next = self.recognizer.step(self.states[row as usize], class)?;
+        let next = self.recognizer.step(self.state(row), class)?;
         Some(self.row(next))
     }
 
@@ -86,26 +109,24 @@ impl<'r, R: Recognizer> Table<'r, R> {
         }
     }
 
-    /// Returns whether `bytes` stay alive, from between two characters.
+    /// The row after the whole characters of `bytes`, if all of them stay alive.
     #[inline]
-    pub fn reads(&mut self, mut row: Row, bytes: &[u8]) -> bool {
+    pub fn read(&mut self, mut row: Row, bytes: &[u8]) -> Option<Row> {
         let mut partial = Utf8::default();
         for &byte in bytes {
-            let next = match partial.push(byte) {
-                Utf8Step::Char(_) if byte.is_ascii() => {
-                    self.after(row, self.column_of[usize::from(byte)].into())
+            if byte.is_ascii() && partial.is_boundary() {
+                row = self.after(row, self.column_of[usize::from(byte)].into())?;
+                continue;
+            }
+            match partial.push(byte) {
+                Utf8Step::Char(char) => {
+                    (row, partial) = (self.after_wide(row, char)?, Utf8::default())
                 }
-                Utf8Step::Char(char) => self.after_wide(row, char),
-                Utf8Step::Partial(longer) => {
-                    partial = longer;
-                    continue;
-                }
-                Utf8Step::Invalid => None,
-            };
-            let Some(next) = next else { return false };
-            (row, partial) = (next, Utf8::default());
+                Utf8Step::Partial(longer) => partial = longer,
+                Utf8Step::Invalid => return None,
+            }
         }
-        partial.is_boundary() || self.can_finish(row, partial)
+        (partial.is_boundary() || self.can_finish(row, partial)).then_some(row)
     }
 
     fn after_wide(&mut self, row: Row, char: char) -> Option<Row> {
@@ -121,7 +142,7 @@ impl<'r, R: Recognizer> Table<'r, R> {
             let next = self.recognizer.alphabet().ranges_in(low, high).next();
             let Some((first, last, class)) = next else { break };
             if self.spellable.intersects(first, last)
-                && self.recognizer.step(self.states[row as usize], class).is_some()
+                && self.recognizer.step(self.state(row), class).is_some()
             {
                 return true;
             }

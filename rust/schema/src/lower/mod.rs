@@ -224,7 +224,7 @@ impl Lowering<'_> {
             K::MultipleOf => self.multiple_of(value),
             K::MinLength => self.at_least(value, |min, max| Node::Length { min, max }),
             K::MaxLength => self.at_most(value, |min, max| Node::Length { min, max }),
-            K::Pattern => self.pattern(value, self.document.string(value)?),
+            K::Pattern => self.value_pattern(value),
             K::Format => self.format(value),
             K::Properties => self.properties(place, value),
             K::PatternProperties => self.pattern_properties(place, value),

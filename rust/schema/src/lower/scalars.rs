@@ -146,11 +146,30 @@ impl Lowering<'_> {
 
     /// Holds of the strings in which `source`, found at `node`, matches somewhere.
     pub(super) fn pattern(&mut self, node: NodeId, source: &str) -> Result<Term> {
-        let pattern = tokensieve_automata::ecma_pattern(source).map_err(|error| {
+        Ok(self.strings(self.compile(node, source)?))
+    }
+
+    /// The `pattern` keyword. One with few strings becomes their list, which can tell the branches
+    /// of a `oneOf` apart and needs no masks of its own.
+    pub(super) fn value_pattern(&mut self, node: NodeId) -> Result<Term> {
+        const FEW: u64 = 32;
+        const SHORT: u32 = 256;
+        let pattern = self.compile(node, self.document.string(node)?)?;
+        let Pattern { dfa, min, max } = &pattern;
+        let is_list = |&start: &_| {
+            dfa.longest(start).min(*max) <= SHORT && dfa.count(start, *min, *max, FEW + 1) <= FEW
+        };
+        let Some(start) = dfa.start().filter(is_list) else { return Ok(self.strings(pattern)) };
+        let texts: Vec<String> = dfa.strings(start, *min, *max).collect();
+        let words = self.terms.word_set(texts.iter().map(String::as_str));
+        Ok(self.terms.add(Node::Words(words)))
+    }
+
+    fn compile(&self, node: NodeId, source: &str) -> Result<Pattern> {
+        tokensieve_automata::ecma_pattern(source).map_err(|error| {
             let kind = ErrorKind::Pattern { pattern: clip(source), error: error.into() };
             self.document.error(node, kind)
-        })?;
-        Ok(self.strings(pattern))
+        })
     }
 
     pub(super) fn format(&mut self, value: NodeId) -> Result<Term> {

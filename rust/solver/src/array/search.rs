@@ -46,7 +46,8 @@ impl Solver {
             found
         };
         if found.is_some() || self.proofs.doubts == doubts {
-            self.arrays.searches.insert((at, min), found);
+            // A plan found meanwhile, further down, is part of a proof; this one may lean on that proof.
+            return Ok(*self.arrays.searches.entry((at, min)).or_insert(found));
         }
         Ok(found)
     }

@@ -34,6 +34,8 @@ pub(crate) struct Store {
     layouts: Vec<Arc<Layout>>,
     layout_ids: FxHashMap<Term, u32>,
     searches: FxHashMap<Goal, Option<Plan>>,
+    /// For a layout with a least count, how many proofs there were when it first could be met.
+    founded: FxHashMap<u32, u32>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -104,7 +106,11 @@ impl Solver {
         let missing = layout.names.iter().filter(|name| name.required).count() as u32;
         let (written, side) = (SmallVec::new(), layout.side);
         let start = Progress { layout: id, cursor: 0, written, missing, count: 0, side };
-        Ok(self.plan_members(&layout, &start)?.map(|_| start))
+        let plan = self.plan_members(&layout, &start)?;
+        if plan.is_some() && layout.min > 0 {
+            self.objects.founded.entry(id).or_insert(self.proofs.made);
+        }
+        Ok(plan.map(|_| start))
     }
 
     /// The term of a required property that can have no value.
@@ -206,19 +212,19 @@ impl Solver {
         self.spend(moves.len() + spare.len())?;
         let total = moves.iter().fold(progress.count, |sum, m| sum.saturating_add(m.times));
         let mut short = layout.min.saturating_sub(total);
-        for padding in spare {
-            if short > 0 && self.inhabited(padding.value)? {
-                moves.push(padding);
-                short -= 1;
-            }
+        let regions = (layout.names.len() as u32..).zip(&layout.regions);
+        spare.extend(regions.map(|(index, region)| once(Key(index), region.value)));
+        if short > 0 {
+            // A value proven after the object may need the object itself, and so never end.
+            let founded = self.objects.founded.get(&progress.layout).copied().unwrap_or(u32::MAX);
+            spare.sort_by_key(|padding| !self.proofs.is_early(padding.value, founded));
         }
-        for (index, region) in (layout.names.len() as u32..).zip(&layout.regions) {
-            let times = self.capacity(region, short)?;
-            moves.extend((times > 0).then_some(Move {
-                key: Key(index),
-                value: region.value,
-                times,
-            }));
+        for padding in spare {
+            let times = match (padding.key.0 as usize).checked_sub(layout.names.len()) {
+                Some(region) => self.capacity(&layout.regions[region], short)?,
+                None => u32::from(short > 0 && self.inhabited(padding.value)?),
+            };
+            moves.extend((times > 0).then_some(Move { times, ..padding }));
             short -= times;
         }
         moves.sort_by_key(|member| member.key);

@@ -80,7 +80,8 @@ impl Solver {
             None => self.add_unnamed(layout, goal),
         })?;
         if found.is_some() || self.proofs.doubts == doubts {
-            self.objects.searches.insert(goal, found);
+            // A plan found meanwhile, further down, is part of a proof; this one may lean on that proof.
+            return Ok(*self.objects.searches.entry(goal).or_insert(found));
         }
         Ok(found)
     }
