@@ -25,6 +25,7 @@ STATES = {
     "integer": (ts.JsonSchema({"type": "integer"}), "4"),
     "lower-case words": (ts.Regex("[a-z ]+"), "a"),
     "JSON string": (ts.JsonSchema({"type": "string"}), '"a'),
+    "any text": (ts.Regex("(?s).*"), "a"),
 }
 
 

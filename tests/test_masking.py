@@ -107,8 +107,17 @@ def test_words_that_ban_each_number_of_tokens(width, dtype):
     np.testing.assert_array_equal(logits, want)
 
 
-def test_tracked_logits_while_gradients_are_off():
-    logits = torch.zeros(3, requires_grad=True)
+@pytest.mark.parametrize("banned", [0, 255, 256, 300, 511, 512, 699])
+def test_one_banned_token_among_words_that_allow_everything(banned):
+    logits = np.zeros(700, np.float32)
+    mask = np.packbits(np.arange(704) != banned, bitorder="little").view("<i4")
+    ts.apply_mask(logits, mask)
+    assert np.flatnonzero(logits).tolist() == [banned]
+
+
+@pytest.mark.parametrize("dtype", TORCH_TYPES, ids=str)
+def test_tracked_logits_while_gradients_are_off(dtype):
+    logits = torch.zeros(3, dtype=dtype, requires_grad=True)
     with torch.no_grad():
         ts.apply_mask(logits, np.array([0b010], np.int32))
     assert logits.tolist() == [-np.inf, 0, -np.inf]

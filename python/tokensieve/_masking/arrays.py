@@ -11,7 +11,7 @@ from .. import _native
 _UNSIGNED = {2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
-def mask_array(logits: NDArray[Any], mask: NDArray[np.int32]) -> None:
+def mask_array(logits: NDArray[Any], mask: Any) -> None:
     """Masks 2-D `logits` in place."""
     fill = _minus_infinity(logits.dtype)
     if not logits.flags.writeable:
@@ -19,11 +19,14 @@ def mask_array(logits: NDArray[Any], mask: NDArray[np.int32]) -> None:
     mask_bits(logits.view(_UNSIGNED[logits.itemsize]), mask, fill)
 
 
-def mask_bits(bits: NDArray[Any], mask: NDArray[np.int32], fill: int) -> None:
-    """Writes `fill` over the banned columns of the 2-D unsigned array `bits`."""
+def mask_bits(bits: NDArray[Any], mask: Any, fill: int) -> None:
+    """Writes `fill` over the banned columns of the 2-D unsigned array `bits`.
+
+    `mask` is an array, or a tensor on any device.
+    """
     if bits.size == 0:
         return
-    mask = np.ascontiguousarray(mask)
+    mask = np.ascontiguousarray(mask if isinstance(mask, np.ndarray) else mask.numpy(force=True))
     if bits.flags.aligned and bits.strides[1] == bits.itemsize:
         _native.apply_mask(bits, mask, fill)
     else:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from .arrays import mask_bits
 
-# For each float type: the integer types of its width in torch and NumPy, and minus infinity.
+# For each float type: the unsigned type of its width, and the bits of minus infinity.
 _BITS = {
-    torch.float16: (torch.int16, np.uint16, 0xFC00),
-    torch.bfloat16: (torch.int16, np.uint16, 0xFF80),
-    torch.float32: (torch.int32, np.uint32, 0xFF80_0000),
-    torch.float64: (torch.int64, np.uint64, 0xFFF0_0000_0000_0000),
+    torch.float16: (np.uint16, 0xFC00),
+    torch.bfloat16: (np.uint16, 0xFF80),
+    torch.float32: (np.uint32, 0xFF80_0000),
+    torch.float64: (np.uint64, 0xFFF0_0000_0000_0000),
 }
 
 _has_triton = importlib.util.find_spec("triton") is not None
@@ -22,8 +22,9 @@ _has_triton = importlib.util.find_spec("triton") is not None
 
 def mask_tensor(logits: torch.Tensor, mask: torch.Tensor | NDArray[np.int32]) -> None:
     """Masks 2-D `logits` in place."""
-    if logits.dtype not in _BITS:
-        raise TypeError(f"logits must be float16, bfloat16, float32 or float64, not {logits.dtype}")
+    dtype = logits.dtype
+    if dtype not in _BITS:
+        raise TypeError(f"logits must be float16, bfloat16, float32 or float64, not {dtype}")
     if logits.numel() == 0:
         return
     steps = logits.stride()
@@ -33,9 +34,10 @@ def mask_tensor(logits: torch.Tensor, mask: torch.Tensor | NDArray[np.int32]) ->
     # The kernels write behind autograd's back, so tracked tensors take the plain route.
     is_tracked = logits.requires_grad and torch.is_grad_enabled()
     if logits.is_cpu and not is_tracked:
-        signed, unsigned, fill = _BITS[logits.dtype]
-        words = mask if isinstance(mask, np.ndarray) else mask.cpu().numpy()
-        mask_bits(logits.view(signed).numpy().view(unsigned), words, fill)
+        unsigned, fill = _BITS[dtype]
+        # NumPy has no bfloat16.
+        array = (logits.view(torch.int16) if dtype is torch.bfloat16 else logits).numpy()
+        mask_bits(array.view(unsigned), mask, fill)
         return
 
     if isinstance(mask, np.ndarray):

@@ -6,6 +6,9 @@ use std::hint::{black_box, select_unpredictable};
 /// most of its cache lines alone.
 const FEW: u32 = 4;
 
+/// This many words that allow everything are skipped with one vector comparison.
+const RUN: usize = 8;
+
 /// Writes `fill` over each logit whose token is not allowed, and over columns past the mask.
 ///
 /// ```
@@ -33,11 +36,16 @@ fn apply<T: Copy>(logits: &mut [T], mask: &[u32], fill: T) {
     let (covered, beyond) = logits.split_at_mut(logits.len().min(mask.len() * 32));
     beyond.fill(fill);
     let (blocks, rest) = covered.as_chunks_mut::<32>();
-    for (block, &word) in blocks.iter_mut().zip(mask) {
-        match word.count_zeros() {
-            0..=FEW => ban_each(block, !word, fill),
-            32 => *block = [fill; 32],
-            _ => blend(block, word, fill),
+    for (blocks, words) in blocks.chunks_mut(RUN).zip(mask.chunks(RUN)) {
+        if *words == [u32::MAX; RUN] {
+            continue;
+        }
+        for (block, &word) in blocks.iter_mut().zip(words) {
+            match word.count_zeros() {
+                0..=FEW => ban_each(block, !word, fill),
+                32 => *block = [fill; 32],
+                _ => blend(block, word, fill),
+            }
         }
     }
     if let Some(&word) = mask.get(blocks.len()) {
