@@ -16,6 +16,8 @@ const CACHE_BYTES: usize = 32 << 20;
 const REPORTED_BYTES: u64 = 1 << 16;
 /// The tokens that one search for a route may try.
 const SEARCH_FUEL: usize = 1 << 20;
+/// Visiting a state costs about as much as trying this many tokens.
+const STATE_FUEL: usize = 64;
 
 /// Whether a text can be completed within some number of tokens.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +90,9 @@ impl Routes {
         if self.is_roomy(state, spare)? {
             return Ok(true);
         }
+        if state == self.automaton.start() {
+            return Ok(matches!(self.closing(state, spare)?, Closing::Fits(_)));
+        }
         let is_near = *self.automaton.distance(state)?.start() <= self.most_bytes(spare);
         Ok(is_near && self.cost(state)?.is_some_and(|cost| cost <= spare.into()))
     }
@@ -95,14 +100,19 @@ impl Routes {
     pub fn closing(&mut self, state: RegularState, spare: u32) -> Result<Closing> {
         let distance = self.automaton.distance(state)?;
         if *distance.start() <= self.most_bytes(spare).max(REPORTED_BYTES)
-            && let Route::Found(tokens) = self.route(state)?
+            && let Route::Found(tokens) = self.route(state, usize::MAX)?
         {
-            let cost = tokens.len() as u64;
-            return Ok(if cost <= spare.into() {
-                Closing::Fits(tokens)
-            } else {
-                Closing::Needs(cost)
-            });
+            if tokens.len() <= spare as usize {
+                return Ok(Closing::Fits(tokens));
+            }
+            // Before a whole budget is refused, other texts than the shortest are worth a search.
+            if state == self.automaton.start()
+                && *distance.start() <= self.most_bytes(spare)
+                && let Route::Found(tokens) = self.route(state, spare as usize)?
+            {
+                return Ok(Closing::Fits(tokens));
+            }
+            return Ok(Closing::Needs(tokens.len() as u64));
         }
         Ok(Closing::Needs((*distance.end()).max(u64::from(spare) + 1)))
     }
@@ -115,7 +125,7 @@ impl Routes {
         if let Some(&cost) = self.costs.get(&state) {
             return Ok(cost);
         }
-        let cost = match self.route(state)? {
+        let cost = match self.route(state, usize::MAX)? {
             Route::Found(tokens) => Some(tokens.len() as u64),
             Route::Impossible => None,
             Route::Unknown => Some(u64::MAX),
@@ -124,34 +134,39 @@ impl Routes {
         Ok(cost)
     }
 
-    /// Searches, token by token, for the nearest state whose completion can be spelled. With an
-    /// ordinary vocabulary that is `start` itself.
-    fn route(&mut self, start: RegularState) -> Result<Route> {
+    /// Searches, token by token, for the nearest state whose completion can be spelled within `most`
+    /// tokens in all. With an ordinary vocabulary and no limit, that is `start` itself.
+    fn route(&mut self, start: RegularState, most: usize) -> Result<Route> {
         let mut arrivals = FxHashMap::from_iter([(start, None)]);
-        let (mut queue, mut fuel) = (VecDeque::from([start]), SEARCH_FUEL);
-        while let Some(state) = queue.pop_front() {
+        let (mut queue, mut fuel) = (VecDeque::from([(start, 0)]), SEARCH_FUEL);
+        while let Some((state, depth)) = queue.pop_front() {
             let text = self.automaton.completion(state)?;
-            if let Some(rest) = self.sieve.vocab().fewest_tokens(&text) {
+            let rest = self.sieve.vocab().fewest_tokens(&text);
+            if let Some(rest) = rest.filter(|rest| depth + rest.len() <= most) {
                 let back = std::iter::successors(arrivals[&state], |(from, _)| arrivals[from]);
                 let mut tokens: Vec<TokenId> = back.map(|(_, token)| token).collect();
                 tokens.reverse();
                 tokens.extend(rest);
                 return Ok(Route::Found(tokens));
             }
-            let Some(left) = fuel.checked_sub(self.sieve.vocab().size() + text.len()) else {
+            let moves = if depth < most { self.moves(state)? } else { Moves::default() };
+            let tried: usize = moves.iter().map(|(_, tokens)| tokens.len()).sum();
+            let Some(left) = fuel.checked_sub(tried + text.len() + STATE_FUEL) else {
                 return Ok(Route::Unknown);
             };
             fuel = left;
-            for (next, tokens) in self.moves(state)?.iter() {
+            for (next, tokens) in moves.iter() {
                 if self.costs.get(next) != Some(&None)
                     && let Entry::Vacant(arrival) = arrivals.entry(*next)
                 {
                     arrival.insert(tokens.iter().next().map(|token| (state, token)));
-                    queue.push_back(*next);
+                    queue.push_back((*next, depth + 1));
                 }
             }
         }
-        self.costs.extend(arrivals.into_keys().map(|state| (state, None)));
+        if most == usize::MAX {
+            self.costs.extend(arrivals.into_keys().map(|state| (state, None)));
+        }
         Ok(Route::Impossible)
     }
 }
