@@ -55,3 +55,25 @@ class NoValidOutput(Error):
     """There is no text that matches the constraint to return."""
 
     __module__ = "tokensieve"
+
+
+class ReplayError(Error):
+    """A program that was run again with the same answers did something else."""
+
+    __module__ = "tokensieve"
+
+
+class CapabilityError(Error):
+    """The model cannot give what a method needs, such as probabilities."""
+
+    __module__ = "tokensieve"
+
+
+class RemoteError(Error):
+    """A model's server failed or refused a request. `status` is the HTTP status, if it sent one."""
+
+    __module__ = "tokensieve"
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status

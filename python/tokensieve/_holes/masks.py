@@ -1,0 +1,160 @@
+"""The tokens that a hole's automata allow next.
+
+A token is allowed if the text can still be completed after it, or if it carries the text into or
+through a stop. The hole's tests are left to `Cursor.write`.
+"""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
+from operator import and_, or_
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._constraints import Constraint, compile
+from .._constraints.composition import Concatenation
+from .._errors import ConstraintError, LimitError, VocabularyError
+from .._native import Index, Matcher
+from .._vocabulary import Vocabulary
+from .cursor import Cursor, advanced
+from .hole import Hole, Shape
+from .logic import anything, is_regular
+
+Mask = NDArray[np.bool_]
+_Stops = tuple[tuple[Constraint, bool], ...]
+
+
+@dataclass(frozen=True)
+class Guide:
+    """Matchers over the model's vocabulary, for some languages with some stops."""
+
+    vocab: Vocabulary
+    inside: tuple[Matcher, ...] | None
+    """One for each language."""
+    beyond: tuple[Matcher, ...] | None
+    """For the texts that go on through a stop."""
+    unsure: Cursor | None
+    """Judges each token that only `beyond` allows, where the engine cannot build that exactly."""
+
+    @staticmethod
+    def start(languages: tuple[Constraint, ...], stops: _Stops, vocab: Vocabulary) -> Guide:
+        return _start(languages, stops, vocab)
+
+    def after(self, piece: bytes) -> Guide:
+        unsure = self.unsure and self.unsure.write(piece)
+        if self.unsure is not None and (unsure is None or unsure.is_stopped):
+            # The hole goes on, so a part of it that is not ours refused this stop.
+            return Guide(self.vocab, advanced(self.inside, piece), None, None)
+        return Guide(self.vocab, advanced(self.inside, piece), advanced(self.beyond, piece), unsure)
+
+    def mask(self) -> Mask:
+        """The text tokens that may come next."""
+        inside, beyond = self._common(self.inside), self._common(self.beyond)
+        if self.unsure is not None:
+            for token in np.flatnonzero(beyond & ~inside).tolist():
+                beyond[token] = self.unsure.write(self.vocab.token_bytes(token)) is not None
+        return inside | beyond
+
+    def allows(self, piece: bytes) -> bool:
+        """What `mask` would say of a token with these bytes."""
+        if advanced(self.inside, piece) is not None:
+            return True
+        return advanced(self.beyond, piece) is not None and (
+            self.unsure is None or self.unsure.write(piece) is not None
+        )
+
+    def _common(self, matchers: Sequence[Matcher] | None) -> Mask:
+        if matchers is None:
+            return np.zeros(self.vocab.size, np.bool_)
+        words = self.vocab.new_mask(len(matchers))
+        for row, matcher in enumerate(matchers):
+            matcher.fill_mask(words, row)
+        bits = np.unpackbits(reduce(and_, words).view(np.uint8), bitorder="little")
+        return bits[: self.vocab.size].view(np.bool_) & text_tokens(self.vocab)
+
+
+@lru_cache(maxsize=128)
+def _start(languages: tuple[Constraint, ...], stops: _Stops, vocab: Vocabulary) -> Guide:
+    inside = tuple(compile(language, vocab).matcher() for language in languages)
+    is_exact = len(languages) == 1 and (
+        not any(is_kept for _, is_kept in stops)
+        or all(map(is_regular, [languages[0], *(stop for stop, _ in stops)]))
+    )
+    through = _through(languages[0], stops, vocab, is_exact)
+    if through is None:
+        return Guide(vocab, inside, None, None)
+    unsure = None if is_exact else Cursor.start(Hole(Shape(languages, languages, stops)))
+    return Guide(vocab, inside, (through.matcher(),), unsure)
+
+
+def _through(
+    language: Constraint, stops: _Stops, vocab: Vocabulary, is_exact: bool
+) -> Index | None:
+    """The texts that begin with a value and its stop, or more than those if not `is_exact`."""
+    halts = []
+    for stop, is_kept in stops:
+        try:
+            if not is_kept:
+                halt: Constraint = Concatenation([language, stop])
+            else:
+                halt = language & Concatenation([anything(), stop]) if is_exact else language
+            compile(halt, vocab)
+        except LimitError:
+            raise
+        # A stop that cannot occur is no obstacle, since none is required.
+        except (ConstraintError, VocabularyError):
+            continue
+        halts.append(halt)
+    return compile(Concatenation([reduce(or_, halts), anything()]), vocab) if halts else None
+
+
+@lru_cache(maxsize=8)
+def text_tokens(vocab: Vocabulary) -> Mask:
+    return np.fromiter(map(vocab.is_text, range(vocab.size)), np.bool_, vocab.size)
+
+
+@lru_cache(maxsize=8)
+def partial_tokens(vocab: Vocabulary) -> Mask:
+    """The text tokens that are not whole characters."""
+    pieces = map(vocab.token_bytes, range(vocab.size))
+    return text_tokens(vocab) & [piece.decode(errors="ignore").encode() != piece for piece in pieces]
+
+
+@dataclass(frozen=True)
+class Pen:
+    """A cursor, with the masks for what follows it."""
+
+    cursor: Cursor
+    guide: Guide
+    positive: Guide | None
+    """The guide without the negated conjuncts, if it differs and the hole is soft."""
+
+    @staticmethod
+    def start(hole: Hole, vocab: Vocabulary) -> Pen:
+        shape, positive = hole.shape, None
+        if hole.is_soft and shape.positives != shape.languages:
+            positive = Guide.start(shape.positives, shape.stops, vocab)
+        return Pen(Cursor.start(hole), Guide.start(shape.languages, shape.stops, vocab), positive)
+
+    def write(self, piece: bytes) -> Pen | None:
+        cursor = self.cursor.write(piece)
+        if cursor is None or cursor.is_stopped:
+            return cursor and replace(self, cursor=cursor)
+        return Pen(cursor, self.guide.after(piece), self.positive and self.positive.after(piece))
+
+    def masks(self) -> tuple[Mask, Mask]:
+        """The tokens that may come next, and those that do not count as moving on."""
+        cursor, vocab = self.cursor, self.guide.vocab
+        allowed = self.guide.mask()
+        staying = allowed if self.positive is None else self.positive.mask()
+        if cursor.tokens + 1 == cursor.hole.most:
+            # A last token that splits a character would lose the whole hole.
+            allowed = allowed.copy()
+            for token in np.flatnonzero(allowed & partial_tokens(vocab)).tolist():
+                data = cursor.data + vocab.token_bytes(token)
+                allowed[token] = codecs.utf_8_decode(data, "ignore")[1] == len(data)
+        return allowed, staying
