@@ -1,9 +1,9 @@
 """Fast, exact constrained decoding for language models."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from ._constraints import Choice, Constraint, JsonSchema, Regex, compile
-from ._decoding import Classification, Delta, Generation, classify, generate, generate_many, stream
 from ._errors import (
     BudgetError,
     ConstraintError,
@@ -14,7 +14,6 @@ from ._errors import (
     VocabularyError,
 )
 from ._masking import apply_mask
-from ._models import Model, Seq, TableModel, Usage
 from ._native import Index, Matcher, fill_masks
 from ._native import __version__ as __version__
 from ._vocabulary import Vocabulary
@@ -51,19 +50,36 @@ __all__ = [
     "stream",
 ]
 
+# These are imported on first use, since they bring NumPy or torch with them.
+_LAZY = {
+    "_decoding": "Classification Delta Generation classify generate generate_many stream",
+    "_integrations.transformers": "LogitsProcessor",
+    "_models": "Model Seq TableModel Usage",
+    "_models.huggingface": "TransformersModel load",
+}
+
 if TYPE_CHECKING:
+    from ._decoding import (
+        Classification,
+        Delta,
+        Generation,
+        classify,
+        generate,
+        generate_many,
+        stream,
+    )
     from ._integrations.transformers import LogitsProcessor as LogitsProcessor
+    from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "LogitsProcessor":
-            from ._integrations.transformers import LogitsProcessor
-
-            return LogitsProcessor
-        if name in ("TransformersModel", "load"):
-            from ._models import huggingface
-
-            return getattr(huggingface, name)
+        for module, names in _LAZY.items():
+            if name in names.split():
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

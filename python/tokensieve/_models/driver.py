@@ -4,7 +4,6 @@ The package's own models refine these answers through a private `_driver` method
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +25,9 @@ class Driver:
     cache_tokens: int | None = None
     """How many tokens the model can keep cached at once."""
 
+    longest_prompt: int | None = None
+    """A longer prompt cannot fit the model's context."""
+
     is_slow = True
     """Whether a call takes long enough for work on another thread to hide behind it."""
 
@@ -40,19 +42,24 @@ class Driver:
         """The sequence that the output follows."""
         if isinstance(prompt, Seq):
             return prompt
+        tokens = self._tokens(prompt)
+        if self.longest_prompt is not None and len(tokens) > self.longest_prompt:
+            raise _no_room(len(tokens))
+        return Seq(tokens)
+
+    def _tokens(self, prompt: str | Sequence[Message]) -> list[int]:
         if isinstance(prompt, str):
             _check_text(prompt)
-            return Seq(self.encode(prompt))
+            return self.encode(prompt)
         if not isinstance(prompt, Sequence) or not prompt or not all(map(_is_message, prompt)):
             raise TypeError(
                 'a prompt is a string or a list of messages, each with a "role" and a "content", '
                 f"not {brief(prompt)}"
             )
-        messages = cast("Sequence[Message]", prompt)
-        for message in messages:
+        for message in prompt:
             if isinstance(content := message.get("content"), str):
                 _check_text(content)
-        return Seq(self.model.chat(messages, True))
+        return self.model.chat(prompt, True)
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a string prompt."""
@@ -66,7 +73,7 @@ class Driver:
         """As many of `max_tokens` as the model's context has room for."""
         room = self.room(start)
         if room is not None and room < 1:
-            raise BudgetError(f"the prompt has {len(start)} tokens, and fills the model's context")
+            raise _no_room(len(start))
         return max_tokens if room is None else min(max_tokens, room)
 
     def shares_prefixes(self, length: int) -> bool:
@@ -112,6 +119,12 @@ def driver_of(model: Model) -> Driver:
             "use load(name) or TransformersModel(model, tokenizer)"
         )
     return Driver(model)
+
+
+def _no_room(length: int) -> BudgetError:
+    return BudgetError(
+        f"the prompt has {length} tokens, which leaves no room in the model's context"
+    )
 
 
 def _is_message(message: object) -> bool:

@@ -6,13 +6,15 @@ import operator
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from .. import _native
 from .._errors import VocabularyError
 from .loaders import read_tokenizer
-from .spelling import Spellings
 from .table import TokenTable
+
+if TYPE_CHECKING:
+    from .spelling import Spellings
 
 EndTokens = SupportsIndex | Iterable[SupportsIndex] | None
 
@@ -56,6 +58,9 @@ class Vocabulary(_native.Vocabulary):
 
     @cached_property
     def _spellings(self) -> Spellings:
+        # It needs NumPy, which `import tokensieve` does not wait for.
+        from .spelling import Spellings
+
         return Spellings(self)
 
     @classmethod

@@ -147,6 +147,7 @@ class _TransformersDriver(Driver):
         # Whoever has replaced `logprobs` wants it to be called.
         self._is_fused = getattr(model.logprobs, "__func__", None) is TransformersModel.logprobs
         self.cache_tokens = runner.tree.slots.capacity if runner.tree else None
+        self.longest_prompt = model._context and model._context + len(runner.replay.opening)
         self.continues_documents = not runner.replay.opening
 
     def shares_prefixes(self, length: int) -> bool:
