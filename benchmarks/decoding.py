@@ -66,7 +66,17 @@ class Methods:
             if name == OURS:
                 count = record[name]["tokens"]
                 record[FREE] = self.timed(partial(self.host, chat, count, min_new_tokens=count))
+        record[OURS]["dictated"] = self.dictated(case["schema"], record[OURS]["ids"])
         return record
+
+    def dictated(self, schema, tokens):
+        """How many of `tokens` are forced text or the end, whether or not the loop skipped them."""
+        vocab = self.model.vocab
+        matcher, count = ts.compile(ts.JsonSchema(schema, whitespace="spaced"), vocab).matcher(), 1
+        for token in tokens[:-1]:
+            count += matcher.forced_bytes().startswith(vocab.token_bytes(token))
+            assert matcher.advance(token)
+        return count
 
     def timed(self, run):
         self.model.clear_cache()
@@ -93,17 +103,21 @@ class Methods:
             settings = row.Settings(BUDGET, overlap=False, **switches)
             result = generate_one(driver_of(self.model), chat, constraint, settings)
         usage = result.usage
-        counts = {"passes": usage.passes, "forced": usage.forced_tokens}
+        counts = {"passes": usage.passes, "forced": usage.forced_tokens, "ids": result.tokens}
         return {"text": result.text, "tokens": usage.output_tokens, **counts}
 
 
+def normal(text):
+    return json.loads(text.lower().replace('."', '"'))
+
+
 def right_fields(case, text):
-    """How many top-level fields have the expected value, ignoring case."""
+    """How many top-level fields have the expected value, ignoring case and a last full stop."""
     try:
-        value = json.loads(text.lower())
+        value = normal(text)
     except ValueError:
         return 0
-    expected = json.loads(json.dumps(case["expected"]).lower())
+    expected = normal(json.dumps(case["expected"]))
     return sum(value.get(key) == wanted for key, wanted in expected.items())
 
 
@@ -145,13 +159,15 @@ def run(device, count=None, save=None, seconds=None):
     network = methods.model.model
     print(f"{MODEL}, {network.dtype} on {network.device}, {torch.get_num_threads()} torch threads")
     print(f"{len(records)} of {len(cases)} prompts")
-    header = ["Method", "Tokens", "Forced", "Passes", "Tokens a second"]
+    header = ["Method", "Tokens", "Skipped", "Passes", "Tokens a second"]
     header += ["Over unconstrained", "Over XGrammar", "Right fields"]
     print_table(
         ["transformers", "torch", "xgrammar"], header, summary(cases[: len(records)], records)
     )
     same = sum(r["+ jump-forward"]["text"] == r[OURS]["text"] for r in records)
-    print(f"\nLifting and overlap left {same} of {len(records)} texts unchanged.")
+    dictated, tokens = (sum(r[OURS][key] for r in records) for key in ("dictated", "tokens"))
+    print(f"\nThe schemas force {dictated / tokens:.1%} of the tokens of {OURS}.")
+    print(f"Lifting and overlap left {same} of {len(records)} texts unchanged.")
 
 
 if __name__ == "__main__":
