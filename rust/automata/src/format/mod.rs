@@ -39,7 +39,7 @@ impl Format {
 }
 
 const FORMATS: [Format; 19] = [
-    Format::exact("date", time::date),
+    Format::subset("date", time::date, time::date_hull),
     Format::subset("time", time::time, time::time_hull),
     Format::subset("date-time", time::date_time, time::date_time_hull),
     Format::exact("duration", time::duration),

@@ -5,7 +5,12 @@ const SIXTY: &str = "[0-5][0-9]";
 const FRACTION: &str = r"(?:\.[0-9]+)?";
 const MINUTES_PER_DAY: u32 = 24 * 60;
 
+/// Leaves out the year 0, which most date libraries cannot read.
 pub(super) fn date() -> String {
+    format!("(?!0000){}", date_hull())
+}
+
+pub(super) fn date_hull() -> String {
     let fourth = "(?:0[48]|[2468][048]|[13579][26])";
     let leap_year = format!("(?:[0-9]{{2}}{fourth}|(?:{fourth}|00)00)");
     let day = [
@@ -42,7 +47,7 @@ pub(super) fn date_time() -> String {
 }
 
 pub(super) fn date_time_hull() -> String {
-    format!("{}[Tt]{}", date(), time_hull())
+    format!("{}[Tt]{}", date_hull(), time_hull())
 }
 
 pub(super) fn duration() -> String {

@@ -237,13 +237,32 @@ impl<'s> Parser<'s> {
             }
             _ => return Err(self.malformed("there is nothing to repeat", start)),
         };
-        if self.eat("+") {
-            return Err(self.unsupported("possessive quantifiers are not supported", start));
-        }
-        let lazy = self.eat("?");
-        self.group.items.push(self.ast.push(Node::Repeat { body, count, lazy }));
+        let repeat = if self.eat("+") {
+            self.possessive(body, count, start)?
+        } else {
+            let lazy = self.eat("?");
+            self.ast.push(Node::Repeat { body, count, lazy })
+        };
+        self.group.items.push(repeat);
         self.group.last = Last::Quantifier;
         Ok(())
+    }
+
+    /// A run of one class that stops only at its maximum, or where the next character is not in it.
+    fn possessive(&mut self, body: NodeId, count: Count, start: usize) -> Result<NodeId, Error> {
+        if self.ast.chars(body).is_none() {
+            let reason = "a possessive quantifier is supported only on one character or class";
+            return Err(self.unsupported(reason, start));
+        }
+        let more = self.ast.reach_edge(body, Side::End, true);
+        let stop = self.ast.push(Node::Look { body: more, side: Side::End, negated: true });
+        let run = self.ast.push(Node::Repeat { body, count, lazy: false });
+        let mut ways = vec![self.ast.concat(&[run, stop])];
+        if count.is_bounded() {
+            let count = Count::exactly(count.max);
+            ways.push(self.ast.push(Node::Repeat { body, count, lazy: false }));
+        }
+        Ok(self.ast.alt(ways))
     }
 
     fn open(&mut self, start: usize) -> Result<(), Error> {
@@ -254,9 +273,7 @@ impl<'s> Parser<'s> {
         } else if self.eat("P<") || self.eat("<") {
             self.group_name(start)?;
         } else if self.eat("#") {
-            self.take_while(|c| c != ')');
-            let is_closed = self.eat(")").then_some(());
-            return is_closed.ok_or_else(|| self.malformed("this comment is never closed", start));
+            return self.comment(start);
         } else if self.eat("P=") {
             self.take_while(|c| c != ')');
             self.eat(")");
@@ -272,6 +289,15 @@ impl<'s> Parser<'s> {
             return Err(self.past_limit("nested groups", MAX_NESTING, start));
         }
         self.outer.push(std::mem::replace(&mut self.group, group));
+        Ok(())
+    }
+
+    /// Skips the rest of `(?#...)`.
+    fn comment(&mut self, start: usize) -> Result<(), Error> {
+        while !self.eat(")") {
+            self.eat("\\");
+            self.bump().ok_or_else(|| self.malformed("this comment is never closed", start))?;
+        }
         Ok(())
     }
 
