@@ -44,8 +44,8 @@ def _checked(tp: object) -> TypeAdapter[Any]:
 
 def _build(tp: Any) -> TypeAdapter[Any]:
     adapter: TypeAdapter[Any] = TypeAdapter(tp)
-    # The first look finishes a deferred build, or reports the name that is still undefined.
-    adapter.core_schema["type"]
+    # This finishes a deferred build, or reports the name that is still undefined.
+    adapter.rebuild()
     return adapter
 
 

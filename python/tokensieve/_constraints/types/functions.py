@@ -9,8 +9,8 @@ from pydantic.types import Base64Encoder, Base64UrlEncoder
 from pydantic_core import SchemaValidator
 
 from . import network, text
-from .numeric import integer
-from .place import BOUNDS, LENGTHS, Check, Node, Place, Schema, all_of, sizes, spelt
+from .numeric import fraction, integer
+from .place import BOUNDS, LENGTHS, Check, Node, Place, Schema, all_of, any_of, sizes, spelt
 
 _CHECKS = (*BOUNDS, *LENGTHS, "multiple_of", "max_digits", "decimal_places")
 
@@ -24,8 +24,8 @@ _IP_PATTERNS = {
     **{f"IPvAny{form.title()}._validate": [p[4], p[6]] for form, p in _IP_FORMS.items()},
 }
 
-_BEYOND_A_SCHEMA = ("PathType", "PaymentCardNumber", "EncodedStr", "EncodedBytes", "NameEmail")
-"""They consult the file system, compute a checksum, decode, or parse more than their string."""
+_BEYOND_A_SCHEMA = ("PathType", "PaymentCardNumber", "EncodedStr", "EncodedBytes")
+"""They consult the file system, compute a checksum or decode their string."""
 
 
 def own_name(node: Node) -> str | None:
@@ -63,7 +63,19 @@ def builtin(node: Node, place: Place) -> Schema | None:
         return spelt(*_IP_PATTERNS[name])
     if owner == "EmailStr":
         place.expect(node, *LENGTHS)
+        place.expect_one_spelling({"type": "email"})
         return all_of(network.EMAIL, sizes("Length", *place.lengths({})))
+    if owner == "NameEmail":
+        place.expect(node)
+        place.expect_one_spelling({"type": "email"})
+        return any_of([network.EMAIL, network.NAMED_EMAIL])
+    if name in ("pattern_either_validator", "pattern_str_validator"):
+        place.expect(node)
+        return {"type": "string", "format": "regex"}
+    if name.endswith("path_validator"):
+        place.expect_one_spelling({"type": "path"})
+    if name == "fraction_validator":
+        return fraction({"type": "fraction"}, place)
     if owner == "ByteSize":
         return integer({"type": "int", "ge": 0}, place)
     if name == "validate_str_is_valid_iana_tz":
@@ -75,6 +87,8 @@ def builtin(node: Node, place: Place) -> Schema | None:
             place.expect(node, *LENGTHS)
             encoded = sizes("Length", *replace(place, checks=()).lengths(node["schema"]))
             return all_of(text.base64(symbols, *place.lengths({})), encoded)
+    if name == "BaseModel.validate":
+        raise place.refusal("a `pydantic.v1` model is not supported; use `pydantic.BaseModel`")
     if owner in _BEYOND_A_SCHEMA or (name and node["type"] == "function-plain"):
         raise place.refusal(f"what Pydantic's `{owner}` accepts cannot be expressed as a schema")
     return None

@@ -11,7 +11,7 @@ from .place import Node, Place, Schema, all_of, sizes, spelt
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 _GROUP = "[0-9a-fA-F]{1,4}"
 _IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
-_LABEL = "[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*"
+_LABEL = "(?![Xx][Nn]--)[A-Za-z0-9_-]+"
 _PORT = "(?:[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
 _USER = "(?:[A-Za-z0-9._~-]|%[0-9A-Fa-f]{2})+"
 _PATH_CHAR = "(?:[A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})"
@@ -41,7 +41,7 @@ def _ipv4_network(length: int) -> str:
 _IPV6 = "(?:{})".format(
     "|".join([_groups(8, 8), *(f"{_groups(n, n)}::{_groups(0, 7 - n)}" for n in range(8))])
 )
-_HOST = rf"(?:(?:{_LABEL}\.)*[A-Za-z][A-Za-z0-9]*(?:-[A-Za-z0-9]+)*|{_IPV4}|\[{_IPV6}\])"
+_HOST = rf"(?:(?:{_LABEL}\.)*(?=[A-Za-z]){_LABEL}|{_IPV4}|\[{_IPV6}\])"
 
 ADDRESSES = {4: _IPV4, 6: f"{_IPV6}|::ffff:{_IPV4}"}
 INTERFACES = {4: f"{_IPV4}/{_one_of(range(33))}", 6: f"{_IPV6}/{_one_of(range(129))}"}
@@ -50,11 +50,17 @@ NETWORKS = {
     6: "|".join(f"{_groups(n, n)}::/{_one_of(range(16 * n, 129))}" for n in range(8)),
 }
 
-EMAIL = all_of(
-    spelt(rf"[A-Za-z0-9]+(?:[._+-][A-Za-z0-9]+)*@(?:{_LABEL.replace('A-Z', '')}\.)+[a-z]{{2,}}"),
-    # The first is the limit on the part before the @, and the names are reserved.
-    {"maxLength": 64, "not": {"pattern": r"\.(?:arpa|invalid|local|localhost|onion|test)$"}},
-)
+_TOP_DOMAIN = r"\.(?!(?:arpa|invalid|local|localhost|onion|test)\b)[a-z]{2,}"
+
+# Pydantic wants a dot in the domain, and takes no quotes, no address and no reserved name.
+EMAIL = {**spelt(f'[^"]*{_TOP_DOMAIN}'), "format": "email"}
+
+_WORDS = "[A-Za-z0-9]+(?:[._+-][A-Za-z0-9]+)*"
+NAMED_EMAIL = {
+    **spelt(f"[A-Za-z]+(?:[ '-][A-Za-z]+)* <{_WORDS}@{_WORDS.replace('_+', '')}{_TOP_DOMAIN}>"),
+    # No part of an address this short can be too long.
+    "maxLength": 68,
+}
 
 
 def url(node: Node, place: Place) -> Schema:

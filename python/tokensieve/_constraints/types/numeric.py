@@ -24,7 +24,7 @@ _CONTEXT_DIGITS = 28
 """The precision of the `decimal` module's default context, in which Pydantic divides."""
 
 _TOLERATED_MULTIPLES = 4_000_000
-"""Pydantic allows a float to miss a multiple by 1e-9. Above this, rounding alone can miss by more."""
+"""Pydantic lets a float miss a multiple by 1e-9. Above this, rounding alone can miss by more."""
 
 
 def integer(node: Node, place: Place) -> Schema:
@@ -194,7 +194,8 @@ def _decimal_shapes(node: Node, place: Place) -> Iterator[tuple[int | None, int 
 def _decimal_strings(
     shapes: list[tuple[int | None, int | None]], bounds: list[Bound], divisors: list[Decimal]
 ) -> Schema:
-    patterns = []
+    is_free = shapes == [(None, None)] and not bounds and not divisors
+    patterns = [_numeral(1, _STRING_DIGITS) + "E[+-][0-9]{1,3}"] if is_free else []
     for whole, places in shapes:
         whole, places = (_digits_for(bounds) if n is None else n for n in (whole, places))
         for divisor in divisors:

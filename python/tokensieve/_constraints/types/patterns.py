@@ -27,7 +27,7 @@ _TOKEN = re.compile(
       | (?P<group>\((?:\?P?<[^>]*>|(?!\?)))
       | (?P<comment>\(\?\#[^)]*\))
       | (?P<repeat>(?:[*+?]|\{{(?:[0-9]+|[0-9]*,[0-9]*)\}})\??)
-      | (?P<unsupported>\(|\\[1-9B]|\\b\{{)
+      | (?P<unsupported>\(|\\[1-9]|\\b\{{)
       | (?P<other>{_ESCAPE}|.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -52,11 +52,10 @@ def translate_pattern(pattern: str | re.Pattern[str], engine: str, place: Place)
         flags = frozenset(letter for letter, flag in _FLAGS.items() if pattern.flags & flag)
         pattern, engine = pattern.pattern, _PYTHON
     try:
-        body = "".join(_rewrite(pattern, engine, flags))
+        return "".join(_rewrite(pattern, engine, flags))
     except _Unsupported as error:
         reason = f"{brief(error.args[0])} in the pattern {brief(pattern)} is not supported"
         raise place.refusal(reason) from None
-    return body if _searches(engine) else f"^(?:{body})"
 
 
 class _Unsupported(Exception):
@@ -120,9 +119,14 @@ def _assertion(text: str, scope: _Scope, engine: str) -> str | None:
         return r"(?<![^\n])" if text == "^" else r"(?![^\n])"
     if text == "$" and scope.is_negated:
         return r"(?=\n?$)"
-    if text == r"\b":
+    if text in (r"\b", r"\B"):
         word = _listing(r"\w", scope.flags & {"a"}, engine)
-        return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
+        boundary = f"(?<={word})(?!{word})|(?<!{word})(?={word})"
+        if text == r"\b":
+            return f"(?:{boundary})"
+        # Before version 3.14, Python finds no \B in the empty text.
+        is_in_empty = _matcher(text, engine)("")
+        return f"(?:(?!{boundary}{'' if is_in_empty else '|^$'}))"
     if engine != _PYTHON and text in (r"\<", r"\>", "{"):
         raise _Unsupported(text)
     return {"^": "^", r"\A": "^", "$": "$", r"\z": "$", r"\Z": "$"}.get(text)
@@ -148,12 +152,6 @@ def _matcher(pattern: str, engine: str) -> Callable[[str], bool]:
 
 
 @cache
-def _searches(engine: str) -> bool:
-    """Some versions of Pydantic match Python's patterns only at the start."""
-    return _matcher("b", engine)("ab")
-
-
-@cache
 def _blocks() -> list[str]:
     """Every character, in order, in blocks that hold no gap."""
     size = 0x800
@@ -168,7 +166,7 @@ def _listing(atom: str, flags: frozenset[str], engine: str) -> str:
     if "a" in flags:
         letters += "a" if engine == _PYTHON else "-u"
     one, start, end = f"(?{letters}:{atom})", r"\A", r"\Z" if engine == _PYTHON else r"\z"
-    has_any = _matcher(one if _searches(engine) else rf"[\s\S]*?{one}", engine)
+    has_any = _matcher(one, engine)
     has_all = _matcher(f"{start}{one}+{end}", engine)
     ranges: list[list[int]] = []
     pending = _blocks()[::-1]

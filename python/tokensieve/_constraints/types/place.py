@@ -50,6 +50,8 @@ class Place:
     """The value goes into a set."""
     is_counted: bool = False
     """A minimum size counts distinct values, so different texts must give different ones."""
+    is_mixed: bool = False
+    """Counted values may be of several kinds, and in Python a Boolean equals an integer."""
 
     def inside(self, *steps: object) -> "Place":
         """The place of a member of the container that stands here."""
@@ -75,6 +77,10 @@ class Place:
                 f"`min_length` above 1 cannot be enforced on distinct {node['type']} values, "
                 "since different texts can give equal ones"
             )
+
+    def expect_no_boolean(self) -> None:
+        if self.is_mixed:
+            self.expect_one_spelling({"type": "Boolean or other"})
 
     def values(self, node: Node, name: str) -> list[Any]:
         """Every setting of one constraint, from the node and from the checks around it."""

@@ -3,6 +3,8 @@
 The patterns only compare. They rely on another to fix the syntax, with no leading zeros.
 """
 
+from collections.abc import Callable
+from datetime import timedelta
 from decimal import Decimal
 
 from .place import Bound, Schema
@@ -37,10 +39,32 @@ def numeral_within(bound: Bound, lead: str = "") -> Schema:
     """Compares signed decimal numerals, where `lead` stands between the sign and the digits."""
     value = Decimal(bound.value)
     whole, _, fraction = f"{value.copy_abs():f}".partition(".")
+    return _signed(bound, value, lambda or_equal: lead + _exceeding(whole, fraction, or_equal))
+
+
+def duration_within(bound: Bound) -> Schema:
+    """Compares ISO durations without months or weeks, no part of which reaches the next unit."""
+    size = abs(bound.value)
+    counts = (*divmod(size.days, 365), *divmod(size.seconds // 60, 60))
+    seconds, fraction = size.seconds % 60, f"{size.microseconds:06}"
+
+    def exceeding(or_equal: bool) -> str:
+        is_enough = or_equal and not seconds and not size.microseconds
+        rest = "" if is_enough else f"T?{_exceeding(str(seconds), fraction, or_equal)}[0-9.]*S"
+        for count, unit in zip(reversed(counts), "MHDY", strict=True):
+            equal = f"T?{count}{unit}" if count else f"(?:T?0{unit})?"
+            rest = f"(?:T?{_exceeding(str(count), '', False)}[0-9]*{unit}|{equal}{rest})"
+        return f"P{rest}"
+
+    return _signed(bound, bound.value // timedelta.resolution, exceeding)
+
+
+def _signed(bound: Bound, value: Decimal, exceeding: Callable[[bool], str]) -> Schema:
+    """`exceeding` matches the start of the sizes above that of `value`, or also equal to it."""
     if value == 0 and bound.is_lower and bound.is_inclusive:
         return {"pattern": "^[^-]"}
     is_negative = value < 0 or (value == 0 and bound.is_lower == bound.is_inclusive)
     keeps_outside = bound.is_lower != is_negative
-    digits = _exceeding(whole, fraction, bound.is_inclusive == keeps_outside)
-    outside = {"pattern": f"^{'-' if is_negative else ''}{lead}{digits}"}
+    size = exceeding(bound.is_inclusive == keeps_outside)
+    outside = {"pattern": f"^{'-' if is_negative else ''}{size}"}
     return outside if keeps_outside else {"not": outside}

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from pydantic_core import SchemaValidator
+
 from ..base import brief
 from .place import Node, NoJsonForm, Place, Schema, all_of
 
@@ -32,7 +34,7 @@ def record(node: Node, place: Place, translate: Translate, closed: bool) -> Sche
                 raise
             continue
         properties[key] = {"allOf": [properties[key], value]} if key in properties else value
-        if is_required and key not in required:
+        if key not in required and (is_required or _rejects_default(field, place.config)):
             required.append(key)
 
     schema = {"type": "object", "properties": properties, "required": required}
@@ -46,6 +48,18 @@ def record(node: Node, place: Place, translate: Translate, closed: bool) -> Sche
 def has_default(field: Node) -> bool:
     value = field["schema"]
     return value["type"] == "default" and bool({"default", "default_factory"} & value.keys())
+
+
+def _rejects_default(field: Node, config: Any) -> bool:
+    """Whether `validate_default` may fail if the field is left out."""
+    value = field["schema"]
+    if "default" not in value or not value.get("validate_default", config.get("validate_default")):
+        return False
+    try:
+        SchemaValidator(value, config or None).get_default_value()
+    except Exception:  # A custom validator may raise anything when run apart from its model.
+        return True
+    return False
 
 
 def _paths(name: str, field: Node, config: Node) -> list[list[Any]]:

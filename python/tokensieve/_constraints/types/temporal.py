@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from .place import BOUNDS, Bound, Node, Place, Schema, all_of, any_of, spelt
-from .ranges import numeral_within, text_within
+from .ranges import duration_within, numeral_within, text_within
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
 _FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
@@ -29,6 +29,12 @@ _OFFSET = f"(?:Z|[+-]{_MINUTE})"
 _SECOND_DIGITS = 9
 _UNITS = (("P", "D", 86_400, 8), ("PT", "H", 3_600, 5), ("PT", "M", 60, 7))
 """What stands before and after a count, its unit in seconds, and the digits that Pydantic takes."""
+
+_CARRIED = spelt(
+    "-?P(?!$)(?:[1-9][0-9]{0,4}Y)?(?:(?:[1-9]?[0-9]|[12][0-9]{2}|3[0-5][0-9]|36[0-4])D)?"
+    f"(?:T(?!$)(?:(?:1?[0-9]|2[0-3])H)?(?:[1-5]?[0-9]M)?(?:[1-5]?[0-9]{_FRACTION}S)?)?"
+)
+"""Durations as Pydantic writes them: no part reaches the next unit."""
 
 
 def date(node: Node, place: Place) -> Schema:
@@ -58,13 +64,13 @@ def timedelta(node: Node, place: Place) -> Schema:
     place.expect(node, *BOUNDS)
     place.expect_one_spelling(node)
     bounds = _bounds(node, place, dt.timedelta)
-    if any(bound.value for bound in bounds):
-        return _single_units(bounds)
+    if any(bound.value or not bound.is_lower for bound in bounds):
+        return any_of([all_of(_CARRIED, *map(duration_within, bounds)), *_single_units(bounds)])
     count = "[0-9]{1,5}"
     seconds = f"[0-9]{{1,{_SECOND_DIGITS}}}{_FRACTION}S"
     clock = f"T(?:{count}H(?:{count}M)?(?:{seconds})?|{count}M(?:{seconds})?|{seconds})"
     days = f"(?:{count}Y(?:{count}M)?(?:{count}D)?|{count}M(?:{count}D)?|{count}[DW])"
-    signs = ({"pattern": "^P" if bound.is_lower else "^-"} for bound in bounds)
+    signs = ({"pattern": "^P"} for _ in bounds)
     nonzero = ({"pattern": "[1-9]"} for bound in bounds if not bound.is_inclusive)
     return all_of(spelt(f"-?P(?:{days}(?:{clock})?|{clock})"), *signs, *nonzero)
 
@@ -113,7 +119,7 @@ def _moved(moment: dt.datetime | dt.time, offset: dt.timedelta, place: Place) ->
     return moment.astimezone(dt.timezone(offset))
 
 
-def _single_units(bounds: list[Bound]) -> Schema:
+def _single_units(bounds: list[Bound]) -> list[Schema]:
     """Durations within bounds, as a count of days, hours, minutes or seconds."""
     microsecond = dt.timedelta(microseconds=1)
     exact = [b._replace(value=Decimal(f"{b.value // microsecond}e-6")) for b in bounds]
@@ -122,7 +128,7 @@ def _single_units(bounds: list[Bound]) -> Schema:
     for lead, mark, seconds, digits in _UNITS:
         counts = (numeral_within(_in_units(bound, seconds), lead) for bound in exact)
         choices.append(all_of(spelt(f"-?{lead}[1-9][0-9]{{0,{digits - 1}}}{mark}"), *counts))
-    return any_of(choices)
+    return choices
 
 
 def _in_units(bound: Bound, seconds: int) -> Bound:

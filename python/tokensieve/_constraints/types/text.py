@@ -17,7 +17,7 @@ def string(node: Node, place: Place) -> Schema:
     place.expect(node, *STRING_SETTINGS)
     node = {**{name: place.config.get(f"str_{name}") for name in STRING_SETTINGS}, **node}
     least, most = place.lengths(node)
-    engine = node.get("regex_engine", place.config.get("regex_engine", "rust-regex"))
+    engine = node.get("regex_engine") or place.config.get("regex_engine", "rust-regex")
     patterns = [translate_pattern(p, engine, place) for p in place.values(node, "pattern")]
     if any(place.values(node, "to_lower") + place.values(node, "to_upper")):
         place.expect_one_spelling(node)

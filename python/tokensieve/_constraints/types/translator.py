@@ -88,7 +88,7 @@ class Translator:
         if kind in _WRAPPERS and _WRAPPERS[kind] in node:
             return self._translate(node[_WRAPPERS[kind]], place)
         if kind in _PYTHON_ONLY:
-            name = getattr(node.get("cls"), "__name__", kind)
+            name = str(getattr(node.get("cls"), "__name__", kind))
             raise place.refusal(f"`{name[:100]}` has no JSON form", NoJsonForm)
         if kind.startswith("function-"):
             return self._function(node, place)
@@ -101,13 +101,13 @@ class Translator:
                 return {"type": "null"}
             case "bool":
                 place.expect(node)
+                place.expect_no_boolean()
                 return {"enum": ["true", "false"]} if place.is_key else {"type": "boolean"}
             case "nullable":
                 return self._union([node["schema"], {"type": "none"}], place)
             case "union":
-                return self._union(
-                    (c[0] if isinstance(c, tuple) else c for c in node["choices"]), place
-                )
+                choices = (c[0] if isinstance(c, tuple) else c for c in node["choices"])
+                return self._union(choices, replace(place, is_mixed=place.is_counted))
             case "tagged-union":
                 return self._tagged_union(node, place)
             case "chain":
@@ -128,7 +128,7 @@ class Translator:
         if place.is_key or place.checks:
             return self._translate(target, place)
         inherited = None if "config" in target else repr(place.config)
-        key = (ref, inherited, place.is_hashed, place.is_counted)
+        key = (ref, inherited, place.is_hashed, place.is_counted, place.is_mixed)
         if key not in self._names:
             stem = re.sub(r"\W", "_", re.split(r"[:\[]", ref)[0].rpartition(".")[2], flags=re.ASCII)
             name = self._names[key] = f"{stem}-{len(self._names)}"
@@ -240,4 +240,14 @@ def _narrowed(schema: Schema, stated: object) -> Schema:
     """Both schemas hold, so what a user states can never admit what Pydantic would reject."""
     if not stated or not isinstance(stated, Mapping):
         return schema
-    return {"allOf": [schema, to_jsonable_python(stated, serialize_unknown=True)]}
+    extra = to_jsonable_python(stated, serialize_unknown=True)
+    # Pydantic files away any keyword that `Field` does not know, and `required=True` is common.
+    if isinstance(extra.get("required"), bool):
+        del extra["required"]
+    # It is meant to stand beside the fields. Alone, it would apply to them too.
+    if "additionalProperties" in extra and "properties" not in extra:
+        if "properties" in schema:
+            extra["properties"] = dict.fromkeys(schema["properties"], True)
+        else:
+            del extra["additionalProperties"]
+    return {"allOf": [schema, extra]}
