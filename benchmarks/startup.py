@@ -25,7 +25,7 @@ print(time.perf_counter() - began, (kilobytes("VmHWM") - before) * 1024)
 """
 
 LOAD = """
-import tokensieve as ts
+import numpy, tokensieve as ts
 from llama_models.llama3.tokenizer import Tokenizer
 tokenizer = Tokenizer.get_instance()
 """
@@ -37,7 +37,8 @@ matcher.fill_mask(vocab.new_mask())
 """
 
 STEPS = {
-    "`import tokensieve`, NumPy included": ("", "import tokensieve"),
+    "`import tokensieve`": ("", "import tokensieve"),
+    "`import tokensieve, numpy`": ("", "import tokensieve, numpy"),
     "`Vocabulary.from_tokenizer` for Llama 3": (LOAD, PREPARE),
     "The same, and the first mask inside a JSON string": (LOAD, PREPARE + FIRST_MASK),
 }

@@ -50,21 +50,28 @@ type Entry<'a> = (u64, &'a [u8], TokenId);
 impl Trie {
     /// Builds a trie on the calling thread. An empty byte string belongs to the root.
     pub fn new<'a>(tokens: impl IntoIterator<Item = (TokenId, &'a [u8])>) -> Self {
-        let mut entries = entries(tokens);
+        let mut entries: Vec<_> = tokens.into_iter().map(entry).collect();
         entries.sort_unstable();
         Self::from_sorted(&entries)
     }
 
-    /// As `new`, sorting in the current rayon pool.
-    pub(crate) fn in_parallel<'a>(tokens: impl IntoIterator<Item = (TokenId, &'a [u8])>) -> Self {
-        let mut entries = entries(tokens);
+    /// As `new`, for about `count` tokens, sorting in the current rayon pool.
+    pub(crate) fn in_parallel<'a>(
+        tokens: impl Iterator<Item = (TokenId, &'a [u8])>,
+        count: usize,
+    ) -> Self {
+        let mut entries = Vec::with_capacity(count);
+        entries.extend(tokens.map(entry));
         entries.par_sort_unstable();
         Self::from_sorted(&entries)
     }
 
     fn from_sorted(entries: &[Entry]) -> Self {
         let tokens = entries.iter().map(|entry| entry.2).collect();
-        let mut trie = Self { nodes: Vec::new(), labels: Vec::new(), tables: Vec::new(), tokens };
+        // Growing these would leave several times their size behind in the allocator.
+        let count = count_nodes(entries);
+        let (nodes, labels) = (Vec::with_capacity(count), Vec::with_capacity(count + NARROW));
+        let mut trie = Self { nodes, labels, tables: Vec::new(), tokens };
         let mut pending = vec![(trie.push(0, 0), 0, 0..entries.len())];
         while let Some((node, depth, Range { start, end })) = pending.pop() {
             let own = entries[start..end].iter().take_while(|entry| entry.1.len() == depth).count();
@@ -81,7 +88,6 @@ impl Trie {
             trie.link(node, first_child);
         }
         trie.labels.extend([0; NARROW]);
-        trie.nodes.shrink_to_fit();
         trie.tables.shrink_to_fit();
         trie
     }
@@ -185,11 +191,18 @@ impl Trie {
     }
 }
 
-fn entries<'a>(tokens: impl IntoIterator<Item = (TokenId, &'a [u8])>) -> Vec<Entry<'a>> {
-    let entry = |(token, bytes): (TokenId, &'a [u8])| {
-        let mut head = [0; 8];
-        head.iter_mut().zip(bytes).for_each(|(slot, &byte)| *slot = byte);
-        (u64::from_be_bytes(head), bytes, token)
-    };
-    tokens.into_iter().map(entry).collect()
+fn entry((token, bytes): (TokenId, &[u8])) -> Entry<'_> {
+    let mut head = [0; 8];
+    head.iter_mut().zip(bytes).for_each(|(slot, &byte)| *slot = byte);
+    (u64::from_be_bytes(head), bytes, token)
+}
+
+/// The root, and a node for each byte that an entry does not share with the one before it.
+fn count_nodes(sorted: &[Entry]) -> usize {
+    let mut previous: &[u8] = &[];
+    sorted.iter().fold(1, |count, &(_, bytes, _)| {
+        let shared = previous.iter().zip(bytes).take_while(|(a, b)| a == b).count();
+        previous = bytes;
+        count + bytes.len() - shared
+    })
 }

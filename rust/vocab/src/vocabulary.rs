@@ -266,7 +266,8 @@ fn tables(tokens: &[&[u8]], text: &[u32]) -> (Trie, Spelling, Lengths) {
     let ((spelling, trie), lengths) = if tokens.len() < PARALLEL_FROM {
         (with_spelling(Trie::new(entries())), lengths())
     } else {
-        in_pool(|| rayon::join(|| with_spelling(Trie::in_parallel(entries())), lengths))
+        let trie = || with_spelling(Trie::in_parallel(entries(), texts.len()));
+        in_pool(|| rayon::join(trie, lengths))
     };
     (trie, spelling, lengths)
 }
