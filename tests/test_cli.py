@@ -15,7 +15,7 @@ import transformers
 from tokensieve._cli import main
 
 INVOICE = Path(__file__).parents[1] / "examples" / "invoice.schema.json"
-PROMPT = "As JSON: invoice INV-2041 of 2025-03-14 bills Acme Corp a total of 1250.50 EUR, paid."
+PROMPT = "As JSON: invoice INV-2041 of 2025-03-14 bills Acme Corp a total of 1250.50 USD, paid."
 
 WITHOUT_EXTRAS = """
 import runpy, sys
@@ -60,7 +60,7 @@ def test_the_default_model_fills_in_the_example_schema():
     jsonschema.validate(
         invoice, json.loads(INVOICE.read_text()), format_checker=jsonschema.FormatChecker()
     )
-    assert (invoice["number"], invoice["total"]) == ("INV-2041", 1250.5)
+    assert list(invoice.values()) == ["INV-2041", "2025-03-14", "Acme Corp", 1250.5, "USD", True]
 
 
 def test_an_encoder_decoder_model(run):
