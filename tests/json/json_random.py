@@ -30,6 +30,8 @@ def random_schema(rng: random.Random) -> dict[str, Any]:
     kind = rng.choice(["number", "string", "array", "array", "object", "object", "object"])
     shared = _Author(rng, []).schema(kind, 1)
     root = _Author(rng, ["#/$defs/shared"]).keywords(kind, rng.choice([1, 2, 2, 3]))
+    if rng.random() < 0.3:
+        root = {"allOf": [root, {"not": _Author(rng, []).keywords(kind, 2)}]}
     if rng.random() < 0.7:
         root["type"] = kind
     return {**root, "$defs": {"shared": shared}} if "$defs" in str(root) else root

@@ -7,7 +7,16 @@ spelling under no `$schema`, which that validator does not read.
 import random
 
 import pytest
-from json_support import accepts, check_walk, dump, finished_walk, load_cases, oracle, vocabulary
+from json_support import (
+    TOKENS,
+    accepts,
+    check_walk,
+    dump,
+    finished_walk,
+    load_cases,
+    oracle,
+    vocabulary,
+)
 
 import tokensieve as ts
 
@@ -53,3 +62,13 @@ def test_walks_are_valid(case, order):
     for _ in range(3):
         text = finished_walk(index, rng, 40)
         assert is_valid(text), text
+
+
+def test_a_taken_key_rules_out_every_token_that_spells_it():
+    schema = {"type": "object", "propertyNames": {"maxLength": 1}}
+    matcher = ts.compile(ts.JsonSchema(schema), vocabulary()).matcher()
+    assert matcher.advance_text('{"a":1,"')
+    spelled = [TOKENS[token] for token in matcher.allowed_tokens()]
+    assert TOKENS.count(b"a") == 2
+    assert b"a" not in spelled
+    assert b"b" in spelled

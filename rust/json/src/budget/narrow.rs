@@ -6,6 +6,7 @@ use tokensieve_solver::List;
 use tokensieve_vocab::{TokenId, allowed, forbid};
 
 use super::{byte_limit, is_well_within};
+use crate::mask::tokens_along;
 use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Strand, TextStrand, Thread};
 use crate::{JsonTables, Result};
 
@@ -130,8 +131,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
         let vocab = self.tables.vocab();
         let mut on_path = FxHashSet::default();
         for strand in quoted.strands {
-            let note =
-                |rest: &[u8]| on_path.extend(vocab.trie().prefixes(rest).map(|(_, token)| token));
+            let note = |rest: &[u8]| on_path.extend(tokens_along(vocab.trie(), rest));
             self.reader.each_rest(strand, quoted, |_| true, note);
         }
         let mut candidates = undecided.to_vec();

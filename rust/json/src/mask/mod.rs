@@ -14,7 +14,7 @@ mod warm;
 use std::ops::Range;
 
 use tokensieve_schema::deep;
-use tokensieve_vocab::{TokenId, allow, allows, forbid};
+use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 
 use crate::Result;
 use crate::read::{Mode, Reader, State};
@@ -54,6 +54,17 @@ pub(crate) fn fill<'a>(
         too_far.for_each(|token| forbid(walk.mask, token));
     }
     walk.try_suspects(state)
+}
+
+/// Every token that spells a prefix of `text`, even where several share their bytes.
+pub(crate) fn tokens_along<'t>(
+    trie: &'t Trie,
+    text: &'t [u8],
+) -> impl Iterator<Item = TokenId> + 't {
+    let nodes = text
+        .iter()
+        .scan(trie.root(), |node, &byte| trie.child(*node, byte).inspect(|&next| *node = next));
+    nodes.flat_map(|node| trie.tokens(node)).copied()
 }
 
 struct Walk<'w, 'a, 's, O> {

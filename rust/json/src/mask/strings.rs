@@ -6,7 +6,7 @@ use tokensieve_vocab::{NodeId, allow};
 use super::inside::Inside;
 use super::sketch::{Content, Node, Sketch};
 use super::tables::Sketches;
-use super::{Observer, Part, Walk};
+use super::{Observer, Part, Walk, tokens_along};
 use crate::Result;
 use crate::read::{Quoted, State, Strand};
 
@@ -40,8 +40,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             inside.closing.iter().for_each(|&token| allow(self.mask, token));
             self.suspects.extend_from_slice(&inside.closing);
             if self.reader.may_run_out(strand, quoted) {
-                let suspect =
-                    |rest: &[u8]| self.suspects.extend(trie.prefixes(rest).map(|(_, token)| token));
+                let suspect = |rest: &[u8]| self.suspects.extend(tokens_along(trie, rest));
                 self.reader.each_rest(strand, quoted, |_| true, suspect);
             }
             self.leave_text(&sketches.content, inside, state, quoted, strand)?;
