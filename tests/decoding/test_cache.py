@@ -191,6 +191,11 @@ def test_other_precisions(dtype):
         assert_plain(model, seqs, tolerance=0.3)
 
 
+def test_a_model_under_autocast_takes_the_fast_path():
+    with torch.autocast("cpu"):
+        assert wrap(tiny("llama")).lifts_masks
+
+
 class Centred(transformers.LlamaForCausalLM):
     """Each logit depends on all the others."""
 

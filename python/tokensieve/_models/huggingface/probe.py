@@ -33,7 +33,7 @@ class Probe:
         self._expected = dict(zip(seqs, logits, strict=True))
         self.width: int = logits.shape[1]
         spread = logits.float().nan_to_num(0, 0, 0).clamp(-1e3, 1e3).std(1).mean()
-        self._tolerance = float(spread) * (1e-3 if model.dtype.itemsize > 2 else 0.15)
+        self._tolerance = float(spread) * _rounding(model, logits)
 
         # `start` was read together with what follows it, which must have made no difference.
         if not self._agree(replay.logits([start]), logits[:1]):
@@ -58,3 +58,14 @@ class Probe:
         errors = (actual.float() - expected.float()).abs() - rounding
         errors = errors.masked_fill(actual == expected, 0).clamp(min=0)
         return bool((errors.square().mean(1).sqrt() <= self._tolerance).all())
+
+
+def _rounding(model: Any, logits: torch.Tensor) -> float:
+    """How far two right ways of computing `logits` may differ, as a share of their spread."""
+    is_quantised = getattr(model, "is_quantized", False) or any(
+        ".quantized." in type(module).__module__ for module in model.modules()
+    )
+    if is_quantised or min(model.dtype.itemsize, logits.dtype.itemsize) < 4:
+        return 0.15
+    # A GPU may multiply float32 in lower precision.
+    return 1e-3 if logits.is_cpu else 0.02
