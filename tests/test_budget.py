@@ -150,3 +150,33 @@ def test_forced_tokens_fit_the_budget():
     index = ts.compile(ts.Regex("abc"), vocab)
     assert index.matcher(4).forced_tokens() == list(b"abc")
     assert index.matcher(2).forced_tokens() == [token("abc")]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "schema"),
+    [
+        (["1", "2"], {"type": "integer"}),
+        (["[", "]", ",", "7"], {"type": "array", "items": {"type": "integer"}, "minItems": 6}),
+        (
+            ['{"a": ', ', "b": ', "3", "true", "}"],
+            {"type": "object", "required": ["a", "b"], "maxProperties": 2},
+        ),
+    ],
+)
+def test_a_toy_vocabulary_closes_with_what_it_has(tokens, schema):
+    vocab = ts.Vocabulary([*(token.encode() for token in tokens), b"<end>"], [len(tokens)])
+    constraint = ts.JsonSchema(schema)
+    for pick in (0, -1):
+        matcher, text = ts.compile(constraint, vocab).matcher(max_tokens=20), ""
+        for _ in range(20):
+            token = matcher.allowed_tokens()[pick]
+            assert matcher.advance(token)
+            text += [*tokens, ""][token]
+        assert matcher.is_finished
+        assert constraint.matches(text)
+
+
+def test_a_budget_finds_the_option_with_the_fewest_tokens():
+    vocab = ts.Vocabulary([b"n", b"o", b"positive", b"<end>"], [3])
+    matcher = ts.compile(ts.Choice(["no", "positive"]), vocab).matcher(max_tokens=2)
+    assert matcher.allowed_tokens().tolist() == [2]

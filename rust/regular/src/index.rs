@@ -132,13 +132,17 @@ impl RegularIndex {
     pub fn fill_within(&self, state: &RegularState, spare: u32, mask: &mut [u32]) -> Result<bool> {
         self.fill(state, mask)?;
         let (spare, mut is_narrowed) = (spare.saturating_sub(1), false);
-        if self.most_needed > spare.into() {
-            let mut routes = self.routes.lock();
-            for (next, tokens) in routes.moves(*state)?.iter() {
-                if !routes.fits(*next, spare)? && !routes.is_dead_end(*next)? {
-                    tokens.remove_from(mask);
-                    is_narrowed = true;
-                }
+        if self.most_needed <= spare.into() {
+            return Ok(false);
+        }
+        let mut routes = self.routes.lock();
+        if routes.is_roomy_ahead(*state, spare)? {
+            return Ok(false);
+        }
+        for (next, tokens) in routes.moves(*state)?.iter() {
+            if !routes.fits(*next, spare)? && !routes.is_dead_end(*next)? {
+                tokens.remove_from(mask);
+                is_narrowed = true;
             }
         }
         Ok(is_narrowed)

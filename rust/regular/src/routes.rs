@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::Cache;
 use tokensieve_vocab::{TokenId, TokenSet};
 
-use crate::automaton::{Automaton, RegularState};
+use crate::automaton::{Automaton, MOST_MISSING, RegularState};
 use crate::{Result, Sieve};
 
 const CACHE_BYTES: usize = 32 << 20;
@@ -18,6 +18,8 @@ const REPORTED_BYTES: u64 = 1 << 16;
 const SEARCH_FUEL: usize = 1 << 20;
 /// Visiting a state costs about as much as trying this many tokens.
 const STATE_FUEL: usize = 64;
+/// With more states than this within one token, it is quicker to read the tokens.
+const SURVEYED_STATES: usize = 4096;
 
 /// Whether a text can be completed within some number of tokens.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +85,23 @@ impl Routes {
     pub fn is_roomy(&mut self, state: RegularState, spare: u32) -> Result<bool> {
         Ok(self.automaton.is_always_spelled()
             && *self.automaton.distance(state)?.end() <= spare.into())
+    }
+
+    /// Returns true only if [`Self::is_roomy`] holds after every token. It reads no token.
+    pub fn is_roomy_ahead(&mut self, state: RegularState, spare: u32) -> Result<bool> {
+        let Some(spare) = spare.checked_sub(MOST_MISSING as u32) else { return Ok(false) };
+        let (mut level, mut seen) = (vec![state], FxHashSet::from_iter([state]));
+        for _ in 0..=self.sieve.vocab().longest() {
+            for state in std::mem::take(&mut level) {
+                if seen.len() > SURVEYED_STATES || !self.is_roomy(state, spare)? {
+                    return Ok(false);
+                }
+                level.extend(
+                    self.automaton.successors(state)?.into_iter().filter(|&next| seen.insert(next)),
+                );
+            }
+        }
+        Ok(true)
     }
 
     /// Returns whether [`Self::closing`] would fit.

@@ -8,6 +8,7 @@ mod bound;
 mod complete;
 mod narrow;
 mod prices;
+mod route;
 
 use tokensieve_regular::Closing;
 use tokensieve_solver::Cost;
@@ -47,8 +48,8 @@ pub(crate) fn closing<'a>(
     state: State<'a>,
     spare: u32,
 ) -> Result<Closing> {
-    let text = reader.completion(state, byte_limit(tables, spare).max(REPORTED_BYTES))?;
-    Ok(match text.and_then(|text| tables.vocab().fewest_tokens(&text)) {
+    let limit = byte_limit(tables, spare).max(REPORTED_BYTES);
+    Ok(match reader.route(tables.vocab(), state, limit)? {
         Some(tokens) if tokens.len() <= spare as usize => Closing::Fits(tokens),
         Some(tokens) => Closing::Needs(tokens.len() as u64),
         None => Closing::Needs(reader.bound(&state)?.tokens.max(u64::from(spare) + 1)),

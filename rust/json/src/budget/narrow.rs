@@ -95,7 +95,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
             parent,
             after.frame.threads,
         );
-        let shares = !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
+        let shares =
+            self.tables.spells_bytewise && !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
         let count = match self.counts.get(&outlook) {
             Some(&count)
                 if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > DOUBT) =>
@@ -110,8 +111,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
 
     /// The tokens in the completion of `state`.
     fn count(&mut self, state: State<'a>) -> Result<u64> {
-        let text = self.reader.completion(state, byte_limit(self.tables, self.spare))?;
-        let tokens = text.and_then(|text| self.tables.vocab().fewest_tokens(&text));
+        let limit = byte_limit(self.tables, self.spare);
+        let tokens = self.reader.route(self.tables.vocab(), state, limit)?;
         Ok(tokens.map_or(NEVER, |tokens| tokens.len() as u64))
     }
 

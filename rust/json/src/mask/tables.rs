@@ -22,7 +22,7 @@ pub struct JsonTables {
     pub(super) plain: Vec<u32>,
     /// Tokens that are whole characters of string content, in their canonical spelling.
     pub(crate) whole: Vec<u32>,
-    /// Every byte of a text is a token, so a length in bytes bounds a length in tokens.
+    /// Every byte or character of a completion is a token, so a length in bytes bounds a length in tokens.
     pub(crate) spells_bytewise: bool,
     policies: [OnceLock<Sketches>; 4],
     pub(super) cache: Cache<InsideKey, Arc<Inside>>,
@@ -52,10 +52,16 @@ impl JsonTables {
                 }
             }
         }
-        let is_token = |byte: u8| vocab.trie().prefixes(&[byte]).next().is_some();
-        let is_used = |&byte: &u8| vocab.trie().child(vocab.trie().root(), byte).is_some();
+        let stands_alone = |char| sieve.standalone().contains(char);
+        let has_bytes =
+            (0x80..0xc0).chain(0x20..0x7f).all(|byte| vocab.fewest_tokens(&[byte]).is_some());
+        let has_chars = vocab.finishes_chars() && sieve.spellable().is_subset(sieve.standalone());
+        let has_leads = || {
+            let is_used = |&byte: &u8| vocab.trie().child(vocab.trie().root(), byte).is_some();
+            (0xc2..0xf5).filter(is_used).all(|byte| vocab.fewest_tokens(&[byte]).is_some())
+        };
         let spells_bytewise =
-            (0x20..0x7f).chain(0x80..0xc0).chain((0xc2..0xf5).filter(is_used)).all(is_token);
+            (has_bytes && has_leads()) || (has_chars && "0123456789-.e".chars().all(stands_alone));
         let chars = writable(sieve.spellable());
         let (policies, cache) = (Default::default(), Cache::new(CACHE_BYTES));
         let tables = Self { sieve, chars, plain, whole, spells_bytewise, policies, cache };

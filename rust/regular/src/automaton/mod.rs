@@ -14,6 +14,9 @@ pub(crate) use pattern::Pattern;
 
 use crate::{Result, Sieve};
 
+/// The most bytes that a character under way can still need.
+pub(crate) const MOST_MISSING: u64 = 3;
+
 /// A text that can still be completed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RegularState {

@@ -5,11 +5,8 @@ use std::ops::RangeInclusive;
 use tokensieve_automata::{Alphabet, CharSet, Class, Lazy, StateId};
 use tokensieve_vocab::{TokenSet, Utf8Step};
 
-use super::{Automaton, RegularState};
+use super::{Automaton, MOST_MISSING, RegularState};
 use crate::{Recognizer, Result, Sieve};
-
-/// The most bytes that a character under way can still need.
-const MOST_MISSING: u64 = 3;
 
 #[derive(Clone)]
 pub(crate) struct Pattern {
