@@ -91,8 +91,10 @@ class Test(Condition):
     False is final, True is final, and None is undecided.
     """
 
-    def __init__(self, fn: Callable[[str, bool], object]) -> None:
-        self.fn = fn
+    def __init__(
+        self, fn: Callable[[str, bool], bool | None], name: str, source: object = None
+    ) -> None:
+        self.fn, self.name, self.source = fn, name, source
 
     def __repr__(self) -> str:
-        return f"check({getattr(self.fn, '__qualname__', type(self.fn).__name__)})"
+        return self.name

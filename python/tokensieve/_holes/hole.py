@@ -1,6 +1,7 @@
 """A hole's requirements, with no tokenizer."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -40,6 +41,8 @@ class Hole:
     tests: tuple[Term, ...] = ()
     is_soft: bool = False
     description: str = field(default="", compare=False)
+    calls: Counter[str] = field(default_factory=Counter, compare=False)
+    """How many texts the tests have judged, under the name of the count in `Usage`."""
 
     def accepts(self, data: bytes, tokens: int) -> bool:
         """Whether `data`, which took `tokens` tokens, may be the finished text."""
@@ -51,7 +54,10 @@ class Hole:
         """Whether nothing that the shape leaves out speaks against `data`."""
         if done and tokens < self.least:
             return False
-        text = data.decode(errors="ignore") if self.tests else ""
+        if not self.tests:
+            return True
+        self.calls["check_calls"] += 1
+        text = data.decode(errors="ignore")
         return all(verdict(test, text, tokens, done) is not False for test in self.tests)
 
 

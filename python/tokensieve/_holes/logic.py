@@ -1,14 +1,10 @@
 """Taking conditions apart, and judging a text by those that no automaton enforces."""
 
-import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, reduce
 from operator import and_, or_
 
-import numpy as np
-
 from .._constraints import Constraint, compile
-from .._constraints.base import brief
 from .._constraints.composition import Complement, Intersection
 from .._constraints.conditions import Junction, Negation, Term, Test, TokenCount
 from .._errors import ConstraintError
@@ -96,16 +92,15 @@ def verdict(term: Term, text: str, tokens: int, done: bool) -> bool | None:
             return True
         return False if done else None
     assert isinstance(term, Test)
-    answer = term.fn(text, done)
-    if answer is None and not done:
-        return None
-    if isinstance(answer, bool | np.bool_):
-        return bool(answer)
-    if inspect.iscoroutine(answer):
-        answer.close()
-        raise TypeError(f"{term!r} is asynchronous, but a hole's checks must not be")
-    allowed = "True or False for a finished text" if done else "True, False or None"
-    raise TypeError(f"{term!r} must return {allowed}, not {brief(answer)}")
+    return term.fn(text, done)
+
+
+def tests_in(terms: Iterable[Term]) -> Iterator[Test]:
+    for term in terms:
+        if isinstance(term, Test):
+            yield term
+        elif isinstance(term, Junction | Negation):
+            yield from tests_in(term.parts if isinstance(term, Junction) else [term.part])
 
 
 def byte_matcher(language: Constraint) -> Matcher:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import and_, or_
 
 import numpy as np
@@ -67,6 +67,10 @@ class Guide:
             self.unsure is None or self.unsure.write(piece) is not None
         )
 
+    def mask_after(self, prefix: bytes) -> Mask:
+        """The tokens that are `prefix` followed by something that may come next."""
+        return _mask_after(self, prefix)
+
     def _common(self, matchers: Sequence[Matcher] | None) -> Mask:
         if matchers is None:
             return np.zeros(self.vocab.size, np.bool_)
@@ -89,6 +93,16 @@ def _start(languages: tuple[Constraint, ...], stops: _Stops, vocab: Vocabulary) 
         return Guide(vocab, inside, None, None)
     unsure = None if is_exact else Cursor.start(Hole(Shape(languages, languages, stops)))
     return Guide(vocab, inside, (through.matcher(),), unsure)
+
+
+@lru_cache(maxsize=128)
+def _mask_after(guide: Guide, prefix: bytes) -> Mask:
+    vocab, allows_start = guide.vocab, cache(guide.allows)
+    mask = np.zeros(vocab.size, np.bool_)
+    for token in vocab._spellings.extending(prefix).tolist():
+        rest = vocab.token_bytes(token)[len(prefix) :]
+        mask[token] = allows_start(rest[:2]) and guide.allows(rest)
+    return mask
 
 
 def _through(
@@ -140,21 +154,24 @@ class Pen:
             positive = Guide.start(shape.positives, shape.stops, vocab)
         return Pen(Cursor.start(hole), Guide.start(shape.languages, shape.stops, vocab), positive)
 
-    def write(self, piece: bytes) -> Pen | None:
-        cursor = self.cursor.write(piece)
+    def write(self, piece: bytes, tokens: int = 1) -> Pen | None:
+        cursor = self.cursor.write(piece, tokens)
         if cursor is None or cursor.is_stopped:
             return cursor and replace(self, cursor=cursor)
         return Pen(cursor, self.guide.after(piece), self.positive and self.positive.after(piece))
 
-    def masks(self) -> tuple[Mask, Mask]:
-        """The tokens that may come next, and those that do not count as moving on."""
+    def masks(self, prefix: bytes = b"") -> tuple[Mask, Mask]:
+        """The tokens that may come next, and those that do not count as moving on.
+
+        With a `prefix`, they are among the tokens that begin with it and are longer.
+        """
         cursor, vocab = self.cursor, self.guide.vocab
-        allowed = self.guide.mask()
-        staying = allowed if self.positive is None else self.positive.mask()
+        guides = filter(None, [self.guide, self.positive])
+        masks = [guide.mask_after(prefix) if prefix else guide.mask() for guide in guides]
+        allowed = masks[0].copy()
         if cursor.tokens + 1 == cursor.hole.most:
             # A last token that splits a character would lose the whole hole.
-            allowed = allowed.copy()
             for token in np.flatnonzero(allowed & partial_tokens(vocab)).tolist():
-                data = cursor.data + vocab.token_bytes(token)
+                data = cursor.data + vocab.token_bytes(token)[len(prefix) :]
                 allowed[token] = codecs.utf_8_decode(data, "ignore")[1] == len(data)
-        return allowed, staying
+        return allowed, masks[-1]

@@ -65,6 +65,10 @@ class Driver:
         """The tokens of a string prompt."""
         return self.vocab.encode(text)
 
+    def encode_literal(self, text: str) -> list[int]:
+        """Like `encode`, but the name of a special token is plain text."""
+        return self.encode(text)
+
     def room(self, start: Seq) -> int | None:
         """How many tokens can follow `start`, if there is a limit."""
         return None

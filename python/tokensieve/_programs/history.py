@@ -17,7 +17,7 @@ from typing import Any
 
 from .._constraints.base import brief
 from .._errors import ReplayError
-from .prompt import DeadEnd, Prompt
+from .prompt import DeadEnd, Prompt, copied
 from .requests import Call, Dead, Event, Finished, Gen, Outcome, Request, Score
 from .transcript import Part, text_of
 
@@ -119,6 +119,10 @@ class History:
             runner = inherited or await self._replay(node)
             node.children[key] = await self._grow(node, answer, runner)
         return node.children[key]
+
+    def recorded(self, outcome: Outcome) -> Outcome:
+        """`outcome`, safe from what its tool does to it later."""
+        return Outcome(copied(outcome.value), outcome.error) if self._is_forking else outcome
 
     def keep(self, nodes: Iterable[Node]) -> None:
         """Closes the coroutines that wait anywhere but at `nodes`."""

@@ -45,7 +45,8 @@ class Prompt:
         self._is_forking = is_forking
         self._parts: list[Part] = []
         self._role: str | None = None
-        self._turn = self._turns = self._scratch_depth = 0
+        self._turn = self._turns = 0
+        self._scratch: int | None = None
         self._variables: dict[str, Any] = {}
         self._weight = 0.0
         self._has_gained = False
@@ -125,7 +126,7 @@ class Prompt:
         """
         kind = kind_of(type)
         hole = make_hole(kind.language, where, stop_at, stop_before, end)
-        text: str = await self._wait(Gen(hole, name, self._scratch_depth > 0))
+        text: str = await self._wait(Gen(hole, name, self._scratch))
         self._parts.append(Part(text, self._role, self._turn, False))
         try:
             value = kind.parse(text)
@@ -202,11 +203,12 @@ class Prompt:
     def scratch(self) -> Iterator[None]:
         """What is written inside is removed on exit. Its weight and its variables stay."""
         length, role, turn = len(self._parts), self._role, self._turn
-        self._scratch_depth += 1
+        outer = self._scratch
+        self._scratch = length if outer is None else outer
         try:
             yield
         finally:
-            self._scratch_depth -= 1
+            self._scratch = outer
             del self._parts[length:]
             self._role, self._turn = role, turn
 
@@ -223,13 +225,13 @@ class Prompt:
     def _append(self, part: Part) -> None:
         if part.text:
             self._parts.append(part)
-            if not self._scratch_depth:
+            if self._scratch is None:
                 self._events.append(Event("literal", part.text, role=part.role))
 
     def _bind(self, name: str | None, value: object, text: str) -> None:
         if name is not None:
             self._variables[name] = value
-        if not self._scratch_depth:
+        if self._scratch is None:
             self._events.append(Event("hole", text, name, value, self._role))
 
     def _die(self, cause: str) -> DeadEnd:

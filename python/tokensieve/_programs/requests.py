@@ -31,7 +31,8 @@ class Gen:
 
     hole: Hole
     name: str | None
-    is_scratch: bool
+    scratch: int | None
+    """The first part of the transcript that will be removed, if the hole is in a scratch."""
 
     def fingerprint(self) -> Hashable:
         hole = self.hole

@@ -1,5 +1,6 @@
 """A transformers model and its tokenizer, as a `Model`."""
 
+import hashlib
 import operator
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -69,6 +70,14 @@ class TransformersModel:
     def lifts_masks(self) -> bool:
         """Whether a narrow mask spares the output layer's other rows."""
         return self._runner.lifts and self.shares_cache
+
+    @property
+    def revision(self) -> str:
+        """A digest of the configuration and the present weights, which keys a cache on disk."""
+        digest = hashlib.sha256(self.model.config.to_json_string(use_diff=False).encode())
+        for tensor in self.model.state_dict().values():
+            digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
+        return digest.hexdigest()
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
         """The log-probabilities of each sequence's next token, as float32 `[len(seqs), size]`."""
@@ -156,6 +165,9 @@ class _TransformersDriver(Driver):
     def encode(self, text: str) -> list[int]:
         tokens, opening = self.model._prompts.text(text), self._runner.replay.opening
         return _without_opening(tokens, opening) + opening
+
+    def encode_literal(self, text: str) -> list[int]:
+        return self.model._prompts.literally(text, self.encode)
 
     def room(self, start: Seq) -> int | None:
         return self.model._room(start)

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -36,6 +36,12 @@ class Prompts:
         if tokens[:2] == [start, start] and text.startswith(tokenizer.bos_token):
             return tokens[1:]
         return tokens or [self._vocab.eos_token_ids[0] if start is None else start]
+
+    def literally(self, text: str, encode: Callable[[str], list[int]]) -> list[int]:
+        """What `encode` makes of `text`, with a special token's name as plain text."""
+        stand_ins: dict[str, str] = {}
+        tokens = encode(self._hide_names(text, stand_ins))
+        return self._restore_names(tokens, stand_ins) if stand_ins else tokens
 
     def chat(self, messages: Sequence[Message], open: bool) -> list[int]:
         """The template's tokens for `messages`. A special token's name in them is plain text."""

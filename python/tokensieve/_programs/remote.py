@@ -1,0 +1,75 @@
+"""A program's holes, each filled whole by a model that gives no probabilities."""
+
+import json
+import os
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from .._errors import CapabilityError
+from .._models import Sampling, Usage
+from .._remote import Completion, OpenAIModel
+from .._remote.filling import Filler, Filling
+from .branch import Branch
+from .disk import Store
+from .history import History
+from .requests import Gen
+from .space import Space
+from .transcript import is_chat, messages_of, text_of
+
+
+class RemoteSpace(Space):
+    def __init__(
+        self,
+        model: OpenAIModel,
+        cache: str | os.PathLike[str] | None,
+        history: History,
+        max_tokens: int,
+        seed: int | None,
+        is_async: bool,
+    ) -> None:
+        super().__init__(history, max_tokens, seed, is_async)
+        self._model = model
+        self._store = None if cache is None else Store(cache, model.revision)
+        self._is_seeded = seed is not None
+
+    async def fill(self, branch: Branch, sampling: Sampling, is_again: bool) -> Branch:
+        """The branch after its hole. If `is_again`, the last attempt led to a dead end."""
+        request, transcript = branch.node.request, branch.node.transcript
+        assert isinstance(request, Gen)
+        prompt = messages_of(transcript) if is_chat(transcript) else text_of(transcript)
+        if not isinstance(prompt, str) and prompt[-1]["role"] != "assistant":
+            raise CapabilityError("a remote model fills holes only in the assistant's messages")
+        seed = int(self.rng.integers(2**30)) if self._is_seeded else None
+        ask = self._model.complete if self._store is None else partial(self._ask, self._store)
+        budget = self.max_tokens - branch.length
+        filler = Filler(self._model, prompt, request.hole, budget, sampling, seed, is_again, ask)
+        filling: Filling = await self.scorer.compute(filler.run, self.is_async)
+        self.counts.update({key: count for key, count in asdict(filling.usage).items() if count})
+        if filling.cause is not None:
+            return self.kill(branch, filling.cause)
+        if filling.is_cut:
+            return self.kill(branch, f"the run's max_tokens, {self.max_tokens}, are used up")
+        after = replace(branch, answer=filling.text, length=branch.length + filling.tokens)
+        return (await self.settle([after]))[0]
+
+    def _ask(self, store: Store, *args: Any, **options: Any) -> Completion:
+        """Like the model's `complete`, but a greedy request is made only once."""
+        if options["temperature"]:
+            return self._model.complete(*args, **options)
+        fresh: list[Completion] = []
+
+        def answer(_: list[int]) -> list[bytes]:
+            fresh.append(self._model.complete(*args, **options))
+            return [json.dumps([fresh[0].text, fresh[0].is_cut, fresh[0].tokens]).encode()]
+
+        text, is_cut, tokens = json.loads(store.fetch([[args, options]], answer)[0])
+        return fresh[0] if fresh else Completion(text, is_cut, tokens, Usage())
+
+    def _open(self, branch: Branch, request: Gen) -> Branch:
+        return branch
+
+    async def _score(self, branches: list[Branch]) -> list[Any]:
+        raise CapabilityError(
+            "dist and observe need token probabilities, which a remote model does not give"
+        )

@@ -1,0 +1,67 @@
+"""What a program's run gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from .._constraints.base import brief
+from .._models import Usage
+from .._steering import Posterior
+from .branch import Branch
+from .requests import Finished
+from .transcript import messages_of, text_of
+
+T = TypeVar("T")
+
+Prices = Mapping[str, float]
+_PRICED = ("prompt", "cached", "generated")
+
+
+@dataclass(frozen=True)
+class Result(Generic[T]):
+    """One finished branch of a program."""
+
+    __module__ = "tokensieve"
+
+    value: T
+    """What the program returned."""
+    text: str
+    variables: dict[str, Any]
+    """The latest value of each named hole."""
+    logprob: float | None
+    """Of the holes and observations, plus the factors; None with a remote model."""
+    messages: list[dict[str, str]] = field(repr=False)
+    usage: Usage = field(repr=False)
+    """What the whole run took."""
+    alternatives: list["Result[T]"] = field(default_factory=list, repr=False)
+    """The run's other results."""
+    posterior: Posterior | None = field(default=None, repr=False)
+
+    @property
+    def prompt(self) -> str:
+        """LMQL's name for `text`."""
+        return self.text
+
+
+def result_of(branch: Branch, usage: Usage, has_logprob: bool) -> Result[Any]:
+    request, transcript = branch.node.request, branch.node.transcript
+    assert isinstance(request, Finished)
+    logprob = branch.score if has_logprob else None
+    variables, messages = dict(request.variables), messages_of(transcript)
+    return Result(request.value, text_of(transcript), variables, logprob, messages, usage)
+
+
+def check_prices(prices: Prices) -> None:
+    if unknown := [key for key in prices if key not in _PRICED]:
+        raise ValueError(f"prices has {brief(unknown[0])}, but its keys are among {_PRICED}")
+
+
+def priced(usage: Usage, prices: Prices) -> Usage:
+    """`usage` with its cost, at `prices` for a million tokens."""
+    prompt = prices.get("prompt", 0.0)
+    cost = (
+        prompt * (usage.prompt_tokens - usage.cached_tokens + usage.scored_tokens)
+        + prices.get("cached", prompt) * usage.cached_tokens
+        + prices.get("generated", 0.0) * usage.output_tokens
+    )
+    return replace(usage, cost=cost / 1e6)

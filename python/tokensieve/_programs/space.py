@@ -1,0 +1,123 @@
+"""Carrying branches from one hole to the next, whatever kind of model fills the holes."""
+
+import asyncio
+import inspect
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._errors import NoValidOutput
+from .._models import Seq, Usage
+from .._steering import Posterior
+from .._steering.scorer import Scorer
+from .branch import Branch
+from .history import History, Node
+from .requests import Call, Dead, Gen, Outcome, Score
+
+_NAMED_CAUSES = 2
+
+
+class Space:
+    """The state of one run."""
+
+    def __init__(self, history: History, max_tokens: int, seed: int | None, is_async: bool) -> None:
+        self.history, self.max_tokens = history, max_tokens
+        self.rng = np.random.default_rng(seed)
+        self.scorer = Scorer(is_blocking=False)
+        self.is_async = is_async
+        self.counts: Counter[str] = Counter()
+        self.posterior: Posterior | None = None
+        self._holes: set[Node] = set()
+        self._deaths: dict[str, Branch] = {}
+
+    @property
+    def usage(self) -> Usage:
+        counts = self.counts.copy()
+        for node in self._holes:
+            assert isinstance(node.request, Gen)
+            counts.update(node.request.hole.calls)
+        return Usage(**counts) + self.scorer.usage
+
+    async def start(self) -> Branch:
+        (branch,) = await self.settle([Branch(await self.history.root(), Seq())])
+        return branch
+
+    async def settle(self, branches: Sequence[Branch]) -> list[Branch]:
+        """Runs each branch's program until the model has a choice, or the branch is over."""
+        self.counts.update(branch.last for branch in branches if branch.last)
+        now = {branch: replace(branch, last=None) for branch in branches}
+        moving = list(now)
+        while moving:
+            answers = await self._answers([now[key] for key in moving])
+            waiting, moving = moving, []
+            for key in waiting:
+                branch = await self._move(now[key], answers)
+                if branch is not now[key] and branch.cause is None:
+                    moving.append(key)
+                now[key] = branch
+        return [now[branch] for branch in branches]
+
+    def keep(self, branches: Iterable[Branch]) -> None:
+        """Lets go of the coroutines that only other branches need."""
+        self.history.keep(branch.node for branch in branches if branch.is_live)
+
+    def kill(self, branch: Branch, cause: str) -> Branch:
+        dead = replace(branch, cause=cause)
+        self._deaths.pop(cause, None)
+        self._deaths[cause] = dead
+        if len(self._deaths) > _NAMED_CAUSES:
+            del self._deaths[next(iter(self._deaths))]
+        return dead
+
+    def failure(self) -> NoValidOutput:
+        causes = "; ".join(branch.obituary() for branch in reversed(self._deaths.values()))
+        message = f"no branch of the program finished: {causes}"
+        return NoValidOutput(message.encode()[:990].decode(errors="ignore"))
+
+    def _open(self, branch: Branch, request: Gen) -> Branch:
+        """Makes ready a branch that is in a hole. Returns `branch` itself if it is ready."""
+        raise NotImplementedError
+
+    async def _score(self, branches: list[Branch]) -> list[Any]:
+        """The answer to each branch's `Score`."""
+        raise NotImplementedError
+
+    async def _move(self, branch: Branch, answers: dict[Node, Any]) -> Branch:
+        node, request = branch.node, branch.node.request
+        if branch.cause is not None:
+            return branch
+        if isinstance(request, Dead):
+            return self.kill(branch, request.cause)
+        if isinstance(request, Gen):
+            self._holes.add(node)
+            if branch.answer is None:
+                return self._open(branch, request)
+            child = await self.history.child(node, branch.answer)
+        elif isinstance(request, Score | Call):
+            child = await self.history.child(node, answers.get(node))
+        else:
+            return branch
+        return Branch(child, branch.seq, branch.logprob, branch.length)
+
+    async def _answers(self, branches: list[Branch]) -> dict[Node, Any]:
+        """Serves the requests that no branch has made before: tools together, scores in a batch."""
+        new = {branch.node: branch for branch in branches if not branch.node.children}
+        answers: dict[Node, Any] = {}
+        if scored := [new[node] for node in new if isinstance(node.request, Score)]:
+            nodes = (branch.node for branch in scored)
+            answers.update(zip(nodes, await self._score(scored), strict=True))
+        if calls := {node: node.request for node in new if isinstance(node.request, Call)}:
+            outcomes = await asyncio.gather(*map(_outcome, calls.values()))
+            answers.update(zip(calls, map(self.history.recorded, outcomes), strict=True))
+        return answers
+
+
+async def _outcome(call: Call) -> Outcome:
+    try:
+        value = call.fn(*call.args, **call.kwargs)
+        return Outcome(await value if inspect.isawaitable(value) else value)
+    except Exception as error:
+        return Outcome(error=error)

@@ -1,0 +1,43 @@
+"""The events that all the branches of a run agree on."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from .branch import Branch
+from .history import Node
+from .requests import Event, Gen
+
+
+class Herald:
+    """Remembers how far the events have been told."""
+
+    def __init__(self) -> None:
+        self._node: Node | None = None
+        self._told = 0
+        """How many characters of the node's hole have been told."""
+
+    def news(self, branches: Sequence[Branch]) -> Iterator[Event]:
+        """The untold events that every one of `branches` has."""
+        ways = [self._way(branch) for branch in branches]
+        while ways:
+            node = self._node
+            if node is not None and isinstance(node.request, Gen) and node.request.scratch is None:
+                pairs = zip(ways, branches, strict=True)
+                text = os.path.commonprefix([w[-1].answer if w else b.settled for w, b in pairs])
+                if delta := text[self._told :]:
+                    self._told = len(text)
+                    yield Event("delta", delta, node.request.name, role=node.transcript[-1].role)
+            children = {way.pop() if way else None for way in ways}
+            if len(children) > 1 or (child := children.pop()) is None:
+                return
+            self._node, self._told = child, 0
+            yield from child.events
+
+    def _way(self, branch: Branch) -> list[Node]:
+        """The nodes of `branch` that are not yet told, latest first."""
+        way = []
+        for node in branch.node.lineage():
+            if node is self._node:
+                break
+            way.append(node)
+        return way
