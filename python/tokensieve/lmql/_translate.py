@@ -1,0 +1,170 @@
+"""Rewriting a query's statements as the body of an async function, on the same lines."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from ._source import INLINE_DISTRIBUTION, INLINE_WHERE, Clauses, QueryError
+from ._template import Role, Variable, pieces
+from ._where import SESSION, Translator, call, check_directives, names_in
+
+FUNCTION = "__query__"
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
+
+
+@dataclass(frozen=True)
+class _String:
+    """A statement that is a string, with its inline clauses."""
+
+    string: ast.Constant | ast.JoinedStr
+    clauses: dict[str, ast.expr]
+
+
+def translate(clauses: Clauses, parameters: Sequence[str]) -> ast.Module:
+    """A module that runs the prologue, and defines the query as `FUNCTION`."""
+    imports = [s for s in clauses.body if isinstance(s, ast.Import | ast.ImportFrom)]
+    body = [statement for statement in clauses.body if statement not in imports]
+    rewriter = _Rewriter(body, clauses.expressions)
+    names = list(map(ast.arg, [SESSION, *parameters]))
+    definition = ast.parse(f"async def {FUNCTION}(): pass").body[0]
+    assert isinstance(definition, ast.AsyncFunctionDef)
+    definition.args.args = names
+    definition.body = rewriter.block(body) or definition.body
+    module = ast.Module([*clauses.prologue, *imports, definition], [])
+    _Surroundings().visit(module)
+    return ast.fix_missing_locations(module)
+
+
+def _as_string(statement: ast.AST) -> _String | None:
+    if not isinstance(statement, ast.Expr):
+        return None
+    first, *rest = getattr(statement.value, "elts", None) or [statement.value]
+    is_text = isinstance(first, ast.Constant) and isinstance(first.value, str)
+    if not (is_text or isinstance(first, ast.JoinedStr)):
+        return None
+    markers = [getattr(marker, "id", "") for marker in rest[::2]]
+    if first is not statement.value and (
+        not markers or not set(markers) <= {INLINE_WHERE, INLINE_DISTRIBUTION}
+    ):
+        return None
+    if len(rest) != 2 * len(set(markers)):
+        raise QueryError("a string takes one expression for each inline clause", statement.lineno)
+    assert isinstance(first, ast.Constant | ast.JoinedStr)
+    return _String(first, dict(zip(markers, rest[1::2], strict=True)))
+
+
+def _own_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """`nodes` and their descendants, without the insides of functions and classes."""
+    for node in nodes:
+        yield node
+        if not isinstance(node, _Definition):
+            yield from _own_nodes(list(ast.iter_child_nodes(node)))
+
+
+def _holes(string: _String) -> list[str]:
+    return [piece.name for piece in pieces(string.string) if isinstance(piece, Variable)]
+
+
+def _distribution(clause: ast.expr | None, holes: Sequence[str]) -> dict[str, ast.expr]:
+    match clause:
+        case None:
+            return {}
+        case ast.Compare(left=ast.Name(id=name), ops=[ast.In()], comparators=[options]):
+            if name in holes:
+                return {name: options}
+    raise QueryError("write `distribution X in options`, where X is a hole", clause.lineno)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, body: list[ast.stmt], expressions: dict[str, ast.expr]) -> None:
+        strings = filter(None, map(_as_string, _own_nodes(body)))
+        self._holes = [name for string in strings for name in _holes(string)]
+        self._where = expressions.get("where")
+        self._options = _distribution(expressions.get("distribution"), self._holes)
+        self._check(self._where, self._holes)
+
+    def block(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        module = ast.Module(body, [])
+        self.generic_visit(module)
+        return module.body
+
+    def visit(self, node: ast.AST) -> object:
+        if isinstance(node, _Definition):
+            return node
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            raise QueryError("a query cannot yield", node.lineno)
+        if (string := _as_string(node)) is not None:
+            return [ast.copy_location(statement, node) for statement in self._statements(string)]
+        match self.generic_visit(node):
+            case ast.Await(value=ast.Call() as called):
+                logged = call(SESSION, "call", called.func, *called.args)
+                logged.keywords = called.keywords
+                return ast.copy_location(ast.Await(ast.copy_location(logged, node)), node)
+            case ast.Call(func=ast.Name(id="P"), args=[ast.Name(id=name)]) if name in self._holes:
+                return ast.copy_location(call(SESSION, "probabilities", name), node)
+        return node
+
+    def _check(self, clause: ast.expr | None, holes: Sequence[str]) -> None:
+        if clause is not None:
+            check_directives(clause, self._holes)
+            if not names_in(clause) & set(holes):
+                raise QueryError("the where clause names no hole that it governs", clause.lineno)
+
+    def _statements(self, string: _String) -> Iterator[ast.stmt]:
+        later, inline = _holes(string), string.clauses.get(INLINE_WHERE)
+        self._check(inline, later)
+        options = self._options | _distribution(string.clauses.get(INLINE_DISTRIBUTION), later)
+        clauses = list(filter(None, [self._where, inline]))
+        yield ast.Pass()
+        for is_text, group in groupby(pieces(string.string), lambda p: isinstance(p, str | ast.AST)):
+            if is_text:
+                parts = [p if isinstance(p, ast.expr) else ast.Constant(str(p)) for p in group]
+                yield ast.Expr(ast.Await(call(SESSION, "write", self.visit(ast.JoinedStr(parts)))))
+                continue
+            for piece in group:
+                if isinstance(piece, Role):
+                    yield ast.Expr(call(SESSION, "switch", piece.name))
+                elif isinstance(piece, Variable):
+                    del later[0]
+                    needs = Translator(piece.name, self._holes, later).requirements(clauses)
+                    value = _hole(piece, needs, options.get(piece.name), string.string.lineno)
+                    yield ast.Assign([ast.Name(piece.name, ast.Store())], ast.Await(value))
+
+
+def _hole(variable: Variable, needs: ast.expr, options: ast.expr | None, line: int) -> ast.expr:
+    kind = variable.type
+    if isinstance(kind, ast.Call):
+        # A nested query's call must not run it yet.
+        keywords, kind = kind.keywords, call(SESSION, "bound", kind.func, *kind.args)
+        kind.keywords = keywords
+    if options is not None and kind is not None:
+        raise QueryError(f"{variable.name} has a distribution, so it cannot have a type", line)
+    decorators = ast.List(variable.decorators, ast.Load())
+    return call(SESSION, "hole", variable.name, kind, decorators, needs, options, line)
+
+
+class _Surroundings(ast.NodeTransformer):
+    """Points imports of `lmql` here, and refuses inline clauses that are out of place."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        if node.id in (INLINE_WHERE, INLINE_DISTRIBUTION):
+            raise QueryError("an inline clause must follow a string of the query", node.lineno)
+        return node
+
+    def visit_Import(self, node: ast.Import) -> ast.Import:
+        for alias in node.names:
+            if alias.name.partition(".")[0] == "lmql":
+                alias.name, alias.asname = __package__ or "", alias.asname or "lmql"
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.ImportFrom:
+        from . import __all__ as supported
+
+        if (node.module or "").partition(".")[0] == "lmql":
+            for alias in node.names:
+                if alias.name not in ("*", *supported):
+                    raise QueryError(f"{node.module}.{alias.name} is not supported", node.lineno)
+            node.module = __package__
+        return node
