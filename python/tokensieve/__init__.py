@@ -10,6 +10,7 @@ from ._errors import (
     Error,
     LimitError,
     NoValidOutput,
+    PotentialError,
     StepLimitError,
     VocabularyError,
 )
@@ -34,6 +35,9 @@ __all__ = [
     "Matcher",
     "Model",
     "NoValidOutput",
+    "Posterior",
+    "Potential",
+    "PotentialError",
     "Regex",
     "Seq",
     "StepLimitError",
@@ -42,11 +46,16 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "apply_mask",
+    "asteer",
+    "check",
     "classify",
     "compile",
     "fill_masks",
     "generate",
     "generate_many",
+    "kl_bound",
+    "potential",
+    "steer",
     "stream",
 ]
 
@@ -56,6 +65,7 @@ _LAZY = {
     "_integrations.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
     "_models.huggingface": "TransformersModel load",
+    "_steering": "Posterior Potential asteer check kl_bound potential steer",
 }
 
 if TYPE_CHECKING:
@@ -72,6 +82,7 @@ if TYPE_CHECKING:
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
+    from ._steering import Posterior, Potential, asteer, check, kl_bound, potential, steer
 else:
 
     def __getattr__(name: str) -> object:

@@ -55,3 +55,13 @@ class NoValidOutput(Error):
     """There is no text that matches the constraint to return."""
 
     __module__ = "tokensieve"
+
+
+class PotentialError(Error):
+    """A potential or a check failed on `text`: it raised, ran out of time or gave no score."""
+
+    __module__ = "tokensieve"
+
+    def __init__(self, message: str, text: str | None = None) -> None:
+        super().__init__(message)
+        self.text = text

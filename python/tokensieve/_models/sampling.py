@@ -42,14 +42,18 @@ class Sampling:
             return best
         with np.errstate(over="ignore"):
             weights = np.exp((scores.astype(np.float64) - scores[best]) / self.temperature)
+        sums = self.cut(weights).cumsum()
+        return int(np.searchsorted(sums, uniform * sums[-1], side="right"))
+
+    def cut(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Zeroes, in place, the `weights` that top-k and top-p leave out."""
         if self.top_k is not None and self.top_k < len(weights):
             weights[weights < np.partition(weights, -self.top_k)[-self.top_k]] = 0
         if self.top_p is not None and self.top_p < 1:
             ranked = np.sort(weights)[::-1]
             sums = ranked.cumsum()
             weights[weights < ranked[np.searchsorted(sums, self.top_p * sums[-1])]] = 0
-        sums = weights.cumsum()
-        return int(np.searchsorted(sums, uniform * sums[-1], side="right"))
+        return weights
 
 
 def allows(mask: NDArray[np.int32], tokens: NDArray[np.int64]) -> bool:

@@ -1,6 +1,7 @@
 """Counts of the work that a result took."""
 
-from dataclasses import astuple, dataclass
+import operator
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,14 @@ class Usage:
     """Output tokens that the constraint dictated, an end token included."""
     discarded_tokens: int = 0
     """Tokens that the model read but that are no part of the result."""
+    rows: int = 0
+    """Next-token distributions that steering asked of the model and of a proposal."""
+    potential_calls: int = 0
+    """Texts that potentials scored, and rows of dense potentials. Cached ones do not count."""
+    check_calls: int = 0
+    potential_errors: int = 0
+    """Failures that `on_error="reject"` turned into a score of zero."""
+    potential_timeouts: int = 0
 
     @property
     def output_tokens(self) -> int:
@@ -27,4 +36,4 @@ class Usage:
         return self.generated_tokens + self.forced_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Usage(*map(operator.add, vars(self).values(), vars(other).values()))
