@@ -14,26 +14,30 @@ from .._vocabulary import Vocabulary
 
 
 class Follower:
-    """`driver` after `prompt`, following the outputs that another model writes after `start`."""
+    """`driver` after `prompt`, following the outputs that another model writes after `start`.
+
+    Only the total probability of its end tokens counts. They share it equally, or with `sums_ends`
+    each has it all, as befits a factor.
+    """
 
     def __init__(
-        self, driver: Driver, prompt: PromptLike, vocab: Vocabulary, start: Seq, role: str
+        self, driver: Driver, prompt: PromptLike, vocab: Vocabulary, start: Seq, role: str, sums_ends: bool = False
     ) -> None:
         if driver.vocab is not vocab and not _are_alike(driver.vocab, vocab):
             raise VocabularyError(f"{role} must have the model's tokens and end tokens")
         self.driver, self.start, self._role = driver, driver.start(prompt), role
-        self._origin = start
+        self._origin, self._sums_ends = start, sums_ends
         self._known: WeakKeyDictionary[Seq, Seq] = WeakKeyDictionary()
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
-        """Its rows, with each end token at the mean of them all, so that only their sum counts."""
         own = list(map(self._own, seqs))
         if (room := self.driver.room(max(own, key=len))) is not None and room < 1:
             raise BudgetError(f"the output has filled the context of {self._role}")
         rows = self.driver.logprobs(own)
         if len(ends := list(self.driver.vocab.eos_token_ids)) > 1:
             rows = rows.copy()
-            rows[:, ends] = np.logaddexp.reduce(rows[:, ends], 1)[:, None] - math.log(len(ends))
+            total = np.logaddexp.reduce(rows[:, ends], 1, keepdims=True)
+            rows[:, ends] = total if self._sums_ends else total - math.log(len(ends))
         return rows
 
     def _own(self, seq: Seq) -> Seq:

@@ -69,7 +69,8 @@ class Writer:
             recent = [*islice(reversed(state.seq), min(CONTEXT_TOKENS, state.length))][::-1]
             state.jumped, _ = jump(state.matchers[0], self.vocab, recent)
         if state.jumped:
-            return np.array(state.jumped[:1], np.int64)
+            fits = all(matcher.validate(state.jumped[:1]) for matcher in state.matchers)
+            return np.array(state.jumped[:1] if fits else [], np.int64)
         allowed = (matcher.allowed_tokens() for matcher in state.matchers)
         return reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), allowed)
 

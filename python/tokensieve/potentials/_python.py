@@ -1,0 +1,142 @@
+"""A potential for Python programs: they compile and, on request, run and pass tests."""
+
+import ast
+import codeop
+import io
+import json
+import math
+import operator
+import os
+import sys
+import textwrap
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+
+from .._steering import Potential, potential
+from .._steering.function import check_timeout
+from .._steering.schedule import At
+from . import _python_runner
+from ._process import CORES, exit_status, require_posix, scratch_file
+
+# What the compiler raises for bad source: the last two are for nesting that is too deep.
+_FAULTS = (SyntaxError, ValueError, OverflowError, MemoryError, RecursionError)
+
+_WARNINGS_LOCK = threading.Lock()
+
+
+def python(
+    tests: str | Iterable[str] | None = None,
+    run: bool = False,
+    *,
+    timeout: float = 5.0,
+    memory: int = 1 << 30,
+    at: At = r"\n",
+) -> Potential:
+    """Accepts a program that compiles and, with `run=True`, runs and then passes `tests`.
+
+    Running is no sandbox: the code can reach whatever files and hosts you can. It gets a process
+    of its own, a scratch folder and none of your environment variables but `PATH`.
+
+    Args:
+        tests: Source that runs after the program and shares its names: assertions, functions named
+            `test...`, which are then called, or `unittest` cases.
+        run: Runs the program, and the finished top-level statements of an unfinished one.
+        timeout: Seconds after which the process is killed, and a finished program rejected.
+        memory: The bytes of address space that the process may use.
+        at: When an unfinished program is scored, as for `potential`.
+    """
+    sources = _test_sources(tests)
+    if sources and not run:
+        raise ValueError("tests run the generated code, which is done only with run=True")
+    check_timeout(timeout)
+    if operator.index(memory) < 1 << 26:
+        raise ValueError(f"memory is in bytes, and Python needs 64 MiB to start, not {memory}")
+    if run:
+        require_posix("potentials.python(run=True)")
+    # As under a test runner, a program with tests is imported rather than started.
+    job = {"name": "solution" if sources else "__main__", "memory": memory}
+
+    def passes(code: str, tests: list[str]) -> bool | None:
+        """None if it ran out of time."""
+        details = {"code": code, "tests": tests, "seconds": math.ceil(timeout) + 1}
+        with scratch_file("job.json", json.dumps(job | details)) as path:
+            command = [sys.executable, "-B", _python_runner.__file__]
+            status = exit_status(command, path, timeout, path.parent, _environment())
+        return None if status is None else status == _python_runner.PASSED
+
+    def complete(text: str) -> bool:
+        return _compiles(text) and (not run or bool(passes(text, sources)))
+
+    @lru_cache(maxsize=1024)
+    def may_pass(statements: str) -> bool:
+        return not statements or passes(statements, []) is not False
+
+    def prefix(text: str) -> bool:
+        lines = _whole_lines(text)
+        return _may_compile(lines) and (not run or may_pass(_finished_statements(lines)))
+
+    return potential(complete, prefix, at=at, concurrency=CORES if run else 1, name="python")
+
+
+def _test_sources(tests: str | Iterable[str] | None) -> list[str]:
+    given = [] if tests is None else [tests] if isinstance(tests, str) else list(tests)
+    sources = [textwrap.dedent(source.removeprefix("\ufeff")) for source in given]
+    # A fault in the tests would otherwise look like one in every program.
+    for source in sources:
+        compile(source, "<tests>", "exec", dont_inherit=True)
+    return sources
+
+
+def _environment() -> dict[str, str]:
+    # Numerical libraries reserve address space for each thread.
+    fixed = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "OMP_NUM_THREADS": "1"}
+    return fixed | {"PATH": os.environ.get("PATH", os.defpath)}
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Keeps the compiler's warnings about generated code from being shown, or raised."""
+    with _WARNINGS_LOCK, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _compiles(text: str) -> bool:
+    with suppress(*_FAULTS), _quietly():
+        compile(text, "solution.py", "exec", dont_inherit=True)
+        return True
+    return False
+
+
+def _whole_lines(text: str) -> list[str]:
+    """The lines that have ended, and that no backslash joins to one that has not."""
+    lines = io.StringIO(text, newline=None).readlines()
+    while lines and (not lines[-1].endswith("\n") or lines[-1].endswith("\\\n")):
+        lines.pop()
+    return lines
+
+
+def _may_compile(lines: list[str]) -> bool:
+    """Whether some program begins with these whole lines."""
+    try:
+        with _quietly():
+            codeop.compile_command("".join(lines), symbol="exec")
+    except _FAULTS as error:
+        # The enclosing function may yet bind the name.
+        return "no binding for nonlocal" in str(error)
+    return True
+
+
+def _finished_statements(lines: list[str]) -> str:
+    """The top-level statements in `lines` that no later line can add to."""
+    starts = [n for n, line in enumerate(lines) if not line[0].isspace()]
+    for end in [len(lines), *reversed(starts)]:
+        with suppress(*_FAULTS), _quietly():
+            body = ast.parse("".join(lines[:end])).body
+            if body and {"body", "cases"} & {*body[-1]._fields}:
+                body.pop()
+            return "".join(lines[: body[-1].end_lineno]) if body else ""
+    return ""
