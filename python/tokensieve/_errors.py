@@ -77,3 +77,13 @@ class RemoteError(Error):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class PotentialError(Error):
+    """A potential or a check failed on `text`: it raised, ran out of time or gave no score."""
+
+    __module__ = "tokensieve"
+
+    def __init__(self, message: str, text: str | None = None) -> None:
+        super().__init__(message)
+        self.text = text
