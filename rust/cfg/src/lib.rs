@@ -1,0 +1,219 @@
+//! Context-free grammars as data: what the readers of Lark and GBNF produce, and the parser takes.
+//!
+//! A grammar is rules in EBNF over terminals, each a regular language. Nothing here knows a
+//! notation or a vocabulary. Ids index the vectors of the grammar that holds them.
+//!
+//! ```
+//! use tokensieve_cfg::{Expr, Grammar, Pattern};
+//!
+//! // list: NUMBER ("," NUMBER)*
+//! let mut grammar = Grammar::default();
+//! let number = Expr::Terminal(grammar.add_terminal("NUMBER", Pattern::regex("[0-9]+"), 0..0));
+//! let comma = Expr::Terminal(grammar.add_terminal("\",\"", Pattern::literal(","), 0..0));
+//! let more = Expr::Sequence(vec![comma, number.clone()]).repeat(0, None);
+//! grammar.start = grammar.add_rule("list", Expr::Sequence(vec![number, more]), 0..0);
+//! ```
+
+use std::ops::Range;
+
+/// Byte offsets into the text that a grammar was read from.
+pub type Span = Range<usize>;
+
+/// A position in [`Grammar::rules`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RuleId(pub u32);
+
+/// A position in [`Grammar::terminals`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TerminalId(pub u32);
+
+/// Any context-free grammar: it may be ambiguous, nullable, cyclic, and recursive on either side.
+#[derive(Clone, Debug, Default)]
+pub struct Grammar {
+    /// The rules. Those that `start` does not reach have no effect.
+    pub rules: Vec<Rule>,
+    /// The terminals. Those neither reached nor ignored are never compiled.
+    pub terminals: Vec<Terminal>,
+    /// The rule that a whole text must match.
+    pub start: RuleId,
+    /// Terminals that may stand before and after any other. Each takes its longest match.
+    pub ignored: Vec<TerminalId>,
+    /// How text divides into terminals.
+    pub lexer: Lexer,
+    /// Whether, and how, indentation makes terminals.
+    pub indentation: Option<Indentation>,
+}
+
+/// A named expression.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// Its name in messages.
+    pub name: String,
+    /// What it matches.
+    pub body: Expr,
+    /// Where it is defined.
+    pub span: Span,
+}
+
+/// The body of a rule.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// What a rule matches.
+    Rule(RuleId),
+    /// One terminal.
+    Terminal(TerminalId),
+    /// Each part in turn. With no parts, the empty text.
+    Sequence(Vec<Expr>),
+    /// Any one part. With no parts, nothing at all.
+    Choice(Vec<Expr>),
+    /// From `min` to `max` times `item`. The cost grows with the logarithm of the counts.
+    Repeat {
+        /// What is repeated.
+        item: Box<Expr>,
+        /// The fewest times.
+        min: u32,
+        /// The most times, if there is a bound.
+        max: Option<u32>,
+    },
+}
+
+/// A named set of texts that the parser takes as one symbol.
+#[derive(Clone, Debug)]
+pub struct Terminal {
+    /// Its name in messages.
+    pub name: String,
+    /// What it matches.
+    pub pattern: Pattern,
+    /// Its rank where terminals compete, highest first. Only [`Lexer::Greedy`] reads it.
+    pub priority: i32,
+    /// Where it is defined.
+    pub span: Span,
+}
+
+/// What a terminal matches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pattern {
+    /// One text, which may be empty.
+    Literal {
+        /// The text.
+        text: String,
+        /// Whether its letters match in either case.
+        ignore_case: bool,
+    },
+    /// The whole texts that a regular expression matches.
+    Regex {
+        /// Python's syntax, with flags inline: `\w`, `\d` and `\s` are ASCII unless `(?u)` is set.
+        /// Look-around sees only the text of the terminal itself.
+        source: String,
+        /// Whether the terminal ends at its first match, as one with a lazy quantifier does.
+        lazy: bool,
+    },
+    /// The JSON texts that are valid under this JSON Schema.
+    Json(String),
+    /// One special token.
+    Token(Token),
+    /// No text: the terminal is only declared. [`Indentation`] may supply it.
+    Declared,
+}
+
+/// A special token, before there is a vocabulary.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Token {
+    /// The token with this text.
+    Name(String),
+    /// The token with this id.
+    Id(u32),
+}
+
+/// How text divides into terminals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lexer {
+    /// Every division counts, and terminals keep their identity, so ignored text may part them.
+    #[default]
+    Exact,
+    /// Of the terminals that may come next, the longest match wins; on a tie the highest priority
+    /// does, and then a literal beats a regular expression.
+    Greedy,
+}
+
+/// Blocks marked by indentation, as in Python.
+///
+/// The column of a line is the width of the spaces and tabs after the last line feed of a
+/// `newline`. Inside brackets a `newline` is ignored. The end of the text closes every block.
+#[derive(Clone, Debug)]
+pub struct Indentation {
+    /// The terminal that ends a line and holds the indentation of the next.
+    pub newline: TerminalId,
+    /// The declared terminal that follows a `newline` whose column is greater.
+    pub indent: TerminalId,
+    /// The declared terminal that follows a `newline` once for each block that it closes.
+    pub dedent: TerminalId,
+    /// Opening brackets.
+    pub open: Vec<TerminalId>,
+    /// Closing brackets.
+    pub close: Vec<TerminalId>,
+    /// The columns that a tab counts for.
+    pub tab_width: u32,
+}
+
+/// A grammar that cannot be read or compiled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+pub struct Fault {
+    /// What is wrong, without the place.
+    pub reason: String,
+    /// Where, unless the grammar is at fault as a whole.
+    pub span: Option<Span>,
+    /// Whether size, not meaning, is the cause.
+    pub is_limit: bool,
+}
+
+impl Grammar {
+    /// Adds a rule. To refer to one before its body is known, add it empty and set `body` later.
+    pub fn add_rule(&mut self, name: impl Into<String>, body: Expr, span: Span) -> RuleId {
+        self.rules.push(Rule { name: name.into(), body, span });
+        RuleId(self.rules.len() as u32 - 1)
+    }
+
+    /// Adds a terminal of priority zero.
+    pub fn add_terminal(
+        &mut self,
+        name: impl Into<String>,
+        pattern: Pattern,
+        span: Span,
+    ) -> TerminalId {
+        self.terminals.push(Terminal { name: name.into(), pattern, priority: 0, span });
+        TerminalId(self.terminals.len() as u32 - 1)
+    }
+}
+
+impl Expr {
+    /// Returns from `min` to `max` repeats of this.
+    pub fn repeat(self, min: u32, max: Option<u32>) -> Self {
+        Self::Repeat { item: Box::new(self), min, max }
+    }
+}
+
+impl Pattern {
+    /// Returns the pattern of exactly `text`.
+    pub fn literal(text: impl Into<String>) -> Self {
+        Self::Literal { text: text.into(), ignore_case: false }
+    }
+
+    /// Returns the pattern of every match of `source`.
+    pub fn regex(source: impl Into<String>) -> Self {
+        Self::Regex { source: source.into(), lazy: false }
+    }
+}
+
+impl Fault {
+    /// Returns a fault in the meaning of the text at `span`.
+    pub fn at(reason: impl Into<String>, span: Span) -> Self {
+        Self { reason: reason.into(), span: Some(span), is_limit: false }
+    }
+
+    /// Returns the fault of a grammar that is too large.
+    pub fn limit(reason: impl Into<String>, span: Option<Span>) -> Self {
+        Self { reason: reason.into(), span, is_limit: true }
+    }
+}
