@@ -22,6 +22,7 @@ pub use error::{Error, ErrorKind};
 pub use format::format;
 pub use lazy::Lazy;
 pub use pattern::{Pattern, ecma_pattern};
+pub use syntax::{TerminalBranch, TerminalPattern, terminal_pattern};
 
 /// A state of one automaton. States are numbered densely from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

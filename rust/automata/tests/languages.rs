@@ -49,7 +49,9 @@ impl Re {
             }
             Re::Anchor("^") => here_if(at == 0),
             Re::Anchor("$") => here_if(at == text.len()),
-            Re::Anchor(kind) => here_if((is_word(at.wrapping_sub(1)) != is_word(at)) == (*kind == r"\b")),
+            Re::Anchor(kind) => {
+                here_if((is_word(at.wrapping_sub(1)) != is_word(at)) == (*kind == r"\b"))
+            }
             Re::Cat(parts) => parts.iter().fold([at].into(), |starts, part| then(&starts, part)),
             Re::Alt(parts) => parts.iter().flat_map(|part| part.ends(text, at)).collect(),
             Re::Repeat(body, min, max) => {

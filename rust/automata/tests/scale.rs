@@ -47,9 +47,9 @@ fn keywords_in_order_forget_earlier_keywords() {
     let words = words(100);
     let (states, mut lazy) = accept(&format!(".*{}.*", words.join(".*")), &words.join(" "));
     let before_last = states[states.len() - 7];
-    let after_noise = (words[..99].join(" ") + " ").chars().fold(before_last, |s, c| {
-        lazy.step(s, lazy.alphabet().class_of(c)).unwrap().unwrap()
-    });
+    let after_noise = (words[..99].join(" ") + " ")
+        .chars()
+        .fold(before_last, |s, c| lazy.step(s, lazy.alphabet().class_of(c)).unwrap().unwrap());
     assert_eq!(after_noise, before_last);
 }
 
@@ -73,7 +73,8 @@ fn many_look_aheads_still_give_a_completion() {
 #[test]
 fn the_deepest_nesting_fits_a_small_stack() {
     let check = || {
-        for (open, close) in [("(", ")"), ("(b|", ")"), ("(", ")*b?"), ("(?=", ")a"), ("(^", "$)")] {
+        for (open, close) in [("(", ")"), ("(b|", ")"), ("(", ")*b?"), ("(?=", ")a"), ("(^", "$)")]
+        {
             let nested = |depth| format!("{}a{}", open.repeat(depth), close.repeat(depth));
             let (states, mut lazy) = accept(&nested(4096), "a");
             lazy.horizon(states[0], 8);
@@ -112,7 +113,8 @@ fn counts_that_fix_the_length_become_bounds() {
 
 #[test]
 fn lengths_are_exact_far_out() {
-    let fits = |source: &str, length| ecma_pattern(source).unwrap().dfa.fits(StateId(0), length, length);
+    let fits =
+        |source: &str, length| ecma_pattern(source).unwrap().dfa.fits(StateId(0), length, length);
     let primes = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29];
     let loops = primes.iter().zip('a'..).map(|(prime, c)| format!("({c}{{{prime}}})*"));
     let loops = format!("^({})$", loops.collect::<Vec<_>>().join("|"));
@@ -125,7 +127,8 @@ fn lengths_are_exact_far_out() {
 
 #[test]
 fn thin_languages_are_counted_far_out() {
-    let count = |source, min, max| ecma_pattern(source).unwrap().dfa.count(StateId(0), min, max, 1 << 40);
+    let count =
+        |source, min, max| ecma_pattern(source).unwrap().dfa.count(StateId(0), min, max, 1 << 40);
     assert_eq!(count("^(ab)*$", 1, 4_000_000_000), 2_000_000_000);
     assert_eq!(count("^[xy](abc)*$", 3_000_000_000, 3_000_000_009), 6);
     assert_eq!(count("^[ab]*$", 4_000_000_000, 4_000_000_000), 1 << 40);

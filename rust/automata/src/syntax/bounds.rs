@@ -84,7 +84,7 @@ fn set_count(ast: &mut Ast, repeat: NodeId, new: Count) {
 }
 
 /// Bounds on the characters that each node consumes.
-fn lengths(ast: &Ast) -> Vec<Count> {
+pub(super) fn lengths(ast: &Ast) -> Vec<Count> {
     let mut lengths: Vec<Count> = Vec::with_capacity(ast.len());
     for node in &ast.nodes {
         let of = |id: &NodeId| lengths[id.index()];

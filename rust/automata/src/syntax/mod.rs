@@ -7,9 +7,12 @@ mod brackets;
 mod escapes;
 mod named;
 mod parser;
+mod print;
+mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
+pub use terminal::{TerminalBranch, TerminalPattern, terminal_pattern};
 
 use crate::error::Error;
 

@@ -1,0 +1,91 @@
+//! Assembles a grammar from its parts.
+//!
+//! Invariant: no expression is deeper than `MAX_DEPTH`. A deeper one becomes a rule of its own, so
+//! whoever takes the grammar may recurse.
+
+use tokensieve_cfg::{Expr, Grammar, RuleId, Span};
+
+const MAX_DEPTH: usize = 64;
+
+/// An expression, and how deep it is.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub expr: Expr,
+    depth: usize,
+}
+
+impl From<Expr> for Part {
+    fn from(expr: Expr) -> Self {
+        Self { expr, depth: 1 }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Builder {
+    pub grammar: Grammar,
+    /// The rule whose body is being built.
+    pub current: RuleId,
+}
+
+impl Builder {
+    /// Adds a rule that matches nothing until it has a body.
+    pub fn declare(&mut self, name: &str, span: Span) -> RuleId {
+        self.grammar.add_rule(name, Expr::Choice(Vec::new()), span)
+    }
+
+    /// Gives the current rule its body.
+    pub fn define(&mut self, body: Part) {
+        self.grammar.rules[self.current.0 as usize].body = body.expr;
+    }
+
+    pub fn sequence(&mut self, parts: Vec<Part>) -> Part {
+        self.join(parts, Expr::Sequence)
+    }
+
+    pub fn choice(&mut self, parts: Vec<Part>) -> Part {
+        self.join(parts, Expr::Choice)
+    }
+
+    pub fn repeat(&mut self, item: Part, min: u32, max: Option<u32>) -> Part {
+        self.shallow(item.expr.repeat(min, max), item.depth + 1)
+    }
+
+    fn join(&mut self, parts: Vec<Part>, kind: fn(Vec<Expr>) -> Expr) -> Part {
+        match <[Part; 1]>::try_from(parts) {
+            Ok([only]) => only,
+            Err(parts) => {
+                let depth = 1 + parts.iter().map(|part| part.depth).max().unwrap_or(0);
+                self.shallow(kind(parts.into_iter().map(|part| part.expr).collect()), depth)
+            }
+        }
+    }
+
+    fn shallow(&mut self, expr: Expr, depth: usize) -> Part {
+        if depth < MAX_DEPTH {
+            return Part { expr, depth };
+        }
+        let owner = &self.grammar.rules[self.current.0 as usize];
+        let (name, span) = (owner.name.clone(), owner.span.clone());
+        Expr::Rule(self.grammar.add_rule(name, expr, span)).into()
+    }
+
+    /// Returns whether the start rule reaches each rule.
+    pub fn reached(&self) -> Vec<bool> {
+        let mut reached = vec![false; self.grammar.rules.len()];
+        let start = Expr::Rule(self.grammar.start);
+        let mut pending = vec![&start];
+        while let Some(expr) = pending.pop() {
+            match expr {
+                &Expr::Rule(RuleId(id)) => {
+                    if !std::mem::replace(&mut reached[id as usize], true) {
+                        pending.push(&self.grammar.rules[id as usize].body);
+                    }
+                }
+                Expr::Sequence(parts) | Expr::Choice(parts) => pending.extend(parts),
+                Expr::Repeat { item, .. } => pending.push(item),
+                Expr::Terminal(_) => {}
+            }
+        }
+        reached
+    }
+}

@@ -1,0 +1,244 @@
+//! Turns terminals, named or not, into patterns.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokensieve_automata::terminal_pattern;
+use tokensieve_cfg::{Fault, Grammar, Pattern, Span, TerminalId};
+
+use super::definitions::{DefinitionId, Definitions, about};
+use super::literal::Literal;
+use super::tree::{Kind, NodeId};
+use crate::deeper;
+use crate::report::{Warnings, quoted};
+
+/// A terminal holds a copy of each that it names, so a few lines can stand for a huge pattern.
+const MAX_WORK: usize = 32 << 20;
+const MAX_DEPTH: usize = 50_000;
+
+pub(super) struct Terminals<'a> {
+    definitions: &'a Definitions,
+    /// The last named terminal that is just this literal. The literal stands for it in a rule.
+    aliases: FxHashMap<&'a Literal, DefinitionId>,
+    /// A terminal has several ids if its branches differ in what may follow them.
+    named: FxHashMap<DefinitionId, Vec<TerminalId>>,
+    anonymous: FxHashMap<&'a Literal, Vec<TerminalId>>,
+    /// The terminals being written out, and all that ever were.
+    open: FxHashSet<DefinitionId>,
+    pub used: FxHashSet<DefinitionId>,
+    work: usize,
+    pub warnings: &'a mut Warnings,
+}
+
+impl<'a> Terminals<'a> {
+    pub fn new(definitions: &'a Definitions, warnings: &'a mut Warnings) -> Self {
+        let mut ids: Vec<_> = definitions.names.values().copied().collect();
+        ids.sort_unstable();
+        let aliases = ids.into_iter().filter_map(|id| match sole_node(definitions, id)? {
+            Kind::Literal(literal) if definitions.all[id].name.is_terminal => Some((literal, id)),
+            _ => None,
+        });
+        Self {
+            definitions,
+            aliases: aliases.collect(),
+            named: FxHashMap::default(),
+            anonymous: FxHashMap::default(),
+            open: FxHashSet::default(),
+            used: FxHashSet::default(),
+            work: 0,
+            warnings,
+        }
+    }
+
+    pub fn literal(
+        &mut self,
+        literal: &'a Literal,
+        span: &Span,
+        grammar: &mut Grammar,
+    ) -> Result<Vec<TerminalId>, Fault> {
+        if let Some(&id) = self.aliases.get(literal) {
+            return self.named(id, grammar);
+        }
+        if !self.anonymous.contains_key(literal) {
+            let name = match literal {
+                Literal::Text { text, .. } => format!("{text:?}"),
+                Literal::Regex(source) => format!("/{source}/"),
+            };
+            let ids = self.add(&name, literal, span, grammar)?;
+            self.anonymous.insert(literal, ids);
+        }
+        Ok(self.anonymous[literal].clone())
+    }
+
+    /// Returns the terminals of `%ignore`, which are those of its operand if that is one terminal.
+    pub fn ignored(
+        &mut self,
+        id: DefinitionId,
+        grammar: &mut Grammar,
+    ) -> Result<Vec<TerminalId>, Fault> {
+        let root = self.definitions.all[id].roots().next();
+        let named = root.and_then(|root| self.definitions.links.get(&root));
+        self.named(named.copied().unwrap_or(id), grammar)
+    }
+
+    pub fn named(
+        &mut self,
+        id: DefinitionId,
+        grammar: &mut Grammar,
+    ) -> Result<Vec<TerminalId>, Fault> {
+        if let Some(ids) = self.named.get(&id) {
+            return Ok(ids.clone());
+        }
+        let definition = &self.definitions.all[id];
+        let name = &definition.name;
+        self.used.insert(id);
+        let ids = if definition.bodies.is_empty() {
+            vec![grammar.add_terminal(&name.text, Pattern::Declared, name.span.clone())]
+        } else {
+            let mut regex = String::new();
+            self.write_definition(id, &mut regex, 0)?;
+            let joined = Literal::Regex(regex);
+            let literal = self.sole_literal(id).unwrap_or(&joined);
+            self.add(&name.text, literal, &name.span, grammar)?
+        };
+        for terminal in &ids {
+            grammar.terminals[terminal.0 as usize].priority = definition.priority;
+        }
+        self.named.insert(id, ids.clone());
+        Ok(ids)
+    }
+
+    /// The literal that a terminal without cycles is another name for.
+    fn sole_literal(&self, mut id: DefinitionId) -> Option<&'a Literal> {
+        let definitions = self.definitions;
+        loop {
+            if let Kind::Literal(literal) = sole_node(definitions, id)? {
+                return Some(literal);
+            }
+            id = *definitions.links.get(&definitions.all[id].roots().next()?)?;
+        }
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        literal: &Literal,
+        span: &Span,
+        grammar: &mut Grammar,
+    ) -> Result<Vec<TerminalId>, Fault> {
+        let source = match literal {
+            Literal::Text { text, ignore_case } => {
+                let pattern = Pattern::Literal { text: text.clone(), ignore_case: *ignore_case };
+                return Ok(vec![grammar.add_terminal(name, pattern, span.clone())]);
+            }
+            Literal::Regex(source) => format!("(?u){source}"),
+        };
+        let pattern = terminal_pattern(&source).map_err(|error| Fault {
+            reason: format!("in terminal {}: {error}", quoted(name)),
+            span: Some(span.clone()),
+            is_limit: error.is_limit(),
+        })?;
+        if pattern.looks_outside || pattern.branches.iter().any(|b| b.not_before.is_some()) {
+            let complaint = "tests text outside itself, and that is not fully enforced";
+            self.warnings.add(format!("terminal {} {complaint}", quoted(name)), span);
+        }
+        let ids = pattern.branches.into_iter().map(|branch| {
+            let pattern =
+                Pattern::Regex { source: branch.source, lazy: branch.ends_at_first_match };
+            grammar.add_terminal(name, pattern, span.clone())
+        });
+        Ok(ids.collect())
+    }
+
+    fn write_definition(
+        &mut self,
+        id: DefinitionId,
+        regex: &mut String,
+        depth: usize,
+    ) -> Result<(), Fault> {
+        let definition = &self.definitions.all[id];
+        if definition.bodies.is_empty() {
+            return Err(about(
+                &definition.name,
+                "is only declared, so it cannot be part of another",
+            ));
+        }
+        if !self.open.insert(id) {
+            return Err(about(&definition.name, "contains itself; only rules may be recursive"));
+        }
+        self.used.insert(id);
+        self.write_choice(&definition.roots().collect::<Vec<_>>(), regex, depth)?;
+        self.open.remove(&id);
+        Ok(())
+    }
+
+    fn write_choice(
+        &mut self,
+        options: &[NodeId],
+        regex: &mut String,
+        depth: usize,
+    ) -> Result<(), Fault> {
+        if let [only] = *options {
+            return self.write(only, regex, depth, false);
+        }
+        for (at, &option) in options.iter().enumerate() {
+            *regex += if at == 0 { "(?:" } else { "|" };
+            self.write(option, regex, depth, false)?;
+        }
+        *regex += ")";
+        Ok(())
+    }
+
+    /// Appends a node. `is_joined` says that it has neighbours, with no group between.
+    fn write(
+        &mut self,
+        id: NodeId,
+        regex: &mut String,
+        depth: usize,
+        is_joined: bool,
+    ) -> Result<(), Fault> {
+        let node = &self.definitions.nodes[id];
+        let (start, depth) = (regex.len(), depth + 1);
+        self.work += 1;
+        if self.work > MAX_WORK || depth > MAX_DEPTH {
+            let reason = format!(
+                "written out in full, terminals may take {MAX_WORK} bytes and {MAX_DEPTH} levels"
+            );
+            return Err(Fault::limit(reason, Some(node.span.clone())));
+        }
+        deeper(|| match &node.kind {
+            Kind::Literal(literal) => {
+                literal.push_regex(regex);
+                self.work += regex.len() - start;
+                Ok(())
+            }
+            Kind::Name { .. } => self.write_definition(self.definitions.links[&id], regex, depth),
+            Kind::Choice(options) => self.write_choice(options, regex, depth),
+            Kind::Sequence(items) => {
+                items.iter().try_for_each(|&item| self.write(item, regex, depth, true))
+            }
+            Kind::Repeat { item, min, max } => {
+                *regex += "(?:";
+                self.write(*item, regex, depth, false)?;
+                *regex += &format!("){{{min},{}}}", max.map_or(String::new(), |n| n.to_string()));
+                Ok(())
+            }
+        })?;
+        let literal = match &node.kind {
+            _ if !is_joined => None,
+            Kind::Literal(literal) => Some(literal),
+            _ => self.definitions.links.get(&id).and_then(|&target| self.sole_literal(target)),
+        };
+        if literal.is_some_and(Literal::has_bare_bar) {
+            let message = "Lark joins the parts of a terminal without groups, so the `|` in this \
+                           part divides its neighbours too; write it as `/(a|b)/`";
+            self.warnings.add(message, &node.span);
+        }
+        Ok(())
+    }
+}
+
+fn sole_node(definitions: &Definitions, id: DefinitionId) -> Option<&Kind> {
+    match &definitions.all[id].bodies[..] {
+        [nodes] if nodes.len() == 1 => Some(&definitions.nodes[nodes.start].kind),
+        _ => None,
+    }
+}

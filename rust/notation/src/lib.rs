@@ -1,0 +1,35 @@
+//! Readers that turn Lark and GBNF text into a [`Grammar`].
+//!
+//! Invariants: spans are byte offsets into the text as given, whatever its line endings; no input
+//! overflows the stack; nothing here reads a file.
+//!
+//! ```
+//! let reading = tokensieve_notation::read_gbnf("root ::= [0-9]+\nspare ::= \"x\"", "root")?;
+//! assert_eq!(reading.warnings, ["rule `spare` is never used (line 2, column 1)"]);
+//! # Ok::<(), tokensieve_cfg::Fault>(())
+//! ```
+
+mod builder;
+mod cursor;
+mod gbnf;
+mod lark;
+mod report;
+
+pub use gbnf::read_gbnf;
+pub use lark::{LarkOptions, read_lark};
+pub use report::excerpt;
+use tokensieve_cfg::Grammar;
+
+/// A grammar, and what its author may want to know about it.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// What the text defines.
+    pub grammar: Grammar,
+    /// Parts of the text that have no effect, or not the effect that they seem to have.
+    pub warnings: Vec<String>,
+}
+
+/// Runs one level of a recursion, on a new stack if this one is nearly full.
+fn deeper<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(64 << 10, 1 << 20, level)
+}
