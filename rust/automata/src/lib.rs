@@ -20,7 +20,7 @@ pub use charset::CharSet;
 pub use dfa::Dfa;
 pub use error::{Error, ErrorKind};
 pub use format::format;
-pub use lazy::Lazy;
+pub use lazy::{Condition, Ending, Expression, Lazy, Outline};
 pub use pattern::{Pattern, ecma_pattern};
 pub use syntax::{TerminalBranch, TerminalPattern, terminal_pattern};
 

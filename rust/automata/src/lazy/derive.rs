@@ -43,8 +43,43 @@ impl Terms {
 
     /// The term and the past after a character of `class`.
     pub fn advance(&mut self, term: Term, past: List, class: Class) -> Result<(Term, List), Error> {
+        let next = self.derive(term, Input { class, past })?;
+        self.remember(next, past, class)
+    }
+
+    /// Like `advance`, but only where `term` does not match the empty text before that character.
+    pub fn advance_unless_matched(
+        &mut self,
+        term: Term,
+        past: List,
+        class: Class,
+    ) -> Result<(Term, List), Error> {
         let input = Input { class, past };
-        let next = self.derive(term, input)?;
+        let (matched, next) = (self.skip(term, input)?, self.derive(term, input)?);
+        let unmatched = self.not(matched);
+        let next = self.guard(unmatched, next);
+        self.remember(next, past, class)
+    }
+
+    /// The condition after a character of `class`, if `term` is to match the empty text before it.
+    pub fn advance_past_match(
+        &mut self,
+        term: Term,
+        past: List,
+        class: Class,
+    ) -> Result<(Term, List), Error> {
+        let condition = self.skip(term, Input { class, past })?;
+        self.remember(condition, past, class)
+    }
+
+    /// `next`, with what it needs of the past after a character of `class`.
+    pub fn remember(
+        &mut self,
+        next: Term,
+        past: List,
+        class: Class,
+    ) -> Result<(Term, List), Error> {
+        let input = Input { class, past };
         let needed = self.info(next).behinds;
         if needed == 0 {
             return Ok((next, List::EMPTY));

@@ -4,23 +4,27 @@
 //! after a call that ran out of fuel.
 
 mod derive;
+mod expression;
 mod horizon;
 mod lower;
 mod search;
 mod term;
 mod union;
+mod within;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub use self::expression::{Expression, Outline};
 use self::term::{Interner, List, Node, Term, Terms};
+pub use self::within::{Condition, Ending};
 use crate::StateId;
 use crate::alphabet::{Alphabet, Class};
 use crate::charset::CharSet;
 use crate::dfa::{DEAD, Table};
 use crate::error::Error;
-use crate::syntax::{self, Ast, Dialect};
+use crate::syntax::Ast;
 
 /// The work that one call may do.
 const FUEL: usize = 30_000_000;
@@ -76,7 +80,8 @@ impl Edges {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Lazy {
-    ast: Arc<Ast>,
+    expression: Expression,
+    ending: Ending,
     terms: Terms,
     root: Term,
     /// What remains to be matched, and the state of the look-behinds.
@@ -85,30 +90,35 @@ pub struct Lazy {
     edges: Edges,
     plans: FxHashMap<StateId, search::Plan>,
     clamped: horizon::Clamped,
-    longest_distance: u64,
+    conditions: FxHashMap<(StateId, Class, bool), Condition>,
     fixed_memory: usize,
 }
 
 impl Lazy {
     /// Compiles a pattern in Python's syntax, which must match the whole text.
     pub fn regex(source: &str) -> Result<Self, Error> {
-        Self::new(Arc::new(syntax::parse(source, Dialect::Python)?), CharSet::all())
+        Self::of(Expression::regex(source)?, CharSet::all(), Ending::Whole)
     }
 
     pub(crate) fn new(ast: Arc<Ast>, universe: CharSet) -> Result<Self, Error> {
-        let mut sets = ast.used_sets();
-        sets.push(&universe);
+        Self::of(Expression::parsed(ast), universe, Ending::Whole)
+    }
+
+    /// The texts of `expression` that use only the characters of `universe`.
+    pub fn of(expression: Expression, universe: CharSet, ending: Ending) -> Result<Self, Error> {
+        let (sets, expression_memory) = expression.sets();
+        let sets: Vec<_> = sets.iter().chain([&universe]).collect();
         let alphabet = Arc::new(Alphabet::separating(&sets)?);
         let edges = match alphabet.len() {
             classes @ ..=MAX_DENSE_CLASSES => Edges::Dense { classes, cells: Vec::new() },
             _ => Edges::Sparse(FxHashMap::default()),
         };
-        let fixed_memory = ast.memory() + alphabet.memory();
+        let fixed_memory = expression_memory + alphabet.memory();
         let mut terms = Terms::new(alphabet, universe);
-        let root = lower::lower(&ast, &mut terms);
+        let root = expression.lower(&mut terms, Term::EMPTY);
         Ok(Self {
-            longest_distance: search::longest_distance(&ast),
-            ast,
+            expression,
+            ending,
             terms,
             root,
             states: Interner::default(),
@@ -116,6 +126,7 @@ impl Lazy {
             edges,
             plans: FxHashMap::default(),
             clamped: FxHashMap::default(),
+            conditions: FxHashMap::default(),
             fixed_memory,
         })
     }
@@ -126,7 +137,12 @@ impl Lazy {
         if universe.is_subset(chars) {
             return Ok(self.clone());
         }
-        Self::new(self.ast.clone(), universe.intersection(chars))
+        Self::of(self.expression.clone(), universe.intersection(chars), self.ending)
+    }
+
+    /// What it was made from.
+    pub fn expression(&self) -> &Expression {
+        &self.expression
     }
 
     /// The classes that `step` reads.
@@ -163,6 +179,7 @@ impl Lazy {
     }
 
     /// Returns whether the text may end in `s`.
+    #[inline]
     pub fn is_accepting(&self, s: StateId) -> bool {
         self.facts[s.index()].accepting
     }
@@ -195,7 +212,7 @@ impl Lazy {
     /// An upper bound on [`Lazy::distance`] over all live states, or `u64::MAX` if the pattern
     /// has assertions.
     pub fn longest_distance(&self) -> u64 {
-        self.longest_distance
+        self.expression.outline().longest_distance
     }
 
     /// Bytes held, roughly. It grows with each new state.
@@ -252,7 +269,10 @@ impl Lazy {
         let mut next = None;
         if self.terms.universe().contains(self.alphabet().sample(c)) {
             let (term, past) = self.states[s.index()];
-            let (term, past) = self.terms.advance(term, past, c)?;
+            let (term, past) = match self.ending {
+                Ending::First => self.terms.advance_unless_matched(term, past, c)?,
+                Ending::Whole | Ending::Open => self.terms.advance(term, past, c)?,
+            };
             next = self.state(term, past)?;
         }
         self.edges.set(s, c, next.map_or(DEAD, |next| next.0));
@@ -266,7 +286,7 @@ impl Lazy {
         if let Some(known) = self.states.get_index_of(&(term, past)) {
             return Ok(Some(StateId(known as u32)));
         }
-        let accepting = self.terms.ends(term, past)?;
+        let accepting = self.terms.ends(term, past)? || self.ends_before_more(term, past)?;
         let is_plain = |&term: &Term| self.terms.info(term).plain;
         let has_plain_branch = match self.terms.node(term) {
             Node::Or(list) => self.terms.items(list).iter().any(is_plain),

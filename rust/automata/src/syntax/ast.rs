@@ -86,7 +86,7 @@ pub(crate) enum Node {
 }
 
 impl Node {
-    fn children(&self) -> &[NodeId] {
+    pub fn children(&self) -> &[NodeId] {
         match self {
             Self::Set(_) | Self::Anchor(Anchor::Text(_)) => &[],
             Self::Concat(items) | Self::Alt(items) => items,

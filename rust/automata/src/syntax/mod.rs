@@ -8,10 +8,12 @@ mod escapes;
 mod named;
 mod parser;
 mod print;
+mod reach;
 mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
+pub(crate) use reach::parse_within;
 pub use terminal::{TerminalBranch, TerminalPattern, terminal_pattern};
 
 use crate::error::Error;

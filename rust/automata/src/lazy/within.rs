@@ -1,0 +1,101 @@
+//! Matches that lie within a longer text, whose assertions see what comes before and after.
+//!
+//! What a match demands of the text after it is a *condition*. Conditions are states too, but only
+//! the methods here may step them.
+
+use super::term::{List, Term, Terms};
+use super::{FUEL, Lazy};
+use crate::StateId;
+use crate::alphabet::Class;
+use crate::error::Error;
+
+/// Where a match ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ending {
+    /// At the end of the text.
+    Whole,
+    /// Anywhere in a longer text. A state is accepting if some text may follow a match there.
+    Open,
+    /// Like `Open`, but at the first place where it can.
+    First,
+}
+
+/// What is demanded of the rest of the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// Nothing more.
+    Met,
+    /// What no text can give.
+    Failed,
+    /// That it leads from this condition to acceptance.
+    Pending(StateId),
+}
+
+type Derivative = fn(&mut Terms, Term, List, Class) -> Result<(Term, List), Error>;
+
+impl Lazy {
+    /// Like [`Lazy::start`], after a character of class `previous`.
+    pub fn start_after(&mut self, previous: Class) -> Result<Option<StateId>, Error> {
+        self.terms.refuel(FUEL);
+        let past = self.terms.first_past();
+        let (term, past) = self.terms.remember(self.root, past, previous)?;
+        let start = self.state(term, past)?;
+        self.if_live(start)
+    }
+
+    /// Returns whether a match that ends in the accepting state `s` depends on what follows.
+    #[inline]
+    pub fn is_conditional(&self, s: StateId) -> bool {
+        self.ending != Ending::Whole && !self.terms.info(self.term(s)).optional
+    }
+
+    /// What remains to be met, if a match ends in `s` and a character of class `c` follows.
+    pub fn after_match(&mut self, s: StateId, c: Class) -> Result<Condition, Error> {
+        self.condition(s, c, true, Terms::advance_past_match)
+    }
+
+    /// What remains of the condition `s` after a character of class `c`.
+    pub fn after_condition(&mut self, s: StateId, c: Class) -> Result<Condition, Error> {
+        self.condition(s, c, false, Terms::advance)
+    }
+
+    /// Returns whether the whole text may end in `s`, which may be a condition.
+    pub fn may_end_text(&mut self, s: StateId) -> Result<bool, Error> {
+        let (term, past) = self.states[s.index()];
+        self.terms.refuel(FUEL);
+        self.terms.ends(term, past)
+    }
+
+    fn condition(
+        &mut self,
+        s: StateId,
+        c: Class,
+        is_match: bool,
+        derivative: Derivative,
+    ) -> Result<Condition, Error> {
+        if let Some(&known) = self.conditions.get(&(s, c, is_match)) {
+            return Ok(known);
+        }
+        self.terms.refuel(FUEL);
+        let (term, past) = self.states[s.index()];
+        let condition = match derivative(&mut self.terms, term, past, c)? {
+            (Term::ANYTHING, _) => Condition::Met,
+            (term, past) => self.state(term, past)?.map_or(Condition::Failed, Condition::Pending),
+        };
+        self.conditions.insert((s, c, is_match), condition);
+        Ok(condition)
+    }
+
+    /// Returns whether `term` matches the empty text before some character.
+    pub(super) fn ends_before_more(&mut self, term: Term, past: List) -> Result<bool, Error> {
+        if self.ending == Ending::Whole || self.terms.info(term).min > 0 {
+            return Ok(false);
+        }
+        for class in self.alphabet().classes() {
+            if self.terms.advance_past_match(term, past, class)?.0 != Term::NOTHING {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
