@@ -1,0 +1,132 @@
+//! The part of an automaton that one sweep visits, as a table over symbols.
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::{CharSet, Class};
+use tokensieve_vocab::{Utf8, Utf8Step};
+
+use super::Recognizer;
+use super::symbols::Symbols;
+
+/// A state, by its place in the table.
+pub(super) type Row = u32;
+
+const DEAD: u32 = u32::MAX;
+const UNVISITED: u32 = u32::MAX - 1;
+/// The column of the usual class beyond ASCII. Each other column is the ASCII part of one class.
+const WIDE: usize = 0;
+
+pub(super) struct Table<'r, R: Recognizer> {
+    recognizer: &'r mut R,
+    spellable: &'r CharSet,
+    column_of: [u8; 128],
+    columns: Vec<(Symbols, Class)>,
+    states: Vec<R::State>,
+    rows: FxHashMap<R::State, Row>,
+    cells: Vec<u32>,
+}
+
+impl<'r, R: Recognizer> Table<'r, R> {
+    pub fn new(recognizer: &'r mut R, spellable: &'r CharSet, usual: Class) -> Self {
+        let mut columns = vec![(Symbols::WIDE, usual)];
+        let column_of = std::array::from_fn(|byte| {
+            let class = recognizer.alphabet().class_of(char::from(byte as u8));
+            let known = (1..columns.len()).rfind(|&column| columns[column].1 == class);
+            let column = known.unwrap_or_else(|| {
+                columns.push((Symbols::default(), class));
+                columns.len() - 1
+            });
+            columns[column].0 = columns[column].0 | Symbols::ascii(byte as u8);
+            column as u8
+        });
+        let (states, rows, cells) = Default::default();
+        Self { recognizer, spellable, column_of, columns, states, rows, cells }
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn symbols(&self, column: usize) -> Symbols {
+        self.columns[column].0
+    }
+
+    pub fn row(&mut self, state: R::State) -> Row {
+        *self.rows.entry(state).or_insert_with(|| {
+            self.states.push(state);
+            self.cells.resize(self.states.len() * self.columns.len(), UNVISITED);
+            self.states.len() as Row - 1
+        })
+    }
+
+    #[inline]
+    pub fn after(&mut self, row: Row, column: usize) -> Option<Row> {
+        let cell = row as usize * self.columns.len() + column;
+        if self.cells[cell] == UNVISITED {
+            self.cells[cell] = self.step(row, self.columns[column].1).unwrap_or(DEAD);
+        }
+        Some(self.cells[cell]).filter(|&next| next != DEAD)
+    }
+
+    #[inline(never)]
+    fn step(&mut self, row: Row, class: Class) -> Option<Row> {
+        let next = self.recognizer.step(self.states[row as usize], class)?;
+        Some(self.row(next))
+    }
+
+    /// Reads one byte.
+    #[inline]
+    pub fn push(&mut self, row: Row, partial: Utf8, byte: u8) -> Option<(Row, Utf8)> {
+        if byte.is_ascii() && partial.is_boundary() {
+            return Some((self.after(row, self.column_of[usize::from(byte)].into())?, partial));
+        }
+        match partial.push(byte) {
+            Utf8Step::Char(char) => Some((self.after_wide(row, char)?, Utf8::default())),
+            Utf8Step::Partial(partial) => self.can_finish(row, partial).then_some((row, partial)),
+            Utf8Step::Invalid => None,
+        }
+    }
+
+    /// Returns whether `bytes` stay alive, from between two characters.
+    #[inline]
+    pub fn reads(&mut self, mut row: Row, bytes: &[u8]) -> bool {
+        let mut partial = Utf8::default();
+        for &byte in bytes {
+            let next = match partial.push(byte) {
+                Utf8Step::Char(_) if byte.is_ascii() => {
+                    self.after(row, self.column_of[usize::from(byte)].into())
+                }
+                Utf8Step::Char(char) => self.after_wide(row, char),
+                Utf8Step::Partial(longer) => {
+                    partial = longer;
+                    continue;
+                }
+                Utf8Step::Invalid => None,
+            };
+            let Some(next) = next else { return false };
+            (row, partial) = (next, Utf8::default());
+        }
+        partial.is_boundary() || self.can_finish(row, partial)
+    }
+
+    fn after_wide(&mut self, row: Row, char: char) -> Option<Row> {
+        match self.recognizer.alphabet().class_of(char) {
+            class if class == self.columns[WIDE].1 => self.after(row, WIDE),
+            class => self.step(row, class),
+        }
+    }
+
+    fn can_finish(&mut self, row: Row, partial: Utf8) -> bool {
+        let (mut low, high) = partial.range();
+        while low <= high {
+            let next = self.recognizer.alphabet().ranges_in(low, high).next();
+            let Some((first, last, class)) = next else { break };
+            if self.spellable.intersects(first, last)
+                && self.recognizer.step(self.states[row as usize], class).is_some()
+            {
+                return true;
+            }
+            low = last + 1;
+        }
+        false
+    }
+}
