@@ -20,10 +20,10 @@ pub use cache::Cache;
 pub use charset::CharSet;
 pub use dfa::Dfa;
 pub use error::{Error, ErrorKind};
-pub use format::format;
+pub use format::{format, format_as_python};
 pub use lazy::{Condition, Ending, Expression, Lazy, Outline};
-pub use pattern::{Pattern, ecma_pattern};
-pub use syntax::{TerminalBranch, TerminalPattern, terminal_pattern};
+pub use pattern::{Pattern, ecma_as_python, ecma_pattern};
+pub use syntax::{TerminalPattern, terminal_pattern};
 
 /// A state of one automaton. States are numbered densely from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -42,6 +42,11 @@ pub fn ecma_pattern(source: &str) -> Result<Pattern, Error> {
     })
 }
 
+/// Restates an ECMA-262 pattern in Python's syntax, as a pattern for whole texts.
+pub fn ecma_as_python(source: &str) -> Result<String, Error> {
+    syntax::Printer::print(&syntax::parse(source, Dialect::Ecma)?, false)
+}
+
 fn compile(source: &str) -> Result<Pattern, Error> {
     let mut ast = syntax::parse(source, Dialect::Ecma)?;
     let length = syntax::factor_length(&mut ast);

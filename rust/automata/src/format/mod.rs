@@ -80,6 +80,15 @@ pub fn format(name: &str) -> Option<Pattern> {
     })
 }
 
+/// The standard format called `name`, as a pattern for whole texts in Python's syntax.
+pub fn format_as_python(name: &str) -> Option<String> {
+    let Format { admitted, max, .. } = FORMATS.iter().find(|format| format.name == name)?;
+    Some(match max {
+        &u32::MAX => admitted(),
+        _ => format!(r"(?=(?s:.){{0,{max}}}\Z)(?:{})", admitted()),
+    })
+}
+
 impl Dfa {
     /// For the automaton of a format that leaves out valid texts, a language that has them all.
     /// Any other automaton is its own hull. To exclude a format soundly, exclude its hull.

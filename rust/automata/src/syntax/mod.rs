@@ -13,8 +13,9 @@ mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
+pub(crate) use print::Printer;
 pub(crate) use reach::parse_within;
-pub use terminal::{TerminalBranch, TerminalPattern, terminal_pattern};
+pub use terminal::{TerminalPattern, terminal_pattern};
 
 use crate::error::Error;
 

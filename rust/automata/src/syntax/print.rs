@@ -1,4 +1,4 @@
-//! Writes a syntax tree as a pattern without flags, in which look-ahead does the work of laziness.
+//! Writes a syntax tree as a Python pattern, in which look-ahead can do the work of laziness.
 
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use crate::charset::CharSet;
@@ -15,22 +15,22 @@ enum Rest<'a> {
     Repeats(NodeId, Count),
 }
 
-pub(super) struct Printer<'a> {
+pub(crate) struct Printer<'a> {
     ast: &'a Ast,
     text: String,
-    /// Innermost last. `None` inside look-around, where laziness makes no difference.
+    /// Innermost last. `None` where laziness makes no difference, as inside look-around.
     rest: Option<Vec<Rest<'a>>>,
 }
 
 impl<'a> Printer<'a> {
-    /// Writes `items`, which `after` follows. `x*?y` becomes `(?:(?!y)x)*y`.
-    pub fn lazily(ast: &'a Ast, items: &'a [NodeId], after: &'a [NodeId]) -> Result<String, Error> {
-        let mut printer = Self { ast, text: String::new(), rest: Some(vec![Rest::Items(after)]) };
-        printer.items(items)?;
+    /// Writes `ast`. With `is_lazy`, `x*?y` becomes `(?:(?!y)x)*y`; without, `x*y`.
+    pub fn print(ast: &'a Ast, is_lazy: bool) -> Result<String, Error> {
+        let mut printer = Self { ast, text: String::new(), rest: is_lazy.then(Vec::new) };
+        printer.node(ast.root)?;
         Ok(printer.text)
     }
 
-    pub fn class(chars: &CharSet) -> String {
+    fn class(chars: &CharSet) -> String {
         let point = |code: u32| match char::from_u32(code) {
             Some(c) if c.is_ascii_alphanumeric() || !c.is_ascii() => c.to_string(),
             _ => format!("\\x{code:02x}"),
@@ -59,7 +59,7 @@ impl<'a> Printer<'a> {
 
     fn node(&mut self, id: NodeId) -> Result<(), Error> {
         if self.text.len() > MAX_BYTES {
-            return Err(Error::limit("bytes, once its lazy quantifiers are expanded", MAX_BYTES));
+            return Err(Error::limit("bytes when written out in full", MAX_BYTES));
         }
         let ast = self.ast;
         match *ast.node(id) {

@@ -36,8 +36,8 @@ pub(super) fn lower(
     let start = lowering.instance(start, Vec::new(), &definitions.all[start].name)?;
     lowering.bodies()?;
     for &id in &definitions.ignored {
-        let ids = lowering.terminals.ignored(id, &mut lowering.builder.grammar)?;
-        lowering.builder.grammar.ignored.extend(ids);
+        let terminal = lowering.terminals.ignored(id, &mut lowering.builder.grammar)?;
+        lowering.builder.grammar.ignored.push(terminal);
     }
     let indentation = options.indent.then(|| lowering.indentation()).transpose()?;
     lowering.warn(options.indent);
@@ -123,10 +123,12 @@ impl Lowering<'_> {
                 let item = deeper(|| self.part(*item, owner))?;
                 self.builder.repeat(item, *min, *max)
             }
-            Kind::Literal(literal) => {
-                one_of(self.terminals.literal(literal, &node.span, &mut self.builder.grammar)?)
-                    .into()
-            }
+            Kind::Literal(literal) => Expr::Terminal(self.terminals.literal(
+                literal,
+                &node.span,
+                &mut self.builder.grammar,
+            )?)
+            .into(),
             Kind::Name { name, arguments } => match self.symbol(name, arguments, owner)? {
                 Argument::Symbol(expr) => expr.into(),
                 Argument::Template(_) => {
@@ -158,7 +160,7 @@ impl Lowering<'_> {
         };
         let definition = &self.definitions.all[id];
         if definition.name.is_terminal && arguments.is_empty() {
-            return Ok(Argument::Symbol(one_of(
+            return Ok(Argument::Symbol(Expr::Terminal(
                 self.terminals.named(id, &mut self.builder.grammar)?,
             )));
         }
@@ -189,20 +191,13 @@ impl Lowering<'_> {
     fn layout_terminal(&mut self, names: &[&str], is_declared: bool) -> Result<TerminalId, Fault> {
         let needed = match is_declared {
             true => "`_INDENT` and `_DEDENT` to have no pattern",
-            false => "a terminal `_NEWLINE` or `_NL` that does not end in look-ahead",
+            false => "a terminal `_NEWLINE` or `_NL`",
         };
         let found = names.iter().find_map(|name| self.definitions.names.get(*name));
         let found = found.filter(|&&id| self.definitions.all[id].bodies.is_empty() == is_declared);
-        let ids =
-            found.map(|&id| self.terminals.named(id, &mut self.builder.grammar)).transpose()?;
-        match ids.as_deref() {
-            Some(&[id]) => Ok(id),
-            _ => Err(Fault {
-                reason: format!("`indent` needs {needed}"),
-                span: None,
-                is_limit: false,
-            }),
-        }
+        let reason = format!("`indent` needs {needed}");
+        let &id = found.ok_or(Fault { reason, span: None, is_limit: false })?;
+        self.terminals.named(id, &mut self.builder.grammar)
     }
 
     fn warn(&mut self, indent: bool) {
@@ -221,12 +216,5 @@ impl Lowering<'_> {
             let message = format!("{} {} {complaint}", name.kind(), quoted(&name.text));
             self.terminals.warnings.add(message, &name.span);
         }
-    }
-}
-
-fn one_of(terminals: Vec<TerminalId>) -> Expr {
-    match terminals[..] {
-        [only] => Expr::Terminal(only),
-        _ => Expr::Choice(terminals.into_iter().map(Expr::Terminal).collect()),
     }
 }

@@ -18,9 +18,8 @@ pub(super) struct Terminals<'a> {
     definitions: &'a Definitions,
     /// The last named terminal that is just this literal. The literal stands for it in a rule.
     aliases: FxHashMap<&'a Literal, DefinitionId>,
-    /// A terminal has several ids if its branches differ in what may follow them.
-    named: FxHashMap<DefinitionId, Vec<TerminalId>>,
-    anonymous: FxHashMap<&'a Literal, Vec<TerminalId>>,
+    named: FxHashMap<DefinitionId, TerminalId>,
+    anonymous: FxHashMap<&'a Literal, TerminalId>,
     /// The terminals being written out, and all that ever were.
     open: FxHashSet<DefinitionId>,
     pub used: FxHashSet<DefinitionId>,
@@ -53,7 +52,7 @@ impl<'a> Terminals<'a> {
         literal: &'a Literal,
         span: &Span,
         grammar: &mut Grammar,
-    ) -> Result<Vec<TerminalId>, Fault> {
+    ) -> Result<TerminalId, Fault> {
         if let Some(&id) = self.aliases.get(literal) {
             return self.named(id, grammar);
         }
@@ -62,48 +61,42 @@ impl<'a> Terminals<'a> {
                 Literal::Text { text, .. } => format!("{text:?}"),
                 Literal::Regex(source) => format!("/{source}/"),
             };
-            let ids = self.add(&name, literal, span, grammar)?;
-            self.anonymous.insert(literal, ids);
+            let id = add(&name, literal, span, grammar)?;
+            self.anonymous.insert(literal, id);
         }
-        Ok(self.anonymous[literal].clone())
+        Ok(self.anonymous[literal])
     }
 
-    /// Returns the terminals of `%ignore`, which are those of its operand if that is one terminal.
+    /// Returns the terminal of an `%ignore`, which is its operand if that is a name.
     pub fn ignored(
         &mut self,
         id: DefinitionId,
         grammar: &mut Grammar,
-    ) -> Result<Vec<TerminalId>, Fault> {
+    ) -> Result<TerminalId, Fault> {
         let root = self.definitions.all[id].roots().next();
         let named = root.and_then(|root| self.definitions.links.get(&root));
         self.named(named.copied().unwrap_or(id), grammar)
     }
 
-    pub fn named(
-        &mut self,
-        id: DefinitionId,
-        grammar: &mut Grammar,
-    ) -> Result<Vec<TerminalId>, Fault> {
-        if let Some(ids) = self.named.get(&id) {
-            return Ok(ids.clone());
+    pub fn named(&mut self, id: DefinitionId, grammar: &mut Grammar) -> Result<TerminalId, Fault> {
+        if let Some(&terminal) = self.named.get(&id) {
+            return Ok(terminal);
         }
         let definition = &self.definitions.all[id];
         let name = &definition.name;
         self.used.insert(id);
-        let ids = if definition.bodies.is_empty() {
-            vec![grammar.add_terminal(&name.text, Pattern::Declared, name.span.clone())]
+        let terminal = if definition.bodies.is_empty() {
+            grammar.add_terminal(&name.text, Pattern::Declared, name.span.clone())
         } else {
             let mut regex = String::new();
             self.write_definition(id, &mut regex, 0)?;
             let joined = Literal::Regex(regex);
             let literal = self.sole_literal(id).unwrap_or(&joined);
-            self.add(&name.text, literal, &name.span, grammar)?
+            add(&name.text, literal, &name.span, grammar)?
         };
-        for terminal in &ids {
-            grammar.terminals[terminal.0 as usize].priority = definition.priority;
-        }
-        self.named.insert(id, ids.clone());
-        Ok(ids)
+        grammar.terminals[terminal.0 as usize].priority = definition.priority;
+        self.named.insert(id, terminal);
+        Ok(terminal)
     }
 
     /// The literal that a terminal without cycles is another name for.
@@ -115,37 +108,6 @@ impl<'a> Terminals<'a> {
             }
             id = *definitions.links.get(&definitions.all[id].roots().next()?)?;
         }
-    }
-
-    fn add(
-        &mut self,
-        name: &str,
-        literal: &Literal,
-        span: &Span,
-        grammar: &mut Grammar,
-    ) -> Result<Vec<TerminalId>, Fault> {
-        let source = match literal {
-            Literal::Text { text, ignore_case } => {
-                let pattern = Pattern::Literal { text: text.clone(), ignore_case: *ignore_case };
-                return Ok(vec![grammar.add_terminal(name, pattern, span.clone())]);
-            }
-            Literal::Regex(source) => format!("(?u){source}"),
-        };
-        let pattern = terminal_pattern(&source).map_err(|error| Fault {
-            reason: format!("in terminal {}: {error}", quoted(name)),
-            span: Some(span.clone()),
-            is_limit: error.is_limit(),
-        })?;
-        if pattern.looks_outside || pattern.branches.iter().any(|b| b.not_before.is_some()) {
-            let complaint = "tests text outside itself, and that is not fully enforced";
-            self.warnings.add(format!("terminal {} {complaint}", quoted(name)), span);
-        }
-        let ids = pattern.branches.into_iter().map(|branch| {
-            let pattern =
-                Pattern::Regex { source: branch.source, lazy: branch.ends_at_first_match };
-            grammar.add_terminal(name, pattern, span.clone())
-        });
-        Ok(ids.collect())
     }
 
     fn write_definition(
@@ -234,6 +196,21 @@ impl<'a> Terminals<'a> {
         }
         Ok(())
     }
+}
+
+fn add(name: &str, literal: &Literal, span: &Span, to: &mut Grammar) -> Result<TerminalId, Fault> {
+    let pattern = match literal.clone() {
+        Literal::Text { text, ignore_case } => Pattern::Literal { text, ignore_case },
+        Literal::Regex(source) => {
+            let read = terminal_pattern(&format!("(?u){source}")).map_err(|error| Fault {
+                reason: format!("in terminal {}: {error}", quoted(name)),
+                span: Some(span.clone()),
+                is_limit: error.is_limit(),
+            })?;
+            Pattern::Regex { source: read.source, lazy: read.ends_at_first_match }
+        }
+    };
+    Ok(to.add_terminal(name, pattern, span.clone()))
 }
 
 fn sole_node(definitions: &Definitions, id: DefinitionId) -> Option<&Kind> {
