@@ -5,12 +5,14 @@
 //! ways to finish in time. Neither holds any rule about JSON Schema.
 
 mod budget;
+mod embed;
 mod index;
 mod language;
 mod mask;
 mod read;
 mod snapshot;
 
+pub use embed::Nesting;
 pub use index::JsonIndex;
 pub use language::JsonLanguage;
 pub use mask::JsonTables;

@@ -13,7 +13,7 @@ use tokensieve_schema::Term;
 use tokensieve_solver::Solver;
 
 use crate::read::{Reader, State};
-use crate::{Result, Whitespace};
+use crate::{Nesting, Result, Whitespace};
 
 /// A scratch arena that has grown past this is freed rather than kept for the next mask.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
@@ -70,8 +70,14 @@ impl JsonState {
         }
     }
 
-    pub(crate) fn is_complete(&self) -> bool {
+    /// Returns whether the text may end here.
+    pub fn is_complete(&self) -> bool {
         self.is_complete
+    }
+
+    /// What is open, counting at most `most` containers.
+    pub fn nesting(&self, most: usize) -> Nesting {
+        Nesting::of(&self.state, most)
     }
 
     pub(crate) fn advance(&self, bytes: &[u8]) -> Result<Option<Self>> {

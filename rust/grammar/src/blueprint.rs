@@ -1,0 +1,225 @@
+//! Constraints of every kind, put together.
+//!
+//! Invariant: a blueprint's size and depth are within the limits, so walking it needs no care.
+
+use std::sync::Arc;
+
+use tokensieve_automata::Expression;
+use tokensieve_cfg::{Fault, Grammar, Token};
+use tokensieve_json::JsonLanguage;
+
+use crate::compile::Source;
+use crate::{Error, Result};
+
+const MAX_PARTS: usize = 2_000_000;
+const MAX_DEPTH: usize = 200;
+
+/// A set of texts, as the parts that it is made of. Cloning is O(1).
+#[derive(Clone)]
+pub struct Blueprint {
+    pub(crate) part: Arc<Part>,
+    size: usize,
+    depth: usize,
+}
+
+pub(crate) enum Part {
+    /// A regular language, which must close as fast as it can after `cap` tokens.
+    Regular {
+        expression: Expression,
+        cap: Option<u32>,
+    },
+    Delimiter(String),
+    Text(FreeText),
+    Token(Token),
+    Json(JsonLanguage),
+    Grammar(Source),
+    Sequence(Vec<Blueprint>),
+    Choice(Vec<Blueprint>),
+    Repeat {
+        item: Blueprint,
+        min: u32,
+        max: Option<u32>,
+    },
+}
+
+/// Any text, up to a delimiter.
+#[derive(Clone, Debug, Default)]
+pub struct FreeText {
+    /// The text ends with the first of these to occur. With none, it may end anywhere.
+    pub until: Vec<String>,
+    /// These do not occur before it ends.
+    pub excluding: Vec<String>,
+    /// After this many tokens it ends as fast as it can.
+    pub max_tokens: Option<u32>,
+}
+
+impl Blueprint {
+    /// The texts of a regular expression.
+    pub fn regular(expression: Expression) -> Self {
+        Self::leaf(Part::Regular { expression, cap: None })
+    }
+
+    /// Just `text`, in which each special token may stand for its own spelling.
+    pub fn delimiter(text: &str) -> Self {
+        Self::leaf(Part::Delimiter(text.to_owned()))
+    }
+
+    /// Free text.
+    pub fn text(text: FreeText) -> Result<Self, Error> {
+        if text.stops().any(str::is_empty) {
+            return Err(Error::unplaced("free text cannot stop at, or exclude, the empty string"));
+        }
+        Ok(Self::leaf(Part::Text(text)))
+    }
+
+    /// One special token.
+    pub fn token(token: Token) -> Self {
+        Self::leaf(Part::Token(token))
+    }
+
+    /// The JSON texts of a schema.
+    pub fn json(language: JsonLanguage) -> Self {
+        Self::leaf(Part::Json(language))
+    }
+
+    /// The texts of a grammar. Fails if a terminal is malformed.
+    pub fn grammar(grammar: &Grammar) -> Result<Self, Fault> {
+        Ok(Self::leaf(Part::Grammar(Source::new(grammar)?)))
+    }
+
+    /// Each of `parts` in turn.
+    pub fn sequence(parts: Vec<Self>) -> Result<Self, Error> {
+        Self::holding(parts, Part::Sequence)
+    }
+
+    /// Any of `parts`.
+    pub fn choice(parts: Vec<Self>) -> Result<Self, Error> {
+        Self::holding(parts, Part::Choice)
+    }
+
+    /// From `min` to `max` times this, with `separator` between each two.
+    pub fn repeat(&self, min: u32, max: Option<u32>, separator: Option<Self>) -> Result<Self, Error> {
+        if max.is_some_and(|max| max < min) {
+            return Err(Error::unplaced("the minimum count is greater than the maximum"));
+        }
+        let Some(separator) = separator.filter(|_| max.is_none_or(|max| max > 1)) else {
+            let item = self.clone();
+            return Self::holding(vec![item.clone()], |_| Part::Repeat { item, min, max });
+        };
+        let more = Self::sequence(vec![separator, self.clone()])?;
+        let more = more.repeat(min.saturating_sub(1), max.map(|max| max - 1), None)?;
+        let some = Self::sequence(vec![self.clone(), more])?;
+        if min == 0 { some.repeat(0, Some(1), None) } else { Ok(some) }
+    }
+
+    /// The texts that all of `parts` have. They must be regular. The least token cap holds.
+    pub fn intersection(parts: &[Self]) -> Result<Self, Error> {
+        let expressions = parts.iter().map(Self::uncapped_expression).collect::<Result<_, _>>()?;
+        let cap = parts.iter().filter_map(Self::cap).min();
+        let expression = Expression::intersection(expressions);
+        Self::holding(parts.to_vec(), |_| Part::Regular { expression, cap })
+    }
+
+    /// The texts that this does not have. It must be regular.
+    pub fn complement(&self) -> Result<Self, Error> {
+        let expression = self.expression()?.complement();
+        Self::holding(vec![self.clone()], |_| Part::Regular { expression, cap: None })
+    }
+
+    /// The one regular expression that this is, if it has no other parts and no token cap.
+    pub fn as_regular(&self) -> Option<&Expression> {
+        match &*self.part {
+            Part::Regular { expression, cap: None } => Some(expression),
+            _ => None,
+        }
+    }
+
+    fn leaf(part: Part) -> Self {
+        Self { part: Arc::new(part), size: 1, depth: 0 }
+    }
+
+    fn holding(parts: Vec<Self>, whole: impl FnOnce(Vec<Self>) -> Part) -> Result<Self, Error> {
+        let size = parts.iter().fold(1usize, |size, part| size.saturating_add(part.size));
+        let depth = parts.iter().map(|part| part.depth + 1).max().unwrap_or(0);
+        let reason = match (size > MAX_PARTS, depth > MAX_DEPTH) {
+            (true, _) => format!("the constraint exceeds the limit of {MAX_PARTS} parts"),
+            (_, true) => format!("the constraint exceeds the limit of {MAX_DEPTH} nested parts"),
+            _ => return Ok(Self { part: Arc::new(whole(parts)), size, depth }),
+        };
+        Err(Fault::limit(reason, None).into())
+    }
+
+    fn cap(&self) -> Option<u32> {
+        match &*self.part {
+            Part::Regular { cap, .. } => *cap,
+            Part::Text(text) => text.max_tokens,
+            _ => None,
+        }
+    }
+
+    fn expression(&self) -> Result<Expression, Error> {
+        if self.cap().is_some() {
+            return Err(Error::unplaced(
+                "max_tokens cannot be enforced under `~`, or deeper than an operand of `&`",
+            ));
+        }
+        self.uncapped_expression()
+    }
+
+    fn uncapped_expression(&self) -> Result<Expression, Error> {
+        let irregular = |what: &str| {
+            Err(Error::unplaced(format!("`&` and `~` take regular constraints, not {what}")))
+        };
+        // An assertion would see its neighbours here, which it does not outside `&` and `~`.
+        let inner = |part: &Self| match part.expression()? {
+            inner if inner.outline().has_assertions => {
+                irregular("a sum or repeat of patterns with look-around; write it as one pattern")
+            }
+            inner => Ok(inner),
+        };
+        match &*self.part {
+            Part::Regular { expression, .. } => Ok(expression.clone()),
+            Part::Delimiter(text) => Ok(Expression::literal(text)),
+            Part::Text(text) => Ok(text.expression()),
+            Part::Sequence(parts) => {
+                parts.iter().map(inner).collect::<Result<_, _>>().map(Expression::sequence)
+            }
+            Part::Choice(parts) => {
+                parts.iter().map(Self::expression).collect::<Result<_, _>>().map(Expression::choice)
+            }
+            Part::Repeat { item, min, max } => Ok(inner(item)?.repeat(*min, *max)),
+            Part::Token(_) => irregular("a special token"),
+            Part::Json(_) => irregular("a schema"),
+            Part::Grammar(_) => irregular("a grammar"),
+        }
+    }
+}
+
+impl FreeText {
+    /// Its texts, with delimiters written as text.
+    pub(crate) fn expression(&self) -> Expression {
+        if self.until.is_empty() {
+            return self.before_stop();
+        }
+        let overrun = vec![ending_with(self.stops()), Expression::any_char(), Expression::anything()];
+        let ended = ending_with(self.until.iter().map(String::as_str));
+        Expression::intersection(vec![ended, Expression::sequence(overrun).complement()])
+    }
+
+    /// The texts that hold no delimiter and nothing excluded.
+    pub(crate) fn before_stop(&self) -> Expression {
+        if self.stops().next().is_none() {
+            return Expression::anything();
+        }
+        Expression::sequence(vec![ending_with(self.stops()), Expression::anything()]).complement()
+    }
+
+    fn stops(&self) -> impl Iterator<Item = &str> {
+        self.until.iter().chain(&self.excluding).map(String::as_str)
+    }
+}
+
+fn ending_with<'a>(texts: impl Iterator<Item = &'a str>) -> Expression {
+    let endings = Expression::choice(texts.map(Expression::literal).collect());
+    Expression::sequence(vec![Expression::anything(), endings])
+}

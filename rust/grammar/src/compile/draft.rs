@@ -1,0 +1,207 @@
+//! Lays a blueprint out as one flat grammar, with special tokens and schemas resolved.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::Expression;
+use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token};
+use tokensieve_json::{JsonIndex, JsonLanguage};
+use tokensieve_vocab::TokenId;
+
+use crate::blueprint::{Blueprint, FreeText, Part};
+use crate::lex::{Kind, Schema, Spec};
+use crate::{Error, GrammarTables, Result, TooHard};
+
+/// The scope in which nothing is ignored.
+pub(crate) const BARE: usize = 0;
+
+pub(crate) struct Draft<'a> {
+    tables: Option<&'a GrammarTables>,
+    pub rules: Vec<Rule>,
+    pub terminals: Vec<Terminal>,
+    /// For each scope, the terminals that may stand before any terminal of that scope.
+    pub scopes: Vec<Vec<TerminalId>>,
+    pub schemas: Vec<Schema>,
+    /// A character for want of which a schema has no text.
+    pub unspellable: Option<char>,
+    /// The grammars and schemas laid out so far, by address.
+    shared: FxHashMap<*const Part, Expr>,
+}
+
+pub(crate) struct Rule {
+    pub body: Expr,
+    /// Its name and place, if the user wrote it.
+    pub origin: Option<(String, Span)>,
+    /// The first copy of the rule that this is a copy of.
+    pub family: RuleId,
+    /// Whether nothing is ignored within it, and every division into terminals counts.
+    pub is_bare: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Terminal {
+    pub kind: Kind,
+    pub scope: usize,
+    /// What the user wrote, if this is just that.
+    pub origin: Option<Arc<cfg::Terminal>>,
+    /// Whether it competes with other terminals for the longest match.
+    pub is_greedy: bool,
+}
+
+impl<'a> Draft<'a> {
+    /// Returns the draft and its start rule.
+    pub fn new(
+        blueprint: &Blueprint,
+        tables: Option<&'a GrammarTables>,
+    ) -> Result<(Self, RuleId), Error> {
+        let mut draft = Self {
+            tables,
+            rules: Vec::new(),
+            terminals: Vec::new(),
+            scopes: vec![Vec::new()],
+            schemas: Vec::new(),
+            unspellable: None,
+            shared: FxHashMap::default(),
+        };
+        let body = match &*blueprint.part {
+            Part::Grammar(source) => draft.grammar(source, true)?,
+            _ => draft.part(blueprint)?,
+        };
+        let start = draft.add_rule(body);
+        Ok((draft, start))
+    }
+
+    pub fn add_rule(&mut self, body: Expr) -> RuleId {
+        let id = RuleId(self.rules.len() as u32);
+        self.rules.push(Rule { body, origin: None, family: id, is_bare: true });
+        id
+    }
+
+    pub fn add_terminal(&mut self, terminal: Terminal) -> TerminalId {
+        self.terminals.push(terminal);
+        TerminalId(self.terminals.len() as u32 - 1)
+    }
+
+    /// Adds a terminal that the user did not write as such.
+    pub fn leaf(&mut self, kind: Kind, scope: usize) -> Expr {
+        Expr::Terminal(self.add_terminal(Terminal { kind, scope, origin: None, is_greedy: false }))
+    }
+
+    fn regular(&mut self, expression: Expression, cap: Option<u32>) -> Expr {
+        self.leaf(Kind::Text(Spec { cap, ..Spec::plain(expression) }), BARE)
+    }
+
+    fn part(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
+        let address = Arc::as_ptr(&blueprint.part);
+        if let Some(known) = self.shared.get(&address) {
+            return Ok(known.clone());
+        }
+        let expr = match &*blueprint.part {
+            Part::Regular { expression, cap } => self.regular(expression.clone(), *cap),
+            Part::Delimiter(text) => self.delimiter(text),
+            Part::Text(text) => self.free_text(text),
+            Part::Token(token) => {
+                let kind = self.token(token)?;
+                self.leaf(kind, BARE)
+            }
+            Part::Json(language) => {
+                let kind = self.schema(language)?;
+                self.leaf(kind, BARE)
+            }
+            Part::Grammar(source) => self.grammar(source, false)?,
+            Part::Sequence(parts) => return self.parts(parts).map(Expr::Sequence),
+            Part::Choice(parts) => return self.parts(parts).map(Expr::Choice),
+            Part::Repeat { item, min, max } => return Ok(self.part(item)?.repeat(*min, *max)),
+        };
+        self.shared.insert(address, expr.clone());
+        Ok(expr)
+    }
+
+    fn parts(&mut self, parts: &[Blueprint]) -> Result<Vec<Expr>, Error> {
+        parts.iter().map(|part| tokensieve_schema::deep(|| self.part(part))).collect()
+    }
+
+    /// The first spelling of a special token in `text`: what precedes it, the token, the rest.
+    fn split_at_special<'t>(&mut self, text: &'t str) -> Option<(&'t str, Expr, &'t str)> {
+        let (range, tokens) = self.tables?.first_special(text)?;
+        let tokens = tokens.iter().map(|&token| self.leaf(Kind::Token(token), BARE)).collect();
+        Some((&text[..range.start], Expr::Choice(tokens), &text[range.end..]))
+    }
+
+    fn delimiter(&mut self, mut text: &str) -> Expr {
+        let mut parts = Vec::new();
+        while let Some((before, token, rest)) = self.split_at_special(text) {
+            let spelled = &text[before.len()..text.len() - rest.len()];
+            parts.push(self.regular(Expression::literal(before), None));
+            parts.push(Expr::Choice(vec![token, self.regular(Expression::literal(spelled), None)]));
+            text = rest;
+        }
+        parts.push(self.regular(Expression::literal(text), None));
+        Expr::Sequence(parts)
+    }
+
+    /// Either all is text, or a delimiter is text up to the first special token that it uses.
+    fn free_text(&mut self, text: &FreeText) -> Expr {
+        let written = self.regular(text.expression(), text.max_tokens);
+        let mut endings = Vec::new();
+        for delimiter in &text.until {
+            let mut unread = delimiter.as_str();
+            while let Some((before, token, rest)) = self.split_at_special(unread) {
+                let before = &delimiter[..delimiter.len() - unread.len() + before.len()];
+                let before = self.regular(Expression::literal(before), None);
+                endings.push(Expr::Sequence(vec![before, token, self.delimiter(rest)]));
+                unread = rest;
+            }
+        }
+        if endings.is_empty() {
+            return written;
+        }
+        let open = self.regular(text.before_stop(), text.max_tokens);
+        Expr::Choice(vec![written, Expr::Sequence(vec![open, Expr::Choice(endings)])])
+    }
+
+    /// A token of text stands for its text, and so does a name where there is no vocabulary.
+    pub fn token(&self, token: &Token) -> Result<Kind, Error> {
+        let literal = |text| Kind::Text(Spec::plain(Expression::literal(text)));
+        let Some(tables) = self.tables else {
+            return Ok(match token {
+                Token::Name(name) => literal(name),
+                Token::Id(id) => Kind::Token(TokenId(*id)),
+            });
+        };
+        let vocab = tables.vocab();
+        let id = match token {
+            Token::Name(name) => tables.token_named(name).ok_or_else(|| format!("{name:?}")),
+            Token::Id(id) if (*id as usize) < vocab.size() => Ok(TokenId(*id)),
+            Token::Id(id) => Err(format!("with id {id}")),
+        };
+        let id = id.map_err(Error::UnknownToken)?;
+        match str::from_utf8(vocab.bytes(id)) {
+            _ if !vocab.is_text(id) => Ok(Kind::Token(id)),
+            Ok(text) => Ok(literal(text)),
+            Err(_) => Err(Error::unplaced(format!("token {} is only part of a character", id.0))),
+        }
+    }
+
+    pub fn schema(&mut self, language: &JsonLanguage) -> Result<Kind, Error> {
+        use tokensieve_json::Error::{Empty, Unspellable};
+        let schema = match self.tables.map(|tables| JsonIndex::new(language, tables.json.clone())) {
+            None => language.start().map_err(TooHard::from)?.map(|start| Schema { start, index: None }),
+            Some(Ok(index)) => Some(Schema { start: index.start(), index: Some(Arc::new(index)) }),
+            Some(Err(Empty { .. })) => None,
+            Some(Err(Unspellable(char))) => {
+                self.unspellable.get_or_insert(char);
+                None
+            }
+            Some(Err(error)) => return Err(TooHard::from(error).into()),
+        };
+        let Some(schema) = schema else { return Ok(nothing()) };
+        self.schemas.push(schema);
+        Ok(Kind::Json(self.schemas.len() - 1))
+    }
+}
+
+/// A lexeme with no text.
+pub(crate) fn nothing() -> Kind {
+    Kind::Text(Spec::plain(Expression::choice(Vec::new())))
+}

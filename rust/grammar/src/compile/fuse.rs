@@ -1,0 +1,221 @@
+//! Joins the regular parts of a draft into lexemes, with no change of language.
+//!
+//! A loop over single characters is slow in the parser and fast in a lexeme. But each state of a
+//! *wide* lexeme, one that holds much of the vocabulary, costs a scan of that vocabulary. So a wide
+//! lexeme is not joined to its neighbours, and every place that uses it shares those scans.
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+use tokensieve_automata::Expression;
+use tokensieve_cfg::{Expr, RuleId};
+use tokensieve_schema::deep;
+
+use super::draft::{BARE, Draft};
+use super::linear::solve;
+use super::visit;
+use crate::lex::{Kind, Spec};
+
+/// A lexeme larger or deeper than this is not made part of another.
+const MOST_SIZE: usize = 500;
+const MOST_DEPTH: usize = 100;
+/// The size of a loop that is made one lexeme because it reads single letters.
+const MOST_LOOP_SIZE: usize = 20_000;
+/// The most rules that are solved together, and the most parts in a solution.
+const MOST_GROUP: usize = 32;
+const MOST_SOLUTION: usize = 400;
+
+impl Draft<'_> {
+    pub fn fuse(&mut self) {
+        let mut graph = DiGraph::<(), (), u32>::with_capacity(self.rules.len(), 0);
+        self.rules.iter().for_each(|_| _ = graph.add_node(()));
+        for (id, rule) in (0..).zip(&self.rules) {
+            graph.extend_with_edges(callees(&rule.body).into_iter().map(|callee| (id, callee.0)));
+        }
+        // Callees come first.
+        for group in kosaraju_scc(&graph) {
+            let group: Vec<_> = group.iter().map(|node| RuleId(node.index() as u32)).collect();
+            let is_bare = group.iter().all(|rule| self.rules[rule.0 as usize].is_bare);
+            for &rule in &group {
+                let mut body = self.fused(&self.rules[rule.0 as usize].body.clone());
+                if let Some(solved) = is_bare.then(|| solve(&body, rule)).flatten() {
+                    body = self.fused(&solved);
+                }
+                self.rules[rule.0 as usize].body = body;
+            }
+            if is_bare && (2..=MOST_GROUP).contains(&group.len()) {
+                let bodies = self.without_recursion(&group).into_iter().flatten();
+                group.iter().zip(bodies).for_each(|(id, body)| self.rules[id.0 as usize].body = body);
+            }
+        }
+    }
+
+    /// Bodies for `group` that do not call it, if elimination finds small ones.
+    fn without_recursion(&mut self, group: &[RuleId]) -> Option<Vec<Expr>> {
+        let body = |rule: &RuleId| self.rules[rule.0 as usize].body.clone();
+        let mut bodies: Vec<_> = group.iter().map(body).collect();
+        for (at, &rule) in group.iter().enumerate() {
+            let solved = self.fused(&solve(&bodies[at], rule).unwrap_or_else(|| bodies[at].clone()));
+            if callees(&solved).contains(&rule) || size(&solved) > MOST_SOLUTION {
+                return None;
+            }
+            bodies[at] = solved.clone();
+            for body in bodies.iter_mut().filter(|body| callees(body).contains(&rule)) {
+                *body = self.fused(&substitute(body, rule, &solved));
+                if size(body) > MOST_SOLUTION {
+                    return None;
+                }
+            }
+        }
+        Some(bodies)
+    }
+
+    fn fused(&mut self, expr: &Expr) -> Expr {
+        deep(|| match expr {
+            Expr::Rule(rule) => match &self.rules[rule.0 as usize].body {
+                // A greedy terminal's rivals depend on the rule that it is in.
+                &Expr::Terminal(id) if !self.terminals[id.0 as usize].is_greedy => Expr::Terminal(id),
+                _ => expr.clone(),
+            },
+            Expr::Terminal(_) => expr.clone(),
+            Expr::Sequence(parts) => self.sequence(parts),
+            Expr::Choice(parts) => self.choice(parts),
+            Expr::Repeat { item, min, max } => {
+                let item = self.fused(item);
+                let is_loop = max.is_none_or(|max| max > 2);
+                let whole = match self.narrow(&item) {
+                    Some((expression, BARE)) => Some(expression),
+                    _ if is_loop && self.reads_letters(&item) => self.whole(&item),
+                    _ => None,
+                };
+                match whole.filter(|whole| whole.outline().size <= MOST_LOOP_SIZE) {
+                    Some(whole) => self.lexeme(whole.repeat(*min, *max), BARE),
+                    None => item.repeat(*min, *max),
+                }
+            }
+        })
+    }
+
+    fn sequence(&mut self, parts: &[Expr]) -> Expr {
+        let mut flat = Vec::new();
+        for part in parts {
+            match self.fused(part) {
+                Expr::Sequence(inner) => flat.extend(inner),
+                other => flat.push(other),
+            }
+        }
+        let expression = |part| self.narrow(part).filter(|found| found.1 == BARE).map(|found| found.0);
+        let flat: Vec<_> = flat.iter().map(|part| (part.clone(), expression(part))).collect();
+        let mut fused = Vec::new();
+        for run in flat.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
+            fused.push(match run {
+                [only] => only.0.clone(),
+                _ => {
+                    let parts = run.iter().filter_map(|part| part.1.clone()).collect();
+                    self.lexeme(Expression::sequence(parts), BARE)
+                }
+            });
+        }
+        match fused.len() {
+            0 => self.lexeme(Expression::literal(""), BARE),
+            1 => fused.swap_remove(0),
+            _ => Expr::Sequence(fused),
+        }
+    }
+
+    /// Terminals that are alternatives of each other may be joined even where text is ignored.
+    fn choice(&mut self, parts: &[Expr]) -> Expr {
+        let (mut fused, mut joinable) = (Vec::new(), Vec::new());
+        for part in parts {
+            let options = match self.fused(part) {
+                Expr::Choice(inner) => inner,
+                other => vec![other],
+            };
+            for option in options {
+                match self.narrow(&option) {
+                    Some((expression, scope)) => joinable.push((scope, expression, option)),
+                    None => fused.push(option),
+                }
+            }
+        }
+        joinable.sort_by_key(|option| option.0);
+        for run in joinable.chunk_by(|a, b| a.0 == b.0) {
+            fused.push(match run {
+                [only] => only.2.clone(),
+                _ => {
+                    let options = run.iter().map(|option| option.1.clone()).collect();
+                    self.lexeme(Expression::choice(options), run[0].0)
+                }
+            });
+        }
+        if fused.len() == 1 { fused.swap_remove(0) } else { Expr::Choice(fused) }
+    }
+
+    fn lexeme(&mut self, expression: Expression, scope: usize) -> Expr {
+        self.leaf(Kind::Text(Spec::plain(expression)), scope)
+    }
+
+    /// The language and scope of `expr`, if it is a terminal that means the same inside another.
+    fn plain(&self, expr: &Expr) -> Option<(Expression, usize)> {
+        let Expr::Terminal(id) = expr else { return None };
+        let terminal = &self.terminals[id.0 as usize];
+        let Kind::Text(spec) = &terminal.kind else { return None };
+        (spec.is_plain() && !terminal.is_greedy && spec.expression.outline().depth <= MOST_DEPTH)
+            .then(|| (spec.expression.clone(), terminal.scope))
+    }
+
+    fn narrow(&self, expr: &Expr) -> Option<(Expression, usize)> {
+        let is_narrow = |outline: tokensieve_automata::Outline| {
+            !outline.is_wide && outline.size <= MOST_SIZE
+        };
+        self.plain(expr).filter(|(expression, _)| is_narrow(expression.outline()))
+    }
+
+    /// Returns whether repeating `item` would take letters one at a time.
+    fn reads_letters(&self, item: &Expr) -> bool {
+        match item {
+            Expr::Choice(options) => options.iter().any(|option| self.reads_letters(option)),
+            _ => self.plain(item).is_some_and(|(expression, _)| {
+                expression.outline().is_broad && !expression.outline().is_wide
+            }),
+        }
+    }
+
+    /// All of `expr` as one expression, however wide.
+    fn whole(&self, expr: &Expr) -> Option<Expression> {
+        let all = |parts: &[Expr]| parts.iter().map(|part| self.whole(part)).collect::<Option<_>>();
+        deep(|| match expr {
+            Expr::Rule(_) => None,
+            Expr::Terminal(_) => self.plain(expr).filter(|found| found.1 == BARE).map(|found| found.0),
+            Expr::Sequence(parts) => all(parts).map(Expression::sequence),
+            Expr::Choice(parts) => all(parts).map(Expression::choice),
+            Expr::Repeat { item, min, max } => Some(self.whole(item)?.repeat(*min, *max)),
+        })
+    }
+}
+
+fn callees(expr: &Expr) -> Vec<RuleId> {
+    let mut rules = Vec::new();
+    visit(expr, |part| {
+        if let Expr::Rule(rule) = part {
+            rules.push(*rule);
+        }
+    });
+    rules
+}
+
+fn size(expr: &Expr) -> usize {
+    let mut parts = 0;
+    visit(expr, |_| parts += 1);
+    parts
+}
+
+fn substitute(expr: &Expr, rule: RuleId, body: &Expr) -> Expr {
+    let all = |parts: &[Expr]| parts.iter().map(|part| substitute(part, rule, body)).collect();
+    deep(|| match expr {
+        Expr::Rule(called) if *called == rule => body.clone(),
+        Expr::Rule(_) | Expr::Terminal(_) => expr.clone(),
+        Expr::Sequence(parts) => Expr::Sequence(all(parts)),
+        Expr::Choice(parts) => Expr::Choice(all(parts)),
+        Expr::Repeat { item, min, max } => substitute(item, rule, body).repeat(*min, *max),
+    })
+}

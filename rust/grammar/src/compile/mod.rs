@@ -1,0 +1,127 @@
+//! From a blueprint to a network of rules over lexemes, none of which is a dead end.
+
+mod build;
+mod draft;
+mod fuse;
+mod greedy;
+mod linear;
+mod neighbours;
+mod network;
+mod scopes;
+mod source;
+
+use build::Builder;
+use draft::Draft;
+pub(crate) use network::{Cheapest, NEVER, Network, Node, NodeId, TerminalId, plus};
+use rustc_hash::FxHashSet;
+pub(crate) use source::Source;
+use tokensieve_automata::CharSet;
+use tokensieve_cfg::{Expr, Fault, RuleId};
+
+use crate::lex::{Kind, Lexer, Lexicon, Starts};
+use crate::table::Id;
+use crate::{Blueprint, Error, GrammarTables, Result};
+
+pub(crate) struct Compiled {
+    pub network: Network,
+    pub lexicon: Lexicon,
+    pub warnings: Vec<String>,
+}
+
+/// Compiles the texts of `blueprint` that a vocabulary can spell, or all of them.
+pub(crate) fn compile(blueprint: &Blueprint, tables: Option<&GrammarTables>) -> Result<Compiled, Error> {
+    let (mut draft, start) = Draft::new(blueprint, tables)?;
+    draft.fuse();
+    let chars = tables.map_or_else(CharSet::all, |tables| tables.sieve.spellable().clone());
+    let mut lexicon = Lexicon::new(chars);
+    lexicon.schemas = std::mem::take(&mut draft.schemas);
+    let mut builder = Builder::new(&draft, start, lexicon)?;
+    let mut costs = builder.measure();
+    if builder.sources.iter().any(|source| source.is_greedy) {
+        builder.make_greedy(&draft)?;
+        costs = builder.measure();
+    }
+    let never_finishes = |rule: RuleId| costs[builder.network.entry(rule).index()] == NEVER;
+    if never_finishes(start) {
+        let Some(tables) = tables else { return Err(blame(&draft, start, never_finishes)) };
+        compile(blueprint, None)?;
+        let missing = draft.unspellable.map_or_else(|| builder.unspellable(tables), |c| Ok(Some(c)))?;
+        return Err(missing.map_or_else(|| blame(&draft, start, never_finishes), Error::Unspellable));
+    }
+    let warnings = warnings(&draft, &builder, never_finishes);
+    for (node, _) in builder.network.nodes.iter_mut().zip(costs).filter(|node| node.1 == NEVER) {
+        *node = Node::dead();
+    }
+    builder.find_neighbours()?;
+    Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
+}
+
+impl Builder {
+    /// Sets which nodes can end at once, and returns the fewest terminals that finish from each.
+    fn measure(&mut self) -> Vec<u64> {
+        let has_text = |id| self.lexicon[self.network.terminal(id).lexeme].starts != Starts::NONE;
+        let costs = self.network.cheapest(|id| if has_text(id) { 1 } else { NEVER }).costs;
+        self.network.ends = costs.iter().map(|&cost| cost == 0).collect();
+        costs
+    }
+
+    /// A character for want of which some lexeme has no text.
+    fn unspellable(&self, tables: &GrammarTables) -> Result<Option<char>> {
+        for id in self.lexicon.ids().filter(|&id| self.lexicon[id].starts == Starts::NONE) {
+            let Kind::Text(spec) = self.lexicon.kind(id) else { continue };
+            let mut lexer = Lexer::new(spec, &CharSet::all())?;
+            for start in lexer.starts()? {
+                let text = lexer.shortest(start)?;
+                if let Some(char) = text.chars().find(|&c| !tables.sieve.spellable().contains(c)) {
+                    return Ok(Some(char));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Names the deepest rule that keeps `start` from finishing.
+fn blame(draft: &Draft, start: RuleId, never_finishes: impl Fn(RuleId) -> bool) -> Error {
+    let (mut culprit, mut seen, mut next) = (None, FxHashSet::from_iter([start]), Some(start));
+    while let Some(rule) = next.take().map(|rule| &draft.rules[rule.0 as usize]) {
+        culprit = rule.origin.as_ref().or(culprit);
+        visit(&rule.body, |part| match *part {
+            Expr::Rule(called) if next.is_none() && never_finishes(called) && seen.insert(called) => {
+                next = Some(called);
+            }
+            _ => {}
+        });
+    }
+    let named = || draft.rules.iter().find_map(|rule| rule.origin.as_ref());
+    match culprit.or_else(named) {
+        Some((name, span)) => {
+            let reason = format!("the rule `{name}` can never finish, so no text matches");
+            Fault::at(reason, span.clone()).into()
+        }
+        None => Error::unplaced("no text satisfies the constraint"),
+    }
+}
+
+/// Reports the user's rules of which no copy can finish.
+fn warnings(draft: &Draft, builder: &Builder, never_finishes: impl Fn(RuleId) -> bool) -> Vec<String> {
+    let used = || (0..).zip(&draft.rules).filter(|&(id, _)| builder.is_reached(id as usize));
+    let finishing = used().filter(|&(id, _)| !never_finishes(RuleId(id)));
+    let mut settled: FxHashSet<_> = finishing.map(|(_, rule)| rule.family).collect();
+    let stuck = used().filter(|(_, rule)| settled.insert(rule.family));
+    let names = stuck.filter_map(|(_, rule)| rule.origin.as_ref());
+    names.map(|(name, _)| format!("the rule `{name}` can never finish, so it is never used")).collect()
+}
+
+/// Calls `visitor` with `expr` and all its parts.
+fn visit<'e>(expr: &'e Expr, mut visitor: impl FnMut(&'e Expr)) {
+    let mut pending = vec![expr];
+    while let Some(expr) = pending.pop() {
+        visitor(expr);
+        match expr {
+            Expr::Rule(_) | Expr::Terminal(_) => {}
+            Expr::Sequence(parts) | Expr::Choice(parts) => pending.extend(parts.iter().rev()),
+            Expr::Repeat { item, .. } => pending.push(item),
+        }
+    }
+}

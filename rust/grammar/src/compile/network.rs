@@ -1,0 +1,186 @@
+//! Rules as automata that call each other.
+//!
+//! Invariant, once compiled: from every node that is not [`NodeId::DEAD`], and not a copy of it,
+//! its rule can finish.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use tokensieve_cfg::RuleId;
+
+use crate::lex::{LexemeId, Starts};
+use crate::table::{Id, ids};
+
+ids! {
+    NodeId,
+    /// A lexeme as the parser sees it, with what may be ignored before it.
+    TerminalId,
+}
+
+/// The cost of what cannot be finished. No sum of real costs reaches it.
+pub(crate) const NEVER: u64 = u64::MAX;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    /// The end of whichever rule leads here.
+    Return,
+    /// Any of these.
+    Fork(SmallVec<[NodeId; 2]>),
+    Take(TerminalId, NodeId),
+    Call(RuleId, NodeId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Terminal {
+    pub lexeme: LexemeId,
+    pub scope: usize,
+    /// If it is ignored: how the next terminal that is not may start.
+    pub reach: Option<Starts>,
+}
+
+#[derive(Default)]
+pub(crate) struct Network {
+    pub nodes: Vec<Node>,
+    /// By node, the rule that it is in.
+    pub owners: Vec<RuleId>,
+    /// By rule, its first node.
+    pub entries: Vec<NodeId>,
+    pub start: RuleId,
+    pub terminals: Vec<Terminal>,
+    /// For each scope, the terminals that are ignored in it.
+    pub scopes: Vec<Vec<TerminalId>>,
+    /// By node, whether its rule can finish with no more text.
+    pub ends: Vec<bool>,
+}
+
+/// The cheapest way to finish from each node.
+pub(crate) struct Cheapest {
+    pub costs: Vec<u64>,
+    /// At a fork, the way to take.
+    pub ways: Vec<NodeId>,
+}
+
+impl NodeId {
+    pub const RETURN: Self = Self(0);
+    pub const DEAD: Self = Self(1);
+}
+
+impl Node {
+    pub fn dead() -> Self {
+        Self::Fork(SmallVec::new())
+    }
+}
+
+impl Network {
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.nodes.len()).map(NodeId::at)
+    }
+
+    pub fn entry(&self, rule: RuleId) -> NodeId {
+        self.entries[rule.0 as usize]
+    }
+
+    pub fn terminal(&self, id: TerminalId) -> Terminal {
+        self.terminals[id.index()]
+    }
+
+    pub fn ends(&self, node: NodeId) -> bool {
+        self.ends[node.index()]
+    }
+
+    /// The nodes, in order, that can take the next text from `from` without leaving its rule.
+    pub fn items(&self, from: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let (mut pending, mut seen) = (Vec::from_iter(from), FxHashSet::default());
+        let mut items = Vec::new();
+        while let Some(node) = pending.pop() {
+            match self.node(node) {
+                _ if !seen.insert(node) => {}
+                Node::Return => {}
+                Node::Fork(ways) => pending.extend(ways),
+                Node::Take(..) => items.push(node),
+                Node::Call(rule, next) => {
+                    items.push(node);
+                    pending.extend(self.ends(self.entry(*rule)).then_some(next));
+                }
+            }
+        }
+        items.sort_unstable();
+        items
+    }
+
+    /// The first items of `rules`, and of every rule that those items call, and so on.
+    pub fn predictions(&self, rules: impl IntoIterator<Item = RuleId>) -> Vec<NodeId> {
+        let (mut pending, mut seen) = (Vec::from_iter(rules), FxHashSet::default());
+        let mut predictions = Vec::new();
+        while let Some(rule) = pending.pop() {
+            if seen.insert(rule) {
+                let items = self.items([self.entry(rule)]);
+                pending.extend(self.calls(&items).map(|(rule, _)| rule));
+                predictions.extend(items);
+            }
+        }
+        predictions
+    }
+
+    /// Of `items`, the rules called, each with the node that follows.
+    pub fn calls(&self, items: &[NodeId]) -> impl Iterator<Item = (RuleId, NodeId)> {
+        items.iter().filter_map(|&item| match *self.node(item) {
+            Node::Call(rule, next) => Some((rule, next)),
+            _ => None,
+        })
+    }
+
+    /// Of `items`, the terminals taken, each with the node that follows.
+    pub fn takes(&self, items: &[NodeId]) -> impl Iterator<Item = (TerminalId, NodeId)> {
+        items.iter().filter_map(|&item| match *self.node(item) {
+            Node::Take(terminal, next) => Some((terminal, next)),
+            _ => None,
+        })
+    }
+
+    /// Knuth's generalisation of Dijkstra's algorithm.
+    pub fn cheapest(&self, price: impl Fn(TerminalId) -> u64) -> Cheapest {
+        let mut users = vec![SmallVec::<[NodeId; 2]>::new(); self.nodes.len()];
+        for id in self.ids() {
+            let mut uses = |node: NodeId| users[node.index()].push(id);
+            match self.node(id) {
+                Node::Return => {}
+                Node::Fork(ways) => ways.iter().copied().for_each(uses),
+                Node::Take(_, next) => uses(*next),
+                Node::Call(rule, next) => [self.entry(*rule), *next].into_iter().for_each(uses),
+            }
+        }
+        let mut costs = vec![NEVER; self.nodes.len()];
+        let mut ways = vec![NodeId::DEAD; self.nodes.len()];
+        let mut queue = BinaryHeap::from([Reverse((0, NodeId::RETURN, NodeId::RETURN))]);
+        while let Some(Reverse((cost, node, way))) = queue.pop() {
+            if costs[node.index()] != NEVER {
+                continue;
+            }
+            (costs[node.index()], ways[node.index()]) = (cost, way);
+            for &user in &users[node.index()] {
+                let cost = match *self.node(user) {
+                    Node::Take(terminal, _) => plus(price(terminal), cost),
+                    Node::Call(rule, next) => plus(costs[self.entry(rule).index()], costs[next.index()]),
+                    Node::Return | Node::Fork(_) => cost,
+                };
+                if cost != NEVER {
+                    queue.push(Reverse((cost, user, node)));
+                }
+            }
+        }
+        Cheapest { costs, ways }
+    }
+}
+
+/// The sum of two costs.
+#[inline]
+pub(crate) fn plus(a: u64, b: u64) -> u64 {
+    if a == NEVER || b == NEVER { NEVER } else { a.saturating_add(b).min(NEVER - 1) }
+}

@@ -1,0 +1,195 @@
+//! Copies a user's grammar into a draft, giving each terminal the scope of what it ignores.
+//!
+//! Under indentation, line ends are ignored inside brackets. So a rule that is used both inside and
+//! outside them is copied twice, and the parser need not count brackets.
+
+use std::cmp::Ordering;
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::Ending;
+use tokensieve_cfg::{Expr, Fault, Lexer, Pattern, RuleId, TerminalId};
+
+use super::draft::{BARE, Draft, Terminal, nothing};
+use super::source::{Leaf, Source};
+use crate::lex::{Kind, Spec};
+use crate::{Error, Result};
+
+struct Copier<'c, 'a> {
+    draft: &'c mut Draft<'a>,
+    source: &'c Source,
+    /// The scopes outside and inside brackets.
+    scopes: [usize; 2],
+    kinds: FxHashMap<TerminalId, Kind>,
+    terminals: FxHashMap<(TerminalId, bool), TerminalId>,
+    rules: FxHashMap<(RuleId, bool), RuleId>,
+    pending: Vec<(RuleId, bool)>,
+}
+
+impl Draft<'_> {
+    /// Lays out `source`. Unless it `is_whole`, other parts may follow, and so the ignored text at
+    /// its end need not take its longest match.
+    pub(super) fn grammar(&mut self, source: &Source, is_whole: bool) -> Result<Expr, Error> {
+        let grammar = &source.grammar;
+        let mut copier = Copier {
+            draft: self,
+            source,
+            scopes: [BARE; 2],
+            kinds: FxHashMap::default(),
+            terminals: FxHashMap::default(),
+            rules: FxHashMap::default(),
+            pending: Vec::new(),
+        };
+        let newline = grammar.indentation.as_ref().map(|indentation| indentation.newline);
+        let ignored = || grammar.ignored.iter().copied();
+        copier.scopes = [copier.scope(ignored())?, copier.scope(ignored().chain(newline))?];
+        let start = Expr::Rule(copier.rule(grammar.start, false));
+        while let Some((rule, is_inside)) = copier.pending.pop() {
+            copier.copy_rule(rule, is_inside)?;
+        }
+        let mut trailing = Vec::new();
+        for id in ignored() {
+            let kind = copier.kind(id)?;
+            trailing.push(match is_whole {
+                true => Expr::Terminal(copier.add(id, longest(kind, id, source), BARE)),
+                false => copier.draft.leaf(kind, BARE),
+            });
+        }
+        Ok(Expr::Sequence(vec![start, Expr::Choice(trailing).repeat(0, None)]))
+    }
+}
+
+impl Copier<'_, '_> {
+    fn scope(&mut self, ignored: impl Iterator<Item = TerminalId>) -> Result<usize, Error> {
+        let (scope, mut terminals) = (self.draft.scopes.len(), Vec::new());
+        for id in ignored {
+            let kind = self.kind(id)?;
+            if !matches!(kind, Kind::Text(_)) {
+                let terminal = &self.source.terminals[id.0 as usize];
+                let reason = format!("only text can be ignored, and {} is not", terminal.name);
+                return Err(Fault::at(reason, terminal.span.clone()).into());
+            }
+            terminals.push(self.add(id, longest(kind, id, self.source), scope));
+        }
+        if terminals.is_empty() {
+            return Ok(BARE);
+        }
+        self.draft.scopes.push(terminals);
+        Ok(scope)
+    }
+
+    fn kind(&mut self, id: TerminalId) -> Result<Kind, Error> {
+        if let Some(kind) = self.kinds.get(&id) {
+            return Ok(kind.clone());
+        }
+        let kind = match &self.source.leaves[id.0 as usize] {
+            Leaf::Text(spec) => Kind::Text(spec.clone()),
+            Leaf::Json(language) => self.draft.schema(language)?,
+            Leaf::Token(token) => self.draft.token(token)?,
+            Leaf::Declared => nothing(),
+        };
+        self.kinds.insert(id, kind.clone());
+        Ok(kind)
+    }
+
+    fn add(&mut self, id: TerminalId, kind: Kind, scope: usize) -> TerminalId {
+        let is_greedy = self.source.grammar.lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
+        let origin = Some(self.source.terminals[id.0 as usize].clone());
+        self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy })
+    }
+
+    fn terminal(&mut self, id: TerminalId, is_inside: bool) -> Result<TerminalId, Error> {
+        if let Some(&known) = self.terminals.get(&(id, is_inside)) {
+            return Ok(known);
+        }
+        let kind = match &self.source.grammar.indentation {
+            Some(rules) if is_inside && [rules.newline, rules.indent, rules.dedent].contains(&id) => {
+                nothing()
+            }
+            Some(rules) if id == rules.indent => Kind::Indent,
+            Some(rules) if id == rules.dedent => Kind::Dedent,
+            Some(rules) if id == rules.newline => match longest(self.kind(id)?, id, self.source) {
+                Kind::Text(spec) => Kind::Text(Spec { tab_width: Some(rules.tab_width), ..spec }),
+                kind => kind,
+            },
+            _ => self.kind(id)?,
+        };
+        let copy = self.add(id, kind, self.scopes[usize::from(is_inside)]);
+        self.terminals.insert((id, is_inside), copy);
+        Ok(copy)
+    }
+
+    fn rule(&mut self, id: RuleId, is_inside: bool) -> RuleId {
+        if let Some(&known) = self.rules.get(&(id, is_inside)) {
+            return known;
+        }
+        let (grammar, copy) = (&self.source.grammar, self.draft.add_rule(Expr::Choice(Vec::new())));
+        let (written, rule) = (&grammar.rules[id.0 as usize], &mut self.draft.rules[copy.0 as usize]);
+        rule.origin = Some((written.name.clone(), written.span.clone()));
+        rule.family = self.rules.get(&(id, !is_inside)).copied().unwrap_or(copy);
+        rule.is_bare = self.scopes == [BARE; 2] && grammar.lexer == Lexer::Exact;
+        self.rules.insert((id, is_inside), copy);
+        self.pending.push((id, is_inside));
+        copy
+    }
+
+    fn copy_rule(&mut self, id: RuleId, is_inside: bool) -> Result<(), Error> {
+        let (rule, mut open) = (&self.source.grammar.rules[id.0 as usize], Some(0));
+        let body = self.copy(&rule.body, is_inside, &mut open)?;
+        if open != Some(0) {
+            let reason = format!(
+                "with indentation, a bracket must close in the rule that opens it, unlike in `{}`",
+                rule.name
+            );
+            return Err(Fault::at(reason, rule.span.clone()).into());
+        }
+        self.draft.rules[self.rules[&(id, is_inside)].0 as usize].body = body;
+        Ok(())
+    }
+
+    /// `open` counts the rule's own open brackets, and becomes `None` if that has no one answer.
+    fn copy(&mut self, expr: &Expr, is_inside: bool, open: &mut Option<u32>) -> Result<Expr, Error> {
+        let (before, is_here_inside) = (*open, is_inside || *open != Some(0));
+        tokensieve_schema::deep(|| match expr {
+            Expr::Rule(id) => Ok(Expr::Rule(self.rule(*id, is_here_inside))),
+            Expr::Terminal(id) => {
+                if let Some(rules) = &self.source.grammar.indentation {
+                    *open = match rules.open.contains(id).cmp(&rules.close.contains(id)) {
+                        Ordering::Greater => before.map(|open| open + 1),
+                        Ordering::Less => before.and_then(|open| open.checked_sub(1)),
+                        Ordering::Equal => before,
+                    };
+                }
+                self.terminal(*id, is_here_inside).map(Expr::Terminal)
+            }
+            Expr::Sequence(parts) => {
+                let parts = parts.iter().map(|part| self.copy(part, is_inside, open));
+                parts.collect::<Result<_, _>>().map(Expr::Sequence)
+            }
+            Expr::Choice(parts) => {
+                let mut copies = Vec::with_capacity(parts.len());
+                for part in parts {
+                    let mut after = before;
+                    copies.push(self.copy(part, is_inside, &mut after)?);
+                    *open = after.filter(|_| copies.len() == 1 || after == *open);
+                }
+                Ok(Expr::Choice(copies))
+            }
+            Expr::Repeat { item, min, max } => {
+                let item = self.copy(item, is_inside, open)?;
+                *open = before.filter(|_| before == *open);
+                Ok(item.repeat(*min, *max))
+            }
+        })
+    }
+}
+
+/// `kind`, taking its longest match unless it takes its first.
+fn longest(kind: Kind, id: TerminalId, source: &Source) -> Kind {
+    let is_literal = matches!(source.terminals[id.0 as usize].pattern, Pattern::Literal { .. });
+    match kind {
+        Kind::Text(spec) if spec.ending != Ending::First && !is_literal => {
+            Kind::Text(Spec { rivals: Some(spec.expression.clone()), ..spec })
+        }
+        kind => kind,
+    }
+}

@@ -1,0 +1,108 @@
+//! A grammar whose terminals have been read, which is all that needs no vocabulary.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::{Ending, Expression};
+use tokensieve_cfg::{Expr, Fault, Grammar, Pattern, Terminal, TerminalId, Token};
+use tokensieve_json::{JsonLanguage, JsonOptions, Whitespace};
+use tokensieve_schema::{ReadOptions, Schema};
+
+use super::visit;
+use crate::lex::Spec;
+
+/// How a schema within a grammar is spelled: as one on its own is by default.
+const JSON_OPTIONS: JsonOptions = JsonOptions {
+    any_order: false,
+    whitespace: Whitespace::Flexible,
+    closed: false,
+    max_digits: Some(40),
+};
+
+pub(crate) struct Source {
+    pub grammar: Grammar,
+    /// By terminal. Those that nothing uses are left as declared.
+    pub leaves: Vec<Leaf>,
+    /// By terminal, shared with whatever is made from it.
+    pub terminals: Vec<Arc<Terminal>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Leaf {
+    Text(Spec),
+    Json(JsonLanguage),
+    Token(Token),
+    Declared,
+}
+
+impl Source {
+    pub fn new(grammar: &Grammar) -> Result<Self, Fault> {
+        let mut leaves = vec![Leaf::Declared; grammar.terminals.len()];
+        let mut known = FxHashMap::default();
+        for TerminalId(id) in used_terminals(grammar) {
+            let terminal = &grammar.terminals[id as usize];
+            if !known.contains_key(&terminal.pattern) {
+                known.insert(&terminal.pattern, read(terminal)?);
+            }
+            leaves[id as usize] = known[&terminal.pattern].clone();
+        }
+        let terminals = grammar.terminals.iter().cloned().map(Arc::new).collect();
+        Ok(Self { grammar: grammar.clone(), leaves, terminals })
+    }
+}
+
+fn used_terminals(grammar: &Grammar) -> Vec<TerminalId> {
+    let mut used = grammar.ignored.clone();
+    used.extend(grammar.indentation.as_ref().map(|indentation| indentation.newline));
+    let (mut is_reached, mut pending) = (vec![false; grammar.rules.len()], vec![grammar.start]);
+    while let Some(rule) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[rule.0 as usize], true) {
+            visit(&grammar.rules[rule.0 as usize].body, |expr| match *expr {
+                Expr::Rule(rule) => pending.push(rule),
+                Expr::Terminal(terminal) => used.push(terminal),
+                _ => {}
+            });
+        }
+    }
+    crate::table::distinct(used)
+}
+
+fn read(terminal: &Terminal) -> Result<Leaf, Fault> {
+    let fault = |reason: String, is_limit| Fault {
+        reason: format!("in the terminal {}: {reason}", terminal.name),
+        span: Some(terminal.span.clone()),
+        is_limit,
+    };
+    let regex = |source: &str| {
+        Expression::regex_within(source).map_err(|error| fault(error.to_string(), error.is_limit()))
+    };
+    Ok(match &terminal.pattern {
+        Pattern::Literal { text, ignore_case: false } => {
+            Leaf::Text(Spec::plain(Expression::literal(text)))
+        }
+        Pattern::Literal { text, ignore_case: true } => {
+            let escaped: String = text.chars().map(|c| format!(r"\U{:08x}", c as u32)).collect();
+            Leaf::Text(Spec::plain(regex(&format!("(?i){escaped}"))?))
+        }
+        Pattern::Regex { source, lazy } => {
+            let expression = regex(source)?;
+            if expression.outline().reach_behind > 1 {
+                let reason = "a look-behind may read only one character before the terminal";
+                return Err(fault(reason.to_owned(), false));
+            }
+            let ending = match (lazy, expression.outline().has_assertions) {
+                (true, _) => Ending::First,
+                (false, true) => Ending::Open,
+                (false, false) => Ending::Whole,
+            };
+            Leaf::Text(Spec { ending, ..Spec::plain(expression) })
+        }
+        Pattern::Json(text) => {
+            let schema = Schema::read(text, &ReadOptions::default())
+                .map_err(|error| fault(error.to_string(), error.is_limit()))?;
+            Leaf::Json(JsonLanguage::new(schema, JSON_OPTIONS))
+        }
+        Pattern::Token(token) => Leaf::Token(token.clone()),
+        Pattern::Declared => Leaf::Declared,
+    })
+}

@@ -1,0 +1,70 @@
+//! Small sets that say how a text may begin.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign};
+
+/// A set of slots. Each ASCII character has its own, except that slot 0 also stands for every other
+/// character, and slot 1 for the terminals that are not text. So a set can only rule things out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Starts(u128);
+
+/// The slot of special tokens and of changes in indentation.
+pub(crate) const MARK_SLOT: u8 = 1;
+
+/// The slot of a character, or of a character's first byte.
+#[inline]
+pub(crate) fn slot_of(code: impl Into<u32>) -> u8 {
+    let code = code.into();
+    if code < 128 { code as u8 } else { 0 }
+}
+
+impl Starts {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u128::MAX);
+    pub const MARK: Self = Self::of(MARK_SLOT);
+
+    #[inline]
+    pub const fn of(slot: u8) -> Self {
+        Self(1 << slot)
+    }
+
+    #[inline]
+    pub fn has(self, slot: u8) -> bool {
+        self.0 >> slot & 1 == 1
+    }
+
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Starts {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Starts {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl BitAnd for Starts {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl FromIterator<Starts> for Starts {
+    fn from_iter<T: IntoIterator<Item = Self>>(sets: T) -> Self {
+        sets.into_iter().fold(Self::NONE, Self::bitor)
+    }
+}

@@ -1,0 +1,98 @@
+//! The general parser and its token masks.
+//!
+//! A [`Blueprint`] is a grammar, or any constraints put together. `compile` turns it into a network
+//! of rules over lexemes, `lex` runs the lexemes, and `parse` defines the language one character
+//! at a time. `mask` finds the same answer for a whole vocabulary, and `budget` finds ways to
+//! finish in time.
+//!
+//! ```
+//! use tokensieve_grammar::{Blueprint, GrammarLanguage};
+//!
+//! let item = Blueprint::delimiter("ab").repeat(1, None, Some(Blueprint::delimiter(",")))?;
+//! let list = GrammarLanguage::new(Blueprint::sequence(vec![item, Blueprint::delimiter(".")])?);
+//! assert!(list.try_match(b"ab,ab.")?? && !list.try_match(b"ab,.")??);
+//! # Ok::<(), tokensieve_grammar::Error>(())
+//! ```
+
+mod blueprint;
+mod budget;
+mod compile;
+mod index;
+mod language;
+mod lex;
+mod mask;
+mod parse;
+mod table;
+
+pub use blueprint::{Blueprint, FreeText};
+pub use index::{GrammarIndex, GrammarState};
+pub use language::GrammarLanguage;
+pub use mask::GrammarTables;
+use tokensieve_cfg::Fault;
+
+/// Why a blueprint cannot be made or compiled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// It is malformed, empty or too large.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// The vocabulary can write none of its texts, for want of this character.
+    #[error("the vocabulary cannot spell {0:?}")]
+    Unspellable(char),
+    /// It names a token that the vocabulary lacks.
+    #[error("this vocabulary has no token {0}")]
+    UnknownToken(String),
+}
+
+/// One call needed more work than it may do.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TooHard(Box<str>);
+
+type Result<T, E = TooHard> = std::result::Result<T, E>;
+
+impl Error {
+    fn unplaced(reason: impl Into<String>) -> Self {
+        Self::Fault(Fault { reason: reason.into(), span: None, is_limit: false })
+    }
+}
+
+impl From<TooHard> for Error {
+    fn from(error: TooHard) -> Self {
+        Self::Fault(Fault::limit(error.0, None))
+    }
+}
+
+impl From<tokensieve_automata::Error> for TooHard {
+    #[cold]
+    fn from(error: tokensieve_automata::Error) -> Self {
+        Self(error.to_string().into())
+    }
+}
+
+impl From<tokensieve_json::Error> for TooHard {
+    #[cold]
+    fn from(error: tokensieve_json::Error) -> Self {
+        Self(error.to_string().into())
+    }
+}
+
+/// The work that the current call may still do.
+#[derive(Debug)]
+struct Fuel(usize);
+
+impl Fuel {
+    const FULL: Self = Self(40_000_000);
+
+    #[inline]
+    fn spend(&mut self, work: usize) -> Result<()> {
+        self.0 = self.0.checked_sub(work).ok_or_else(Self::run_out)?;
+        Ok(())
+    }
+
+    #[cold]
+    fn run_out() -> TooHard {
+        let limit = Self::FULL.0;
+        TooHard(format!("the grammar is too ambiguous: one step took over {limit} operations").into())
+    }
+}

@@ -1,0 +1,180 @@
+//! What is left of tokens once some lexemes have been read off their front.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+use tokensieve_vocab::{TokenId, Utf8, Utf8Step};
+
+use crate::lex::{Starts, slot_of};
+
+/// The end of one token, as offsets into the bytes of all tokens. It is never empty, and is UTF-8
+/// except that its last character may be unfinished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Piece {
+    /// The token, under the slot of the first byte, under the mark of doubt.
+    tag: u32,
+    pub at: u32,
+    pub end: u32,
+}
+
+const SLOT_SHIFT: u32 = 24;
+const DOUBT: u32 = 1 << 31;
+
+/// Distinct pieces, by slot. Cloning is O(1).
+#[derive(Clone, Debug)]
+pub(crate) struct Pieces(Arc<Sorted>);
+
+#[derive(Debug)]
+struct Sorted {
+    pieces: Box<[Piece]>,
+    starts: Starts,
+    hash: u64,
+}
+
+/// Pieces that all stand at one seam between lexemes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Group {
+    pub pieces: Pieces,
+    /// Only the pieces in these slots belong to it.
+    pub slots: Starts,
+    /// The character under way, which each piece goes on with.
+    pub lead: Utf8,
+    /// Stands for the character before each piece.
+    pub previous: Option<char>,
+}
+
+/// The next thing in a piece.
+pub(crate) enum Next {
+    Char(char),
+    /// It ends within this character.
+    Unfinished(Utf8),
+    End,
+}
+
+/// Reads the characters of a piece.
+#[derive(Clone, Copy)]
+pub(crate) struct Chars<'t> {
+    text: &'t [u8],
+    pub at: usize,
+    partial: Utf8,
+}
+
+impl Piece {
+    pub fn new(token: TokenId, range: Range<u32>, text: &[u8]) -> Self {
+        Self { tag: token.0, at: 0, end: range.end }.from(range.start as usize, text)
+    }
+
+    /// The part from `at` on.
+    #[inline]
+    pub fn from(self, at: usize, text: &[u8]) -> Self {
+        let slot = u32::from(slot_of(text[at])) << SLOT_SHIFT;
+        Self { tag: self.token().0 | slot | (self.tag & DOUBT), at: at as u32, ..self }
+    }
+
+    #[inline]
+    pub fn token(self) -> TokenId {
+        TokenId(self.tag & ((1 << SLOT_SHIFT) - 1))
+    }
+
+    #[inline]
+    pub fn slot(self) -> u8 {
+        ((self.tag & !DOUBT) >> SLOT_SHIFT) as u8
+    }
+
+    /// Whether only reading the whole token can tell if a guard lets its last character finish.
+    #[inline]
+    pub fn is_doubtful(self) -> bool {
+        self.tag & DOUBT != 0
+    }
+
+    pub fn doubted(self) -> Self {
+        Self { tag: self.tag | DOUBT, ..self }
+    }
+
+    #[inline]
+    pub fn chars(self, lead: Utf8, text: &[u8]) -> Chars<'_> {
+        Chars { text: &text[..self.end as usize], at: self.at as usize, partial: lead }
+    }
+}
+
+impl Hash for Piece {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.tag) << 32 | u64::from(self.at));
+    }
+}
+
+impl Chars<'_> {
+    #[inline]
+    pub fn next(&mut self) -> Next {
+        while let Some(&byte) = self.text.get(self.at) {
+            self.at += 1;
+            match self.partial.push(byte) {
+                Utf8Step::Char(char) => {
+                    self.partial = Utf8::default();
+                    return Next::Char(char);
+                }
+                Utf8Step::Partial(partial) => self.partial = partial,
+                Utf8Step::Invalid => unreachable!("a piece is UTF-8"),
+            }
+        }
+        if self.partial.is_boundary() { Next::End } else { Next::Unfinished(self.partial) }
+    }
+
+    /// The slot of what comes next, unless nothing does.
+    #[inline]
+    pub fn peek(&self) -> Option<u8> {
+        self.text.get(self.at).map(|&byte| slot_of(byte))
+    }
+}
+
+impl Pieces {
+    pub fn new(mut pieces: Vec<Piece>) -> Self {
+        pieces.sort_by_key(|piece| (u64::from(piece.slot()) << 33) | (u64::from(piece.at) << 1) | u64::from(piece.is_doubtful()));
+        pieces.dedup_by_key(|piece| piece.at);
+        let starts = pieces.iter().map(|piece| Starts::of(piece.slot())).collect();
+        let hash = FxBuildHasher.hash_one(&pieces);
+        Self(Arc::new(Sorted { pieces: pieces.into(), starts, hash }))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.pieces.len()
+    }
+}
+
+impl PartialEq for Pieces {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.pieces == other.0.pieces)
+    }
+}
+
+impl Eq for Pieces {}
+
+impl Hash for Pieces {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
+impl Group {
+    pub fn new(pieces: Pieces, lead: Utf8, previous: Option<char>) -> Self {
+        Self { slots: pieces.0.starts, pieces, lead, previous }
+    }
+
+    /// Its pieces in `slots`.
+    pub fn within(&self, slots: Starts) -> Self {
+        Self { slots: self.slots & slots, ..self.clone() }
+    }
+
+    /// Each slot with its pieces.
+    pub fn buckets(&self) -> impl Iterator<Item = (u8, &[Piece])> {
+        let mut rest = &self.pieces.0.pieces[..];
+        let buckets = std::iter::from_fn(move || {
+            let slot = rest.first()?.slot();
+            let bucket = rest.split_off(..rest.partition_point(|piece| piece.slot() == slot))?;
+            Some((slot, bucket))
+        });
+        buckets.filter(|bucket| self.slots.has(bucket.0))
+    }
+}

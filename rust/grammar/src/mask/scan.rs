@@ -1,0 +1,211 @@
+//! Reads one lexeme off the front of a group of pieces. This is the only work that touches tokens.
+
+use std::collections::BTreeMap;
+
+use tokensieve_json::JsonState;
+use tokensieve_vocab::{TokenId, TokenSet, Utf8};
+
+use super::pieces::{Chars, Group, Next, Piece, Pieces};
+use super::tables::GrammarTables;
+use crate::Result;
+use crate::lex::{Cursor, Guards, LexemeId, Lexer, Lexicon, Starts};
+use crate::parse::Column;
+
+/// How a lexeme divides a group.
+#[derive(Default)]
+pub(crate) struct Scan {
+    /// The tokens that it holds to their end. Where else they could be divided does not matter.
+    pub inside: TokenSet,
+    pub doubtful: Vec<TokenId>,
+    /// What is left of the others, wherever it could end: by the column and the last character.
+    pub exits: Vec<(Column, Option<char>, Pieces)>,
+}
+
+/// A place where a piece may leave a lexeme, before its guards are consulted.
+pub(crate) struct Exit {
+    piece: Piece,
+    last: char,
+    cursor: Cursor,
+    column: Column,
+}
+
+/// The part of a scan that needs only one lexer.
+pub(crate) struct Reading {
+    inside: TokenSet,
+    doubtful: Vec<TokenId>,
+    exits: Vec<Exit>,
+}
+
+/// Where a piece that stays inside a lexeme ends.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Ending {
+    pub cursor: Cursor,
+    /// The character that is under way after `cursor`, if any.
+    pub unfinished: Utf8,
+}
+
+/// Reads `group` from `cursor`, keeping the exits whose rest starts within `follow`.
+pub(crate) fn read(lexer: &mut Lexer, cursor: Cursor, follow: Starts, group: &Group, tables: &GrammarTables) -> Result<Reading> {
+    let (mut inside, mut doubtful) = (Vec::new(), Vec::new());
+    let exits = walk(lexer, cursor, follow, group, tables, |piece, _| {
+        if piece.is_doubtful() { &mut doubtful } else { &mut inside }.push(piece.token());
+    })?;
+    Ok(Reading { inside: TokenSet::from_ids(inside, tables.vocab().words()), doubtful, exits })
+}
+
+/// Shows `stays` each piece that stays inside, and returns the exits of the others.
+#[inline]
+pub(crate) fn walk(
+    lexer: &mut Lexer,
+    start: Cursor,
+    follow: Starts,
+    group: &Group,
+    tables: &GrammarTables,
+    mut stays: impl FnMut(Piece, Ending),
+) -> Result<Vec<Exit>> {
+    let (text, mut exits) = (tables.text(), Vec::new());
+    for (slot, bucket) in group.buckets() {
+        if slot != 0 && lexer.step(start, slot.into())?.is_none() {
+            continue;
+        }
+        for &piece in bucket {
+            let (mut chars, mut cursor) = (piece.chars(group.lead, text), start);
+            let (known_exits, mut column) = (exits.len(), Column::default());
+            let unfinished = loop {
+                match chars.next() {
+                    Next::End => break Some(Utf8::default()),
+                    Next::Unfinished(partial) => break lexer.takes_any(cursor, partial)?.then_some(partial),
+                    Next::Char(last) => {
+                        let Some(next) = lexer.step(cursor, last)? else { break None };
+                        cursor = next;
+                        if let Some(tab_width) = lexer.tab_width {
+                            column = column.push(last.into(), tab_width);
+                        }
+                        if lexer.can_end(cursor) && chars.peek().is_some_and(|next| follow.has(next)) {
+                            exits.push(Exit { piece: piece.from(chars.at, text), last, cursor, column });
+                        }
+                    }
+                }
+            };
+            if let Some(unfinished) = unfinished {
+                exits.truncate(known_exits);
+                stays(piece, Ending { cursor, unfinished });
+            }
+        }
+    }
+    Ok(exits)
+}
+
+impl Reading {
+    /// Keeps the exits that the lexeme's guards allow.
+    pub fn finish(self, lexicon: &mut Lexicon, lexeme: LexemeId, text: &[u8]) -> Result<Scan> {
+        let mut exits = Exits::default();
+        for Exit { piece, last, cursor, column } in self.exits {
+            let is_guarded = lexicon.lexer(lexeme).is_guarded;
+            let guards = if is_guarded { lexicon.guards_after(lexeme, cursor) } else { Guards::new() };
+            if let Some(piece) = guarded(lexicon, guards, piece, piece.chars(Utf8::default(), text))? {
+                exits.add(column, lexicon.representative(Some(last))?, piece);
+            }
+        }
+        Ok(Scan { inside: self.inside, doubtful: self.doubtful, exits: exits.into_groups() })
+    }
+}
+
+#[derive(Default)]
+struct Exits(BTreeMap<(Column, Option<char>), Vec<Piece>>);
+
+impl Exits {
+    #[inline]
+    fn add(&mut self, column: Column, previous: Option<char>, piece: Piece) {
+        self.0.entry((column, previous)).or_default().push(piece);
+    }
+
+    fn into_groups(self) -> Vec<(Column, Option<char>, Pieces)> {
+        self.0.into_iter().map(|((column, previous), pieces)| (column, previous, Pieces::new(pieces))).collect()
+    }
+}
+
+/// `piece`, unless its `chars` fail one of `guards`.
+#[inline]
+pub(crate) fn guarded(lexicon: &mut Lexicon, mut guards: Guards, piece: Piece, mut chars: Chars) -> Result<Option<Piece>> {
+    while !guards.is_empty() {
+        match chars.next() {
+            Next::End => break,
+            Next::Char(char) if lexicon.pass(&mut guards, char)? => {}
+            Next::Char(_) => return Ok(None),
+            Next::Unfinished(partial) => {
+                let (mut passes, mut fails) = (false, false);
+                for char in lexicon.samples(partial.range()) {
+                    *if lexicon.pass(&mut guards.clone(), char)? { &mut passes } else { &mut fails } = true;
+                    if passes && fails {
+                        return Ok(Some(piece.doubted()));
+                    }
+                }
+                return Ok(passes.then_some(piece));
+            }
+        }
+    }
+    Ok(Some(piece))
+}
+
+/// The pieces of `group` that fail none of `guards`.
+pub(crate) fn filter(lexicon: &mut Lexicon, guards: &Guards, group: &Group, text: &[u8]) -> Result<Group> {
+    // Most guards are settled by one character, and then whole slots stay or go.
+    let (mut slots, mut kept, mut is_changed) = (Starts::NONE, Vec::new(), false);
+    for (slot, bucket) in group.buckets() {
+        let mut pending = guards.clone();
+        if slot != 0 && !lexicon.pass(&mut pending, slot.into())? {
+            continue;
+        }
+        slots |= Starts::of(slot);
+        if !pending.is_empty() {
+            let mut survivors = Vec::new();
+            for &piece in bucket {
+                survivors.extend(guarded(lexicon, guards.clone(), piece, piece.chars(group.lead, text))?);
+            }
+            is_changed |= survivors != bucket;
+            kept.push((slot, survivors));
+        }
+    }
+    let group = group.within(slots);
+    if !is_changed {
+        return Ok(group);
+    }
+    let survivors = |(slot, bucket)| kept.iter().find(|kept| kept.0 == slot).map_or(bucket, |kept| &kept.1[..]);
+    let pieces = group.buckets().map(survivors).collect::<Vec<_>>().concat();
+    Ok(Group::new(Pieces::new(pieces), group.lead, group.previous))
+}
+
+/// Like [`walk`], from the start of a JSON value.
+pub(crate) fn walk_value(
+    start: &JsonState,
+    group: &Group,
+    text: &[u8],
+    mut stays: impl FnMut(Piece, &JsonState) -> Result<()>,
+) -> Result<Vec<(Piece, char)>> {
+    let mut exits = Vec::new();
+    for &piece in group.buckets().filter(|bucket| bucket.0 != 0).flat_map(|bucket| bucket.1) {
+        let bytes = &text[piece.at as usize..piece.end as usize];
+        match start.read(bytes)? {
+            Some(end) => stays(piece, &end)?,
+            None => {
+                let ends = start.ends_within(bytes)?.into_iter();
+                exits.extend(ends.map(|end| (piece.from(piece.at as usize + end, text), char::from(bytes[end - 1]))));
+            }
+        }
+    }
+    Ok(exits)
+}
+
+/// Reads a value of `schema` off `group`.
+pub(crate) fn scan_value(lexicon: &mut Lexicon, schema: usize, group: &Group, tables: &GrammarTables) -> Result<Scan> {
+    let (mut inside, mut doubtful, mut exits) = (Vec::new(), Vec::new(), Exits::default());
+    let ends = walk_value(&lexicon.schemas[schema].start, group, tables.text(), |piece, _| {
+        if piece.is_doubtful() { &mut doubtful } else { &mut inside }.push(piece.token());
+        Ok(())
+    })?;
+    for (piece, last) in ends {
+        exits.add(Column::default(), lexicon.representative(Some(last))?, piece);
+    }
+    Ok(Scan { inside: TokenSet::from_ids(inside, tables.vocab().words()), doubtful, exits: exits.into_groups() })
+}

@@ -1,0 +1,72 @@
+//! The tokens that finish an embedded JSON value and go on into what follows it.
+//!
+//! The JSON machine's own masks leave them out. For each set of stacks, the tokens whose tail those
+//! stacks take are listed once, in a trie of their heads that the JSON machine then walks.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_json::{JsonState, Nesting};
+use tokensieve_vocab::{TokenId, Trie};
+
+use super::Masker;
+use crate::Result;
+use crate::lex::slot_of;
+use crate::parse::{BlocksId, Point, StackId};
+
+/// Deeper values share one trie. Few tokens close so many.
+const DEEPEST: usize = 6;
+/// About the bytes that one head takes in a trie.
+const HEAD_BYTES: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Seams {
+    /// The tokens, and the places in them, from which the stacks take the rest.
+    tails: FxHashMap<(StackId, BlocksId), Arc<[(TokenId, usize)]>>,
+    heads: FxHashMap<(StackId, BlocksId, Nesting), Arc<Trie>>,
+}
+
+impl Masker<'_> {
+    /// Adds to `tokens` those that end `value` before their own end, if `stack` takes the rest.
+    pub fn crossing(&mut self, value: &JsonState, stack: StackId, blocks: BlocksId, tokens: &mut Vec<TokenId>) -> Result<()> {
+        if self.parser.stacks.edges(stack).is_empty() {
+            return Ok(());
+        }
+        let key = (stack, blocks, value.nesting(DEEPEST));
+        if !self.cache.seams.heads.contains_key(&key) {
+            let (vocab, tails) = (self.tables.vocab(), self.tails(stack, blocks)?);
+            let heads = tails.iter().map(|&(token, end)| (token, &vocab.bytes(token)[..end]));
+            let heads = Trie::new(heads.filter(|head| could_close(head.1, key.2)));
+            self.cache.memory += HEAD_BYTES * heads.nodes();
+            self.cache.seams.heads.insert(key, Arc::new(heads));
+        }
+        Ok(value.endings(&self.cache.seams.heads[&key], tokens)?)
+    }
+
+    fn tails(&mut self, stack: StackId, blocks: BlocksId) -> Result<Arc<[(TokenId, usize)]>> {
+        if let Some(known) = self.cache.seams.tails.get(&(stack, blocks)) {
+            return Ok(known.clone());
+        }
+        let (starts, mut tails) = (self.parser.stacks[stack].starts, Vec::new());
+        for &(token, end) in self.tables.json_seams() {
+            let (head, tail) = self.tables.vocab().bytes(token).split_at(end);
+            let after = || Point::between(stack, blocks, head.last().map(|&byte| byte.into()));
+            if starts.has(slot_of(tail[0])) && self.parser.read(&after(), tail)?.is_some() {
+                tails.push((token, end));
+            }
+        }
+        let tails: Arc<[_]> = tails.into();
+        self.cache.memory += HEAD_BYTES + size_of_val(&*tails);
+        self.cache.seams.tails.insert((stack, blocks), tails.clone());
+        Ok(tails)
+    }
+}
+
+fn could_close(mut head: &[u8], Nesting { containers, is_in_string }: Nesting) -> bool {
+    if is_in_string {
+        let Some(quote) = head.iter().position(|&byte| byte == b'"') else { return false };
+        head = &head[quote..];
+    }
+    let is_closer = |byte: &u8| b"]}".contains(byte);
+    containers == 0 || (head.last().is_some_and(is_closer) && head.iter().copied().filter(is_closer).count() >= containers)
+}

@@ -1,0 +1,117 @@
+//! What every grammar needs of one vocabulary. Each table is built when first used.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use tokensieve_json::JsonTables;
+use tokensieve_regular::Sieve;
+use tokensieve_vocab::{TokenId, Trie, Utf8, Vocabulary};
+
+use super::pieces::{Piece, Pieces};
+
+/// A vocabulary, ready for grammars.
+pub struct GrammarTables {
+    pub(crate) sieve: Arc<Sieve>,
+    pub(crate) json: Arc<JsonTables>,
+    texts: OnceLock<Texts>,
+    specials: OnceLock<Trie>,
+    seams: OnceLock<Vec<(TokenId, usize)>>,
+}
+
+struct Texts {
+    /// The bytes of all text tokens, in the order in which they are scanned.
+    bytes: Vec<u8>,
+    /// The tokens that are UTF-8 from a character boundary.
+    whole: Pieces,
+    /// Those that are not.
+    others: Vec<Piece>,
+}
+
+impl GrammarTables {
+    /// Builds nothing yet.
+    pub fn new(sieve: Arc<Sieve>, json: Arc<JsonTables>) -> Self {
+        Self { sieve, json, texts: OnceLock::new(), specials: OnceLock::new(), seams: OnceLock::new() }
+    }
+
+    #[inline]
+    pub(crate) fn vocab(&self) -> &Vocabulary {
+        self.sieve.vocab()
+    }
+
+    /// The bytes that pieces point into.
+    #[inline]
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.texts().bytes
+    }
+
+    /// The tokens that may come after `lead`, as far as UTF-8 goes.
+    pub(crate) fn pieces_after(&self, lead: Utf8) -> Pieces {
+        let Texts { bytes, whole, others } = self.texts();
+        if lead.is_boundary() {
+            return whole.clone();
+        }
+        let fits = |piece: &Piece| lead.read(&bytes[piece.at as usize..piece.end as usize], |_| ()).is_some();
+        Pieces::new(others.iter().copied().filter(fits).collect())
+    }
+
+    fn texts(&self) -> &Texts {
+        self.texts.get_or_init(|| {
+            let (vocab, mut bytes) = (self.vocab(), Vec::new());
+            let (mut whole, mut others) = (Vec::new(), Vec::new());
+            for &token in vocab.trie().below(vocab.trie().root()) {
+                let start = bytes.len() as u32;
+                bytes.extend_from_slice(vocab.bytes(token));
+                let piece = Piece::new(token, start..bytes.len() as u32, &bytes);
+                if vocab.chars(token).is_some() { &mut whole } else { &mut others }.push(piece);
+            }
+            Texts { bytes, whole: Pieces::new(whole), others }
+        })
+    }
+
+    fn specials(&self) -> &Trie {
+        self.specials.get_or_init(|| {
+            let vocab = self.vocab();
+            let tokens = (0..vocab.listed() as u32).map(TokenId).filter(|&id| !vocab.is_text(id));
+            let named = tokens.map(|token| (token, vocab.bytes(token)));
+            Trie::new(named.filter(|(_, name)| !name.is_empty() && str::from_utf8(name).is_ok()))
+        })
+    }
+
+    /// The first spelling of special tokens in `text`, at its longest, and those tokens.
+    pub(crate) fn first_special(&self, text: &str) -> Option<(Range<usize>, &[TokenId])> {
+        let (trie, text) = (self.specials(), text.as_bytes());
+        (0..text.len()).find_map(|start| {
+            let range = start..start + trie.prefixes(&text[start..]).last()?.0;
+            Some((range.clone(), trie.tokens(trie.descend(trie.root(), &text[range])?)))
+        })
+    }
+
+    /// The special token with this text, or else a token of text.
+    pub(crate) fn token_named(&self, name: &str) -> Option<TokenId> {
+        let find = |trie: &Trie| trie.tokens(trie.descend(trie.root(), name.as_bytes())?).first().copied();
+        find(self.specials()).or_else(|| find(self.vocab().trie()))
+    }
+
+    /// The places within tokens at which a JSON value that began earlier could end.
+    pub(crate) fn json_seams(&self) -> &[(TokenId, usize)] {
+        self.seams.get_or_init(|| {
+            let mut seams = Vec::new();
+            for (token, bytes) in self.vocab().text_tokens() {
+                let ends = (1..bytes.len()).filter(|&end| could_end_value(&bytes[..end]));
+                seams.extend(ends.map(|end| (token, end)));
+            }
+            seams
+        })
+    }
+}
+
+fn could_end_value(head: &[u8]) -> bool {
+    // A lone number or constant may have whitespace before it, and nothing else.
+    let scalar = head.trim_ascii_start();
+    match head.last() {
+        Some(b'}' | b']' | b'"') => true,
+        Some(b'0'..=b'9') => scalar.iter().all(|byte| b"0123456789+-.eE".contains(byte)),
+        Some(b'e' | b'l') => [&b"true"[..], b"false", b"null"].iter().any(|word| word.ends_with(scalar)),
+        _ => false,
+    }
+}

@@ -1,0 +1,251 @@
+//! The symbols of the parser's stacks, made when first needed.
+//!
+//! A symbol stands for the text that some unfinished rules still need. Taking a terminal replaces
+//! it by at most four others. Rules are recognised from their left corner upward, so left
+//! recursion is a loop on one symbol. A symbol that needs nothing more is never pushed, so right
+//! recursion takes no room either.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use tokensieve_cfg::RuleId;
+
+use super::Parser;
+use crate::Result;
+use crate::compile::{NodeId, TerminalId};
+use crate::lex::{Kind, Starts};
+use crate::table::{Id, Table, distinct, ids, run_of};
+
+ids! {
+    SymbolId,
+    GoalId,
+}
+
+/// The symbols that replace one, the top first.
+pub(crate) type Push = SmallVec<[SymbolId; 4]>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Symbol {
+    /// The rest of a rule, from any of these items, or nothing if it `ends`.
+    Rest { items: Arc<[NodeId]>, ends: bool },
+    /// The rest of a goal whose left corner has been read. Each branch is the rest of a rule that
+    /// then becomes the corner, or with no rule, the rest of the goal itself.
+    Corner { goal: GoalId, branches: Arc<[(Option<RuleId>, SymbolId)]>, ends: bool },
+    /// A symbol after ignored text: it must go on with a terminal that the text may stand before.
+    Skipping { symbol: SymbolId, scope: usize, reach: Starts },
+}
+
+pub(crate) struct Facts {
+    /// The terminals that may come first, in order.
+    pub first: Arc<[TerminalId]>,
+    pub starts: Starts,
+    pub is_nullable: bool,
+    /// For the rest of a rule: what its calls seek, and what then remains.
+    pub goal: Option<GoalId>,
+    after_goal: Option<Option<SymbolId>>,
+}
+
+/// Every way to start one of some calls, each given as the rule and the node after it.
+pub(crate) struct Goal {
+    /// A terminal, the rule that starts with it, and the node after it; in order.
+    takes: Box<[(TerminalId, RuleId, NodeId)]>,
+    /// A rule, the rule that starts with it unless that is the goal, and the node after it.
+    pub calls: Arc<[(RuleId, Option<RuleId>, NodeId)]>,
+    first: Box<[TerminalId]>,
+}
+
+#[derive(Default)]
+pub(crate) struct Symbols {
+    pub table: Table<SymbolId, Symbol, Facts>,
+    pub goals: Table<GoalId, Vec<(RuleId, NodeId)>, Goal>,
+    rests: FxHashMap<SmallVec<[NodeId; 4]>, Option<SymbolId>>,
+    corners: FxHashMap<(GoalId, RuleId), Option<SymbolId>>,
+    moves: FxHashMap<(SymbolId, TerminalId), Arc<[Push]>>,
+}
+
+impl Parser {
+    /// The symbol for the rest of a rule from any of `nodes`, unless that is only the empty text.
+    pub fn rest(&mut self, nodes: SmallVec<[NodeId; 4]>) -> Result<Option<SymbolId>> {
+        if let Some(&known) = self.symbols.rests.get(&nodes) {
+            return Ok(known);
+        }
+        let ends = nodes.iter().any(|&node| self.network.ends(node));
+        let items: Arc<[_]> = self.network.items(nodes.iter().copied()).into();
+        self.spend(items.len())?;
+        let symbol = Symbol::Rest { items: items.clone(), ends };
+        let mut found = self.symbols.table.find(&symbol);
+        if found.is_none() {
+            let mut calls = distinct(self.network.calls(&items).collect());
+            // A lone callee is sought for its own sake, so that all its callers share its symbols.
+            if let Some(&(rule, _)) = calls.first().filter(|first| calls.iter().all(|c| c.0 == first.0)) {
+                calls = vec![(rule, NodeId::RETURN)];
+            }
+            let goal = (!calls.is_empty()).then(|| self.goal(calls)).transpose()?;
+            let mut first: Vec<_> = self.network.takes(&items).map(|take| take.0).collect();
+            first.extend(goal.iter().flat_map(|&goal| &self.symbols.goals[goal].first));
+            found = self.add_symbol(symbol, first, ends, goal)?;
+        }
+        self.symbols.rests.insert(nodes, found);
+        Ok(found)
+    }
+
+    fn goal(&mut self, sought: Vec<(RuleId, NodeId)>) -> Result<GoalId> {
+        if let Some(known) = self.symbols.goals.find(&sought) {
+            return Ok(known);
+        }
+        let items = self.network.predictions(sought.iter().map(|call| call.0));
+        self.spend(3 * items.len())?;
+        let mut calls: Vec<_> = sought.iter().map(|&(rule, next)| (rule, None, next)).collect();
+        let mut takes = Vec::new();
+        for item in items.chunks(1) {
+            let owner = self.network.owners[item[0].index()];
+            takes.extend(self.network.takes(item).map(|(terminal, next)| (terminal, owner, next)));
+            calls.extend(self.network.calls(item).map(|(rule, next)| (rule, Some(owner), next)));
+        }
+        let first = distinct(takes.iter().map(|take| take.0).collect()).into();
+        let goal = Goal { takes: distinct(takes).into(), calls: distinct(calls).into(), first };
+        Ok(self.symbols.goals.add(sought, goal))
+    }
+
+    /// The symbol for the rest of `goal` once `rule` has been read at its start.
+    pub fn corner(&mut self, goal: GoalId, rule: RuleId) -> Result<Option<SymbolId>> {
+        if let Some(&known) = self.symbols.corners.get(&(goal, rule)) {
+            return Ok(known);
+        }
+        let calls = self.symbols.goals[goal].calls.clone();
+        let (mut finished, mut pending) = (FxHashSet::from_iter([rule]), vec![rule]);
+        let (mut nexts, mut ends) = (Vec::new(), false);
+        while let Some(rule) = pending.pop() {
+            for &(_, owner, next) in run_of(&calls, rule, |call| call.0) {
+                nexts.push((owner, next));
+                match owner {
+                    _ if !self.network.ends(next) => {}
+                    None => ends = true,
+                    Some(owner) => pending.extend(finished.insert(owner).then_some(owner)),
+                }
+            }
+        }
+        self.spend(nexts.len())?;
+        let (mut branches, mut first) = (Vec::new(), Vec::new());
+        for run in distinct(nexts).chunk_by(|a, b| a.0 == b.0) {
+            if let Some(rest) = self.rest(run.iter().map(|next| next.1).collect())? {
+                branches.push((run[0].0, rest));
+                first.extend_from_slice(&self.symbols.table[rest].first);
+            }
+        }
+        let found = match branches[..] {
+            [(None, own)] => Some(own),
+            _ => self.add_symbol(Symbol::Corner { goal, branches: branches.into(), ends }, first, ends, None)?,
+        };
+        self.symbols.corners.insert((goal, rule), found);
+        Ok(found)
+    }
+
+    fn skipping(&mut self, mut symbol: SymbolId, scope: usize, reach: Starts) -> Result<Option<SymbolId>> {
+        if let Symbol::Skipping { symbol: inner, .. } = self.symbols.table.key(symbol) {
+            symbol = *inner;
+        }
+        let first = self.symbols.table[symbol].first.iter().copied();
+        let first = first.filter(|&terminal| self.may_follow(terminal, scope, reach)).collect();
+        let skipping = Symbol::Skipping { symbol, scope, reach };
+        self.add_symbol(skipping, first, false, None)
+    }
+
+    /// Returns whether `terminal` may be the next to count after text that `scope` ignores.
+    fn may_follow(&self, terminal: TerminalId, scope: usize, reach: Starts) -> bool {
+        let terminal = self.network.terminal(terminal);
+        terminal.scope == scope
+            && terminal.reach.is_none()
+            && match self.lexicon.kind(terminal.lexeme) {
+                Kind::Indent | Kind::Dedent => false,
+                Kind::Token(_) => true,
+                Kind::Text(_) | Kind::Json(_) => self.lexicon[terminal.lexeme].starts.meets(reach),
+            }
+    }
+
+    /// Adds to `first` what may be ignored before it. With no first terminal there is no symbol.
+    fn add_symbol(
+        &mut self,
+        symbol: Symbol,
+        mut first: Vec<TerminalId>,
+        is_nullable: bool,
+        goal: Option<GoalId>,
+    ) -> Result<Option<SymbolId>> {
+        if first.is_empty() {
+            return Ok(None);
+        }
+        self.spend(first.len())?;
+        for scope in distinct(first.iter().map(|&id| self.network.terminal(id).scope).collect()) {
+            for &ignored in &self.network.scopes[scope] {
+                let reach = self.network.terminal(ignored).reach.unwrap_or_default();
+                if first.iter().any(|&terminal| self.may_follow(terminal, scope, reach)) {
+                    first.push(ignored);
+                }
+            }
+        }
+        let first: Arc<[_]> = distinct(first).into();
+        let starts = first.iter().map(|&id| self.lexicon[self.network.terminal(id).lexeme].starts);
+        let facts = Facts { starts: starts.collect(), first, is_nullable, goal, after_goal: None };
+        Ok(Some(self.symbols.table.add(symbol, facts)))
+    }
+
+    /// The ways to replace `symbol` on taking `terminal`, which is one of its first.
+    pub fn moves(&mut self, symbol: SymbolId, terminal: TerminalId) -> Result<Arc<[Push]>> {
+        if let Some(known) = self.symbols.moves.get(&(symbol, terminal)) {
+            return Ok(known.clone());
+        }
+        let (mut pushes, taken) = (Vec::new(), self.network.terminal(terminal));
+        match (self.symbols.table.key(symbol).clone(), taken.reach) {
+            (_, Some(reach)) => {
+                pushes.extend(self.skipping(symbol, taken.scope, reach)?.map(|top| Push::from_elem(top, 1)));
+            }
+            (Symbol::Skipping { symbol, .. }, _) => pushes = self.moves(symbol, terminal)?.to_vec(),
+            (Symbol::Rest { items, .. }, _) => pushes = self.moves_of_rest(symbol, &items, terminal)?,
+            (Symbol::Corner { goal, branches, .. }, _) => {
+                self.spend(branches.len())?;
+                for &(owner, rest) in branches.iter() {
+                    if self.symbols.table[rest].first.binary_search(&terminal).is_ok() {
+                        let under = owner.map(|owner| self.corner(goal, owner)).transpose()?.flatten();
+                        let above = self.moves(rest, terminal)?;
+                        pushes.extend(above.iter().map(|push| push.iter().copied().chain(under).collect()));
+                    }
+                }
+            }
+        }
+        self.spend(8 * (1 + pushes.len()))?;
+        let pushes: Arc<[_]> = distinct(pushes).into();
+        self.symbols.moves.insert((symbol, terminal), pushes.clone());
+        Ok(pushes)
+    }
+
+    fn moves_of_rest(&mut self, symbol: SymbolId, items: &[NodeId], terminal: TerminalId) -> Result<Vec<Push>> {
+        self.fuel.spend(items.len() / 8)?;
+        let own = self.network.takes(items).filter(|take| take.0 == terminal).map(|take| take.1);
+        let (own, mut pushes): (SmallVec<_>, _) = (own.collect(), Vec::new());
+        if !own.is_empty() {
+            pushes.push(self.rest(own)?.into_iter().collect());
+        }
+        let Some(goal) = self.symbols.table[symbol].goal else { return Ok(pushes) };
+        let takes = run_of(&self.symbols.goals[goal].takes, terminal, |take| take.0).to_vec();
+        for run in takes.chunk_by(|a, b| a.1 == b.1) {
+            let top = self.rest(run.iter().map(|take| take.2).collect())?;
+            let parts = [top, self.corner(goal, run[0].1)?, self.after_goal(symbol, goal, items)?];
+            pushes.push(parts.into_iter().flatten().collect());
+        }
+        Ok(pushes)
+    }
+
+    /// What remains of a rule once its goal is met. A goal of several callees leaves nothing.
+    fn after_goal(&mut self, symbol: SymbolId, goal: GoalId, items: &[NodeId]) -> Result<Option<SymbolId>> {
+        if let Some(known) = self.symbols.table[symbol].after_goal {
+            return Ok(known);
+        }
+        let after = match self.symbols.goals.key(goal).len() {
+            1 => self.rest(self.network.calls(items).map(|call| call.1).collect())?,
+            _ => None,
+        };
+        self.symbols.table[symbol].after_goal = Some(after);
+        Ok(after)
+    }
+}
