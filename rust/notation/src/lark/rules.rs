@@ -12,7 +12,7 @@ use crate::deeper;
 use crate::report::{Warnings, no_start, quoted};
 
 /// A template that passes itself a new argument never ends.
-const MAX_TEMPLATE_NODES: usize = 1_000_000;
+const MAX_TEMPLATE_NODES: usize = 200_000;
 const TAB_WIDTH: u32 = 8;
 
 pub(super) fn lower(
