@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ._constraints import Choice, Constraint, JsonSchema, Regex, compile
+from ._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token, compile
 from ._errors import (
     BudgetError,
     ConstraintError,
@@ -24,13 +24,17 @@ __all__ = [
     "Constraint",
     "ConstraintError",
     "Error",
+    "Gbnf",
     "Index",
     "JsonSchema",
+    "Lark",
     "LimitError",
     "Matcher",
     "NoValidOutput",
     "Regex",
     "StepLimitError",
+    "Text",
+    "Token",
     "Vocabulary",
     "VocabularyError",
     "apply_mask",

@@ -2,7 +2,20 @@
 
 from .base import Constraint
 from .compiling import as_constraint, compile
+from .notation import Gbnf, Lark
 from .regular import Choice, Regex
 from .schema import JsonSchema
+from .text import Text, Token
 
-__all__ = ["Choice", "Constraint", "JsonSchema", "Regex", "as_constraint", "compile"]
+__all__ = [
+    "Choice",
+    "Constraint",
+    "Gbnf",
+    "JsonSchema",
+    "Lark",
+    "Regex",
+    "Text",
+    "Token",
+    "as_constraint",
+    "compile",
+]

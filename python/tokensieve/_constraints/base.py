@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, SupportsIndex
 
 from .._errors import NoValidOutput
 from .._native import Language
@@ -42,9 +42,51 @@ class Constraint:
             raise NoValidOutput(f"{brief(text)} does not match {self!r}")
         return self._value(text if isinstance(text, str) else text.decode())
 
+    def repeat(
+        self, min: SupportsIndex = 0, max: SupportsIndex | None = None, separator: object = None
+    ) -> "Constraint":
+        """From `min` to `max` texts of this set, with a `separator` between each two."""
+        from .composition import Repetition
+
+        return Repetition(self, min, max, separator)
+
+    def __add__(self, other: object) -> "Constraint":
+        from .composition import Concatenation
+
+        return Concatenation([self, other])
+
+    def __radd__(self, other: object) -> "Constraint":
+        from .composition import Concatenation
+
+        return Concatenation([other, self])
+
+    def __or__(self, other: object) -> "Constraint":
+        from .composition import Alternation
+
+        return Alternation([self, other])
+
+    def __ror__(self, other: object) -> "Constraint":
+        from .composition import Alternation
+
+        return Alternation([other, self])
+
+    def __and__(self, other: "Constraint") -> "Constraint":
+        from .composition import Intersection
+
+        return Intersection([self, other]) if isinstance(other, Constraint) else NotImplemented
+
+    def __invert__(self) -> "Constraint":
+        from .composition import Complement
+
+        return Complement(self)
+
     def _value(self, text: str) -> Any:
         """The value of a text that matches."""
         return text
+
+    def _has_value(self) -> bool:
+        """Whether a text may stand for something other than itself."""
+        return type(self)._value is not Constraint._value
 
     def _key(self) -> Hashable:
         """What tells two constraints of one class apart."""

@@ -47,7 +47,7 @@ pub fn from_failure(failure: Failure) -> PyErr {
             located::<LimitError>(message, location)
         }
         Failure::Constraint { location, .. } => located::<ConstraintError>(message, location),
-        Failure::Unspellable(_) => VocabularyError::new_err(message),
+        Failure::Unspellable(_) | Failure::UnknownToken(_) => VocabularyError::new_err(message),
         Failure::StepLimit(_) => StepLimitError::new_err(message),
         Failure::Budget { needed, .. } => BudgetError::new_err((message, needed)),
         Failure::TokenOutOfRange { .. }
@@ -59,7 +59,9 @@ pub fn from_failure(failure: Failure) -> PyErr {
 
 fn located<E: pyo3::PyTypeInfo>(message: String, location: Option<Location>) -> PyErr {
     match location {
-        Some(Location::Span(span)) => PyErr::new::<E, _>((message, (span.start, span.end))),
+        Some(Location::Span(span) | Location::Excerpt { span, .. }) => {
+            PyErr::new::<E, _>((message, (span.start, span.end)))
+        }
         Some(Location::Pointer(pointer)) => PyErr::new::<E, _>((message, pointer)),
         None => PyErr::new::<E, _>(message),
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokensieve_engine as engine;
-use tokensieve_engine::{JsonOptions, ReadOptions, Whitespace};
+use tokensieve_engine::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
 
 use crate::arguments::{text_bytes, utf8, wrong_type};
 use crate::errors::{ConstraintError, call_detached};
@@ -14,7 +14,7 @@ use crate::vocabulary::Vocabulary;
 
 /// A set of texts.
 #[pyclass(frozen, module = "tokensieve._native")]
-pub struct Language(engine::Language);
+pub struct Language(pub engine::Language);
 
 #[pymethods]
 impl Language {
@@ -51,13 +51,30 @@ impl Language {
             "any" => Whitespace::Any,
             _ => return Err(ConstraintError::new_err("unknown whitespace policy")),
         };
-        let resources = resources
-            .iter()
-            .map(|(uri, text)| Ok((source_text(uri)?.to_owned(), source_text(text)?.to_owned())));
-        let read = ReadOptions { drop_unsupported, resources: resources.collect::<PyResult<_>>()? };
+        let read = ReadOptions { drop_unsupported, resources: named_texts(&resources)? };
         let options = JsonOptions { any_order, whitespace, closed, max_digits };
         let schema = source_text(source)?;
         call_detached(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
+    }
+
+    #[staticmethod]
+    fn lark(
+        text: &Bound<'_, PyString>,
+        start: &Bound<'_, PyString>,
+        greedy: bool,
+        indent: bool,
+        imports: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
+    ) -> PyResult<Self> {
+        let lexer = if greedy { Lexer::Greedy } else { Lexer::Exact };
+        let (source, start) = (source_text(text)?, source_text(start)?.to_owned());
+        let options = LarkOptions { start, lexer, indent, imports: named_texts(&imports)? };
+        call_detached(text.py(), || engine::Language::lark(source, &options)).map(Self)
+    }
+
+    #[staticmethod]
+    fn gbnf(text: &Bound<'_, PyString>, start: &Bound<'_, PyString>) -> PyResult<Self> {
+        let (source, start) = (source_text(text)?, source_text(start)?);
+        call_detached(text.py(), || engine::Language::gbnf(source, start)).map(Self)
     }
 
     #[getter]
@@ -80,6 +97,13 @@ impl Language {
     }
 }
 
-fn source_text<'a>(source: &'a Bound<'_, PyString>) -> PyResult<&'a str> {
+fn named_texts(
+    pairs: &[(Bound<'_, PyString>, Bound<'_, PyString>)],
+) -> PyResult<Vec<(String, String)>> {
+    let owned = |text| source_text(text).map(str::to_owned);
+    pairs.iter().map(|(name, text)| Ok((owned(name)?, owned(text)?))).collect()
+}
+
+pub fn source_text<'a>(source: &'a Bound<'_, PyString>) -> PyResult<&'a str> {
     utf8(source, ConstraintError::new_err)
 }

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod batch;
+mod compose;
 mod errors;
 mod index;
 mod language;
@@ -27,6 +28,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<language::Language>()?;
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
+    compose::register(module)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)
 }

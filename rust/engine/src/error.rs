@@ -10,6 +10,13 @@ pub enum Location {
     Span(Range<usize>),
     /// A JSON Pointer into a schema.
     Pointer(String),
+    /// A place in a grammar.
+    Excerpt {
+        /// Offsets into its text, counted in characters.
+        span: Range<usize>,
+        /// The line and the column, and that part of the text.
+        shown: String,
+    },
 }
 
 /// A failure. None of them changes a matcher.
@@ -28,6 +35,9 @@ pub enum Error {
     /// Every text of a constraint needs a character that the vocabulary lacks.
     #[error("the constraint needs {0:?} (U+{code:04X}), which this vocabulary cannot spell", code = *.0 as u32)]
     Unspellable(char),
+    /// A constraint names a token that the vocabulary lacks.
+    #[error("this vocabulary has no token {}", Clipped(.0))]
+    UnknownToken(String),
     /// One step needed more work than it may do.
     #[error("{}", Clipped(.0))]
     StepLimit(String),
@@ -114,6 +124,20 @@ impl Error {
     }
 }
 
+impl From<tokensieve_grammar::Error> for Error {
+    fn from(error: tokensieve_grammar::Error) -> Self {
+        use tokensieve_grammar::Error::{Empty, Fault, Step, UnknownToken, Unspellable};
+        match error {
+            Fault(fault) | Empty(fault) => {
+                Self::Constraint { reason: fault.reason, location: None, is_limit: fault.is_limit }
+            }
+            Unspellable(char) => Self::Unspellable(char),
+            UnknownToken(token) => Self::UnknownToken(token),
+            Step(error) => Self::stepping(error),
+        }
+    }
+}
+
 /// Text without its middle if it is long, which keeps every message under 1 kB.
 struct Clipped<'a>(&'a str);
 
@@ -140,6 +164,7 @@ impl fmt::Display for Suffix<'_> {
             Some(Location::Pointer(pointer)) if !pointer.is_empty() => {
                 write!(f, " (at {})", Clipped(pointer))
             }
+            Some(Location::Excerpt { shown, .. }) => write!(f, " {shown}"),
             _ => Ok(()),
         }
     }

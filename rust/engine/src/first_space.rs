@@ -85,9 +85,11 @@ pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closin
         other => return Ok(other),
     };
     let vocab = index.tokens();
-    let text: Vec<u8> = plain.iter().flat_map(|&token| vocab.bytes(token)).copied().collect();
-    let plain = (!text.starts_with(b" ")).then_some(plain);
-    let spellings = plain.into_iter().chain(spell_with_space(vocab, &text));
+    let (first, rest) =
+        plain.split_at(plain.iter().take_while(|&&token| vocab.is_text(token)).count());
+    let text: Vec<u8> = first.iter().flat_map(|&token| vocab.bytes(token)).copied().collect();
+    let spaced = spell_with_space(vocab, &text).map(|first| [&first, rest].concat());
+    let spellings = (!text.starts_with(b" ")).then_some(plain).into_iter().chain(spaced);
     match spellings.min_by_key(Vec::len) {
         Some(tokens) if tokens.len() <= spare as usize => Ok(Closing::Fits(tokens)),
         Some(tokens) => Ok(Closing::Needs(tokens.len() as u64)),

@@ -1,5 +1,6 @@
 //! Constraints of every kind, before they meet a vocabulary.
 
+use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::{JsonLanguage, JsonOptions};
 use tokensieve_regular::Regular;
 use tokensieve_schema::{ReadOptions, Schema};
@@ -12,6 +13,8 @@ pub struct Language(pub(crate) Kind);
 pub(crate) enum Kind {
     Regular(Box<Regular>),
     Json(Box<JsonLanguage>),
+    /// With its warnings.
+    Grammar(Box<GrammarLanguage>, Vec<String>),
 }
 
 impl Language {
@@ -38,6 +41,7 @@ impl Language {
         match &self.0 {
             Kind::Regular(regular) => regular.matches(text).map_err(Error::stepping),
             Kind::Json(json) => json.matches(text).map_err(Error::stepping),
+            Kind::Grammar(grammar, _) => Ok(grammar.matches(text)?),
         }
     }
 
@@ -46,6 +50,7 @@ impl Language {
         match &self.0 {
             Kind::Regular(_) => &[],
             Kind::Json(json) => json.warnings(),
+            Kind::Grammar(_, warnings) => warnings,
         }
     }
 }

@@ -23,6 +23,7 @@
 
 mod batch;
 mod budget;
+mod compose;
 mod error;
 mod first_space;
 mod history;
@@ -30,6 +31,7 @@ mod index;
 mod language;
 mod machine;
 mod matcher;
+mod notation;
 mod position;
 mod vocabulary;
 
@@ -38,6 +40,9 @@ pub use error::{Error, Location};
 pub use index::Index;
 pub use language::Language;
 pub use matcher::{Matcher, MatcherOptions};
+pub use tokensieve_cfg::{Lexer, Token};
+pub use tokensieve_grammar::FreeText;
 pub use tokensieve_json::{JsonOptions, Whitespace};
+pub use tokensieve_notation::LarkOptions;
 pub use tokensieve_schema::ReadOptions;
 pub use vocabulary::PreparedVocabulary;

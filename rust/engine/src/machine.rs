@@ -2,8 +2,10 @@
 //!
 //! Invariant: a [`State`] is only ever given to the machine that made it.
 
+use tokensieve_grammar::{GrammarIndex, GrammarState};
 use tokensieve_json::{JsonIndex, JsonState};
-use tokensieve_regular::{Closing, RegularIndex, RegularState};
+use tokensieve_regular::{Closing, Regular, RegularIndex, RegularState};
+use tokensieve_vocab::TokenId;
 
 use crate::language::Kind;
 use crate::{Error, Language, PreparedVocabulary};
@@ -11,6 +13,7 @@ use crate::{Error, Language, PreparedVocabulary};
 pub(crate) enum Machine {
     Regular(Box<RegularIndex>),
     Json(Box<JsonIndex>),
+    Grammar(Box<GrammarIndex>),
 }
 
 /// A text that can still be completed. Cloning is O(1).
@@ -18,6 +21,7 @@ pub(crate) enum Machine {
 pub(crate) enum State {
     Regular(RegularState),
     Json(JsonState),
+    Grammar(GrammarState),
 }
 
 /// Evaluates `$call` with the concrete machine and state, and `$wrap` as the state's variant.
@@ -32,6 +36,10 @@ macro_rules! dispatch {
                 let $wrap = State::Json;
                 $call
             }
+            (Machine::Grammar($inner), State::Grammar($state)) => {
+                let $wrap = State::Grammar;
+                $call
+            }
             _ => unreachable!("a state belongs to the machine that made it"),
         }
     };
@@ -39,13 +47,23 @@ macro_rules! dispatch {
 
 impl Machine {
     pub fn new(language: &Language, vocab: &PreparedVocabulary) -> Result<Self, Error> {
+        let fault = |error| Error::compiling_regular(error, "");
+        let regular = |language: &Regular| {
+            let index = RegularIndex::new(language, vocab.sieve.clone()).map_err(fault)?;
+            Ok(Self::Regular(Box::new(index)))
+        };
         match &language.0 {
-            Kind::Regular(regular) => RegularIndex::new(regular, vocab.sieve.clone())
-                .map(|index| Self::Regular(Box::new(index)))
-                .map_err(|error| Error::compiling_regular(error, "")),
+            Kind::Regular(language) => regular(language),
             Kind::Json(json) => JsonIndex::new(json, vocab.json.clone())
                 .map(|index| Self::Json(Box::new(index)))
                 .map_err(Error::compiling_json),
+            Kind::Grammar(language, _) => match language.blueprint().as_regular() {
+                Some(expression) => regular(&Regular::of(expression.clone()).map_err(fault)?),
+                None => {
+                    let index = GrammarIndex::new(language.blueprint(), vocab.grammar.clone())?;
+                    Ok(Self::Grammar(Box::new(index)))
+                }
+            },
         }
     }
 
@@ -53,6 +71,7 @@ impl Machine {
         match self {
             Self::Regular(machine) => machine.warm().map_err(Error::stepping),
             Self::Json(machine) => machine.warm().map_err(Error::stepping),
+            Self::Grammar(machine) => machine.warm().map_err(Error::stepping),
         }
     }
 
@@ -60,6 +79,7 @@ impl Machine {
         match self {
             Self::Regular(machine) => State::Regular(machine.start()),
             Self::Json(machine) => State::Json(machine.start()),
+            Self::Grammar(machine) => State::Grammar(machine.start()),
         }
     }
 
@@ -69,6 +89,38 @@ impl Machine {
         dispatch!(self, state, |machine, wrap| {
             Ok(machine.advance(state, bytes).map_err(Error::stepping)?.map(wrap))
         })
+    }
+
+    /// Like [`Self::advance`], for text that counts against token caps: as one token if it
+    /// `is_token`, and otherwise as the fewest that spell it.
+    #[inline]
+    pub fn write(
+        &self,
+        state: &State,
+        bytes: &[u8],
+        is_token: bool,
+    ) -> Result<Option<State>, Error> {
+        let (Self::Grammar(machine), State::Grammar(state)) = (self, state) else {
+            return self.advance(state, bytes);
+        };
+        Ok(machine.write(state, bytes, is_token).map_err(Error::stepping)?.map(State::Grammar))
+    }
+
+    /// Returns the state after a token that is not text, if the constraint names it here.
+    pub fn advance_special(&self, state: &State, token: TokenId) -> Result<Option<State>, Error> {
+        let (Self::Grammar(machine), State::Grammar(state)) = (self, state) else {
+            return Ok(None);
+        };
+        Ok(machine.advance_special(state, token).map_err(Error::stepping)?.map(State::Grammar))
+    }
+
+    /// Returns whether [`Self::fill_within`] allows a text `token` that leaves time to close.
+    #[inline]
+    pub fn admits(&self, state: &State, token: TokenId, spare: u32) -> Result<bool, Error> {
+        let (Self::Grammar(machine), State::Grammar(state)) = (self, state) else {
+            return Ok(true);
+        };
+        machine.admits(state, token, spare).map_err(Error::stepping)
     }
 
     #[inline]

@@ -77,19 +77,48 @@ impl Position {
     pub fn after_token(&self, index: &Index, token: TokenId) -> Result<Option<Self>, Error> {
         let (machine, vocab) = (&index.machine, index.tokens());
         if !vocab.is_text(token) {
-            let ends = vocab.eos().contains(&token) && self.is_complete(index);
-            return Ok(ends.then(|| Self { phase: Phase::Finished, ..self.clone() }));
+            return self.after_special(index, token);
         }
         let bytes = match self.phase {
             Phase::DroppingSpace => first_space::strip(vocab.bytes(token)),
             Phase::Writing => vocab.bytes(token),
             Phase::Finished => return Ok(None),
         };
-        let Some(state) = machine.advance(&self.state, bytes)? else { return Ok(None) };
+        let Some(state) = machine.write(&self.state, bytes, true)? else { return Ok(None) };
+        self.paying(machine, state, token, bytes.len() == vocab.bytes(token).len())
+    }
+
+    /// An end token that a constraint names finishes the text if it completes it.
+    fn after_special(&self, index: &Index, token: TokenId) -> Result<Option<Self>, Error> {
+        let (machine, is_end) = (&index.machine, index.tokens().eos().contains(&token));
+        let mut next = Some(self.clone());
+        if !(is_end && self.is_complete(index)) {
+            let state =
+                machine.advance_special(&self.state, token)?.filter(|_| !self.is_finished());
+            next = state.map_or(Ok(None), |state| self.paying(machine, state, token, false))?;
+        }
+        Ok(next.map(|next| match is_end && next.is_complete(index) {
+            true => Self { phase: Phase::Finished, ..next },
+            false => next,
+        }))
+    }
+
+    /// Returns the position at `state`, if any budget allows the `token` that leads there. One that
+    /// `is_plain` is text, and is written in full.
+    #[inline]
+    fn paying(
+        &self,
+        machine: &Machine,
+        state: State,
+        token: TokenId,
+        is_plain: bool,
+    ) -> Result<Option<Self>, Error> {
         let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
         let left = match budget.spend(machine, &state, 1)? {
-            None => budget.follow(machine, &self.state, token)?,
-            left => left,
+            Some(left) if !is_plain || machine.admits(&self.state, token, budget.spare())? => {
+                Some(left)
+            }
+            _ => budget.follow(machine, &self.state, token)?,
         };
         Ok(left.map(|budget| Self::writing(state, Some(budget))))
     }
@@ -103,7 +132,7 @@ impl Position {
         if text.is_empty() {
             return Ok(Some(self.clone()));
         }
-        let Some(state) = index.machine.advance(&self.state, text)? else { return Ok(None) };
+        let Some(state) = index.machine.write(&self.state, text, false)? else { return Ok(None) };
         let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
         let cost = index.tokens().fewest_tokens(text).map_or(text.len(), |tokens| tokens.len());
         let left = budget.spend(&index.machine, &state, cost)?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokensieve_grammar::GrammarTables;
 use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::{TokenId, Vocabulary};
@@ -12,6 +13,7 @@ use crate::Error;
 pub struct PreparedVocabulary {
     pub(crate) sieve: Arc<Sieve>,
     pub(crate) json: Arc<JsonTables>,
+    pub(crate) grammar: Arc<GrammarTables>,
 }
 
 impl PreparedVocabulary {
@@ -19,7 +21,8 @@ impl PreparedVocabulary {
     pub fn new(tokens: Vocabulary) -> Self {
         let sieve = Arc::new(Sieve::new(Arc::new(tokens)));
         let json = Arc::new(JsonTables::new(sieve.clone()));
-        Self { sieve, json }
+        let grammar = Arc::new(GrammarTables::new(sieve.clone(), json.clone()));
+        Self { sieve, json, grammar }
     }
 
     /// Returns the tokens themselves.

@@ -98,7 +98,12 @@ impl Blueprint {
     }
 
     /// From `min` to `max` times this, with `separator` between each two.
-    pub fn repeat(&self, min: u32, max: Option<u32>, separator: Option<Self>) -> Result<Self, Error> {
+    pub fn repeat(
+        &self,
+        min: u32,
+        max: Option<u32>,
+        separator: Option<Self>,
+    ) -> Result<Self, Error> {
         if max.is_some_and(|max| max < min) {
             return Err(Error::unplaced("the minimum count is greater than the maximum"));
         }
@@ -201,7 +206,8 @@ impl FreeText {
         if self.until.is_empty() {
             return self.before_stop();
         }
-        let overrun = vec![ending_with(self.stops()), Expression::any_char(), Expression::anything()];
+        let overrun =
+            vec![ending_with(self.stops()), Expression::any_char(), Expression::anything()];
         let ended = ending_with(self.until.iter().map(String::as_str));
         Expression::intersection(vec![ended, Expression::sequence(overrun).complement()])
     }

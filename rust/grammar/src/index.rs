@@ -70,31 +70,39 @@ impl GrammarIndex {
         start.clone()
     }
 
-    /// The state after `bytes`, if the text can then still be completed. Against a token cap they
-    /// count as the fewest tokens that spell them.
+    /// The state after `bytes`, if the text can then still be completed. No token cap counts them.
     pub fn advance(&self, state: &GrammarState, bytes: &[u8]) -> Result<Option<GrammarState>> {
-        let parser = &mut state.0.session.lock().parser;
-        let vocab = self.tables.vocab();
-        let tokens = parser.lexicon.has_caps.then(|| vocab.fewest_tokens(bytes)).flatten();
-        let mut lengths = tokens.iter().flatten().map(|&token| vocab.bytes(token).len());
-        let (mut point, mut unread) = (None, bytes);
-        while let Some(piece) = unread.split_off(..lengths.next().unwrap_or(PIECE_BYTES).min(unread.len()))
-            && !piece.is_empty()
-        {
-            parser.fuel = Fuel::FULL;
-            let Some(next) = parser.read(point.as_ref().unwrap_or(&state.0.point), piece)? else {
-                return Ok(None);
-            };
-            let next = point.insert(next);
-            if parser.lexicon.has_caps {
-                parser.count_token(next);
-            }
+        state.after(&mut state.0.session.lock().parser, bytes.chunks(PIECE_BYTES), false)
+    }
+
+    /// Like [`Self::advance`], for text that counts against token caps: as one token if it
+    /// `is_token`, and otherwise as the fewest that spell it.
+    #[inline]
+    pub fn write(
+        &self,
+        state: &GrammarState,
+        bytes: &[u8],
+        is_token: bool,
+    ) -> Result<Option<GrammarState>> {
+        let (parser, vocab) = (&mut state.0.session.lock().parser, self.tables.vocab());
+        match (parser.lexicon.has_caps, is_token) {
+            (false, _) => state.after(parser, bytes.chunks(PIECE_BYTES), false),
+            (true, true) => state.after(parser, [bytes], true),
+            (true, false) => match vocab.fewest_tokens(bytes) {
+                Some(tokens) => {
+                    state.after(parser, tokens.iter().map(|&token| vocab.bytes(token)), true)
+                }
+                None => state.after(parser, bytes.chunks(1), true),
+            },
         }
-        point.map_or(Ok(state.clone()), |point| state.moved(parser, point)).map(Some)
     }
 
     /// The state after a token that is not text, if the blueprint names it here.
-    pub fn advance_special(&self, state: &GrammarState, token: TokenId) -> Result<Option<GrammarState>> {
+    pub fn advance_special(
+        &self,
+        state: &GrammarState,
+        token: TokenId,
+    ) -> Result<Option<GrammarState>> {
         self.with(state, |pricer, point| {
             let parser = &mut *pricer.masker.parser;
             parser.read_special(point, token)?.map(|next| state.moved(parser, next)).transpose()
@@ -116,7 +124,8 @@ impl GrammarIndex {
     /// The bytes that must come next, up to 64 KiB.
     pub fn forced_bytes(&self, state: &GrammarState) -> Result<Vec<u8>> {
         self.with(state, |pricer, point| {
-            let (parser, mut point, mut forced) = (&mut *pricer.masker.parser, point.clone(), Vec::new());
+            let (parser, mut point, mut forced) =
+                (&mut *pricer.masker.parser, point.clone(), Vec::new());
             while forced.len() < MOST_FORCED_BYTES {
                 parser.fuel = Fuel::FULL;
                 let Some((byte, next)) = parser.only_byte(&point)? else { break };
@@ -153,21 +162,51 @@ impl GrammarIndex {
     /// Returns whether [`Self::fill_within`] would allow a text `token` after which the text closes
     /// in time.
     pub fn admits(&self, state: &GrammarState, token: TokenId, spare: u32) -> Result<bool> {
-        self.with(state, |pricer, point| pricer.admits(point, token, spare.saturating_sub(1).into()))
+        self.with(state, |pricer, point| {
+            pricer.admits(point, token, spare.saturating_sub(1).into())
+        })
     }
 
     #[inline]
-    fn with<R>(&self, state: &GrammarState, work: impl FnOnce(&mut Pricer, &Point) -> Result<R>) -> Result<R> {
+    fn with<R>(
+        &self,
+        state: &GrammarState,
+        work: impl FnOnce(&mut Pricer, &Point) -> Result<R>,
+    ) -> Result<R> {
         let Session { parser, cache, prices } = &mut *state.0.session.lock();
         if cache.memory() > MOST_CACHE_BYTES {
             (*cache, *prices) = (Cache::new(self.tables.vocab().words()), Prices::default());
         }
         parser.fuel = Fuel::FULL;
-        work(&mut Pricer { masker: Masker { parser, cache, tables: &self.tables }, prices }, &state.0.point)
+        work(
+            &mut Pricer { masker: Masker { parser, cache, tables: &self.tables }, prices },
+            &state.0.point,
+        )
     }
 }
 
 impl GrammarState {
+    #[inline]
+    fn after<'t>(
+        &self,
+        parser: &mut Parser,
+        pieces: impl IntoIterator<Item = &'t [u8]>,
+        are_tokens: bool,
+    ) -> Result<Option<Self>> {
+        let mut point = None;
+        for piece in pieces {
+            parser.fuel = Fuel::FULL;
+            let Some(next) = parser.read(point.as_ref().unwrap_or(&self.0.point), piece)? else {
+                return Ok(None);
+            };
+            let next = point.insert(next);
+            if are_tokens {
+                parser.count_token(next);
+            }
+        }
+        point.map_or_else(|| Ok(self.clone()), |point| self.moved(parser, point)).map(Some)
+    }
+
     #[inline]
     fn moved(&self, parser: &mut Parser, point: Point) -> Result<Self> {
         let is_complete = parser.is_complete(&point)?;
@@ -179,6 +218,11 @@ fn begin(blueprint: &Blueprint, tables: &GrammarTables) -> Result<GrammarState, 
     let mut parser = Parser::new(compile(blueprint, Some(tables))?);
     let point = parser.start()?;
     let is_complete = parser.is_complete(&point)?;
-    let session = Session { parser, cache: Cache::new(tables.vocab().words()), prices: Prices::default() };
-    Ok(GrammarState(Arc::new(Snapshot { point, is_complete, session: Arc::new(Mutex::new(session)) })))
+    let session =
+        Session { parser, cache: Cache::new(tables.vocab().words()), prices: Prices::default() };
+    Ok(GrammarState(Arc::new(Snapshot {
+        point,
+        is_complete,
+        session: Arc::new(Mutex::new(session)),
+    })))
 }

@@ -36,25 +36,37 @@ impl GrammarLanguage {
     }
 
     /// Returns whether the whole of `text` is in the language.
-    ///
-    /// The outer error is for a blueprint that cannot be compiled.
-    pub fn try_match(&self, text: &[u8]) -> Result<Result<bool>, Error> {
+    pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
+        Ok(self.complete_prefixes(text, PIECE_BYTES)?.last() == Some(&text.len()))
+    }
+
+    /// The lengths, in increasing order, of the prefixes of `text` that are in the language.
+    pub fn matching_prefixes(&self, text: &[u8]) -> Result<Vec<usize>, Error> {
+        self.complete_prefixes(text, 1)
+    }
+
+    /// Like [`Self::matching_prefixes`], but looks only after each `stride` bytes and at the end.
+    fn complete_prefixes(&self, text: &[u8], stride: usize) -> Result<Vec<usize>, Error> {
         let mut kept = self.parser.lock();
-        let parser = match kept.take() {
-            Some(parser) if parser.memory() <= MOST_PARSER_BYTES => parser,
-            _ => Parser::new(compile(&self.blueprint, None)?),
+        let parser = match kept.take().filter(|parser| parser.memory() <= MOST_PARSER_BYTES) {
+            Some(parser) => parser,
+            None => match compile(&self.blueprint, None) {
+                Err(Error::Empty(_)) => return Ok(Vec::new()),
+                compiled => Parser::new(compiled?),
+            },
         };
-        Ok(matches(kept.insert(parser), text))
+        read(kept.insert(parser), text, stride).map_err(Error::Step)
     }
 }
 
-fn matches(parser: &mut Parser, text: &[u8]) -> Result<bool> {
+fn read(parser: &mut Parser, text: &[u8], stride: usize) -> Result<Vec<usize>> {
     parser.fuel = Fuel::FULL;
-    let mut point = parser.start()?;
-    for piece in text.chunks(PIECE_BYTES) {
+    let (mut point, mut length, mut lengths) = (parser.start()?, 0, Vec::new());
+    for piece in [&[][..]].into_iter().chain(text.chunks(stride)) {
         parser.fuel = Fuel::FULL;
-        let Some(next) = parser.read(&point, piece)? else { return Ok(false) };
-        point = next;
+        let Some(next) = parser.read(&point, piece)? else { break };
+        (point, length) = (next, length + piece.len());
+        lengths.extend(parser.is_complete(&point)?.then_some(length));
     }
-    parser.is_complete(&point)
+    Ok(lengths)
 }

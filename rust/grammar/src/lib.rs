@@ -10,7 +10,7 @@
 //!
 //! let item = Blueprint::delimiter("ab").repeat(1, None, Some(Blueprint::delimiter(",")))?;
 //! let list = GrammarLanguage::new(Blueprint::sequence(vec![item, Blueprint::delimiter(".")])?);
-//! assert!(list.try_match(b"ab,ab.")?? && !list.try_match(b"ab,.")??);
+//! assert!(list.matches(b"ab,ab.")? && !list.matches(b"ab,.")?);
 //! # Ok::<(), tokensieve_grammar::Error>(())
 //! ```
 
@@ -30,22 +30,28 @@ pub use language::GrammarLanguage;
 pub use mask::GrammarTables;
 use tokensieve_cfg::Fault;
 
-/// Why a blueprint cannot be made or compiled.
+/// Why a blueprint cannot be made, compiled or matched.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// It is malformed, empty or too large.
+    /// It is malformed or too large.
     #[error(transparent)]
     Fault(#[from] Fault),
+    /// It has no text.
+    #[error(transparent)]
+    Empty(Fault),
     /// The vocabulary can write none of its texts, for want of this character.
     #[error("the vocabulary cannot spell {0:?}")]
     Unspellable(char),
     /// It names a token that the vocabulary lacks.
     #[error("this vocabulary has no token {0}")]
     UnknownToken(String),
+    /// It compiled, but reading a text took too much work.
+    #[error(transparent)]
+    Step(TooHard),
 }
 
 /// One call needed more work than it may do.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct TooHard(Box<str>);
 
@@ -54,6 +60,14 @@ type Result<T, E = TooHard> = std::result::Result<T, E>;
 impl Error {
     fn unplaced(reason: impl Into<String>) -> Self {
         Self::Fault(Fault { reason: reason.into(), span: None, is_limit: false })
+    }
+
+    /// What is wrong, and where if that is known.
+    pub fn into_fault(self) -> Fault {
+        match self {
+            Self::Fault(fault) | Self::Empty(fault) => fault,
+            other => Fault { reason: other.to_string(), span: None, is_limit: false },
+        }
     }
 }
 
@@ -93,6 +107,8 @@ impl Fuel {
     #[cold]
     fn run_out() -> TooHard {
         let limit = Self::FULL.0;
-        TooHard(format!("the grammar is too ambiguous: one step took over {limit} operations").into())
+        TooHard(
+            format!("the grammar is too ambiguous: one step took over {limit} operations").into(),
+        )
     }
 }

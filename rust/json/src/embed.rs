@@ -17,7 +17,10 @@ pub struct Nesting {
 impl Nesting {
     pub(crate) fn of(state: &State, most: usize) -> Self {
         let parents = std::iter::successors(state.frame.parent, |frame| frame.parent);
-        Self { containers: parents.take(most).count(), is_in_string: matches!(state.mode, Mode::String(_)) }
+        Self {
+            containers: parents.take(most).count(),
+            is_in_string: matches!(state.mode, Mode::String(_)),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokensieve_automata::Lazy;
+use tokensieve_automata::{CharSet, Ending, Expression, Lazy};
 
 use crate::automaton::{Automaton, Options, Pattern};
 use crate::{Error, Result, Sieve};
@@ -22,11 +22,12 @@ enum Source {
 impl Regular {
     /// The texts that `pattern` matches from start to end.
     pub fn regex(pattern: &str) -> Result<Self> {
-        Self::from_lazy(Lazy::regex(pattern)?)
+        Self::of(Expression::regex(pattern)?)
     }
 
-    /// The texts of an automaton.
-    pub fn from_lazy(mut lazy: Lazy) -> Result<Self> {
+    /// The texts of an expression.
+    pub fn of(expression: Expression) -> Result<Self> {
+        let mut lazy = Lazy::of(expression, CharSet::all(), Ending::Whole)?;
         lazy.start()?.ok_or(Error::Empty)?;
         Ok(Self(Source::Pattern(Box::new(Mutex::new(lazy)))))
     }
@@ -41,6 +42,16 @@ impl Regular {
         }
         let options = Options::new(options.iter().map(|&option| option.into()).collect());
         Ok(Self(Source::Choice(Arc::new(options.ok_or(Error::Empty)?))))
+    }
+
+    /// Its texts, as a part for larger expressions.
+    pub fn expression(&self) -> Expression {
+        match &self.0 {
+            Source::Pattern(lazy) => lazy.lock().expression().clone(),
+            Source::Choice(options) => Expression::choice(
+                options.texts.iter().map(|text| Expression::literal(text)).collect(),
+            ),
+        }
     }
 
     /// Returns whether the whole of `text` is in the language.

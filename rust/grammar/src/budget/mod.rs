@@ -45,7 +45,8 @@ impl Pricer<'_, '_> {
             }
         }
         let offers = self.offers(point, spare)?;
-        Ok(offers.iter().any(|offer| offer.price <= spare) || self.masker.parser.is_complete(point)?)
+        Ok(offers.iter().any(|offer| offer.price <= spare)
+            || self.masker.parser.is_complete(point)?)
     }
 
     /// The threads of `point` with their prices, or enough of them to have one within `enough`.
@@ -59,7 +60,9 @@ impl Pricer<'_, '_> {
         }
         let (written, mut next) = (point.unfinished.len(), Point::default());
         let range = Some(point.partial.range()).filter(|_| written > 0);
-        for char in range.map(|range| self.masker.parser.lexicon.samples(range)).into_iter().flatten() {
+        for char in
+            range.map(|range| self.masker.parser.lexicon.samples(range)).into_iter().flatten()
+        {
             if offers.iter().any(|offer| offer.price <= enough) {
                 break;
             }
@@ -79,7 +82,9 @@ impl Pricer<'_, '_> {
             At::Between => 0,
             At::Text(lexeme, cursor) => self.rest_of(list, lexeme, cursor)?,
             At::Json(value) => match self.masker.parser.value(point, value)? {
-                Some((_, state)) => self.masker.parser.lexicon.schemas[point.values[value].0].price(&state)?,
+                Some((_, state)) => {
+                    self.masker.parser.lexicon.schemas[point.values[value].0].price(&state)?
+                }
                 None => UNAFFORDABLE,
             },
         };
@@ -97,7 +102,9 @@ impl Pricer<'_, '_> {
             if offer.price > spare {
                 return Ok(Closing::Needs(offer.price.min(UNAFFORDABLE)));
             }
-            if let Some(tokens) = self.spell(point, offer)?.filter(|tokens| tokens.len() as u64 <= spare) {
+            if let Some(tokens) =
+                self.spell(point, offer)?.filter(|tokens| tokens.len() as u64 <= spare)
+            {
                 return Ok(Closing::Fits(tokens));
             }
         }
@@ -105,7 +112,11 @@ impl Pricer<'_, '_> {
     }
 
     /// The tokens of an offer's completion, once the parser has taken them.
-    fn spell(&mut self, point: &Point, offer: &Offer) -> Result<Option<Vec<tokensieve_vocab::TokenId>>> {
+    fn spell(
+        &mut self,
+        point: &Point,
+        offer: &Offer,
+    ) -> Result<Option<Vec<tokensieve_vocab::TokenId>>> {
         let Some(script) = self.write(offer.point.as_ref().unwrap_or(point), offer.thread)? else {
             return Ok(None);
         };
@@ -114,11 +125,14 @@ impl Pricer<'_, '_> {
         let lines = script.lines.into_iter().map(|(text, token)| (text, Some(token)));
         for (text, special) in lines.chain([(script.text, None)]) {
             let text = [std::mem::take(&mut first), text].concat();
-            let (Some(spelling), Some(next)) = (vocab.fewest_tokens(&text), parser.read(&point, &text)?) else {
+            let (Some(spelling), Some(next)) =
+                (vocab.fewest_tokens(&text), parser.read(&point, &text)?)
+            else {
                 return Ok(None);
             };
             tokens.extend(spelling.into_iter().chain(special));
-            let next = special.map_or(Ok(Some(next.clone())), |token| parser.read_special(&next, token))?;
+            let next = special
+                .map_or(Ok(Some(next.clone())), |token| parser.read_special(&next, token))?;
             let Some(next) = next else { return Ok(None) };
             point = next;
         }

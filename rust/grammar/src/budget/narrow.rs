@@ -32,16 +32,17 @@ impl Pricer<'_, '_> {
             let list = self.list(thread.blocks)?;
             left.push((thread, allowance.checked_sub(self.of_stack(list, thread.stack)?)));
         }
-        let is_stale = self.masker.values(point, &mut parts, mask, |_, thread, index, value, mask| {
-            match left.iter().find(|known| known.0 == thread).and_then(|known| known.1) {
-                Some(left) => is_cut |= index.fill_within(value, left as u32 + 1, mask)?,
-                None => {
-                    mask.fill(0);
-                    is_cut = true;
+        let is_stale =
+            self.masker.values(point, &mut parts, mask, |_, thread, index, value, mask| {
+                match left.iter().find(|known| known.0 == thread).and_then(|known| known.1) {
+                    Some(left) => is_cut |= index.fill_within(value, left as u32 + 1, mask)?,
+                    None => {
+                        mask.fill(0);
+                        is_cut = true;
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         self.masker.cache.sets.write(&mut parts.sure, is_stale, mask);
         let specials = self.masker.parser.special_tokens(point)?;
         for token in parts.listed.into_iter().chain(parts.doubtful).chain(specials) {
@@ -62,15 +63,23 @@ impl Pricer<'_, '_> {
     pub fn admits(&mut self, point: &Point, token: TokenId, allowance: u64) -> Result<bool> {
         if !point.values.is_empty() {
             let mut mask = vec![0; self.masker.tables.vocab().words()];
-            return Ok(point.threads.len() == 1 || self.fill(point, allowance, &mut mask).map(|_| allows(&mask, token))?);
+            return Ok(point.threads.len() == 1
+                || self.fill(point, allowance, &mut mask).map(|_| allows(&mask, token))?);
         }
         let (parts, is_cut) = self.parts(point, allowance)?;
         let sets = &self.masker.cache.sets;
-        Ok(!is_cut || parts.doubtful.contains(&token) || parts.sure.iter().any(|&set| sets.get(set).contains(token)))
+        Ok(!is_cut
+            || parts.doubtful.contains(&token)
+            || parts.sure.iter().any(|&set| sets.get(set).contains(token)))
     }
 
     /// Whether the rest is affordable after `token`, if the parser takes it.
-    fn fits_after(&mut self, point: &Point, token: TokenId, allowance: u64) -> Result<Option<bool>> {
+    fn fits_after(
+        &mut self,
+        point: &Point,
+        token: TokenId,
+        allowance: u64,
+    ) -> Result<Option<bool>> {
         let (parser, vocab) = (&mut *self.masker.parser, self.masker.tables.vocab());
         let next = match vocab.is_text(token) {
             true => parser.read(point, vocab.bytes(token))?,
@@ -109,7 +118,12 @@ impl Pricer<'_, '_> {
     }
 
     /// The tokens inside a lexeme that leave at most `left` of it.
-    fn inside(&mut self, list: ListId, entry: Entry, left: Option<u64>) -> Result<crate::mask::SetId> {
+    fn inside(
+        &mut self,
+        list: ListId,
+        entry: Entry,
+        left: Option<u64>,
+    ) -> Result<crate::mask::SetId> {
         let levels = self.levels(list, entry)?;
         let affordable = levels.iter().rev().find(|level| Some(level.0) <= left);
         Ok(affordable.map(|level| level.1.sure).unwrap_or_default())
@@ -117,24 +131,48 @@ impl Pricer<'_, '_> {
 
     /// In increasing order, each price that a token inside the lexeme leaves, and all the tokens
     /// that leave no more.
-    fn levels(&mut self, list: ListId, entry @ (group, lexeme, cursor): Entry) -> Result<Arc<[(u64, Found)]>> {
+    fn levels(
+        &mut self,
+        list: ListId,
+        entry @ (group, lexeme, cursor): Entry,
+    ) -> Result<Arc<[(u64, Found)]>> {
         if let Some(known) = self.prices.lists[list.index()].levels.get(&entry) {
             return Ok(known.clone());
         }
         let (group, tables) = (self.masker.cache.groups.key(group).clone(), self.masker.tables);
-        let (lexicon, mut by_price) = (&mut self.masker.parser.lexicon, BTreeMap::<u64, Vec<_>>::new());
+        let (lexicon, mut by_price) =
+            (&mut self.masker.parser.lexicon, BTreeMap::<u64, Vec<_>>::new());
         match (cursor, lexicon.kind(lexeme)) {
             (Some(cursor), _) => {
                 let mut by_ending = rustc_hash::FxHashMap::<_, Vec<_>>::default();
-                walk(lexicon.lexer(lexeme), cursor, Starts::NONE, &group, tables, |piece, ending| {
-                    by_ending.entry(ending).or_default().extend((!piece.is_doubtful()).then(|| piece.token()));
-                })?;
+                walk(
+                    lexicon.lexer(lexeme),
+                    cursor,
+                    Starts::NONE,
+                    &group,
+                    tables,
+                    |piece, ending| {
+                        by_ending
+                            .entry(ending)
+                            .or_default()
+                            .extend((!piece.is_doubtful()).then(|| piece.token()));
+                    },
+                )?;
                 for (ending, tokens) in by_ending {
                     let mut price = UNAFFORDABLE;
-                    for cursor in self.masker.parser.lexicon.lexer(lexeme).after(ending.cursor, ending.unfinished)? {
+                    for cursor in self
+                        .masker
+                        .parser
+                        .lexicon
+                        .lexer(lexeme)
+                        .after(ending.cursor, ending.unfinished)?
+                    {
                         price = price.min(self.rest_of(list, lexeme, cursor)?);
                     }
-                    by_price.entry(price + ending.unfinished.missing() as u64).or_default().extend(tokens);
+                    by_price
+                        .entry(price + ending.unfinished.missing() as u64)
+                        .or_default()
+                        .extend(tokens);
                 }
             }
             (None, &Kind::Json(schema)) => {
@@ -150,7 +188,10 @@ impl Pricer<'_, '_> {
         let (sets, mut levels) = (&mut self.masker.cache.sets, Vec::<(u64, Found)>::new());
         for (price, tokens) in by_price {
             let level = Found { sure: sets.of(tokens), ..Found::default() };
-            levels.push((price, sets.join(&[level, levels.last().map(|last| last.1).unwrap_or_default()])));
+            levels.push((
+                price,
+                sets.join(&[level, levels.last().map(|last| last.1).unwrap_or_default()]),
+            ));
         }
         Ok(self.prices.lists[list.index()].levels.entry(entry).or_insert(levels.into()).clone())
     }
@@ -159,7 +200,12 @@ impl Pricer<'_, '_> {
         let cache = &self.masker.cache;
         let group = match cache.fronts.key(front)[..] {
             [group] => group,
-            ref groups => return Ok(groups.iter().map(|&g| Share::Passage(cache.groups[g], symbol, 0)).collect()),
+            ref groups => {
+                return Ok(groups
+                    .iter()
+                    .map(|&g| Share::Passage(cache.groups[g], symbol, 0))
+                    .collect());
+            }
         };
         let mut shares = Vec::new();
         for Way { entry, passage, pushes } in self.masker.ways(group, symbol)? {
@@ -167,7 +213,11 @@ impl Pricer<'_, '_> {
                 shares.push(Share::Inside(entry, self.of_push(list, push)?));
                 let mut front = passage.beyond;
                 for (at, &symbol) in push.iter().enumerate() {
-                    shares.push(Share::Passage(front, symbol, self.of_push(list, &push[at + 1..])?));
+                    shares.push(Share::Passage(
+                        front,
+                        symbol,
+                        self.of_push(list, &push[at + 1..])?,
+                    ));
                     front = self.masker.pass(front, symbol)?.beyond;
                 }
             }
@@ -187,7 +237,9 @@ impl Pricer<'_, '_> {
         let mut dearest = 0;
         for share in self.shares(list, front, symbol)? {
             let (within, after) = match share {
-                Share::Inside(entry, after) => (self.levels(list, entry)?.last().map(|level| level.0), after),
+                Share::Inside(entry, after) => {
+                    (self.levels(list, entry)?.last().map(|level| level.0), after)
+                }
                 Share::Passage(front, symbol, after) => {
                     (tokensieve_schema::deep(|| self.dearest(list, front, symbol))?, after)
                 }
@@ -199,23 +251,31 @@ impl Pricer<'_, '_> {
     }
 
     /// The tokens of `front` that end within `symbol` and leave at most `left` of it.
-    fn affordable(&mut self, list: ListId, front: FrontId, symbol: SymbolId, left: Option<u64>) -> Result<Found> {
+    fn affordable(
+        &mut self,
+        list: ListId,
+        front: FrontId,
+        symbol: SymbolId,
+        left: Option<u64>,
+    ) -> Result<Found> {
         let Some(left) = left else { return Ok(Found::default()) };
         if self.dearest(list, front, symbol)? <= Some(left) {
             return Ok(self.masker.pass(front, symbol)?.found);
         }
-        if let Some(&known) = self.prices.lists[list.index()].affordable.get(&(front, symbol, left)) {
+        if let Some(&known) = self.prices.lists[list.index()].affordable.get(&(front, symbol, left))
+        {
             return Ok(known);
         }
         let mut found = Vec::new();
         for share in self.shares(list, front, symbol)? {
             found.push(match share {
-                Share::Inside(entry, after) => {
-                    Found { sure: self.inside(list, entry, left.checked_sub(after))?, ..Found::default() }
-                }
-                Share::Passage(front, symbol, after) => {
-                    tokensieve_schema::deep(|| self.affordable(list, front, symbol, left.checked_sub(after)))?
-                }
+                Share::Inside(entry, after) => Found {
+                    sure: self.inside(list, entry, left.checked_sub(after))?,
+                    ..Found::default()
+                },
+                Share::Passage(front, symbol, after) => tokensieve_schema::deep(|| {
+                    self.affordable(list, front, symbol, left.checked_sub(after))
+                })?,
             });
         }
         let found = self.masker.cache.sets.join(&found);

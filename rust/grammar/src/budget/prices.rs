@@ -74,7 +74,11 @@ pub(crate) enum Route {
 
 impl Pricer<'_, '_> {
     pub fn tokens_in(&self, text: &[u8]) -> u64 {
-        self.masker.tables.vocab().fewest_tokens(text).map_or(UNAFFORDABLE, |tokens| tokens.len() as u64)
+        self.masker
+            .tables
+            .vocab()
+            .fewest_tokens(text)
+            .map_or(UNAFFORDABLE, |tokens| tokens.len() as u64)
     }
 
     /// The list for texts within `blocks`.
@@ -83,7 +87,8 @@ impl Pricer<'_, '_> {
         if let Some(&known) = self.prices.by_column.get(&column) {
             return Ok(known);
         }
-        let spaces = (0..=column.saturating_add(MOST_OPENED)).map(|width| self.tokens_in(&vec![b' '; width as usize]));
+        let spaces = (0..=column.saturating_add(MOST_OPENED))
+            .map(|width| self.tokens_in(&vec![b' '; width as usize]));
         let newline = self.tokens_in(b"\n") + spaces.max().unwrap_or(0);
         let known = self.prices.lists.iter().position(|list| list.newline == newline);
         let id = ListId::at(known.unwrap_or(self.prices.lists.len()));
@@ -112,7 +117,8 @@ impl Pricer<'_, '_> {
             Kind::Json(schema) => lexicon.schemas[schema].price(&lexicon.schemas[schema].start),
             Kind::Text(ref spec) if spec.tab_width.is_some() => Ok(newline),
             Kind::Text(_) => {
-                let before = if lexicon.lexer(lexeme).looks_behind { self.separators()?.1 } else { 0 };
+                let before =
+                    if lexicon.lexer(lexeme).looks_behind { self.separators()?.1 } else { 0 };
                 let mut dearest = None;
                 for start in self.masker.parser.lexicon.lexer(lexeme).starts()? {
                     let text = self.some_text(lexeme, start)?;
@@ -136,7 +142,11 @@ impl Pricer<'_, '_> {
 
     /// The price of the separator that the guards of `lexeme` may need after it.
     fn parting(&mut self, lexeme: LexemeId) -> Result<u64> {
-        Ok(if self.masker.parser.lexicon.lexer(lexeme).is_guarded { self.separators()?.1 } else { 0 })
+        Ok(if self.masker.parser.lexicon.lexer(lexeme).is_guarded {
+            self.separators()?.1
+        } else {
+            0
+        })
     }
 
     pub fn separators(&mut self) -> Result<(Arc<[Separator]>, u64)> {
@@ -162,7 +172,8 @@ impl Pricer<'_, '_> {
         // Longer ignored texts are comments, which are needed only where nothing shorter is ignored.
         let shortest = separators.first().map_or(0, |first| first.text.len());
         separators.retain(|separator| separator.text.len() == shortest);
-        let dearest = separators.iter().map(|separator| self.tokens_in(separator.text.as_bytes())).max();
+        let dearest =
+            separators.iter().map(|separator| self.tokens_in(separator.text.as_bytes())).max();
         Ok(self.prices.separators.insert((separators.into(), dearest.unwrap_or(0))).clone())
     }
 
@@ -208,21 +219,35 @@ impl Pricer<'_, '_> {
             Symbol::Corner { goal, branches, .. } => {
                 let ascents = self.ascents(list, goal);
                 for &(owner, rest) in branches.iter() {
-                    let above = owner.map_or(0, |owner| ascents.get(&owner).map_or(NEVER, |up| up.0));
-                    routes.push((plus(self.of_symbol(list, rest)?, above), Route::Ascend(rest, goal, owner)));
+                    let above =
+                        owner.map_or(0, |owner| ascents.get(&owner).map_or(NEVER, |up| up.0));
+                    routes.push((
+                        plus(self.of_symbol(list, rest)?, above),
+                        Route::Ascend(rest, goal, owner),
+                    ));
                 }
             }
             Symbol::Skipping { .. } => {
                 for &terminal in self.masker.parser.symbols.table[symbol].first.clone().iter() {
                     let taken = self.masker.parser.network.terminal(terminal);
                     let price = self.prices.lists[list.index()].lexemes[taken.lexeme.index()];
-                    for push in self.masker.parser.moves(symbol, terminal)?.iter().filter(|_| taken.reach.is_none()) {
-                        routes.push((plus(price, self.of_push(list, push)?), Route::Take(terminal, push.clone())));
+                    for push in self
+                        .masker
+                        .parser
+                        .moves(symbol, terminal)?
+                        .iter()
+                        .filter(|_| taken.reach.is_none())
+                    {
+                        routes.push((
+                            plus(price, self.of_push(list, push)?),
+                            Route::Take(terminal, push.clone()),
+                        ));
                     }
                 }
             }
         }
-        let best = routes.into_iter().min_by_key(|route| route.0).unwrap_or((NEVER, Route::Nothing));
+        let best =
+            routes.into_iter().min_by_key(|route| route.0).unwrap_or((NEVER, Route::Nothing));
         Ok(self.prices.lists[list.index()].symbols.entry(symbol).or_insert(best).0)
     }
 
@@ -234,11 +259,17 @@ impl Pricer<'_, '_> {
         let ascents = goals.entry(goal).or_insert_with(|| {
             let mut calls = calls.to_vec();
             calls.sort_unstable_by_key(|call| call.1);
-            let (mut ascents, mut queue) = (Ascents::default(), std::collections::BinaryHeap::new());
+            let (mut ascents, mut queue) =
+                (Ascents::default(), std::collections::BinaryHeap::new());
             let mut settled = Some((None, 0));
             while let Some((owner, above)) = settled.take() {
                 for &(rule, _, next) in crate::table::run_of(&calls, owner, |call| call.1) {
-                    queue.push(Reverse((plus(nodes.costs[next.index()], above), rule, next, owner)));
+                    queue.push(Reverse((
+                        plus(nodes.costs[next.index()], above),
+                        rule,
+                        next,
+                        owner,
+                    )));
                 }
                 while let Some(Reverse((price, rule, next, owner))) = queue.pop() {
                     if let std::collections::hash_map::Entry::Vacant(slot) = ascents.entry(rule) {
@@ -269,11 +300,14 @@ impl Pricer<'_, '_> {
                 None => {}
             }
             let (edges, waiting) = (self.masker.parser.stacks.edges(top).to_vec(), pending.len());
-            pending.extend(edges.iter().map(|edge| edge.1).filter(|&below| known(self, below).is_none()));
+            pending.extend(
+                edges.iter().map(|edge| edge.1).filter(|&below| known(self, below).is_none()),
+            );
             if pending.len() == waiting {
                 let mut best = (NEVER, None);
                 for (symbol, below) in edges {
-                    let price = plus(self.of_symbol(list, symbol)?, known(self, below).unwrap_or(NEVER));
+                    let price =
+                        plus(self.of_symbol(list, symbol)?, known(self, below).unwrap_or(NEVER));
                     best = if price < best.0 { (price, Some((symbol, below))) } else { best };
                 }
                 self.prices.lists[list.index()].stacks.insert(top, best);

@@ -50,7 +50,8 @@ impl Pricer<'_, '_> {
             }
         };
         for (at, &terminal) in terminals.iter().enumerate() {
-            is_written = is_written && self.write_terminal(&mut script, terminal, &terminals[at + 1..])?;
+            is_written =
+                is_written && self.write_terminal(&mut script, terminal, &terminals[at + 1..])?;
         }
         Ok(is_written.then_some(script))
     }
@@ -66,26 +67,49 @@ impl Pricer<'_, '_> {
                 Task::Terminal(terminal) => terminals.push(terminal),
                 Task::Stack(stack) => {
                     let edge = prices.stacks.get(&stack).and_then(|known| known.1);
-                    tasks.extend(edge.into_iter().flat_map(|(top, below)| [Task::Stack(below), Task::Symbol(top)]));
+                    tasks.extend(
+                        edge.into_iter()
+                            .flat_map(|(top, below)| [Task::Stack(below), Task::Symbol(top)]),
+                    );
                 }
                 Task::Node(node) if network.ends(node) => {}
                 Task::Node(node) => match *network.node(node) {
                     Node::Return => {}
                     Node::Fork(_) => tasks.push(Task::Node(prices.nodes.ways[node.index()])),
-                    Node::Take(terminal, next) => tasks.extend([Task::Node(next), Task::Terminal(terminal)]),
-                    Node::Call(rule, next) => tasks.extend([Task::Node(next), Task::Node(network.entry(rule))]),
+                    Node::Take(terminal, next) => {
+                        tasks.extend([Task::Node(next), Task::Terminal(terminal)])
+                    }
+                    Node::Call(rule, next) => {
+                        tasks.extend([Task::Node(next), Task::Node(network.entry(rule))])
+                    }
                 },
-                Task::Symbol(symbol) => match prices.symbols.get(&symbol).map_or(Route::Nothing, |known| known.1.clone()) {
+                Task::Symbol(symbol) => match prices
+                    .symbols
+                    .get(&symbol)
+                    .map_or(Route::Nothing, |known| known.1.clone())
+                {
                     Route::Nothing => {}
                     Route::From(node) => tasks.push(Task::Node(node)),
                     Route::Take(terminal, push) => {
-                        tasks.extend(push.into_iter().rev().map(Task::Symbol).chain([Task::Terminal(terminal)]));
+                        tasks.extend(
+                            push.into_iter()
+                                .rev()
+                                .map(Task::Symbol)
+                                .chain([Task::Terminal(terminal)]),
+                        );
                     }
                     Route::Ascend(rest, goal, corner) => {
                         let ascents = self.ascents(list, goal);
                         let above = |corner: Option<_>| ascents.get(&corner?);
-                        let nodes: Vec<_> = std::iter::successors(above(corner), |up| above(up.2)).collect();
-                        tasks.extend(nodes.iter().rev().map(|up| Task::Node(up.1)).chain([Task::Symbol(rest)]));
+                        let nodes: Vec<_> =
+                            std::iter::successors(above(corner), |up| above(up.2)).collect();
+                        tasks.extend(
+                            nodes
+                                .iter()
+                                .rev()
+                                .map(|up| Task::Node(up.1))
+                                .chain([Task::Symbol(rest)]),
+                        );
                     }
                 },
             }
@@ -93,14 +117,20 @@ impl Pricer<'_, '_> {
         Ok(terminals)
     }
 
-    fn write_terminal(&mut self, script: &mut Script, terminal: TerminalId, later: &[TerminalId]) -> Result<bool> {
+    fn write_terminal(
+        &mut self,
+        script: &mut Script,
+        terminal: TerminalId,
+        later: &[TerminalId],
+    ) -> Result<bool> {
         let terminal = self.masker.parser.network.terminal(terminal);
         let (lexeme, separators) = (terminal.lexeme, self.separators()?.0);
         let separators = separators.iter().filter(|separator| separator.scope == terminal.scope);
         let before = (script.text.len(), script.guards.clone(), script.previous, script.blocks);
         for separator in [None].into_iter().chain(separators.map(Some)) {
             script.text.truncate(before.0);
-            (script.guards, script.previous, script.blocks) = (before.1.clone(), before.2, before.3);
+            (script.guards, script.previous, script.blocks) =
+                (before.1.clone(), before.2, before.3);
             if let Some(separator) = separator
                 && !self.write_text(script, separator.lexeme, None, &separator.text)?
             {
@@ -153,7 +183,9 @@ impl Pricer<'_, '_> {
         }
         for terminal in later {
             script.blocks = match parser.lexicon.kind(parser.network.terminal(*terminal).lexeme) {
-                Kind::Indent => parser.blocks.opened(script.blocks, parser.blocks.column(script.blocks) + 1),
+                Kind::Indent => {
+                    parser.blocks.opened(script.blocks, parser.blocks.column(script.blocks) + 1)
+                }
                 Kind::Dedent => parser.blocks.outer(script.blocks),
                 _ => break,
             };
@@ -162,10 +194,19 @@ impl Pricer<'_, '_> {
         let spaces = |width| " ".repeat(width as usize);
         let padding = column.and_then(|column| wanted.checked_sub(column)).map(spaces);
         let line = format!("\n{}", spaces(wanted));
-        Ok(padding.into_iter().chain([line.clone(), shortest.unwrap_or_default() + &line]).collect())
+        Ok(padding
+            .into_iter()
+            .chain([line.clone(), shortest.unwrap_or_default() + &line])
+            .collect())
     }
 
-    fn write_first(&mut self, script: &mut Script, lexeme: LexemeId, from: Option<Cursor>, texts: &[String]) -> Result<bool> {
+    fn write_first(
+        &mut self,
+        script: &mut Script,
+        lexeme: LexemeId,
+        from: Option<Cursor>,
+        texts: &[String],
+    ) -> Result<bool> {
         for text in texts {
             if self.write_text(script, lexeme, from, text)? {
                 return Ok(true);
@@ -175,12 +216,22 @@ impl Pricer<'_, '_> {
     }
 
     /// Writes `text` as the rest of `lexeme`, or all of it, if that breaks no guard.
-    fn write_text(&mut self, script: &mut Script, lexeme: LexemeId, from: Option<Cursor>, text: &str) -> Result<bool> {
+    fn write_text(
+        &mut self,
+        script: &mut Script,
+        lexeme: LexemeId,
+        from: Option<Cursor>,
+        text: &str,
+    ) -> Result<bool> {
         let lexer = self.masker.parser.lexicon.lexer(lexeme);
-        let Some(start) = from.map_or_else(|| lexer.start(script.previous), |from| Ok(Some(from)))? else {
+        let Some(start) =
+            from.map_or_else(|| lexer.start(script.previous), |from| Ok(Some(from)))?
+        else {
             return Ok(false);
         };
-        let Some(end) = lexer.read(start, text)?.filter(|&end| lexer.can_end(end)) else { return Ok(false) };
+        let Some(end) = lexer.read(start, text)?.filter(|&end| lexer.can_end(end)) else {
+            return Ok(false);
+        };
         let is_written = self.write_bytes(script, text.as_bytes())?;
         if is_written {
             script.guards.extend(self.masker.parser.lexicon.guards_after(lexeme, end));
@@ -188,12 +239,22 @@ impl Pricer<'_, '_> {
         Ok(is_written)
     }
 
-    fn write_value(&mut self, script: &mut Script, schema: usize, value: &tokensieve_json::JsonState) -> Result<bool> {
-        let tokensieve_regular::Closing::Fits(tokens) = self.masker.parser.lexicon.schemas[schema].closing(value)? else {
+    fn write_value(
+        &mut self,
+        script: &mut Script,
+        schema: usize,
+        value: &tokensieve_json::JsonState,
+    ) -> Result<bool> {
+        let tokensieve_regular::Closing::Fits(tokens) =
+            self.masker.parser.lexicon.schemas[schema].closing(value)?
+        else {
             return Ok(false);
         };
         let vocab = self.masker.tables.vocab();
-        self.write_bytes(script, &tokens.iter().flat_map(|&token| vocab.bytes(token)).copied().collect::<Vec<_>>())
+        self.write_bytes(
+            script,
+            &tokens.iter().flat_map(|&token| vocab.bytes(token)).copied().collect::<Vec<_>>(),
+        )
     }
 
     fn write_bytes(&mut self, script: &mut Script, bytes: &[u8]) -> Result<bool> {

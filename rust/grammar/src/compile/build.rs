@@ -61,27 +61,35 @@ impl Builder {
         self.is_reached[rule]
     }
 
-    pub fn terminal(&mut self, source: &draft::Terminal, is_ignored: bool) -> Result<TerminalId, Error> {
+    pub fn terminal(
+        &mut self,
+        source: &draft::Terminal,
+        is_ignored: bool,
+    ) -> Result<TerminalId, Error> {
         let span = || source.origin.as_ref().map(|origin| origin.span.clone());
-        let lexeme =
-            self.lexicon.add(&source.kind).map_err(|error| Fault::limit(error.to_string(), span()))?;
+        let lexeme = self
+            .lexicon
+            .add(&source.kind)
+            .map_err(|error| Fault::limit(error.to_string(), span()))?;
         let is_guarded = |lexer: &crate::lex::Lexer| lexer.looks_behind || lexer.is_guarded;
         if let Some(origin) = &source.origin
             && self.lexicon[lexeme].is_nullable
             && self.lexicon.text(lexeme).is_some_and(is_guarded)
             && matches!(&source.kind, crate::lex::Kind::Text(spec) if spec.expression.outline().has_assertions)
         {
-            let reason = format!("the terminal {} has look-around, so it cannot be empty", origin.name);
+            let reason =
+                format!("the terminal {} has look-around, so it cannot be empty", origin.name);
             return Err(Fault::at(reason, origin.span.clone()).into());
         }
         let rank = source.origin.as_ref().filter(|_| source.is_greedy);
         let rank = rank.map_or(0, |origin| std::sync::Arc::as_ptr(origin).addr());
-        let id = self.terminals.entry((lexeme, source.scope, is_ignored, rank)).or_insert_with(|| {
-            let reach = is_ignored.then_some(Starts::ALL);
-            self.network.terminals.push(Terminal { lexeme, scope: source.scope, reach });
-            self.sources.push(source.clone());
-            TerminalId::at(self.sources.len() - 1)
-        });
+        let id =
+            self.terminals.entry((lexeme, source.scope, is_ignored, rank)).or_insert_with(|| {
+                let reach = is_ignored.then_some(Starts::ALL);
+                self.network.terminals.push(Terminal { lexeme, scope: source.scope, reach });
+                self.sources.push(source.clone());
+                TerminalId::at(self.sources.len() - 1)
+            });
         Ok(*id)
     }
 
@@ -96,7 +104,13 @@ impl Builder {
     }
 
     /// Returns a node that reads `expr` and goes on to `next`.
-    fn emit(&mut self, draft: &Draft, expr: &Expr, owner: RuleId, next: NodeId) -> Result<NodeId, Error> {
+    fn emit(
+        &mut self,
+        draft: &Draft,
+        expr: &Expr,
+        owner: RuleId,
+        next: NodeId,
+    ) -> Result<NodeId, Error> {
         tokensieve_schema::deep(|| match expr {
             Expr::Rule(rule) => {
                 self.pending.extend(((rule.0 as usize) < draft.rules.len()).then_some(rule));
@@ -117,7 +131,8 @@ impl Builder {
                 Ok(self.push(Node::Fork(ways), owner))
             }
             &Expr::Repeat { ref item, min, max } => {
-                let is_copied = max.unwrap_or(min) > 1 && !matches!(**item, Expr::Rule(_) | Expr::Terminal(_));
+                let is_copied =
+                    max.unwrap_or(min) > 1 && !matches!(**item, Expr::Rule(_) | Expr::Terminal(_));
                 let named = is_copied.then(|| self.name(draft, item)).transpose()?;
                 let item = named.as_ref().unwrap_or(item);
                 let Some(max) = max else {
@@ -159,7 +174,8 @@ impl Builder {
         if count <= UNROLLED {
             return (0..count).try_fold(next, |next, _| self.emit(draft, item, owner, next));
         }
-        let (odd, pair) = (self.exactly(draft, item, count % 2, owner, next)?, self.pair(draft, item)?);
+        let (odd, pair) =
+            (self.exactly(draft, item, count % 2, owner, next)?, self.pair(draft, item)?);
         self.exactly(draft, &pair, count / 2, owner, odd)
     }
 

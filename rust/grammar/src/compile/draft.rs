@@ -186,7 +186,9 @@ impl<'a> Draft<'a> {
     pub fn schema(&mut self, language: &JsonLanguage) -> Result<Kind, Error> {
         use tokensieve_json::Error::{Empty, Unspellable};
         let schema = match self.tables.map(|tables| JsonIndex::new(language, tables.json.clone())) {
-            None => language.start().map_err(TooHard::from)?.map(|start| Schema { start, index: None }),
+            None => {
+                language.start().map_err(TooHard::from)?.map(|start| Schema { start, index: None })
+            }
             Some(Ok(index)) => Some(Schema { start: index.start(), index: Some(Arc::new(index)) }),
             Some(Err(Empty { .. })) => None,
             Some(Err(Unspellable(char))) => {

@@ -44,7 +44,10 @@ impl Draft<'_> {
             }
             if is_bare && (2..=MOST_GROUP).contains(&group.len()) {
                 let bodies = self.without_recursion(&group).into_iter().flatten();
-                group.iter().zip(bodies).for_each(|(id, body)| self.rules[id.0 as usize].body = body);
+                group
+                    .iter()
+                    .zip(bodies)
+                    .for_each(|(id, body)| self.rules[id.0 as usize].body = body);
             }
         }
     }
@@ -54,7 +57,8 @@ impl Draft<'_> {
         let body = |rule: &RuleId| self.rules[rule.0 as usize].body.clone();
         let mut bodies: Vec<_> = group.iter().map(body).collect();
         for (at, &rule) in group.iter().enumerate() {
-            let solved = self.fused(&solve(&bodies[at], rule).unwrap_or_else(|| bodies[at].clone()));
+            let solved =
+                self.fused(&solve(&bodies[at], rule).unwrap_or_else(|| bodies[at].clone()));
             if callees(&solved).contains(&rule) || size(&solved) > MOST_SOLUTION {
                 return None;
             }
@@ -73,7 +77,9 @@ impl Draft<'_> {
         deep(|| match expr {
             Expr::Rule(rule) => match &self.rules[rule.0 as usize].body {
                 // A greedy terminal's rivals depend on the rule that it is in.
-                &Expr::Terminal(id) if !self.terminals[id.0 as usize].is_greedy => Expr::Terminal(id),
+                &Expr::Terminal(id) if !self.terminals[id.0 as usize].is_greedy => {
+                    Expr::Terminal(id)
+                }
                 _ => expr.clone(),
             },
             Expr::Terminal(_) => expr.clone(),
@@ -103,7 +109,8 @@ impl Draft<'_> {
                 other => flat.push(other),
             }
         }
-        let expression = |part| self.narrow(part).filter(|found| found.1 == BARE).map(|found| found.0);
+        let expression =
+            |part| self.narrow(part).filter(|found| found.1 == BARE).map(|found| found.0);
         let flat: Vec<_> = flat.iter().map(|part| (part.clone(), expression(part))).collect();
         let mut fused = Vec::new();
         for run in flat.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
@@ -164,9 +171,8 @@ impl Draft<'_> {
     }
 
     fn narrow(&self, expr: &Expr) -> Option<(Expression, usize)> {
-        let is_narrow = |outline: tokensieve_automata::Outline| {
-            !outline.is_wide && outline.size <= MOST_SIZE
-        };
+        let is_narrow =
+            |outline: tokensieve_automata::Outline| !outline.is_wide && outline.size <= MOST_SIZE;
         self.plain(expr).filter(|(expression, _)| is_narrow(expression.outline()))
     }
 
@@ -185,7 +191,9 @@ impl Draft<'_> {
         let all = |parts: &[Expr]| parts.iter().map(|part| self.whole(part)).collect::<Option<_>>();
         deep(|| match expr {
             Expr::Rule(_) => None,
-            Expr::Terminal(_) => self.plain(expr).filter(|found| found.1 == BARE).map(|found| found.0),
+            Expr::Terminal(_) => {
+                self.plain(expr).filter(|found| found.1 == BARE).map(|found| found.0)
+            }
             Expr::Sequence(parts) => all(parts).map(Expression::sequence),
             Expr::Choice(parts) => all(parts).map(Expression::choice),
             Expr::Repeat { item, min, max } => Some(self.whole(item)?.repeat(*min, *max)),

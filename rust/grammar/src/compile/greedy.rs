@@ -53,7 +53,11 @@ impl Builder {
     }
 
     /// `terminal` as it fares against `field`, in a scope whose ignored terminals face it too.
-    fn in_field(&mut self, terminal: TerminalId, mut field: Vec<TerminalId>) -> Result<TerminalId, Error> {
+    fn in_field(
+        &mut self,
+        terminal: TerminalId,
+        mut field: Vec<TerminalId>,
+    ) -> Result<TerminalId, Error> {
         let mut scope = self.network.terminal(terminal).scope;
         let ignored = self.network.scopes[scope].clone();
         field.extend(&ignored);
@@ -62,11 +66,17 @@ impl Builder {
             let sources = ignored.iter().map(|&id| self.against(id, &field));
             let sources = sources.collect::<Result<Vec<_>>>()?;
             let is_same = |known: &Vec<TerminalId>| {
-                known.iter().map(|id| &self.sources[id.index()].kind).eq(sources.iter().map(|s| &s.kind))
+                known
+                    .iter()
+                    .map(|id| &self.sources[id.index()].kind)
+                    .eq(sources.iter().map(|s| &s.kind))
             };
-            scope = self.network.scopes.iter().position(is_same).unwrap_or(self.network.scopes.len());
+            scope =
+                self.network.scopes.iter().position(is_same).unwrap_or(self.network.scopes.len());
             if scope == self.network.scopes.len() {
-                let ignored = sources.into_iter().map(|s| self.terminal(&draft::Terminal { scope, ..s }, true));
+                let ignored = sources
+                    .into_iter()
+                    .map(|s| self.terminal(&draft::Terminal { scope, ..s }, true));
                 let ignored = ignored.collect::<Result<_, _>>()?;
                 self.network.scopes.push(ignored);
             }
@@ -84,7 +94,9 @@ impl Builder {
         let mut seen = FxHashSet::from_iter([Arc::as_ptr(own)]);
         for &other in field {
             let lexeme = self.network.terminal(other).lexeme;
-            let Some((rival_spec, rival)) = contender(&self.sources[other.index()]) else { continue };
+            let Some((rival_spec, rival)) = contender(&self.sources[other.index()]) else {
+                continue;
+            };
             if !starts.meets(self.lexicon[lexeme].starts)
                 || are_unrelated(own, rival)
                 || !seen.insert(Arc::as_ptr(rival))
@@ -95,13 +107,17 @@ impl Builder {
                 Ending::First => rival_spec.expression.first_matches(),
                 _ => rival_spec.expression.clone(),
             };
-            let is_wider = rival_spec.expression.outline().longest > spec.expression.outline().longest;
+            let is_wider =
+                rival_spec.expression.outline().longest > spec.expression.outline().longest;
             let is_keyword = match literal(own) {
                 Some(text) => self.lexicon.lexer(lexeme).matches(text)?,
                 None => false,
             };
             let is_tried_first = rival.priority > own.priority
-                || (rival.priority == own.priority && is_wider && !is_keyword && literal(rival).is_none());
+                || (rival.priority == own.priority
+                    && is_wider
+                    && !is_keyword
+                    && literal(rival).is_none());
             if is_tried_first {
                 earlier.push(expression);
                 continue;
@@ -114,7 +130,10 @@ impl Builder {
         if literal(own).is_none() && spec.ending != Ending::First {
             longer.push(spec.expression.clone());
         }
-        let mut spec = Spec { rivals: (!longer.is_empty()).then(|| Expression::choice(longer)), ..spec.clone() };
+        let mut spec = Spec {
+            rivals: (!longer.is_empty()).then(|| Expression::choice(longer)),
+            ..spec.clone()
+        };
         if !better.is_empty() {
             let others = Expression::choice(better).complement();
             spec.expression = Expression::intersection(vec![spec.expression, others]);

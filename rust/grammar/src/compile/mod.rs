@@ -29,7 +29,10 @@ pub(crate) struct Compiled {
 }
 
 /// Compiles the texts of `blueprint` that a vocabulary can spell, or all of them.
-pub(crate) fn compile(blueprint: &Blueprint, tables: Option<&GrammarTables>) -> Result<Compiled, Error> {
+pub(crate) fn compile(
+    blueprint: &Blueprint,
+    tables: Option<&GrammarTables>,
+) -> Result<Compiled, Error> {
     let (mut draft, start) = Draft::new(blueprint, tables)?;
     draft.fuse();
     let chars = tables.map_or_else(CharSet::all, |tables| tables.sieve.spellable().clone());
@@ -45,8 +48,11 @@ pub(crate) fn compile(blueprint: &Blueprint, tables: Option<&GrammarTables>) -> 
     if never_finishes(start) {
         let Some(tables) = tables else { return Err(blame(&draft, start, never_finishes)) };
         compile(blueprint, None)?;
-        let missing = draft.unspellable.map_or_else(|| builder.unspellable(tables), |c| Ok(Some(c)))?;
-        return Err(missing.map_or_else(|| blame(&draft, start, never_finishes), Error::Unspellable));
+        let missing =
+            draft.unspellable.map_or_else(|| builder.unspellable(tables), |c| Ok(Some(c)))?;
+        return Err(
+            missing.map_or_else(|| blame(&draft, start, never_finishes), Error::Unspellable)
+        );
     }
     let warnings = warnings(&draft, &builder, never_finishes);
     for (node, _) in builder.network.nodes.iter_mut().zip(costs).filter(|node| node.1 == NEVER) {
@@ -87,7 +93,9 @@ fn blame(draft: &Draft, start: RuleId, never_finishes: impl Fn(RuleId) -> bool) 
     while let Some(rule) = next.take().map(|rule| &draft.rules[rule.0 as usize]) {
         culprit = rule.origin.as_ref().or(culprit);
         visit(&rule.body, |part| match *part {
-            Expr::Rule(called) if next.is_none() && never_finishes(called) && seen.insert(called) => {
+            Expr::Rule(called)
+                if next.is_none() && never_finishes(called) && seen.insert(called) =>
+            {
                 next = Some(called);
             }
             _ => {}
@@ -97,20 +105,26 @@ fn blame(draft: &Draft, start: RuleId, never_finishes: impl Fn(RuleId) -> bool) 
     match culprit.or_else(named) {
         Some((name, span)) => {
             let reason = format!("the rule `{name}` can never finish, so no text matches");
-            Fault::at(reason, span.clone()).into()
+            Error::Empty(Fault::at(reason, span.clone()))
         }
-        None => Error::unplaced("no text satisfies the constraint"),
+        None => Error::Empty(Error::unplaced("no text satisfies the constraint").into_fault()),
     }
 }
 
 /// Reports the user's rules of which no copy can finish.
-fn warnings(draft: &Draft, builder: &Builder, never_finishes: impl Fn(RuleId) -> bool) -> Vec<String> {
+fn warnings(
+    draft: &Draft,
+    builder: &Builder,
+    never_finishes: impl Fn(RuleId) -> bool,
+) -> Vec<String> {
     let used = || (0..).zip(&draft.rules).filter(|&(id, _)| builder.is_reached(id as usize));
     let finishing = used().filter(|&(id, _)| !never_finishes(RuleId(id)));
     let mut settled: FxHashSet<_> = finishing.map(|(_, rule)| rule.family).collect();
     let stuck = used().filter(|(_, rule)| settled.insert(rule.family));
     let names = stuck.filter_map(|(_, rule)| rule.origin.as_ref());
-    names.map(|(name, _)| format!("the rule `{name}` can never finish, so it is never used")).collect()
+    names
+        .map(|(name, _)| format!("the rule `{name}` can never finish, so it is never used"))
+        .collect()
 }
 
 /// Calls `visitor` with `expr` and all its parts.

@@ -24,7 +24,8 @@ impl Builder {
                 follow |= follows[self.network.owners[node.index()].0 as usize];
             }
             // Changes of indentation stand between a line's end and the text that follows it.
-            let ends_line = self.lexicon.text(lexeme).is_some_and(|lexer| lexer.tab_width.is_some());
+            let ends_line =
+                self.lexicon.text(lexeme).is_some_and(|lexer| lexer.tab_width.is_some());
             self.lexicon[lexeme].follow |= if ends_line { Starts::ALL } else { follow };
         }
         for scope in 0..self.network.scopes.len() {
@@ -52,12 +53,15 @@ impl Builder {
                 Node::Call(rule, next) => {
                     flows.extend([(network.entry(rule).index(), id), (next.index(), follow(rule))]);
                     flows.extend(network.ends(network.entry(rule)).then_some((next.index(), id)));
-                    flows.extend(network.ends(next).then_some((follow(network.owners[id]), follow(rule))));
+                    flows.extend(
+                        network.ends(next).then_some((follow(network.owners[id]), follow(rule))),
+                    );
                 }
             }
         }
         flows.sort_unstable();
-        let mut pending: Vec<_> = (0..sets.len()).rev().filter(|&id| sets[id] != Starts::NONE).collect();
+        let mut pending: Vec<_> =
+            (0..sets.len()).rev().filter(|&id| sets[id] != Starts::NONE).collect();
         while let Some(from) = pending.pop() {
             for &(_, to) in crate::table::run_of(&flows, from, |flow| flow.0) {
                 let joined = sets[to] | sets[from];
@@ -80,7 +84,8 @@ impl Builder {
         }
         for (terminal, &(_, mut reach)) in ignored.iter().zip(&sets) {
             for _ in 0..sets.len() {
-                reach |= sets.iter().filter(|next| next.0.meets(reach)).map(|next| next.1).collect();
+                reach |=
+                    sets.iter().filter(|next| next.0.meets(reach)).map(|next| next.1).collect();
             }
             self.network.terminals[terminal.index()].reach = Some(reach);
         }
@@ -123,7 +128,12 @@ impl Builder {
             let is_guarded = self.lexicon.text(lexeme).is_some_and(|lexer| lexer.is_guarded);
             let Some(origin) = origin.filter(|_| is_guarded) else { continue };
             let is_stuck = |builder: &Self, followers| {
-                builder.is_stuck(uses.iter().map(|found| found.1).collect(), followers, firsts, &callers)
+                builder.is_stuck(
+                    uses.iter().map(|found| found.1).collect(),
+                    followers,
+                    firsts,
+                    &callers,
+                )
             };
             let some = self.followers_of_shortest(lexeme)?;
             if is_stuck(self, some) {

@@ -167,7 +167,9 @@ impl Network {
             for &user in &users[node.index()] {
                 let cost = match *self.node(user) {
                     Node::Take(terminal, _) => plus(price(terminal), cost),
-                    Node::Call(rule, next) => plus(costs[self.entry(rule).index()], costs[next.index()]),
+                    Node::Call(rule, next) => {
+                        plus(costs[self.entry(rule).index()], costs[next.index()])
+                    }
                     Node::Return | Node::Fork(_) => cost,
                 };
                 if cost != NEVER {

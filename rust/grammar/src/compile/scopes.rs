@@ -102,7 +102,9 @@ impl Copier<'_, '_> {
             return Ok(known);
         }
         let kind = match &self.source.grammar.indentation {
-            Some(rules) if is_inside && [rules.newline, rules.indent, rules.dedent].contains(&id) => {
+            Some(rules)
+                if is_inside && [rules.newline, rules.indent, rules.dedent].contains(&id) =>
+            {
                 nothing()
             }
             Some(rules) if id == rules.indent => Kind::Indent,
@@ -123,7 +125,8 @@ impl Copier<'_, '_> {
             return known;
         }
         let (grammar, copy) = (&self.source.grammar, self.draft.add_rule(Expr::Choice(Vec::new())));
-        let (written, rule) = (&grammar.rules[id.0 as usize], &mut self.draft.rules[copy.0 as usize]);
+        let (written, rule) =
+            (&grammar.rules[id.0 as usize], &mut self.draft.rules[copy.0 as usize]);
         rule.origin = Some((written.name.clone(), written.span.clone()));
         rule.family = self.rules.get(&(id, !is_inside)).copied().unwrap_or(copy);
         rule.is_bare = self.scopes == [BARE; 2] && grammar.lexer == Lexer::Exact;
@@ -147,7 +150,12 @@ impl Copier<'_, '_> {
     }
 
     /// `open` counts the rule's own open brackets, and becomes `None` if that has no one answer.
-    fn copy(&mut self, expr: &Expr, is_inside: bool, open: &mut Option<u32>) -> Result<Expr, Error> {
+    fn copy(
+        &mut self,
+        expr: &Expr,
+        is_inside: bool,
+        open: &mut Option<u32>,
+    ) -> Result<Expr, Error> {
         let (before, is_here_inside) = (*open, is_inside || *open != Some(0));
         tokensieve_schema::deep(|| match expr {
             Expr::Rule(id) => Ok(Expr::Rule(self.rule(*id, is_here_inside))),

@@ -90,13 +90,15 @@ impl Lexer {
     pub fn new(spec: &Spec, chars: &CharSet) -> Result<Self> {
         let is_open = spec.ending != Ending::Whole;
         let peeks = |expression: &Expression| expression.outline().reach_behind > 0;
-        let rivals = spec.rivals.clone().map(|rivals| Lazy::of(rivals, chars.clone(), Ending::Open));
+        let rivals =
+            spec.rivals.clone().map(|rivals| Lazy::of(rivals, chars.clone(), Ending::Open));
         let mut lexer = Self {
             main: Lazy::of(spec.expression.clone(), chars.clone(), spec.ending)?,
             rivals: rivals.transpose()?,
             first: None,
             looks_behind: (is_open && peeks(&spec.expression)) || spec.rivals.iter().any(peeks),
-            is_guarded: spec.rivals.is_some() || (is_open && spec.expression.outline().has_assertions),
+            is_guarded: spec.rivals.is_some()
+                || (is_open && spec.expression.outline().has_assertions),
             cap: spec.cap,
             tab_width: spec.tab_width,
         };

@@ -88,7 +88,9 @@ impl Cache {
     }
 
     pub fn memory(&self) -> usize {
-        self.memory + self.sets.memory + ENTRY_BYTES * (self.splits.len() + self.starts.len() + self.passages.len())
+        self.memory
+            + self.sets.memory
+            + ENTRY_BYTES * (self.splits.len() + self.starts.len() + self.passages.len())
     }
 
     fn group(&mut self, group: Group) -> GroupId {
@@ -123,13 +125,15 @@ impl Cache {
         fronts.retain(|&front| front != FrontId::default());
         let beyond = match fronts[..] {
             [only] => only,
-            _ => self.front(fronts.iter().flat_map(|&front| self.fronts.key(front)).copied().collect()),
+            _ => self
+                .front(fronts.iter().flat_map(|&front| self.fronts.key(front)).copied().collect()),
         };
         Passage { found: self.sets.join(found), beyond }
     }
 
     pub fn store(&mut self, entry: Entry, scan: Scan, ends_lines: bool) -> Split {
-        let found = Found { sure: self.sets.add(scan.inside), doubtful: self.sets.of(scan.doubtful) };
+        let found =
+            Found { sure: self.sets.add(scan.inside), doubtful: self.sets.of(scan.doubtful) };
         let exits = scan.exits.into_iter().map(|(column, previous, pieces)| {
             (column, self.new_group(Group::new(pieces, Utf8::default(), previous)))
         });
@@ -172,7 +176,11 @@ impl Masker<'_> {
         }
         let whole = self.cache.groups.key(group);
         let part = scan::filter(lexicon, &guards, whole, self.tables.text())?;
-        let part = if part.pieces == whole.pieces { self.cache.group(part) } else { self.cache.new_group(part) };
+        let part = if part.pieces == whole.pieces {
+            self.cache.group(part)
+        } else {
+            self.cache.new_group(part)
+        };
         self.cache.filters.insert(key, part);
         Ok(part)
     }
@@ -190,7 +198,8 @@ impl Masker<'_> {
         let follow = lexicon[lexeme].follow;
         let scan = match (cursor, lexicon.kind(lexeme)) {
             (Some(cursor), _) => {
-                let reading = scan::read(lexicon.lexer(lexeme), cursor, follow, group, self.tables)?;
+                let reading =
+                    scan::read(lexicon.lexer(lexeme), cursor, follow, group, self.tables)?;
                 reading.finish(lexicon, lexeme, self.tables.text())?
             }
             (None, &Kind::Json(schema)) => scan::scan_value(lexicon, schema, group, self.tables)?,

@@ -60,7 +60,8 @@ pub(crate) struct Parts {
 impl Masker<'_> {
     /// Overwrites `mask` with the tokens that may come after `point`, end tokens aside.
     pub fn fill(&mut self, point: &Point, mask: &mut [u32]) -> Result<()> {
-        let mut parts = Parts { sure: std::mem::take(&mut self.cache.scratch.sure), ..Parts::default() };
+        let mut parts =
+            Parts { sure: std::mem::take(&mut self.cache.scratch.sure), ..Parts::default() };
         for source in &self.sources(point, false)? {
             if let Source::Inside { found, .. } = *source {
                 self.note(found, &mut parts);
@@ -70,11 +71,19 @@ impl Masker<'_> {
                 Ok(())
             })?;
         }
-        let is_stale = self.values(point, &mut parts, mask, |_, _, index, value, mask| Ok(index.fill(value, mask)?))?;
+        let is_stale = self.values(point, &mut parts, mask, |_, _, index, value, mask| {
+            Ok(index.fill(value, mask)?)
+        })?;
         self.cache.sets.write(&mut parts.sure, is_stale, mask);
-        parts.listed.iter().chain(&self.parser.special_tokens(point)?).for_each(|&token| allow(mask, token));
+        parts
+            .listed
+            .iter()
+            .chain(&self.parser.special_tokens(point)?)
+            .for_each(|&token| allow(mask, token));
         for token in parts.doubtful {
-            if !allows(mask, token) && self.parser.read(point, self.tables.vocab().bytes(token))?.is_some() {
+            if !allows(mask, token)
+                && self.parser.read(point, self.tables.vocab().bytes(token))?.is_some()
+            {
                 allow(mask, token);
             }
         }
@@ -93,18 +102,28 @@ impl Masker<'_> {
 
     /// With `keeps_distance`, each entry also knows what its tokens leave to be written.
     #[inline]
-    pub fn sources(&mut self, point: &Point, keeps_distance: bool) -> Result<SmallVec<[Source; 6]>> {
+    pub fn sources(
+        &mut self,
+        point: &Point,
+        keeps_distance: bool,
+    ) -> Result<SmallVec<[Source; 6]>> {
         let (mut sources, root) = (SmallVec::new(), self.root(point.partial, point.previous)?);
         for &thread in &point.threads {
             let group = self.filter(root, self.parser.lexicon.guards(thread.guards))?;
-            let go_on = |masker: &mut Self, front, column, sources: &mut SmallVec<_>| -> Result<()> {
-                let after = masker.parser.indent(thread.stack, thread.blocks, column)?;
-                sources.extend(after.map(|(stack, blocks)| Source::Beyond { front, stack, blocks }));
-                Ok(())
-            };
+            let go_on =
+                |masker: &mut Self, front, column, sources: &mut SmallVec<_>| -> Result<()> {
+                    let after = masker.parser.indent(thread.stack, thread.blocks, column)?;
+                    sources.extend(after.map(|(stack, blocks)| Source::Beyond {
+                        front,
+                        stack,
+                        blocks,
+                    }));
+                    Ok(())
+                };
             if let At::Text(lexeme, cursor) = thread.at {
                 let reach = self.tables.vocab().longest() as u32 + 1;
-                let cursor = self.parser.lexicon.lexer(lexeme).horizon(cursor, reach, keeps_distance);
+                let cursor =
+                    self.parser.lexicon.lexer(lexeme).horizon(cursor, reach, keeps_distance);
                 let entry = (group, lexeme, Some(cursor));
                 let split = self.split(entry)?;
                 sources.push(Source::Inside { entry, found: split.passage.found, thread });

@@ -131,7 +131,11 @@ impl Chars<'_> {
 
 impl Pieces {
     pub fn new(mut pieces: Vec<Piece>) -> Self {
-        pieces.sort_by_key(|piece| (u64::from(piece.slot()) << 33) | (u64::from(piece.at) << 1) | u64::from(piece.is_doubtful()));
+        pieces.sort_by_key(|piece| {
+            (u64::from(piece.slot()) << 33)
+                | (u64::from(piece.at) << 1)
+                | u64::from(piece.is_doubtful())
+        });
         pieces.dedup_by_key(|piece| piece.at);
         let starts = pieces.iter().map(|piece| Starts::of(piece.slot())).collect();
         let hash = FxBuildHasher.hash_one(&pieces);
@@ -145,7 +149,8 @@ impl Pieces {
 
 impl PartialEq for Pieces {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.pieces == other.0.pieces)
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.0.hash == other.0.hash && self.0.pieces == other.0.pieces)
     }
 }
 

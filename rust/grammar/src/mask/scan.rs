@@ -45,7 +45,13 @@ pub(crate) struct Ending {
 }
 
 /// Reads `group` from `cursor`, keeping the exits whose rest starts within `follow`.
-pub(crate) fn read(lexer: &mut Lexer, cursor: Cursor, follow: Starts, group: &Group, tables: &GrammarTables) -> Result<Reading> {
+pub(crate) fn read(
+    lexer: &mut Lexer,
+    cursor: Cursor,
+    follow: Starts,
+    group: &Group,
+    tables: &GrammarTables,
+) -> Result<Reading> {
     let (mut inside, mut doubtful) = (Vec::new(), Vec::new());
     let exits = walk(lexer, cursor, follow, group, tables, |piece, _| {
         if piece.is_doubtful() { &mut doubtful } else { &mut inside }.push(piece.token());
@@ -74,15 +80,24 @@ pub(crate) fn walk(
             let unfinished = loop {
                 match chars.next() {
                     Next::End => break Some(Utf8::default()),
-                    Next::Unfinished(partial) => break lexer.takes_any(cursor, partial)?.then_some(partial),
+                    Next::Unfinished(partial) => {
+                        break lexer.takes_any(cursor, partial)?.then_some(partial);
+                    }
                     Next::Char(last) => {
                         let Some(next) = lexer.step(cursor, last)? else { break None };
                         cursor = next;
                         if let Some(tab_width) = lexer.tab_width {
                             column = column.push(last.into(), tab_width);
                         }
-                        if lexer.can_end(cursor) && chars.peek().is_some_and(|next| follow.has(next)) {
-                            exits.push(Exit { piece: piece.from(chars.at, text), last, cursor, column });
+                        if lexer.can_end(cursor)
+                            && chars.peek().is_some_and(|next| follow.has(next))
+                        {
+                            exits.push(Exit {
+                                piece: piece.from(chars.at, text),
+                                last,
+                                cursor,
+                                column,
+                            });
                         }
                     }
                 }
@@ -102,8 +117,11 @@ impl Reading {
         let mut exits = Exits::default();
         for Exit { piece, last, cursor, column } in self.exits {
             let is_guarded = lexicon.lexer(lexeme).is_guarded;
-            let guards = if is_guarded { lexicon.guards_after(lexeme, cursor) } else { Guards::new() };
-            if let Some(piece) = guarded(lexicon, guards, piece, piece.chars(Utf8::default(), text))? {
+            let guards =
+                if is_guarded { lexicon.guards_after(lexeme, cursor) } else { Guards::new() };
+            if let Some(piece) =
+                guarded(lexicon, guards, piece, piece.chars(Utf8::default(), text))?
+            {
                 exits.add(column, lexicon.representative(Some(last))?, piece);
             }
         }
@@ -121,13 +139,21 @@ impl Exits {
     }
 
     fn into_groups(self) -> Vec<(Column, Option<char>, Pieces)> {
-        self.0.into_iter().map(|((column, previous), pieces)| (column, previous, Pieces::new(pieces))).collect()
+        self.0
+            .into_iter()
+            .map(|((column, previous), pieces)| (column, previous, Pieces::new(pieces)))
+            .collect()
     }
 }
 
 /// `piece`, unless its `chars` fail one of `guards`.
 #[inline]
-pub(crate) fn guarded(lexicon: &mut Lexicon, mut guards: Guards, piece: Piece, mut chars: Chars) -> Result<Option<Piece>> {
+pub(crate) fn guarded(
+    lexicon: &mut Lexicon,
+    mut guards: Guards,
+    piece: Piece,
+    mut chars: Chars,
+) -> Result<Option<Piece>> {
     while !guards.is_empty() {
         match chars.next() {
             Next::End => break,
@@ -136,7 +162,11 @@ pub(crate) fn guarded(lexicon: &mut Lexicon, mut guards: Guards, piece: Piece, m
             Next::Unfinished(partial) => {
                 let (mut passes, mut fails) = (false, false);
                 for char in lexicon.samples(partial.range()) {
-                    *if lexicon.pass(&mut guards.clone(), char)? { &mut passes } else { &mut fails } = true;
+                    *if lexicon.pass(&mut guards.clone(), char)? {
+                        &mut passes
+                    } else {
+                        &mut fails
+                    } = true;
                     if passes && fails {
                         return Ok(Some(piece.doubted()));
                     }
@@ -149,7 +179,12 @@ pub(crate) fn guarded(lexicon: &mut Lexicon, mut guards: Guards, piece: Piece, m
 }
 
 /// The pieces of `group` that fail none of `guards`.
-pub(crate) fn filter(lexicon: &mut Lexicon, guards: &Guards, group: &Group, text: &[u8]) -> Result<Group> {
+pub(crate) fn filter(
+    lexicon: &mut Lexicon,
+    guards: &Guards,
+    group: &Group,
+    text: &[u8],
+) -> Result<Group> {
     // Most guards are settled by one character, and then whole slots stay or go.
     let (mut slots, mut kept, mut is_changed) = (Starts::NONE, Vec::new(), false);
     for (slot, bucket) in group.buckets() {
@@ -161,7 +196,12 @@ pub(crate) fn filter(lexicon: &mut Lexicon, guards: &Guards, group: &Group, text
         if !pending.is_empty() {
             let mut survivors = Vec::new();
             for &piece in bucket {
-                survivors.extend(guarded(lexicon, guards.clone(), piece, piece.chars(group.lead, text))?);
+                survivors.extend(guarded(
+                    lexicon,
+                    guards.clone(),
+                    piece,
+                    piece.chars(group.lead, text),
+                )?);
             }
             is_changed |= survivors != bucket;
             kept.push((slot, survivors));
@@ -171,7 +211,8 @@ pub(crate) fn filter(lexicon: &mut Lexicon, guards: &Guards, group: &Group, text
     if !is_changed {
         return Ok(group);
     }
-    let survivors = |(slot, bucket)| kept.iter().find(|kept| kept.0 == slot).map_or(bucket, |kept| &kept.1[..]);
+    let survivors =
+        |(slot, bucket)| kept.iter().find(|kept| kept.0 == slot).map_or(bucket, |kept| &kept.1[..]);
     let pieces = group.buckets().map(survivors).collect::<Vec<_>>().concat();
     Ok(Group::new(Pieces::new(pieces), group.lead, group.previous))
 }
@@ -190,7 +231,9 @@ pub(crate) fn walk_value(
             Some(end) => stays(piece, &end)?,
             None => {
                 let ends = start.ends_within(bytes)?.into_iter();
-                exits.extend(ends.map(|end| (piece.from(piece.at as usize + end, text), char::from(bytes[end - 1]))));
+                exits.extend(ends.map(|end| {
+                    (piece.from(piece.at as usize + end, text), char::from(bytes[end - 1]))
+                }));
             }
         }
     }
@@ -198,7 +241,12 @@ pub(crate) fn walk_value(
 }
 
 /// Reads a value of `schema` off `group`.
-pub(crate) fn scan_value(lexicon: &mut Lexicon, schema: usize, group: &Group, tables: &GrammarTables) -> Result<Scan> {
+pub(crate) fn scan_value(
+    lexicon: &mut Lexicon,
+    schema: usize,
+    group: &Group,
+    tables: &GrammarTables,
+) -> Result<Scan> {
     let (mut inside, mut doubtful, mut exits) = (Vec::new(), Vec::new(), Exits::default());
     let ends = walk_value(&lexicon.schemas[schema].start, group, tables.text(), |piece, _| {
         if piece.is_doubtful() { &mut doubtful } else { &mut inside }.push(piece.token());
@@ -207,5 +255,9 @@ pub(crate) fn scan_value(lexicon: &mut Lexicon, schema: usize, group: &Group, ta
     for (piece, last) in ends {
         exits.add(Column::default(), lexicon.representative(Some(last))?, piece);
     }
-    Ok(Scan { inside: TokenSet::from_ids(inside, tables.vocab().words()), doubtful, exits: exits.into_groups() })
+    Ok(Scan {
+        inside: TokenSet::from_ids(inside, tables.vocab().words()),
+        doubtful,
+        exits: exits.into_groups(),
+    })
 }

@@ -28,7 +28,13 @@ pub(crate) struct Seams {
 
 impl Masker<'_> {
     /// Adds to `tokens` those that end `value` before their own end, if `stack` takes the rest.
-    pub fn crossing(&mut self, value: &JsonState, stack: StackId, blocks: BlocksId, tokens: &mut Vec<TokenId>) -> Result<()> {
+    pub fn crossing(
+        &mut self,
+        value: &JsonState,
+        stack: StackId,
+        blocks: BlocksId,
+        tokens: &mut Vec<TokenId>,
+    ) -> Result<()> {
         if self.parser.stacks.edges(stack).is_empty() {
             return Ok(());
         }
@@ -68,5 +74,7 @@ fn could_close(mut head: &[u8], Nesting { containers, is_in_string }: Nesting) -
         head = &head[quote..];
     }
     let is_closer = |byte: &u8| b"]}".contains(byte);
-    containers == 0 || (head.last().is_some_and(is_closer) && head.iter().copied().filter(is_closer).count() >= containers)
+    containers == 0
+        || (head.last().is_some_and(is_closer)
+            && head.iter().copied().filter(is_closer).count() >= containers)
 }

@@ -56,7 +56,9 @@ impl Sets {
 
     pub fn join(&mut self, parts: &[Found]) -> Found {
         let mut union = |of: fn(&Found) -> SetId| {
-            self.union(distinct(parts.iter().map(of).filter(|&id| id != SetId::default()).collect()))
+            self.union(distinct(
+                parts.iter().map(of).filter(|&id| id != SetId::default()).collect(),
+            ))
         };
         Found { sure: union(|part| part.sure), doubtful: union(|part| part.doubtful) }
     }

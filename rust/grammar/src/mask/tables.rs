@@ -30,7 +30,13 @@ struct Texts {
 impl GrammarTables {
     /// Builds nothing yet.
     pub fn new(sieve: Arc<Sieve>, json: Arc<JsonTables>) -> Self {
-        Self { sieve, json, texts: OnceLock::new(), specials: OnceLock::new(), seams: OnceLock::new() }
+        Self {
+            sieve,
+            json,
+            texts: OnceLock::new(),
+            specials: OnceLock::new(),
+            seams: OnceLock::new(),
+        }
     }
 
     #[inline]
@@ -50,7 +56,9 @@ impl GrammarTables {
         if lead.is_boundary() {
             return whole.clone();
         }
-        let fits = |piece: &Piece| lead.read(&bytes[piece.at as usize..piece.end as usize], |_| ()).is_some();
+        let fits = |piece: &Piece| {
+            lead.read(&bytes[piece.at as usize..piece.end as usize], |_| ()).is_some()
+        };
         Pieces::new(others.iter().copied().filter(fits).collect())
     }
 
@@ -88,7 +96,8 @@ impl GrammarTables {
 
     /// The special token with this text, or else a token of text.
     pub(crate) fn token_named(&self, name: &str) -> Option<TokenId> {
-        let find = |trie: &Trie| trie.tokens(trie.descend(trie.root(), name.as_bytes())?).first().copied();
+        let find =
+            |trie: &Trie| trie.tokens(trie.descend(trie.root(), name.as_bytes())?).first().copied();
         find(self.specials()).or_else(|| find(self.vocab().trie()))
     }
 
@@ -111,7 +120,9 @@ fn could_end_value(head: &[u8]) -> bool {
     match head.last() {
         Some(b'}' | b']' | b'"') => true,
         Some(b'0'..=b'9') => scalar.iter().all(|byte| b"0123456789+-.eE".contains(byte)),
-        Some(b'e' | b'l') => [&b"true"[..], b"false", b"null"].iter().any(|word| word.ends_with(scalar)),
+        Some(b'e' | b'l') => {
+            [&b"true"[..], b"false", b"null"].iter().any(|word| word.ends_with(scalar))
+        }
         _ => false,
     }
 }

@@ -25,7 +25,8 @@ impl Masker<'_> {
         for lexeme in self.parser.lexicon.ids() {
             if self.parser.lexicon.text(lexeme).is_some() && entries.len() < MOST_STATES {
                 entries.extend(self.entry(root, lexeme)?);
-                let (lexer, reach) = (self.parser.lexicon.lexer(lexeme), self.tables.vocab().longest() as u32 + 1);
+                let (lexer, reach) =
+                    (self.parser.lexicon.lexer(lexeme), self.tables.vocab().longest() as u32 + 1);
                 for cursor in lexer.reachable(MOST_STATES_EACH)?.0 {
                     entries.push((root, lexeme, Some(lexer.horizon(cursor, reach, false))));
                 }
@@ -39,7 +40,9 @@ impl Masker<'_> {
         }
         // Each passage makes the symbols that its tokens lead to, and they join the queue.
         let mut symbol = 0;
-        while symbol < self.parser.symbols.table.len().min(MOST_SYMBOLS) && self.cache.memory() < MOST_BYTES {
+        while symbol < self.parser.symbols.table.len().min(MOST_SYMBOLS)
+            && self.cache.memory() < MOST_BYTES
+        {
             self.parser.fuel = Fuel::FULL;
             self.pass(self.cache.groups[root], SymbolId::at(symbol))?;
             symbol += 1;
@@ -54,7 +57,14 @@ impl Masker<'_> {
         let read = |&(group, lexeme, cursor): &Entry| {
             let lexer = lexicon.text(lexeme).filter(|lexer| !lexer.is_guarded);
             let (Some(lexer), Some(cursor)) = (lexer, cursor) else { return Ok(None) };
-            scan::read(&mut lexer.clone(), cursor, lexicon[lexeme].follow, groups.key(group), tables).map(Some)
+            scan::read(
+                &mut lexer.clone(),
+                cursor,
+                lexicon[lexeme].follow,
+                groups.key(group),
+                tables,
+            )
+            .map(Some)
         };
         let readings: Vec<_> = in_pool(|| entries.par_iter().map(read).collect::<Result<_>>())?;
         for (&entry, reading) in entries.iter().zip(readings) {

@@ -36,7 +36,11 @@ impl Column {
     }
 
     pub fn then(self, more: Self) -> Self {
-        if more.has_line_feed { more } else { Self { width: self.width.saturating_add(more.width), ..self } }
+        if more.has_line_feed {
+            more
+        } else {
+            Self { width: self.width.saturating_add(more.width), ..self }
+        }
     }
 
     /// The column, once a line feed has been read.
@@ -71,7 +75,12 @@ impl Blocks {
 impl Parser {
     /// Opens or closes blocks for a line that starts at `column`, if the grammar allows that.
     #[inline]
-    pub fn indent(&mut self, stack: StackId, blocks: BlocksId, column: Column) -> Result<Option<(StackId, BlocksId)>> {
+    pub fn indent(
+        &mut self,
+        stack: StackId,
+        blocks: BlocksId,
+        column: Column,
+    ) -> Result<Option<(StackId, BlocksId)>> {
         match column.get() {
             None => Ok(Some((stack, blocks))),
             Some(column) if column > self.blocks.column(blocks) => {
@@ -83,7 +92,12 @@ impl Parser {
     }
 
     /// Closes blocks until one is at `column`.
-    pub fn dedent(&mut self, mut stack: StackId, mut blocks: BlocksId, column: u32) -> Result<Option<(StackId, BlocksId)>> {
+    pub fn dedent(
+        &mut self,
+        mut stack: StackId,
+        mut blocks: BlocksId,
+        column: u32,
+    ) -> Result<Option<(StackId, BlocksId)>> {
         while self.blocks.column(blocks) > column {
             let Some(next) = self.after(stack, &Kind::Dedent)? else { return Ok(None) };
             (stack, blocks) = (next, self.blocks.outer(blocks));

@@ -76,7 +76,11 @@ pub(crate) enum At {
 impl Point {
     /// The point after `previous` at which one lexeme has ended and none has begun.
     pub fn between(stack: StackId, blocks: BlocksId, previous: Option<char>) -> Self {
-        Self { threads: smallvec![Thread { stack, blocks, ..Thread::default() }], previous, ..Self::default() }
+        Self {
+            threads: smallvec![Thread { stack, blocks, ..Thread::default() }],
+            previous,
+            ..Self::default()
+        }
     }
 }
 
@@ -135,11 +139,14 @@ impl Parser {
     /// Whole characters at the start of `bytes` that only one schema need see.
     #[inline]
     fn run_within_value<'b>(point: &Point, bytes: &'b [u8]) -> Option<&'b str> {
-        let [Thread { at: At::Json(_), guards: GuardsId(0), .. }] = point.threads[..] else { return None };
+        let [Thread { at: At::Json(_), guards: GuardsId(0), .. }] = point.threads[..] else {
+            return None;
+        };
         if !point.partial.is_boundary() || point.values[0].1.nesting(1).containers == 0 {
             return None;
         }
-        let end = bytes.iter().position(|byte| b"]}".contains(byte)).map_or(bytes.len(), |at| at + 1);
+        let end =
+            bytes.iter().position(|byte| b"]}".contains(byte)).map_or(bytes.len(), |at| at + 1);
         Some(bytes[..end].utf8_chunks().next()?.valid()).filter(|run| !run.is_empty())
     }
 
@@ -190,16 +197,30 @@ impl Parser {
     }
 
     #[inline]
-    fn step_text(&mut self, thread: Thread, lexeme: LexemeId, cursor: Cursor, char: char, next: &mut Point) -> Result<()> {
+    fn step_text(
+        &mut self,
+        thread: Thread,
+        lexeme: LexemeId,
+        cursor: Cursor,
+        char: char,
+        next: &mut Point,
+    ) -> Result<()> {
         let lexer = self.lexicon.lexer(lexeme);
         if let Some(cursor) = lexer.step(cursor, char)? {
-            let column = lexer.tab_width.map_or(thread.column, |tab| thread.column.push(char.into(), tab));
+            let column =
+                lexer.tab_width.map_or(thread.column, |tab| thread.column.push(char.into(), tab));
             next.threads.push(Thread { at: At::Text(lexeme, cursor), column, ..thread });
         }
         Ok(())
     }
 
-    fn step_value(thread: Thread, schema: usize, value: &JsonState, char: char, next: &mut Point) -> Result<()> {
+    fn step_value(
+        thread: Thread,
+        schema: usize,
+        value: &JsonState,
+        char: char,
+        next: &mut Point,
+    ) -> Result<()> {
         if let Some(value) = value.read(char.encode_utf8(&mut [0; 4]).as_bytes())? {
             next.threads.push(Thread { at: At::Json(next.values.len()), ..thread });
             next.values.push((schema, value));
@@ -228,7 +249,13 @@ impl Parser {
 
     /// Ends the lexeme of `thread`, whose old guards have passed `char`, and starts the next.
     #[inline]
-    fn begin_lexemes(&mut self, thread: Thread, previous: Option<char>, char: char, next: &mut Point) -> Result<()> {
+    fn begin_lexemes(
+        &mut self,
+        thread: Thread,
+        previous: Option<char>,
+        char: char,
+        next: &mut Point,
+    ) -> Result<()> {
         let slot = slot_of(char);
         if thread.column.get().is_none() && !self.stacks[thread.stack].starts.has(slot) {
             return Ok(());
@@ -275,12 +302,14 @@ impl Parser {
     pub fn count_token(&mut self, point: &mut Point) {
         for thread in &mut point.threads {
             let At::Text(lexeme, cursor) = &mut thread.at else { continue };
-            let Some(cap) = self.lexicon.lexer(*lexeme).cap.filter(|_| cursor.pace == Pace::Free) else {
+            let Some(cap) = self.lexicon.lexer(*lexeme).cap.filter(|_| cursor.pace == Pace::Free)
+            else {
                 continue;
             };
             thread.tokens += 1;
             if thread.tokens >= cap {
-                cursor.pace = if point.partial.is_boundary() { Pace::Closing } else { Pace::LastChar };
+                cursor.pace =
+                    if point.partial.is_boundary() { Pace::Closing } else { Pace::LastChar };
             }
         }
     }
@@ -303,7 +332,10 @@ impl Parser {
 
     pub fn is_complete(&mut self, point: &Point) -> Result<bool> {
         for (stack, blocks) in self.pauses(point)? {
-            if self.dedent(stack, blocks, 0)?.is_some_and(|(stack, _)| self.stacks[stack].is_nullable) {
+            if self
+                .dedent(stack, blocks, 0)?
+                .is_some_and(|(stack, _)| self.stacks[stack].is_nullable)
+            {
                 return Ok(true);
             }
         }
@@ -326,7 +358,11 @@ impl Parser {
     }
 
     /// The index and the state of one of the values of `point`, past any unfinished character.
-    pub fn value(&self, point: &Point, value: usize) -> Result<Option<(Arc<JsonIndex>, JsonState)>> {
+    pub fn value(
+        &self,
+        point: &Point,
+        value: usize,
+    ) -> Result<Option<(Arc<JsonIndex>, JsonState)>> {
         let (schema, state) = &point.values[value];
         let state = match point.partial.is_boundary() {
             true => Some(state.clone()),

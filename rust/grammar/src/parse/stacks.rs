@@ -75,7 +75,8 @@ impl Parser {
             return Ok(known);
         }
         self.spend(8 + edges.len() / 2)?;
-        let mut facts = Facts { starts: Starts::NONE, is_nullable: edges.last() == Some(&BOTTOM), search: 0 };
+        let mut facts =
+            Facts { starts: Starts::NONE, is_nullable: edges.last() == Some(&BOTTOM), search: 0 };
         for &(symbol, below) in edges.iter().filter(|&&edge| edge != BOTTOM) {
             let (top, below) = (&self.symbols.table[symbol], &self.stacks[below]);
             facts.starts |= top.starts;

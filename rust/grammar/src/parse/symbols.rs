@@ -78,7 +78,9 @@ impl Parser {
         if found.is_none() {
             let mut calls = distinct(self.network.calls(&items).collect());
             // A lone callee is sought for its own sake, so that all its callers share its symbols.
-            if let Some(&(rule, _)) = calls.first().filter(|first| calls.iter().all(|c| c.0 == first.0)) {
+            if let Some(&(rule, _)) =
+                calls.first().filter(|first| calls.iter().all(|c| c.0 == first.0))
+            {
                 calls = vec![(rule, NodeId::RETURN)];
             }
             let goal = (!calls.is_empty()).then(|| self.goal(calls)).transpose()?;
@@ -136,13 +138,23 @@ impl Parser {
         }
         let found = match branches[..] {
             [(None, own)] => Some(own),
-            _ => self.add_symbol(Symbol::Corner { goal, branches: branches.into(), ends }, first, ends, None)?,
+            _ => self.add_symbol(
+                Symbol::Corner { goal, branches: branches.into(), ends },
+                first,
+                ends,
+                None,
+            )?,
         };
         self.symbols.corners.insert((goal, rule), found);
         Ok(found)
     }
 
-    fn skipping(&mut self, mut symbol: SymbolId, scope: usize, reach: Starts) -> Result<Option<SymbolId>> {
+    fn skipping(
+        &mut self,
+        mut symbol: SymbolId,
+        scope: usize,
+        reach: Starts,
+    ) -> Result<Option<SymbolId>> {
         if let Symbol::Skipping { symbol: inner, .. } = self.symbols.table.key(symbol) {
             symbol = *inner;
         }
@@ -198,17 +210,24 @@ impl Parser {
         let (mut pushes, taken) = (Vec::new(), self.network.terminal(terminal));
         match (self.symbols.table.key(symbol).clone(), taken.reach) {
             (_, Some(reach)) => {
-                pushes.extend(self.skipping(symbol, taken.scope, reach)?.map(|top| Push::from_elem(top, 1)));
+                pushes.extend(
+                    self.skipping(symbol, taken.scope, reach)?.map(|top| Push::from_elem(top, 1)),
+                );
             }
             (Symbol::Skipping { symbol, .. }, _) => pushes = self.moves(symbol, terminal)?.to_vec(),
-            (Symbol::Rest { items, .. }, _) => pushes = self.moves_of_rest(symbol, &items, terminal)?,
+            (Symbol::Rest { items, .. }, _) => {
+                pushes = self.moves_of_rest(symbol, &items, terminal)?
+            }
             (Symbol::Corner { goal, branches, .. }, _) => {
                 self.spend(branches.len())?;
                 for &(owner, rest) in branches.iter() {
                     if self.symbols.table[rest].first.binary_search(&terminal).is_ok() {
-                        let under = owner.map(|owner| self.corner(goal, owner)).transpose()?.flatten();
+                        let under =
+                            owner.map(|owner| self.corner(goal, owner)).transpose()?.flatten();
                         let above = self.moves(rest, terminal)?;
-                        pushes.extend(above.iter().map(|push| push.iter().copied().chain(under).collect()));
+                        pushes.extend(
+                            above.iter().map(|push| push.iter().copied().chain(under).collect()),
+                        );
                     }
                 }
             }
@@ -219,7 +238,12 @@ impl Parser {
         Ok(pushes)
     }
 
-    fn moves_of_rest(&mut self, symbol: SymbolId, items: &[NodeId], terminal: TerminalId) -> Result<Vec<Push>> {
+    fn moves_of_rest(
+        &mut self,
+        symbol: SymbolId,
+        items: &[NodeId],
+        terminal: TerminalId,
+    ) -> Result<Vec<Push>> {
         self.fuel.spend(items.len() / 8)?;
         let own = self.network.takes(items).filter(|take| take.0 == terminal).map(|take| take.1);
         let (own, mut pushes): (SmallVec<_>, _) = (own.collect(), Vec::new());
@@ -237,7 +261,12 @@ impl Parser {
     }
 
     /// What remains of a rule once its goal is met. A goal of several callees leaves nothing.
-    fn after_goal(&mut self, symbol: SymbolId, goal: GoalId, items: &[NodeId]) -> Result<Option<SymbolId>> {
+    fn after_goal(
+        &mut self,
+        symbol: SymbolId,
+        goal: GoalId,
+        items: &[NodeId],
+    ) -> Result<Option<SymbolId>> {
         if let Some(known) = self.symbols.table[symbol].after_goal {
             return Ok(known);
         }

@@ -11,7 +11,7 @@ use crate::{Result, Sieve};
 /// At least one text.
 pub(crate) struct Options {
     /// Shortest first. The trie's ids are places in this list.
-    texts: Vec<Box<str>>,
+    pub texts: Vec<Box<str>>,
     trie: Trie,
     /// For each node, the shortest text below it, and how many of its bytes are still to come.
     nearest: Vec<(u32, u32)>,
