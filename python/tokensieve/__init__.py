@@ -2,7 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from ._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token, compile
+from . import grammars
+from ._constraints import (
+    Choice,
+    Constraint,
+    Gbnf,
+    JsonSchema,
+    Lark,
+    Regex,
+    StructuralTag,
+    Text,
+    Token,
+    ToolCall,
+    Tools,
+    compile,
+)
 from ._errors import (
     BudgetError,
     ConstraintError,
@@ -33,13 +47,17 @@ __all__ = [
     "NoValidOutput",
     "Regex",
     "StepLimitError",
+    "StructuralTag",
     "Text",
     "Token",
+    "ToolCall",
+    "Tools",
     "Vocabulary",
     "VocabularyError",
     "apply_mask",
     "compile",
     "fill_masks",
+    "grammars",
 ]
 
 if TYPE_CHECKING:

@@ -2,9 +2,10 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
 
-from .._constraints import Choice, Constraint, JsonSchema, Regex
+from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
 from .console import UsageError, note
 
 
@@ -13,6 +14,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
     options = group.add_mutually_exclusive_group(required=True)
     options.add_argument("--schema", metavar="FILE", type=Path, help="a JSON Schema file")
     options.add_argument("--regex", metavar="PATTERN", help="a pattern for the whole text")
+    options.add_argument("--lark", metavar="FILE", type=Path, help="a Lark grammar")
+    options.add_argument("--gbnf", metavar="FILE", type=Path, help="a GBNF grammar")
     options.add_argument("--choice", metavar="TEXT", nargs="+", help="the only texts allowed")
 
 
@@ -20,7 +23,11 @@ def read(arguments: argparse.Namespace) -> Constraint:
     """Builds the constraint and prints its warnings."""
     constraint: Constraint
     if arguments.schema is not None:
-        constraint = JsonSchema(_read_json_text(arguments.schema))
+        constraint = _from_file(_schema, arguments.schema)
+    elif arguments.lark is not None:
+        constraint = _from_file(Lark.from_file, arguments.lark)
+    elif arguments.gbnf is not None:
+        constraint = _from_file(Gbnf.from_file, arguments.gbnf)
     elif arguments.regex is not None:
         constraint = Regex(arguments.regex)
     else:
@@ -30,10 +37,14 @@ def read(arguments: argparse.Namespace) -> Constraint:
     return constraint
 
 
-def _read_json_text(path: Path) -> str:
+def _schema(path: Path) -> JsonSchema:
+    data = path.read_bytes()
+    return JsonSchema(data.decode(json.detect_encoding(data)))
+
+
+def _from_file(load: Callable[[Path], Constraint], path: Path) -> Constraint:
     try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
+        return load(path)
     except OSError as error:
         raise UsageError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -1,6 +1,7 @@
 """Constraints: languages, with no tokenizer."""
 
 from .base import Constraint
+from .calls import StructuralTag, ToolCall, Tools
 from .compiling import as_constraint, compile
 from .notation import Gbnf, Lark
 from .regular import Choice, Regex
@@ -14,8 +15,11 @@ __all__ = [
     "JsonSchema",
     "Lark",
     "Regex",
+    "StructuralTag",
     "Text",
     "Token",
+    "ToolCall",
+    "Tools",
     "as_constraint",
     "compile",
 ]

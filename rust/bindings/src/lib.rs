@@ -9,6 +9,7 @@ mod batch;
 mod compose;
 mod errors;
 mod index;
+mod keywords;
 mod language;
 mod matcher;
 mod matrix;
@@ -29,6 +30,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
     compose::register(module)?;
+    module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
+    module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)
 }

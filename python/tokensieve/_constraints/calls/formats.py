@@ -1,0 +1,136 @@
+"""How each family of models writes tool calls, as data for both the constraint and the parser."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..._errors import ConstraintError
+from ..base import brief
+
+
+class Slot(Enum):
+    NAME = auto()
+    QUOTED_NAME = auto()
+    ID = auto()
+
+
+class Gap(NamedTuple):
+    """Text that varies, as a regular expression without groups."""
+
+    pattern: str
+
+
+class Maybe(NamedTuple):
+    pieces: "Pieces"
+
+
+Pieces = tuple[str | Slot | Gap | Maybe, ...]
+"""Parts in turn. A `str` is a delimiter, so it admits the special tokens that it spells."""
+
+
+class Spelling(NamedTuple):
+    """`trigger lead call (separator call)* close`, where a call is `head arguments tail`."""
+
+    trigger: str
+    head: Pieces
+    tail: Pieces = ()
+    lead: Pieces = ()
+    separator: Pieces | None = None
+    close: Pieces = ()
+
+
+class Format(NamedTuple):
+    spellings: tuple[Spelling, ...]
+    between: Pieces = (Gap("\n{0,2}"),)
+    """What parts two spellings where there is no free text."""
+    ending: str = ""
+    """May follow the last call. It is usually an end token, which decoded text leaves out."""
+    xml: str | None = None
+    """The dialect of the arguments, unless they are JSON."""
+
+
+_SPACE, _LINE = Gap(" ?"), Gap("\n?")
+
+
+def _member(key: str, first: bool = False) -> Pieces:
+    return (*(("{",) if first else (",", _SPACE)), f'"{key}":', _SPACE)
+
+
+def _named(arguments: str) -> Pieces:
+    return (Slot.QUOTED_NAME, *_member(arguments))
+
+
+def _json_between(begin: str, end: str, gap: Gap) -> Spelling:
+    head = (*_member("name", first=True), *_named("arguments"))
+    return Spelling(begin, head, ("}",), lead=(gap,), close=(gap, end))
+
+
+_LLAMA_TYPE = (_SPACE, '"function",', _SPACE)
+_LLAMA_NAME = ('"name":', _SPACE, *_named("parameters"))
+_LLAMA = Format(
+    (
+        Spelling("<|python_tag|>", ("{", Maybe(('"type":', *_LLAMA_TYPE)), *_LLAMA_NAME), ("}",)),
+        Spelling('{"name":', _LLAMA_NAME[1:], ("}",)),
+        Spelling('{"type": "function",', (_SPACE, *_LLAMA_NAME), ("}",)),
+        Spelling("<function=", (Slot.NAME, ">"), ("</function>",)),
+    ),
+    between=(Gap("; ?|\n{0,2}"),),
+    ending="<|eom_id|>",
+)
+
+_MISTRAL = Format(
+    (
+        Spelling(
+            "[TOOL_CALLS]",
+            (*_member("name", first=True), *_named("arguments")),
+            (Maybe((*_member("id"), '"', Slot.ID, '"')), "}"),
+            lead=(_SPACE, "["),
+            separator=(",", _SPACE),
+            close=("]",),
+        ),
+        Spelling("[TOOL_CALLS]", (Slot.NAME, Maybe(("[CALL_ID]", Slot.ID)), "[ARGS]")),
+    ),
+    between=(),
+)
+
+_HARMONY_BODY = (Maybe((_SPACE, Maybe(("<|constrain|>",)), "json")), "<|message|>")
+HARMONY = Format(
+    (
+        Spelling("<|channel|>commentary to=functions.", (Slot.NAME, *_HARMONY_BODY)),
+        Spelling(" to=functions.", (Slot.NAME, "<|channel|>commentary", *_HARMONY_BODY)),
+    ),
+    between=("<|call|><|start|>assistant",),
+    ending="<|call|>",
+)
+
+_HERMES = Format((_json_between("<tool_call>", "</tool_call>", _LINE),))
+_QWEN_XML = Spelling(
+    "<tool_call>",
+    ("<function=", Slot.NAME, ">", _LINE),
+    ("</function>",),
+    lead=(_LINE,),
+    close=(_LINE, "</tool_call>"),
+)
+_FORMATS = {
+    "hermes": _HERMES,
+    "qwen": _HERMES,
+    "qwen_xml": Format((_QWEN_XML,), xml="qwen_xml"),
+    "llama3": _LLAMA,
+    "mistral": _MISTRAL,
+    "harmony": HARMONY,
+}
+
+
+def format_of(choice: object) -> Format:
+    """The format with this name, or with this pair of delimiters."""
+    match choice:
+        case str() if choice in _FORMATS:
+            return _FORMATS[choice]
+        case [str(begin), str(end)] if begin and not begin.startswith("{name}"):
+            trigger, has_name, rest = begin.partition("{name}")
+            if has_name:
+                return Format((Spelling(trigger, (Slot.NAME, rest), (end,)),))
+            return Format((_json_between(begin, end, _LINE),))
+    raise ConstraintError(
+        f"format must be one of {tuple(_FORMATS)}, or a pair (begin, end) whose first string "
+        f"starts with some fixed text, not {brief(choice)}"
+    )

@@ -1,0 +1,27 @@
+"""Errors that point into the document that a part came from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..._errors import ConstraintError
+from ..base import brief
+
+
+def child(pointer: str, *keys: str | int) -> str:
+    """The JSON Pointer to a member of the value at `pointer`."""
+    return pointer + "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
+
+
+def refusal(reason: str, pointer: str) -> ConstraintError:
+    return ConstraintError(f"{reason} (at {brief(pointer)})" if pointer else reason, pointer)
+
+
+@contextmanager
+def inside(pointer: str, label: str = "") -> Iterator[None]:
+    """Moves an error in a part to `pointer`, the place of that part."""
+    try:
+        yield
+    except ConstraintError as error:
+        within = error.location if isinstance(error.location, str) else ""
+        message = f"in {label or brief(pointer)}: {error}".encode()[:1000].decode(errors="ignore")
+        raise type(error)(message, pointer + within) from None

@@ -1,0 +1,137 @@
+"""One tool, from a function, a class or a dict, and one call of it."""
+
+import inspect
+import json
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+from ..._errors import ConstraintError, Error
+from ..base import brief
+from ..json_text import to_json
+from ..schema import JsonSchema
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that a model wrote.
+
+    Attributes:
+        name: The tool's name.
+        arguments: The arguments by name. Those of a function have its annotated types; others
+            are plain JSON values.
+        id: The call's id, where the format has one.
+    """
+
+    __module__ = "tokensieve"
+
+    name: str
+    arguments: dict[str, Any]
+    id: str | None = None
+    _run: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
+
+    def run(self) -> Any:
+        """Calls the function, or makes an instance of the class, and returns the result."""
+        if self._run is None:
+            raise Error(f"{brief(self.name)} was given as a dict, so there is no function to run")
+        return self._run()
+
+
+class Tool:
+    """A name and the schema of its arguments."""
+
+    def __init__(self, source: object, options: Mapping[str, Any]) -> None:
+        self.source: Any = source
+        """What makes an equal tool, whatever happens to the original."""
+        if isinstance(source, Mapping):
+            self.name, schema = _declared(source)
+            self.schema = JsonSchema(schema, **options)
+            self.source = {"name": self.name, "parameters": self.schema._text}
+        elif callable(source):
+            self.name = _name_of(source)
+            kind = source if isinstance(source, type) else _signature_type(source, self.name)
+            self.schema = JsonSchema(kind, **options)
+            if not _is_object(json.loads(self.schema._text)):
+                raise ConstraintError(f"{brief(source)} has no named fields to be arguments")
+        else:
+            raise TypeError(f"a tool is a function, a class or a dict, not {brief(source)}")
+
+    def call(self, arguments: str, call_id: str | None) -> ToolCall:
+        """The call with `arguments`, a JSON text that the schema allows."""
+        value = self.schema._value(arguments)
+        if isinstance(self.source, Mapping):
+            return ToolCall(self.name, value, call_id)
+        if isinstance(self.source, type):
+            run = partial(self.schema._value, arguments)
+            return ToolCall(self.name, json.loads(arguments), call_id, run)
+        return ToolCall(self.name, value, call_id, partial(_invoke, self.source, value))
+
+
+def _declared(source: Mapping[str, Any]) -> tuple[str, object]:
+    """The name and schema in an OpenAI tool, flat or nested, or in an Anthropic or MCP one."""
+    function = source.get("function", source)
+    if source.get("type", "function") != "function" or not isinstance(function, Mapping):
+        raise ConstraintError('only tools of type "function" have a schema to enforce', "/type")
+    name = function.get("name")
+    if not isinstance(name, str) or not name:
+        raise ConstraintError('a tool needs a "name"', "/name")
+    schema = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None)
+    if isinstance(schema, str):
+        return name, schema
+    if schema is None or schema == {}:
+        return name, _NO_ARGUMENTS
+    if not isinstance(schema, Mapping) or "object" not in to_json(schema.get("type", "object")):
+        raise ConstraintError("a tool's parameters must be the schema of an object", "/parameters")
+    return name, {**schema, "type": "object"}
+
+
+def _is_object(schema: Mapping[str, Any]) -> bool:
+    return "properties" in schema or "$ref" in schema or "allOf" in schema
+
+
+def _name_of(function: object) -> str:
+    while isinstance(function, partial) and not hasattr(function, "__name__"):
+        function = function.func
+    name: str = getattr(function, "__name__", type(function).__name__)
+    if name == "<lambda>":
+        raise ConstraintError("a lambda has no name for the model to call it by; use `def`")
+    return name
+
+
+def _signature_type(function: Callable[..., object], name: str) -> type:
+    """A `TypedDict` of the function's parameters."""
+    from ..types import pydantic
+    from typing_extensions import NotRequired, TypedDict  # isort: skip
+
+    try:
+        signature = inspect.signature(function, eval_str=True)
+    except (NameError, ValueError) as error:
+        raise ConstraintError(f"cannot read the signature: {error}") from None
+    supplied = function.keywords if isinstance(function, partial) else ()
+    fields = {}
+    for key, parameter in signature.parameters.items():
+        if parameter.kind in _VARIADIC or key in supplied:
+            continue
+        kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
+        if isinstance(parameter.default, pydantic.fields.FieldInfo):
+            kind = Annotated[kind, parameter.default]
+        elif parameter.default is not parameter.empty:
+            kind = NotRequired[kind]
+        fields[key] = kind
+    made: type = typing.cast(Any, TypedDict)(name, fields)
+    # Names in quotes inside an annotation are looked up in the module of the class.
+    made.__module__ = getattr(function, "__module__", None) or __name__
+    return made
+
+
+def _invoke(function: Callable[..., object], arguments: dict[str, Any]) -> object:
+    named = dict(arguments)
+    parameters = inspect.signature(function).parameters.values()
+    ordered = [named.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+    return function(*ordered, **named)

@@ -1,0 +1,125 @@
+"""The constraint for a reply that calls tools."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from ..._errors import ConstraintError
+from ..base import Constraint, brief
+from .formats import format_of
+from .parameters import DIALECTS, Parameters, read_json
+from .place import inside
+from .reading import ReadArguments, find_calls
+from .tool import Tool, ToolCall
+from .writing import reply
+
+_MODES = ("auto", "required", "none")
+
+
+class Tools(Constraint):
+    """A model's reply that calls `tools` with valid arguments. `parse` gives a list of `ToolCall`.
+
+    Args:
+        tools: Functions, classes such as Pydantic models, or tool dicts as OpenAI takes them.
+        format: "hermes" (or "qwen"), "qwen_xml", "llama3", "mistral" or "harmony"; or the pair of
+            strings that stand around `{"name": ..., "arguments": ...}`. If the first of them
+            holds `{name}`, the name stands there, and only the arguments come between.
+        choice: "auto" allows free text and calls, "required" only calls, and "none" only text.
+            A tool's name, or OpenAI's dict for one, requires exactly one call of that tool.
+        parallel: Whether a reply may hold more than one call.
+        **options: Options of `JsonSchema`, for the arguments.
+    """
+
+    __module__ = "tokensieve"
+    __slots__ = ("_format", "_options", "_readers", "_settings", "_tools", "_warnings")
+
+    def __init__(
+        self,
+        tools: Iterable[object],
+        format: str | tuple[str, str] = "hermes",
+        choice: str | Mapping[str, Any] = "auto",
+        parallel: bool = True,
+        **options: Any,
+    ) -> None:
+        if isinstance(tools, Mapping | str | type) or not isinstance(tools, Iterable):
+            raise TypeError(f"Tools takes a list of tools, such as [{brief(tools)}]")
+        self._format = format_of(format)
+        self._tools: dict[str, Tool] = {}
+        for at, source in enumerate(tools):
+            with inside(f"/{at}", f"tool {at}"):
+                tool = Tool(source, options)
+                if self._tools.setdefault(tool.name, tool) is not tool:
+                    raise ConstraintError(f"an earlier tool is also named {brief(tool.name)}")
+        mode, name = self._choice(choice)
+        self._options = options
+        self._settings = (
+            format if isinstance(format, str) else tuple(format),
+            mode,
+            name,
+            parallel,
+        )
+
+        arguments: dict[str, Constraint] = {}
+        self._readers: dict[str, ReadArguments] = {}
+        self._warnings: list[str] = []
+        for at, tool in enumerate(self._tools.values()):
+            if mode == "none" or name not in (None, tool.name):
+                continue
+            label = f"tool {brief(tool.name)}"
+            self._warnings += [f"in {label}: {warning}" for warning in tool.schema.warnings]
+            arguments[tool.name], self._readers[tool.name] = tool.schema, read_json
+            if self._format.xml is not None:
+                with inside(f"/{at}", label):
+                    xml = Parameters(tool.schema, DIALECTS[self._format.xml])
+                arguments[tool.name], self._readers[tool.name] = xml.constraint, xml.read
+        is_free, is_parallel = mode != "required", bool(parallel) and name is None
+        self._language = reply(self._format, arguments, is_free, is_parallel)._language
+
+    def _choice(self, choice: object) -> tuple[str, str | None]:
+        """The mode, and the one tool to call if there is one."""
+        if choice == "required" and not self._tools:
+            raise ConstraintError("a call is required, but there are no tools")
+        match choice:
+            case str() if choice in _MODES:
+                return choice, None
+            case str(name) | {"function": {"name": str(name)}} | {"name": str(name)} if (
+                name in self._tools
+            ):
+                return "required", name
+        raise ConstraintError(
+            f"choice must be one of {_MODES} or name one of {brief(list(self._tools))}, "
+            f"not be {brief(choice)}"
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """Parts of the tools' schemas that have no effect."""
+        return list(self._warnings)
+
+    def _value(self, text: str) -> list[ToolCall]:
+        found = find_calls(text, self._format, self._readers) if self._readers else ()
+        return [self._tools[name].call(arguments, call_id) for name, arguments, call_id in found]
+
+    def _key(self) -> Hashable:
+        return self._settings, tuple((name, t.schema._key()) for name, t in self._tools.items())
+
+    def _sources(self) -> list[object]:
+        return [tool.source for tool in self._tools.values()]
+
+    def __eq__(self, other: object) -> bool:
+        # Two functions with one signature still run differently. Not every one can be hashed.
+        if isinstance(other, Tools) and self._sources() != other._sources():
+            return False
+        return super().__eq__(other)
+
+    __hash__ = Constraint.__hash__
+
+    def __reduce__(self) -> tuple[Callable[..., "Tools"], tuple[object, ...]]:
+        form, mode, name, parallel = self._settings
+        choice = mode if name is None else {"name": name}
+        return partial(type(self), **self._options), (self._sources(), form, choice, parallel)
+
+    def __repr__(self) -> str:
+        form, mode, name, parallel = self._settings
+        settings = f"format={brief(form)}, choice={brief(name or mode)}, {parallel=}"
+        return f"Tools({brief(list(self._tools))}, {settings})"

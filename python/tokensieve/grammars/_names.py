@@ -1,0 +1,121 @@
+"""The part of the SQL grammar that spells words: keywords, and what a query may name."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._errors import ConstraintError
+
+if TYPE_CHECKING:
+    import sqlite3
+
+# SQLite takes these words for names only in quotes.
+_RESERVED = frozenset(
+    """add all alter and as autoincrement between case cast check collate commit constraint create
+    cross current_date current_time current_timestamp default deferrable delete distinct drop else
+    escape except exists foreign from full glob group having in index indexed inner insert intersect
+    into is isnull join left like limit match natural not nothing notnull null on or order outer
+    primary raise recursive references regexp returning right select set table then to transaction
+    union unique update using values when where with""".split()  # noqa: SIM905
+)
+_KEYWORDS = """all and as asc between by case cast collate cross current default delete desc
+    distinct else end escape except exists filter first following from full glob group groups having
+    ignore in inner insert intersect into is join last left like limit natural not nulls offset on
+    or order outer over partition preceding range recursive replace returning right row rows select
+    set then unbounded union update using values when where with""".split()  # noqa: SIM905
+_WORD = r"[A-Za-z_\x80-\U0010ffff][0-9A-Za-z_$\x80-\U0010ffff]*"
+_BREAK = r"(?![0-9A-Za-z_$\x80-\U0010ffff])"
+_UNRESERVED = f"(?!(?ai:{'|'.join(sorted(_RESERVED))}){_BREAK})"
+_COMMON = [
+    *(f"{word.upper()}: /(?ai:{word})/ BREAK" for word in _KEYWORDS),
+    f"BREAK: /{_BREAK}/",
+    f"UNRESERVED: /{_UNRESERVED}/",
+    rf'IDENTIFIER: UNRESERVED /{_WORD}/ BREAK | /"(?:[^"\x00]|"")+"(?!")/'
+    r" | /`(?:[^`\x00]|``)+`(?!`)/ | /\[[^\]\x00]+\]/",
+]
+
+
+def any_names() -> str:
+    rules = [f"{rule}: IDENTIFIER" for rule in ("column", "qualifier", "alias", "view", "function")]
+    rules += ['table: IDENTIFIER "." IDENTIFIER', 'reference: (IDENTIFIER ".")~0..2 IDENTIFIER']
+    return "\n".join([*_COMMON, *rules])
+
+
+def database_names(connection: "sqlite3.Connection", aliases: list[str]) -> str:
+    tables = _tables(connection)
+    if not tables:
+        raise ConstraintError("the database has no tables")
+    functions = {name for (name,) in _rows(connection, "SELECT name FROM pragma_function_list")}
+    callable_ = sorted(f for f in functions - _RESERVED - {"load_extension"} if f.isidentifier())
+    columns = [column for names in tables.values() for column in names]
+    numbered = list(enumerate(tables.items()))
+    return "\n".join(
+        [
+            *_COMMON,
+            *(f"TABLE_{at}: {_spellings([table])}" for at, (table, _) in numbered),
+            *(f"COLUMN_{at}: {_spellings(names)}" for at, (_, names) in numbered),
+            f"COLUMN: {_spellings([*columns, *aliases])}",
+            "ALIAS: UNRESERVED /[A-Za-z]{1,2}[0-9]{0,2}/ BREAK"
+            + (f" | {_spellings(aliases)}" if aliases else ""),
+            f"FUNCTION: /(?ai:{'|'.join(map(_escaped, callable_))})/ BREAK",
+            f"table: {' | '.join(f'TABLE_{at}' for at, _ in numbered)}",
+            'reference: [ALIAS "."] COLUMN',
+            *(f'    | TABLE_{at} "." COLUMN_{at}' for at, _ in numbered),
+            "column: COLUMN",
+            "qualifier: table | ALIAS",
+            "alias: ALIAS",
+            # Without a definition, any other name here would be a table that does not exist.
+            f"view: {'VIEW' if aliases else 'table'}",
+            f"VIEW: {_spellings(aliases)}" if aliases else "",
+            "function: FUNCTION",
+        ]
+    )
+
+
+def _rows(connection: "sqlite3.Connection", query: str, *values: str) -> list[tuple[str, ...]]:
+    """Rows of text, whatever factories the connection has."""
+    cursor = connection.cursor()
+    cursor.row_factory = None
+    rows = cursor.execute(query, values).fetchall()
+    return [tuple(v.decode() if isinstance(v, bytes) else v for v in row) for row in rows]
+
+
+def _tables(connection: "sqlite3.Connection") -> dict[str, list[str]]:
+    """The columns of each table and view that a bare name reaches."""
+    import sqlite3
+
+    tables: dict[str, list[str]] = {}
+    query = "SELECT name FROM pragma_database_list ORDER BY name != 'temp', seq"
+    for (database,) in _rows(connection, query):
+        catalog = '"' + database.replace('"', '""') + '".sqlite_master'
+        query = f"SELECT name FROM {catalog} WHERE type IN ('table', 'view') ORDER BY name"
+        for (table,) in _rows(connection, query):
+            if table.lower().startswith("sqlite_") or table in tables:
+                continue
+            query = "SELECT name FROM pragma_table_xinfo(?, ?) WHERE hidden != 1"
+            try:
+                tables[table] = [name for (name,) in _rows(connection, query, table, database)]
+            except sqlite3.OperationalError as error:
+                # A view of a dropped table, or a virtual table without its module, has no use.
+                if not str(error).startswith("no such "):
+                    raise
+    return tables
+
+
+def _spellings(names: Iterable[str]) -> str:
+    """A terminal's body for each way to write each name. Only ASCII letters fold, as in SQLite."""
+    words, quoted = [], []
+    for name in dict.fromkeys(names):
+        if re.fullmatch(_WORD, name) and name.lower() not in _RESERVED:
+            words.append(_escaped(name))
+        for quote in '"`':
+            quoted.append(_escaped(quote + name.replace(quote, 2 * quote) + quote))
+        if "]" not in name:
+            quoted.append(_escaped(f"[{name}]"))
+    bare = f"/(?ai:{'|'.join(words)})/ BREAK | " if words else ""
+    return f'{bare}/(?ai:{"|".join(quoted)})(?!["`])/'
+
+
+def _escaped(text: str) -> str:
+    """`text` inside a Lark regular expression. Lark leaves octal escapes for the pattern to read."""
+    return "".join(c if c.isalnum() or not c.isascii() else f"\\{ord(c):03o}" for c in text)
