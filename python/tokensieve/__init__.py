@@ -3,7 +3,21 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from ._constraints import Choice, Constraint, JsonSchema, Regex, compile
+from . import grammars
+from ._constraints import (
+    Choice,
+    Constraint,
+    Gbnf,
+    JsonSchema,
+    Lark,
+    Regex,
+    StructuralTag,
+    Text,
+    Token,
+    ToolCall,
+    Tools,
+    compile,
+)
 from ._errors import (
     BudgetError,
     ConstraintError,
@@ -28,9 +42,11 @@ __all__ = [
     "ConstraintError",
     "Delta",
     "Error",
+    "Gbnf",
     "Generation",
     "Index",
     "JsonSchema",
+    "Lark",
     "LimitError",
     "Matcher",
     "Model",
@@ -41,7 +57,12 @@ __all__ = [
     "Regex",
     "Seq",
     "StepLimitError",
+    "StructuralTag",
     "TableModel",
+    "Text",
+    "Token",
+    "ToolCall",
+    "Tools",
     "Usage",
     "Vocabulary",
     "VocabularyError",
@@ -53,6 +74,7 @@ __all__ = [
     "fill_masks",
     "generate",
     "generate_many",
+    "grammars",
     "kl_bound",
     "potential",
     "steer",

@@ -1,8 +1,25 @@
 """Constraints: languages, with no tokenizer."""
 
 from .base import Constraint
+from .calls import StructuralTag, ToolCall, Tools
 from .compiling import as_constraint, compile
+from .notation import Gbnf, Lark
 from .regular import Choice, Regex
 from .schema import JsonSchema
+from .text import Text, Token
 
-__all__ = ["Choice", "Constraint", "JsonSchema", "Regex", "as_constraint", "compile"]
+__all__ = [
+    "Choice",
+    "Constraint",
+    "Gbnf",
+    "JsonSchema",
+    "Lark",
+    "Regex",
+    "StructuralTag",
+    "Text",
+    "Token",
+    "ToolCall",
+    "Tools",
+    "as_constraint",
+    "compile",
+]

@@ -6,8 +6,10 @@
 
 mod arguments;
 mod batch;
+mod compose;
 mod errors;
 mod index;
+mod keywords;
 mod language;
 mod matcher;
 mod matrix;
@@ -27,6 +29,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<language::Language>()?;
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
+    compose::register(module)?;
+    module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
+    module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)
 }

@@ -23,21 +23,28 @@
 
 mod batch;
 mod budget;
+mod compose;
 mod error;
 mod first_space;
 mod history;
 mod index;
+mod keywords;
 mod language;
 mod machine;
 mod matcher;
+mod notation;
 mod position;
 mod vocabulary;
 
 pub use batch::{apply_masks, fill_masks};
 pub use error::{Error, Location};
 pub use index::Index;
+pub use keywords::{format_as_regex, pattern_as_regex};
 pub use language::Language;
 pub use matcher::{Matcher, MatcherOptions};
+pub use tokensieve_cfg::{Lexer, Token};
+pub use tokensieve_grammar::FreeText;
 pub use tokensieve_json::{JsonOptions, Whitespace};
+pub use tokensieve_notation::LarkOptions;
 pub use tokensieve_schema::ReadOptions;
 pub use vocabulary::PreparedVocabulary;

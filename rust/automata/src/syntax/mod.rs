@@ -7,9 +7,15 @@ mod brackets;
 mod escapes;
 mod named;
 mod parser;
+mod print;
+mod reach;
+mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
+pub(crate) use print::Printer;
+pub(crate) use reach::parse_within;
+pub use terminal::{TerminalPattern, terminal_pattern};
 
 use crate::error::Error;
 
