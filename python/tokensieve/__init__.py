@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import grammars
+from . import grammars, where
 from ._constraints import (
     Choice,
     Constraint,
@@ -20,11 +20,14 @@ from ._constraints import (
 )
 from ._errors import (
     BudgetError,
+    CapabilityError,
     ConstraintError,
     Error,
     LimitError,
     NoValidOutput,
     PotentialError,
+    RemoteError,
+    ReplayError,
     StepLimitError,
     VocabularyError,
 )
@@ -36,12 +39,15 @@ from ._vocabulary import Vocabulary
 # Names that need an extra stay out, so that a star import works with NumPy alone.
 __all__ = [
     "BudgetError",
+    "CapabilityError",
     "Choice",
     "Classification",
     "Constraint",
     "ConstraintError",
+    "Decoder",
     "Delta",
     "Error",
+    "Event",
     "Gbnf",
     "Generation",
     "Index",
@@ -51,10 +57,16 @@ __all__ = [
     "Matcher",
     "Model",
     "NoValidOutput",
+    "OpenAIModel",
     "Posterior",
     "Potential",
     "PotentialError",
+    "Program",
+    "Prompt",
     "Regex",
+    "RemoteError",
+    "ReplayError",
+    "Result",
     "Seq",
     "StepLimitError",
     "StructuralTag",
@@ -67,7 +79,9 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "apply_mask",
+    "argmax",
     "asteer",
+    "beam",
     "check",
     "classify",
     "compile",
@@ -77,8 +91,12 @@ __all__ = [
     "grammars",
     "kl_bound",
     "potential",
+    "program",
+    "sample",
+    "smc",
     "steer",
     "stream",
+    "where",
 ]
 
 # These are imported on first use, since they bring NumPy or torch with them.
@@ -87,6 +105,8 @@ _LAZY = {
     "_integrations.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
     "_models.huggingface": "TransformersModel load",
+    "_programs": "Decoder Event Program Prompt Result argmax beam program sample smc",
+    "_remote": "OpenAIModel",
     "_steering": "Posterior Potential asteer check kl_bound potential steer",
 }
 
@@ -104,6 +124,19 @@ if TYPE_CHECKING:
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
+    from ._programs import (
+        Decoder,
+        Event,
+        Program,
+        Prompt,
+        Result,
+        argmax,
+        beam,
+        program,
+        sample,
+        smc,
+    )
+    from ._remote import OpenAIModel
     from ._steering import Posterior, Potential, asteer, check, kl_bound, potential, steer
 else:
 

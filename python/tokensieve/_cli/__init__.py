@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._errors import Error, NoValidOutput, StepLimitError
 from .._native import __version__
-from . import generate
+from . import generate, run
 from .console import UsageError, note
 
 _NO_MATCH = 1
@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"tokensieve {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     generate.declare(commands.add_parser("generate", help=generate.SUMMARY))
+    run.declare(commands.add_parser("run", help=run.SUMMARY))
     arguments = parser.parse_args(argv)
 
     try:

@@ -63,7 +63,8 @@ class Constraint:
     def __or__(self, other: object) -> "Constraint":
         from .composition import Alternation
 
-        return Alternation([self, other])
+        # What is no language, such as a check, knows how to join one.
+        return NotImplemented if hasattr(other, "_condition") else Alternation([self, other])
 
     def __ror__(self, other: object) -> "Constraint":
         from .composition import Alternation

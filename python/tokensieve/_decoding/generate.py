@@ -4,7 +4,7 @@ import importlib.util
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from .._constraints import Constraint
 from .._errors import Error
@@ -12,13 +12,16 @@ from .._models import Driver, Model, PromptLike, Sampling, Seq, driver_of
 from .loop import decode
 from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
 
+if TYPE_CHECKING:
+    from .._remote import OpenAIModel
+
 DEFAULT_BATCH_SIZE = 16
 
 Job = tuple[PromptLike, Constraint]
 
 
 def generate(
-    model: Model,
+    model: "Model | OpenAIModel",
     prompt: PromptLike,
     constraint: type[T] | Constraint | Mapping[str, Any] | bool | None = None,
     max_tokens: int = DEFAULT_MAX_TOKENS,
@@ -45,7 +48,10 @@ def generate(
     """
     sampling = Sampling(temperature, top_k, top_p)
     settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks)
-    return generate_one(driver_of(model), prompt, constraint_of(constraint), settings)
+    # A remote model gives no logits, so it has a loop of its own.
+    if (own := getattr(type(model), "_generate", None)) is not None:
+        return cast("Generation[T]", own(model, prompt, constraint_of(constraint), settings))
+    return generate_one(driver_of(cast(Model, model)), prompt, constraint_of(constraint), settings)
 
 
 def generate_one(

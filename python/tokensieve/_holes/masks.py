@@ -135,7 +135,9 @@ def text_tokens(vocab: Vocabulary) -> Mask:
 def partial_tokens(vocab: Vocabulary) -> Mask:
     """The text tokens that are not whole characters."""
     pieces = map(vocab.token_bytes, range(vocab.size))
-    return text_tokens(vocab) & [piece.decode(errors="ignore").encode() != piece for piece in pieces]
+    return text_tokens(vocab) & [
+        piece.decode(errors="ignore").encode() != piece for piece in pieces
+    ]
 
 
 @dataclass(frozen=True)

@@ -48,18 +48,8 @@ class Driver:
         return Seq(tokens)
 
     def _tokens(self, prompt: str | Sequence[Message]) -> list[int]:
-        if isinstance(prompt, str):
-            _check_text(prompt)
-            return self.encode(prompt)
-        if not isinstance(prompt, Sequence) or not prompt or not all(map(_is_message, prompt)):
-            raise TypeError(
-                'a prompt is a string or a list of messages, each with a "role" and a "content", '
-                f"not {brief(prompt)}"
-            )
-        for message in prompt:
-            if isinstance(content := message.get("content"), str):
-                _check_text(content)
-        return self.model.chat(prompt, True)
+        check_prompt(prompt)
+        return self.encode(prompt) if isinstance(prompt, str) else self.model.chat(prompt, True)
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a string prompt."""
@@ -129,6 +119,20 @@ def _no_room(length: int) -> BudgetError:
     return BudgetError(
         f"the prompt has {length} tokens, which leaves no room in the model's context"
     )
+
+
+def check_prompt(prompt: str | Sequence[Message]) -> None:
+    if isinstance(prompt, str):
+        _check_text(prompt)
+        return
+    if not isinstance(prompt, Sequence) or not prompt or not all(map(_is_message, prompt)):
+        raise TypeError(
+            'a prompt is a string or a list of messages, each with a "role" and a "content", '
+            f"not {brief(prompt)}"
+        )
+    for message in prompt:
+        if isinstance(content := message.get("content"), str):
+            _check_text(content)
 
 
 def _is_message(message: object) -> bool:

@@ -22,13 +22,21 @@ class Usage:
     discarded_tokens: int = 0
     """Tokens that the model read but that are no part of the result."""
     rows: int = 0
-    """Next-token distributions that steering asked of the model and of a proposal."""
+    """Next-token distributions that steering or a program asked of the model and of a proposal."""
     potential_calls: int = 0
     """Texts that potentials scored, and rows of dense potentials. Cached ones do not count."""
     check_calls: int = 0
     potential_errors: int = 0
     """Failures that `on_error="reject"` turned into a score of zero."""
     potential_timeouts: int = 0
+    scored_tokens: int = 0
+    """Tokens of the texts that a program's `dist` and `observe` scored."""
+    requests: int = 0
+    """Requests to a remote model, retries included."""
+    retries: int = 0
+    """Requests that were made because an earlier one failed, or got an invalid reply."""
+    cost: float = 0.0
+    """At the prices that a program's run was given."""
 
     @property
     def output_tokens(self) -> int:

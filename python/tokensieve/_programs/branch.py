@@ -65,4 +65,6 @@ class Branch:
             return str(self.cause)
         name = f"number {self.node.holes + 1}" if request.name is None else brief(request.name)
         text = "" if self.pen is None else f" after {brief(self.pen.cursor.text)}"
-        return f"in hole {name}, constrained by {request.hole.description[:150]},{text}: {self.cause}"
+        return (
+            f"in hole {name}, constrained by {request.hole.description[:150]},{text}: {self.cause}"
+        )

@@ -89,7 +89,9 @@ class _Runner:
 
     def transcript(self, request: Request) -> tuple[Part, ...]:
         prompt = self.prompt
-        here = [] if isinstance(request, Finished) else [Part("", prompt._role, prompt._turn, False)]
+        here = (
+            [] if isinstance(request, Finished) else [Part("", prompt._role, prompt._turn, False)]
+        )
         return (*prompt._parts, *here)
 
     def close(self) -> None:

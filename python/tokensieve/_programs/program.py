@@ -9,8 +9,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Gene
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from functools import partial, update_wrapper
-from typing import Any, Concatenate, Generic, ParamSpec, TypedDict, TypeVar, overload
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypedDict, TypeVar, overload
 
 from .._constraints.base import brief
 from .._models import Model
@@ -140,7 +139,9 @@ class Invocation(Generic[T]):
     ) -> AsyncGenerator[Event, None]:
         decoder = argmax() if decoder is None else decoder
         if not isinstance(decoder, Decoder):
-            raise TypeError(f"expected a decoder, such as argmax() or beam(4), not {brief(decoder)}")
+            raise TypeError(
+                f"expected a decoder, such as argmax() or beam(4), not {brief(decoder)}"
+            )
         at_least(0, "max_tokens", max_tokens)
         check_prices(prices or {})
         history = History(partial(self._start, model), decoder._is_forking)
@@ -167,7 +168,9 @@ class Invocation(Generic[T]):
             yield event
 
         usage = space.usage
-        usage = replace(usage, discarded_tokens=max(usage.output_tokens - decoder._kept(branches), 0))
+        usage = replace(
+            usage, discarded_tokens=max(usage.output_tokens - decoder._kept(branches), 0)
+        )
         usage = priced(usage, prices or {})
         best, *others = (result_of(each, usage, isinstance(space, TokenSpace)) for each in branches)
         yield Event("result", value=replace(best, alternatives=others, posterior=space.posterior))

@@ -14,7 +14,7 @@ from .._constraints.base import brief
 from .._constraints.conditions import Where
 from .._errors import ReplayError
 from .._holes import Stops, kind_of, make_hole
-from .._models.driver import _check_text
+from .._models.driver import check_prompt
 from .requests import Call, Event, Gen, Outcome, Request, Score
 from .transcript import Part, text_of
 
@@ -66,7 +66,7 @@ class Prompt:
         """Appends `text` as it is: nothing in it is a hole or a special token."""
         if not isinstance(text, str):
             raise TypeError(f"only a str can be added to a prompt, not {brief(text)}")
-        _check_text(text)
+        check_prompt(text)
         self._append(Part(text, self._role, self._turn, True))
         return self
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from .._holes.logic import tests_in
 from .._steering import Particle, Posterior
 from .._steering.awrs import draw_checked
@@ -21,8 +23,6 @@ from .decoder import DEAD_END, Decoder, Search
 from .history import Node
 from .requests import Gen
 from .tokens import Options, TokenSpace
-
-import numpy as np
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ async def _draw(space: TokenSpace, options: Options, count: int) -> list[tuple[B
 
         sources = (each.source for each in tests_in(request.hole.tests))
         checks = [source for source in sources if isinstance(source, Check)]
-        draws = await draw_checked([scores - log_mass] * count, checks, test, space.rng)
+        draws = await draw_checked([(scores - log_mass, checks)] * count, test, space.rng)
     else:
         choices = invert(np.exp(scores - log_mass).cumsum(), space.rng.random(count))
         draws = [(choice, 0.0) for choice in choices.tolist()]

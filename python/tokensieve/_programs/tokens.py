@@ -216,7 +216,9 @@ class TokenSpace(Space):
 
         self.counts.update(passes=1, scored_tokens=sum(map(len, tails)))
         scores = await self._compute(partial(self._source.model.score, seqs, tails))
-        scores = [np.nan_to_num(np.array(s, np.float64), False, -np.inf, 0, -np.inf) for s in scores]
+        scores = [
+            np.nan_to_num(np.array(s, np.float64), False, -np.inf, 0, -np.inf) for s in scores
+        ]
         rows = await self._logprobs([seqs[at] for at in healed]) if healed else {}
         for at, piece in healed.items():
             scores[at][0] = self._healing(rows[seqs[at]], piece)[tails[at][0]]

@@ -75,9 +75,7 @@ def seam_of(driver: Driver, transcript: Transcript) -> Seam:
     return Seam(seq, last if is_healed else b"", False)
 
 
-def continuations(
-    driver: Driver, seam: Seam, texts: Sequence[str]
-) -> tuple[Seq, list[list[int]]]:
+def continuations(driver: Driver, seam: Seam, texts: Sequence[str]) -> tuple[Seq, list[list[int]]]:
     """Tokens for each of `texts`, which start before the healed token if any merges with it."""
     vocab, seq = driver.vocab, seam.seq
     tails = [vocab.encode(" " + text if seam.drops_space and text else text) for text in texts]

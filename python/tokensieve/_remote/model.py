@@ -158,7 +158,9 @@ class OpenAIModel:
                 return Completion(reply.text, reply.is_cut, reply.tokens, usage)
 
     def _wants_new_length_key(self, error: RemoteError, is_chat: bool) -> bool:
-        return is_chat and self._length_key == "max_tokens" and "max_completion_tokens" in str(error)
+        return (
+            is_chat and self._length_key == "max_tokens" and "max_completion_tokens" in str(error)
+        )
 
     def _send(
         self,

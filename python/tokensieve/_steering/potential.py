@@ -9,13 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from .._constraints.base import brief
+from .._constraints.conditions import Combinable, Condition, Junction, Test
 from .factors import Check, Dense, Estimator, Factor, Scored
 from .function import Function, OnError, name_of
 from .schedule import At, schedule_of
 from .scorer import Request, Scorer, finish
 
 
-class Potential:
+class Potential(Combinable):
     """A score for texts, from `potential`, `check` or `tokensieve.potentials`.
 
     `a * b` adds log-scores, and `a ** beta` scales them.
@@ -50,6 +51,12 @@ class Potential:
                 powers.append(factor.power)
         scores = finish(Scorer(is_blocking=True).scores(requests))
         return math.fsum(power * (score or 0) for power, score in zip(powers, scores, strict=True))
+
+    def _condition(self) -> Condition:
+        checks = [factor for factor in factors_of(self) if isinstance(factor, Check)]
+        if len(checks) < len(factors_of(self)):
+            raise TypeError(f"only a check can constrain a hole: give {self!r} to smc")
+        return Junction(True, tuple(map(_test, checks)))
 
     def __mul__(self, other: object) -> Potential:
         return Potential(*factors_of(self), *factors_of(other))
@@ -148,6 +155,16 @@ def factors_of(source: Any) -> tuple[Factor, ...]:
     if callable(source) and not isinstance(source, type):
         return potential(source)._factors
     raise TypeError(f"expected a potential or a function of the text, not {brief(source)}")
+
+
+def _test(factor: Check) -> Test:
+    scorer = Scorer(is_blocking=True)
+
+    def verdict(text: str, done: bool) -> bool | None:
+        (score,) = finish(scorer.scores([(factor.function, text, done)]))
+        return None if score is None else score == 0
+
+    return Test(verdict, _describe(factor), factor)
 
 
 def _describe(factor: Factor) -> str:

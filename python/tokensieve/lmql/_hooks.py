@@ -24,7 +24,9 @@ def tool(fn: Callable[P, T]) -> Callable[P, T]:
     def logged(*args: P.args, **kwargs: P.kwargs) -> T:
         prompt, outer = running.get(), running.set(None)
         try:
-            return fn(*args, **kwargs) if prompt is None else prompt._call_now(Call(fn, args, kwargs))
+            return (
+                fn(*args, **kwargs) if prompt is None else prompt._call_now(Call(fn, args, kwargs))
+            )
         finally:
             running.reset(outer)
 

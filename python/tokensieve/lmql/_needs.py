@@ -65,7 +65,9 @@ class Requirements:
 
     def member(self, options: Iterable[object]) -> Formula:
         if isinstance(options, str):
-            return Test(lambda text, done: text in options and (done or None), f"in {brief(options)}")
+            return Test(
+                lambda text, done: text in options and (done or None), f"in {brief(options)}"
+            )
         texts: list[str] = []
         for option in sorted(options, key=str) if isinstance(options, set) else options:
             if isinstance(option, str):
@@ -146,7 +148,9 @@ class Requirements:
             values = operands(text)
             finals = ["inc" if varies and not done else "fin" for varies in varying]
             result = node.forward(*values, final=finals)
-            if done or (result is not None and node.final(finals, operands=values, result=result) == "fin"):
+            if done or (
+                result is not None and node.final(finals, operands=values, result=result) == "fin"
+            ):
                 return bool(result)
             return None
 

@@ -75,6 +75,7 @@ class Query(Nestable):
         self, source: str | FunctionType, *, filename: str = "<query>", **defaults: Any
     ) -> None:
         self._fn, self._defaults, self._line = None, defaults, 1
+        self._enclosing: dict[str, Any] = {}
         if isinstance(source, FunctionType):
             self._fn, filename = source, source.__code__.co_filename
             update_wrapper(self, source)
@@ -88,9 +89,9 @@ class Query(Nestable):
         self._expressions = clauses.expressions
         trees = [*clauses.prologue, *clauses.body]
         self._has_model = "from" in clauses.expressions or "model" in defaults
-        self._names = {
-            name for code in self._codes.values() for name in _names(code)
-        } | {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        self._names = {name for code in self._codes.values() for name in _names(code)} | {
+            node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)
+        }
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if inspect.iscoroutinefunction(self._fn):
@@ -139,9 +140,9 @@ class Query(Nestable):
         """The query's globals, once its prologue has run."""
         scope = {"lmql": sys.modules[__package__], "tool": tool, **FUNCTIONS, **OPERATORS}
         scope |= {"__name__": "__query__"} if self._fn is None else self._fn.__globals__
-        scope |= variables
+        scope |= self._enclosing | dict(variables)
         exec(self._code(tuple(variables)), scope)
-        return OPERATORS | scope
+        return scope
 
     def _prepare(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -250,7 +251,13 @@ def query(source: Any = None, /, **defaults: Any) -> Any:
 
     As a decorator it may take `model`, `decoder` and other options, for calls that give none.
     """
-    return partial(query, **defaults) if source is None else Query(source, **defaults)
+    if source is None:
+        return partial(query, **defaults)
+    made, caller = Query(source, **defaults), sys._getframe(1)
+    # A docstring captures no variables, so those of an enclosing function are taken here.
+    if isinstance(source, FunctionType) and caller.f_locals is not caller.f_globals:
+        made._enclosing = {**caller.f_locals, source.__name__: made}
+    return made
 
 
 def run(source: str, /, **variables: Any) -> Result[Any]:

@@ -156,7 +156,9 @@ class Session:
 
         return Test(watch, "a streaming decorator")
 
-    async def _nest(self, nested: _Nested, needs: Requirements, where: list[Term]) -> tuple[Any, str]:
+    async def _nest(
+        self, nested: _Nested, needs: Requirements, where: list[Term]
+    ) -> tuple[Any, str]:
         p = self._p
         start, outer = len(p.text), dict(p._variables)
         value = await nested.fill()
@@ -169,7 +171,10 @@ class Session:
         self, name: str, options: Iterable[object], needs: Requirements, where: list[Term]
     ) -> tuple[Any, str]:
         p = self._p
-        values = {str(each): each for each in (sorted(options, key=str) if isinstance(options, set) else options)}
+        values = {
+            str(each): each
+            for each in (sorted(options, key=str) if isinstance(options, set) else options)
+        }
         texts = [text for text in p._options(values) if self._admits(needs, where, text)]
         p.require(texts)
         probs = await p._distribution(texts, "", "mean")

@@ -118,7 +118,9 @@ class _Rewriter(ast.NodeTransformer):
         options = self._options | _distribution(string.clauses.get(INLINE_DISTRIBUTION), later)
         clauses = list(filter(None, [self._where, inline]))
         yield ast.Pass()
-        for is_text, group in groupby(pieces(string.string), lambda p: isinstance(p, str | ast.AST)):
+        for is_text, group in groupby(
+            pieces(string.string), lambda p: isinstance(p, str | ast.AST)
+        ):
             if is_text:
                 parts = [p if isinstance(p, ast.expr) else ast.Constant(str(p)) for p in group]
                 yield ast.Expr(ast.Await(call(SESSION, "write", self.visit(ast.JoinedStr(parts)))))

@@ -31,7 +31,9 @@ def call(owner: str, method: str, *args: object) -> ast.Call:
 
 
 def function(body: ast.expr, *parameters: str) -> ast.Lambda:
-    return ast.Lambda(ast.arguments([], list(map(ast.arg, parameters)), None, [], [], None, []), body)
+    return ast.Lambda(
+        ast.arguments([], list(map(ast.arg, parameters)), None, [], [], None, []), body
+    )
 
 
 def names_in(tree: ast.AST) -> set[str]:
@@ -93,14 +95,20 @@ class Translator:
                 return self._formula(operand, not is_negated, is_sure)
             case ast.Compare(left=left, ops=[_, _, *_] as ops, comparators=others):
                 links = zip(ops, pairwise([left, *others]), strict=True)
-                values = [ast.copy_location(ast.Compare(a, [op], [b]), node) for op, (a, b) in links]
+                values = [
+                    ast.copy_location(ast.Compare(a, [op], [b]), node) for op, (a, b) in links
+                ]
                 return self._formula(ast.BoolOp(ast.And(), [*values]), is_negated, is_sure)
             case ast.Compare(left=left, ops=[ast.NotIn() | ast.IsNot() as op], comparators=others):
-                positive = ast.copy_location(ast.Compare(left, [_POSITIVE[type(op)]()], others), node)
+                positive = ast.copy_location(
+                    ast.Compare(left, [_POSITIVE[type(op)]()], others), node
+                )
                 return self._formula(positive, not is_negated, is_sure)
             case ast.BoolOp(op=op, values=parts):
                 needs_all = isinstance(op, ast.And) != is_negated
-                formulas = (self._formula(part, is_negated, is_sure and needs_all) for part in parts)
+                formulas = (
+                    self._formula(part, is_negated, is_sure and needs_all) for part in parts
+                )
                 return call(NEEDS, "all" if needs_all else "any", *formulas)
         others_needed = (names_in(node) & self._holes) - {self._name}
         if others_needed & self._later:
@@ -121,7 +129,9 @@ class Translator:
         is_hole, is_known = self._is_hole, self._is_known
         match node:
             case ast.Call(func=ast.Name(id=name), args=[first, *rest]) if name in _DIRECTIVES:
-                return call(NEEDS, _DIRECTIVES[name], *rest) if is_hole(first) else ast.Constant(True)
+                return (
+                    call(NEEDS, _DIRECTIVES[name], *rest) if is_hole(first) else ast.Constant(True)
+                )
             case _ if is_known(node):
                 return call(NEEDS, "known", node)
             case ast.Call(func=ast.Name(id=name), args=[first, *rest], keywords=[]) if (
@@ -154,9 +164,13 @@ class Translator:
         if not isinstance(node, ast.Compare) or (sign := _SIGNS.get(type(node.ops[0]))) is None:
             return None
         sides = node.left, node.comparators[0]
-        for (measured, bound), facing in zip([sides, sides[::-1]], [sign, _MIRRORED[sign]], strict=True):
+        for (measured, bound), facing in zip(
+            [sides, sides[::-1]], [sign, _MIRRORED[sign]], strict=True
+        ):
             if (unit := self._unit(measured)) and self._is_known(bound):
-                return call(NEEDS, "length", unit, _OPPOSITE[facing] if is_negated else facing, bound)
+                return call(
+                    NEEDS, "length", unit, _OPPOSITE[facing] if is_negated else facing, bound
+                )
         return None
 
     def _unit(self, node: ast.expr) -> str | None:

@@ -1,0 +1,80 @@
+"""`tokensieve run`: the result of a query in LMQL."""
+
+import argparse
+import json
+import traceback
+from pathlib import Path
+from typing import Any
+
+from .._errors import Error
+from .console import UsageError, result
+from .constraint import read_json_text
+from .generate import DEFAULT_MODEL
+
+SUMMARY = "run a query in LMQL, which is trusted like any Python program"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Run a query in LMQL. It is trusted like any Python program."
+    parser.add_argument("query", metavar="QUERY.lmql", type=Path)
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help=f"replaces the query's from clause (default, if it has none: {DEFAULT_MODEL})",
+    )
+    parser.add_argument(
+        "--var",
+        metavar="NAME=TEXT",
+        action="append",
+        default=[],
+        type=_variable,
+        help="give the query a string; may be repeated",
+    )
+    parser.add_argument("--seed", metavar="N", type=int, help="fix the draws")
+    parser.add_argument(
+        "--json", action="store_true", help="print each result's text, variables and value as JSON"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..lmql import Query, QueryError
+
+    path = str(arguments.query)
+    try:
+        query = Query(read_json_text(arguments.query), filename=path, seed=arguments.seed)
+        given = dict(arguments.var)
+        if arguments.model or not query._has_model:
+            given["model"] = _load(arguments.model or DEFAULT_MODEL)
+        best = query.run(**given)
+    except QueryError as error:
+        raise UsageError(f"{path[-200:]}, {error}") from None
+    except (Error, UsageError):
+        raise
+    # The query's own code raises what it likes.
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = "".join([f", line {f.lineno}" for f in frames if f.filename == path][-1:])
+        raise UsageError(f"{path[-200:]}{line}: {type(error).__name__}: {error}"[:900]) from None
+
+    if not arguments.json:
+        result(best.text if best.value is None else str(best.value))
+        return
+    for each in (best, *best.alternatives):
+        record = {key: getattr(each, key) for key in ("text", "variables", "value", "logprob")}
+        result(json.dumps(record, ensure_ascii=False, default=str))
+
+
+def _load(name: str) -> Any:
+    try:
+        from .model import Model
+    except ModuleNotFoundError as error:
+        raise UsageError(str(error)) from None
+    return Model(name).model
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign or not name.isidentifier():
+        raise argparse.ArgumentTypeError("expected NAME=TEXT")
+    return name, value
