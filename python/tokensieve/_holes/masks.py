@@ -159,7 +159,7 @@ class Pen:
     def write(self, piece: bytes, tokens: int = 1) -> Pen | None:
         cursor = self.cursor.write(piece, tokens)
         if cursor is None or cursor.is_stopped:
-            return cursor and replace(self, cursor=cursor)
+            return None if cursor is None else replace(self, cursor=cursor)
         return Pen(cursor, self.guide.after(piece), self.positive and self.positive.after(piece))
 
     def masks(self, prefix: bytes = b"") -> tuple[Mask, Mask]:

@@ -131,7 +131,7 @@ def check_prompt(prompt: str | Sequence[Message]) -> None:
             f"not {brief(prompt)}"
         )
     for message in prompt:
-        if isinstance(content := message.get("content"), str):
+        if isinstance(message, Mapping) and isinstance(content := message.get("content"), str):
             _check_text(content)
 
 

@@ -1,6 +1,7 @@
 """One way through a program."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from .._constraints.base import brief
@@ -52,7 +53,7 @@ class Branch:
         is_shown = isinstance(request, Gen) and request.scratch is None
         return self.pen.cursor.settled if self.pen is not None and is_shown else ""
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The program's text that is sure to stay."""
         request = self.node.request

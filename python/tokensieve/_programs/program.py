@@ -57,8 +57,8 @@ class Program(Generic[P, T]):
     @overload
     def __call__(self, p: Prompt, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...
     @overload
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Invocation[T]: ...
-    def __call__(self, *args: Any, **kwargs: Any) -> Awaitable[T] | Invocation[T]:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Invocation[T]: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Awaitable[T] | Invocation[T]:
         """Binds the arguments; or, after a `Prompt`, continues that prompt as a subprogram."""
         if args and isinstance(args[0], Prompt):
             return self._fn(*args, **kwargs)
@@ -93,7 +93,8 @@ class Invocation(Generic[T]):
             cache: A file in which to keep the model's answers for later runs.
         """
         with _waiter() as wait:
-            return wait(_last(self._events(model, decoder, False, False, **settings)))
+            result: Result[T] = wait(_last(self._events(model, decoder, False, False, **settings)))
+        return result
 
     async def arun(
         self, model: AnyModel, decoder: Decoder | None = None, **settings: Unpack[Settings]

@@ -5,6 +5,7 @@ import math
 import types
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
@@ -146,7 +147,7 @@ class Prompt:
         """
         texts = self._options(options)
         ranked = sorted(text + suffix for text in texts)
-        for shorter, longer in zip(ranked, ranked[1:], strict=False):
+        for shorter, longer in pairwise(ranked):
             if longer.startswith(shorter):
                 raise ValueError(
                     f"{brief(shorter)} begins {brief(longer)}, so it would always win: "

@@ -44,16 +44,15 @@ class SMC(Decoder):
         texts = [""] * self.n
         moves = dict.fromkeys(range(self.n), (start, start.node.weight))
         while True:
-            text_of = cache(lambda branch: branch.text)
             for at, (branch, log_ratio) in moves.items():
                 branches[at] = branch
                 population.log_weights[at] += log_ratio
             await self._reweigh(space, population, branches, marks, list(moves))
             for at in moves:
                 if (cause := branches[at].cause) is not None:
-                    population.kill(at, cause.partition(" after ")[0], text_of(branches[at]))
+                    population.kill(at, cause.partition(" after ")[0], branches[at].text)
 
-            before, texts = texts, list(map(text_of, branches))
+            before, texts = texts, [branch.text for branch in branches]
             added = [text[len(old) :] for text, old in zip(texts, before, strict=True)]
             is_over = not any(branch.is_live for branch in branches)
             if parents := population.end_round(added, None if is_over else space.rng):
@@ -105,7 +104,7 @@ async def _extend(space: TokenSpace, branches: list[Branch]) -> dict[int, tuple[
 
 
 async def _draw(space: TokenSpace, options: Options, count: int) -> list[tuple[Branch, float]]:
-    """Independent draws from one branch, each with the log of the mass that it could choose from."""
+    """Independent draws from one branch, each with the log of the mass that it chose among."""
     scores, take = options.scores(), cache(partial(space.take, options))
     request, log_mass = options.branch.node.request, log_sum(scores)
     assert isinstance(request, Gen)

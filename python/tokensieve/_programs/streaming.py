@@ -1,6 +1,5 @@
 """The events that all the branches of a run agree on."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from .branch import Branch
@@ -23,7 +22,7 @@ class Herald:
             node = self._node
             if node is not None and isinstance(node.request, Gen) and node.request.scratch is None:
                 pairs = zip(ways, branches, strict=True)
-                text = os.path.commonprefix([w[-1].answer if w else b.settled for w, b in pairs])
+                text = _common_prefix([w[-1].answer if w else b.settled for w, b in pairs])
                 if delta := text[self._told :]:
                     self._told = len(text)
                     yield Event("delta", delta, node.request.name, role=node.transcript[-1].role)
@@ -41,3 +40,8 @@ class Herald:
                 break
             way.append(node)
         return way
+
+
+def _common_prefix(texts: list[str]) -> str:
+    least, greatest = min(texts), max(texts)
+    return least[: next((at for at, char in enumerate(least) if char != greatest[at]), None)]

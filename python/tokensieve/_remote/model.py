@@ -125,7 +125,7 @@ class OpenAIModel:
         """
         if len(bias or ()) > self.max_bias:
             raise CapabilityError(f"the server takes a bias for at most {self.max_bias} tokens")
-        given = {
+        given: dict[str, Any] = {
             "stop": list(stop) or None,
             "logit_bias": {str(token): value for token, value in (bias or {}).items()} or None,
             "top_p": top_p,

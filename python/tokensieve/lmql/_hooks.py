@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from .._programs.history import running
 from .._programs.requests import Call
@@ -18,7 +18,7 @@ def tool(fn: Callable[P, T]) -> Callable[P, T]:
     """Makes a function run once for each distinct history, however often a query is replayed."""
     if inspect.iscoroutinefunction(fn):
         # An awaited call is logged anyway.
-        return fn
+        return cast("Callable[P, T]", fn)
 
     @wraps(fn)
     def logged(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -22,10 +22,10 @@ from ._source import QueryError
 class Nestable:
     """What can fill a hole by writing to its prompt."""
 
-    def _nested(self, session: Session, *args: Any, **kwargs: Any) -> Awaitable[Any]:
+    def _nested(self, session: Session, /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
         raise NotImplementedError
 
-    def _separate(self, model: AnyModel, *args: Any, **kwargs: Any) -> Awaitable[Any]:
+    def _separate(self, model: AnyModel, /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
         """Runs on a prompt of its own."""
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from .._errors import Error
@@ -147,13 +147,9 @@ def _decoder(source: str, tokens: list[_Token]) -> int | None:
         if not token.is_first or _column(source, token.start) > _column(source, tokens[0].start):
             continue
         if token.text.lower() in DECODERS and _text(tokens, at + 1)[:1] not in "=.,[:+-*":
-            is_defined = any(a.text == "def" and b.text == token.text for a, b in _pairs(tokens))
+            is_defined = any(a.text == "def" and b.text == token.text for a, b in pairwise(tokens))
             return None if is_defined else at
     return None
-
-
-def _pairs(tokens: list[_Token]) -> Iterator[tuple[_Token, _Token]]:
-    return zip(tokens, tokens[1:], strict=False)
 
 
 def _clause_starts(tokens: list[_Token]) -> list[int]:
@@ -184,7 +180,7 @@ def _edits(tokens: list[_Token]) -> dict[tuple[int, int], str]:
     """What turns each string with inline clauses into a tuple."""
     markers = {"where": INLINE_WHERE, "distribution": INLINE_DISTRIBUTION}
     edits, is_inline = {}, False
-    for before, token in _pairs(tokens):
+    for before, token in pairwise(tokens):
         is_inline &= not token.is_first
         marker = markers.get(token.text.lower())
         if marker and not token.is_first and (before.is_string or is_inline) and before.text != ".":

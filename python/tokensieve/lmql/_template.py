@@ -62,7 +62,8 @@ def _pieces(text: str, first_line: int, last_line: int) -> Iterator[Piece]:
             yield piece
         else:
             value, at = _closed(text, at, "}", _formatted, line)
-            yield _place(value, line)
+            _place(value, line)
+            yield value
     yield text[at:]
 
 
@@ -92,11 +93,10 @@ def _parse(text: str) -> ast.expr | None:
         return None
 
 
-def _place(tree: ast.expr, line: int) -> ast.expr:
+def _place(tree: ast.expr, line: int) -> None:
     for node in ast.walk(tree):
         if hasattr(node, "lineno"):
             vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
-    return tree
 
 
 def _formatted(text: str) -> ast.FormattedValue | None:

@@ -123,7 +123,7 @@ class _Rewriter(ast.NodeTransformer):
         ):
             if is_text:
                 parts = [p if isinstance(p, ast.expr) else ast.Constant(str(p)) for p in group]
-                yield ast.Expr(ast.Await(call(SESSION, "write", self.visit(ast.JoinedStr(parts)))))
+                yield ast.Expr(ast.Await(call(SESSION, "write", self.visit(ast.JoinedStr([*parts])))))
                 continue
             for piece in group:
                 if isinstance(piece, Role):

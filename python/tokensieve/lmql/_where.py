@@ -139,7 +139,7 @@ class Translator:
             ):
                 if len(rest) != (name != "INT"):
                     raise QueryError(f"{name} has the wrong number of arguments", node.lineno)
-                return call(NEEDS, _OPERATORS[name], *rest or [is_sure])
+                return call(NEEDS, _OPERATORS[name], *rest) if rest else call(NEEDS, "integer", is_sure)
             case ast.Compare(
                 left=ast.Call(func=ast.Name(id="type"), args=[first]),
                 ops=[ast.Is() | ast.Eq()],

@@ -1,0 +1,244 @@
+"""`OpenAIModel` against a mock server on the loopback interface."""
+
+import json
+import threading
+import traceback
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from programs_support import noisy, one_hole
+
+import tokensieve as ts
+from tokensieve.where import contains, tokens, words
+
+KEY = "sk-test-0123456789abcdef"
+CHAT = [{"role": "user", "content": "Q"}]
+PIECES = ["yes", "no", "y", "es", " ", "maybe", "!", "e"]
+VOCAB = noisy(PIECES).vocab
+END = str(len(PIECES))
+SILENCE = object()
+
+
+@dataclass
+class Cut:
+    text: str
+
+
+@dataclass
+class Point:
+    x: int
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Gives the server's `replies` in turn, and the last one ever after."""
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.seen.append({"path": self.path, "key": self.headers["Authorization"], **body})
+        reply = server.replies[min(len(server.seen), len(server.replies)) - 1]
+        if reply is SILENCE:
+            server.is_over.wait()
+            return
+        status, content = reply if isinstance(reply, tuple) else (200, completion(reply))
+        data = json.dumps(content).encode()
+        self.send_response(status)
+        headers = {"Content-Type": "application/json", "retry-after-ms": "1"}
+        for header in (headers | {"Content-Length": str(len(data))}).items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+def completion(reply):
+    text, reason = (reply.text, "length") if isinstance(reply, Cut) else (reply, "stop")
+    choice = {"text": text, "message": {"content": text}, "finish_reason": reason}
+    counts = {"prompt_tokens": 5, "completion_tokens": len(text.split())}
+    return {"choices": [choice], "usage": counts}
+
+
+def refusal(status, message="no"):
+    return status, {"error": {"message": message}}
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.is_over = [], threading.Event()
+
+        def model(*replies, **options):
+            server.replies = replies
+            server.seen.clear()
+            address = f"http://127.0.0.1:{server.server_port}/v1"
+            return ts.OpenAIModel(address, "mock", **{"api_key": KEY} | options)
+
+        server.model = model
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.is_over.set()
+        server.shutdown()
+
+
+def test_a_schema_goes_to_the_server_and_is_still_validated(server):
+    result = ts.generate(server.model('{"x": "1"}', '\n{"x": 1}\n'), CHAT, Point)
+    assert (result.value, result.usage.requests, result.usage.retries) == (Point(1), 2, 1)
+    first, second = server.seen
+    assert first["response_format"]["json_schema"]["schema"]["required"] == ["x"]
+    assert first["temperature"] == 0 < second["temperature"]
+    assert first["key"] == f"Bearer {KEY}"
+
+
+def test_a_refused_schema_is_not_sent_again(server):
+    model = server.model(refusal(400), '{"x": 1}')
+    assert [ts.generate(model, CHAT, Point).value for _ in range(2)] == [Point(1)] * 2
+    assert ["response_format" in request for request in server.seen] == [True, False, False]
+
+
+def test_the_server_is_asked_in_the_way_it_accepts(server):
+    model = server.model(refusal(404), refusal(400, "use max_completion_tokens"), "yes")
+    assert ts.generate(model, "Q", ts.Choice(["yes", "no"])).text == "yes"
+    assert server.seen[-1]["messages"] == CHAT
+    assert "max_completion_tokens" in server.seen[-1]
+
+
+def test_a_small_mask_is_sent_as_a_bias(server):
+    model = server.model(Cut("y"), vocab=VOCAB)
+    result = ts.generate(model, "Q", ts.Choice(["yes!", "no"]))
+    assert (result.text, result.usage.retries) == ("yes!", 0)
+    (request,) = server.seen
+    assert (request["logit_bias"], request["max_tokens"]) == ({"0": 100, "1": 100, "2": 100}, 1)
+
+
+def test_a_small_complement_is_sent_as_a_ban(server):
+    model = server.model("no yes", vocab=VOCAB, max_bias=2)
+    assert ts.generate(model, "Q", ~contains("!")).text == "no yes"
+    assert server.seen[0]["logit_bias"] == {"6": -100}
+
+
+def test_a_mask_that_does_not_fit_is_not_truncated_and_the_offender_is_banned(server):
+    model = server.model("no maybe", Cut("no"), "", vocab=VOCAB, max_bias=1)
+    assert ts.generate(model, "Q", ts.Regex("(yes|no) (yes|no)")).text == "no no"
+    first, second = server.seen
+    assert "logit_bias" not in first
+    assert (second["prompt"], second["logit_bias"], second["max_tokens"]) == ("Qno ", {"5": -100}, 1)
+
+
+def test_a_chat_that_cannot_be_continued_is_regenerated(server):
+    model = server.model("no maybe", "no no", vocab=VOCAB)
+    assert ts.generate(model, CHAT, ts.Regex("no (y|no)")).text == "no no"
+    assert [request["messages"] for request in server.seen] == [CHAT, CHAT]
+    assert set(server.seen[0]["logit_bias"]) == {"1", "2", "4", END}
+
+
+def test_a_chat_that_can_be_continued_keeps_its_valid_prefix(server):
+    model = server.model("12x", "1234", continues_chat=True)
+    assert ts.generate(model, CHAT, ts.Regex("[0-9]{4}")).text == "1234"
+    assert server.seen[1]["messages"] == [*CHAT, {"role": "assistant", "content": "12"}]
+
+
+def test_invalid_replies_exhaust_the_budget(server):
+    with pytest.raises(ts.NoValidOutput, match=r"'maybe' broke the constraint.*3 retries"):
+        ts.generate(server.model("maybe", retries=3), CHAT, ts.Choice(["yes", "no"]))
+    assert len(server.seen) == 4
+
+
+def test_cut_off_replies(server):
+    with pytest.raises(ts.NoValidOutput, match="cut off"):
+        ts.generate(server.model(Cut('{"x": 1'), retries=1), CHAT, Point)
+    assert ts.generate(server.model(Cut('{"x": 1'), '{"x": 12}'), CHAT, Point).value == Point(12)
+    assert ts.generate(server.model(Cut("12"), "3"), "Q", ts.Regex("[0-9]+")).text == "123"
+    assert ts.generate(server.model(Cut("caf\ufffd"), "é"), "Q").text == "café"
+    result = ts.generate(server.model(Cut("a b")), CHAT, max_tokens=2)
+    assert (result.text, result.finish) == ("a b", "closed_by_budget")
+    with pytest.raises(ts.NoValidOutput, match="cut off"):
+        ts.generate(server.model(Cut("")), "Q")
+
+
+def test_rate_limits_are_waited_out_within_a_limit(server):
+    usage = ts.generate(server.model(refusal(429), refusal(503), "ok"), CHAT).usage
+    assert (usage.requests, usage.retries) == (3, 2)
+    with pytest.raises(ts.RemoteError, match="429") as caught:
+        ts.generate(server.model(refusal(429), max_retries=1), CHAT)
+    assert (caught.value.status, len(server.seen)) == (429, 2)
+
+
+def test_timeouts(server):
+    with pytest.raises(ts.RemoteError, match="timed out"):
+        ts.generate(server.model(SILENCE, timeout=0.05, max_retries=0), CHAT)
+    assert ts.generate(server.model(SILENCE, "ok", timeout=1, max_retries=5), CHAT).text == "ok"
+
+
+@pytest.mark.parametrize("body", [{}, {"choices": []}, "text", {"choices": [{"text": 3}]}])
+def test_malformed_replies(server, body):
+    with pytest.raises(ts.RemoteError, match="not in the form"):
+        ts.generate(server.model((200, body)), "Q")
+
+
+@pytest.mark.parametrize("quoted", [KEY, "sk-test-********cdef"])
+def test_keys_stay_out_of_errors(server, quoted, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    model = server.model(refusal(401, f"Incorrect API key: {quoted}."), api_key=None)
+    with pytest.raises(ts.RemoteError, match="Incorrect API key") as caught:
+        one_hole("Q").run(model)
+    assert server.seen[0]["key"] == f"Bearer {KEY}"
+    assert "cdef" not in "".join(traceback.format_exception(caught.value)) + repr(model)
+    assert caught.value.__context__ is None
+    with pytest.raises(ValueError, match="API key has a character") as caught:
+        server.model(api_key=KEY + "\n" + KEY)
+    assert "cdef" not in str(caught.value)
+
+
+def test_a_program_with_stops_soft_ends_and_tools(server):
+    @ts.program
+    async def plan(p):
+        p += "Take:"
+        thing = await p.gen(where=words(max=2), stop_before="\n")
+        p += "\nCount:"
+        count = await p.gen(int)
+        p += f" -> {await p.call(abs, count)}\nWhy:"
+        return thing, count, await p.gen(stop_before="."), await p.gen(where=tokens(max=2))
+
+    result = plan().run(server.model(" a warm coat\n", " -2 of them", " cold", Cut(" a b")))
+    assert (result.value, result.logprob) == ((" a warm", -2, " cold", " a b"), None)
+    assert server.seen[2]["prompt"] == "Take: a warm\nCount: -2 -> 2\nWhy:"
+    assert [request.get("stop") for request in server.seen] == [None, None, ["."], None]
+    assert (result.usage.requests, result.usage.prompt_tokens) == (4, 20)
+
+
+def test_backtracking_regenerates_a_hole(server):
+    @ts.program
+    async def even(p):
+        p.require(await p.gen(int) % 2 == 0)
+
+    assert even().run(server.model("1", "3", "4"), ts.argmax(backtrack=2)).text == "4"
+    with pytest.raises(ts.NoValidOutput, match="require"):
+        even().run(server.model("1", "3", "4"), ts.argmax(backtrack=1))
+
+
+def test_only_greedy_replies_are_cached(server, tmp_path):
+    model, cache = server.model("a", "b", "c"), tmp_path / "cache"
+    assert [one_hole("Q").run(model, cache=cache).value for _ in range(2)] == ["a", "a"]
+    drawn = one_hole("Q").run(model, ts.sample(2), cache=cache)
+    assert (drawn.value, drawn.alternatives[0].value) == ("b", "c")
+
+
+def test_methods_that_need_probabilities_are_refused(server):
+    @ts.program
+    async def scored(p):
+        await p.dist(["a", "b"])
+
+    model = server.model("a")
+    for attempt in (
+        lambda: scored().run(model),
+        lambda: one_hole().run(model, ts.beam(2)),
+        lambda: one_hole().run(model, ts.smc(2)),
+        lambda: ts.classify(model, "Q", ["a"]),
+        lambda: ts.steer(model, "Q"),
+    ):
+        with pytest.raises(ts.CapabilityError, match="probabilities"):
+            attempt()
+    assert server.seen == []
