@@ -75,8 +75,8 @@ hole(
 hole("long_string", 'argmax\n  """a\n    b\n  [X]""" where len(X) < 3', "a\n  b\n", where=chars(max=2))
 hole(
     "predicate",
-    '"x[X]" where len(X) < 4 and X.isalpha()',
-    where=chars(max=3) & ts.check(lambda text, done: text.isalpha() if done else None),
+    '"x[X]" where len(X) % 3 == 2',
+    where=ts.check(lambda text, done: len(text) % 3 == 2 if done else None),
 )
 hole(
     "custom_operator",

@@ -76,7 +76,8 @@ class Paths(Decoder):
             if not (live := [path for path in paths if path.branch.is_live]):
                 return
             for path in live:
-                if path.returns and not path.tried:
+                # A hole gets a second try before the one ahead of it does, and the first gets all.
+                if path.returns and not (path.tried and path.forks):
                     path.forks.append((path.branch, frozenset([0])))
                 path.branch = await space.fill(path.branch, self.sampling, bool(path.tried))
                 path.tried = frozenset()
