@@ -78,12 +78,16 @@ def main():
         command = [python, __file__, *sys.argv[1:], "--side", side]
         output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         sides.append(json.loads(output.partition("RECORDS ")[2].splitlines()[0]))
-    print("| Query | Ours (s) | LMQL (s) | Ratio | Same text |\n|---|--:|--:|--:|--:|")
+    rows = []
     for file in INPUTS:
         mine, other = (sum(seconds for seconds, _ in side[file]) for side in sides)
         same = [a[1] == b[1] for a, b in zip(sides[0][file], sides[1][file], strict=True)]
-        cells = f"{mine:.2f} | {other:.2f} | {other / mine:.1f}× | {sum(same)} of {len(same)}"
-        print(f"| {file} | {cells} |")
+        times = f"{mine:.2f}", f"{other:.2f}", f"{other / mine:.1f}×"
+        rows.append((file, *times, f"{sum(same)} of {len(same)}"))
+    # This imports tokensieve, which LMQL's environment does not have.
+    from report import print_table
+
+    print_table(["torch"], ("Query", "Ours (s)", "LMQL (s)", "Ratio", "Same text"), rows)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import argparse
 import runpy
 from pathlib import Path
 
+from report import print_table
+
 import tokensieve as ts
 from tokensieve._remote import Completion
 
@@ -15,7 +17,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples" / "programs"
 INPUTS = {
     "packing.py:packing": ["the beach", "a ski trip", "a wedding"],
     "calculator.py:solve": [
-        "A crate holds 348 apples. How many are in 27 crates?",
+        "A box holds 348 nails. How many nails are in 27 boxes?",
         "Tom had 912 coins and lost 377. How many has he now?",
         "A shelf has 46 books. Ann adds 19 and takes 8. How many are there?",
     ],
@@ -36,7 +38,7 @@ class Unconstrained(ts.OpenAIModel):
     """A local model that gives only free text. It makes no request."""
 
     def __init__(self, model):
-        super().__init__("http://127.0.0.1/v1", "local", api_key="", json_schema=False, retries=20)
+        super().__init__("http://127.0.0.1/v1", "local", api_key="", json_schema=False, retries=8)
         self.model, self.tokens = model, 0
 
     def complete(self, prompt, max_tokens, stop=(), bias=None, *, written, temperature, seed, **_):
@@ -83,24 +85,26 @@ def main():
             value = None
         return sum(read), value
 
-    print("| Example | Ours | Retrying | Saved | Retrying, cached | Saved | Retrying failed |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    rows = {}
-    for name, inputs in INPUTS.items():
-        file, function = name.split(":")
-        example, baseline = runpy.run_path(str(EXAMPLES / file))[function], Unconstrained(model)
-        ours = [tokens_read(example(text), model) for text in inputs]
-        theirs = [tokens_read(without_dist(example)(text), baseline) for text in inputs]
-        assert all(value is not None for _, value in ours)
-        counts = [sum(count for count, _ in runs) for runs in (ours, theirs)]
-        rows[file] = counts[0], baseline.tokens, counts[1], sum(v is None for _, v in theirs)
-        show(file, *rows[file])
-    show("All", *map(sum, zip(*rows.values(), strict=True)))
+    def rows():
+        counts = []
+        for name, inputs in INPUTS.items():
+            file, function = name.split(":")
+            example, baseline = runpy.run_path(str(EXAMPLES / file))[function], Unconstrained(model)
+            ours = [tokens_read(example(text), model) for text in inputs]
+            theirs = [tokens_read(without_dist(example)(text), baseline) for text in inputs]
+            assert all(value is not None for _, value in ours)
+            mine, cached = (sum(count for count, _ in runs) for runs in (ours, theirs))
+            counts.append((mine, baseline.tokens, cached, sum(v is None for _, v in theirs)))
+            yield row(file, *counts[-1])
+        yield row("All", *map(sum, zip(*counts, strict=True)))
+
+    header = "Example", "Ours", "Retrying", "Saved", "With a cache", "Saved", "Retrying failed"
+    print_table(["torch", "transformers"], header, rows())
 
 
-def show(name, ours, stateless, cached, failures):
-    cells = ours, stateless, f"{1 - ours / stateless:.0%}", cached, f"{1 - ours / cached:.0%}"
-    print(f"| {name} | {' | '.join(map(str, cells))} | {failures} |", flush=True)
+def row(name, ours, stateless, cached, failures):
+    saved = [f"{1 - ours / count:.0%}" for count in (stateless, cached)]
+    return name, ours, stateless, saved[0], cached, saved[1], failures
 
 
 if __name__ == "__main__":

@@ -46,5 +46,5 @@ async def solve(p: ts.Prompt, question: str) -> float:
 
 if __name__ == "__main__":
     model = ts.load("HuggingFaceTB/SmolLM2-135M-Instruct")
-    question = " ".join(sys.argv[1:]) or "A crate holds 348 apples. How many are in 27 crates?"
+    question = " ".join(sys.argv[1:]) or "A box holds 348 nails. How many nails are in 27 boxes?"
     print(solve(question).run(model).text.removeprefix(SHOTS))

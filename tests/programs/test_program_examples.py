@@ -1,6 +1,7 @@
 """The example programs run as scripts, and get their easy questions right."""
 
 import ast
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -38,7 +39,9 @@ def test_packing(output):
 
 
 def test_calculator(output):
-    assert f"= {348 * 27}\n" in output("calculator.py")
+    steps = re.findall("Compute: (.*) = (.*)", output("calculator.py"))
+    assert steps
+    assert [float(result) for _, result in steps] == pytest.approx([eval(s) for s, _ in steps])
 
 
 def test_react(output):

@@ -81,6 +81,13 @@ def test_a_trailing_space_is_healed():
     assert (probs, logprob) == (pytest.approx({"yes": 0.75, "no": 0.25}), pytest.approx(math.log(0.6)))
 
 
+def test_a_value_may_be_spelt_only_across_its_edges():
+    model = noisy(["Q", " ", " yes", " no", "a", "b.x"])
+    assert set(everything(one_hole("Q ", where=ts.Choice(["yes", "no"])), model)) == {"Q yes", "Q no"}
+    assert one_hole("Q", where=ts.Choice(["ab"]), stop_before=".").run(model).value == "ab"
+    assert one_hole("Q", where=ts.Choice(["ab."]), stop_at=".").run(model).value == "ab."
+
+
 def test_the_tail_is_retokenized_after_a_hole():
     seen = []
 
@@ -334,8 +341,8 @@ def test_forced_text_is_read_in_few_passes_with_the_same_result(smol):
     class Plain:
         vocab, logprobs = smol.vocab, staticmethod(smol.logprobs)
 
-    where = ts.Regex(r" The quick brown fox jumps over the lazy (dog|cat)")
-    hole = one_hole("A sentence with every letter is this", where=where)
+    where = ts.Regex(r" fox jumps over the lazy (dog|cat)")
+    hole = one_hole("The quick brown", where=where)
     ours, plain = hole.run(smol), hole.run(Plain())
     assert (ours.text, ours.logprob) == (plain.text, pytest.approx(plain.logprob, abs=1e-2))
     assert ours.usage.passes * 2 < plain.usage.passes

@@ -60,14 +60,14 @@ class Cursor:
             and self.hole.passes(self.data, self.tokens, True)
         )
 
-    def write(self, piece: bytes, tokens: int = 1) -> Cursor | None:
+    def write(self, piece: bytes, tokens: int = 1, *, can_stop: bool = True) -> Cursor | None:
         """The cursor after `piece`, or None if the hole refuses it."""
         hole, data, tokens = self.hole, self.data + piece, self.tokens + tokens
         attempts = self.attempts
         for end in range(len(self.data) + 1, len(data) + 1) if hole.shape.stops else ():
             attempts = self._watch(attempts, data, end)
             for attempt in attempts:
-                if attempt.matcher.is_complete:
+                if can_stop and attempt.matcher.is_complete:
                     value = data[: end if attempt.is_kept else attempt.start]
                     if hole.accepts(value, tokens):
                         return Cursor(hole, None, value, tokens, is_stopped=True)

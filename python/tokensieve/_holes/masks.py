@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, reduce
 from operator import and_, or_
@@ -16,13 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._constraints import Constraint, compile
-from .._constraints.composition import Concatenation
 from .._errors import ConstraintError, LimitError, VocabularyError
-from .._native import Index, Matcher
+from .._native import Matcher
 from .._vocabulary import Vocabulary
 from .cursor import Cursor, advanced
 from .hole import Hole, Shape
-from .logic import anything, is_regular
+from .logic import anything, byte_vocabulary, is_regular
+
+_FEW = 1000
 
 Mask = NDArray[np.bool_]
 _Stops = tuple[tuple[Constraint, bool], ...]
@@ -39,20 +41,20 @@ class Guide:
     """For the texts that go on through a stop."""
     unsure: Cursor | None
     """Judges each token that only `beyond` allows, where the engine cannot build that exactly."""
-
-    @staticmethod
-    def start(languages: tuple[Constraint, ...], stops: _Stops, vocab: Vocabulary) -> Guide:
-        return _start(languages, stops, vocab)
+    is_bytewise: bool = False
+    """Whether the matchers are over bytes instead, so that each token has to be tried."""
 
     def after(self, piece: bytes) -> Guide:
-        unsure = self.unsure and self.unsure.write(piece)
-        if self.unsure is not None and (unsure is None or unsure.is_stopped):
-            # The hole goes on, so a part of it that is not ours refused this stop.
-            return Guide(self.vocab, advanced(self.inside, piece), None, None)
-        return Guide(self.vocab, advanced(self.inside, piece), advanced(self.beyond, piece), unsure)
+        inside, beyond = advanced(self.inside, piece), advanced(self.beyond, piece)
+        unsure = None if self.unsure is None else self.unsure.write(piece, can_stop=False)
+        if self.unsure is not None and unsure is None:
+            beyond = None
+        return Guide(self.vocab, inside, beyond, unsure, self.is_bytewise)
 
     def mask(self) -> Mask:
         """The text tokens that may come next."""
+        if self.is_bytewise:
+            return self.mask_after(b"")
         inside, beyond = self._common(self.inside), self._common(self.beyond)
         if self.unsure is not None:
             for token in np.flatnonzero(beyond & ~inside).tolist():
@@ -82,48 +84,50 @@ class Guide:
 
 
 @lru_cache(maxsize=128)
-def _start(languages: tuple[Constraint, ...], stops: _Stops, vocab: Vocabulary) -> Guide:
-    inside = tuple(compile(language, vocab).matcher() for language in languages)
+def _start(
+    languages: tuple[Constraint, ...], stops: _Stops, vocab: Vocabulary, is_bytewise: bool
+) -> Guide:
+    if is_bytewise:
+        guide = _start(languages, stops, byte_vocabulary(), False)
+        return replace(guide, vocab=vocab, is_bytewise=True)
     is_exact = len(languages) == 1 and (
         not any(is_kept for _, is_kept in stops)
         or all(map(is_regular, [languages[0], *(stop for stop, _ in stops)]))
     )
-    through = _through(languages[0], stops, vocab, is_exact)
-    if through is None:
-        return Guide(vocab, inside, None, None)
+    beyond = inside = None
+    try:
+        if stops:
+            beyond = (compile(_through(languages[0], stops, is_exact), vocab).matcher(),)
+    except LimitError:
+        raise
+    # A stop that no value can reach, or no token spell, is no obstacle, since none is required.
+    except (ConstraintError, VocabularyError):
+        pass
+    # Nor is a value whose end only a token that goes on into its stop can spell.
+    with suppress(VocabularyError) if beyond else nullcontext():
+        inside = tuple(compile(language, vocab).matcher() for language in languages)
     unsure = None if is_exact else Cursor.start(Hole(Shape(languages, languages, stops)))
-    return Guide(vocab, inside, (through.matcher(),), unsure)
+    return Guide(vocab, inside, beyond, unsure)
 
 
 @lru_cache(maxsize=128)
 def _mask_after(guide: Guide, prefix: bytes) -> Mask:
     vocab, allows_start = guide.vocab, cache(guide.allows)
-    mask = np.zeros(vocab.size, np.bool_)
-    for token in vocab._spellings.extending(prefix).tolist():
+    mask, tokens = np.zeros(vocab.size, np.bool_), vocab._spellings.extending(prefix).tolist()
+    for token in tokens:
         rest = vocab.token_bytes(token)[len(prefix) :]
-        mask[token] = allows_start(rest[:2]) and guide.allows(rest)
+        # A matcher refuses a start that no tokens can go on from, so few tokens are tried whole.
+        is_hopeless = len(tokens) > _FEW and rest[:2].isascii() and not allows_start(rest[:2])
+        mask[token] = not is_hopeless and guide.allows(rest)
     return mask
 
 
-def _through(
-    language: Constraint, stops: _Stops, vocab: Vocabulary, is_exact: bool
-) -> Index | None:
+def _through(language: Constraint, stops: _Stops, is_exact: bool) -> Constraint:
     """The texts that begin with a value and its stop, or more than those if not `is_exact`."""
-    halts = []
-    for stop, is_kept in stops:
-        try:
-            if not is_kept:
-                halt: Constraint = Concatenation([language, stop])
-            else:
-                halt = language & Concatenation([anything(), stop]) if is_exact else language
-            compile(halt, vocab)
-        except LimitError:
-            raise
-        # A stop that cannot occur is no obstacle, since none is required.
-        except (ConstraintError, VocabularyError):
-            continue
-        halts.append(halt)
-    return compile(Concatenation([reduce(or_, halts), anything()]), vocab) if halts else None
+    halts = [language + stop for stop, is_kept in stops if not is_kept]
+    if kept := [stop for stop, is_kept in stops if is_kept]:
+        halts.append(language & (anything() + reduce(or_, kept)) if is_exact else language)
+    return reduce(or_, halts) + anything()
 
 
 @lru_cache(maxsize=8)
@@ -150,11 +154,22 @@ class Pen:
     """The guide without the negated conjuncts, if it differs and the hole is soft."""
 
     @staticmethod
-    def start(hole: Hole, vocab: Vocabulary) -> Pen:
+    def start(hole: Hole, vocab: Vocabulary, prefix: bytes = b"") -> Pen:
+        """Raises `VocabularyError` unless tokens can spell a value, the first after `prefix`."""
+        try:
+            return Pen._start(hole, vocab, False)
+        except VocabularyError:
+            if prefix and (pen := Pen._start(hole, vocab, True)).masks(prefix)[0].any():
+                return pen
+            raise
+
+    @staticmethod
+    def _start(hole: Hole, vocab: Vocabulary, is_bytewise: bool) -> Pen:
         shape, positive = hole.shape, None
+        guide = _start(shape.languages, shape.stops, vocab, is_bytewise)
         if hole.is_soft and shape.positives != shape.languages:
-            positive = Guide.start(shape.positives, shape.stops, vocab)
-        return Pen(Cursor.start(hole), Guide.start(shape.languages, shape.stops, vocab), positive)
+            positive = _start(shape.positives, shape.stops, vocab, is_bytewise)
+        return Pen(Cursor.start(hole), guide, positive)
 
     def write(self, piece: bytes, tokens: int = 1) -> Pen | None:
         cursor = self.cursor.write(piece, tokens)

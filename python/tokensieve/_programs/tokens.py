@@ -24,7 +24,7 @@ from .space import Space
 from .transcript import continuations, seam_of
 
 # How many likely tokens one pass reads on trial.
-_MOST_GUESSES = 24
+_MOST_GUESSES = 8
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ class TokenSpace(Space):
 
     def _open(self, branch: Branch, request: Gen) -> Branch:
         if branch.pen is None:
-            pen = Pen.start(request.hole, self._vocab)
             seq, healed, drops_space = seam_of(self._driver, branch.node.transcript)
+            pen = Pen.start(request.hole, self._vocab, healed or b" " * drops_space)
             self._count_prompt(branch.seq, seq)
             seq = seq.prefix(len(seq) - bool(healed))
             return replace(branch, seq=seq, pen=pen, healed=healed, drops_space=drops_space)
