@@ -56,6 +56,7 @@ def measure(run):
             began = time.perf_counter()
             output = run(source, {variable: text})
             runs.append((time.perf_counter() - began, output))
+            print(f"{runs[-1][0]:.2f} s: {output[-90:]!r}", file=sys.stderr, flush=True)
         records[file] = runs[1:]
     return records
 

@@ -338,6 +338,19 @@ where A in ["a", "b"] and B in ["a", "b"]
     assert len(calls) == len(set(calls)) == 2 + 2 + 4
 
 
+def test_an_inline_clause_may_judge_an_earlier_hole():
+    source = 'beam(n=9)\n"[A]" where A in ["a", "b"]\n"[B]" where B == "c" and A == wanted'
+    for wanted in "ab":
+        result = lmql.run(source, model=MODELS[0], wanted=wanted)
+        assert (result.text, result.alternatives) == (wanted + "c", [])
+
+
+def test_a_keyword_is_a_variable_if_the_query_uses_it():
+    hole = '"[X]" where len(X) == 1'
+    assert len(lmql.run(f"sample(n=n + 1)\n{hole}", model=MODELS[0], n=2).alternatives) == 2
+    assert len(lmql.run(f"sample(n=9)\n{hole}", model=MODELS[0], n=2).alternatives) == 1
+
+
 def test_docstring_queries():
     model, mark = talker(TOKENS, "a:b\n", "c:ab"), ":"
 

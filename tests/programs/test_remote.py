@@ -92,6 +92,13 @@ def test_a_schema_goes_to_the_server_and_is_still_validated(server):
     assert first["key"] == f"Bearer {KEY}"
 
 
+def test_valid_json_in_another_spelling_is_respelt(server):
+    schema = {"properties": {"a": {"type": "integer"}, "b": {"items": {"properties": {"b": {}, "c": {}}}}}}
+    reply = '```json\n{ "b"  : [{"c": "é", "b": 0}],\n\n "a": 1 }\n```'
+    result = ts.generate(server.model(reply, retries=0), CHAT, schema)
+    assert result.text == '{"a": 1, "b": [{"b": 0, "c": "é"}]}'
+
+
 def test_a_refused_schema_is_not_sent_again(server):
     model = server.model(refusal(400), '{"x": 1}')
     assert [ts.generate(model, CHAT, Point).value for _ in range(2)] == [Point(1)] * 2

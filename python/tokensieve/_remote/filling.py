@@ -17,6 +17,7 @@ from .._models import Sampling, Usage
 from .._models.driver import check_prompt
 from .bias import BAN, FAVOUR, Bias, next_bias, overall_bias
 from .model import Completion, OpenAIModel, TextPrompt
+from .respelling import spellings
 
 # How many tokens to ask for at first and at most, where a reply can be continued.
 _FIRST_CHUNK, _LARGEST_CHUNK = 16, 256
@@ -136,6 +137,9 @@ class Filler:
     def _read(self, reply: Completion, is_whole: bool) -> bool | str:
         """Moves the pen over the valid part of `reply`."""
         text = reply.text
+        if (schema := _schema_of(self._hole)) is not None and not self._pen.cursor.data:
+            texts = (text, *spellings(text, schema))
+            text = next((t for t in texts if self._hole.accepts(t.encode(), reply.tokens)), text)
         # Servers and chat models pad an answer, and that is no part of it.
         if is_whole and not self._start.write(text[:1].encode()):
             text = text.lstrip()

@@ -21,6 +21,7 @@ from ._needs import FUNCTIONS
 from ._session import Nestable, Session
 from ._source import Clauses, QueryError, restore_escapes, split
 from ._translate import FUNCTION, translate
+from ._where import names_in
 
 _DECODERS: dict[str, Callable[..., Decoder]] = {
     "argmax": argmax,
@@ -84,14 +85,11 @@ class Query(Nestable):
             raise TypeError(f"a query is a string or a function, not {brief(source)}")
         self._source, self._filename = source, filename
         self._codes: dict[tuple[str, ...], CodeType] = {}
-        self._code(tuple(inspect.signature(self._fn).parameters) if self._fn else ())
+        code = self._code(tuple(inspect.signature(self._fn).parameters) if self._fn else ())
         clauses = self._clauses()
         self._expressions = clauses.expressions
-        trees = [*clauses.prologue, *clauses.body]
         self._has_model = "from" in clauses.expressions or "model" in defaults
-        self._names = {name for code in self._codes.values() for name in _names(code)} | {
-            node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)
-        }
+        self._names = {*_names(code)}.union(*map(names_in, clauses.expressions.values()))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if inspect.iscoroutinefunction(self._fn):
@@ -216,7 +214,7 @@ def _enter(
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    yield from (*code.co_names, *code.co_varnames, *code.co_cellvars)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)

@@ -116,7 +116,8 @@ class _Rewriter(ast.NodeTransformer):
         later, inline = _holes(string), string.clauses.get(INLINE_WHERE)
         self._check(inline, later)
         options = self._options | _distribution(string.clauses.get(INLINE_DISTRIBUTION), later)
-        clauses = list(filter(None, [self._where, inline]))
+        given = (self._where, self._holes), (inline, tuple(later))
+        clauses = [(clause, set(holes)) for clause, holes in given if clause is not None]
         yield ast.Pass()
         for is_text, group in groupby(
             pieces(string.string), lambda p: isinstance(p, str | ast.AST)

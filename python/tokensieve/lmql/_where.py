@@ -77,14 +77,14 @@ class Translator:
     def __init__(self, name: str, holes: Collection[str], later: Collection[str]) -> None:
         self._name, self._holes, self._later = name, set(holes), set(later) - {name}
 
-    def requirements(self, clauses: list[ast.expr]) -> ast.expr:
-        """A function from `Requirements` to the hole's condition."""
-        # A part about other holes alone was enforced at the last of them.
+    def requirements(self, clauses: list[tuple[ast.expr, set[str]]]) -> ast.expr:
+        """A function from `Requirements` to the condition, given each clause and its holes."""
+        # A part about the clause's other holes alone is enforced at the last of them.
         parts = [
             self._formula(copy.deepcopy(part), is_negated, True)
-            for clause in clauses
+            for clause, governed in clauses
             for part, is_negated in conjuncts(clause)
-            if self._name in names_in(part) or not names_in(part) & self._holes
+            if self._name in names_in(part) or names_in(part).isdisjoint(governed)
         ]
         return function(call(NEEDS, "all", *parts), NEEDS)
 
