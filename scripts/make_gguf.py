@@ -50,8 +50,7 @@ def main(name, path):
         weight = parameter.detach()
         if count := heads.get(key.split(".")[-2]):
             weight = interleaved(weight, count)
-        stored = weight.half() if weight.ndim > 1 else weight
-        writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), stored.numpy())
+        writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), weight.numpy())
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

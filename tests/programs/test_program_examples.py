@@ -57,5 +57,5 @@ def test_queries(smol):
     packed = lmql.run((EXAMPLES / "packing.lmql").read_text(), model=smol, trip="the beach")
     assert packed.text.partition("beach")[2].count("\n-") == 4
     source = (EXAMPLES / "sentiment.lmql").read_text()
-    judged = lmql.run(source, model=smol, review="The soup was cold and the waiter was rude.")
-    assert judged.variables["LABEL"] == " negative"
+    judged = lmql.run(source, model=smol, review="The food was wonderful.")
+    assert judged.variables["LABEL"] == " positive"

@@ -132,7 +132,7 @@ def _tokens(source: str) -> Iterator[_Token]:
                 is_first = False
     except tokenize.TokenError as error:
         if not opened:
-            raise QueryError(error.args[0], error.args[1][0] - 1) from None
+            raise QueryError(error.args[0].partition(" (detected")[0], error.args[1][0] - 1) from None
     if opened:
         raise QueryError(f"{source[opened[-1]]!r} is never closed", _line(source, opened[-1]))
 
