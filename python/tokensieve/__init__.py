@@ -59,15 +59,10 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from ._decoding import (
-        Classification,
-        Delta,
-        Generation,
-        classify,
-        generate,
-        generate_many,
-        stream,
-    )
+    from ._decoding.classify import Classification, classify
+    from ._decoding.generate import generate, generate_many
+    from ._decoding.row import Generation
+    from ._decoding.stream import Delta, stream
     from ._integrations.transformers import LogitsProcessor as LogitsProcessor
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel

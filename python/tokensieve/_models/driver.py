@@ -51,7 +51,7 @@ class Driver:
         if isinstance(prompt, str):
             _check_text(prompt)
             return self.encode(prompt)
-        if not isinstance(prompt, Sequence) or not prompt or not all(map(_is_message, prompt)):
+        if not _is_chat(prompt):
             raise TypeError(
                 'a prompt is a string or a list of messages, each with a "role" and a "content", '
                 f"not {brief(prompt)}"
@@ -125,6 +125,10 @@ def _no_room(length: int) -> BudgetError:
     return BudgetError(
         f"the prompt has {length} tokens, which leaves no room in the model's context"
     )
+
+
+def _is_chat(prompt: object) -> bool:
+    return isinstance(prompt, Sequence) and len(prompt) > 0 and all(map(_is_message, prompt))
 
 
 def _is_message(message: object) -> bool:
