@@ -1,8 +1,8 @@
 //! A state that owns what it points to, so that it can be kept, shared and sent.
 //!
-//! Each advance allocates in an arena of its own, which holds on to the arenas before it. Dropping
-//! a state, as a rollback does, frees just what no other state needs. This is the one place where
-//! a state's lifetime is erased.
+//! Advances allocate in a small arena, and when that is full in a new one, which holds on to those
+//! before it. Dropping a state, as a rollback does, frees the arenas that no other state needs.
+//! This is the one place where a state's lifetime is erased.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -18,6 +18,11 @@ use crate::{Result, Whitespace};
 /// A scratch arena that has grown past this is freed rather than kept for the next mask.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
+/// The size of an arena that advances share. It bounds what a state keeps of abandoned ones.
+const SHARED_BYTES: usize = 4032;
+/// The most bytes that are read on one tank of fuel, or into a shared arena.
+const PIECE_BYTES: usize = 64;
+
 thread_local! {
     static SCRATCH: RefCell<Bump> = RefCell::default();
 }
@@ -32,7 +37,8 @@ pub struct JsonState {
 }
 
 struct Memory {
-    _arena: Bump,
+    /// Used only under the lock of the solver.
+    arena: Bump,
     before: Option<Arc<Memory>>,
     source: Arc<Source>,
 }
@@ -43,8 +49,16 @@ struct Source {
     whitespace: Whitespace,
 }
 
-// SAFETY: only allocating makes a `Bump` unsafe to share, and nothing touches `_arena` but `drop`.
+// SAFETY: threads take turns at `arena`, under the lock in `source`, and what it holds never changes.
 unsafe impl Sync for Memory {}
+
+impl Memory {
+    /// Whether a typical advance still fits in the first chunk of the arena.
+    fn has_room(&self) -> bool {
+        self.arena.allocated_bytes() < 2 * SHARED_BYTES
+            && self.arena.chunk_capacity() >= SHARED_BYTES / 8
+    }
+}
 
 impl Drop for Memory {
     fn drop(&mut self) {
@@ -63,11 +77,7 @@ impl JsonState {
         // SAFETY: the state points only into `arena`, whose chunks stay put while `memory` lives.
         let state = unsafe { erase(state) };
         let source = Arc::new(Source { solver: Mutex::new(solver), whitespace });
-        Self {
-            state,
-            memory: Arc::new(Memory { _arena: arena, before: None, source }),
-            is_complete: false,
-        }
+        Self { state, memory: Arc::new(Memory { arena, before: None, source }), is_complete: false }
     }
 
     pub(crate) fn is_complete(&self) -> bool {
@@ -75,25 +85,26 @@ impl JsonState {
     }
 
     pub(crate) fn advance(&self, bytes: &[u8]) -> Result<Option<Self>> {
-        let (arena, source) = (Bump::new(), &self.memory.source);
+        let source = &self.memory.source;
         let mut solver = source.solver.lock();
+        let memory = if bytes.len() <= PIECE_BYTES && self.memory.has_room() {
+            self.memory.clone()
+        } else {
+            let (arena, before) = (Bump::with_capacity(SHARED_BYTES), Some(self.memory.clone()));
+            Arc::new(Memory { arena, before, source: source.clone() })
+        };
         let mut reader =
-            Reader { solver: &mut solver, arena: &arena, whitespace: source.whitespace };
+            Reader { solver: &mut solver, arena: &memory.arena, whitespace: source.whitespace };
         let mut state = self.state;
         // A long text gets as much fuel as it would token by token.
-        for piece in bytes.chunks(64) {
+        for piece in bytes.chunks(PIECE_BYTES) {
             reader.solver.refuel();
             let Some(next) = reader.read(state, piece)? else { return Ok(None) };
             state = next;
         }
         let is_complete = reader.is_complete(&state);
-        // SAFETY: the state points only into `arena` and `self.memory`, and `memory` keeps both.
+        // SAFETY: the state points only into `memory` and the arenas that it keeps.
         let state = unsafe { erase(state) };
-        let before = self.memory.clone();
-        let memory = match arena.allocated_bytes() {
-            0 => before,
-            _ => Arc::new(Memory { _arena: arena, before: Some(before), source: source.clone() }),
-        };
         Ok(Some(Self { state, memory, is_complete }))
     }
 

@@ -35,6 +35,7 @@ pub(super) struct Inside {
     pub tokens: TokenSet,
     /// From between two characters: the heads after which the string may end.
     pub heads: Heads,
+    pub has_all_heads: bool,
     /// From within a character: the tokens that end the string where it may end.
     pub closing: Vec<TokenId>,
 }
@@ -151,7 +152,9 @@ impl JsonTables {
             u64::from(runner.ends_after(cursor, boundary, head)) << index
         };
         let heads = content.heads.chunks(64).map(|heads| heads.iter().enumerate().map(bit).sum());
-        Inside { tokens, heads: Heads(heads.collect()), closing: Vec::new() }
+        let heads = Heads(heads.collect());
+        let has_all_heads = (0..content.heads.len() as u32).all(|head| heads.contains(head));
+        Inside { tokens, heads, has_all_heads, closing: Vec::new() }
     }
 
     #[cold]
@@ -172,6 +175,7 @@ impl JsonTables {
         Inside {
             tokens: TokenSet::from_ids(inside, self.vocab().words()),
             heads: Heads::default(),
+            has_all_heads: false,
             closing,
         }
     }

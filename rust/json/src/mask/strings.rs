@@ -1,5 +1,7 @@
 //! The part of a mask that lies in a string, strand by strand.
 
+use std::borrow::Cow;
+
 use tokensieve_solver::List;
 use tokensieve_vocab::{NodeId, allow};
 
@@ -115,14 +117,15 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         if inside.heads.is_empty() {
             return Ok(());
         }
-        let mut heads = inside.heads.clone();
+        let (mut heads, mut has_all) = (Cow::Borrowed(&inside.heads), inside.has_all_heads);
         self.reader.each_rest(
             strand,
             quoted,
             |byte| content.head_begins[usize::from(byte)],
             |rest| {
                 if let Ok(head) = content.heads.binary_search_by(|head| head.as_slice().cmp(rest)) {
-                    heads.remove(head);
+                    heads.to_mut().remove(head);
+                    has_all = false;
                 }
             },
         );
@@ -139,7 +142,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             return Ok(());
         };
         self.descend(
-            Part { sketch: &content.tails, heads: Some(&heads) },
+            Part { sketch: &content.tails, heads: (!has_all).then_some(&heads) },
             content.tails.root(),
             &after,
         )
