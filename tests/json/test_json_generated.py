@@ -5,7 +5,7 @@ import random
 
 import pytest
 from json_random import random_schema, random_value
-from json_support import accepts, check_walk, dump, finished_walk, oracle, vocabulary
+from json_support import accepts, check_walk, dump, finished_walk, oracle, steps, vocabulary
 
 import tokensieve as ts
 
@@ -86,3 +86,15 @@ def test_budgeted_walks_end_valid(seed):
     for text in texts:
         assert is_valid(text), text
         assert accepts(index, text), text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_token_in_a_narrowed_mask_can_be_taken(seed):
+    rng = random.Random(f"narrow {seed}")
+    _, index = satisfiable(rng)
+    try:
+        matcher = index.matcher(max_tokens=rng.choice([8, 14, 24]))
+    except ts.BudgetError:
+        matcher = index.matcher(max_tokens=150)
+    for text, allowed in steps(matcher, rng, 24):
+        assert [token for token in allowed if not matcher.validate([token])] == [], text

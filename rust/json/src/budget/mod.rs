@@ -6,6 +6,8 @@
 
 mod bound;
 mod complete;
+mod count;
+
 mod narrow;
 mod prices;
 mod route;

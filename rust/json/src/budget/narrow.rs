@@ -1,19 +1,22 @@
 //! Takes from a mask the tokens after which the text would not close in time.
 
+use std::sync::Arc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tokensieve_solver::List;
 use tokensieve_vocab::{TokenId, allowed, forbid};
 
+use super::count::{Counter, NEVER};
+
 use super::{byte_limit, is_well_within};
-use crate::mask::tokens_along;
+use crate::mask::{number, tokens_along};
 use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Strand, TextStrand, Thread};
 use crate::{JsonTables, Result};
 
 /// Where keys or items must differ, tokens that look alike can have completions that differ a
 /// little. Within this many tokens of the limit, a group's count is then not trusted.
 const DOUBT: u64 = 4;
-const NEVER: u64 = u64::MAX / 2;
 
 /// The rest of a lexeme, and all that the completion after it depends on.
 type Outlook<'a> = (Vec<u8>, std::mem::Discriminant<Mode<'a>>, bool, Option<usize>, &'a [Thread]);
@@ -27,6 +30,7 @@ struct Narrowing<'n, 'a, 's> {
     state: State<'a>,
     spare: u32,
     counts: FxHashMap<Outlook<'a>, u64>,
+    counter: Counter<'a>,
 }
 
 /// Returns whether any token was taken.
@@ -39,25 +43,43 @@ pub(super) fn narrow<'a>(
 ) -> Result<bool> {
     let before = mask.to_vec();
     let mut undecided = before.clone();
-    let mut narrowing = Narrowing { reader, tables, state, spare, counts: FxHashMap::default() };
+    let mut narrowing = Narrowing {
+        reader,
+        tables,
+        state,
+        spare,
+        counts: FxHashMap::default(),
+        counter: Counter::default(),
+    };
+    let mut needs_no_key = false;
     if let Mode::String(quoted) = &state.mode {
+        let bound = narrowing.reader.bound(&state)?;
+        let is_lone_key = quoted.is_key && !state.frame.records;
         // No completion makes up a key this long, so it need not be kept for each token.
-        let is_long = u64::from(quoted.depth) > 4 * narrowing.reader.bound(&state)?.tokens;
-        narrowing.state.vague |= quoted.is_key && is_long && !state.frame.records;
+        narrowing.state.vague |= is_lone_key && u64::from(quoted.depth) > 4 * bound.tokens;
+        needs_no_key = is_lone_key && !bound.unsure;
         narrowing.decide_inside(quoted, &mut undecided, mask)?;
     }
-    narrowing.decide_each(&undecided, mask)?;
+    let mut tokens: Vec<_> =
+        allowed(&undecided).map(|token| (tables.vocab().bytes(token), token)).collect();
+    tokens.sort_unstable();
+    // Without a comma no other key begins, so unless the completion makes one up, this one is moot.
+    let (vague, exact): (Vec<_>, _) =
+        tokens.into_iter().partition(|(bytes, _)| needs_no_key && !bytes.contains(&b','));
+    narrowing.decide_each(State { vague: true, ..state }, vague, mask)?;
+    narrowing.decide_each(narrowing.state, exact, mask)?;
     Ok(*mask != *before)
 }
 
 impl<'a> Narrowing<'_, 'a, '_> {
-    /// Reads the tokens in order of their bytes, so that those that begin alike share frames.
-    fn decide_each(&mut self, undecided: &[u32], mask: &mut [u32]) -> Result<()> {
-        let vocab = self.tables.vocab();
-        let mut tokens: Vec<_> =
-            allowed(undecided).map(|token| (vocab.bytes(token), token)).collect();
-        tokens.sort_unstable();
-        let (mut path, mut last) = (vec![self.state], &[][..]);
+    /// Takes the tokens in order of their bytes, so that those that begin alike share frames.
+    fn decide_each(
+        &mut self,
+        start: State<'a>,
+        tokens: Vec<(&[u8], TokenId)>,
+        mask: &mut [u32],
+    ) -> Result<()> {
+        let (mut path, mut last) = (vec![start], &[][..]);
         for (bytes, token) in tokens {
             path.truncate(1 + bytes.iter().zip(last).take_while(|(a, b)| a == b).count());
             while let Some(&byte) = bytes.get(path.len() - 1)
@@ -112,6 +134,9 @@ impl<'a> Narrowing<'_, 'a, '_> {
     /// The tokens in the completion of `state`.
     fn count(&mut self, state: State<'a>) -> Result<u64> {
         let limit = byte_limit(self.tables, self.spare);
+        if self.tables.spells_bytewise {
+            return self.counter.count(self.reader, self.tables.vocab(), state, limit);
+        }
         let tokens = self.reader.route(self.tables.vocab(), state, limit)?;
         Ok(tokens.map_or(NEVER, |tokens| tokens.len() as u64))
     }
@@ -202,23 +227,21 @@ impl<'a> Narrowing<'_, 'a, '_> {
         margin: u64,
         tokens: &mut [u32],
     ) -> Result<()> {
-        let (sieve, listed) = (self.tables.sieve(), allowed(tokens).collect::<Vec<_>>());
+        let listed: Vec<_> = allowed(tokens).collect();
         // Each automaton in turn divides the tokens into finer groups.
-        let (mut groups, mut count) = (vec![0; listed.len()], 1);
+        let (mut groups, mut count, mut done) = (vec![0; listed.len()], 1, Vec::new());
         for text in texts {
-            let mut scanner = self.reader.scanner(text);
-            let start = scanner.unlimited(text.cursor, sieve.vocab().longest_chars());
-            let (cursors, ends) = sieve.ends(&mut scanner, start, tokens);
-            let mut settled = FxHashMap::default();
-            let classes: Vec<_> = cursors
-                .iter()
-                .map(|&end| number(&mut settled, scanner.unlimited(end, 0)))
-                .collect();
-            let mut finer = FxHashMap::default();
-            for (group, end) in groups.iter_mut().zip(ends) {
-                *group = number(&mut finer, (*group, end.map(|end| classes[end as usize])));
+            let ends = self.tables.ends(self.reader.scanner(text), text.cursor);
+            if done.iter().any(|other| Arc::ptr_eq(other, &ends)) {
+                continue;
             }
-            count = finer.len();
+            let mut finer = FxHashMap::default();
+            for (group, token) in groups.iter_mut().zip(&listed) {
+                let end = ends.of_token[token.0 as usize];
+                *group = if count == 1 { end } else { number(&mut finer, (*group, end)) };
+            }
+            count = if count == 1 { ends.count } else { finer.len() };
+            done.push(ends);
         }
         let mut verdicts = vec![None; count];
         for (token, group) in listed.into_iter().zip(groups) {
@@ -243,10 +266,4 @@ impl<'a> Narrowing<'_, 'a, '_> {
             Ok(self.count(next)? + margin <= self.spare.into())
         }
     }
-}
-
-/// Numbers keys from zero, in the order in which they are first met.
-fn number<K: Eq + std::hash::Hash>(numbers: &mut FxHashMap<K, u32>, key: K) -> u32 {
-    let next = numbers.len() as u32;
-    *numbers.entry(key).or_insert(next)
 }

@@ -5,6 +5,7 @@
 //! closing quote. That is a little too generous where keys or items must differ; the few tokens
 //! that it could be wrong about are suspects, and are read in full at the end.
 
+mod ends;
 mod inside;
 mod sketch;
 mod strings;
@@ -18,6 +19,7 @@ use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 
 use crate::Result;
 use crate::read::{Mode, Reader, State};
+pub(crate) use ends::number;
 use inside::Heads;
 use sketch::{Node, Sketch};
 pub use tables::JsonTables;

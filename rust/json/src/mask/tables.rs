@@ -7,12 +7,14 @@ use tokensieve_regular::{Cache, Sieve};
 use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{TokenId, Vocabulary, allow, in_pool};
 
+use super::ends::Ends;
 use super::inside::{Inside, InsideKey};
 use super::sketch::{Content, Context, Item, Sketch, erase};
 use crate::Whitespace;
 use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
 
 const CACHE_BYTES: usize = 128 << 20;
+const ENDS_BYTES: usize = 32 << 20;
 
 /// The JSON tables of one vocabulary, and the cache of string masks that all schemas share.
 pub struct JsonTables {
@@ -26,6 +28,8 @@ pub struct JsonTables {
     pub(crate) spells_bytewise: bool,
     policies: [OnceLock<Sketches>; 4],
     pub(super) cache: Cache<InsideKey, Arc<Inside>>,
+    /// By automaton and cursor.
+    pub(super) ends: Cache<(u64, Cursor), Arc<Ends>>,
 }
 
 /// The sketches for one whitespace policy.
@@ -64,7 +68,8 @@ impl JsonTables {
             (has_bytes && has_leads()) || (has_chars && "0123456789-.e".chars().all(stands_alone));
         let chars = writable(sieve.spellable());
         let (policies, cache) = (Default::default(), Cache::new(CACHE_BYTES));
-        let tables = Self { sieve, chars, plain, whole, spells_bytewise, policies, cache };
+        let ends = Cache::new(ENDS_BYTES);
+        let tables = Self { sieve, chars, plain, whole, spells_bytewise, policies, cache, ends };
         tables.prepare(Whitespace::Flexible);
         tables
     }

@@ -1,0 +1,80 @@
+//! Counts the tokens in the completions of many nearby states, which mostly end alike.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tokensieve_vocab::Vocabulary;
+
+use crate::Result;
+use crate::read::{Frame, Mode, Reader, State, Thread};
+
+/// The count of a text that no tokens spell.
+pub(super) const NEVER: u64 = u64::MAX / 2;
+
+/// All that the completion after a value depends on: the parent, the threads and the keys seen.
+type Seam<'a> = (usize, &'a [Thread], usize);
+
+/// The end of a completion.
+#[derive(Default)]
+struct Tail {
+    /// As many of its first bytes as a token can have.
+    start: Vec<u8>,
+    /// The fewest tokens from each of those bytes on.
+    counts: Vec<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Counter<'a> {
+    tails: FxHashMap<Seam<'a>, Rc<Tail>>,
+}
+
+impl<'a> Counter<'a> {
+    /// The fewest tokens that spell the completion of `state`, or perhaps [`NEVER`] if it is longer
+    /// than `limit` bytes.
+    pub fn count(
+        &mut self,
+        reader: &mut Reader<'a, '_>,
+        vocab: &Vocabulary,
+        mut state: State<'a>,
+        limit: usize,
+    ) -> Result<u64> {
+        let (mut text, mut seams) = (Vec::new(), Vec::new());
+        let mut tail = Rc::new(Tail { counts: vec![0], ..Tail::default() });
+        while !matches!(state.mode, Mode::Done) {
+            if matches!(state.mode, Mode::After) && !state.frame.records {
+                let seam = seam(reader, state.frame)?;
+                if let Some(known) = self.tails.get(&seam) {
+                    tail = known.clone();
+                    break;
+                }
+                seams.push((seam, text.len()));
+            }
+            let Some(next) = reader.write_on(state, &mut text, limit)? else { return Ok(NEVER) };
+            state = next;
+        }
+        let written = text.len();
+        text.extend_from_slice(&tail.start);
+        let mut counts = [&vec![NEVER; written], &tail.counts[..]].concat();
+        for at in (0..written).rev() {
+            let rests = vocab.trie().prefixes(&text[at..]).map(|(length, _)| counts[at + length]);
+            counts[at] = rests.min().map_or(NEVER, |rest| NEVER.min(rest + 1));
+        }
+        for (seam, at) in seams {
+            let end = text.len().min(at + vocab.longest());
+            let (start, counts) = (text[at..end].to_vec(), counts[at..=end].to_vec());
+            self.tails.insert(seam, Rc::new(Tail { start, counts }));
+        }
+        Ok(counts[0])
+    }
+}
+
+fn seam<'a>(reader: &mut Reader<'a, '_>, frame: &Frame<'a>) -> Result<Seam<'a>> {
+    let mut makes_up_keys = false;
+    for thread in frame.threads {
+        makes_up_keys |= reader.solver.rest(thread.place)?.unsure;
+    }
+    let parent = frame.parent.map_or(0, |parent| std::ptr::from_ref(parent).addr());
+    let seen =
+        frame.seen.filter(|_| makes_up_keys).map_or(0, |seen| std::ptr::from_ref(seen).addr());
+    Ok((parent, frame.threads, seen))
+}
