@@ -125,14 +125,18 @@ def check_prompt(prompt: str | Sequence[Message]) -> None:
     if isinstance(prompt, str):
         _check_text(prompt)
         return
-    if not isinstance(prompt, Sequence) or not prompt or not all(map(_is_message, prompt)):
+    if not _is_chat(prompt):
         raise TypeError(
             'a prompt is a string or a list of messages, each with a "role" and a "content", '
             f"not {brief(prompt)}"
         )
     for message in prompt:
-        if isinstance(message, Mapping) and isinstance(content := message.get("content"), str):
+        if isinstance(content := message.get("content"), str):
             _check_text(content)
+
+
+def _is_chat(prompt: object) -> bool:
+    return isinstance(prompt, Sequence) and len(prompt) > 0 and all(map(_is_message, prompt))
 
 
 def _is_message(message: object) -> bool:
