@@ -125,7 +125,7 @@ class Booking(pydantic.BaseModel):
     seats: Annotated[int, pydantic.Field(ge=1, le=9)] = 1
 
 
-def plan(unit: "Unit", /, booking: Booking, *rest, _n=pydantic.Field(3, lt=5), **more):
+def plan(unit: "Unit", /, booking: Booking, *rest, _n: int = pydantic.Field(3, lt=5), **more):
     return unit, booking.day, _n
 
 

@@ -10,6 +10,10 @@ def parses(parser, text):
         parser.parse(text)
     except lark.UnexpectedInput:
         return False
+    except RuntimeError as error:
+        # Lark has recognised the text, and then fails to choose among its parses.
+        if "multiple start symbol items" not in str(error):
+            raise
     return True
 
 

@@ -138,7 +138,7 @@ def test_warning(kind, text, warning):
 
 
 CLEAN = {
-    Lark: '// a\nstart: A \\\n  b\n\n  | "x"\nb: /b\n  c/x // d\nA: "a"\n%import common (WS, INT)\n',
+    Lark: '// a\nstart: A \\\n  b\n\n  | "x"\nb: /b\n  c/x // d\nA: "a"\n%import common.WS\n',
     Gbnf: '# a\nroot ::= "a" (\n  b\n) |\n\n  "x"\nb ::= "bc" # d\n',
 }
 

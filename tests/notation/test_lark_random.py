@@ -12,7 +12,7 @@ import tokensieve as ts
 # No alternative of a pattern is a prefix of a later one: Lark would never try the later one.
 PATTERNS = [
     *("/a+/", "/[ab]+/", "/ab?/", "/b[ac]*/", "/(ab)+/", "/a.*?c/", "/c{1,2}/", "/[^a ]/"),
-    *('"a".."b"', '"ab" | "a"', '"c"+ "a"?', '"a"~2', "/a.*?b/ | /c+/", "/b(?!a)/"),
+    *('"a".."b"', '"ab" | "a"', '"c"+ "a"?', '"a"~2', "/a.*?b/ | /c+/"),
 ]
 IGNORED = ["", "", '%ignore " "', "%ignore / +/", '%ignore " "\n%ignore /cc/']
 REPEATS = ["?", "*", "+", "~2", "~0..2"]

@@ -100,7 +100,7 @@ QUERIES = [
     "SELECT DISTINCT name AS n1, count(*) FROM users GROUP BY name HAVING count(*)>1 LIMIT 2;",
     "SELECT u.name, sum(o.total) FROM users u LEFT JOIN orders AS o ON o.user_id = u.id",
     'SELECT orders."group", [total] FROM orders WHERE total NOT BETWEEN 1 AND 2.5 ORDER BY 2 DESC',
-    "SELECT id FROM users WHERE name LIKE 'a''%' OR id IN(SELECT user_id FROM orders) UNION SELECT 1",
+    "SELECT id FROM users WHERE name LIKE 'a''%' OR id IN(SELECT id FROM orders) UNION SELECT 1",
     "SELECT CASE WHEN total IS NOT NULL THEN -total ELSE CAST(total AS text) END FROM large",
     "SELECT rank() OVER (PARTITION BY user_id ORDER BY total) FROM orders",
 ]

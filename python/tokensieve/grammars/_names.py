@@ -117,5 +117,5 @@ def _spellings(names: Iterable[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """`text` inside a Lark regular expression. Lark leaves octal escapes for the pattern to read."""
+    """`text` inside a Lark regular expression. Lark passes octal escapes on as they are."""
     return "".join(c if c.isalnum() or not c.isascii() else f"\\{ord(c):03o}" for c in text)

@@ -151,7 +151,7 @@ impl<'a> Reader<'a> {
         let pattern = match self.cursor.peek() {
             Some('"') => self.string()?,
             Some('[') => self.class()?,
-            Some('!') => self.negated_tokens()?,
+            Some('!') => return self.negated_tokens().map(Some),
             Some('.') => {
                 self.cursor.bump();
                 Pattern::regex("(?s:.)")
@@ -302,7 +302,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads `!<name>*` as text that does not spell the token.
-    fn negated_tokens(&mut self) -> Result<Pattern, Fault> {
+    fn negated_tokens(&mut self) -> Result<Part, Fault> {
         let start = self.cursor.at;
         self.cursor.bump();
         if self.cursor.peek() != Some('<') {
@@ -321,8 +321,10 @@ impl<'a> Reader<'a> {
         }
         let span = self.cursor.since(start);
         self.cursor.skip_blanks(COMMENT);
+        let text = self.terminal(Pattern::regex(regex + ".)+"), start);
         match self.cursor.bump() {
-            Some(count @ ('*' | '+')) => Ok(Pattern::regex(format!("{regex}.){count}"))),
+            Some('+') => Ok(text),
+            Some('*') => Ok(self.builder.repeat(text, 0, Some(1))),
             _ => Err(Fault::at("a negated token is supported only before `*` or `+`", span)),
         }
     }

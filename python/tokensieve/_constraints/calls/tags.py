@@ -265,7 +265,7 @@ def _opening(marker: str | int) -> Constraint | str:
 
 
 def _cuts_a_token(begin: str | int, markers: list[str | int]) -> bool:
-    """Whether a trigger ends inside what may be a special token, as `<tool` does in `<tool_call>`."""
+    """Whether a trigger ends inside what may be a special token, like `<tool` in `<tool_call>`."""
     cuts = [len(str(marker)) for marker in markers if _starts(begin, marker)]
     spans = [found.span() for found in _TOKEN_LIKE.finditer(str(begin))]
     return any(start < cut < end for start, end in spans for cut in cuts)
