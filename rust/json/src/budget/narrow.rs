@@ -6,6 +6,7 @@ use tokensieve_solver::List;
 use tokensieve_vocab::{TokenId, allowed, forbid};
 
 use super::{byte_limit, is_well_within};
+use crate::mask::tokens_along;
 use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Strand, TextStrand, Thread};
 use crate::{JsonTables, Result};
 
@@ -94,7 +95,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
             parent,
             after.frame.threads,
         );
-        let shares = !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
+        let shares =
+            self.tables.spells_bytewise && !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
         let count = match self.counts.get(&outlook) {
             Some(&count)
                 if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > DOUBT) =>
@@ -109,8 +111,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
 
     /// The tokens in the completion of `state`.
     fn count(&mut self, state: State<'a>) -> Result<u64> {
-        let text = self.reader.completion(state, byte_limit(self.tables, self.spare))?;
-        let tokens = text.and_then(|text| self.tables.vocab().fewest_tokens(&text));
+        let limit = byte_limit(self.tables, self.spare);
+        let tokens = self.reader.route(self.tables.vocab(), state, limit)?;
         Ok(tokens.map_or(NEVER, |tokens| tokens.len() as u64))
     }
 
@@ -130,8 +132,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
         let vocab = self.tables.vocab();
         let mut on_path = FxHashSet::default();
         for strand in quoted.strands {
-            let note =
-                |rest: &[u8]| on_path.extend(vocab.trie().prefixes(rest).map(|(_, token)| token));
+            let note = |rest: &[u8]| on_path.extend(tokens_along(vocab.trie(), rest));
             self.reader.each_rest(strand, quoted, |_| true, note);
         }
         let mut candidates = undecided.to_vec();

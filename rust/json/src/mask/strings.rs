@@ -1,12 +1,14 @@
 //! The part of a mask that lies in a string, strand by strand.
 
+use std::borrow::Cow;
+
 use tokensieve_solver::List;
 use tokensieve_vocab::{NodeId, allow};
 
 use super::inside::Inside;
 use super::sketch::{Content, Node, Sketch};
 use super::tables::Sketches;
-use super::{Observer, Part, Walk};
+use super::{Observer, Part, Walk, tokens_along};
 use crate::Result;
 use crate::read::{Quoted, State, Strand};
 
@@ -40,8 +42,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             inside.closing.iter().for_each(|&token| allow(self.mask, token));
             self.suspects.extend_from_slice(&inside.closing);
             if self.reader.may_run_out(strand, quoted) {
-                let suspect =
-                    |rest: &[u8]| self.suspects.extend(trie.prefixes(rest).map(|(_, token)| token));
+                let suspect = |rest: &[u8]| self.suspects.extend(tokens_along(trie, rest));
                 self.reader.each_rest(strand, quoted, |_| true, suspect);
             }
             self.leave_text(&sketches.content, inside, state, quoted, strand)?;
@@ -116,14 +117,15 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         if inside.heads.is_empty() {
             return Ok(());
         }
-        let mut heads = inside.heads.clone();
+        let (mut heads, mut has_all) = (Cow::Borrowed(&inside.heads), inside.has_all_heads);
         self.reader.each_rest(
             strand,
             quoted,
             |byte| content.head_begins[usize::from(byte)],
             |rest| {
                 if let Ok(head) = content.heads.binary_search_by(|head| head.as_slice().cmp(rest)) {
-                    heads.remove(head);
+                    heads.to_mut().remove(head);
+                    has_all = false;
                 }
             },
         );
@@ -140,7 +142,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             return Ok(());
         };
         self.descend(
-            Part { sketch: &content.tails, heads: Some(&heads) },
+            Part { sketch: &content.tails, heads: (!has_all).then_some(&heads) },
             content.tails.root(),
             &after,
         )
