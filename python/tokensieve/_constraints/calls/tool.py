@@ -2,11 +2,10 @@
 
 import inspect
 import json
-import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 from ..._errors import ConstraintError, Error
 from ..base import brief
@@ -15,7 +14,6 @@ from ..schema import JsonSchema
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
-_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,7 @@ class Tool:
             self.source = {"name": self.name, "parameters": self.schema._text}
         elif callable(source):
             self.name = _name_of(source)
-            kind = source if isinstance(source, type) else _signature_type(source, self.name)
-            self.schema = JsonSchema(kind, **options)
+            self.schema = JsonSchema(_arguments_type(source, self.name), **options)
             if not _is_object(json.loads(self.schema._text)):
                 raise ConstraintError(f"{brief(source)} has no named fields to be arguments")
         else:
@@ -104,30 +101,10 @@ def _name_of(function: object) -> str:
     return name
 
 
-def _signature_type(function: Callable[..., object], name: str) -> type:
-    """A `TypedDict` of the function's parameters."""
-    from ..types import pydantic
-    from typing_extensions import NotRequired, TypedDict  # isort: skip
+def _arguments_type(source: Callable[..., object], name: str) -> type:
+    from ..types.signatures import parameters_of
 
-    try:
-        signature = inspect.signature(function, eval_str=True)
-    except (NameError, ValueError) as error:
-        raise ConstraintError(f"cannot read the signature: {error}") from None
-    supplied = function.keywords if isinstance(function, partial) else ()
-    fields = {}
-    for key, parameter in signature.parameters.items():
-        if parameter.kind in _VARIADIC or key in supplied:
-            continue
-        kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
-        if isinstance(parameter.default, pydantic.fields.FieldInfo):
-            kind = Annotated[kind, parameter.default]
-        elif parameter.default is not parameter.empty:
-            kind = NotRequired[kind]
-        fields[key] = kind
-    made: type = typing.cast(Any, TypedDict)(name, fields)
-    # Names in quotes inside an annotation are looked up in the module of the class.
-    made.__module__ = getattr(function, "__module__", None) or __name__
-    return made
+    return source if isinstance(source, type) else parameters_of(source, name)
 
 
 def _invoke(function: Callable[..., object], arguments: dict[str, Any]) -> object:
