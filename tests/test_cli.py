@@ -153,3 +153,20 @@ def test_without_the_extra():
     assert done.stderr.endswith("pip install 'tokensieve[transformers]'\n")
     assert done.stderr.count("\n") == 1
     assert "--schema" in python("-c", WITHOUT_EXTRAS, "generate", "--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "grammar"),
+    [("--lark", 'start: "(" start ")" | "é"'), ("--gbnf", 'root ::= "(" root ")" | "é"')],
+)
+def test_a_grammar_comes_from_a_file(run, tiny, tmp_path, option, grammar):
+    file = tmp_path / "grammar"
+    file.write_text(grammar + "\n", encoding="utf-8-sig", newline="\r\n")
+    status, out, _ = run("x", option, file, "--model", tiny, "--max-tokens", 12)
+    assert status == 0
+    assert out == "(" * out.count("(") + "é" + ")" * out.count("(") + "\n"
+
+    file.write_text(f"\n{grammar} missing", encoding="utf-8")
+    status, out, err = run("x", option, file, "--model", tiny)
+    assert (status, out) == (2, "")
+    assert "line 2, column" in err

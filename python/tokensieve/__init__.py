@@ -1,8 +1,8 @@
 """Fast, exact constrained decoding for language models."""
 
+import importlib
 from typing import TYPE_CHECKING
 
-from . import grammars
 from ._constraints import (
     Choice,
     Constraint,
@@ -10,11 +10,8 @@ from ._constraints import (
     JsonSchema,
     Lark,
     Regex,
-    StructuralTag,
     Text,
     Token,
-    ToolCall,
-    Tools,
     compile,
 )
 from ._errors import (
@@ -60,13 +57,22 @@ __all__ = [
     "grammars",
 ]
 
+_LAZY = {
+    "_constraints.calls": "StructuralTag ToolCall Tools",
+    "_integrations.transformers": "LogitsProcessor",
+}
+
 if TYPE_CHECKING:
+    from . import grammars
+    from ._constraints.calls import StructuralTag, ToolCall, Tools
     from ._integrations.transformers import LogitsProcessor as LogitsProcessor
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "LogitsProcessor":
-            from ._integrations.transformers import LogitsProcessor
-
-            return LogitsProcessor
+        if name == "grammars":
+            return importlib.import_module(".grammars", __name__)
+        for module, names in _LAZY.items():
+            if name in names.split():
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -165,7 +165,9 @@ def test_a_refusal_points_at_its_place(format, location):
     assert caught.value.location == location
 
 
-def test_unknown_fields_are_reported():
+def test_what_has_no_sure_effect_is_reported():
+    [warning] = structural(node("any_tokens", exclude_tokens=[7])).warnings
+    assert "only if it is a special token" in warning
     [warning] = structural(triggered(at_least_once=True)).warnings
     assert "/format/at_least_once" in warning
 

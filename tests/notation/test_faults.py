@@ -43,7 +43,6 @@ FAULTS = [
     (Gbnf, 'root ::= "a"§{3,2}', "least count"),
     (Gbnf, r"root ::= [§\d]", "unknown escape"),
     (Gbnf, "root ::= §!<a>", "negated token"),
-    (Gbnf, "root ::= §!<[7]>*", "must also be matched"),
     (Gbnf, '§root ::= "a" root', "root"),
 ]
 SAVED = {
@@ -127,6 +126,7 @@ WARNINGS = [
     (Lark, 'start: A\nA: B "c"\nB: /a|b/', "without groups"),
     (Gbnf, 'root ::= "a"\nspare ::= spare "b"', "rule `spare` is never used (line 2, column 1)"),
     (Gbnf, 'root ::= "a"\nroot ::= "b"', "replaces an earlier one"),
+    (Gbnf, "root ::= !<[7]>*", "only if it is a special token"),
     (Gbnf, "root ::= [a_-.]", "ends before it starts"),
 ]
 

@@ -123,6 +123,7 @@ def test_sql_admits(shop, query):
         "SELECT name FROM users ORDER BY age",
         "SELECT shout(name) FROM users",
         "SELECT nameid FROM users",
+        "SELECT name",
     ],
 )
 def test_sql_admits_only_names_in_the_database(shop, query):

@@ -1,7 +1,6 @@
 """Constraints: languages, with no tokenizer."""
 
 from .base import Constraint
-from .calls import StructuralTag, ToolCall, Tools
 from .compiling import as_constraint, compile
 from .notation import Gbnf, Lark
 from .regular import Choice, Regex
@@ -15,11 +14,8 @@ __all__ = [
     "JsonSchema",
     "Lark",
     "Regex",
-    "StructuralTag",
     "Text",
     "Token",
-    "ToolCall",
-    "Tools",
     "as_constraint",
     "compile",
 ]

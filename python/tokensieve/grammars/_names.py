@@ -38,7 +38,7 @@ _COMMON = [
 def any_names() -> str:
     rules = [f"{rule}: IDENTIFIER" for rule in ("column", "qualifier", "alias", "view", "function")]
     rules += ['table: IDENTIFIER "." IDENTIFIER', 'reference: (IDENTIFIER ".")~0..2 IDENTIFIER']
-    return "\n".join([*_COMMON, *rules])
+    return "\n".join([*_COMMON, *rules, "lone: expression"])
 
 
 def database_names(connection: "sqlite3.Connection", aliases: list[str]) -> str:
@@ -48,26 +48,29 @@ def database_names(connection: "sqlite3.Connection", aliases: list[str]) -> str:
     functions = {name for (name,) in _rows(connection, "SELECT name FROM pragma_function_list")}
     callable_ = sorted(f for f in functions - _RESERVED - {"load_extension"} if f.isidentifier())
     columns = [column for names in tables.values() for column in names]
-    numbered = list(enumerate(tables.items()))
+    # One terminal for all tables is far cheaper to mask than one for each.
+    qualified = [f'({_spellings([t])}) "." ({_spellings(names)})' for t, names in tables.items()]
+    short = "UNRESERVED /[A-Za-z]{1,2}[0-9]{0,2}/"
     return "\n".join(
         [
             *_COMMON,
-            *(f"TABLE_{at}: {_spellings([table])}" for at, (table, _) in numbered),
-            *(f"COLUMN_{at}: {_spellings(names)}" for at, (_, names) in numbered),
-            f"COLUMN: {_spellings([*columns, *aliases])}",
-            "ALIAS: UNRESERVED /[A-Za-z]{1,2}[0-9]{0,2}/ BREAK"
-            + (f" | {_spellings(aliases)}" if aliases else ""),
-            f"FUNCTION: /(?ai:{'|'.join(map(_escaped, callable_))})/ BREAK",
-            f"table: {' | '.join(f'TABLE_{at}' for at, _ in numbered)}",
-            'reference: [ALIAS "."] COLUMN',
-            *(f'    | TABLE_{at} "." COLUMN_{at}' for at, _ in numbered),
+            f"TABLE: ({_spellings(tables)}) NAME_END",
+            f"COLUMN: ({_spellings([*columns, *aliases])}) NAME_END",
+            f"QUALIFIED: ({' | '.join(qualified)}) NAME_END",
+            f"ALIAS: ({_spellings(aliases, short)}) NAME_END",
+            # Without a definition, a short name here would be a table that does not exist.
+            f"VIEW: ({_spellings(aliases)}) NAME_END" if aliases else "",
+            f"FUNCTION: /(?ai:{'|'.join(map(_escaped, callable_))})/",
+            # Two quotes in a row would not end the name.
+            'NAME_END: /(?!["`])/ BREAK',
+            "table: TABLE",
             "column: COLUMN",
-            "qualifier: table | ALIAS",
+            'reference: [ALIAS "."] COLUMN | QUALIFIED',
+            "qualifier: TABLE | ALIAS",
             "alias: ALIAS",
-            # Without a definition, any other name here would be a table that does not exist.
-            f"view: {'VIEW' if aliases else 'table'}",
-            f"VIEW: {_spellings(aliases)}" if aliases else "",
+            f"view: {'VIEW' if aliases else 'TABLE'}",
             "function: FUNCTION",
+            "lone: constant",
         ]
     )
 
@@ -102,20 +105,19 @@ def _tables(connection: "sqlite3.Connection") -> dict[str, list[str]]:
     return tables
 
 
-def _spellings(names: Iterable[str]) -> str:
-    """A terminal's body for each way to write each name. Only ASCII letters fold, as in SQLite."""
-    words, quoted = [], []
+def _spellings(names: Iterable[str], *others: str) -> str:
+    """Alternatives for each way to write each name. Only ASCII letters fold, as in SQLite."""
+    texts = []
     for name in dict.fromkeys(names):
         if re.fullmatch(_WORD, name) and name.lower() not in _RESERVED:
-            words.append(_escaped(name))
-        for quote in '"`':
-            quoted.append(_escaped(quote + name.replace(quote, 2 * quote) + quote))
+            texts.append(name)
+        texts += [quote + name.replace(quote, 2 * quote) + quote for quote in '"`']
         if "]" not in name:
-            quoted.append(_escaped(f"[{name}]"))
-    bare = f"/(?ai:{'|'.join(words)})/ BREAK | " if words else ""
-    return f'{bare}/(?ai:{"|".join(quoted)})(?!["`])/'
+            texts.append(f"[{name}]")
+    listed = [f"/(?ai:{'|'.join(map(_escaped, texts))})/"] if texts else []
+    return " | ".join([*listed, *others])
 
 
 def _escaped(text: str) -> str:
     """`text` inside a Lark regular expression. Lark passes octal escapes on as they are."""
-    return "".join(c if c.isalnum() or not c.isascii() else f"\\{ord(c):03o}" for c in text)
+    return re.sub(r"(?a)[^\w\x80-\U0010ffff]", lambda found: f"\\{ord(found[0]):03o}", text)

@@ -18,7 +18,6 @@ pub fn read_gbnf(text: &str, start: &str) -> Result<Reading, Fault> {
         builder: Builder::default(),
         names: FxHashMap::default(),
         terminals: FxHashMap::default(),
-        negated_ids: Vec::new(),
         warnings: Warnings::default(),
     };
     reader.cursor.skip_lines(COMMENT);
@@ -39,7 +38,6 @@ struct Reader<'a> {
     builder: Builder,
     names: FxHashMap<&'a str, Name>,
     terminals: FxHashMap<Pattern, TerminalId>,
-    negated_ids: Vec<(Token, Span)>,
     warnings: Warnings,
 }
 
@@ -56,13 +54,6 @@ impl<'a> Reader<'a> {
         let Some(root) = self.names.get(start) else {
             return Err(no_start(start, defined()));
         };
-        // Text never holds a special token, and naming a token elsewhere asserts that it is one.
-        for (token, span) in self.negated_ids {
-            if !self.terminals.contains_key(&Pattern::Token(token)) {
-                let reason = "a token that is negated by its id must also be matched somewhere";
-                return Err(Fault::at(reason, span));
-            }
-        }
         self.builder.grammar.start = root.id;
         let reached = self.builder.reached();
         for name in self.names.values().filter(|name| !reached[name.id.0 as usize]) {
@@ -316,7 +307,10 @@ impl<'a> Reader<'a> {
                     name.chars().for_each(|c| push_escaped(&mut regex, c.into()));
                     regex += ")";
                 }
-                id => self.negated_ids.push((id, self.cursor.since(start))),
+                Token::Id(_) => {
+                    let message = "a negated id is kept out only if it is a special token";
+                    self.warnings.add(message, &self.cursor.since(start));
+                }
             }
         }
         let span = self.cursor.since(start);

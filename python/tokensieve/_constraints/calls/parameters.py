@@ -41,7 +41,9 @@ def _deepseek(tag: str) -> Dialect:
 DIALECTS = {
     "qwen_xml": Dialect("<parameter=", ">", ">", "</parameter>", is_padded=True),
     "minimax_xml": Dialect('<parameter name="', '">', '">', "</parameter>"),
-    "glm_xml": Dialect("<arg_key>", *["</arg_key><arg_value>"] * 2, "</arg_value>"),
+    "glm_xml": Dialect(
+        "<arg_key>", "</arg_key><arg_value>", "</arg_key><arg_value>", "</arg_value>"
+    ),
     "deepseek_xml": _deepseek("｜DSML｜parameter"),
     "deepseek_v4_1_xml": _deepseek("｜DSML｜ parameter"),
 }

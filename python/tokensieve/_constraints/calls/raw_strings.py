@@ -1,7 +1,7 @@
 """The strings that a JSON Schema allows, as bare text: no quotes and no escapes."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -102,7 +102,7 @@ def _keywords(schema: Mapping[str, Any]) -> list[Constraint]:
     return [Regex(pattern) for pattern in patterns if pattern]
 
 
-def _all(parts: list[Constraint | bool]) -> Constraint | bool:
+def _all(parts: Sequence[Constraint | bool]) -> Constraint | bool:
     if any(part is False for part in parts):
         return False
     limits = [part for part in parts if isinstance(part, Constraint)]
@@ -115,14 +115,14 @@ def _all(parts: list[Constraint | bool]) -> Constraint | bool:
         return False
 
 
-def _any(parts: list[Constraint | bool]) -> Constraint | bool:
+def _any(parts: Sequence[Constraint | bool]) -> Constraint | bool:
     if any(part is True for part in parts):
         return True
     limits = [part for part in parts if isinstance(part, Constraint)]
     return Alternation(limits) if limits else False
 
 
-def _exactly_one(parts: list[Constraint | bool]) -> Constraint | bool:
+def _exactly_one(parts: Sequence[Constraint | bool]) -> Constraint | bool:
     def alone(at: int) -> Constraint | bool:
         others = _any([*parts[:at], *parts[at + 1 :]])
         return _all([parts[at], ~others if isinstance(others, Constraint) else not others])

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -42,8 +43,9 @@ class StructuralTag(Constraint):
         if not isinstance(spec, str | bytes | Mapping):
             raise TypeError(f"a structural tag is JSON text or a dict, not {brief(spec)}")
         text = to_json(spec) if isinstance(spec, Mapping) else spec
+        text = text.removeprefix("\ufeff") if isinstance(text, str) else text
         try:
-            document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+            document = json.loads(text, parse_float=Decimal)
         except ValueError as error:
             raise ConstraintError(f"the structural tag is not JSON: {error}") from None
         except RecursionError:
@@ -88,6 +90,11 @@ class _Reader:
         kind = node["type"].to(str) if node.has("type") or not node.has("begin") else "tag"
         constraint = self._by_kind(kind, node, ends)
         self.warnings += [f"the field {brief(place)} has no effect" for place in node.unread()]
+        triggers = [first for rule in node.list_at("rules") for first in rule.items()[:1]]
+        kept_out = [*triggers, *node.list_at("trigger_tokens"), *node.list_at("exclude_tokens")]
+        if any(type(token.value) is int for token in kept_out):
+            caveat = "an id is kept out of free text only if it is a special token"
+            self.warnings.append(f"in {brief(node.pointer)}: {caveat}")
         return constraint
 
     def _by_kind(self, kind: str, node: Node, ends: Ends) -> Constraint:
@@ -214,7 +221,7 @@ def _token(node: Node) -> Constraint:
 
 
 def _excluded(node: Node, ends: Ends) -> list[str]:
-    """Free text never holds a special token, so an id needs no more. A name is kept out as text."""
+    """The strings to keep out of free text. No text holds a special token in any case."""
     listed = map(_trigger, [*node.list_at("excludes"), *node.list_at("exclude_tokens")])
     return [*(item for item in listed if isinstance(item, str)), *ends]
 

@@ -41,6 +41,13 @@ class ToolCall:
         return self._run()
 
 
+@dataclass(frozen=True)
+class _Frozen:
+    """The text of a schema that is known to be an object's."""
+
+    text: str
+
+
 class Tool:
     """A name and the schema of its arguments."""
 
@@ -50,7 +57,7 @@ class Tool:
         if isinstance(source, Mapping):
             self.name, schema = _declared(source)
             self.schema = JsonSchema(schema, **options)
-            self.source = {"name": self.name, "parameters": self.schema._text}
+            self.source = {"name": self.name, "parameters": _Frozen(self.schema._text)}
         elif callable(source):
             self.name = _name_of(source)
             self.schema = JsonSchema(_arguments_type(source, self.name), **options)
@@ -79,8 +86,8 @@ def _declared(source: Mapping[str, Any]) -> tuple[str, object]:
     if not isinstance(name, str) or not name:
         raise ConstraintError('a tool needs a "name"', "/name")
     schema = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None)
-    if isinstance(schema, str):
-        return name, schema
+    if isinstance(schema, _Frozen):
+        return name, schema.text
     if schema is None or schema == {}:
         return name, _NO_ARGUMENTS
     if not isinstance(schema, Mapping) or "object" not in to_json(schema.get("type", "object")):

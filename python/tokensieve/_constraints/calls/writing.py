@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping
+from itertools import groupby
+from os.path import commonprefix
 
 from ..base import Constraint
 from ..composition import Alternation, Concatenation
@@ -52,13 +54,22 @@ def _rest(spelling: Spelling, arguments: Mapping[str, Constraint], parallel: boo
     """What follows the trigger."""
     at, slot = next((at, slot) for at, slot in enumerate(spelling.head) if isinstance(slot, Slot))
     middle = _fixed(spelling.head[at + 1 :])
-    named = [Concatenation([Choice([spelt(n, slot)]), middle, a]) for n, a in arguments.items()]
-    call: Constraint = Concatenation(
-        [_fixed(spelling.head[:at]), Alternation(named), _fixed(spelling.tail)]
-    )
+    named = _by_prefix({spelt(name, slot): middle + rest for name, rest in arguments.items()})
+    call = _fixed(spelling.head[:at]) + named + _fixed(spelling.tail)
     if parallel and spelling.separator is not None:
         call = call.repeat(1, None, _fixed(spelling.separator))
     return Concatenation([_fixed(spelling.lead), call, _fixed(spelling.close)])
+
+
+def _by_prefix(options: Mapping[str, Constraint], levels: int = 16) -> Constraint:
+    """Any key and then its value. Keys share their prefixes, so that few are followed at once."""
+    parts = []
+    for _, group in groupby(sorted(options), key=lambda key: key[:1] if levels else key):
+        keys = list(group)
+        shared = commonprefix(keys)  # noqa: RUF071 - these are not paths
+        rest = {key.removeprefix(shared): options[key] for key in keys}
+        parts.append(Choice([shared]) + (_by_prefix(rest, levels - 1) if keys[1:] else rest[""]))
+    return Alternation(parts)
 
 
 def _fixed(pieces: Pieces) -> Constraint:
