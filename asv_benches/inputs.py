@@ -87,6 +87,18 @@ _SHAPES = {
 _SOME_SHAPES = [{"radius": 2.5}, {"width": 3, "height": 4}] * 5
 _LABELS = [f"aisle {aisle}, shelf {shelf}" for aisle in range(100) for shelf in range(10)]
 _SENTENCE = "The ferry leaves the north quay at dawn, and returns before the tide turns. "
+_QUERY = (
+    "SELECT c.name, count(*) AS total FROM customers AS c JOIN orders AS o ON o.owner = c.id "
+    "WHERE c.city LIKE 'St%' AND o.price > 2.5 GROUP BY c.name ORDER BY total DESC LIMIT 10"
+)
+_FUNCTION = """def totals(orders, limit=10):
+    sums = {}
+    for order in orders:  # the newest first
+        if order.price > limit:
+            sums[order.owner] = sums.get(order.owner, 0) + order.price
+    return sorted(sums.items(), key=lambda item: -item[1])
+"""
+_LIST = r"""root ::= ("- " [A-Z] [^\n]{10,200} "\n")+"""
 
 CASES = {
     "choice": Case(lambda: ts.Choice(_LABELS), _LABELS[-1]),
@@ -95,4 +107,12 @@ CASES = {
     "json-invoice": _json(_INVOICE, _AN_INVOICE),
     "json-any-order": _json(_INVOICE, dict(reversed(_AN_INVOICE.items())), property_order="any"),
     "json-combinators": _json(_SHAPES, _SOME_SHAPES),
+    "lark-json": Case(ts.grammars.json, json.dumps(_AN_INVOICE)),
+    "lark-sql": Case(ts.grammars.sql, _QUERY),
+    "lark-python": Case(ts.grammars.python, _FUNCTION * 3),
+    "gbnf-list": Case(lambda: ts.Gbnf(_LIST), f"- {_SENTENCE}\n" * 10),
+    "reasoning-then-json": Case(
+        lambda: "<think>" + ts.Text(until="</think>", max_tokens=300) + _INVOICE,
+        f"<think>{_SENTENCE * 5}</think>{json.dumps(_AN_INVOICE, ensure_ascii=False)}",
+    ),
 }

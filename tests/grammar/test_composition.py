@@ -11,7 +11,7 @@ from walking import admits, vocabulary
 
 import tokensieve as ts
 
-PIECES = [*"abx<>/tik.,{}\":1é ", "ab", "</", "ik>", "b</tik>", '</tik>{"', "1}.", "xx"]
+PIECES = [*'abx<>/tik.,{}":1é ', "ab", "</", "ik>", "b</tik>", '</tik>{"', "1}.", "xx"]
 SPECIALS = ["</tik>", "<|tag|>"]
 VOCAB = vocabulary(PIECES, SPECIALS)
 IDS = {piece: token for token, piece in enumerate([*PIECES, *SPECIALS, "<end>"])}

@@ -157,7 +157,8 @@ class Repetition(Constraint):
     ) -> None:
         counts = as_count("min", least), None if most is None else as_count("max", most)
         between = None if separator is None else as_part(separator)
-        self._language = _native.repeat(item._language, *counts, between and between._language)
+        language = None if between is None else between._language
+        self._language = _native.repeat(item._language, *counts, language)
         self._arguments = (item, *counts, between)
 
     def _key(self) -> Hashable:

@@ -157,7 +157,10 @@ impl Expression {
     pub fn complement(&self) -> Self {
         let unbounded =
             Outline { longest: u64::MAX, longest_distance: u64::MAX, ..self.outline().nested() };
-        Self::new(Shape::Complement(self.clone()), Outline { is_wide: true, ..unbounded })
+        Self::new(
+            Shape::Complement(self.clone()),
+            Outline { is_broad: true, is_wide: true, ..unbounded },
+        )
     }
 
     /// The empty text, wherever no text of this comes next.

@@ -3,6 +3,10 @@
 //! What a match demands of the text after it is a *condition*. Conditions are states too, but only
 //! the methods here may step them.
 
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+
 use super::term::{List, Term, Terms};
 use super::{FUEL, Lazy};
 use crate::StateId;
@@ -80,6 +84,7 @@ impl Lazy {
         let (term, past) = self.states[s.index()];
         let condition = match derivative(&mut self.terms, term, past, c)? {
             (Term::ANYTHING, _) => Condition::Met,
+            (term, past) if !self.can_be_met(term, past)? => Condition::Failed,
             (term, past) => self.state(term, past)?.map_or(Condition::Failed, Condition::Pending),
         };
         self.conditions.insert((s, c, is_match), condition);
@@ -91,9 +96,33 @@ impl Lazy {
         if self.ending == Ending::Whole || self.terms.info(term).min > 0 {
             return Ok(false);
         }
-        for class in self.alphabet().classes() {
-            if self.terms.advance_past_match(term, past, class)?.0 != Term::NOTHING {
+        for class in self.usable_classes() {
+            let (condition, past) = self.terms.advance_past_match(term, past, class)?;
+            if self.can_be_met(condition, past)? {
                 return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn usable_classes(&self) -> Vec<Class> {
+        let is_usable =
+            |&class: &Class| self.terms.universe().contains(self.alphabet().sample(class));
+        self.alphabet().classes().filter(is_usable).collect()
+    }
+
+    /// Returns whether some text meets `condition`.
+    fn can_be_met(&mut self, condition: Term, past: List) -> Result<bool, Error> {
+        let (mut pending, mut seen) = (VecDeque::from([(condition, past)]), FxHashSet::default());
+        while let Some((term, past)) = pending.pop_front() {
+            if term == Term::NOTHING || !seen.insert((term, past)) {
+                continue;
+            }
+            if self.terms.info(term).plain || self.terms.ends(term, past)? {
+                return Ok(true);
+            }
+            for class in self.usable_classes() {
+                pending.push_back(self.terms.advance(term, past, class)?);
             }
         }
         Ok(false)

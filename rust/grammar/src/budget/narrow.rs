@@ -150,6 +150,7 @@ impl Pricer<'_, '_> {
                     cursor,
                     Starts::NONE,
                     &group,
+                    &[],
                     tables,
                     |piece, ending| {
                         by_ending

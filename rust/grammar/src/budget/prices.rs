@@ -11,13 +11,11 @@ use tokensieve_cfg::RuleId;
 use super::Pricer;
 use crate::Result;
 use crate::compile::{Cheapest, NEVER, NodeId, TerminalId, plus};
-use crate::lex::{Cursor, Kind, LexemeId};
+use crate::lex::{Cursor, Kind, LONGEST_WRITTEN, LexemeId};
 use crate::mask::{Entry, Found, FrontId};
 use crate::parse::{BlocksId, Edge, GoalId, Push, StackId, Symbol, SymbolId};
 use crate::table::{Id, ids};
 
-/// A longer text is priced at the most bytes that it could have, without being written.
-const LONGEST_WRITTEN: u64 = 1 << 16;
 /// The price of a text that tokens cannot spell on its own.
 pub(crate) const UNAFFORDABLE: u64 = u32::MAX as u64;
 /// How many blocks a completion may open, each one column deeper.
@@ -34,14 +32,6 @@ pub(crate) struct Prices {
     /// By the column of the innermost block.
     by_column: FxHashMap<u32, ListId>,
     texts: FxHashMap<(LexemeId, Cursor), u64>,
-    /// Ignored texts that may part two lexemes, and the price of the dearest.
-    pub separators: Option<(Arc<[Separator]>, u64)>,
-}
-
-pub(crate) struct Separator {
-    pub scope: usize,
-    pub lexeme: LexemeId,
-    pub text: String,
 }
 
 pub(crate) struct List {
@@ -117,64 +107,36 @@ impl Pricer<'_, '_> {
             Kind::Json(schema) => lexicon.schemas[schema].price(&lexicon.schemas[schema].start),
             Kind::Text(ref spec) if spec.tab_width.is_some() => Ok(newline),
             Kind::Text(_) => {
-                let before =
-                    if lexicon.lexer(lexeme).looks_behind { self.separators()?.1 } else { 0 };
-                let mut dearest = None;
+                let before = if lexicon.lexer(lexeme).looks_behind { self.separator() } else { 0 };
+                let (around, mut dearest) = (before + self.parting(lexeme), None);
                 for start in self.masker.parser.lexicon.lexer(lexeme).starts()? {
-                    let text = self.some_text(lexeme, start)?;
-                    let price = text.map_or(UNAFFORDABLE, |text| self.tokens_in(text.as_bytes()));
-                    dearest = dearest.max(Some(price + before + self.parting(lexeme)?));
+                    let texts = self.texts_of(lexeme, start)?;
+                    let price = texts.iter().map(|text| self.tokens_in(text.as_bytes())).max();
+                    dearest = dearest.max(Some(price.unwrap_or(UNAFFORDABLE) + around));
                 }
                 Ok(dearest.unwrap_or(NEVER))
             }
         }
     }
 
-    /// A shortest text from `cursor` that is not empty, unless that is very long.
-    pub fn some_text(&mut self, lexeme: LexemeId, cursor: Cursor) -> Result<Option<String>> {
-        let lexer = self.masker.parser.lexicon.lexer(lexeme);
-        match lexer.distance(cursor)? {
-            0 => lexer.shortest_but_empty(cursor),
-            1..=LONGEST_WRITTEN => lexer.shortest(cursor).map(Some),
-            _ => Ok(None),
+    /// The texts that a completion tries for `lexeme`. Only guards call for more than one.
+    pub fn texts_of(&mut self, lexeme: LexemeId, start: Cursor) -> Result<Vec<String>> {
+        let lexicon = &mut self.masker.parser.lexicon;
+        let mut texts = lexicon.lexer(lexeme).shortest_texts(start)?;
+        if !lexicon.has_guards {
+            texts.truncate(1);
         }
+        Ok(texts)
     }
 
     /// The price of the separator that the guards of `lexeme` may need after it.
-    fn parting(&mut self, lexeme: LexemeId) -> Result<u64> {
-        Ok(if self.masker.parser.lexicon.lexer(lexeme).is_guarded {
-            self.separators()?.1
-        } else {
-            0
-        })
+    fn parting(&mut self, lexeme: LexemeId) -> u64 {
+        if self.masker.parser.lexicon.lexer(lexeme).is_guarded { self.separator() } else { 0 }
     }
 
-    pub fn separators(&mut self) -> Result<(Arc<[Separator]>, u64)> {
-        if let Some(known) = &self.prices.separators {
-            return Ok(known.clone());
-        }
-        let (parser, mut separators) = (&mut *self.masker.parser, Vec::new());
-        for (scope, ignored) in parser.network.scopes.iter().enumerate() {
-            for lexeme in ignored.iter().map(|&terminal| parser.network.terminal(terminal).lexeme) {
-                let lexer = parser.lexicon.lexer(lexeme);
-                let mut texts = vec![" ".to_owned(), "\n".to_owned()];
-                for start in lexer.starts()? {
-                    texts.extend(lexer.shortest_but_empty(start)?);
-                }
-                for text in texts {
-                    if lexer.matches(&text)? {
-                        separators.push(Separator { scope, lexeme, text });
-                    }
-                }
-            }
-        }
-        separators.sort_by_key(|separator| (separator.text.len(), separator.text != " "));
-        // Longer ignored texts are comments, which are needed only where nothing shorter is ignored.
-        let shortest = separators.first().map_or(0, |first| first.text.len());
-        separators.retain(|separator| separator.text.len() == shortest);
-        let dearest =
-            separators.iter().map(|separator| self.tokens_in(separator.text.as_bytes())).max();
-        Ok(self.prices.separators.insert((separators.into(), dearest.unwrap_or(0))).clone())
+    fn separator(&self) -> u64 {
+        let separators = self.masker.parser.network.separators.iter();
+        separators.map(|separator| self.tokens_in(separator.text.as_bytes())).max().unwrap_or(0)
     }
 
     /// The price of the rest of `lexeme` from `cursor`.
@@ -193,7 +155,7 @@ impl Pricer<'_, '_> {
             }
             chars => chars.saturating_mul(4).min(UNAFFORDABLE),
         };
-        let price = price + if ends_line { 0 } else { self.parting(lexeme)? };
+        let price = price + if ends_line { 0 } else { self.parting(lexeme) };
         self.prices.texts.insert((lexeme, cursor), price);
         Ok(price + newline)
     }

@@ -124,7 +124,7 @@ impl Pricer<'_, '_> {
         later: &[TerminalId],
     ) -> Result<bool> {
         let terminal = self.masker.parser.network.terminal(terminal);
-        let (lexeme, separators) = (terminal.lexeme, self.separators()?.0);
+        let (lexeme, separators) = (terminal.lexeme, self.masker.parser.network.separators.clone());
         let separators = separators.iter().filter(|separator| separator.scope == terminal.scope);
         let before = (script.text.len(), script.guards.clone(), script.previous, script.blocks);
         for separator in [None].into_iter().chain(separators.map(Some)) {
@@ -174,12 +174,12 @@ impl Pricer<'_, '_> {
         later: &[TerminalId],
     ) -> Result<Vec<String>> {
         let shortest = match column {
-            Some(_) => Some(self.masker.parser.lexicon.lexer(lexeme).shortest(cursor)?),
-            None => self.some_text(lexeme, cursor)?,
+            Some(_) => vec![self.masker.parser.lexicon.lexer(lexeme).shortest(cursor)?],
+            None => self.texts_of(lexeme, cursor)?,
         };
         let parser = &mut *self.masker.parser;
         if parser.lexicon.lexer(lexeme).tab_width.is_none() {
-            return Ok(shortest.into_iter().collect());
+            return Ok(shortest);
         }
         for terminal in later {
             script.blocks = match parser.lexicon.kind(parser.network.terminal(*terminal).lexeme) {
@@ -196,7 +196,7 @@ impl Pricer<'_, '_> {
         let line = format!("\n{}", spaces(wanted));
         Ok(padding
             .into_iter()
-            .chain([line.clone(), shortest.unwrap_or_default() + &line])
+            .chain([line.clone(), shortest.into_iter().next().unwrap_or_default() + &line])
             .collect())
     }
 

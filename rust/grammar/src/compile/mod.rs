@@ -8,6 +8,7 @@ mod linear;
 mod neighbours;
 mod network;
 mod scopes;
+mod separable;
 mod source;
 
 use build::Builder;
@@ -59,6 +60,8 @@ pub(crate) fn compile(
         *node = Node::dead();
     }
     builder.find_neighbours()?;
+    builder.find_separators()?;
+    builder.check_separable()?;
     Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
 }
 

@@ -40,6 +40,14 @@ pub(crate) struct Terminal {
     pub reach: Option<Starts>,
 }
 
+/// Ignored text that a completion may put between two lexemes.
+#[derive(Clone, Debug)]
+pub(crate) struct Separator {
+    pub scope: usize,
+    pub lexeme: LexemeId,
+    pub text: String,
+}
+
 #[derive(Default)]
 pub(crate) struct Network {
     pub nodes: Vec<Node>,
@@ -51,6 +59,7 @@ pub(crate) struct Network {
     pub terminals: Vec<Terminal>,
     /// For each scope, the terminals that are ignored in it.
     pub scopes: Vec<Vec<TerminalId>>,
+    pub separators: Vec<Separator>,
     /// By node, whether its rule can finish with no more text.
     pub ends: Vec<bool>,
 }

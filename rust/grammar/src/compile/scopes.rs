@@ -6,12 +6,12 @@
 use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
-use tokensieve_automata::Ending;
+use tokensieve_automata::{CharSet, Ending};
 use tokensieve_cfg::{Expr, Fault, Lexer, Pattern, RuleId, TerminalId};
 
 use super::draft::{BARE, Draft, Terminal, nothing};
 use super::source::{Leaf, Source};
-use crate::lex::{Kind, Spec};
+use crate::lex::{Kind, Lexicon, Spec};
 use crate::{Error, Result};
 
 struct Copier<'c, 'a> {
@@ -49,6 +49,10 @@ impl Draft<'_> {
         let mut trailing = Vec::new();
         for id in ignored() {
             let kind = copier.kind(id)?;
+            let others = ignored().filter(|&other| other != id).map(|other| copier.kind(other));
+            if is_whole && !may_trail(&kind, &others.collect::<Result<Vec<_>, _>>()?)? {
+                continue;
+            }
             trailing.push(match is_whole {
                 true => Expr::Terminal(copier.add(id, longest(kind, id, source), BARE)),
                 false => copier.draft.leaf(kind, BARE),
@@ -189,6 +193,21 @@ impl Copier<'_, '_> {
             }
         })
     }
+}
+
+/// Returns whether the look-ahead of `kind` allows the end of the text, or one of the `others`.
+fn may_trail(kind: &Kind, others: &[Kind]) -> Result<bool> {
+    if !matches!(kind, Kind::Text(spec) if spec.expression.outline().has_assertions) {
+        return Ok(true);
+    }
+    let mut lexicon = Lexicon::new(CharSet::all());
+    let lexeme = lexicon.add(kind)?;
+    let (followers, mut may_trail) = lexicon.lexer(lexeme).all_followers()?;
+    for other in others {
+        let other = lexicon.add(other)?;
+        may_trail |= lexicon[other].starts.meets(followers);
+    }
+    Ok(may_trail)
 }
 
 /// `kind`, taking its longest match unless it takes its first.

@@ -6,11 +6,18 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tokensieve_automata::{Alphabet, CharSet, Condition, Ending, Expression, Lazy, StateId};
-
+use tokensieve_regular::Sieve;
 use tokensieve_vocab::Utf8;
 
 use super::starts::{Starts, slot_of};
 use crate::Result;
+
+/// No text of more characters is written out just to be looked at.
+pub(crate) const LONGEST_WRITTEN: u64 = 1 << 16;
+/// The most states that are searched for the ways in which a lexeme may end.
+const MOST_STATES: usize = 256;
+/// The most ways to write one lexeme that are offered.
+const MOST_TEXTS: usize = 16;
 
 /// What a lexeme of text matches.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -195,9 +202,10 @@ impl Lexer {
         for class in alphabet.classes() {
             is_live.push(self.step(cursor, alphabet.sample(class))?.is_some());
         }
-        let ranges = alphabet.ranges_in(0, char::MAX.into());
-        let live = ranges.filter(|(_, _, class)| is_live[class.0 as usize]);
-        let codes = live.flat_map(|(low, high, _)| low.min(128)..=high.min(128));
+        let live =
+            |low, high| alphabet.ranges_in(low, high).filter(|run| is_live[run.2.0 as usize]);
+        let others = live(128, char::MAX.into()).take(1).map(|run| run.0);
+        let codes = live(0, 127).flat_map(|(low, high, _)| low..=high).chain(others);
         Ok(codes.map(|code| Starts::of(slot_of(code))).collect())
     }
 
@@ -243,8 +251,23 @@ impl Lexer {
         }
     }
 
+    /// Includes whatever may directly follow some match, and whether the end of the text may.
+    pub fn all_followers(&mut self) -> Result<(Starts, bool)> {
+        let (mut slots, mut may_end_text) = (Starts::NONE, false);
+        let (cursors, true) = self.reachable(if self.is_guarded { MOST_STATES } else { 0 })? else {
+            return Ok((Starts::ALL, true));
+        };
+        for cursor in cursors {
+            if self.can_end(cursor) {
+                slots |= self.followers(cursor)?;
+                may_end_text |= self.main.may_end_text(cursor.state)?;
+            }
+        }
+        Ok((slots, may_end_text))
+    }
+
     /// The slots of the characters that may directly follow a match that ends at `cursor`.
-    pub fn followers(&mut self, cursor: Cursor) -> Result<Starts> {
+    fn followers(&mut self, cursor: Cursor) -> Result<Starts> {
         let mut slots = Starts::NONE;
         let others = self.alphabets().into_iter().flat_map(|alphabet| {
             first_chars(&alphabet, (128, char::MAX.into())).collect::<Vec<_>>()
@@ -285,16 +308,25 @@ impl Lexer {
         Ok(self.main.shortest(cursor.state)?)
     }
 
-    /// A shortest way to finish that writes something, if there is one.
-    pub fn shortest_but_empty(&mut self, cursor: Cursor) -> Result<Option<String>> {
+    /// The shortest ways to finish that write something, one for each class of first character.
+    /// There are none if they would be very long.
+    pub fn shortest_texts(&mut self, cursor: Cursor) -> Result<Vec<String>> {
         let (alphabet, mut ways) = (self.main.alphabet().clone(), Vec::new());
         for first in alphabet.classes().map(|class| alphabet.sample(class)) {
             if let Some(next) = self.step(cursor, first)? {
                 ways.push((self.distance(next)?, first, next));
             }
         }
-        let best = ways.into_iter().min_by_key(|way| way.0);
-        best.map(|(_, first, next)| Ok(format!("{first}{}", self.shortest(next)?))).transpose()
+        let least = ways.iter().map(|way| way.0).min().filter(|&least| least < LONGEST_WRITTEN);
+        let ways = ways.into_iter().filter(|way| Some(way.0) == least).take(MOST_TEXTS);
+        ways.map(|(_, first, next)| Ok(format!("{first}{}", self.shortest(next)?))).collect()
+    }
+
+    /// The mask of all the tokens that stay inside from `cursor`, if a sieve can find them.
+    pub fn sweep(&mut self, cursor: Cursor, sieve: &Sieve) -> Result<Option<Vec<u32>>> {
+        let is_broad = self.main.expression().outline().is_broad;
+        let sweep = || sieve.sweep_pattern(&mut self.main, cursor.state, Utf8::default());
+        Ok((is_broad && cursor.pace == Pace::Free).then(sweep).transpose()?)
     }
 
     /// A cursor that treats every text of at most `chars` characters as `cursor` does. With

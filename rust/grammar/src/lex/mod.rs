@@ -8,11 +8,11 @@ mod starts;
 
 use std::sync::Arc;
 
-pub(crate) use lexer::{Cursor, Lexer, Pace, Spec, first_chars};
+pub(crate) use lexer::{Cursor, LONGEST_WRITTEN, Lexer, Pace, Spec, first_chars};
 use lexer::{Demand, Verdict};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-pub(crate) use starts::{MARK_SLOT, Starts, slot_of};
+pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
 use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_regular::Closing;
@@ -87,6 +87,7 @@ pub(crate) struct Lexicon {
     /// Past ASCII, the characters that some lexer tells from the one before.
     edges: Option<Arc<[char]>>,
     pub has_caps: bool,
+    pub has_guards: bool,
     pub has_tokens: bool,
 }
 
@@ -105,6 +106,7 @@ impl Lexicon {
             contexts: FxHashMap::default(),
             edges: None,
             has_caps: false,
+            has_guards: false,
             has_tokens: false,
         }
     }
@@ -125,6 +127,7 @@ impl Lexicon {
                 if lexer.looks_behind {
                     self.looking_behind.push(LexemeId::at(self.lexemes.len()));
                 }
+                self.has_guards |= lexer.is_guarded;
                 self.has_caps |= lexer.cap.is_some();
                 lexeme.lexer = Some(Box::new(lexer));
             }
@@ -204,6 +207,16 @@ impl Lexicon {
         }
         guards.truncate(kept);
         Ok(true)
+    }
+
+    /// What each kind of character leaves of `guards`. Guards that agree here pass the same texts.
+    pub fn outcomes(&mut self, guards: &Guards) -> Result<Vec<Option<GuardsId>>> {
+        let chars = ('\0'..='\x7F').chain(self.samples((128, char::MAX.into())));
+        let outcome = |char| {
+            let mut left = guards.clone();
+            Ok(self.pass(&mut left, char)?.then(|| self.store(left)))
+        };
+        chars.map(outcome).collect()
     }
 
     /// Returns whether the end of the text meets `guards`.

@@ -2,8 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
-/// A set of slots. Each ASCII character has its own, except that slot 0 also stands for every other
-/// character, and slot 1 for the terminals that are not text. So a set can only rule things out.
+/// A set of slots. Slot 0 is for all characters past ASCII. Slot 1 is for U+0000, U+0001 and the
+/// terminals that are not text. Every other character has its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Starts(u128);
 
@@ -14,7 +14,13 @@ pub(crate) const MARK_SLOT: u8 = 1;
 #[inline]
 pub(crate) fn slot_of(code: impl Into<u32>) -> u8 {
     let code = code.into();
-    if code < 128 { code as u8 } else { 0 }
+    if code < 128 { (code as u8).max(MARK_SLOT) } else { 0 }
+}
+
+/// The character of a slot that has only one.
+#[inline]
+pub(crate) fn only_char(slot: u8) -> Option<char> {
+    (slot > MARK_SLOT).then_some(slot.into())
 }
 
 impl Starts {

@@ -58,6 +58,7 @@ pub(crate) struct Cache {
     pub fronts: Table<FrontId, Box<[GroupId]>, Starts>,
     roots: FxHashMap<(Utf8, Option<char>), GroupId>,
     filters: FxHashMap<(GroupId, GuardsId), GroupId>,
+    alike_filters: FxHashMap<(GroupId, Vec<Option<GuardsId>>), GroupId>,
     pub splits: FxHashMap<Entry, Split>,
     starts: FxHashMap<(GroupId, LexemeId), Option<(Entry, Passage)>>,
     passages: FxHashMap<(FrontId, SymbolId), Passage>,
@@ -78,6 +79,7 @@ impl Cache {
             fronts,
             roots: FxHashMap::default(),
             filters: FxHashMap::default(),
+            alike_filters: FxHashMap::default(),
             splits: FxHashMap::default(),
             starts: FxHashMap::default(),
             passages: FxHashMap::default(),
@@ -174,12 +176,20 @@ impl Masker<'_> {
         if let Some(&known) = self.cache.filters.get(&key) {
             return Ok(known);
         }
-        let whole = self.cache.groups.key(group);
-        let part = scan::filter(lexicon, &guards, whole, self.tables.text())?;
-        let part = if part.pieces == whole.pieces {
-            self.cache.group(part)
-        } else {
-            self.cache.new_group(part)
+        // Many lexemes ask the same of what follows them, such as that it is no letter.
+        let alike = (group, lexicon.outcomes(&guards)?);
+        let part = match self.cache.alike_filters.get(&alike) {
+            Some(&known) => known,
+            None => {
+                let whole = self.cache.groups.key(group);
+                let part = scan::filter(lexicon, &guards, whole, self.tables.text())?;
+                let is_shared = part.pieces == whole.pieces;
+                let part =
+                    if is_shared { self.cache.group(part) } else { self.cache.new_group(part) };
+                self.cache.memory += size_of_val(&alike.1[..]);
+                self.cache.alike_filters.insert(alike, part);
+                part
+            }
         };
         self.cache.filters.insert(key, part);
         Ok(part)

@@ -13,22 +13,25 @@ use crate::lex::{Starts, slot_of};
 /// except that its last character may be unfinished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Piece {
-    /// The token, under the slot of the first byte, under the mark of doubt.
+    /// The token, under the mark of doubt.
     tag: u32,
+    /// The first four bytes, highest first and padded with zeros.
+    head: u32,
     pub at: u32,
     pub end: u32,
 }
 
-const SLOT_SHIFT: u32 = 24;
 const DOUBT: u32 = 1 << 31;
 
-/// Distinct pieces, by slot. Cloning is O(1).
+/// Distinct pieces, in the order of their heads. Cloning is O(1).
 #[derive(Clone, Debug)]
 pub(crate) struct Pieces(Arc<Sorted>);
 
 #[derive(Debug)]
 struct Sorted {
     pieces: Box<[Piece]>,
+    /// Each slot that has pieces, and where they are.
+    buckets: Box<[(u8, Range<u32>)]>,
     starts: Starts,
     hash: u64,
 }
@@ -63,24 +66,37 @@ pub(crate) struct Chars<'t> {
 
 impl Piece {
     pub fn new(token: TokenId, range: Range<u32>, text: &[u8]) -> Self {
-        Self { tag: token.0, at: 0, end: range.end }.from(range.start as usize, text)
+        Self { tag: token.0, head: 0, at: 0, end: range.end }.from(range.start as usize, text)
     }
 
     /// The part from `at` on.
     #[inline]
     pub fn from(self, at: usize, text: &[u8]) -> Self {
-        let slot = u32::from(slot_of(text[at])) << SLOT_SHIFT;
-        Self { tag: self.token().0 | slot | (self.tag & DOUBT), at: at as u32, ..self }
+        let bytes = text[at..self.end as usize].iter().zip([24, 16, 8, 0]);
+        let head = bytes.fold(0, |head, (&byte, shift)| head | u32::from(byte) << shift);
+        Self { head, at: at as u32, ..self }
     }
 
     #[inline]
     pub fn token(self) -> TokenId {
-        TokenId(self.tag & ((1 << SLOT_SHIFT) - 1))
+        TokenId(self.tag & !DOUBT)
     }
 
     #[inline]
     pub fn slot(self) -> u8 {
-        ((self.tag & !DOUBT) >> SLOT_SHIFT) as u8
+        slot_of(self.head >> 24)
+    }
+
+    /// The rest of `later`, which are sorted, past those known to share its first `bytes` bytes.
+    #[inline]
+    pub fn skip_alike(self, bytes: usize, later: &[Self]) -> &[Self] {
+        let Some(shift) = 32usize.checked_sub(8 * bytes) else { return later };
+        let is_alike = |other: &Self| other.head >> shift == self.head >> shift;
+        // A zero byte may be padding.
+        if (self.head >> shift) as u8 == 0 || !later.first().is_some_and(is_alike) {
+            return later;
+        }
+        &later[later.partition_point(is_alike)..]
     }
 
     /// Whether only reading the whole token can tell if a guard lets its last character finish.
@@ -106,8 +122,19 @@ impl Hash for Piece {
 }
 
 impl Chars<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Next {
+        match self.text.get(self.at) {
+            Some(&byte) if byte.is_ascii() => {
+                self.at += 1;
+                Next::Char(byte.into())
+            }
+            None if self.partial.is_boundary() => Next::End,
+            _ => self.decode(),
+        }
+    }
+
+    fn decode(&mut self) -> Next {
         while let Some(&byte) = self.text.get(self.at) {
             self.at += 1;
             match self.partial.push(byte) {
@@ -119,7 +146,7 @@ impl Chars<'_> {
                 Utf8Step::Invalid => unreachable!("a piece is UTF-8"),
             }
         }
-        if self.partial.is_boundary() { Next::End } else { Next::Unfinished(self.partial) }
+        Next::Unfinished(self.partial)
     }
 
     /// The slot of what comes next, unless nothing does.
@@ -132,14 +159,17 @@ impl Chars<'_> {
 impl Pieces {
     pub fn new(mut pieces: Vec<Piece>) -> Self {
         pieces.sort_by_key(|piece| {
-            (u64::from(piece.slot()) << 33)
-                | (u64::from(piece.at) << 1)
-                | u64::from(piece.is_doubtful())
+            u64::from(piece.head) << 32 | u64::from(piece.at << 1 | u32::from(piece.is_doubtful()))
         });
         pieces.dedup_by_key(|piece| piece.at);
-        let starts = pieces.iter().map(|piece| Starts::of(piece.slot())).collect();
+        let runs = pieces.chunk_by(|a, b| a.slot() == b.slot()).scan(0, |end, run| {
+            let start = std::mem::replace(end, *end + run.len() as u32);
+            Some((run[0].slot(), start..*end))
+        });
+        let buckets: Box<[_]> = runs.collect();
+        let starts = buckets.iter().map(|bucket| Starts::of(bucket.0)).collect();
         let hash = FxBuildHasher.hash_one(&pieces);
-        Self(Arc::new(Sorted { pieces: pieces.into(), starts, hash }))
+        Self(Arc::new(Sorted { pieces: pieces.into(), buckets, starts, hash }))
     }
 
     pub fn len(&self) -> usize {
@@ -174,12 +204,15 @@ impl Group {
 
     /// Each slot with its pieces.
     pub fn buckets(&self) -> impl Iterator<Item = (u8, &[Piece])> {
-        let mut rest = &self.pieces.0.pieces[..];
-        let buckets = std::iter::from_fn(move || {
-            let slot = rest.first()?.slot();
-            let bucket = rest.split_off(..rest.partition_point(|piece| piece.slot() == slot))?;
-            Some((slot, bucket))
-        });
-        buckets.filter(|bucket| self.slots.has(bucket.0))
+        let Sorted { pieces, buckets, .. } = &*self.pieces.0;
+        let own = buckets.iter().filter(|bucket| self.slots.has(bucket.0));
+        own.map(|(slot, range)| (*slot, &pieces[range.start as usize..range.end as usize]))
+    }
+
+    /// How many of its pieces are in `slots`, unless it lacks some that are.
+    pub fn share(&self, slots: Starts) -> Option<usize> {
+        let own = self.buckets().filter(|bucket| slots.has(bucket.0));
+        (self.slots & slots == self.pieces.0.starts & slots)
+            .then(|| own.map(|bucket| bucket.1.len()).sum())
     }
 }

@@ -3,13 +3,19 @@
 use std::collections::BTreeMap;
 
 use tokensieve_json::JsonState;
-use tokensieve_vocab::{TokenId, TokenSet, Utf8};
+use tokensieve_vocab::{TokenId, TokenSet, Utf8, allows};
 
+use super::moves::Moves;
 use super::pieces::{Chars, Group, Next, Piece, Pieces};
 use super::tables::GrammarTables;
 use crate::Result;
-use crate::lex::{Cursor, Guards, LexemeId, Lexer, Lexicon, Starts};
+use crate::lex::{Cursor, Guards, LexemeId, Lexer, Lexicon, Starts, only_char};
 use crate::parse::Column;
+
+/// With more pieces to read than this, a sieve finds those inside faster.
+const SWEPT_PIECES: usize = 2000;
+/// With no more than this, reading each is faster than asking which may start.
+const FEW_PIECES: usize = 32;
 
 /// How a lexeme divides a group.
 #[derive(Default)]
@@ -52,59 +58,72 @@ pub(crate) fn read(
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Reading> {
+    let is_large =
+        tables.is_whole(group) && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_PIECES);
+    let swept = if is_large { lexer.sweep(cursor, &tables.sieve)? } else { None };
     let (mut inside, mut doubtful) = (Vec::new(), Vec::new());
-    let exits = walk(lexer, cursor, follow, group, tables, |piece, _| {
+    let known = swept.as_deref().unwrap_or_default();
+    let exits = walk(lexer, cursor, follow, group, known, tables, |piece, _| {
         if piece.is_doubtful() { &mut doubtful } else { &mut inside }.push(piece.token());
     })?;
-    Ok(Reading { inside: TokenSet::from_ids(inside, tables.vocab().words()), doubtful, exits })
+    let inside = swept
+        .map_or_else(|| TokenSet::from_ids(inside, tables.vocab().words()), TokenSet::from_words);
+    Ok(Reading { inside, doubtful, exits })
 }
 
-/// Shows `stays` each piece that stays inside, and returns the exits of the others.
+/// Shows `stays` each piece that stays inside, and returns the exits of the others. It skips the
+/// tokens of the mask `known`.
 #[inline]
 pub(crate) fn walk(
     lexer: &mut Lexer,
     start: Cursor,
     follow: Starts,
     group: &Group,
+    known: &[u32],
     tables: &GrammarTables,
     mut stays: impl FnMut(Piece, Ending),
 ) -> Result<Vec<Exit>> {
-    let (text, mut exits) = (tables.text(), Vec::new());
-    for (slot, bucket) in group.buckets() {
-        if slot != 0 && lexer.step(start, slot.into())?.is_none() {
-            continue;
-        }
-        for &piece in bucket {
-            let (mut chars, mut cursor) = (piece.chars(group.lead, text), start);
+    let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Vec::new());
+    let live = if group.pieces.len() > FEW_PIECES { lexer.next_slots(start)? } else { Starts::ALL };
+    let mut moves = Moves::new(lexer);
+    let start = moves.row(start);
+    for (_, mut bucket) in group.buckets().filter(|bucket| live.has(bucket.0)) {
+        while let Some(&piece) = bucket.split_off_first() {
+            if allows(known, piece.token()) {
+                continue;
+            }
+            let (mut chars, mut row) = (piece.chars(group.lead, text), start);
             let (known_exits, mut column) = (exits.len(), Column::default());
             let unfinished = loop {
                 match chars.next() {
                     Next::End => break Some(Utf8::default()),
                     Next::Unfinished(partial) => {
-                        break lexer.takes_any(cursor, partial)?.then_some(partial);
+                        break moves
+                            .lexer
+                            .takes_any(moves.cursor(row), partial)?
+                            .then_some(partial);
                     }
                     Next::Char(last) => {
-                        let Some(next) = lexer.step(cursor, last)? else { break None };
-                        cursor = next;
-                        if let Some(tab_width) = lexer.tab_width {
+                        let Some(next) = moves.step(row, last)? else {
+                            if exits.len() == known_exits {
+                                bucket = piece.skip_alike(chars.at - piece.at as usize, bucket);
+                            }
+                            break None;
+                        };
+                        row = next;
+                        if let Some(tab_width) = tab_width {
                             column = column.push(last.into(), tab_width);
                         }
-                        if lexer.can_end(cursor)
-                            && chars.peek().is_some_and(|next| follow.has(next))
-                        {
-                            exits.push(Exit {
-                                piece: piece.from(chars.at, text),
-                                last,
-                                cursor,
-                                column,
-                            });
+                        if row.can_end() && chars.peek().is_some_and(|next| follow.has(next)) {
+                            let (piece, cursor) = (piece.from(chars.at, text), moves.cursor(row));
+                            exits.push(Exit { piece, last, cursor, column });
                         }
                     }
                 }
             };
             if let Some(unfinished) = unfinished {
                 exits.truncate(known_exits);
-                stays(piece, Ending { cursor, unfinished });
+                stays(piece, Ending { cursor: moves.cursor(row), unfinished });
             }
         }
     }
@@ -115,13 +134,25 @@ impl Reading {
     /// Keeps the exits that the lexeme's guards allow.
     pub fn finish(self, lexicon: &mut Lexicon, lexeme: LexemeId, text: &[u8]) -> Result<Scan> {
         let mut exits = Exits::default();
+        let is_guarded = lexicon.lexer(lexeme).is_guarded;
+        // The ASCII characters that are known to meet the guards of the latest cursor.
+        let mut free = (None, Starts::NONE);
         for Exit { piece, last, cursor, column } in self.exits {
-            let is_guarded = lexicon.lexer(lexeme).is_guarded;
-            let guards =
-                if is_guarded { lexicon.guards_after(lexeme, cursor) } else { Guards::new() };
-            if let Some(piece) =
-                guarded(lexicon, guards, piece, piece.chars(Utf8::default(), text))?
-            {
+            let (slot, mut kept) = (piece.slot(), Some(piece));
+            if is_guarded && !(free.0 == Some(cursor) && free.1.has(slot)) {
+                let guards = lexicon.guards_after(lexeme, cursor);
+                let mut pending = guards.clone();
+                if let Some(next) = only_char(slot)
+                    && lexicon.pass(&mut pending, next)?
+                    && pending.is_empty()
+                {
+                    let known = if free.0 == Some(cursor) { free.1 } else { Starts::NONE };
+                    free = (Some(cursor), known | Starts::of(slot));
+                } else {
+                    kept = guarded(lexicon, guards, piece, piece.chars(Utf8::default(), text))?;
+                }
+            }
+            if let Some(piece) = kept {
                 exits.add(column, lexicon.representative(Some(last))?, piece);
             }
         }
@@ -189,7 +220,9 @@ pub(crate) fn filter(
     let (mut slots, mut kept, mut is_changed) = (Starts::NONE, Vec::new(), false);
     for (slot, bucket) in group.buckets() {
         let mut pending = guards.clone();
-        if slot != 0 && !lexicon.pass(&mut pending, slot.into())? {
+        if let Some(first) = only_char(slot)
+            && !lexicon.pass(&mut pending, first)?
+        {
             continue;
         }
         slots |= Starts::of(slot);
@@ -225,7 +258,7 @@ pub(crate) fn walk_value(
     mut stays: impl FnMut(Piece, &JsonState) -> Result<()>,
 ) -> Result<Vec<(Piece, char)>> {
     let mut exits = Vec::new();
-    for &piece in group.buckets().filter(|bucket| bucket.0 != 0).flat_map(|bucket| bucket.1) {
+    for &piece in group.buckets().flat_map(|bucket| bucket.1) {
         let bytes = &text[piece.at as usize..piece.end as usize];
         match start.read(bytes)? {
             Some(end) => stays(piece, &end)?,

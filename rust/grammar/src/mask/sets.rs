@@ -1,6 +1,8 @@
 //! Sets of tokens, each stored once.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokensieve_vocab::{TokenId, TokenSet};
 
 use crate::table::{Table, distinct, ids};
@@ -21,18 +23,30 @@ pub(crate) struct Found {
 pub(crate) struct Sets {
     table: Table<SetId, TokenSet>,
     unions: FxHashMap<Vec<SetId>, SetId>,
+    /// How often masks have needed each union that is not stored, by its hash.
+    sightings: Vec<u8>,
     words: usize,
     pub memory: usize,
 }
 
 /// Up to this many tokens are joined as a list.
 const MOST_SORTED: usize = 250;
+/// A whole mask is stored once it has been needed this often, while the sets hold less than this.
+const SIGHTINGS: u8 = 4;
+const MOST_RECURRING_BYTES: usize = 48 << 20;
+const SIGHTING_SLOTS: usize = 1 << 14;
 
 impl Sets {
     pub fn new(words: usize) -> Self {
         let mut table = Table::default();
         table.add(TokenSet::default(), ());
-        Self { table, unions: FxHashMap::default(), words, memory: 0 }
+        Self {
+            table,
+            unions: FxHashMap::default(),
+            sightings: vec![0; SIGHTING_SLOTS],
+            words,
+            memory: 0,
+        }
     }
 
     #[inline]
@@ -84,11 +98,28 @@ impl Sets {
         id
     }
 
+    /// The union of `ids`, if so many masks have needed it that storing it pays.
+    #[inline]
+    fn recurring(&mut self, ids: &[SetId]) -> Option<SetId> {
+        if let Some(&known) = self.unions.get(ids) {
+            return Some(known);
+        }
+        let sightings = &mut self.sightings[FxBuildHasher.hash_one(ids) as usize % SIGHTING_SLOTS];
+        *sightings = (*sightings + 1) % SIGHTINGS;
+        (*sightings == 0 && self.memory < MOST_RECURRING_BYTES).then(|| self.union(ids.to_vec()))
+    }
+
     /// Adds the sets `ids` to `mask`, or with `is_stale` overwrites it with them.
     #[inline]
-    pub fn write(&self, ids: &mut Vec<SetId>, is_stale: bool, mask: &mut [u32]) {
+    pub fn write(&mut self, ids: &mut Vec<SetId>, is_stale: bool, mask: &mut [u32]) {
+        ids.retain(|&id| id != SetId::default());
         ids.sort_unstable();
         ids.dedup();
+        if ids.len() > 1
+            && let Some(union) = self.recurring(ids)
+        {
+            ids.splice(.., [union]);
+        }
         let largest = ids.iter().copied().max_by_key(|&id| self.get(id).len()).filter(|_| is_stale);
         if is_stale {
             self.get(largest.unwrap_or_default()).write_to(mask);

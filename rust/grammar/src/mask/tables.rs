@@ -7,7 +7,7 @@ use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::{TokenId, Trie, Utf8, Vocabulary};
 
-use super::pieces::{Piece, Pieces};
+use super::pieces::{Group, Piece, Pieces};
 
 /// A vocabulary, ready for grammars.
 pub struct GrammarTables {
@@ -60,6 +60,11 @@ impl GrammarTables {
             lead.read(&bytes[piece.at as usize..piece.end as usize], |_| ()).is_some()
         };
         Pieces::new(others.iter().copied().filter(fits).collect())
+    }
+
+    /// Returns whether the pieces of `group`, its slots aside, are all the tokens.
+    pub(crate) fn is_whole(&self, group: &Group) -> bool {
+        group.lead.is_boundary() && group.pieces == self.texts().whole
     }
 
     fn texts(&self) -> &Texts {

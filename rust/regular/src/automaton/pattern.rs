@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use tokensieve_automata::{Alphabet, CharSet, Class, Lazy, StateId};
-use tokensieve_vocab::{TokenSet, Utf8Step};
+use tokensieve_vocab::{TokenSet, Utf8, Utf8Step};
 
 use super::{Automaton, MOST_MISSING, RegularState};
 use crate::{Recognizer, Result, Sieve};
@@ -125,6 +125,23 @@ impl Recognizer for Stepper<'_> {
     }
 }
 
+impl Sieve {
+    /// The mask of the text tokens that `lazy` reads from `state`, with `partial` under way.
+    pub fn sweep_pattern(
+        &self,
+        lazy: &mut Lazy,
+        state: StateId,
+        partial: Utf8,
+    ) -> std::result::Result<Vec<u32>, tokensieve_automata::Error> {
+        let mut stepper = Stepper { lazy, failure: None };
+        let words = match partial.is_boundary() {
+            true => self.sweep(&mut stepper, state, self.vocab().text_mask()),
+            false => self.sweep_within_char(&mut stepper, state, partial),
+        };
+        stepper.failure.map_or(Ok(words), Err)
+    }
+}
+
 impl Automaton for Pattern {
     fn start(&self) -> RegularState {
         RegularState::at(self.start.0)
@@ -143,12 +160,8 @@ impl Automaton for Pattern {
     }
 
     fn tokens(&mut self, state: RegularState, sieve: &Sieve) -> Result<TokenSet> {
-        let mut stepper = Stepper { lazy: &mut self.lazy, failure: None };
-        let words = match state.partial.is_boundary() {
-            true => sieve.sweep(&mut stepper, StateId(state.node), sieve.vocab().text_mask()),
-            false => sieve.sweep_within_char(&mut stepper, StateId(state.node), state.partial),
-        };
-        stepper.failure.map_or(Ok(TokenSet::from_words(words)), |error| Err(error.into()))
+        let words = sieve.sweep_pattern(&mut self.lazy, StateId(state.node), state.partial)?;
+        Ok(TokenSet::from_words(words))
     }
 
     fn representative(&mut self, state: RegularState) -> RegularState {

@@ -1,0 +1,75 @@
+//! A lexer's moves on ASCII as a dense table, filled as one scan meets them.
+
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::lex::{Cursor, Lexer};
+
+const WIDTH: usize = 128;
+const UNKNOWN: Row = Row(u32::MAX);
+const DEAD: Row = Row(u32::MAX - 1);
+
+/// A cursor, as the offset of its moves plus one if the lexeme can end there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Row(u32);
+
+pub(crate) struct Moves<'l> {
+    pub lexer: &'l mut Lexer,
+    cells: Vec<Row>,
+    cursors: Vec<Cursor>,
+    rows: FxHashMap<Cursor, Row>,
+}
+
+impl Row {
+    #[inline]
+    pub fn can_end(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+impl<'l> Moves<'l> {
+    pub fn new(lexer: &'l mut Lexer) -> Self {
+        Self { lexer, cells: Vec::new(), cursors: Vec::new(), rows: FxHashMap::default() }
+    }
+
+    pub fn row(&mut self, cursor: Cursor) -> Row {
+        *self.rows.entry(cursor).or_insert_with(|| {
+            let row = Row(self.cells.len() as u32 | u32::from(self.lexer.can_end(cursor)));
+            self.cells.resize(self.cells.len() + WIDTH, UNKNOWN);
+            self.cursors.push(cursor);
+            row
+        })
+    }
+
+    #[inline]
+    pub fn cursor(&self, row: Row) -> Cursor {
+        self.cursors[row.0 as usize / WIDTH]
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self, row: Row, char: char) -> Result<Option<Row>> {
+        let known = if char.is_ascii() {
+            self.cells[(row.0 & !1) as usize + char as usize]
+        } else {
+            UNKNOWN
+        };
+        match known {
+            DEAD => Ok(None),
+            UNKNOWN => self.ask(row, char),
+            next => Ok(Some(next)),
+        }
+    }
+
+    #[inline(never)]
+    fn ask(&mut self, row: Row, char: char) -> Result<Option<Row>> {
+        let cursor = self.cursor(row);
+        let next = self
+            .lexer
+            .step(cursor, char)?
+            .map(|next| if next == cursor { row } else { self.row(next) });
+        if char.is_ascii() {
+            self.cells[(row.0 & !1) as usize + char as usize] = next.unwrap_or(DEAD);
+        }
+        Ok(next)
+    }
+}

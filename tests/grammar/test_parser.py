@@ -1,0 +1,158 @@
+"""What the general parser promises: any recursion, guards, indentation and limits."""
+
+import inspect
+import random
+import shlex
+import sqlite3
+import string
+import textwrap
+
+import models
+import pytest
+from rich_constraints import CONSTRAINTS, PYTHON_LARK, seamy_vocab
+from walking import admits, vocabulary, walks
+
+import tokensieve as ts
+
+
+@pytest.mark.parametrize(
+    ("rules", "text"),
+    [
+        ('start: start "+" "1" | "1"', "1+" * 50_000 + "1"),
+        ('start: "1" "+" start | "1"', "1+" * 50_000 + "1"),
+        ('start: "1" more\nmore: "+" start |', "1+" * 50_000 + "1"),
+        ('start: "(" start ")" | "x"', "(" * 50_000 + "x" + ")" * 50_000),
+        ('start: start start | "(" start ")" | start |', "(()())" * 20),
+    ],
+    ids=["left", "right", "mutual", "nested", "cyclic"],
+)
+def test_recursion_of_every_kind(rules, text, byte_vocab):
+    # Ignoring something keeps the rules from becoming one lexeme.
+    matcher = ts.compile(ts.Lark(rules + '\n%ignore " "'), byte_vocab).matcher(max_tokens=200_000)
+    assert matcher.advance_text(text[:-1])
+    assert not matcher.is_complete
+    assert ord(text[-1]) in matcher.allowed_tokens()
+    assert matcher.advance_text(text[-1])
+    assert matcher.is_complete
+
+
+def test_rules_that_are_regular_together_keep_their_language():
+    no_aba = ts.Gbnf("""
+        root ::= [^a] root | "a" one | ""
+        one ::= [^ab] root | "a" one | "b" two | ""
+        two ::= [^a] root | ""
+    """)
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("aabx", k=rng.randrange(9))) for _ in range(300)]
+    assert [no_aba.matches(text) for text in texts] == ["aba" not in text for text in texts]
+
+
+def test_too_much_ambiguity_fails_one_step_and_changes_nothing(byte_vocab):
+    grammar = ts.Lark('start: start start start | start start | "a"\n%ignore " "')
+    matcher = ts.compile(grammar, byte_vocab).matcher()
+    assert matcher.advance_text("a")
+    with pytest.raises(ts.StepLimitError, match="too ambiguous"):
+        matcher.advance_text("a" * 100_000)
+    assert matcher.allowed_tokens().tolist() == [ord(" "), ord("a"), 256]
+
+
+def test_forced_bytes_run_across_terminals_and_rules(byte_vocab):
+    grammar = ts.Gbnf('root ::= "é(" root ")" | "é[" [0-9]+ "]" end\nend ::= " €" | " ₽"')
+    matcher = ts.compile(grammar, byte_vocab).matcher()
+    assert matcher.forced_bytes() == "é".encode()
+    assert matcher.advance_text("é(é[1]")
+    assert matcher.forced_bytes() == " €".encode()[:-1]
+    assert matcher.advance_text(" €")
+    assert matcher.forced_bytes() == b")"
+
+
+@pytest.mark.parametrize(
+    ("grammar", "accepted", "refused"),
+    [
+        ('start: /if\\b/ /[a-z]+/\n%ignore " "', ["if x"], ["ifx"]),
+        ('start: /[a-z]+/ /\\bin/\n%ignore " "', ["a in"], ["ain"]),
+        ('start: /a(?!bc)/ /b+/ "c"?', ["ab", "abbc"], ["abc"]),
+        ('start: "<" /.+?(?=>>)/ ">>" ">"?', ["<a>b>>", "<a>>>"], ["<a>>b>>"]),
+        ('start: /a/ "b"\n%ignore /#[^\\n]*/\n%ignore "\\n"', ["a#\nb"], ["a#b"]),
+    ],
+)
+def test_terminals_see_the_text_around_them(grammar, accepted, refused, byte_vocab):
+    index = ts.compile(ts.Lark(grammar), byte_vocab)
+    assert [text for text in accepted + refused if admits(index, text.encode())] == accepted
+
+
+@pytest.mark.parametrize(
+    ("grammar", "prefix", "byte"),
+    [
+        # A comment runs to a line's end, which may not come here.
+        ('start: "a" /\\w/ "\\n"\n%ignore /#[^\\n\\x00]*/', "a", "#"),
+        # What is ignored only before a letter cannot come last.
+        ('start: "a"+\n%ignore /-(?=a)/\n%ignore " "', "a-", " "),
+        # Without "1", the name could only be the keyword.
+        ('start: /(?!in\\b)[a-z]{2}\\b/ "."', "i", "n"),
+    ],
+)
+def test_a_guard_leads_into_no_dead_end(grammar, prefix, byte, byte_vocab):
+    matcher = ts.compile(ts.Lark(grammar), byte_vocab).matcher()
+    assert matcher.advance_text(prefix)
+    assert ord(byte) not in matcher.allowed_tokens()
+    assert len(matcher.allowed_tokens())
+
+
+@pytest.mark.parametrize(
+    ("grammar", "options", "reason"),
+    [
+        ("start: W W\nW: /[a-z]+/", {"lexer": "greedy"}, "W cannot be separated from W"),
+        ('start: "a" | Y start\nY: /b[ac]*/', {"lexer": "greedy"}, "Y cannot be separated"),
+        ('start: Y "aa"\nY: /b(?!a)/', {}, "Y cannot be separated"),
+        ('start: "x" /(?<=xx)y/', {}, "only one character before"),
+        ('start: "(" rest\nrest: ")" _NEWLINE\n_NEWLINE: /\\n+/', {"indent": True}, "bracket"),
+        ('start: "a" loop\nloop: "b" loop', {}, "`loop` can never finish"),
+    ],
+)
+def test_what_cannot_be_enforced_is_refused_with_its_place(grammar, options, reason):
+    with pytest.raises(ts.ConstraintError, match=rf"{reason}.*\(line \d"):
+        ts.Lark(grammar, **options)
+
+
+def test_a_rule_that_never_finishes_is_reported_and_never_entered(byte_vocab):
+    grammar = ts.Lark('start: "a" | "b" loop\nloop: "c" loop')
+    assert grammar.warnings == ["the rule `loop` can never finish, so it is never used"]
+    assert ts.compile(grammar, byte_vocab).matcher().allowed_tokens().tolist() == [ord("a")]
+
+
+@pytest.mark.parametrize("name", ["indentation", "greedy-indentation"])
+def test_indentation(name):
+    accepted = [
+        "a:\n b\n c:\n    d\ne\n",
+        "a:\n\tb\n        c\n",
+        "a (\nb\n    c)\n",
+        "a:\n\n #\n b\n",
+    ]
+    refused = ["a:\nb\n", "a\n b\n", "a:\n  b\n c\n", "a:\n b", "a:\n b #\n  c\n"]
+    index = ts.compile(CONSTRAINTS[name](), seamy_vocab())
+    assert [text for text in accepted + refused if admits(index, text.encode())] == accepted
+
+
+def test_larks_python_grammar_follows_real_files():
+    tokenizer = models.tokenizer(models.SMOLLM)
+    grammar = ts.Lark(PYTHON_LARK, start="file_input", indent=True)
+    index = ts.compile(grammar, ts.Vocabulary.from_tokenizer(tokenizer))
+    for source in map(inspect.getsource, [shlex, textwrap]):
+        assert admits(index, tokenizer.encode(source))
+        for old, new in [
+            ("):\n", ")\n"),
+            ("\n        self.", "\n         self."),
+            ("(self", "((self"),
+        ]:
+            assert not admits(index, tokenizer.encode(new.join(source.rsplit(old, 1))))
+
+
+def test_budgets_close_grammars_whose_terminals_look_ahead():
+    connection = sqlite3.connect(":memory:")
+    connection.execute("CREATE TABLE t (a)")
+    sql = ts.grammars.sql(connection)
+    connection.close()
+    vocab = vocabulary([*string.ascii_letters, *"1 .,()*+#\\\n:", "SELECT ", " IN", " FROM t"])
+    for grammar in [sql, ts.grammars.python()]:
+        assert all(map(grammar.matches, walks(grammar, vocab, 150, 20)))
