@@ -3,21 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import grammars, where
-from ._constraints import (
-    Choice,
-    Constraint,
-    Gbnf,
-    JsonSchema,
-    Lark,
-    Regex,
-    StructuralTag,
-    Text,
-    Token,
-    ToolCall,
-    Tools,
-    compile,
-)
+from ._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token, compile
 from ._errors import (
     BudgetError,
     CapabilityError,
@@ -91,6 +77,7 @@ __all__ = [
     "grammars",
     "kl_bound",
     "potential",
+    "potentials",
     "program",
     "sample",
     "smc",
@@ -101,6 +88,7 @@ __all__ = [
 
 # These are imported on first use, since they bring NumPy or torch with them.
 _LAZY = {
+    "_constraints.calls": "StructuralTag ToolCall Tools",
     "_decoding": "Classification Delta Generation classify generate generate_many stream",
     "_integrations.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
@@ -111,6 +99,9 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from . import grammars, potentials, where
+    from . import lmql as lmql
+    from ._constraints.calls import StructuralTag, ToolCall, Tools
     from ._decoding.classify import Classification, classify
     from ._decoding.generate import generate, generate_many
     from ._decoding.row import Generation
@@ -119,23 +110,24 @@ if TYPE_CHECKING:
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
-    from ._programs import (
-        Decoder,
-        Event,
-        Program,
-        Prompt,
-        Result,
-        argmax,
-        beam,
-        program,
-        sample,
-        smc,
-    )
+    from ._programs.beam import beam
+    from ._programs.decoder import Decoder
+    from ._programs.paths import argmax, sample
+    from ._programs.program import Program, program
+    from ._programs.prompt import Prompt
+    from ._programs.requests import Event
+    from ._programs.result import Result
+    from ._programs.smc import smc
     from ._remote import OpenAIModel
-    from ._steering import Posterior, Potential, asteer, check, kl_bound, potential, steer
+    from ._steering.bound import kl_bound
+    from ._steering.posterior import Posterior
+    from ._steering.potential import Potential, check, potential
+    from ._steering.steer import asteer, steer
 else:
 
     def __getattr__(name: str) -> object:
+        if name in ("grammars", "lmql", "potentials", "where"):
+            return importlib.import_module(f".{name}", __name__)
         for module, names in _LAZY.items():
             if name in names.split():
                 globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
