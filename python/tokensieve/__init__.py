@@ -55,6 +55,7 @@ __all__ = [
     "generate_many",
     "kl_bound",
     "potential",
+    "potentials",
     "steer",
     "stream",
 ]
@@ -69,6 +70,7 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from . import potentials
     from ._decoding import (
         Classification,
         Delta,
@@ -86,6 +88,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "potentials":
+            return importlib.import_module(".potentials", __name__)
         for module, names in _LAZY.items():
             if name in names.split():
                 globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)

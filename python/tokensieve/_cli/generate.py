@@ -12,6 +12,7 @@ from .._decoding.stream import deltas
 from .._errors import BudgetError
 from .._models import Sampling
 from . import constraint as constraint_options
+from . import particles
 from .console import UsageError, note, progress, result
 from .prompts import PromptFile
 
@@ -54,11 +55,17 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("sampling")
     group.add_argument(
-        "--temperature", metavar="T", type=float, default=0.0, help="0, the default, is greedy"
+        "--temperature", metavar="T", type=float, help="0 is greedy (default: 0; with particles, 1)"
     )
     group.add_argument("--top-k", metavar="K", type=_positive, help="keep the K likeliest tokens")
     group.add_argument("--top-p", metavar="P", type=float, help="keep this share of probability")
     group.add_argument("--seed", metavar="N", type=int, help="fix the draws")
+    group.add_argument(
+        "--particles",
+        metavar="N",
+        type=_positive,
+        help="steer N outputs with sequential Monte Carlo, and print the likeliest",
+    )
     parser.set_defaults(run=run)
 
 
@@ -68,7 +75,11 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(f"either PROMPT or --prompts is required, but not both{hint}")
     constraint = constraint_options.read(arguments)
     try:
-        sampling = Sampling(arguments.temperature, arguments.top_k, arguments.top_p)
+        usual = 1.0 if arguments.particles else 0.0
+        temperature = usual if arguments.temperature is None else arguments.temperature
+        sampling = Sampling(temperature, arguments.top_k, arguments.top_p)
+        if arguments.particles:
+            particles.check_options(arguments.particles, sampling)
         settings = Settings(arguments.max_tokens, sampling, arguments.seed)
         (arguments.prompt or "").encode()
     except UnicodeEncodeError:
@@ -89,7 +100,11 @@ def run(arguments: argparse.Namespace) -> None:
     except BudgetError as error:
         raise UsageError(f"{error}; raise --max-tokens") from None
     with model.reporting("run"):
-        if file is None:
+        if arguments.particles:
+            particles.answer(
+                model, arguments.prompt, file, constraint, settings, arguments.particles
+            )
+        elif file is None:
             _answer(model, arguments.prompt, constraint, settings)
         else:
             jobs = ((model.prompt(line.prompt), constraint) for line in file.lines)

@@ -21,7 +21,13 @@ class Follower:
     """
 
     def __init__(
-        self, driver: Driver, prompt: PromptLike, vocab: Vocabulary, start: Seq, role: str, sums_ends: bool = False
+        self,
+        driver: Driver,
+        prompt: PromptLike,
+        vocab: Vocabulary,
+        start: Seq,
+        role: str,
+        sums_ends: bool = False,
     ) -> None:
         if driver.vocab is not vocab and not _are_alike(driver.vocab, vocab):
             raise VocabularyError(f"{role} must have the model's tokens and end tokens")

@@ -106,7 +106,13 @@ class _Database:
         with self._lock, self._cursor() as cursor, self._guarded():
             try:
                 deque(cursor.execute(statement), maxlen=0)
-            except (sqlite3.Error, sqlite3.Warning, ValueError, OverflowError, MemoryError) as error:
+            except (
+                sqlite3.Error,
+                sqlite3.Warning,
+                ValueError,
+                OverflowError,
+                MemoryError,
+            ) as error:
                 if str(error).startswith(_UNAVAILABLE):
                     raise
                 return str(error) or type(error).__name__

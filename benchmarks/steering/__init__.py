@@ -1,0 +1,1 @@
+"""The evaluation of steering on SmolLM2. `python -m benchmarks.steering --help` describes it."""
