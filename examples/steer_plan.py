@@ -41,6 +41,7 @@ posterior = ts.steer(
     [{"role": "user", "content": request}],
     ts.Regex(f"{action}(, {action})*"),
     potentials=[ts.check(works)],
+    particles=32,
     max_tokens=48,
     seed=0,
 )

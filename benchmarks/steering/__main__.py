@@ -2,7 +2,7 @@
 
     python -m benchmarks.steering [TASK ...] [--profile quick|full] [--save DIR [--seconds S]]
 
-Each run's outcome is a line in DIR/TASK.jsonl, so an evaluation that stopped goes on from there,
+Each job's outcome is a line in DIR/TASK.jsonl, so an evaluation that stopped goes on from there,
 and `--seconds 0` only prints the tables of what is saved. Intervals are 95% bootstrap intervals.
 Seconds are processor time. The prompts, questions and reference queries are model-written and
 model-labelled.
@@ -25,7 +25,7 @@ def main():
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"any of {', '.join(TASKS)}")
     parser.add_argument("--profile", choices=["quick", "full"], default="quick")
     parser.add_argument("--save", type=Path, metavar="DIR", help="where outcomes are kept")
-    parser.add_argument("--seconds", type=float, default=math.inf, help="begin no run after this")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="begin no job after this")
     arguments = parser.parse_args()
     if unknown := set(arguments.tasks) - set(TASKS):
         parser.error(f"there is no task {unknown.pop()}")
@@ -36,10 +36,10 @@ def main():
         folder.mkdir(parents=True, exist_ok=True)
         for name in arguments.tasks or TASKS:
             jobs = dict(TASKS[name].jobs(arguments.profile == "full"))
-            records = outcomes(jobs, folder / f"{name}.jsonl", deadline)
-            print(f"\n## {name}: {len(records)} of {len(jobs)} jobs\n")
-            if len(records) == len(jobs):
-                TASKS[name].report(records)
+            done = outcomes(jobs, folder / f"{name}.jsonl", deadline)
+            print(f"\n## {name}: {len(done)} of {len(jobs)} jobs\n")
+            if len(done) == len(jobs):
+                TASKS[name].report([record for job in done for record in job["records"]])
 
 
 def outcomes(jobs, path, deadline):
@@ -51,7 +51,7 @@ def outcomes(jobs, path, deadline):
     saved = {record["job"]: record for record in map(json.loads, lines)}
     for key, job in jobs.items():
         if key not in saved and monotonic() < deadline:
-            saved[key] = {"job": key, **job()}
+            saved[key] = {"job": key, "records": list(job())}
             with path.open("a") as file:
                 print(json.dumps(saved[key], separators=(",", ":")), file=file)
     return [saved[key] for key in jobs if key in saved]

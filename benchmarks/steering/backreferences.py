@@ -1,13 +1,13 @@
 """Patterns that no automaton can hold, enforced by `check` with the `regex` package."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import regex
 
 import tokensieve as ts
 
-from .common import SMALL, chat, grouped, interval, load, mean, ratio, table, timed
+from .common import SMALL, chat, grouped, interval, load, mean, ratio, steer_together, table
 
 PATTERNS = [
     ("Write one HTML element with a few words in it.", r"<(\w+)>[\w ,.!]{1,30}</\1>"),
@@ -20,36 +20,42 @@ PATTERNS = [
 METHODS = ["bare", "sample-rank", "local", "is", "smc"]
 
 
-def measure(number, method, seed):
-    request, source = PATTERNS[number]
-    pattern, model = regex.compile(source, regex.ASCII), load(SMALL)
+compiled = cache(partial(regex.compile, flags=regex.ASCII))
 
-    def matches(text, done=True):
-        if done:
-            return bool(pattern.fullmatch(text))
-        return None if pattern.fullmatch(text, partial=True) else False
 
-    options = {"method": method, "potentials": [ts.check(matches)]}
+def matches(pattern, text, done=True):
+    if done:
+        return bool(compiled(pattern).fullmatch(text))
+    return None if compiled(pattern).fullmatch(text, partial=True) else False
+
+
+def options(method, pattern):
+    test = partial(matches, pattern)
     if method in ("bare", "sample-rank"):
-        options = {"method": "rerank", "potentials": [] if method == "bare" else [matches]}
-    posterior, cost = timed(model, chat(request), seed=seed, **options)
-    return {
-        "pattern": number,
-        "method": method,
-        "valid": sum(share for text, share in posterior.probs.items() if matches(text)),
-        "best": next(iter(posterior.probs), None),
-        "checks": posterior.usage.check_calls,
-        "tokens": posterior.usage.output_tokens,
-        "vocabulary": model.vocab.size,
-        **cost,
-    }
+        return {"method": "rerank", "potentials": [] if method == "bare" else [test]}
+    return {"method": method, "potentials": [ts.check(test, concurrency=1)]}
+
+
+def measure(method, seed):
+    model = load(SMALL)
+    runs = [(chat(ask), options(method, pattern) | {"seed": seed}) for ask, pattern in PATTERNS]
+    for (_, pattern), (posterior, cost) in zip(PATTERNS, steer_together(model, runs), strict=True):
+        yield {
+            "pattern": pattern,
+            "method": method,
+            "valid": sum(p for text, p in posterior.probs.items() if matches(pattern, text)),
+            "best": next(iter(posterior.probs), None),
+            "checks": posterior.usage.check_calls,
+            "tokens": posterior.usage.output_tokens,
+            "vocabulary": model.vocab.size,
+            **cost,
+        }
 
 
 def jobs(is_full):
     for seed in range(3 if is_full else 1):
-        for number in range(len(PATTERNS)):
-            for method in METHODS:
-                yield f"{number} {method} {seed}", partial(measure, number, method, seed)
+        for method in METHODS:
+            yield f"{method} {seed}", partial(measure, method, seed)
 
 
 def report(records):

@@ -1,5 +1,7 @@
 """What the tasks share: the models, timed runs and bootstrap intervals."""
 
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from time import process_time
 
@@ -20,13 +22,62 @@ def chat(request):
     return [{"role": "user", "content": request}]
 
 
-def timed(model, prompt, constraint=None, **options):
-    """A posterior and its cost. Every method reads the prompt alike, so that is not timed."""
-    model.logprobs([ts.Seq(model.chat(prompt, True))])
-    began = process_time()
-    options = {"particles": PARTICLES, "max_tokens": MAX_TOKENS} | options
-    posterior = ts.steer(model, prompt, constraint, **options)
-    return posterior, {"rows": posterior.usage.rows, "seconds": round(process_time() - began, 2)}
+class Rendezvous:
+    """A model for runs on several threads, which answers once all of them have asked.
+
+    On a CPU, a row in a large batch costs a fraction of what it does in a batch of eight.
+    """
+
+    def __init__(self, model, runs):
+        self.model, self.vocab, self.running = model, model.vocab, runs
+        self.asked, self.lock = [], threading.Lock()
+
+    def logprobs(self, seqs):
+        with self.lock:
+            self.asked.append((seqs, answer := Future()))
+            self.serve()
+        return answer.result()
+
+    def leave(self):
+        with self.lock:
+            self.running -= 1
+            self.serve()
+
+    def serve(self):
+        if self.asked and len(self.asked) == self.running:
+            asked, self.asked = self.asked, []
+            try:
+                rows = self.model.logprobs([seq for seqs, _ in asked for seq in seqs])
+            except Exception as error:
+                for _, answer in asked:
+                    answer.set_exception(error)
+                return
+            for seqs, answer in asked:
+                answer.set_result(rows[: len(seqs)])
+                rows = rows[len(seqs) :]
+
+
+def steer_together(model, runs):
+    """The posterior and the cost of each run, given as a prompt and the options of `steer`.
+
+    The runs share their passes and their time. Every method reads the prompts alike, so that is
+    not timed.
+    """
+    starts = [ts.Seq(model.chat(prompt, True)) for prompt, _ in runs]
+    model.logprobs(starts)
+    shared, began = Rendezvous(model, len(runs)), process_time()
+
+    def steer(start, options):
+        try:
+            usual = {"particles": PARTICLES, "max_tokens": MAX_TOKENS}
+            return ts.steer(shared, start, **usual | options)
+        finally:
+            shared.leave()
+
+    with ThreadPoolExecutor(len(runs)) as pool:
+        posteriors = list(pool.map(steer, starts, [options for _, options in runs]))
+    seconds = round((process_time() - began) / len(runs), 2)
+    return [(each, {"rows": each.usage.rows, "seconds": seconds}) for each in posteriors]
 
 
 def interval(values, statistic=np.mean, digits=2):

@@ -11,7 +11,7 @@ import numpy as np
 
 import tokensieve as ts
 
-from .common import SMALL, chat, grouped, interval, load, mean, table
+from .common import SMALL, chat, grouped, interval, load, mean, ratio, table
 
 LANGUAGES = [
     ("Is the sky green? Answer briefly.", ["Yes.", "No.", "Not so.", "Never."]),
@@ -75,7 +75,7 @@ def measure(language, method, size, repeats):
     found = np.array([[run.probs.get(text, 0) for text in model.mass] for run in runs])
     exact = np.array(list(model.mass.values())) / z
     evidence = None if method == "local" else np.mean([math.exp(r.log_evidence) for r in runs]) / z
-    return {
+    yield {
         "setting": f"`{method}`, {size}",
         "one_run": np.abs(found - exact).sum(1).mean() / 2,
         "pooled": np.abs(found.mean(0) - exact).sum() / 2,
@@ -112,5 +112,8 @@ def report(records):
         ),
     )
     pairs = list(zip(groups["`smc`, 64"], groups["`local`, 64"], strict=True))
-    halved = sum(ours["one_run"] <= local["one_run"] / 2 for ours, local in pairs)
-    print(f"\n`smc` halves the TV of one `local` run on {halved} of {len(pairs)} languages.")
+    print(f"\nOn {len(pairs)} languages, `smc` over `local`, with 64 particles each:")
+    for field, name in (("one_run", "one run"), ("pooled", "the output")):
+        both = np.array([(ours[field], local[field]) for ours, local in pairs])
+        halved = (both[:, 0] <= both[:, 1] / 2).sum()
+        print(f"TV of {name}: {interval(both, ratio)}; at most a half on {halved}")

@@ -10,7 +10,7 @@ import numpy as np
 
 import tokensieve as ts
 
-from .common import LARGE, SMALL, chat, grouped, interval, load, mean, table, timed
+from .common import LARGE, SMALL, chat, grouped, interval, load, mean, steer_together, table
 
 SHOP = Path(__file__).parents[2] / "examples" / "shop.sql"
 LINES = Path(__file__).with_name("questions.jsonl").read_text().splitlines()
@@ -38,11 +38,12 @@ METHODS = {
     "smc + sqlite": ("smc", True, True),
 }
 BASELINE = "bare, 360M"
+AT_ONCE = 20
 
 
 @cache
 def database():
-    connection = sqlite3.connect(":memory:")
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
     connection.executescript(SHOP.read_text())
     return connection
 
@@ -54,42 +55,48 @@ def prompt(question):
     return messages + chat(question)
 
 
-def measure(number, name, seed):
+def measure(name, numbers, seed):
     method, has_grammar, has_database = METHODS["bare" if name == BASELINE else name]
-    grammar, runs = ts.grammars.sql(), ts.potentials.sqlite(database(), run=True)
+    grammar, runs = ts.grammars.sql(), ts.potentials.sqlite(database(), run=True, timeout=10)
     potentials = [runs] * has_database + [ts.potentials.valid(grammar)] * (name == "sample-rank")
-    posterior, cost = timed(
+    options = {"constraint": grammar if has_grammar else None, "potentials": potentials}
+    results = steer_together(
         load(LARGE if name == BASELINE else SMALL),
-        prompt(QUESTIONS[number]["question"]),
-        grammar if has_grammar else None,
-        potentials=potentials,
-        method=method,
-        seed=[seed, number],
+        [
+            (prompt(QUESTIONS[n]["question"]), options | {"method": method, "seed": 100 * seed + n})
+            for n in numbers
+        ],
     )
+    for number, (posterior, cost) in zip(numbers, results, strict=True):
+        expected = rows(QUESTIONS[number]["query"])
+        outputs = [
+            [round(share, 4), int(runs.complete(query) == 0 and rows(query) == expected)]
+            for query, share in posterior.probs.items()
+        ]
+        best = next(iter(posterior.probs), None)
+        yield {"question": number, "method": name, "best": best, "outputs": outputs, **cost}
 
-    def is_right(query):
-        queries = query, QUESTIONS[number]["query"]
-        if runs.complete(query) < 0:
-            return False
-        found, expected = (Counter(database().execute(each)) for each in queries)
-        return found == expected
 
-    outputs = [[round(share, 4), int(is_right(text))] for text, share in posterior.probs.items()]
-    return {"question": number, "method": name, "outputs": outputs, **cost}
+def rows(query):
+    return Counter(database().execute(query))
 
 
 def jobs(is_full):
     for names in (METHODS, [BASELINE]):
         for seed in range(3 if is_full else 1):
-            for number in range(len(QUESTIONS)):
+            for first in range(0, len(QUESTIONS), AT_ONCE):
                 for name in names:
-                    yield f"{number} {name} {seed}", partial(measure, number, name, seed)
+                    numbers = range(first, min(first + AT_ONCE, len(QUESTIONS)))
+                    yield f"{name} {first} {seed}", partial(measure, name, numbers, seed)
+
+
+def score(run):
+    return sum(share * is_right for share, is_right in run["outputs"])
 
 
 def report(records):
     def accuracies(group):
         by_question = grouped(group, "question").values()
-        score = lambda run: sum(share * right for share, right in run["outputs"])  # noqa: E731
         return np.array([np.mean(list(map(score, runs))) for runs in by_question])
 
     def correlation(group):

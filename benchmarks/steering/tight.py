@@ -12,33 +12,42 @@ import numpy as np
 
 import tokensieve as ts
 
-from .common import SMALL, bracket, chat, interval, load, table, timed
+from .common import SMALL, bracket, chat, interval, load, steer_together, table
 
 PROMPT = chat("Write one sentence about the sea.")
 SENTENCE = ts.Regex(r"[A-Z][a-z]*( [a-z]+){9}\.")
-SMC_PARTICLES, POOL_PARTICLES = 8, 256
+SMC_PARTICLES, POOL_PARTICLES = 8, 1024
 
 
 def has_short_words(text):
     return all(len(word) <= 4 for word in text.rstrip(".").split())
 
 
-def measure(method, particles, seed):
+def measure(method, particles, seeds):
     short = ts.potential(has_short_words, has_short_words, at="token")
-    options = {"potentials": [short], "method": method, "particles": particles, "seed": seed}
-    posterior, cost = timed(load(SMALL), PROMPT, SENTENCE, **options)
-    alive = sum(particle.finish != "dead" for particle in posterior.particles)
-    record = {"method": method, "alive": alive, "best": next(iter(posterior.probs), None), **cost}
-    if method == "is":
-        record["tokens"] = [particle.tokens for particle in posterior.particles]
-    return record
+    options = {
+        "constraint": SENTENCE,
+        "potentials": short,
+        "method": method,
+        "particles": particles,
+    }
+    runs = [(PROMPT, options | {"seed": seed}) for seed in seeds]
+    for posterior, cost in steer_together(load(SMALL), runs):
+        alive = sum(particle.finish != "dead" for particle in posterior.particles)
+        record = {"method": method, "alive": alive, "best": next(iter(posterior.probs), None)}
+        if method == "is":
+            record["tokens"] = [particle.tokens for particle in posterior.particles]
+        yield record | cost
 
 
 def jobs(is_full):
-    for seed in range(100 if is_full else 30):
-        yield f"smc {seed}", partial(measure, "smc", SMC_PARTICLES, seed)
-    for seed in range(100 if is_full else 16):
-        yield f"is {seed}", partial(measure, "is", POOL_PARTICLES, 1000 + seed)
+    for part in range(8 if is_full else 2):
+        yield (
+            f"smc {part}",
+            partial(measure, "smc", SMC_PARTICLES, range(20 * part, 20 * part + 20)),
+        )
+    for part in range(20 if is_full else 2):
+        yield f"is {part}", partial(measure, "is", POOL_PARTICLES, [1000 + part])
 
 
 def rows_of(pool, size, rng):

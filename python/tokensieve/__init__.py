@@ -84,7 +84,10 @@ if TYPE_CHECKING:
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
-    from ._steering import Posterior, Potential, asteer, check, kl_bound, potential, steer
+    from ._steering.bound import kl_bound
+    from ._steering.posterior import Posterior
+    from ._steering.potential import Potential, check, potential
+    from ._steering.steer import asteer, steer
 else:
 
     def __getattr__(name: str) -> object:

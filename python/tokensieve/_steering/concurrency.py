@@ -30,7 +30,7 @@ async def run_calls(calls: Sequence[Call]) -> None:
 
 
 def block_on(awaitable: Awaitable[T]) -> T:
-    """Waits for `awaitable`, whether or not this thread runs an event loop, as a notebook's does."""
+    """Waits for `awaitable`, even if this thread runs an event loop, as a notebook's does."""
 
     async def wait() -> T:
         return await awaitable

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -80,13 +80,13 @@ def draw_tree(rounds: Sequence[Round], particles: Sequence[Particle], ax: Axes |
     for step, round in enumerate(rounds, 1):
         if round.parents:
             below.axvline(step, linestyle=":", color="grey")
-    figure: Any = ax.figure
-    return figure  # type: ignore[no-any-return]
+    return cast("Figure", ax.figure.figure)
 
 
 def _shares(log_weights: Sequence[float]) -> Weights:
     total = log_sum(log_weights)
-    return np.exp(np.array(log_weights) - (total if total > -math.inf else 0))
+    shares: Weights = np.exp(np.array(log_weights) - (total if total > -math.inf else 0))
+    return shares
 
 
 def _label(ax: Axes, particles: Sequence[Particle]) -> None:

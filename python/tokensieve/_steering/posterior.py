@@ -104,7 +104,7 @@ class Posterior:
         """A text drawn by `probs`, with a generator or a seed."""
         probs = self._survivors()
         point = (rng if isinstance(rng, random.Random) else np.random.default_rng(rng)).random()
-        return list(probs)[invert(np.cumsum(list(probs.values())), np.array([point]))[0]]
+        return list(probs)[invert(np.cumsum(list(probs.values())), np.array([point])).item()]
 
     def expect(self, f: Callable[[str], Any]) -> Any:
         """The mean of `f(text)` under `probs`."""

@@ -89,7 +89,7 @@ class Proposer:
         return draws
 
     async def _write_menus(self, states: Sequence[State]) -> None:
-        """Gives a menu to each of `states`, and to those that forced tokens lead to, in one pass."""
+        """Gives menus to `states`, and to the states that forced tokens lead to, in one pass."""
         writer, spare = self._writer, self._most_rows - len(states)
         wanted: dict[State, Tokens] = {}
         for state in states:

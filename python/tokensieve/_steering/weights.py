@@ -29,7 +29,8 @@ def effective_size(log_weights: ArrayLike) -> float:
 
 def invert(sums: Weights, points: Weights) -> NDArray[np.intp]:
     """Where each of `points`, from [0, 1], falls in cumulative weights. Never on a zero weight."""
-    return sums.searchsorted(np.minimum(points * sums[-1], math.nextafter(sums[-1], 0)), "right")
+    levels: Weights = np.minimum(points * sums[-1], math.nextafter(sums[-1], 0))
+    return sums.searchsorted(levels, "right")
 
 
 def _systematic(weights: Weights, rng: np.random.Generator) -> NDArray[np.intp]:

@@ -29,7 +29,7 @@ def lint(
     """
     require_posix("potentials.lint")
     check_timeout(timeout)
-    words = shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
+    words = shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
     if not words:
         raise ValueError("the command is empty")
     if shutil.which(words[0]) is None:
