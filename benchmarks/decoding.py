@@ -1,6 +1,7 @@
 """`ts.generate` beside `model.generate`, unconstrained and with XGrammar, on extraction prompts.
 
     python benchmarks/decoding.py [--device cuda] [--cases N] [--save FILE [--seconds S]]
+    python benchmarks/decoding.py --accuracy
 
 Every method answers a prompt before the next prompt is begun, in rotating order, so the machine's
 noise falls on all. Times include reading the prompt, and ours include compiling the schema, which
@@ -29,14 +30,30 @@ from tokensieve._models import driver_of
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CASES = Path(__file__).with_name("extraction.jsonl")
 BUDGET = 128
+LADDER_CASES = 10
 
 FREE, XGRAMMAR, OURS = "`model.generate`, unconstrained", "with XGrammar", "`ts.generate`"
-# Each adds one technique to the one before; `ts.generate` then adds overlap.
+# Each adds one technique to the one before; `ts.generate` then adds overlap. They are timed on the
+# first `LADDER_CASES` prompts.
 LADDER = {
     "our loop alone": {"jump_forward": False, "lift_masks": False},
     "+ jump-forward": {"lift_masks": False},
     "+ mask lifting": {},
 }
+
+
+def read_cases(count):
+    return list(map(json.loads, CASES.read_text().splitlines()))[:count]
+
+
+def chat_for(case):
+    fields = ", ".join(case["schema"]["properties"])
+    request = f"Extract JSON with the fields {fields} from this text:\n{case['text']}"
+    return [{"role": "user", "content": request}]
+
+
+def spaced(schema):
+    return ts.JsonSchema(schema, whitespace="spaced")
 
 
 class Methods:
@@ -51,14 +68,12 @@ class Methods:
 
     def measure(self, case, turn):
         """What each method wrote for `case`, and how long it took."""
-        fields = ", ".join(case["schema"]["properties"])
-        request = f"Extract JSON with the fields {fields} from this text:\n{case['text']}"
-        chat = [{"role": "user", "content": request}]
+        chat, ladder = chat_for(case), LADDER if turn < LADDER_CASES else {}
         grammar = self.compiler.compile_json_schema(case["schema"], any_whitespace=False)
         runs = {
             XGRAMMAR: partial(self.host, chat, BUDGET, logits_processor=[LogitsProcessor(grammar)]),
             OURS: partial(self.ours, chat, case["schema"]),
-            **{name: partial(self.ours, chat, case["schema"], off) for name, off in LADDER.items()},
+            **{name: partial(self.ours, chat, case["schema"], off) for name, off in ladder.items()},
         }
         names, record = list(runs), {}
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
@@ -72,7 +87,7 @@ class Methods:
     def dictated(self, schema, tokens):
         """How many of `tokens` are forced text or the end, whether or not the loop skipped them."""
         vocab = self.model.vocab
-        matcher, count = ts.compile(ts.JsonSchema(schema, whitespace="spaced"), vocab).matcher(), 1
+        matcher, count = ts.compile(spaced(schema), vocab).matcher(), 1
         for token in tokens[:-1]:
             count += matcher.forced_bytes().startswith(vocab.token_bytes(token))
             assert matcher.advance(token)
@@ -93,17 +108,17 @@ class Methods:
             output = network.generate(**inputs, do_sample=False, max_new_tokens=budget, **options)
         tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
         text = tokenizer.decode(tokens, skip_special_tokens=True)
-        return {"text": text, "tokens": len(tokens), "passes": len(tokens), "forced": 0}
+        return {"text": text, "tokens": len(tokens), "passes": len(tokens)}
 
     def ours(self, chat, schema, switches=None):
-        constraint = ts.JsonSchema(schema, whitespace="spaced")
+        constraint = spaced(schema)
         if switches is None:
             result = ts.generate(self.model, chat, constraint, BUDGET)
         else:
             settings = row.Settings(BUDGET, overlap=False, **switches)
             result = generate_one(driver_of(self.model), chat, constraint, settings)
         usage = result.usage
-        counts = {"passes": usage.passes, "forced": usage.forced_tokens, "ids": result.tokens}
+        counts = {"passes": usage.passes, "ids": result.tokens}
         return {"text": result.text, "tokens": usage.output_tokens, **counts}
 
 
@@ -121,36 +136,49 @@ def right_fields(case, text):
     return sum(value.get(key) == wanted for key, wanted in expected.items())
 
 
-def summary(cases, records):
+def print_speeds(cases, records, names):
     def total(name, key):
         return sum(record[name][key] for record in records)
 
     def speed(name):
         return total(name, "tokens") / total(name, "seconds")
 
-    fields = sum(len(case["expected"]) for case in cases)
-    for name in (FREE, XGRAMMAR, *LADDER, OURS):
-        texts = [record[name]["text"] for record in records]
-        yield (
-            name,
-            total(name, "tokens"),
-            f"{total(name, 'forced') / total(name, 'tokens'):.0%}",
-            total(name, "passes"),
-            f"{speed(name):.1f}",
-            f"{speed(name) / speed(FREE):.2f}",
-            f"{speed(name) / speed(XGRAMMAR):.2f}",
-            "" if name == FREE else f"{sum(map(right_fields, cases, texts))} of {fields}",
+    def line(name):
+        right = sum(map(right_fields, cases, (record[name]["text"] for record in records)))
+        ratios = (f"{speed(name) / speed(base):.2f}" for base in (FREE, XGRAMMAR))
+        counts = total(name, "tokens"), total(name, "passes")
+        return name, *counts, f"{speed(name):.1f}", *ratios, "" if name == FREE else right
+
+    fields = sum(len(case["expected"]) for case in cases[: len(records)])
+    print(f"\n{len(records)} of {len(cases)} prompts")
+    header = ["Method", "Tokens", "Passes", "Tokens a second", "Over unconstrained"]
+    header += ["Over XGrammar", f"Right fields, of {fields}"]
+    print_table(["transformers", "torch", "xgrammar"], header, map(line, names))
+
+
+def print_accuracy(device, count=None):
+    """Field accuracy on all the prompts, with and without jump-forward. Nothing is timed."""
+    model, cases = ts.load(MODEL, device=device), read_cases(count)
+
+    def line(jumps):
+        constraints = [spaced(case["schema"]) for case in cases]
+        results = ts.generate_many(
+            model, map(chat_for, cases), constraints, BUDGET, jump_forward=jumps, batch_size=32
         )
+        return jumps, sum(map(right_fields, cases, (result.text for result in results)))
+
+    header = ["Jump-forward", f"Right fields, of {sum(len(case['expected']) for case in cases)}"]
+    print_table(["transformers", "torch"], header, map(line, (True, False)))
 
 
 def run(device, count=None, save=None, seconds=None):
     began = perf_counter()
-    cases = list(map(json.loads, CASES.read_text().splitlines()))[:count]
+    cases = read_cases(count)
     records = json.loads(save.read_text())[: len(cases)] if save and save.exists() else []
     methods = Methods(device)
     if len(records) < len(cases):
         schema = {"type": "object", "properties": {"ready": {"enum": ["yes", "no"]}}}
-        methods.measure({"schema": schema, "text": "A warm-up."}, 0)
+        methods.measure({"schema": schema, "text": "A warm-up."}, LADDER_CASES)
     while len(records) < len(cases) and (seconds is None or perf_counter() - began < seconds):
         records.append(methods.measure(cases[len(records)], len(records)))
         if save:
@@ -158,15 +186,12 @@ def run(device, count=None, save=None, seconds=None):
 
     network = methods.model.model
     print(f"{MODEL}, {network.dtype} on {network.device}, {torch.get_num_threads()} torch threads")
-    print(f"{len(records)} of {len(cases)} prompts")
-    header = ["Method", "Tokens", "Skipped", "Passes", "Tokens a second"]
-    header += ["Over unconstrained", "Over XGrammar", "Right fields"]
-    print_table(
-        ["transformers", "torch", "xgrammar"], header, summary(cases[: len(records)], records)
-    )
-    same = sum(r["+ jump-forward"]["text"] == r[OURS]["text"] for r in records)
+    print_speeds(cases, records, [FREE, XGRAMMAR, OURS])
     dictated, tokens = (sum(r[OURS][key] for r in records) for key in ("dictated", "tokens"))
-    print(f"\nThe schemas force {dictated / tokens:.1%} of the tokens of {OURS}.")
+    print(f"The schemas force {dictated / tokens:.1%} of the tokens of {OURS}.")
+    records = records[:LADDER_CASES]
+    print_speeds(cases, records, [FREE, XGRAMMAR, *LADDER, OURS])
+    same = sum(r["+ jump-forward"]["text"] == r[OURS]["text"] for r in records)
     print(f"Lifting and overlap left {same} of {len(records)} texts unchanged.")
 
 
@@ -176,5 +201,9 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, help="use only the first so many prompts")
     parser.add_argument("--save", type=Path, help="keep the measurements in this JSON file")
     parser.add_argument("--seconds", type=float, help="begin no prompt after so long")
+    parser.add_argument("--accuracy", action="store_true", help="only count the right fields")
     arguments = parser.parse_args()
-    run(arguments.device, arguments.cases, arguments.save, arguments.seconds)
+    if arguments.accuracy:
+        print_accuracy(arguments.device, arguments.cases)
+    else:
+        run(arguments.device, arguments.cases, arguments.save, arguments.seconds)
