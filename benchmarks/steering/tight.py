@@ -1,6 +1,6 @@
 """How many rows importance sampling needs to find a valid text as often as SMC does.
 
-The potential is tight and incremental: each of ten words may have at most four letters. Both
+The potential is tight and incremental: each of ten words may have at most five letters. Both
 methods drop a particle at its first long word. Those of importance sampling are independent, so one
 pool of them stands for runs of any size.
 """
@@ -20,7 +20,7 @@ SMC_PARTICLES, POOL_PARTICLES = 8, 1024
 
 
 def has_short_words(text):
-    return all(len(word) <= 4 for word in text.rstrip(".").split())
+    return all(len(word) <= 5 for word in text.rstrip(".").split())
 
 
 def measure(method, particles, seeds):
