@@ -121,6 +121,12 @@ def test_a_check_that_has_said_true_is_not_asked_again():
     assert run.usage.check_calls == 4
 
 
+def test_a_dead_end_inside_a_character_is_named():
+    model = ts.TableModel([b"\xc3", b"\xa9"], lambda _: [1, 1, 0])
+    run = ts.steer(model, "", ts.check(lambda text, _: None if text.isascii() else False), seed=0)
+    assert "partial character" in next(iter(run.causes))
+
+
 def test_several_checks_must_all_pass():
     no_lone_b = ts.check(lambda text, done: text.startswith("a"), estimator="paper")
     assert_converges({"aaa": 0.025, "ab": 0.04}, toy(), ts.check(in_language) * no_lone_b)

@@ -199,6 +199,8 @@ class Proposer:
         names = " or ".join(check.function.name for check in state.open_checks)
         if self._writer.is_last(state):
             return f"the check {names} rejected the text{self._limit(state)}"
+        if state.partial:
+            return f"the check {names} rejected every way of finishing a partial character"
         is_capped = any(check.max_checks for check in state.open_checks)
         return f"the check {names} rejected every token" + " tried within max_checks" * is_capped
 
