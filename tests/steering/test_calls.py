@@ -65,6 +65,7 @@ def test_fast_forward_keeps_one_spelling():
         ("token", ["a;b", "a;b;c;d", "a;b;c;de"]),
         (2, ["a;b;c;d"]),
         (";", ["a;", "a;b;c;"]),
+        (ts.Regex("[bc]"), ["a;b", "a;b;c"]),
         (re.compile("B", re.IGNORECASE), ["a;b"]),
         (lambda text: text.endswith("e"), ["a;b;c;de"]),
     ],

@@ -33,6 +33,13 @@ def test_summaries_agree_with_the_particles():
         assert share == pytest.approx(run.probs[run.best], abs=0.04)
 
 
+def test_extreme_scores_still_give_probabilities():
+    run = ts.steer(toy(), "", GRAMMAR, potentials=[lambda _: -1e30], resample="residual", ess=1)
+    assert sum(run.probs.values()) == pytest.approx(1)
+    with pytest.raises(ts.PotentialError, match="overflows"):
+        ts.steer(toy(), "", GRAMMAR, potentials=ts.potential(lambda _: 1e308) ** 10)
+
+
 def test_the_trace_is_json_from_which_each_text_can_be_rebuilt():
     run = ts.steer(toy(), "", GRAMMAR, particles=30, ess=1, max_tokens=3, seed=0)
     rounds = json.loads(json.dumps(run.trace, allow_nan=False))["rounds"]

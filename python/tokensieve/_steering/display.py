@@ -12,7 +12,7 @@ import numpy as np
 
 from .._extras import needs_extra
 from .population import Round
-from .weights import Weights, log_sum
+from .weights import shares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +60,7 @@ def draw_tree(rounds: Sequence[Round], particles: Sequence[Particle], ax: Axes |
     # The shares are of the round's whole weight, and the first round's lines meet at the prompt.
     for step, round in enumerate(rounds):
         dead = {death.particle for death in round.deaths}
-        for slot, share in enumerate(_shares(round.log_weights)):
+        for slot, share in enumerate(shares(round.log_weights)):
             if round.log_weights[slot] > -math.inf or slot in dead:
                 lines.append([(step, parents[slot] if step else (size - 1) / 2), (step + 1, slot)])
                 widths.append(0.3 + 6 * math.sqrt(share))
@@ -83,23 +83,17 @@ def draw_tree(rounds: Sequence[Round], particles: Sequence[Particle], ax: Axes |
     return cast("Figure", ax.figure.figure)
 
 
-def _shares(log_weights: Sequence[float]) -> Weights:
-    total = log_sum(log_weights)
-    shares: Weights = np.exp(np.array(log_weights) - (total if total > -math.inf else 0))
-    return shares
-
-
 def _label(ax: Axes, particles: Sequence[Particle]) -> None:
     """Writes the heaviest survivors' weights and texts beside their lines."""
-    shares = _shares([particle.log_weight for particle in particles])
-    for slot in np.argsort(-shares)[:_MOST_LABELS].tolist():
+    weights = shares([particle.log_weight for particle in particles])
+    for slot in np.argsort(-weights)[:_MOST_LABELS].tolist():
         if (particle := particles[slot]).finish != "dead":
             text = particle.text
             text = text if len(text) <= _LABEL_CHARACTERS else text[: _LABEL_CHARACTERS - 1] + "…"
             ax.text(
                 1.01,
                 slot,
-                f"{shares[slot]:.2f} {text!r}",
+                f"{weights[slot]:.2f} {text!r}",
                 transform=ax.get_yaxis_transform(),
                 verticalalignment="center",
                 fontsize=8,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._constraints.base import brief
-from .weights import RESAMPLERS, effective_size, log_sum
+from .weights import RESAMPLERS, effective_size, log_sum, shares
 
 MOST_PARTICLES = 1_000_000
 
@@ -76,11 +76,8 @@ class Population:
         before, parents = self.log_weights, None
         ess = effective_size(before)
         if rng is not None and 0 < ess < self._least_size:
-            log_mean = self.log_mean
-            parents = self._resample(
-                np.exp(np.array(before) - log_mean) / len(before), rng
-            ).tolist()
-            self.log_weights = [log_mean] * len(before)
+            parents = self._resample(shares(before), rng).tolist()
+            self.log_weights = [self.log_mean] * len(before)
         self.rounds.append(Round(added, tuple(before), ess, self._deaths, parents))
         self._deaths = []
         return parents

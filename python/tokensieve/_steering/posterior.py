@@ -18,7 +18,7 @@ from .._models import Usage
 from .bound import kl_bound
 from .display import draw_tree, html_table
 from .population import Population
-from .weights import effective_size, invert, log_sum
+from .weights import effective_size, invert, shares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,13 +67,12 @@ class Posterior:
     @cached_property
     def probs(self) -> dict[str, float]:
         """Each text's share of the weight, the greatest first. Empty if every particle died."""
-        total = log_sum([particle.log_weight for particle in self.particles])
-        shares: dict[str, float] = {}
-        for particle in self.particles:
+        weights = shares([particle.log_weight for particle in self.particles]).tolist()
+        probs: dict[str, float] = {}
+        for particle, share in zip(self.particles, weights, strict=True):
             if particle.log_weight > -math.inf:
-                share = math.exp(particle.log_weight - total)
-                shares[particle.text] = min(shares.get(particle.text, 0.0) + share, 1.0)
-        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+                probs[particle.text] = min(probs.get(particle.text, 0.0) + share, 1.0)
+        return dict(sorted(probs.items(), key=lambda item: -item[1]))
 
     @property
     def best(self) -> str:
@@ -134,7 +133,7 @@ class Posterior:
         return ("every particle died: " + "; ".join(parts)).encode()[:990].decode(errors="ignore")
 
     def _summary(self) -> str:
-        evidence = "" if self.log_evidence is None else f", log evidence {self.log_evidence:.3f}"
+        evidence = "" if self.log_evidence is None else f", log evidence {self.log_evidence:.4g}"
         return f"{self.method}, {len(self.particles)} particles, ESS {self.ess:.1f}{evidence}"
 
     def __repr__(self) -> str:

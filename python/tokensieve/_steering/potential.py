@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .._constraints.base import brief
+from .._constraints.base import Constraint, brief
 from .factors import Check, Dense, Estimator, Factor, Scored
 from .function import Function, OnError, name_of
 from .schedule import At, schedule_of
@@ -147,6 +147,8 @@ def factors_of(source: Any) -> tuple[Factor, ...]:
         return potential(source.complete, prefix, at=at, name=name)._factors
     if callable(source) and not isinstance(source, type):
         return potential(source)._factors
+    if isinstance(source, Constraint):
+        raise TypeError("a constraint is no factor: list it beside the potentials, or use valid()")
     raise TypeError(f"expected a potential or a function of the text, not {brief(source)}")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .factors import Scored
+from .function import BadAnswer
 from .scorer import Request, Scorer
 
 
@@ -64,6 +65,9 @@ async def reweigh(
             factor, last = factors[number], new_marks[number].score
             score = None if request is None else scores[request]
             score = last if score is None else score * factor.power
+            if score == math.inf:
+                name = factor.complete.name
+                raise BadAnswer(f"the score of {name} overflows at its power", progress.text)
             new_marks[number], log_ratio = Mark(end, score), log_ratio + score - last
             if score == -math.inf and cause is None:
                 what = "the finished text" if progress.done else "a prefix"

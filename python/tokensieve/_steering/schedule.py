@@ -5,9 +5,10 @@ import re
 from collections import deque
 from collections.abc import Callable
 
+from .._constraints import Regex
 from .._constraints.base import brief
 
-At = str | int | re.Pattern[str] | Callable[[str], object]
+At = str | int | re.Pattern[str] | Regex | Callable[[str], object]
 
 Schedule = Callable[[str, int, int], int | None]
 """Takes a text, its number of tokens and the offset of its last boundary.
@@ -22,11 +23,13 @@ def schedule_of(at: At) -> Schedule | None:
         return None
     if at == "token":
         return _every(1)
-    if isinstance(at, str | re.Pattern):
+    if isinstance(at, str | re.Pattern | Regex):
         try:
+            if isinstance(at, Regex):
+                at = re.compile(at.pattern, 0 if at.pattern.startswith("(?u)") else re.ASCII)
             return _matches(re.compile(at))
         except re.error as error:
-            raise ValueError(f"at={brief(at)} is not a regular expression: {error}") from None
+            raise ValueError(f"at={brief(at)} is not a pattern for `re`: {error}") from None
     if callable(at):
         return lambda text, _count, _last: len(text) if at(text) else None
     if isinstance(at, bool) or not hasattr(at, "__index__"):

@@ -16,7 +16,7 @@ from .proposal import Proposer
 from .reweighting import Progress, Update, reweigh
 from .scorer import Scorer
 from .state import State, Writer
-from .weights import log_sum
+from .weights import shares
 
 Method = Literal["local", "rerank", "is", "smc"]
 
@@ -117,10 +117,8 @@ class Run:
         weights, left_out = np.array(self.population.log_weights), np.array(self._left_out)
         if self.method == "local":
             return list(weights + left_out)
-        if (total := log_sum(weights)) == -math.inf:
-            return [total]
         # The mean over which particle is drawn.
-        return [self.population.log_mean + float(np.exp(weights - total) @ left_out)]
+        return [self.population.log_mean + float(shares(weights) @ left_out)]
 
 
 def _particle(state: State, log_weight: float) -> Particle:

@@ -1,5 +1,6 @@
 """`steer` and `asteer`: from their arguments to a run."""
 
+import inspect
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
@@ -157,6 +158,8 @@ def _sorted(constraint: object, potentials: Any) -> tuple[list[Constraint], list
     """The constraints and the factors, whichever argument they came in."""
     is_single = isinstance(potentials, str | Mapping) or not isinstance(potentials, Iterable)
     given = [] if potentials is None else [potentials] if is_single else list(potentials)
+    if inspect.isroutine(constraint):
+        raise TypeError("a function is no constraint: pass potentials=[fn], or check(fn)")
     if constraint is not None:
         given.insert(
             0, constraint if isinstance(constraint, Potential) else constraint_of(constraint)

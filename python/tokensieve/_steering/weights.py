@@ -18,6 +18,15 @@ def log_sum(log_weights: ArrayLike) -> float:
     return top + math.log(np.exp(values - top).sum()) if math.isfinite(top) else top
 
 
+def shares(log_weights: ArrayLike) -> Weights:
+    """The weights over their sum, or zeros if they are all zero."""
+    values = np.asarray(log_weights, np.float64)
+    if (top := values.max()) == -math.inf:
+        return np.zeros(len(values))
+    weights: Weights = np.exp(values - top)
+    return weights / float(weights.sum())
+
+
 def effective_size(log_weights: ArrayLike) -> float:
     """(Σw)² / Σw²: N when the weights are equal, 1 when one holds them all, 0 when all are zero."""
     values = np.asarray(log_weights, np.float64)
