@@ -28,7 +28,7 @@ CASES = {
     "Sentence": ("Write one sentence about the sea.", r"[A-Z][a-z]+( [a-z]+){11}\."),
     "Record": (
         "Give a person's name, age and city as JSON.",
-        r'\{"name": "[A-Za-z ]{1,16}", "age": [0-9]{1,2}, "city": "[A-Za-z ]{1,16}"\}',
+        r'\{"name": "[A-Za-z ]+", "age": [0-9]{1,2}, "city": "[A-Za-z ]+"\}',
     ),
 }
 

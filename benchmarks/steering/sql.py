@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections import Counter
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,6 @@ METHODS = {
     "smc + sqlite": ("smc", True, True),
 }
 BASELINE = "bare, 360M"
-AT_ONCE = 20
 
 
 @cache
@@ -55,26 +55,49 @@ def prompt(question):
     return messages + chat(question)
 
 
-def measure(name, numbers, seed):
+@cache
+def executes():
+    return ts.potentials.sqlite(database(), run=True, timeout=10)
+
+
+def options(name, seed):
     method, has_grammar, has_database = METHODS["bare" if name == BASELINE else name]
-    grammar, runs = ts.grammars.sql(), ts.potentials.sqlite(database(), run=True, timeout=10)
-    potentials = [runs] * has_database + [ts.potentials.valid(grammar)] * (name == "sample-rank")
-    options = {"constraint": grammar if has_grammar else None, "potentials": potentials}
-    results = steer_together(
-        load(LARGE if name == BASELINE else SMALL),
-        [
-            (prompt(QUESTIONS[n]["question"]), options | {"method": method, "seed": 100 * seed + n})
-            for n in numbers
-        ],
+    grammar = ts.grammars.sql()
+    potentials = [executes()] * has_database + [ts.potentials.valid(grammar)] * (
+        name == "sample-rank"
     )
-    for number, (posterior, cost) in zip(numbers, results, strict=True):
+    constraint = grammar if has_grammar else None
+    return {"constraint": constraint, "potentials": potentials, "method": method, "seed": seed}
+
+
+def steer(cases, seed):
+    """Runs each question and method in `cases`. The methods get the same random numbers."""
+    runs = [(prompt(QUESTIONS[n]["question"]), options(name, 100 * seed + n)) for n, name in cases]
+    return steer_together(load(LARGE if cases[0][1] == BASELINE else SMALL), runs)
+
+
+def measure(numbers, names, seed):
+    cases = list(product(numbers, names))
+    for (number, name), (posterior, cost) in zip(cases, steer(cases, seed), strict=True):
         expected = rows(QUESTIONS[number]["query"])
         outputs = [
-            [round(share, 4), int(runs.complete(query) == 0 and rows(query) == expected)]
+            [round(share, 4), int(executes().complete(query) == 0 and rows(query) == expected)]
             for query, share in posterior.probs.items()
         ]
         best = next(iter(posterior.probs), None)
-        yield {"question": number, "method": name, "best": best, "outputs": outputs, **cost}
+        yield {
+            "question": number,
+            "method": name,
+            "best": best,
+            "outputs": outputs,
+            "rows": cost["rows"],
+        }
+
+
+def time_alone(number, name):
+    """Methods that run together share rows, so they are timed apart."""
+    ((_, cost),) = steer([(number, name)], 0)
+    yield {"method": name, "seconds": cost["seconds"]}
 
 
 def rows(query):
@@ -82,12 +105,12 @@ def rows(query):
 
 
 def jobs(is_full):
-    for names in (METHODS, [BASELINE]):
-        for seed in range(3 if is_full else 1):
-            for first in range(0, len(QUESTIONS), AT_ONCE):
-                for name in names:
-                    numbers = range(first, min(first + AT_ONCE, len(QUESTIONS)))
-                    yield f"{name} {first} {seed}", partial(measure, name, numbers, seed)
+    for names, at_once in ((list(METHODS), 4), ([BASELINE], 5)):
+        for seed, first in product(range(3 if is_full else 1), range(0, len(QUESTIONS), at_once)):
+            numbers = range(len(QUESTIONS))[first : first + at_once]
+            yield f"{names[-1]} {first} {seed}", partial(measure, numbers, names, seed)
+        for number, name in product(range(10, len(QUESTIONS), 3 if is_full else 20), names):
+            yield f"alone {name} {number}", partial(time_alone, number, name)
 
 
 def score(run):
@@ -109,7 +132,8 @@ def report(records):
 
         return interval(range(len(outputs)), pearson)
 
-    groups = grouped(records, "method")
+    groups = grouped((record for record in records if "outputs" in record), "method")
+    timed = grouped((record for record in records if "seconds" in record), "method")
     local = accuracies(groups["local"])
     table(
         ["Method", "Accuracy", "Minus `local`", "No output", "Correlation", "Rows", "Seconds"],
@@ -121,7 +145,7 @@ def report(records):
                 f"{np.mean([not run['outputs'] for run in group]):.0%}",
                 correlation(group),
                 f"{mean(group, 'rows'):.0f}",
-                f"{mean(group, 'seconds'):.1f}",
+                f"{mean(timed[name], 'seconds'):.1f}",
             ]
             for name, group in groups.items()
         ),
