@@ -38,7 +38,8 @@ METHODS = {
     "is + sqlite": ("is", True, True),
     "smc + sqlite": ("smc", True, True),
 }
-BASELINE = "bare, 360M"
+# Unweighted samples all have the same expected score, so fewer only widen the interval.
+BASELINE, BASELINE_SAMPLES = "bare, 360M", 2
 
 
 @cache
@@ -67,7 +68,8 @@ def options(name, seed):
         name == "sample-rank"
     )
     constraint = grammar if has_grammar else None
-    return {"constraint": constraint, "potentials": potentials, "method": method, "seed": seed}
+    chosen = {"constraint": constraint, "potentials": potentials, "method": method, "seed": seed}
+    return chosen | ({"particles": BASELINE_SAMPLES} if name == BASELINE else {})
 
 
 def steer(cases, seed):
@@ -105,7 +107,7 @@ def rows(query):
 
 
 def jobs(is_full):
-    for names, at_once in ((list(METHODS), 4), ([BASELINE], 5)):
+    for names, at_once in ((list(METHODS), 4), ([BASELINE], 20)):
         for seed, first in product(range(3 if is_full else 1), range(0, len(QUESTIONS), at_once)):
             numbers = range(len(QUESTIONS))[first : first + at_once]
             yield f"{names[-1]} {first} {seed}", partial(measure, numbers, names, seed)
@@ -143,7 +145,7 @@ def report(records):
                 interval(accuracies(group)),
                 "" if name == "local" else interval(accuracies(group) - local),
                 f"{np.mean([not run['outputs'] for run in group]):.0%}",
-                correlation(group),
+                "" if name == BASELINE else correlation(group),
                 f"{mean(group, 'rows'):.0f}",
                 f"{mean(timed[name], 'seconds'):.1f}",
             ]
