@@ -1,17 +1,19 @@
 """`ts.steer` beside genlm-control, and sixteen particles beside one.
 
     pip install genlm-control
-    python benchmarks/steering_speed.py [--seeds N]
+    python benchmarks/steering_speed.py [--seconds S]
 
 Both libraries get the same float32 weights, prompt tokens, pattern, particle count, token limit and
 ESS threshold, and take turns. Key-value caches are emptied before each run, so times include
-reading the prompt. Patterns are compiled beforehand. genlm-control runs AWRS as its README shows,
-and again after `cache_kv` on the prompt, which spares it reading the prompt at every step.
+reading the prompt. Patterns are compiled beforehand. genlm-control runs AWRS, as its README shows,
+after `cache_kv` on the prompt, which spares it reading the prompt again at every step.
 """
 
 import argparse
 import asyncio
+import sys
 from functools import partial
+from itertools import count
 from time import perf_counter
 
 import numpy as np
@@ -22,61 +24,66 @@ from report import print_table
 import tokensieve as ts
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PARTICLES, MAX_TOKENS = 8, 32
+PARTICLES, MAX_TOKENS = 8, 16
 CASES = {
-    "Date": ("When did people first walk on the Moon?", r"[A-Z][a-z]+ [0-9]{1,2}, [0-9]{4}\."),
-    "Sentence": ("Write one sentence about the sea.", r"[A-Z][a-z]+( [a-z]+){11}\."),
-    "Record": (
-        "Give a person's name, age and city as JSON.",
-        r'\{"name": "[A-Za-z ]+", "age": [0-9]{1,2}, "city": "[A-Za-z ]+"\}',
-    ),
+    "Words": ("Here is one sentence about the sea:", r"( [A-Za-z]+)+\.?"),
+    "List": ("Some fruits are", r" [a-z]+(, [a-z]+)*\.?"),
+    "Numbers": ("Some years to remember:", r" [0-9]+(, [0-9]+)*\.?"),
 }
 
 
 def ours(model, prompt, pattern, particles, seed):
     model.clear_cache()
-    options = {"particles": particles, "max_tokens": MAX_TOKENS, "seed": seed}
-    ts.steer(model, ts.Seq(prompt), pattern, **options)
+    ts.steer(model, ts.Seq(prompt), pattern, particles=particles, max_tokens=MAX_TOKENS, seed=seed)
 
 
-def theirs(llm, sampler, caches_prompt, _seed):
+def theirs(llm, prompt, automaton, seed):
+    llm.prompt_ids = prompt
     llm.model.clear_cache()
-    if caches_prompt:
-        llm.model.cache_kv(llm.prompt_ids)
+    llm.model.cache_kv(prompt)
+    sampler = AWRS(llm, automaton, seed=seed)
     asyncio.run(sampler.smc(n_particles=PARTICLES, ess_threshold=0.5, max_tokens=MAX_TOKENS))
 
 
-def rows(seeds):
-    model, totals = ts.load(MODEL, device="cpu"), 0
+def measure(seconds):
+    """For each case, the four times of each turn. No turn but a first begins after `seconds`."""
+    model, runs = ts.load(MODEL, device="cpu"), {}
     llm = PromptedLLM(AsyncTransformer(model.model, model.tokenizer))
-    for name, (request, source) in CASES.items():
-        llm.prompt_ids = prompt = model.chat([{"role": "user", "content": request}], True)
-        sampler = AWRS(llm, BoolFSA.from_regex(source).coerce(llm, f=b"".join), seed=0)
-        pattern = ts.Regex(source)
-        runs = [partial(ours, model, prompt, pattern, size) for size in (PARTICLES, 1, 16)]
-        runs += [partial(theirs, llm, sampler, caches_prompt) for caches_prompt in (False, True)]
-        runs[1](0)
-        times = np.zeros(len(runs))
-        for seed in range(seeds):
-            for number, run in enumerate(runs):
-                began = perf_counter()
-                run(seed)
-                times[number] += (perf_counter() - began) / seeds
-        totals += times
-        yield row(name, *times)
-    yield row("All", *totals)
+    for name, (text, source) in CASES.items():
+        prompt, automaton = model.tokenizer.encode(text), BoolFSA.from_regex(source)
+        steer = partial(ours, model, prompt, ts.Regex(source))
+        peer = partial(theirs, llm, prompt, automaton.coerce(llm, f=b"".join))
+        runs[name] = [partial(steer, PARTICLES), peer, partial(steer, 1), partial(steer, 16)]
+        ts.steer(model, text, ts.Regex(source), max_tokens=2)
+
+    times, deadline = {name: [] for name in CASES}, perf_counter() + seconds
+    for seed in count():
+        for name, methods in runs.items():
+            if seed and perf_counter() > deadline:
+                return times
+            times[name].append([timed(method, seed) for method in methods])
+            print(name, np.round(times[name][-1], 2), file=sys.stderr)
 
 
-def row(name, steer, one, sixteen, plain, cached):
-    peers = (f"{seconds:.2f} s ({seconds / steer:.1f}×)" for seconds in (plain, cached))
-    return name, f"{steer:.2f} s", *peers, f"{one:.2f} s", f"{sixteen:.2f} s ({sixteen / one:.1f}×)"
+def timed(method, seed):
+    began = perf_counter()
+    method(seed)
+    return perf_counter() - began
+
+
+def row(name, turns):
+    steer, peer, one, sixteen = np.mean(turns, 0)
+    slower = f"{peer:.2f} s ({peer / steer:.1f}×)", f"{sixteen:.2f} s ({sixteen / one:.1f}×)"
+    return name, len(turns), f"{steer:.2f} s", slower[0], f"{one:.2f} s", slower[1]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=300)
+    times = measure(parser.parse_args().seconds)
+    times["All"] = [turn for turns in times.values() for turn in turns]
     print_table(
         ["torch", "transformers", "genlm-control"],
-        ["Pattern", "`steer`", "genlm-control", "with `cache_kv`", "1 particle", "16 particles"],
-        rows(parser.parse_args().seeds),
+        ["Pattern", "Runs", "`steer`", "genlm-control", "1 particle", "16 particles"],
+        (row(*item) for item in times.items()),
     )
