@@ -44,7 +44,9 @@ def theirs(name, chunksize):
 
     model = lmql.model(f"local:{name}")
     options = {"chunksize": chunksize} if chunksize else {}
-    return lambda source, variables: lmql.run_sync(source, model=model, **options, **variables).prompt
+    return lambda source, variables: (
+        lmql.run_sync(source, model=model, **options, **variables).prompt
+    )
 
 
 def measure(run):

@@ -234,7 +234,9 @@ def test_per_hole_keeps_a_branch_that_is_ahead():
         return first
 
     def table(text):
-        return {"": [6, 4, 0, 0], "aaaa": [0, 0, 1, 99]}.get(text, [text[0:1] == "a", 0, text[0:1] != "a" or len(text) > 4, 0])
+        return {"": [6, 4, 0, 0], "aaaa": [0, 0, 1, 99]}.get(
+            text, [text[0:1] == "a", 0, text[0:1] != "a" or len(text) > 4, 0]
+        )
 
     model = ts.TableModel(["a", "b", "x"], table)
     assert two().run(model, ts.beam(1)).value == "aaaa"

@@ -149,14 +149,19 @@ def test_soft_end_takes_what_positive_constraints_refuse():
 
 
 def test_argmax_compares_single_tokens_and_not_their_sum():
-    model = ts.TableModel(["1", "x", "y"], lambda t: [0.4, 0.3, 0.3, 0] if len(t) < 3 else [0, 1, 0, 0])
+    model = ts.TableModel(
+        ["1", "x", "y"], lambda t: [0.4, 0.3, 0.3, 0] if len(t) < 3 else [0, 1, 0, 0]
+    )
     assert one_hole("", int).run(model).value == 111
 
 
 @pytest.mark.parametrize(
     ("where", "holds"),
     [
-        (~ts.check(lambda t, done: True if "ab" in t else False if done else None), lambda t: "ab" not in t),
+        (
+            ~ts.check(lambda t, done: True if "ab" in t else False if done else None),
+            lambda t: "ab" not in t,
+        ),
         (
             ts.Regex("b+") | ts.check(lambda t, done: t == t[::-1] if done else None),
             lambda t: t == t[::-1],

@@ -50,7 +50,9 @@ hole("not_member", '"x[X]" where X not in {"", "a"}', where=~ts.Choice(["", "a"]
 hole("regex", '"x[X]" where REGEX(X, r"[a-c]{2}\\d")', where=ts.Regex(r"[a-c]{2}\d"))
 hole("regex_type", "\"x[X: r'[a-c]{2}']\"", where=ts.Regex("[a-c]{2}"))
 hole("contains", '"x[X]" where "c" in X and not "a" in X', where=contains("c") & ~contains("a"))
-hole("starts", '"x[X]" where STARTS_WITH(X, ["c", "12"])', where=starts_with("c") | starts_with("12"))
+hole(
+    "starts", '"x[X]" where STARTS_WITH(X, ["c", "12"])', where=starts_with("c") | starts_with("12")
+)
 hole("chars", '"x[X]" where 2 < len(X) <= 5', where=chars(3, 5))
 hole("negated_length", '"x[X]" where not (len(X) > 3 or 2 > len(X))', where=chars(2, 3))
 hole("words", '"x[X]" where len(WORDS(X)) == 2', where=words(2, 2))
@@ -72,7 +74,12 @@ hole(
     'ARGMAX\n  "x[X]"\nFROM\n  "unused"\nWHERE\n      len(X) < 4 and\n    len(X) > 1 # why',
     where=chars(2, 3),
 )
-hole("long_string", 'argmax\n  """a\n    b\n  [X]""" where len(X) < 3', "a\n  b\n", where=chars(max=2))
+hole(
+    "long_string",
+    'argmax\n  """a\n    b\n  [X]""" where len(X) < 3',
+    "a\n  b\n",
+    where=chars(max=2),
+)
 hole(
     "predicate",
     '"x[X]" where len(X) % 3 == 2',
@@ -111,7 +118,7 @@ async def typed(p, Box):
     return await p.gen(Box, name="B")
 
 
-@case('"{name} {n + 1:03d} {\'-\'.join(xs)}[X]" where X in xs', name="[Y] {z}", n=1, xs=["a", "b"])
+@case("\"{name} {n + 1:03d} {'-'.join(xs)}[X]\" where X in xs", name="[Y] {z}", n=1, xs=["a", "b"])
 async def interpolation(p, name, n, xs):
     p += "[Y] {z} 002 a-b"
     await p.gen(where=ts.Choice(xs), name="X")
@@ -150,7 +157,7 @@ async def global_where_in_a_loop(p):
 
 @case('"[X]" where X in ["a", "b"]\nif X == "a":\n  "-[X]"\nelse:\n  ":[X]" where X == "c"')
 async def inline_where_governs_its_string(p):
-    is_a = await p.gen(where=ts.Choice("a b".split()), name="X") == "a"
+    is_a = await p.gen(where=ts.Choice(["a", "b"]), name="X") == "a"
     p += "-" if is_a else ":"
     await p.gen(where=None if is_a else ts.Choice(["c"]), name="X")
 
@@ -262,7 +269,10 @@ async def shout(text):
     return text.upper()
 
 
-@case('"[A]" where len(A) == 2\n"{await shout(A)}[B]" where len(B) < 2\nreturn context.prompt', shout=shout)
+@case(
+    '"[A]" where len(A) == 2\n"{await shout(A)}[B]" where len(B) < 2\nreturn context.prompt',
+    shout=shout,
+)
 async def awaited_call(p, shout):
     loud = await p.call(shout, await p.gen(where=chars(2, 2), name="A"))
     p += loud
@@ -356,10 +366,10 @@ def test_docstring_queries():
 
     @lmql.query(model=model)
     def ask(topic, limit=3):
-        '''lmql
+        """lmql
         "{topic}{mark}[X]" where STOPS_BEFORE(X, "\n") and len(X) < limit and not "\"" in X
         return X
-        '''
+        """
 
     @lmql.query
     async def twice():

@@ -78,12 +78,18 @@ def test_a_trailing_space_is_healed():
         return await p.dist(["yes", "no"]), await p.observe("yes")
 
     probs, logprob = scored().run(model).value
-    assert (probs, logprob) == (pytest.approx({"yes": 0.75, "no": 0.25}), pytest.approx(math.log(0.6)))
+    assert (probs, logprob) == (
+        pytest.approx({"yes": 0.75, "no": 0.25}),
+        pytest.approx(math.log(0.6)),
+    )
 
 
 def test_a_value_may_be_spelt_only_across_its_edges():
     model = noisy(["Q", " ", " yes", " no", "a", "b.x"])
-    assert set(everything(one_hole("Q ", where=ts.Choice(["yes", "no"])), model)) == {"Q yes", "Q no"}
+    assert set(everything(one_hole("Q ", where=ts.Choice(["yes", "no"])), model)) == {
+        "Q yes",
+        "Q no",
+    }
     assert one_hole("Q", where=ts.Choice(["ab"]), stop_before=".").run(model).value == "ab"
     assert one_hole("Q", where=ts.Choice(["ab."]), stop_at=".").run(model).value == "ab."
 

@@ -93,7 +93,9 @@ def test_a_schema_goes_to_the_server_and_is_still_validated(server):
 
 
 def test_valid_json_in_another_spelling_is_respelt(server):
-    schema = {"properties": {"a": {"type": "integer"}, "b": {"items": {"properties": {"b": {}, "c": {}}}}}}
+    schema = {
+        "properties": {"a": {"type": "integer"}, "b": {"items": {"properties": {"b": {}, "c": {}}}}}
+    }
     reply = '```json\n{ "b"  : [{"c": "é", "b": 0}],\n\n "a": 1 }\n```'
     result = ts.generate(server.model(reply, retries=0), CHAT, schema)
     assert result.text == '{"a": 1, "b": [{"b": 0, "c": "é"}]}'
@@ -131,7 +133,11 @@ def test_a_mask_that_does_not_fit_is_not_truncated_and_the_offender_is_banned(se
     assert ts.generate(model, "Q", ts.Regex("(yes|no) (yes|no)")).text == "no no"
     first, second = server.seen
     assert "logit_bias" not in first
-    assert (second["prompt"], second["logit_bias"], second["max_tokens"]) == ("Qno ", {"5": -100}, 1)
+    assert (second["prompt"], second["logit_bias"], second["max_tokens"]) == (
+        "Qno ",
+        {"5": -100},
+        1,
+    )
 
 
 def test_a_chat_that_cannot_be_continued_is_regenerated(server):

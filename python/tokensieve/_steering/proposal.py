@@ -89,7 +89,7 @@ class Proposer:
         return draws
 
     async def _write_menus(self, states: Sequence[State]) -> None:
-        """Gives a menu to each of `states`, and to those that forced tokens lead to, in one pass."""
+        """Gives menus to `states`, and to the states that forced tokens lead to, in one pass."""
         writer, spare = self._writer, self._most_rows - len(states)
         wanted: dict[State, Tokens] = {}
         for state in states:
@@ -199,6 +199,8 @@ class Proposer:
         names = " or ".join(check.function.name for check in state.open_checks)
         if self._writer.is_last(state):
             return f"the check {names} rejected the text{self._limit(state)}"
+        if state.partial:
+            return f"the check {names} rejected every way of finishing a partial character"
         is_capped = any(check.max_checks for check in state.open_checks)
         return f"the check {names} rejected every token" + " tried within max_checks" * is_capped
 

@@ -18,6 +18,15 @@ def log_sum(log_weights: ArrayLike) -> float:
     return top + math.log(np.exp(values - top).sum()) if math.isfinite(top) else top
 
 
+def shares(log_weights: ArrayLike) -> Weights:
+    """The weights over their sum, or zeros if they are all zero."""
+    values = np.asarray(log_weights, np.float64)
+    if (top := values.max()) == -math.inf:
+        return np.zeros(len(values))
+    weights: Weights = np.exp(values - top)
+    return weights / float(weights.sum())
+
+
 def effective_size(log_weights: ArrayLike) -> float:
     """(Σw)² / Σw²: N when the weights are equal, 1 when one holds them all, 0 when all are zero."""
     values = np.asarray(log_weights, np.float64)
@@ -29,7 +38,8 @@ def effective_size(log_weights: ArrayLike) -> float:
 
 def invert(sums: Weights, points: Weights) -> NDArray[np.intp]:
     """Where each of `points`, from [0, 1], falls in cumulative weights. Never on a zero weight."""
-    return sums.searchsorted(np.minimum(points * sums[-1], math.nextafter(sums[-1], 0)), "right")
+    levels: Weights = np.minimum(points * sums[-1], math.nextafter(sums[-1], 0))
+    return sums.searchsorted(levels, "right")
 
 
 def _systematic(weights: Weights, rng: np.random.Generator) -> NDArray[np.intp]:
