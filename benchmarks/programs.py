@@ -71,7 +71,9 @@ def without_dist(example):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    model = ts.load(parser.parse_args().model)
+    parser.add_argument("--only", nargs="+", metavar="FILE.py", help="run only these examples")
+    arguments = parser.parse_args()
+    model = ts.load(arguments.model)
     read = []
     embedding = model.model.get_input_embeddings()
     embedding.register_forward_hook(lambda _, ids, __: read.append(ids[0].numel()))
@@ -89,6 +91,8 @@ def main():
         counts = []
         for name, inputs in INPUTS.items():
             file, function = name.split(":")
+            if arguments.only and file not in arguments.only:
+                continue
             example, baseline = runpy.run_path(str(EXAMPLES / file))[function], Unconstrained(model)
             ours = [tokens_read(example(text), model) for text in inputs]
             theirs = [tokens_read(without_dist(example)(text), baseline) for text in inputs]
