@@ -153,6 +153,13 @@ def test_a_chat_that_can_be_continued_keeps_its_valid_prefix(server):
     assert server.seen[1]["messages"] == [*CHAT, {"role": "assistant", "content": "12"}]
 
 
+def test_a_valid_text_ends_once_the_model_finds_no_way_on(server):
+    number = ts.Regex("[0-9]+")
+    assert ts.generate(server.model("1,000", "000"), "Q", number).text == "1000"
+    assert ts.generate(server.model("12 eggs", " eggs"), "Q", number).text == "12"
+    assert len(server.seen) == 3
+
+
 def test_invalid_replies_exhaust_the_budget(server):
     with pytest.raises(ts.NoValidOutput, match=r"'maybe' broke the constraint.*3 retries"):
         ts.generate(server.model("maybe", retries=3), CHAT, ts.Choice(["yes", "no"]))

@@ -22,6 +22,7 @@ from .respelling import spellings
 # How many tokens to ask for at first and at most, where a reply can be continued.
 _FIRST_CHUNK, _LARGEST_CHUNK = 16, 256
 _MOST_STOPS = 4
+_MOST_REFUSALS = 2
 # Asking again greedily would give the same reply.
 _RETRY_TEMPERATURE = 0.8
 
@@ -62,6 +63,8 @@ class Filler:
         self._usage = Usage()
         self._failures, self._is_warm = 0, is_again
         self._banned: list[int] = []
+        self._refusals = 0
+        """How many replies in a row were refused where the text now ends."""
         self._chunk = _FIRST_CHUNK
 
     def run(self) -> Filling:
@@ -150,7 +153,7 @@ class Filler:
             pen = self._pen
             if (after := pen.write(piece, tokens)) is None:
                 return self._refuse(start, piece, token, text)
-            self._pen, self._banned = after, []
+            self._pen, self._banned, self._refusals = after, [], 0
             if after.cursor.is_stopped:
                 return True
 
@@ -166,7 +169,10 @@ class Filler:
         """Deals with the first `piece` of a reply that the hole does not allow."""
         pen, hole = self._pen, self._hole
         is_moving_on = hole.is_soft and not (pen.positive or pen.guide).allows(piece)
-        if pen.cursor.can_end() and (is_moving_on or not pen.masks()[0].any()):
+        # A model that will not end a valid text, and has no valid way to go on, is done with it.
+        self._refusals += self._continues
+        is_done = is_moving_on or self._refusals > _MOST_REFUSALS
+        if pen.cursor.can_end() and (is_done or not pen.masks()[0].any()):
             # Read by characters, the space that a tokenizer gives to the next word came first.
             if token is None and pen.cursor.data.endswith(b" ") and pen is not start:
                 bare = start.write(pen.cursor.data[len(start.cursor.data) : -1], 0)
