@@ -71,7 +71,7 @@ def test_smc_matches_the_enumerated_posterior(resample, has_potential):
 
     potentials = [ts.potential(halves, lambda text: -text.count("a"), at="token")] * has_potential
     exact = totals((text, w * math.exp(halves(text))) for text, w in enumeration(MODEL.p))
-    decoder = ts.smc(10_000, potentials, ess=0.9, resample=resample)
+    decoder = ts.smc(20_000, potentials, ess=0.9, resample=resample)
     result = forked().run(MODEL, decoder, seed=1)
     assert any(round["parents"] for round in result.posterior.trace["rounds"])
     assert result.posterior.probs == pytest.approx(

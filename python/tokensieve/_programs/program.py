@@ -55,7 +55,7 @@ class Program(Generic[P, T]):
         update_wrapper(self, fn)
 
     @overload
-    def __call__(self, p: Prompt, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...
+    def __call__(self, p: Prompt, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Invocation[T]: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Awaitable[T] | Invocation[T]:
