@@ -180,3 +180,12 @@ def test_a_budget_finds_the_option_with_the_fewest_tokens():
     vocab = ts.Vocabulary([b"n", b"o", b"positive", b"<end>"], [3])
     matcher = ts.compile(ts.Choice(["no", "positive"]), vocab).matcher(max_tokens=2)
     assert matcher.allowed_tokens().tolist() == [2]
+
+
+@pytest.mark.parametrize("pattern", [" a{20}", "[a-f]{32}"])
+def test_the_stated_need_suffices_when_a_first_space_is_dropped(pattern):
+    vocab = ts.Vocabulary([b" ", b"a", b"b", b"bb", b"<end>"], [4])
+    index = ts.compile(ts.Regex(pattern), vocab)
+    with pytest.raises(ts.BudgetError) as refusal:
+        index.matcher(max_tokens=2, drop_first_space=True)
+    assert index.matcher(refusal.value.needed, drop_first_space=True).allowed_tokens().size

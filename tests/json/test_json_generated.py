@@ -5,7 +5,7 @@ import random
 
 import pytest
 from json_random import random_schema, random_value
-from json_support import accepts, check_walk, dump, finished_walk, oracle, steps, vocabulary
+from json_support import TOKENS, accepts, check_walk, dump, finished_walk, oracle, steps, vocabulary
 
 import tokensieve as ts
 
@@ -89,7 +89,7 @@ def test_budgeted_walks_end_valid(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_token_in_a_narrowed_mask_can_be_taken(seed):
+def test_narrowed_masks_equal_brute_force(seed):
     rng = random.Random(f"narrow {seed}")
     _, index = satisfiable(rng)
     try:
@@ -97,4 +97,5 @@ def test_every_token_in_a_narrowed_mask_can_be_taken(seed):
     except ts.BudgetError:
         matcher = index.matcher(max_tokens=150)
     for text, allowed in steps(matcher, rng, 24):
-        assert [token for token in allowed if not matcher.validate([token])] == [], text
+        legal = {token for token in range(len(TOKENS)) if matcher.validate([token])}
+        assert {TOKENS[token]: token in legal for token in legal ^ set(allowed)} == {}, text

@@ -230,3 +230,16 @@ def test_doomed_bytes_are_masked_at_once(schema, prefix, following):
     matcher = ts.compile(ts.JsonSchema(schema, whitespace="compact"), vocabulary()).matcher()
     assert matcher.advance_text(prefix)
     assert bytes(t for t in matcher.allowed_tokens().tolist() if t < 256) == following.encode()
+
+
+def test_many_unanchored_key_patterns_with_one_subschema():
+    words = [f"{a}{b}x" for a in "abcde" for b in "fghij"]
+    schema = {"type": "object", "patternProperties": {word: {"type": "null"} for word in words}}
+    constraint = ts.JsonSchema(schema)
+    assert constraint.matches('{"-afx-ejx": null, "af": 1}')
+    assert not constraint.matches('{"-chx-": 1}')
+
+
+def test_a_value_too_deep_for_python_is_a_limit():
+    with pytest.raises(ts.LimitError, match="nested too deeply"):
+        ts.JsonSchema(True).parse("[" * 200_000 + "]" * 200_000)

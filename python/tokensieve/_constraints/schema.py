@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any, Literal
 
-from .._errors import ConstraintError
+from .._errors import ConstraintError, LimitError
 from .._native import Language
 from .base import Constraint, brief
 from .json_text import to_json
@@ -86,7 +86,10 @@ class JsonSchema(Constraint):
 
     def _value(self, text: str) -> Any:
         if self._type is None:
-            return json.loads(text)
+            try:
+                return json.loads(text)
+            except RecursionError:
+                raise LimitError("the value is nested too deeply for Python to parse") from None
         from .types import parse_as
 
         return parse_as(self._type, text)

@@ -14,8 +14,8 @@ use crate::machine::State;
 use crate::position::fill_text;
 use crate::{Error, Index};
 
-/// How far past the budget to look for a text that a leading space may make shorter to spell.
-const RESPELLING_GAIN: u32 = 8;
+/// A text of up to this many tokens is respelled, to see whether it fits or what it needs.
+const MOST_RESPELLED: u64 = 1 << 16;
 
 /// The first mask that an index last computed. Its matchers tend to share one budget.
 #[derive(Default)]
@@ -80,7 +80,13 @@ fn compute(
 
 /// Like the machine's `closing`, with a plan whose first token loses its space.
 pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closing, Error> {
-    let plain = match index.machine.closing(start, spare.saturating_add(RESPELLING_GAIN))? {
+    let found = match index.machine.closing(start, spare)? {
+        Closing::Needs(needed @ ..=MOST_RESPELLED) => {
+            index.machine.closing(start, needed as u32)?
+        }
+        found => found,
+    };
+    let plain = match found {
         Closing::Fits(tokens) if !tokens.is_empty() => tokens,
         other => return Ok(other),
     };

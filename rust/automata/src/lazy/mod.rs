@@ -193,7 +193,7 @@ impl Lazy {
     }
 
     /// An upper bound on [`Lazy::distance`] over all live states, or `u64::MAX` if the pattern
-    /// has assertions.
+    /// has both assertions and an endless repeat.
     pub fn longest_distance(&self) -> u64 {
         self.longest_distance
     }

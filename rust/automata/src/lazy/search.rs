@@ -148,8 +148,11 @@ impl Lazy {
     }
 }
 
-/// Bounds the characters needed to finish from any point in a pattern without assertions.
+/// Bounds the characters needed to finish from any point in a pattern. An assertion can make a
+/// repeat go on to its maximum.
 pub(super) fn longest_distance(ast: &Ast) -> u64 {
+    let asserts = |id| matches!(ast.node(id), syntax::Node::Look { .. } | syntax::Node::Anchor(_));
+    let has_assertions = ast.reachable().into_iter().any(asserts);
     let mut bounds = vec![0u64; ast.len()];
     for id in ast.reachable() {
         let of = |part: &syntax::NodeId| bounds[part.index()];
@@ -157,8 +160,10 @@ pub(super) fn longest_distance(ast: &Ast) -> u64 {
             syntax::Node::Set(_) => 1,
             syntax::Node::Concat(items) => items.iter().map(of).fold(0, u64::saturating_add),
             syntax::Node::Alt(branches) => branches.iter().map(of).max().unwrap_or(0),
-            syntax::Node::Repeat { body, count, .. } => of(body).saturating_mul(count.min.max(1)),
-            syntax::Node::Look { .. } | syntax::Node::Anchor(_) => return u64::MAX,
+            syntax::Node::Repeat { body, count, .. } => {
+                of(body).saturating_mul(if has_assertions { count.max } else { count.min.max(1) })
+            }
+            syntax::Node::Look { .. } | syntax::Node::Anchor(_) => 0,
         };
     }
     bounds[ast.root.index()]

@@ -160,9 +160,6 @@ impl<'a> Narrowing<'_, 'a, '_> {
             let note = |rest: &[u8]| on_path.extend(tokens_along(vocab.trie(), rest));
             self.reader.each_rest(strand, quoted, |_| true, note);
         }
-        let mut candidates = undecided.to_vec();
-        on_path.into_iter().for_each(|token| forbid(&mut candidates, token));
-
         let apart = quoted.strands.iter().filter(|strand| strand.text.is_some());
         let apart: Vec<_> =
             apart.map(|&strand| Strand { words: List::default(), ..strand }).collect();
@@ -170,17 +167,30 @@ impl<'a> Narrowing<'_, 'a, '_> {
             Quoted { strands: self.reader.arena.alloc_slice_copy(&apart), seen: None, ..*quoted };
         let bound = self.reader.bound(&State { mode: Mode::String(apart), ..self.state })?;
         let all_fit = is_well_within(bound, self.tables, self.spare);
-        let margin = if bound.unsure { DOUBT } else { 0 };
+        if bound.unsure && !all_fit {
+            // A string that the completion makes up must be another if a token begins it here.
+            let text = self
+                .reader
+                .completion(self.state, byte_limit(self.tables, self.spare))?
+                .unwrap_or_default();
+            let quotes = (1..).zip(&text).filter(|&(_, &byte)| byte == b'"');
+            for start in quotes.map(|(start, _)| start + quoted.depth as usize).chain([0]) {
+                on_path.extend(tokens_along(vocab.trie(), text.get(start..).unwrap_or_default()));
+            }
+        }
+        let mut candidates = undecided.to_vec();
+        on_path.into_iter().for_each(|token| forbid(&mut candidates, token));
+
         let all_alike = matches!(&texts[..], [text] if self.reader.solver.text(text.id).free && text.cursor.min <= 1);
         if quoted.decoder.is_boundary() {
             let whole: Vec<u32> =
                 candidates.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
             let mut fit = whole.clone();
             if !all_fit && !all_alike {
-                self.keep_fitting(&texts, margin, &mut fit)?;
+                self.keep_fitting(&texts, &mut fit)?;
             } else if !all_fit
                 && let Some(token) = allowed(&whole).next()
-                && !self.fits_after(token, margin)?
+                && !self.fits_after(token)?
             {
                 fit.fill(0);
             }
@@ -210,7 +220,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
             let fit = match verdicts.get(&stance) {
                 _ if all_fit => true,
                 Some(&fit) => fit,
-                None => *verdicts.entry(stance).or_insert(self.fits_after(token, margin)?),
+                None => *verdicts.entry(stance).or_insert(self.fits_after(token)?),
             };
             forbid(undecided, token);
             if !fit {
@@ -221,12 +231,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
     }
 
     /// Takes from `tokens`, which are whole characters, those that do not fit.
-    fn keep_fitting(
-        &mut self,
-        texts: &[TextStrand],
-        margin: u64,
-        tokens: &mut [u32],
-    ) -> Result<()> {
+    fn keep_fitting(&mut self, texts: &[TextStrand], tokens: &mut [u32]) -> Result<()> {
         let listed: Vec<_> = allowed(tokens).collect();
         // Each automaton in turn divides the tokens into finer groups.
         let (mut groups, mut count, mut done) = (vec![0; listed.len()], 1, Vec::new());
@@ -247,7 +252,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
         for (token, group) in listed.into_iter().zip(groups) {
             let verdict = &mut verdicts[group as usize];
             if verdict.is_none() {
-                *verdict = Some(self.fits_after(token, margin)?);
+                *verdict = Some(self.fits_after(token)?);
             }
             if *verdict == Some(false) {
                 forbid(tokens, token);
@@ -256,14 +261,10 @@ impl<'a> Narrowing<'_, 'a, '_> {
         Ok(())
     }
 
-    fn fits_after(&mut self, token: TokenId, margin: u64) -> Result<bool> {
+    fn fits_after(&mut self, token: TokenId) -> Result<bool> {
         let Some(next) = self.reader.read(self.state, self.tables.vocab().bytes(token))? else {
             return Ok(false);
         };
-        if margin == 0 {
-            self.fits(next)
-        } else {
-            Ok(self.count(next)? + margin <= self.spare.into())
-        }
+        self.fits(next)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::{Lowering, Place, Result};
 use crate::document::{Json, NodeId};
 use crate::keyword::Keyword;
@@ -22,9 +24,14 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn pattern_properties(&mut self, place: Place, value: NodeId) -> Result<Term> {
         self.document.members(value)?;
-        let mut rules = Vec::new();
+        // Patterns with one subschema make one rule, since each rule can double the kinds of key.
+        let mut patterns = IndexMap::<Term, Vec<Term>>::new();
         for (keys, node) in self.key_patterns(place)? {
-            let value = self.subschema(place.at(node))?;
+            patterns.entry(self.subschema(place.at(node))?).or_default().push(keys);
+        }
+        let mut rules = Vec::new();
+        for (value, keys) in patterns {
+            let keys = self.terms.or(&keys);
             rules.push(self.terms.add(Node::Members { except: Arc::default(), keys, value }));
         }
         Ok(self.terms.and(&rules))

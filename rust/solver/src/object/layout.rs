@@ -16,6 +16,8 @@ use crate::{Result, Solver, TextId, TooHard};
 /// A region with at most this many keys has them named, so that the search sees them run out.
 const FEW_KEYS: u64 = 32;
 const MOST_REGIONS: usize = 4096;
+/// The fuel that building one transition of a region's automaton burns.
+const TRANSITION_WORK: usize = 8;
 
 pub(super) struct Name {
     pub word: Word,
@@ -246,6 +248,8 @@ impl Solver {
 
     fn cell(&mut self, keys: Term, inside: Vec<Term>) -> Result<Option<Cell>> {
         let languages = self.languages(keys)?;
+        let size = |language: &Language| language.dfa.states() * language.dfa.alphabet().len();
+        self.spend(TRANSITION_WORK * languages.iter().map(size).sum::<usize>())?;
         Ok((!languages.is_empty()).then_some(Cell { keys, inside, languages }))
     }
 
@@ -282,8 +286,9 @@ impl Solver {
 
     /// Whether a rule gives keys a purpose, by a pattern or a schema, rather than tolerates them.
     fn describes(&self, rule: &Rule) -> bool {
-        let is_pattern =
-            |&term: &Term| matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. });
+        let is_pattern = |&term: &Term| {
+            matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. } | Node::Or(_))
+        };
         rule.value != Term::TRUE || self.conjuncts(rule.keys).iter().any(is_pattern)
     }
 
