@@ -69,7 +69,9 @@ def test_smc_matches_the_enumerated_posterior(resample, has_potential):
     def halves(text):
         return text.count("x") * math.log(0.5) * has_potential
 
-    potentials = [ts.potential(halves, lambda text: -text.count("a"), at="token")] * has_potential
+    potentials = [
+        ts.potential(halves, lambda text: -0.3 * text.count("a"), at="token")
+    ] * has_potential
     exact = totals((text, w * math.exp(halves(text))) for text, w in enumeration(MODEL.p))
     decoder = ts.smc(20_000, potentials, ess=0.9, resample=resample)
     result = forked().run(MODEL, decoder, seed=1)
