@@ -1,7 +1,7 @@
 """Follows Python's standard library through the masks of the `python.lark` that ships with Lark.
 
-It needs the `bench` extra and `lark`. Each file is split by the Llama 3 tokenizer, and a step is one
-mask and one advance. Lark's own parser judges each file that the masks stop. Mutants are the
+It needs the `bench` extra. Each file is split by the Llama 3 tokenizer, and a step is one mask and
+one advance. Lark's own parser judges each file that the masks stop. Mutants are the
 smaller files with one line damaged, kept if Python refuses them.
 """
 

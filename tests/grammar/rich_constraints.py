@@ -83,5 +83,5 @@ def seamy_vocab():
 
 def draw(rng, vocab, allowed):
     """A token of `allowed`, which is likelier to be long or to close something."""
-    liked = [t for t in allowed if t in FAVOURITES or t >= 256 and t not in vocab.eos_token_ids]
+    liked = [t for t in allowed if t in FAVOURITES or (t >= 256 and t not in vocab.eos_token_ids)]
     return rng.choice(liked if liked and rng.random() < 0.85 else allowed)

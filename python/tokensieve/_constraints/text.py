@@ -55,7 +55,7 @@ class Text(Constraint):
 class Token(Constraint):
     """One special token, by its text or its id.
 
-    `matches` and `parse` have no vocabulary: they take a token's name for it, and nothing for an id.
+    `matches` and `parse` have no vocabulary: a name stands for itself there, an id for nothing.
     """
 
     __module__ = "tokensieve"

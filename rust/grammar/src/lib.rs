@@ -96,7 +96,7 @@ impl From<tokensieve_json::Error> for TooHard {
 struct Fuel(usize);
 
 impl Fuel {
-    const FULL: Self = Self(40_000_000);
+    const FULL: Self = Self(16_000_000);
 
     #[inline]
     fn spend(&mut self, work: usize) -> Result<()> {

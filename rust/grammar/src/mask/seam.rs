@@ -19,10 +19,12 @@ const DEEPEST: usize = 6;
 /// About the bytes that one head takes in a trie.
 const HEAD_BYTES: usize = 64;
 
+/// Tokens, and the places in them from which some stacks take the rest.
+type Tails = Arc<[(TokenId, usize)]>;
+
 #[derive(Default)]
 pub(crate) struct Seams {
-    /// The tokens, and the places in them, from which the stacks take the rest.
-    tails: FxHashMap<(StackId, BlocksId), Arc<[(TokenId, usize)]>>,
+    tails: FxHashMap<(StackId, BlocksId), Tails>,
     heads: FxHashMap<(StackId, BlocksId, Nesting), Arc<Trie>>,
 }
 
@@ -49,7 +51,7 @@ impl Masker<'_> {
         Ok(value.endings(&self.cache.seams.heads[&key], tokens)?)
     }
 
-    fn tails(&mut self, stack: StackId, blocks: BlocksId) -> Result<Arc<[(TokenId, usize)]>> {
+    fn tails(&mut self, stack: StackId, blocks: BlocksId) -> Result<Tails> {
         if let Some(known) = self.cache.seams.tails.get(&(stack, blocks)) {
             return Ok(known.clone());
         }

@@ -23,6 +23,9 @@ ids! {
 /// A top symbol, and the stacks beneath it.
 pub(crate) type Edge = (SymbolId, StackId);
 
+/// Lexemes that may come next, each with the stacks after it.
+type Openings = Arc<[(LexemeId, StackId)]>;
+
 /// Stands for the empty stack among a set's edges. It sorts last.
 const BOTTOM: Edge = (SymbolId(u32::MAX), StackId(0));
 
@@ -36,7 +39,7 @@ pub(crate) struct Facts {
 
 pub(crate) struct Stacks {
     table: Table<StackId, Box<[Edge]>, Facts>,
-    openings: FxHashMap<(StackId, u8), Arc<[(LexemeId, StackId)]>>,
+    openings: FxHashMap<(StackId, u8), Openings>,
     unions: FxHashMap<(StackId, StackId), StackId>,
     searches: u64,
 }
@@ -103,7 +106,7 @@ impl Parser {
 
     /// The lexemes that may come next and start in `slot`, each with the stacks after it.
     #[inline]
-    pub fn openings(&mut self, stack: StackId, slot: u8) -> Result<Arc<[(LexemeId, StackId)]>> {
+    pub fn openings(&mut self, stack: StackId, slot: u8) -> Result<Openings> {
         match self.stacks.openings.get(&(stack, slot)) {
             Some(known) => Ok(known.clone()),
             None => self.find_openings(stack, slot),
@@ -116,7 +119,7 @@ impl Parser {
         Ok(openings.iter().find(|opening| opening.0 == lexeme).map(|opening| opening.1))
     }
 
-    fn find_openings(&mut self, stack: StackId, slot: u8) -> Result<Arc<[(LexemeId, StackId)]>> {
+    fn find_openings(&mut self, stack: StackId, slot: u8) -> Result<Openings> {
         let mut ways: Vec<(LexemeId, Push, StackId)> = Vec::new();
         for (symbol, below) in self.visible(stack, slot)? {
             let first = self.symbols.table[symbol].first.clone();
