@@ -3,23 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from ._constraints import (
-    Choice,
-    Constraint,
-    Gbnf,
-    JsonSchema,
-    Lark,
-    Regex,
-    Text,
-    Token,
-    compile,
-)
+from ._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token, compile
 from ._errors import (
     BudgetError,
+    CapabilityError,
     ConstraintError,
     Error,
     LimitError,
     NoValidOutput,
+    PotentialError,
+    RemoteError,
+    ReplayError,
     StepLimitError,
     VocabularyError,
 )
@@ -31,12 +25,15 @@ from ._vocabulary import Vocabulary
 # Names that need an extra stay out, so that a star import works with NumPy alone.
 __all__ = [
     "BudgetError",
+    "CapabilityError",
     "Choice",
     "Classification",
     "Constraint",
     "ConstraintError",
+    "Decoder",
     "Delta",
     "Error",
+    "Event",
     "Gbnf",
     "Generation",
     "Index",
@@ -46,7 +43,16 @@ __all__ = [
     "Matcher",
     "Model",
     "NoValidOutput",
+    "OpenAIModel",
+    "Posterior",
+    "Potential",
+    "PotentialError",
+    "Program",
+    "Prompt",
     "Regex",
+    "RemoteError",
+    "ReplayError",
+    "Result",
     "Seq",
     "StepLimitError",
     "StructuralTag",
@@ -59,13 +65,25 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "apply_mask",
+    "argmax",
+    "asteer",
+    "beam",
+    "check",
     "classify",
     "compile",
     "fill_masks",
     "generate",
     "generate_many",
     "grammars",
+    "kl_bound",
+    "potential",
+    "potentials",
+    "program",
+    "sample",
+    "smc",
+    "steer",
     "stream",
+    "where",
 ]
 
 # These are imported on first use, since they bring NumPy or torch with them.
@@ -75,10 +93,14 @@ _LAZY = {
     "_integrations.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
     "_models.huggingface": "TransformersModel load",
+    "_programs": "Decoder Event Program Prompt Result argmax beam program sample smc",
+    "_remote": "OpenAIModel",
+    "_steering": "Posterior Potential asteer check kl_bound potential steer",
 }
 
 if TYPE_CHECKING:
-    from . import grammars
+    from . import grammars, potentials, where
+    from . import lmql as lmql
     from ._constraints.calls import StructuralTag, ToolCall, Tools
     from ._decoding.classify import Classification, classify
     from ._decoding.generate import generate, generate_many
@@ -88,11 +110,24 @@ if TYPE_CHECKING:
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
+    from ._programs.beam import beam
+    from ._programs.decoder import Decoder
+    from ._programs.paths import argmax, sample
+    from ._programs.program import Program, program
+    from ._programs.prompt import Prompt
+    from ._programs.requests import Event
+    from ._programs.result import Result
+    from ._programs.smc import smc
+    from ._remote import OpenAIModel
+    from ._steering.bound import kl_bound
+    from ._steering.posterior import Posterior
+    from ._steering.potential import Potential, check, potential
+    from ._steering.steer import asteer, steer
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "grammars":
-            return importlib.import_module(".grammars", __name__)
+        if name in ("grammars", "lmql", "potentials", "where"):
+            return importlib.import_module(f".{name}", __name__)
         for module, names in _LAZY.items():
             if name in names.split():
                 globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)

@@ -48,22 +48,16 @@ class Driver:
         return Seq(tokens)
 
     def _tokens(self, prompt: str | Sequence[Message]) -> list[int]:
-        if isinstance(prompt, str):
-            _check_text(prompt)
-            return self.encode(prompt)
-        if not _is_chat(prompt):
-            raise TypeError(
-                'a prompt is a string or a list of messages, each with a "role" and a "content", '
-                f"not {brief(prompt)}"
-            )
-        for message in prompt:
-            if isinstance(content := message.get("content"), str):
-                _check_text(content)
-        return self.model.chat(prompt, True)
+        check_prompt(prompt)
+        return self.encode(prompt) if isinstance(prompt, str) else self.model.chat(prompt, True)
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a string prompt."""
         return self.vocab.encode(text)
+
+    def encode_literal(self, text: str) -> list[int]:
+        """Like `encode`, but the name of a special token is plain text."""
+        return self.encode(text)
 
     def room(self, start: Seq) -> int | None:
         """How many tokens can follow `start`, if there is a limit."""
@@ -125,6 +119,20 @@ def _no_room(length: int) -> BudgetError:
     return BudgetError(
         f"the prompt has {length} tokens, which leaves no room in the model's context"
     )
+
+
+def check_prompt(prompt: str | Sequence[Message]) -> None:
+    if isinstance(prompt, str):
+        _check_text(prompt)
+        return
+    if not _is_chat(prompt):
+        raise TypeError(
+            'a prompt is a string or a list of messages, each with a "role" and a "content", '
+            f"not {brief(prompt)}"
+        )
+    for message in prompt:
+        if isinstance(content := message.get("content"), str):
+            _check_text(content)
 
 
 def _is_chat(prompt: object) -> bool:
