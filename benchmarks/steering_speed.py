@@ -7,16 +7,18 @@ Both libraries get the same float32 weights, prompt tokens, pattern, particle co
 ESS threshold, and take turns. Key-value caches are emptied before each run, so times include
 reading the prompt. Patterns are compiled beforehand. genlm-control runs AWRS, as its README shows,
 after `cache_kv` on the prompt, which spares it reading the prompt again at every step.
+Times are processor time on one thread, so its waits for a batch to fill are not counted.
 """
 
 import argparse
 import asyncio
 import sys
 from functools import partial
-from itertools import count
-from time import perf_counter
+from itertools import cycle
+from time import process_time
 
 import numpy as np
+import torch
 from genlm.backend.llm import AsyncTransformer
 from genlm.control import AWRS, BoolFSA, PromptedLLM
 from report import print_table
@@ -56,19 +58,19 @@ def measure(seconds):
         runs[name] = [partial(steer, PARTICLES), peer, partial(steer, 1), partial(steer, 16)]
         ts.steer(model, text, ts.Regex(source), max_tokens=2)
 
-    times, deadline = {name: [] for name in CASES}, perf_counter() + seconds
-    for seed in count():
-        for name, methods in runs.items():
-            if seed and perf_counter() > deadline:
-                return times
-            times[name].append([timed(method, seed) for method in methods])
-            print(name, np.round(times[name][-1], 2), file=sys.stderr)
+    times, deadline = {name: [] for name in CASES}, process_time() + seconds
+    for name in cycle(CASES):
+        if (seed := len(times[name])) and process_time() > deadline:
+            break
+        times[name].append([timed(method, seed) for method in runs[name]])
+        print(name, np.round(times[name][-1], 2), file=sys.stderr)
+    return times
 
 
 def timed(method, seed):
-    began = perf_counter()
+    began = process_time()
     method(seed)
-    return perf_counter() - began
+    return process_time() - began
 
 
 def row(name, turns):
@@ -80,6 +82,7 @@ def row(name, turns):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seconds", type=float, default=300)
+    torch.set_num_threads(1)
     times = measure(parser.parse_args().seconds)
     times["All"] = [turn for turns in times.values() for turn in turns]
     print_table(

@@ -107,12 +107,19 @@ def rows(query):
 
 
 def jobs(is_full):
-    for names, at_once in ((list(METHODS), 4), ([BASELINE], 20)):
-        for seed, first in product(range(3 if is_full else 1), range(0, len(QUESTIONS), at_once)):
-            numbers = range(len(QUESTIONS))[first : first + at_once]
-            yield f"{names[-1]} {first} {seed}", partial(measure, numbers, names, seed)
-        for number, name in product(range(10, len(QUESTIONS), 3 if is_full else 20), names):
-            yield f"alone {name} {number}", partial(time_alone, number, name)
+    """The questions grow harder, so the quick profile takes every other group of four."""
+    step, seeds = (4, range(3)) if is_full else (8, [0])
+    groups = [range(first, first + 4) for first in range(0, len(QUESTIONS), step)]
+    timed = [group[0] for group in groups] if is_full else [16]
+    for seed, group in product(seeds, groups):
+        yield f"smc + sqlite {group[0]} {seed}", partial(measure, group, list(METHODS), seed)
+    for number, name in product(timed, METHODS):
+        yield f"alone {name} {number}", partial(time_alone, number, name)
+    for seed in seeds:
+        numbers = [number for group in groups for number in group]
+        yield f"{BASELINE} {len(numbers)} {seed}", partial(measure, numbers, [BASELINE], seed)
+    for number in timed:
+        yield f"alone {BASELINE} {number}", partial(time_alone, number, BASELINE)
 
 
 def score(run):
