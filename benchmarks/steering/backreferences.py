@@ -45,7 +45,6 @@ def measure(method, seed):
             "method": method,
             "valid": sum(p for text, p in posterior.probs.items() if matches(pattern, text)),
             "best": next(iter(posterior.probs), None),
-            "causes": posterior.causes,
             "checks": posterior.usage.check_calls,
             "tokens": posterior.usage.output_tokens,
             "vocabulary": model.vocab.size,

@@ -154,7 +154,7 @@ def report(records):
                 f"{np.mean([not run['outputs'] for run in group]):.0%}",
                 "" if name == BASELINE else correlation(group),
                 f"{mean(group, 'rows'):.0f}",
-                f"{mean(timed[name], 'seconds'):.1f}",
+                f"{mean(timed[name], 'seconds'):.1f}" if name in timed else "",
             ]
             for name, group in groups.items()
         ),
