@@ -38,7 +38,7 @@ def main():
             jobs = dict(TASKS[name].jobs(arguments.profile == "full"))
             done = outcomes(jobs, folder / f"{name}.jsonl", deadline)
             print(f"\n## {name}: {len(done)} of {len(jobs)} jobs\n")
-            if len(done) == len(jobs):
+            if len(done) == len(jobs) or (done and name == "sql"):
                 TASKS[name].report([record for job in done for record in job["records"]])
 
 

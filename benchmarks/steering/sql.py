@@ -137,7 +137,9 @@ def report(records):
         outputs = [[output for run in runs for output in run["outputs"]] for runs in by_question]
 
         def pearson(chosen):
-            return np.corrcoef(np.transpose([o for n in chosen for o in outputs[n]]))[0, 1]
+            # There is none where every output is wrong.
+            with np.errstate(invalid="ignore"):
+                return np.corrcoef(np.transpose([o for n in chosen for o in outputs[n]]))[0, 1]
 
         return interval(range(len(outputs)), pearson)
 
