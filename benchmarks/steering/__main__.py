@@ -38,6 +38,7 @@ def main():
             jobs = dict(TASKS[name].jobs(arguments.profile == "full"))
             done = outcomes(jobs, folder / f"{name}.jsonl", deadline)
             print(f"\n## {name}: {len(done)} of {len(jobs)} jobs\n")
+            # Each SQL job has every method, so a part of that task makes a table too.
             if len(done) == len(jobs) or (done and name == "sql"):
                 TASKS[name].report([record for job in done for record in job["records"]])
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import islice
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def draw_tree(rounds: Sequence[Round], particles: Sequence[Particle], ax: Axes |
     for step, round in enumerate(rounds, 1):
         if round.parents:
             below.axvline(step, linestyle=":", color="grey")
-    return cast("Figure", ax.figure.figure)
+    return ax.figure.figure
 
 
 def _label(ax: Axes, particles: Sequence[Particle]) -> None:
