@@ -72,3 +72,34 @@ def test_real_models():
 def test_bad_labels(labels, error):
     with pytest.raises(error, match="label"):
         ts.classify(constant(["a", "b"], [1, 0, 1]), "", labels)
+
+
+class Opaque:
+    """A table model that does not tell that only its text matters, with `unused` more tokens."""
+
+    def __init__(self, unused):
+        tokens = ["a", "b", "ab", *map(str, range(unused))]
+        model = constant(tokens, [0.5, 0.2, 0.1, *[0] * unused, 0.2])
+        self.vocab, self.logprobs = model.vocab, model.logprobs
+
+
+@pytest.mark.parametrize("model", [constant(["a", "b", "ab"], [0.5, 0.2, 0.1, 0.2]), Opaque(0)])
+def test_small_models_are_exact_over_many_spellings(model):
+    result = ts.classify(model, "", ["ab" * 10, "a" * 24])
+    assert result.probs["ab" * 10] == pytest.approx(0.2**10 / (0.2**10 + 0.5**24))
+    assert result.unexplored == 0
+    assert ts.classify(model, "", ["ab" * 7]).mass == pytest.approx(0.2**8)
+
+
+def test_a_table_model_takes_one_row_for_each_text():
+    model = constant(["a", "b", "ab"], [0.5, 0.2, 0.1, 0.2])
+    assert math.log(ts.classify(model, "", ["ab" * 50]).mass) == pytest.approx(51 * math.log(0.2))
+    assert (model.calls, model.rows) == (1, 101)
+
+
+def test_a_search_that_is_cut_short_says_so():
+    model = Opaque(2000)
+    assert ts.classify(model, "", ["ab" * 6]).mass == pytest.approx(0.2**7, rel=0.01)
+    with pytest.warns(RuntimeWarning, match="may not be the likeliest"):
+        result = ts.classify(model, "", ["ab" * 10, "a" * 24])
+    assert result.mass < 0.2 * (0.2**10 + 0.5**24) < result.mass + result.unexplored

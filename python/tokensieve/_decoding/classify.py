@@ -1,6 +1,7 @@
 """Choosing among labels by the probability that the model answers with each, whole."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +20,10 @@ from .._vocabulary import Vocabulary
 
 # Labels whose spellings have no more prefixes than this are scored in all of them.
 _FEW_PREFIXES = 48
-# Otherwise, a spelling other than the tokenizer's is followed while it has this share of the mass.
+# So are those with more, if the vocabulary is so small that their rows hold this many logits.
+_FEW_LOGITS = 1 << 16
+# Otherwise, spellings other than the tokenizer's are followed until those that are left hold this
+# share of the mass found, and cannot change the best label.
 _LEAST_SHARE = 1e-2
 _MOST_DETOURS = 256
 # Bounds the memory that rows of log-probabilities take.
@@ -38,6 +42,8 @@ class Classification:
     mass: float
     """The probability that the model, left free, answers with one of the labels."""
     usage: Usage
+    unexplored: float = 0.0
+    """The most that spellings which were not followed can add to `mass`; 0 if it is exact."""
 
 
 def classify(
@@ -52,6 +58,8 @@ def classify(
     With `end="eos"`, an end token must follow the label. With `end="word"`, a space may come before
     it, and anything may follow that neither goes on with its last word nor leads to a longer label.
     The default is "word" where a causal transformers model continues a string, and else "eos".
+
+    Warns if the labels have so many likely spellings that the best one is left in doubt.
     """
     driver = driver_of(model)
     if end is None:
@@ -61,12 +69,20 @@ def classify(
     search = _Search(driver, driver.start(prompt), _checked(labels), end == "word")
     scores, usage = search.run()
 
-    total = float(np.logaddexp.reduce(list(scores.values())))
+    total = _log_sum(scores.values())
     if not math.isfinite(total):
         raise NoValidOutput("the model gives no probability (or NaN) to the labels")
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     probs = {label: math.exp(scores[label] - total) for label in ranked}
-    return Classification(ranked[0], probs, min(math.exp(total), 1.0), usage)
+    mass, unexplored = min(math.exp(total), 1.0), math.exp(search.log_unexplored)
+    if search.log_unexplored > search.log_lead:
+        warnings.warn(
+            f"{brief(ranked[0])} may not be the likeliest label: the spellings that were scored "
+            f"hold {mass:.3g}, and those that were not may hold {unexplored:.3g}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return Classification(ranked[0], probs, mass, usage, unexplored)
 
 
 def _checked(labels: Iterable[str]) -> list[str]:
@@ -106,6 +122,21 @@ class _Search:
         self._texts = {start: b""}
         self._logprobs = {start: 0.0}
         self._unasked = {start: None}
+        # The one sequence that stands for all the spellings of a text, where the model allows that.
+        self._merged: dict[bytes, Seq] = {}
+
+    @property
+    def log_unexplored(self) -> float:
+        """The log-probability of the prefixes that have been reached and not followed."""
+        return _log_sum(self._logprobs[seq] for seq in self._unasked)
+
+    @property
+    def log_lead(self) -> float:
+        """The logarithm of what the second label needs to draw level with the first."""
+        if len(self._scores) == 1:
+            return math.inf
+        second, first = sorted(self._scores.values())[-2:]
+        return first + math.log(-math.expm1(second - first)) if first > second else -math.inf
 
     def run(self) -> tuple[dict[str, float], Usage]:
         """The log-probability of each label, and what finding them took."""
@@ -118,11 +149,16 @@ class _Search:
                 for seq, row in zip(part, self._driver.logprobs(part), strict=True):
                     self._visit(seq, row)
                 passes, asked = passes + 1, asked + len(part)
-            least = np.logaddexp.reduce(list(self._scores.values())) + math.log(_LEAST_SHARE)
-            batch = [seq for seq in self._unasked if self._logprobs[seq] > least]
-            batch = sorted(batch, key=self._logprobs.__getitem__, reverse=True)[:detours]
+            batch = self._worth_following()[:detours]
             detours -= len(batch)
         return self._scores, Usage(passes, len(start), cached, discarded_tokens=asked - 1)
+
+    def _worth_following(self) -> list[Seq]:
+        """The open prefixes, likeliest first, without those that together are negligible."""
+        least = min(_log_sum(self._scores.values()) + math.log(_LEAST_SHARE), self.log_lead)
+        rising = sorted(self._unasked, key=self._logprobs.__getitem__)
+        sums = np.logaddexp.accumulate([self._logprobs[seq] for seq in rising])
+        return [seq for seq, total in zip(rising, sums, strict=True) if total > least][::-1]
 
     def _first_batch(self) -> list[Seq]:
         """Every prefix of the tokenizer's spellings, or of all if they are few; parents first."""
@@ -143,8 +179,20 @@ class _Search:
             )
         for label in faults.keys() - spelt:
             raise VocabularyError(f"{faults[label]}, in the label {brief(label)}")
-        every = list(islice(self._all_prefixes(), _FEW_PREFIXES + 1))
-        return every if len(every) <= _FEW_PREFIXES else list(usual)
+        if self._driver.reads_only_text:
+            return self._one_prefix_for_each_text()
+        few = max(_FEW_PREFIXES, _FEW_LOGITS // self._vocab.size)
+        every = list(islice(self._all_prefixes(), few + 1))
+        return every if len(every) <= few else list(usual)
+
+    def _one_prefix_for_each_text(self) -> list[Seq]:
+        """The shortest come first, so all of a text's spellings are summed before it is visited."""
+        self._merged[b""] = self._start
+        for text in sorted(self._longer, key=len):
+            if (seq := self._merged.get(text)) is not None:
+                for token, after in self._steps(seq, text):
+                    self._merged.setdefault(after, seq.extend(token))
+        return [self._merged[text] for text in sorted(self._merged, key=len)]
 
     def _all_prefixes(self) -> Iterator[Seq]:
         pending = [(self._start, b"")]
@@ -171,8 +219,11 @@ class _Search:
             ending = np.logaddexp.reduce(row[self._enders(text)], dtype=np.float64)
             self._scores[label] = float(np.logaddexp(self._scores[label], logprob + ending))
         for token, after in self._steps(seq, text):
-            child = seq.extend(token)
-            self._texts[child], self._logprobs[child] = after, logprob + float(row[token])
+            child = self._merged[after] if self._merged else seq.extend(token)
+            reached = logprob + float(row[token])
+            if child in self._logprobs:
+                reached = _log_sum([self._logprobs[child], reached])
+            self._texts[child], self._logprobs[child] = after, reached
             self._unasked[child] = None
 
     def _enders(self, text: bytes) -> NDArray[np.int64]:
@@ -185,6 +236,10 @@ class _Search:
             is_ender[[token for token, _ in spellings.beginning(label, len(text))]] = False
         is_ender[ends] = True
         return np.flatnonzero(is_ender)
+
+
+def _log_sum(logs: Iterable[float]) -> float:
+    return float(np.logaddexp.reduce(list(logs)))
 
 
 @lru_cache(maxsize=4)

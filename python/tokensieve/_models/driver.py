@@ -34,6 +34,9 @@ class Driver:
     continues_documents = False
     """Whether a string prompt begins a document, which need not end where an answer does."""
 
+    reads_only_text = False
+    """Whether all the spellings of a text have the same next-token probabilities."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.vocab = model.vocab

@@ -79,5 +79,9 @@ class _TableDriver(Driver):
     model: TableModel
     is_slow = False
 
+    def __init__(self, model: TableModel) -> None:
+        super().__init__(model)
+        self.reads_only_text = type(model).logprobs is TableModel.logprobs
+
     def encode(self, text: str) -> list[int]:
         return self.model._encode(text)
