@@ -284,3 +284,34 @@ def test_a_partial_value_is_a_beginning_of_the_whole(value, ensure_ascii, indent
     assert partial_json(text) == value
     for length in range(1, len(text)):
         assert begins(partial_json(text[:length]), value), text[:length]
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyError])
+def test_a_validators_error_is_no_valid_output(error):
+    class Even(pydantic.RootModel[int]):
+        @pydantic.field_validator("root")
+        @classmethod
+        def check(cls, number):
+            if number % 2:
+                raise error("odd")
+            return number
+
+    rows = {"1": [0, 1, 0, 0], "2": [0, 0, 1, 0]}
+    model = ts.TableModel("012", lambda text: rows.get(text, [0, 0, 0, 1]))
+    with pytest.raises(ts.NoValidOutput, match="odd") as caught:
+        ts.generate(model, "1", Even)
+    assert isinstance(caught.value.__cause__, error)
+    with pytest.raises(ts.NoValidOutput, match=r"(?s)^prompt 1: .*odd"):
+        ts.generate_many(model, ["2", "1"], Even)
+    odd, even = ts.generate_many(model, ["1", "2"], Even, on_error=lambda n, _: n)
+    assert (odd, even.text) == (0, "2")
+
+
+@pytest.mark.parametrize(("bad", "error"), [({"type": "x"}, ts.ConstraintError), ("a", TypeError)])
+def test_a_bad_constraint_in_a_list_fails_only_its_prompt(bad, error):
+    model, constraints = constant(["a"], [1, 1]), [ts.Regex("a"), bad]
+    with pytest.raises(error, match=r"^prompt 1: "):
+        ts.generate_many(model, ["", ""], constraints)
+    good, failed = ts.generate_many(model, ["", ""], constraints, on_error=lambda _, e: e)
+    assert good.text == "a"
+    assert isinstance(failed, error)

@@ -14,7 +14,8 @@ from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
 
 DEFAULT_BATCH_SIZE = 16
 
-Job = tuple[PromptLike, Constraint]
+Job = tuple[PromptLike, Constraint | Exception]
+"""A prompt, and its constraint or why that was refused."""
 
 
 def generate(
@@ -146,24 +147,39 @@ def _jobs(prompts: Iterable[PromptLike], constraint: object) -> list[Job]:
         return [(prompt, shared) for prompt in prompts]
     if len(constraint) != len(prompts):
         raise ValueError(f"there are {len(constraint)} constraints for {len(prompts)} prompts")
-    return list(zip(prompts, map(constraint_of, constraint), strict=True))
+    return list(zip(prompts, map(_own_constraint, constraint), strict=True))
+
+
+def _own_constraint(source: object) -> Constraint | Exception:
+    try:
+        return constraint_of(source)
+    except Exception as error:
+        return error
 
 
 def _row(driver: Driver, job: Job, settings: Settings, number: int) -> Row | Exception:
+    prompt, constraint = job
+    if isinstance(constraint, Exception):
+        return constraint
     try:
-        return Row(driver, *job, settings, number)
-    except (Error, TypeError, ValueError) as error:
+        return Row(driver, prompt, constraint, settings, number)
+    # A chat template may raise anything.
+    except Exception as error:
         return error
 
 
 def _outcome(row: Row) -> Generation[Any] | Exception:
     try:
         return row.result()
-    # A type's own validators raise ValueError.
-    except (Error, ValueError) as error:
+    except Error as error:
         return error
 
 
 def _named(error: Exception, number: int) -> Exception:
-    error.args = (f"prompt {number}: {error}",)
-    return error
+    if type(error).__str__ is BaseException.__str__:
+        error.args = (f"prompt {number}: {error}",)
+        return error
+    # This one's message is not simply its argument.
+    named = Error(f"prompt {number}: {type(error).__name__}: {error}")
+    named.__cause__ = error
+    return named

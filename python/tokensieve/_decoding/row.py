@@ -191,8 +191,17 @@ class Row:
             raise self.error
         text = output_bytes(self._vocab, self.tokens).decode()
         is_narrowed = self._is_narrowed or self._point.matcher.closed_by_budget
+        try:
+            value = self.constraint.parse(text)
+        except Error:
+            raise
+        # A type's own validators may raise anything.
+        except Exception as error:
+            raise NoValidOutput(
+                f"validating {brief(text)} raised {type(error).__name__}: {error}"
+            ) from error
         return Generation(
-            self.constraint.parse(text),
+            value,
             text,
             "closed_by_budget" if is_narrowed else "complete",
             self._usage,
