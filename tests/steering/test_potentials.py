@@ -145,6 +145,14 @@ def test_python_runs_only_on_request(tmp_path):
         "async def test_double():\n  assert double(2) == 4",
         "class TestDouble:\n  def test_two(self):\n    assert double(2) == 4",
         "import unittest\nclass T(unittest.TestCase):\n  def test(s): s.assertEqual(double(2), 4)",
+        "from unittest import *\nclass T(TestCase):\n  def test(s): assert double(2) == 4\nmain()",
+        "import unittest\nclass T(unittest.TestCase):\n  def test(s): yield; assert double(2) == 4",
+        "class Test:\n  def setup_method(s): s.x = 2\n  def test(s): assert double(s.x) == 4",
+        "class Test:\n  def setup_class(c): c.x = 2\n  def test(s): assert double(s.x) == 4",
+        "x = []\ndef setup_function(f): x.append(2)\ndef test(): assert double(*x) == 4",
+        "def test():\n  yield\n  assert double(2) == 4",
+        "async def test():\n  yield\n  assert double(2) == 4",
+        "def check(x): assert double(x) == 4\ndef test(): yield check, 2",
     ],
 )
 def test_python_runs_each_kind_of_test(tests):

@@ -1,9 +1,12 @@
 """The script that runs generated code, in a process of its own. It reads its job from stdin."""
 
 import contextlib
+import functools
+import inspect
 import json
 import os
 import sys
+from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -30,27 +33,98 @@ def _set_limits(seconds: int, memory: int) -> None:
 
 def _run_tests(source: str, namespace: dict[str, Any]) -> None:
     """Runs `source`, and then the test functions and test cases that it has defined."""
-    before = dict(namespace)
+    before, module = dict(namespace), sys.modules[namespace["__name__"]]
+    if "unittest" in source:
+        # It would look for cases in this script, and exit. They are run below.
+        vars(__import__("unittest"))["main"] = lambda *_, **__: None
     exec(compile(source, "<tests>", "exec", dont_inherit=True), namespace)
     unittest = sys.modules.get("unittest")
-    for name, value in list(namespace.items()):
-        if value is before.get(name) or getattr(value, "__module__", "") != namespace["__name__"]:
-            continue
-        if isinstance(value, FunctionType) and name.startswith("test"):
-            _call(value)
-        elif unittest and isinstance(value, type) and issubclass(value, unittest.TestCase):
-            result = unittest.defaultTestLoader.loadTestsFromTestCase(value)(unittest.TestResult())
-            assert result.wasSuccessful()
-        elif isinstance(value, type) and name.startswith("Test"):
-            for method in (each for each in dir(value) if each.startswith("test")):
-                _call(getattr(value(), method))
+    defined = {
+        name: value
+        for name, value in namespace.items()
+        if value is not before.get(name) and getattr(value, "__module__", "") == module.__name__
+    }
+    with _fixture(module, "module", module):
+        for name, value in defined.items():
+            if isinstance(value, FunctionType) and name.startswith("test"):
+                with _fixture(module, "function", value):
+                    _settle(value())
+            elif unittest and isinstance(value, type) and issubclass(value, unittest.TestCase):
+                _run_cases(value, unittest)
+            elif isinstance(value, type) and name.startswith("Test"):
+                _run_class(value)
 
 
-def _call(test: Any) -> None:
-    if hasattr(result := test(), "__await__"):
+def _run_class(group: type) -> None:
+    with _fixture(group, "class", group):
+        for name in dict.fromkeys(name for base in group.__mro__[::-1] for name in vars(base)):
+            if name.startswith("test") and callable(getattr(group, name)):
+                test = getattr(instance := group(), name)
+                with _fixture(instance, "method", test):
+                    _settle(test())
+
+
+def _run_cases(group: type, unittest: ModuleType) -> None:
+    suite = unittest.defaultTestLoader.loadTestsFromTestCase(group)
+    with _fixture(group, "class", group):
+        for case in suite:
+            test = getattr(case, case._testMethodName)
+            is_awaited = isinstance(case, unittest.IsolatedAsyncioTestCase)
+            if not (is_awaited and inspect.iscoroutinefunction(test)):
+                setattr(case, case._testMethodName, _whole(case, test))
+        assert suite(unittest.TestResult()).wasSuccessful()
+
+
+def _whole(case: object, test: Any) -> Any:
+    """`test` as a plain function, since unittest passes a generator without running its body."""
+
+    def run() -> None:
+        with _fixture(case, "method", test):
+            _settle(test())
+
+    # The attributes say whether it is skipped, or expected to fail.
+    return functools.update_wrapper(run, test)
+
+
+@contextlib.contextmanager
+def _fixture(owner: object, scope: str, subject: object) -> Iterator[None]:
+    """Calls pytest's `setup_<scope>` and `teardown_<scope>`, whose argument is optional."""
+
+    def call(name: str) -> None:
+        if (hook := getattr(owner, name, None)) is not None:
+            _settle(hook(subject) if inspect.signature(hook).parameters else hook())
+
+    call(f"setup_{scope}")
+    try:
+        yield
+    finally:
+        call(f"teardown_{scope}")
+
+
+def _settle(result: Any) -> None:
+    """Runs the body of a test that is a generator or async, and the checks that it yields."""
+    if inspect.isgenerator(result):
+        for step in result:
+            _run_yielded(step)
+    elif inspect.isawaitable(result) or inspect.isasyncgen(result):
         import asyncio
 
-        asyncio.run(result)
+        asyncio.run(_awaited(result))
+
+
+async def _awaited(result: Any) -> None:
+    if inspect.isasyncgen(result):
+        async for step in result:
+            _run_yielded(step)
+    else:
+        await result
+
+
+def _run_yielded(step: Any) -> None:
+    """A test may yield a function, alone or followed by its arguments."""
+    parts = step if isinstance(step, tuple) else (step,)
+    if parts and callable(parts[0]):
+        _settle(parts[0](*parts[1:]))
 
 
 def _main() -> None:
