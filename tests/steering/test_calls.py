@@ -4,8 +4,11 @@ import asyncio
 import math
 import random
 import re
+import sqlite3
 import threading
 import time
+from contextlib import closing
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -290,3 +293,74 @@ def test_local_decoding_takes_top_k_and_closes_within_its_budget():
     assert steer(method="local", top_k=1).probs == {"aaa": 1}
     run = ts.steer(toy(), "", ts.Regex("a*b"), method="local", max_tokens=4, particles=99, seed=0)
     assert {particle.finish for particle in run.particles} == {"complete", "closed_by_budget"}
+
+
+def test_one_bad_text_does_not_take_its_batch_with_it():
+    def fragile(texts):
+        return [1 / (text != "c") > 0 for text in texts]
+
+    run = sixteen_texts(ts.potential(fragile, batched=True, on_error="reject"))
+    assert (set(run.probs), run.usage.potential_errors) == (set("abdefghijklmnop"), 1)
+
+
+@pytest.mark.parametrize("caught", [(), sqlite3.Error])
+@pytest.mark.parametrize("on_error", ["raise", "reject"])
+def test_a_slow_function_may_hold_what_belongs_to_its_thread(caught, on_error):
+    def query(text):
+        time.sleep(0.025)
+        try:
+            return db.execute("select ? != 'c'", [text]).fetchone() == (1,)
+        except caught:
+            return False
+
+    with closing(sqlite3.connect(":memory:")) as db:
+        run = sixteen_texts(ts.potential(query, on_error=on_error))
+    assert (set(run.probs), run.usage.potential_errors) == (set("abdefghijklmnop"), 0)
+
+
+def test_a_late_call_keeps_its_place():
+    running, counts = [], []
+
+    def score(text):
+        running.append(text)
+        counts.append(len(running))
+        time.sleep(0.6 * (text == "a"))
+        running.remove(text)
+        return True
+
+    run = steer(ts.potential(score, score, at="token", timeout=0.3, concurrency=1))
+    assert (max(counts), run.usage.potential_timeouts, len(run.probs)) == (1, 1, 3)
+
+
+def test_a_call_that_never_returns_does_not_hang_the_run(monkeypatch):
+    monkeypatch.setattr("tokensieve._steering.concurrency._STUCK_SECONDS", 0)
+    over, begun = threading.Event(), []
+
+    def stuck(text):
+        begun.append(text)
+        return over.wait(60)
+
+    run = steer(ts.potential(stuck, timeout=0.02, concurrency=1, on_error="reject"))
+    over.set()
+    assert (len(begun), run.usage.potential_timeouts) == (1, 3)
+    assert any("still busy" in cause for cause in run.causes)
+
+
+@pytest.mark.parametrize("kind", [ts.potential, ts.check])
+def test_a_cause_of_death_names_the_exception(kind):
+    def broken(text, *_):
+        raise NameError(f"no helper for {text}")
+
+    run = steer(kind(broken, on_error="reject"), method="is")
+    (cause,) = run.causes
+    assert "broken raised NameError (first: 'no helper for " in cause
+
+
+@pytest.mark.parametrize("source", [{"type": "integer"}, int, Literal[1, 11], list[int]])
+def test_dicts_and_types_among_the_potentials_are_constraints(source):
+    model = ts.TableModel("1a[]", lambda _: [1] * 5)
+    expected = ts.steer(model, "", source, max_tokens=4, particles=50, seed=0)
+    assert expected.probs
+    for potentials in ([source], source):
+        run = ts.steer(model, "", potentials=potentials, max_tokens=4, particles=50, seed=0)
+        assert run.particles == expected.particles

@@ -254,3 +254,8 @@ def test_a_resampler_gives_each_particle_its_share_of_offspring(name):
     np.testing.assert_allclose(counts.mean(0), 7 * weights, atol=0.08)
     assert (counts >= np.floor(7 * weights)).all() == (name in ("systematic", "residual"))
     assert (counts <= np.ceil(7 * weights)).all() == (name == "systematic")
+
+
+def test_sample_rank_reaches_the_posterior_when_max_tokens_binds():
+    options = {"potentials": [ts.potentials.valid(GRAMMAR)], "max_tokens": 3, "particles": 20_000}
+    assert_converges({"ab": 0.04, "b": 0.04}, toy(), None, method="rerank", **options)

@@ -146,13 +146,17 @@ def _document(schema: object) -> str | None:
     return None
 
 
-def _document_of_type(annotation: object, closed: bool) -> str:
-    is_type = (
+def is_type(annotation: object) -> bool:
+    """Whether this is a class, or an annotation such as `list[int]`."""
+    return (
         isinstance(annotation, type)
         or typing.get_origin(annotation) is not None
         or type(annotation).__module__ in ("typing", "typing_extensions")
     )
-    if not is_type:
+
+
+def _document_of_type(annotation: object, closed: bool) -> str:
+    if not is_type(annotation):
         raise TypeError(
             f"{brief(annotation)} is not a schema: expected JSON text, a dict, a bool or a type"
         )

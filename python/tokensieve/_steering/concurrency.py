@@ -10,23 +10,27 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from functools import cache
+from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from .function import Function
     from .scorer import Call
 
 T = TypeVar("T")
 
 DEFAULT_CONCURRENCY = 16
 
+# A call that has run for this many timeouts, and this many seconds, is no longer waited for.
+_STUCK_TIMEOUTS, _STUCK_SECONDS = 10, 10.0
+_POLL_SECONDS = 0.005
+
 
 async def run_calls(calls: Sequence[Call]) -> None:
     """Fills in the outcome of each call."""
-    gates = {
-        function: asyncio.Semaphore(function.concurrency or DEFAULT_CONCURRENCY)
-        for function in {call.function for call in calls}
-    }
-    await asyncio.gather(*(_run(call, gates[call.function]) for call in calls))
+    limits = {call.function.gate: call.function.concurrency for call in calls}
+    turns = {gate: asyncio.Semaphore(most or DEFAULT_CONCURRENCY) for gate, most in limits.items()}
+    await asyncio.gather(*(_run(call, turns[call.function.gate]) for call in calls))
 
 
 def block_on(awaitable: Awaitable[T]) -> T:
@@ -55,9 +59,12 @@ def _background(_process: int) -> tuple[asyncio.AbstractEventLoop, threading.Thr
     return loop, thread
 
 
-async def _run(call: Call, gate: asyncio.Semaphore) -> None:
-    async with gate:
-        task = asyncio.ensure_future(_outcome(call))
+async def _run(call: Call, turns: asyncio.Semaphore) -> None:
+    async with turns:
+        if not await _has_room(call.function):
+            call.is_late = call.is_shut_out = True
+            return
+        task = asyncio.ensure_future(_outcome(call, _start_thread(call)))
         try:
             done, _ = await asyncio.wait([task], timeout=call.function.timeout)
         finally:
@@ -71,15 +78,38 @@ async def _run(call: Call, gate: asyncio.Semaphore) -> None:
         call.error = error
 
 
-async def _outcome(call: Call) -> tuple[Any, Exception | SystemExit | KeyboardInterrupt | None]:
+async def _has_room(function: Function) -> bool:
+    """Waits while late calls, of any step or run, fill `concurrency`. False if they are stuck."""
+    most, threads = function.concurrency, function.gate.threads
+    while most is not None and len(stuck_at := list(threads.values())) >= most:
+        if monotonic() > max(stuck_at):
+            return False
+        await asyncio.sleep(_POLL_SECONDS)
+    return True
+
+
+def _start_thread(call: Call) -> Future[Any] | None:
+    """Starts the call of a plain function. With a timeout, it is on record until it returns."""
+    function = call.function
+    if inspect.isawaitable(call.result) or inspect.iscoroutinefunction(function.call):
+        return None
+    future = _on_thread(call.start)
+    if function.timeout is not None:
+        patience = max(_STUCK_TIMEOUTS * function.timeout, _STUCK_SECONDS)
+        function.gate.threads[future] = monotonic() + patience
+        future.add_done_callback(function.gate.threads.pop)
+    return future
+
+
+async def _outcome(
+    call: Call, thread: Future[Any] | None
+) -> tuple[Any, Exception | SystemExit | KeyboardInterrupt | None]:
     """The result or the error. Raising an exit here would stop the loop, and hang the run."""
     try:
-        if inspect.isawaitable(call.result):
-            result = call.result
-        elif inspect.iscoroutinefunction(call.function.call):
-            result = call.start()
+        if thread is not None:
+            result = await asyncio.wrap_future(thread)
         else:
-            result = await asyncio.wrap_future(_on_thread(call.start))
+            result = call.result if inspect.isawaitable(call.result) else call.start()
         return await result if inspect.isawaitable(result) else result, None
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         return None, error

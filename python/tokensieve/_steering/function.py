@@ -20,6 +20,14 @@ class BadAnswer(PotentialError, ValueError):
 
 
 @dataclass(eq=False)
+class Gate:
+    """What the functions of one potential share, so that `concurrency` bounds them together."""
+
+    threads: dict[object, float] = field(default_factory=dict)
+    """The timed calls still running, each with the `monotonic` time at which it counts as stuck."""
+
+
+@dataclass(eq=False)
 class Function:
     """A function of a text; a check's also takes whether the text is finished."""
 
@@ -30,6 +38,7 @@ class Function:
     on_error: OnError = "raise"
     batched: bool = False
     concurrency: int | None = None
+    gate: Gate = field(default_factory=Gate)
     is_inline: bool = field(init=False)
     """Whether to call it on the caller's thread, one call at a time."""
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from .._constraints.base import Constraint, brief
+from .._constraints.schema import is_type
 from .factors import Check, Dense, Estimator, Factor, Scored
-from .function import Function, OnError, name_of
+from .function import Function, Gate, OnError, name_of
 from .schedule import At, schedule_of
 from .scorer import Request, Scorer, finish
 
@@ -93,13 +94,15 @@ def potential(
         timeout: Seconds for one call, which then runs on another thread. A late `prefix` is
             ignored, and a late `complete` is an error.
         on_error: "raise" raises `PotentialError`; "reject" scores the text zero, and counts it.
-        batched: The functions take a list of texts, and give a score for each.
-        concurrency: The most calls at once. By default that is 16, and a plain function stays on
-            the caller's thread unless its calls are spent waiting. With 1 it always stays.
+        batched: The functions take a list of texts, and give a score for each. With
+            "reject", the texts of a batch that fails are tried again one by one.
+        concurrency: The most calls at once, late ones included. By default that is 16, and a plain
+            function stays on the caller's thread unless its calls are spent waiting; it returns
+            there if it fails elsewhere. With 1 and no `timeout` it always stays.
         name: What errors and causes of death call it.
     """
     name = name or name_of(complete)
-    options = (name, timeout, on_error, batched, concurrency)
+    options = (name, timeout, on_error, batched, concurrency, Gate())
     guide = None if prefix is None else Function(prefix, "prefix", *options)
     return Potential(Scored(Function(complete, "complete", *options), guide, schedule_of(at)))
 
@@ -133,8 +136,17 @@ def check(
     return Potential(Check(function, estimator, max_checks))
 
 
+def is_constraint(source: object) -> bool:
+    """Whether `source` stands for a constraint. A class with a potential's methods does not."""
+    if any(callable(getattr(source, method, None)) for method in ("complete", "next_scores")):
+        return False
+    return isinstance(source, Constraint | Mapping | bool) or is_type(source)
+
+
 def factors_of(source: Any) -> tuple[Factor, ...]:
     """The factors of a potential, of an object with a potential's methods, or of a function."""
+    if is_constraint(source):
+        raise TypeError("a constraint is no factor: list it beside the potentials, or use valid()")
     name = name_of(source)
     if hasattr(source, "next_scores"):
         return (Dense(name, lambda _vocab, _start: source.next_scores),)
@@ -145,10 +157,8 @@ def factors_of(source: Any) -> tuple[Factor, ...]:
         prefix = None if is_inherited else getattr(source, "prefix", None)
         at = getattr(source, "at", "end" if prefix is None else "token")
         return potential(source.complete, prefix, at=at, name=name)._factors
-    if callable(source) and not isinstance(source, type):
+    if callable(source):
         return potential(source)._factors
-    if isinstance(source, Constraint):
-        raise TypeError("a constraint is no factor: list it beside the potentials, or use valid()")
     raise TypeError(f"expected a potential or a function of the text, not {brief(source)}")
 
 

@@ -152,10 +152,13 @@ class Proposer:
         self, particles: Sequence[tuple[int, State, Menu]], rng: np.random.Generator
     ) -> list[Draw]:
         verdicts: dict[tuple[int, int], Sequence[Check]] = {}
+        faults: dict[int, str] = {}
 
         async def test(pairs: list[tuple[int, int]]) -> list[bool]:
             candidates = [(particles[n][1], int(particles[n][2].tokens[at])) for n, at in pairs]
-            results = await self._undecided(candidates)
+            results, failures = await self._undecided(candidates)
+            for at, fault in failures.items():
+                faults.setdefault(pairs[at][0], fault)
             verdicts.update((p, r) for p, r in zip(pairs, results, strict=True) if r is not None)
             return [result is not None for result in results]
 
@@ -165,15 +168,21 @@ class Proposer:
         for number, result in enumerate(await draw_checked(trials, test, rng)):
             particle, state, menu = particles[number]
             if result is None:
-                draws.append(Draw(particle, state, None, -math.inf, (), self._rejection(state)))
+                cause = self._rejection(state) + faults.get(number, "")
+                draws.append(Draw(particle, state, None, -math.inf, (), cause))
             else:
                 place, log_weight = result[0], menu.log_weight(result[0]) + result[1]
                 token = int(menu.tokens[place])
                 draws.append(Draw(particle, state, token, log_weight, verdicts[number, place]))
         return draws
 
-    async def _undecided(self, candidates: list[tuple[State, int]]) -> list[Sequence[Check] | None]:
-        """The checks that each state leaves open after a token; None if one of them fails."""
+    async def _undecided(
+        self, candidates: list[tuple[State, int]]
+    ) -> tuple[list[Sequence[Check] | None], dict[int, str]]:
+        """The checks that each state leaves open after a token; None if one of them fails.
+
+        Also, by their places, what to add to the cause of death for those at which a check raised.
+        """
         requests: list[Request] = []
         for state, token in candidates:
             text, done = self._writer.text_after(state, token)[0], token in self._writer.ends
@@ -184,7 +193,13 @@ class Proposer:
             own = [(check, next(scores)) for check in state.open_checks]
             has_failed = any(score == -math.inf for _, score in own)
             results.append(None if has_failed else [c for c, score in own if score is None])
-        return results
+        places = (at for at, (state, _) in enumerate(candidates) for _ in state.open_checks)
+        faults = {
+            at: f", and {request[0].name} {fault}"
+            for at, request in zip(places, requests, strict=True)
+            if (fault := self._scorer.fault(request))
+        }
+        return results, faults
 
     def _dead_end(self, state: State, menu: Menu) -> str:
         if len(menu.tokens):

@@ -71,6 +71,8 @@ async def reweigh(
             new_marks[number], log_ratio = Mark(end, score), log_ratio + score - last
             if score == -math.inf and cause is None:
                 what = "the finished text" if progress.done else "a prefix"
-                cause = f"the potential {factor.complete.name} rejected {what}"
+                fault = None if request is None else scorer.fault(requests[request])
+                verb = "rejected" if fault is None else f"{fault} on"
+                cause = f"the potential {factor.complete.name} {verb} {what}"
         updates.append(Update(log_ratio, new_marks, bool(boundaries), cause))
     return updates

@@ -37,6 +37,16 @@ class Call:
     result: Any = None
     error: Exception | None = None
     is_late: bool = False
+    is_shut_out: bool = False
+    """Whether it is late without having begun, since earlier calls never returned."""
+    is_moved: bool = False
+    """Whether it ran on another thread although the user did not ask for that."""
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether a call for one text raised or scored zero."""
+        _, text, done = self.requests[0]
+        return self.error is not None or self.function.read(self.result, text, done) == -math.inf
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -58,6 +68,9 @@ class Scorer:
         self._cache: dict[Request, float | None] = {}
         self._cached_characters = 0
         self._idle_calls: Counter[Function] = Counter()
+        self._works_on_threads: dict[Function, bool] = {}
+        self._faults: dict[Request, str] = {}
+        self._first_errors: dict[tuple[Function, type], str] = {}
         self._calls = self._checks = self._errors = self._timeouts = 0
 
     @property
@@ -72,15 +85,17 @@ class Scorer:
     async def scores(self, requests: Sequence[Request]) -> list[float | None]:
         """The log-score of each request, or None for an undecided check or a late prefix."""
         if self._cached_characters > _MOST_CACHED_CHARACTERS:
-            self._cache, self._cached_characters = {}, 0
-        if calls := _calls([each for each in dict.fromkeys(requests) if each not in self._cache]):
-            if waiting := [call for call in calls if not self._run_inline(call)]:
-                from . import concurrency
-
-                await self._wait(concurrency.run_calls(waiting))
-            for call in calls:
-                self._record(call)
+            self._cache, self._faults, self._cached_characters = {}, {}, 0
+        calls = _calls([each for each in dict.fromkeys(requests) if each not in self._cache])
+        while calls:
+            await self._make(calls, may_move=True)
+            await self._confirm([call for call in calls if call.is_moved])
+            calls = [retry for call in calls for retry in self._record(call)]
         return [self._cache[request] for request in requests]
+
+    def fault(self, request: Request) -> str | None:
+        """What went wrong, if one of the latest requests scored zero through `on_error`."""
+        return self._faults.get(request)
 
     async def compute(self, work: Callable[[], T], is_slow: bool) -> T:
         """The result of `work`, which may be awaitable. Slow work leaves an event loop free."""
@@ -97,23 +112,51 @@ class Scorer:
 
         return concurrency.block_on(awaitable) if self._is_blocking else await awaitable
 
-    def _run_inline(self, call: Call) -> bool:
+    async def _make(self, calls: Sequence[Call], may_move: bool) -> None:
+        if waiting := [call for call in calls if not self._run_inline(call, may_move)]:
+            from . import concurrency
+
+            await self._wait(concurrency.run_calls(waiting))
+
+    async def _confirm(self, moved: Sequence[Call]) -> None:
+        """Makes again, on the caller's thread, the calls that may have failed for being moved.
+
+        A function may catch such an error itself, so a zero is in doubt too, until the function
+        has accepted some text on another thread.
+        """
+        for call in moved:
+            if not call.is_refusal:
+                self._works_on_threads.setdefault(call.function, True)
+        for call in moved:
+            is_trusted = call.error is None and self._works_on_threads.get(call.function)
+            if call.is_refusal and not is_trusted:
+                had_raised, call.result, call.error = call.error is not None, None, None
+                await self._make([call], may_move=False)
+                if not call.is_refusal or (had_raised and call.error is None):
+                    self._works_on_threads[call.function] = False
+
+    def _run_inline(self, call: Call, may_move: bool) -> bool:
         """Makes `call` here and now, if that suits its function. Returns whether it is over."""
         function = call.function
-        if not function.is_inline or self._idle_calls[function] >= _IDLE_CALLS:
+        if not function.is_inline:
+            return False
+        waits = self._idle_calls[function] >= _IDLE_CALLS
+        if may_move and waits and self._works_on_threads.get(function, True):
+            call.is_moved = True
             return False
         began, worked = perf_counter(), thread_time()
         try:
             call.result = call.start()
         except Exception as error:
             call.error = error
-        if function.concurrency is None:
+        if may_move and function.concurrency is None and not function.batched:
             took = perf_counter() - began
             is_idle = took > _IDLE_SECONDS and thread_time() - worked < took * (1 - _IDLE_SHARE)
             self._idle_calls[function] = self._idle_calls[function] + 1 if is_idle else 0
         return not inspect.isawaitable(call.result)
 
-    def _record(self, call: Call) -> None:
+    def _record(self, call: Call) -> list[Call]:
+        """Caches the scores of `call`, or returns the calls to make in its place."""
         function, requests = call.function, call.requests
         if function.kind == "check":
             self._checks += len(requests)
@@ -121,6 +164,9 @@ class Scorer:
             self._calls += len(requests)
         scores: list[float | None]
         if call.is_late or call.error is not None:
+            is_excused = call.is_late and function.kind == "prefix"
+            if len(requests) > 1 and function.on_error == "reject" and not is_excused:
+                return [single for request in requests for single in _calls([request])]
             scores = [self._failure(call)] * len(requests)
         else:
             answers = _answers(call) if function.batched else [call.result]
@@ -128,6 +174,7 @@ class Scorer:
         for request, score in zip(requests, scores, strict=True):
             self._cache[request] = score
             self._cached_characters += len(request[1]) + _ENTRY_CHARACTERS
+        return []
 
     def _failure(self, call: Call) -> float | None:
         function, text = call.function, call.requests[0][1]
@@ -135,10 +182,18 @@ class Scorer:
             self._timeouts += len(call.requests)
             if function.kind == "prefix":
                 return None
-        if function.on_error == "reject":
-            self._errors += len(call.requests)
-            return -math.inf
         what = f"took over {function.timeout} s" if call.is_late else f"raised {brief(call.error)}"
+        if call.is_shut_out:
+            what = "was still busy with a late call, so it could not run"
+        if function.on_error == "reject":
+            self._errors += 1
+            if call.error is not None:
+                # A message may quote the text, and deaths are counted by cause.
+                kind = type(call.error)
+                first = f"raised {kind.__name__} (first: {brief(str(call.error))})"
+                what = self._first_errors.setdefault((function, kind), first)
+            self._faults[call.requests[0]] = what
+            return -math.inf
         where = "a batch that begins with " if len(call.requests) > 1 else ""
         raise PotentialError(
             f"{function.name} {what} on {where}{brief(text)}", text

@@ -75,7 +75,6 @@ class Run:
 
         children: dict[tuple[State, int], State] = {}
         arrivals: dict[State, list[int]] = {}
-        corrections = population.log_weights if self._is_corrected else self._left_out
         for draw in await self.proposer.draws(groups, self.rng):
             if draw.token is None:
                 population.kill(draw.particle, draw.cause, draw.before.text)
@@ -87,6 +86,9 @@ class Run:
             if child.finish == "dead":
                 population.kill(draw.particle, _NOT_TEXT, child.text)
             else:
+                # Sample-rank reaches the target only if a forced end counts for its probability.
+                counts = self._is_corrected or self.writer.interrupts_free_draws(draw.before)
+                corrections = population.log_weights if counts else self._left_out
                 corrections[draw.particle] += draw.log_weight
                 arrivals.setdefault(child, []).append(draw.particle)
 

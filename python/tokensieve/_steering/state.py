@@ -59,6 +59,10 @@ class Writer:
         """Whether the budget has room only for an end token."""
         return state.length + 1 >= self.budget
 
+    def interrupts_free_draws(self, state: State) -> bool:
+        """Whether the budget forces an end on an output that is otherwise drawn unmasked."""
+        return not self._is_masked and self.is_last(state)
+
     def allowed(self, state: State) -> Tokens:
         if self.is_last(state):
             is_complete = all(matcher.is_complete for matcher in state.matchers)

@@ -18,7 +18,7 @@ from .factors import Check, Dense, Factor, Scored
 from .follower import Follower
 from .population import Population
 from .posterior import Posterior
-from .potential import Potential, factors_of
+from .potential import Potential, factors_of, is_constraint
 from .proposal import Proposer
 from .reweighting import Mark
 from .scorer import Scorer, finish
@@ -56,7 +56,7 @@ def steer(
         prompt: A string, which is continued as it is, or a list of chat messages.
         constraint: A constraint, a schema dict or a type. None allows any text.
         potentials: From `potential`, `check` or `tokensieve.potentials`; plain functions of the
-            finished text; objects with `next_scores`; further constraints.
+            finished text; objects with `next_scores`; further constraints, dicts or types.
         method: "smc" and "is" converge to the target. "local" only masks, and "rerank" then weights
             by the expensive potentials alone.
         particles: How many outputs are written side by side.
@@ -156,7 +156,8 @@ def _run(
 
 def _sorted(constraint: object, potentials: Any) -> tuple[list[Constraint], list[Factor]]:
     """The constraints and the factors, whichever argument they came in."""
-    is_single = isinstance(potentials, str | Mapping) or not isinstance(potentials, Iterable)
+    is_single = isinstance(potentials, str) or not isinstance(potentials, Iterable)
+    is_single = is_single or is_constraint(potentials)
     given = [] if potentials is None else [potentials] if is_single else list(potentials)
     if inspect.isroutine(constraint):
         raise TypeError("a function is no constraint: pass potentials=[fn], or check(fn)")
@@ -164,8 +165,8 @@ def _sorted(constraint: object, potentials: Any) -> tuple[list[Constraint], list
         given.insert(
             0, constraint if isinstance(constraint, Potential) else constraint_of(constraint)
         )
-    constraints = [each for each in given if isinstance(each, Constraint)]
-    others = (each for each in given if not isinstance(each, Constraint))
+    constraints = [constraint_of(each) for each in given if is_constraint(each)]
+    others = (each for each in given if not is_constraint(each))
     return constraints, [factor for each in others for factor in factors_of(each)]
 
 
