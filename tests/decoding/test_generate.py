@@ -204,7 +204,7 @@ def test_masks_are_filled_while_the_model_runs(monkeypatch):
         overlapped.append(is_running.wait(30))
         ts.fill_masks(*arguments)
 
-    monkeypatch.setattr(loop, "fill_masks", fill_masks)
+    monkeypatch.setattr(loop, "fill_masks_aside", fill_masks)
     assert re.fullmatch("[a-z]", ts.generate(model, "Hi", ts.Regex("[a-z]")).text)
     assert overlapped == [True]
 

@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 
 from .._errors import StepLimitError
 from .._models import Driver
-from .._native import Matcher, fill_masks
+from .._native import fill_masks_aside
 from .._vocabulary import Vocabulary
 from .row import Point, Row, Settings
-
-# `fill_masks` keeps the GIL for fewer rows than this, which would hold up the model's thread.
-_DETACHED_ROWS = 5
 
 
 def decode(
@@ -63,11 +60,9 @@ def _step(driver: Driver, rows: list[Row], settings: Settings, worker: ThreadPoo
 
 
 def _masks(vocab: Vocabulary, points: list[Point]) -> NDArray[np.int32]:
-    matchers: list[Matcher | None] = [point.matcher for point in points]
-    matchers += [None] * (_DETACHED_ROWS - len(points))
-    mask = vocab.new_mask(len(matchers))
+    mask = vocab.new_mask(len(points))
     try:
-        fill_masks(matchers, mask)
+        fill_masks_aside([point.matcher for point in points], mask)
     except StepLimitError:
         # Only the rows that are at fault should fail.
         for row, point in enumerate(points):
@@ -75,4 +70,4 @@ def _masks(vocab: Vocabulary, points: list[Point]) -> NDArray[np.int32]:
                 point.matcher.fill_mask(mask, row)
             except StepLimitError as error:
                 mask[row], point.error = 0, error
-    return mask[: len(points)]
+    return mask

@@ -18,6 +18,16 @@ const SMALL_BATCH: usize = 4;
 /// Fills row `i` of `mask` from `matchers[i]`. None makes its row allow everything.
 #[pyfunction]
 pub fn fill_masks(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyResult<()> {
+    fill(matchers, mask, SMALL_BATCH)
+}
+
+/// `fill_masks` for a thread that works beside a model's, which it never holds up.
+#[pyfunction]
+pub fn fill_masks_aside(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyResult<()> {
+    fill(matchers, mask, 0)
+}
+
+fn fill(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>, small: usize) -> PyResult<()> {
     let items = matchers.try_iter()?.collect::<PyResult<Vec<_>>>()?;
     let mut mask = Matrix::mask(mask)?;
     if mask.row_count() < items.len() {
@@ -29,7 +39,7 @@ pub fn fill_masks(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyRes
     let borrows = items.iter().map(borrow).collect::<PyResult<Vec<_>>>()?;
     let inners = borrows.iter().map(|matcher| matcher.as_ref().map(|matcher| &matcher.inner));
     let mut rows: Vec<_> = inners.zip(mask.rows_mut()?).collect();
-    call_sized(matchers.py(), rows.len() > SMALL_BATCH, || engine::fill_masks(&mut rows))
+    call_sized(matchers.py(), rows.len() > small, || engine::fill_masks(&mut rows))
 }
 
 fn borrow<'py>(item: &Bound<'py, PyAny>) -> PyResult<Option<PyRef<'py, Matcher>>> {

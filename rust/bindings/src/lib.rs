@@ -33,5 +33,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::fill_masks_aside, module)?)?;
     module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)
 }
