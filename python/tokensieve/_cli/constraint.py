@@ -55,11 +55,3 @@ def _from_file(load: Callable[[Path], _T], path: Path) -> _T:
         raise UsageError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
-
-
-def read_json_text(path: Path, errors: str = "strict") -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data), errors)
-    except (OSError, UnicodeDecodeError) as error:
-        raise UsageError(f"cannot read {path}: {error}") from None
