@@ -4,9 +4,12 @@ import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
 from .console import UsageError, note
+
+_T = TypeVar("_T")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,7 @@ def read(arguments: argparse.Namespace) -> Constraint:
     """Builds the constraint and prints its warnings."""
     constraint: Constraint
     if arguments.schema is not None:
-        constraint = _from_file(_schema, arguments.schema)
+        constraint = JsonSchema(read_json_text(arguments.schema))
     elif arguments.lark is not None:
         constraint = _from_file(Lark.from_file, arguments.lark)
     elif arguments.gbnf is not None:
@@ -37,23 +40,18 @@ def read(arguments: argparse.Namespace) -> Constraint:
     return constraint
 
 
-def _schema(path: Path) -> JsonSchema:
-    data = path.read_bytes()
-    return JsonSchema(data.decode(json.detect_encoding(data)))
+def read_json_text(path: Path, errors: str = "strict") -> str:
+    def decode(path: Path) -> str:
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data), errors)
+
+    return _from_file(decode, path)
 
 
-def _from_file(load: Callable[[Path], Constraint], path: Path) -> Constraint:
+def _from_file(load: Callable[[Path], _T], path: Path) -> _T:
     try:
         return load(path)
     except OSError as error:
         raise UsageError(f"cannot read {str(path)[:200]}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
-
-
-def read_json_text(path: Path, errors: str = "strict") -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data), errors)
-    except (OSError, UnicodeDecodeError) as error:
-        raise UsageError(f"cannot read {path}: {error}") from None
