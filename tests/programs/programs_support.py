@@ -6,12 +6,12 @@ import random
 import tokensieve as ts
 
 
-def noisy(tokens, salt=0, end=1.0):
+def noisy(tokens, salt=0, floor=0.02):
     """A model whose every text has probabilities of its own."""
 
     def table(text):
         rng = random.Random(f"{salt} {text}")
-        return [*(rng.random() ** 2 + 0.02 for _ in tokens), end * (rng.random() ** 2 + 0.02)]
+        return [rng.random() ** 2 + floor for _ in range(len(tokens) + 1)]
 
     model = ts.TableModel(tokens, table)
     model.pieces = list(tokens)

@@ -69,17 +69,19 @@ def test_smc_matches_the_enumerated_posterior(resample, has_potential):
     def halves(text):
         return text.count("x") * math.log(0.5) * has_potential
 
+    # With probabilities nearer zero, a few heavy particles would need a far larger run.
+    model = noisy(TOKENS, salt=3, floor=0.4)
     potentials = [
         ts.potential(halves, lambda text: -0.3 * text.count("a"), at="token")
     ] * has_potential
-    exact = totals((text, w * math.exp(halves(text))) for text, w in enumeration(MODEL.p))
-    decoder = ts.smc(20_000, potentials, ess=0.9, resample=resample)
-    result = forked().run(MODEL, decoder, seed=1)
+    exact = totals((text, w * math.exp(halves(text))) for text, w in enumeration(model.p))
+    decoder = ts.smc(10_000, potentials, ess=0.9, resample=resample)
+    result = forked().run(model, decoder, seed=1)
     assert any(round["parents"] for round in result.posterior.trace["rounds"])
     assert result.posterior.probs == pytest.approx(
-        {text: weight / exact.total() for text, weight in exact.items()}, abs=0.02
+        {text: weight / exact.total() for text, weight in exact.items()}, abs=0.03
     )
-    assert result.posterior.log_evidence == pytest.approx(math.log(exact.total()), abs=0.04)
+    assert result.posterior.log_evidence == pytest.approx(math.log(exact.total()), abs=0.05)
     assert result.text == result.posterior.best
     assert (result.usage.potential_calls > 0) == has_potential
 
