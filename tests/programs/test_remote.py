@@ -38,6 +38,7 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append({"path": self.path, "key": self.headers["Authorization"], **body})
         reply = server.replies[min(len(server.seen), len(server.replies)) - 1]
+        reply = reply(body) if callable(reply) else reply
         if reply is SILENCE:
             server.is_over.wait()
             return
@@ -148,7 +149,7 @@ def test_a_chat_that_cannot_be_continued_is_regenerated(server):
 
 
 def test_a_chat_that_can_be_continued_keeps_its_valid_prefix(server):
-    model = server.model("12x", "1234", continues_chat=True)
+    model = server.model("12x", "34", continues_chat=True)
     assert ts.generate(model, CHAT, ts.Regex("[0-9]{4}")).text == "1234"
     assert server.seen[1]["messages"] == [*CHAT, {"role": "assistant", "content": "12"}]
 
@@ -262,3 +263,70 @@ def test_methods_that_need_probabilities_are_refused(server):
         with pytest.raises(ts.CapabilityError, match="probabilities"):
             attempt()
     assert server.seen == []
+
+
+@pytest.mark.parametrize("prompt", [CHAT, "Q"])
+@pytest.mark.parametrize(
+    ("constraint", "wrong", "right"),
+    [
+        ({"type": "integer", "minimum": 0, "maximum": 100}, "250", "50"),
+        (ts.Choice(["Yes", "No"]), "Not sure", "Yes"),
+        (ts.Choice(["can", "will"]), "can't", "will"),
+        (ts.Regex("[0-9]"), "3.75", "4"),
+    ],
+)
+def test_a_reply_is_not_cut_into_another_answer(server, prompt, constraint, wrong, right):
+    result = ts.generate(server.model(wrong, right), prompt, constraint)
+    assert (result.text, result.usage.retries) == (right, 1)
+    with pytest.raises(ts.NoValidOutput, match="broke the constraint"):
+        ts.generate(server.model(wrong, retries=2), prompt, constraint)
+
+
+def test_where_a_reply_may_be_cut(server):
+    answer = ts.Choice(["Yes", "No"])
+    assert ts.generate(server.model("No, never."), CHAT, answer).text == "No"
+    assert ts.generate(server.model("Wonderful"), CHAT, ts.where.chars(max=6)).text == "Wonder"
+    assert one_hole("Q", int).run(server.model("3.11")).value == 3
+    assert one_hole("Q", where=answer).run(server.model("Not sure", "Yes")).value == "Yes"
+
+
+@pytest.mark.parametrize("echoes", [False, True])
+@pytest.mark.parametrize(
+    ("opening", "kind", "reply", "value"),
+    [("-", int, "-5", -5), ("1", ts.Regex("[0-9]{2}"), "11", "11")],
+)
+def test_only_an_echo_is_removed(server, echoes, opening, kind, reply, value):
+    @ts.program
+    async def answer(p):
+        with p.role("user"):
+            p += "Q"
+        p += opening
+        return await p.gen(kind)
+
+    def respond(body):
+        return body["messages"][-1]["content"] * echoes + reply
+
+    model = server.model(respond, continues_chat=True)
+    results = [answer().run(model) for _ in range(2)]
+    assert [(each.value, each.usage.requests) for each in results] == [(value, 2), (value, 1)]
+
+
+def test_completions_are_given_up_only_if_a_chat_works(server):
+    model = server.model(refusal(404), refusal(404), "a", refusal(404), "b")
+    with pytest.raises(ts.RemoteError, match="404"):
+        ts.generate(model, "Q")
+    assert (ts.generate(model, "Q").text, server.seen[-1]["prompt"]) == ("a", "Q")
+    assert (ts.generate(model, "Q").text, model.completions) == ("b", False)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"choices": [{"message": {"content": None, "refusal": f"Not today {KEY}"}}]},
+        {"error": {"message": f"Not today {KEY}"}},
+        {"error": f"Not today {KEY}"},
+    ],
+)
+def test_a_reply_without_an_answer_keeps_its_reason(server, body):
+    with pytest.raises(ts.RemoteError, match=r"Not today \[key\]"):
+        ts.generate(server.model((200, body)), CHAT)

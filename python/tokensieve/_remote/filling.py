@@ -16,6 +16,7 @@ from .._holes.masks import Pen
 from .._models import Sampling, Usage
 from .._models.driver import check_prompt
 from .bias import BAN, FAVOUR, Bias, next_bias, overall_bias
+from .cutting import splits_word
 from .model import Completion, OpenAIModel, TextPrompt
 from .respelling import spellings
 
@@ -148,11 +149,12 @@ class Filler:
             text = text.lstrip()
         # A cut can fall inside a character.
         text = text.removesuffix("\ufffd") if reply.is_cut else text
-        start = self._pen
-        for piece, tokens, token in self._pieces(text, reply.tokens):
+        start, pieces = self._pen, self._pieces(text, reply.tokens)
+        for at, (piece, tokens, token) in enumerate(pieces):
             pen = self._pen
             if (after := pen.write(piece, tokens)) is None:
-                return self._refuse(start, piece, token, text)
+                rest = b"".join(each[0] for each in pieces[at:]).decode(errors="replace")
+                return self._refuse(start, piece, token, text, rest)
             self._pen, self._banned, self._refusals = after, [], 0
             if after.cursor.is_stopped:
                 return True
@@ -165,14 +167,20 @@ class Filler:
         self._is_warm = True
         return f"the reply {brief(reply.text)} {'was cut off' if reply.is_cut else 'ended early'}"
 
-    def _refuse(self, start: Pen, piece: bytes, token: int | None, text: str) -> bool | str:
-        """Deals with the first `piece` of a reply that the hole does not allow."""
+    def _refuse(
+        self, start: Pen, piece: bytes, token: int | None, text: str, rest: str
+    ) -> bool | str:
+        """Deals with the first `piece` of a reply that the hole refuses, which begins `rest`."""
         pen, hole = self._pen, self._hole
+        fault = f"the reply {brief(text)} broke the constraint after {brief(pen.cursor.text)}"
         is_moving_on = hole.is_soft and not (pen.positive or pen.guide).allows(piece)
         # A model that will not end a valid text, and has no valid way to go on, is done with it.
         self._refusals += self._continues
         is_done = is_moving_on or self._refusals > _MOST_REFUSALS
         if pen.cursor.can_end() and (is_done or not pen.masks()[0].any()):
+            if splits_word(hole, pen.cursor.text, rest, hole.is_soft and self._continues):
+                self._pen, self._banned, self._refusals, self._is_warm = self._start, [], 0, True
+                return fault
             # Read by characters, the space that a tokenizer gives to the next word came first.
             if token is None and pen.cursor.data.endswith(b" ") and pen is not start:
                 bare = start.write(pen.cursor.data[len(start.cursor.data) : -1], 0)
@@ -184,7 +192,7 @@ class Filler:
             self._banned.append(token)
         else:
             self._is_warm = True
-        return f"the reply {brief(text)} broke the constraint after {brief(pen.cursor.text)}"
+        return fault
 
     def _pieces(self, text: str, count: int) -> list[tuple[bytes, int, int | None]]:
         """`text` in whole characters, each piece with its share of `count` and its first token."""

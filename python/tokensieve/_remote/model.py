@@ -4,7 +4,7 @@ import operator
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._errors import CapabilityError, RemoteError
@@ -21,6 +21,15 @@ TextPrompt = str | Sequence[Message]
 # Servers without keys want some value all the same.
 _NO_KEY = "none"
 _REFUSED = (400, 422)
+# A reply of one token can begin with this opening only if the server repeats it.
+_ECHO_PROBE = (
+    {"role": "user", "content": "Count to ten."},
+    {"role": "assistant", "content": "Here I go: one, two, three,"},
+)
+
+
+class _NoAnswerError(Exception):
+    """A reply that has the status of a success says why it holds no answer."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,7 @@ class OpenAIModel:
         self.completions, self.continues_chat = completions, continues_chat
         self._refused_schemas: set[tuple[bool, str]] = set()
         self._length_key = "max_tokens"
+        self._echoes: bool | None = None
 
     @property
     def revision(self) -> str:
@@ -134,8 +144,9 @@ class OpenAIModel:
         options = {key: value for key, value in given.items() if value is not None}
         options |= {"model": self.name, "temperature": temperature}
         refusals, dropped = 0, None
+        is_chat = not (isinstance(prompt, str) and self.completions)
+        has_no_completions = False
         while True:
-            is_chat = not (isinstance(prompt, str) and self.completions)
             schema_key = is_chat, repr(schema)
             if not self.json_schema or schema_key in self._refused_schemas:
                 schema = None
@@ -144,7 +155,7 @@ class OpenAIModel:
             except RemoteError as error:
                 refusals += 1
                 if error.status == 404 and not is_chat:
-                    self.completions = False
+                    is_chat = has_no_completions = True
                 elif error.status in _REFUSED and self._wants_new_length_key(error, is_chat):
                     self._length_key = "max_completion_tokens"
                 elif error.status in _REFUSED and schema is not None:
@@ -152,10 +163,25 @@ class OpenAIModel:
                 else:
                     raise
             else:
-                # Only a success shows that the schema was what the server objected to.
+                # Only a success shows that the schema or the endpoint was what was wrong.
                 self._refused_schemas.update(filter(None, [dropped]))
-                usage = reply.usage + Usage(requests=refusals)
-                return Completion(reply.text, reply.is_cut, reply.tokens, usage)
+                if has_no_completions:
+                    self.completions = False
+                reply = replace(reply, usage=reply.usage + Usage(requests=refusals))
+                return self._without_echo(reply, _opening(prompt, written) if is_chat else "")
+
+    def _without_echo(self, reply: Completion, opening: str) -> Completion:
+        """Some servers repeat the message that they continue. One request finds that out."""
+        if not opening or not reply.text.startswith(opening):
+            return reply
+        if self.continues_chat and self._echoes is None:
+            options = {"model": self.name, "temperature": 0.0}
+            probe = self._send(_ECHO_PROBE, "", True, 1, None, options)
+            self._echoes = probe.text.startswith(_opening(_ECHO_PROBE, ""))
+            reply = replace(reply, usage=reply.usage + probe.usage)
+        # A server that begins a new message instead has restated the opening.
+        is_echo = self._echoes or not self.continues_chat
+        return replace(reply, text=reply.text.removeprefix(opening)) if is_echo else reply
 
     def _wants_new_length_key(self, error: RemoteError, is_chat: bool) -> bool:
         return (
@@ -180,13 +206,11 @@ class OpenAIModel:
             if not is_chat:
                 # This is what llama.cpp reads there.
                 body["json_schema"] = schema
-        opening = ""
+        opening = _opening(prompt, written) if is_chat else ""
         endpoint: Any = self._client.completions
         if is_chat:
             endpoint = self._client.chat.completions
-            options = options | {"messages": (messages := _messages(prompt, written))}
-            if messages[-1]["role"] == "assistant" and isinstance(messages[-1]["content"], str):
-                opening = messages[-1]["content"]
+            options = options | {"messages": _messages(prompt, written)}
         else:
             options = options | {"prompt": f"{prompt}{written}"}
 
@@ -194,7 +218,7 @@ class OpenAIModel:
         try:
             response = endpoint.with_raw_response.create(**options, extra_body=body)
             return _read(response.parse(), is_chat, opening, response.retries_taken)
-        except openai.OpenAIError as error:
+        except (openai.OpenAIError, _NoAnswerError) as error:
             reason, status = str(error), getattr(error, "status_code", None)
         except (AttributeError, LookupError, TypeError, ValueError):
             reason = "the reply is not in the form of OpenAI's API"
@@ -231,13 +255,27 @@ def _messages(prompt: TextPrompt, written: str) -> list[dict[str, Any]]:
     return [*messages, {"role": "assistant", "content": written}] if written else messages
 
 
+def _opening(prompt: TextPrompt, written: str) -> str:
+    """The part of the assistant's message that is sent for the server to continue."""
+    last = (_messages(prompt, written) or [{}])[-1]
+    content = last.get("content")
+    return content if last.get("role") == "assistant" and isinstance(content, str) else ""
+
+
 def _read(reply: Any, is_chat: bool, opening: str, retries: int) -> Completion:
+    if error := getattr(reply, "error", None):
+        raise _NoAnswerError(error.get("message") or error if isinstance(error, dict) else error)
     choice = reply.choices[0]
-    # A server that continues a message may repeat it.
-    text = ((choice.message.content if is_chat else choice.text) or "").removeprefix(opening)
+    text = (choice.message.content if is_chat else choice.text) or ""
+    if is_chat and (refusal := getattr(choice.message, "refusal", None)):
+        raise _NoAnswerError(f"the model refused: {refusal}")
+    if is_chat and not text and getattr(choice.message, "tool_calls", None):
+        raise _NoAnswerError("the model called a tool instead of answering")
     counts = reply.usage
     tokens = getattr(counts, "completion_tokens", None)
-    tokens = (len(text) + 3) // 4 if tokens is None else operator.index(tokens)
+    tokens = operator.index(
+        (len(text.removeprefix(opening)) + 3) // 4 if tokens is None else tokens
+    )
     cached = getattr(getattr(counts, "prompt_tokens_details", None), "cached_tokens", 0)
     usage = Usage(
         prompt_tokens=operator.index(getattr(counts, "prompt_tokens", 0) or 0),
