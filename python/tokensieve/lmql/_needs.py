@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from .. import where
-from .._constraints import Choice
+from .._constraints import Choice, JsonSchema
 from .._constraints.base import brief
 from .._constraints.conditions import Junction, Negation, Term, Test
 from .._holes import Kind, kind_of
@@ -68,17 +69,44 @@ class Requirements:
             return Test(
                 lambda text, done: text in options and (done or None), f"in {brief(options)}"
             )
-        texts: list[str] = []
-        for option in sorted(options, key=str) if isinstance(options, set) else options:
-            if isinstance(option, str):
-                texts.append(option)
-            else:
-                texts += [str(option), f" {option}"]
-                self._values.update(dict.fromkeys(texts[-2:], option))
-        return Choice(texts) if texts else False
+        values = _listed(options)
+        spelt = self._spellings(values)
+        self._values |= {text: each for text, each in spelt.items() if not isinstance(each, str)}
+        language = self.kind.language
+        if isinstance(language, JsonSchema) and not any(map(language.matches, spelt)):
+            return self.predicate(lambda value: value in values, f"in {brief(values)}")
+        return Choice(list(spelt)) if spelt else False
 
-    def equal(self, value: object) -> Formula:
-        return self.member([value])
+    def nonmember(self, options: Iterable[object]) -> Formula:
+        """A value may have many spellings, such as 0 and 00, and none of them will do."""
+        if isinstance(options, str):
+            return self.negated(self.member(options))
+        values, kind = _listed(options), self.kind
+        spelt = self._spellings(values)
+        parts = [self.negated(Choice(list(spelt)) if spelt else False)]
+        if kind.language is not None and kind.parse in (int, kind_of(float).parse):
+            numbers = [each for each in values if isinstance(each, int | float)]
+            if numerals := [_numerals(each) for each in numbers if abs(each) < math.inf]:
+                parts.append(self.negated(pattern(f" ?(?:{'|'.join(numerals)})")))
+            is_exact = kind.parse is int and len(numbers) == len(values)
+        else:
+            is_text = kind.parse is str and all(isinstance(each, str) for each in values)
+            is_exact = is_text or isinstance(kind.language, Choice)
+        if not is_exact:
+            parts.append(self.predicate(lambda v: v not in values, f"not in {brief(values)}"))
+        return self.all(*parts)
+
+    def _spellings(self, values: list[object]) -> dict[str, object]:
+        """The usual ways to write `values` in this hole, each with its value."""
+        spelt: dict[str, object] = {}
+        for value in values:
+            is_whole = isinstance(value, float) and value.is_integer() and self.kind.parse is int
+            text = f"{value:.0f}" if is_whole else str(value)
+            spelt |= dict.fromkeys([text] if isinstance(value, str) else [text, f" {text}"], value)
+        if isinstance(language := self.kind.language, Choice):
+            parsed = {text: self.kind.parse(text) for text in language.options}
+            spelt |= {text: value for text, value in parsed.items() if value in values}
+        return spelt
 
     def contains(self, text: str) -> Formula:
         return where.contains(text)
@@ -155,6 +183,18 @@ class Requirements:
             return None
 
         return Test(test, source)
+
+
+def _listed(options: Iterable[object]) -> list[object]:
+    return sorted(options, key=str) if isinstance(options, set) else list(options)
+
+
+def _numerals(number: float) -> str:
+    """A pattern for the ways to write `number` without an exponent."""
+    whole, _, fraction = f"{Decimal(str(abs(number))):f}".partition(".")
+    sign = "-" if number < 0 else "" if number else "-?"
+    fraction = fraction.rstrip("0")
+    return f"{sign}0*{whole}" + (rf"\.{fraction}0*" if fraction else r"(?:\.0+)?")
 
 
 def _junction(needs_all: bool, parts: Sequence[Formula]) -> Formula:

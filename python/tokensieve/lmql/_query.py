@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import dis
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial, update_wrapper
+from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -89,7 +92,7 @@ class Query(Nestable):
         clauses = self._clauses()
         self._expressions = clauses.expressions
         self._has_model = "from" in clauses.expressions or "model" in defaults
-        self._names = {*_names(code)}.union(*map(names_in, clauses.expressions.values()))
+        self._names = _variables_of(code).union(*map(names_in, clauses.expressions.values()))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if inspect.iscoroutinefunction(self._fn):
@@ -137,8 +140,15 @@ class Query(Nestable):
     def _define(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """The query's globals, once its prologue has run."""
         scope = {"lmql": sys.modules[__package__], "tool": tool, **FUNCTIONS, **OPERATORS}
-        scope |= {"__name__": "__query__"} if self._fn is None else self._fn.__globals__
-        scope |= self._enclosing | dict(variables)
+        outer = {"__name__": "__query__"} if self._fn is None else self._fn.__globals__
+        outer = outer | self._enclosing
+        # What surrounds the query does not hide a name that it plainly uses as LMQL's.
+        if re.search(r"\bcontext\.(prompt|variables)\b", self._source):
+            outer.pop("context", None)
+        for name in (*FUNCTIONS, "TOKENS"):
+            if f"{name}(" in self._source and not callable(outer.get(name)):
+                outer.pop(name, None)
+        scope |= outer | dict(variables)
         exec(self._code(tuple(variables)), scope)
         return scope
 
@@ -213,11 +223,16 @@ def _enter(
     return started
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from (*code.co_names, *code.co_varnames, *code.co_cellvars)
+def _variables_of(code: CodeType) -> set[str]:
+    """The names that a caller can give values: no attribute, import or inner function's local."""
+    steps = list(dis.get_instructions(code))
+    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    if code.co_name == FUNCTION:
+        names.update(code.co_varnames, code.co_cellvars)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            names |= _variables_of(constant)
+    return names - {step.argval for last, step in pairwise(steps) if last.opname == "IMPORT_FROM"}
 
 
 def _returned(result: Result[Any]) -> Any:

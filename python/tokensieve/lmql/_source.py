@@ -145,13 +145,38 @@ def _column(source: str, offset: int) -> int:
 
 def _decoder(source: str, tokens: list[_Token]) -> int | None:
     """The place of the decoder's name, which begins an outermost line and is no variable."""
+    bound = set(_bound_names(tokens))
     for at, token in enumerate(tokens):
         if not token.is_first or _column(source, token.start) > _column(source, tokens[0].start):
             continue
-        if token.text.lower() in DECODERS and _text(tokens, at + 1)[:1] not in "=.,[:+-*":
-            is_defined = any(a.text == "def" and b.text == token.text for a, b in pairwise(tokens))
-            return None if is_defined else at
+        if token.text.lower() not in DECODERS or _text(tokens, at + 1)[:1] in "=.,[:+-*":
+            continue
+        if token.text not in bound or _heads_block(source, tokens, at):
+            return at
     return None
+
+
+def _bound_names(tokens: list[_Token]) -> Iterator[str]:
+    """The names that the query defines, assigns or imports."""
+    is_import = False
+    for before, token in pairwise(tokens):
+        is_import = (is_import or before.text == "import") and not token.is_first
+        if before.text in ("def", "class"):
+            yield token.text
+        elif before.is_first and token.text == "=":
+            yield before.text
+        elif is_import:
+            yield from re.findall(r"\w+", token.text)
+
+
+def _heads_block(source: str, tokens: list[_Token], at: int) -> bool:
+    """Whether a string follows the name or call at `at` on its line, or an indented line does."""
+    after = at + 1 + _text(tokens, at + 1).startswith("(")
+    if after >= len(tokens):
+        return False
+    if not tokens[after].is_first:
+        return tokens[after].is_string
+    return _column(source, tokens[after].start) > _column(source, tokens[at].start)
 
 
 def _clause_starts(tokens: list[_Token]) -> list[int]:

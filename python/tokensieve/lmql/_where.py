@@ -71,6 +71,13 @@ def check_directives(clause: ast.expr, holes: Collection[str], is_negated: bool 
                 raise QueryError(f"{name} may only be joined by `and` and `or`", clause.lineno)
 
 
+def _gives_type(part: ast.expr) -> bool:
+    match part.left if isinstance(part, ast.Compare) else part:
+        case ast.Call(func=ast.Name(id="INT" | "type")):
+            return True
+    return False
+
+
 class Translator:
     """For the hole `name`, with `holes` in all, of which `later` follow it in its string."""
 
@@ -80,12 +87,15 @@ class Translator:
     def requirements(self, clauses: list[tuple[ast.expr, set[str]]]) -> ast.expr:
         """A function from `Requirements` to the condition, given each clause and its holes."""
         # A part about the clause's other holes alone is enforced at the last of them.
-        parts = [
-            self._formula(copy.deepcopy(part), is_negated, True)
+        own = [
+            (part, is_negated)
             for clause, governed in clauses
             for part, is_negated in conjuncts(clause)
             if self._name in names_in(part) or names_in(part).isdisjoint(governed)
         ]
+        # The hole's type decides what the other parts mean.
+        own.sort(key=lambda each: not _gives_type(each[0]))
+        parts = [self._formula(copy.deepcopy(part), is_negated, True) for part, is_negated in own]
         return function(call(NEEDS, "all", *parts), NEEDS)
 
     def _formula(self, node: ast.expr, is_negated: bool, is_sure: bool) -> ast.expr:
@@ -122,8 +132,22 @@ class Translator:
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.NotEq):
             node = ast.copy_location(ast.Compare(node.left, [ast.Eq()], node.comparators), node)
             is_negated = not is_negated
+        if (options := self._options(node)) is not None:
+            return call(NEEDS, "nonmember" if is_negated else "member", options)
         atom = self._operator(node, is_sure and not is_negated)
         return call(NEEDS, "negated", atom) if is_negated else atom
+
+    def _options(self, node: ast.expr) -> ast.expr | None:
+        """The values that `node` says the hole is one of, if that is what it says."""
+        match node:
+            case ast.Compare(left=left, ops=[ast.In()], comparators=[right]):
+                if self._is_hole(left) and self._is_known(right):
+                    return right
+            case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
+                for hole, value in ((left, right), (right, left)):
+                    if self._is_hole(hole) and self._is_known(value):
+                        return ast.List([value], ast.Load())
+        return None
 
     def _operator(self, node: ast.expr, is_sure: bool) -> ast.expr:
         is_hole, is_known = self._is_hole, self._is_known
@@ -152,12 +176,9 @@ class Translator:
                 if not is_sure:
                     raise QueryError("type(X) is T cannot be negated or optional", node.lineno)
                 return call(NEEDS, "typed", kind)
-            case ast.Compare(left=left, ops=[ast.In() | ast.Eq() as op], comparators=[right]):
-                is_in = isinstance(op, ast.In)
-                if is_hole(left) and is_known(right):
-                    return call(NEEDS, "member" if is_in else "equal", right)
+            case ast.Compare(left=left, ops=[ast.In()], comparators=[right]):
                 if is_hole(right) and is_known(left):
-                    return call(NEEDS, "contains" if is_in else "equal", left)
+                    return call(NEEDS, "contains", left)
             case ast.Call(func=operator, args=args, keywords=[]) if is_known(operator):
                 operands = function(ast.List(args, ast.Load()), self._name)
                 varying = tuple(not is_known(arg) for arg in args)
