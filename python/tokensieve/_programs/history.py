@@ -8,6 +8,7 @@ with the answers that the tree holds.
 
 from __future__ import annotations
 
+import inspect
 import types
 from collections.abc import Callable, Coroutine, Generator, Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -17,7 +18,8 @@ from typing import Any
 
 from .._constraints.base import brief
 from .._errors import ReplayError
-from .prompt import DeadEnd, Prompt, copied
+from .copying import copied
+from .prompt import DeadEnd, Prompt
 from .requests import Call, Dead, Event, Finished, Gen, Outcome, Request, Score
 from .transcript import Part, text_of
 
@@ -122,9 +124,15 @@ class History:
             node.children[key] = await self._grow(node, answer, runner)
         return node.children[key]
 
-    def recorded(self, outcome: Outcome) -> Outcome:
-        """`outcome`, safe from what its tool does to it later."""
-        return Outcome(copied(outcome.value), outcome.error) if self._is_forking else outcome
+    async def outcome(self, call: Call) -> Outcome:
+        """Runs a tool. The outcome is safe from what the tool does to its value later."""
+        changes = call.watch(self._is_forking)
+        try:
+            value = call.fn(*call.args, **call.kwargs)
+            value = await value if inspect.isawaitable(value) else value
+        except Exception as error:
+            return Outcome(error=error, changed=changes())
+        return Outcome(copied(value) if self._is_forking else value, changed=changes())
 
     def keep(self, nodes: Iterable[Node]) -> None:
         """Closes the coroutines that wait anywhere but at `nodes`."""

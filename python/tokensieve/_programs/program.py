@@ -9,16 +9,18 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Gene
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from functools import partial, update_wrapper
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypedDict, TypeVar, overload
 
 from .._constraints.base import brief
 from .._models import Model
 from .._remote import OpenAIModel
 from .._steering.concurrency import block_on
+from .copying import copied
 from .decoder import Decoder, at_least
 from .history import History
 from .paths import argmax
-from .prompt import Prompt, copied
+from .prompt import Prompt
 from .remote import RemoteSpace
 from .requests import Event
 from .result import Prices, Result, check_prices, priced, result_of
@@ -54,6 +56,12 @@ class Program(Generic[P, T]):
         self._fn: Callable[..., Coroutine[Any, Any, T]] = fn
         update_wrapper(self, fn)
 
+    def __get__(self, instance: object, owner: type | None = None) -> Program[P, T]:
+        """Binds a method to its object, which all branches share."""
+        if instance is None or inspect.ismethod(self._fn):
+            return self
+        return Program(MethodType(self._fn, instance))
+
     @overload
     def __call__(self, p: Prompt, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...
     @overload
@@ -66,8 +74,12 @@ class Program(Generic[P, T]):
         return Invocation(self._fn, args, kwargs)
 
 
-def program(fn: Callable[Concatenate[Prompt, P], Coroutine[Any, Any, T]]) -> Program[P, T]:
-    """Makes a prompt program of an async function whose first parameter is a `Prompt`."""
+@overload
+def program(fn: Callable[Concatenate[Prompt, P], Coroutine[Any, Any, T]]) -> Program[P, T]: ...
+@overload
+def program(fn: Callable[Concatenate[Any, Prompt, P], Coroutine[Any, Any, T]]) -> Program[P, T]: ...
+def program(fn: Callable[..., Coroutine[Any, Any, T]]) -> Program[..., T]:
+    """Makes a prompt program of an async function or method that first takes a `Prompt`."""
     return Program(fn)
 
 

@@ -1,10 +1,10 @@
 """The object through which a program writes."""
 
-import copy
 import math
 import types
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
@@ -16,6 +16,7 @@ from .._constraints.conditions import Where
 from .._errors import ReplayError
 from .._holes import Stops, kind_of, make_hole
 from .._models.driver import check_prompt
+from .copying import copied
 from .requests import Call, Event, Gen, Outcome, Request, Score
 from .transcript import Part, text_of
 
@@ -27,14 +28,6 @@ Wheres = Where | list[Where] | None
 
 class DeadEnd(BaseException):
     """Ends a branch. A program's `except Exception` does not catch it."""
-
-
-def copied(value: T, shared: Iterable[object] = ()) -> T:
-    """A deep copy, or `value` itself if it cannot be copied, as a connection cannot."""
-    try:
-        return copy.deepcopy(value, {id(each): each for each in shared})
-    except (TypeError, copy.Error):
-        return value
 
 
 class Prompt:
@@ -266,14 +259,24 @@ class Prompt:
             if logged != fingerprint:
                 raise ReplayError(f"the tool {request.name} was not called like this before")
             return self._deliver(request, outcome)
+        changes = request.watch(self._is_forking)
         try:
             outcome = Outcome(request.fn(*request.args, **request.kwargs))
         except Exception as error:
             outcome = Outcome(error=error)
-        self._notes.append((fingerprint, Outcome(copied(outcome.value), outcome.error)))
+        self._notes.append(
+            (fingerprint, replace(outcome, value=copied(outcome.value), changed=changes()))
+        )
         return self._deliver(request, outcome)
 
     def _deliver(self, request: Call, outcome: Outcome) -> Any:
+        own = set(map(id, request.containers()))
+        for changed in outcome.changed:
+            if id(changed) not in own:
+                raise ReplayError(
+                    f"the tool {request.name} changed a {type(changed).__name__} of which each "
+                    "branch has its own, but a tool runs only once; have it return the new value"
+                )
         if outcome.error is not None:
             raise outcome.error
         self._events.append(Event("tool", name=request.name, value=outcome.value))

@@ -1,6 +1,6 @@
 """What a program waits for, and what it reports."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -65,6 +65,20 @@ class Call:
     def fingerprint(self) -> Hashable:
         return "call", self.name, _outline([self.args, self.kwargs], 4)
 
+    def containers(self) -> list[Collection[Any]]:
+        """The lists, dicts and sets that the tool is given, or is a method of."""
+        given = getattr(self.fn, "__self__", None), *self.args, *self.kwargs.values()
+        return [each for each in given if isinstance(each, list | dict | set)]
+
+    def watch(self, is_needed: bool) -> Callable[[], tuple[object, ...]]:
+        """Gives a function that tells which of the `containers` have changed since now."""
+
+        def state(container: Collection[Any]) -> Hashable:
+            return len(container), _outline(container, 4)
+
+        before = [(each, state(each)) for each in self.containers() if is_needed]
+        return lambda: tuple(each for each, earlier in before if state(each) != earlier)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -72,6 +86,8 @@ class Outcome:
 
     value: Any = None
     error: Exception | None = None
+    changed: tuple[object, ...] = ()
+    """The containers that it changed. A replay is faithful only if it passes the very same."""
 
 
 @dataclass(frozen=True)

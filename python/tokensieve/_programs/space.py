@@ -1,7 +1,6 @@
 """Carrying branches from one hole to the next, whatever kind of model fills the holes."""
 
 import asyncio
-import inspect
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from .._steering import Posterior
 from .._steering.scorer import Scorer
 from .branch import Branch
 from .history import History, Node
-from .requests import Call, Dead, Gen, Outcome, Score
+from .requests import Call, Dead, Gen, Score
 
 _NAMED_CAUSES = 2
 
@@ -110,14 +109,6 @@ class Space:
             nodes = (branch.node for branch in scored)
             answers.update(zip(nodes, await self._score(scored), strict=True))
         if calls := {node: node.request for node in new if isinstance(node.request, Call)}:
-            outcomes = await asyncio.gather(*map(_outcome, calls.values()))
-            answers.update(zip(calls, map(self.history.recorded, outcomes), strict=True))
+            outcomes = await asyncio.gather(*map(self.history.outcome, calls.values()))
+            answers.update(zip(calls, outcomes, strict=True))
         return answers
-
-
-async def _outcome(call: Call) -> Outcome:
-    try:
-        value = call.fn(*call.args, **call.kwargs)
-        return Outcome(await value if inspect.isawaitable(value) else value)
-    except Exception as error:
-        return Outcome(error=error)
