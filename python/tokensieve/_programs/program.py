@@ -63,7 +63,7 @@ class Program(Generic[P, T]):
         return Program(MethodType(self._fn, instance))
 
     @overload
-    def __call__(self, p: Prompt, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...
+    def __call__(self, p: Prompt, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Invocation[T]: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Awaitable[T] | Invocation[T]:
