@@ -3,8 +3,9 @@
 import pickle
 from importlib.resources import files
 
+import lark
 import pytest
-from lark_oracle import all_texts, disagreements, earley
+from lark_oracle import all_texts, disagreements, earley, parses
 
 import tokensieve as ts
 
@@ -125,3 +126,21 @@ def test_equality_and_pickling():
     assert copy.matches("a")
     assert constraint != ts.Lark("s: A\n%import m.A", "s", "greedy", imports={"m": 'A: "b"'})
     assert constraint != ts.Lark("s: A\n%import m.A", "s", imports={"m": 'A: "a"'})
+
+
+@pytest.mark.parametrize(
+    ("grammar", "alphabet"),
+    [
+        ("start: A | B\nA: /[0-9]+/\nB: /\\w+/", "1a."),
+        ("start: INT | B\nB: /[0-9a-z_.]+/\n%import common.INT", "1a "),
+        ('start: "ab" | B\nB: /a|cd/', "abcd"),
+        ('start: W [" " W]\nW: /[a-z]+/\n%import common.WS\n%ignore WS', "ab "),
+        ('start: "a" [S "b"]\nS: " "\n%ignore S', "ab "),
+        ('start: "a" [T]\nT: /[b ]+/\n%ignore " "', "ab "),
+    ],
+)
+def test_greedy_admits_only_what_lalr_lexes(grammar, alphabet):
+    admitted = list(filter(ts.Lark(grammar, lexer="greedy").matches, all_texts(alphabet, 4)))
+    parser = lark.Lark(grammar, parser="lalr")
+    assert admitted
+    assert [text for text in admitted if not parses(parser, text)] == []

@@ -46,6 +46,8 @@ pub(crate) struct Terminal {
     pub origin: Option<Arc<cfg::Terminal>>,
     /// Whether it competes with other terminals for the longest match.
     pub is_greedy: bool,
+    /// Whether its grammar ignores it.
+    pub is_ignored: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -84,7 +86,8 @@ impl<'a> Draft<'a> {
 
     /// Adds a terminal that the user did not write as such.
     pub fn leaf(&mut self, kind: Kind, scope: usize) -> Expr {
-        Expr::Terminal(self.add_terminal(Terminal { kind, scope, origin: None, is_greedy: false }))
+        let terminal = Terminal { kind, scope, origin: None, is_greedy: false, is_ignored: false };
+        Expr::Terminal(self.add_terminal(terminal))
     }
 
     fn regular(&mut self, expression: Expression, cap: Option<u32>) -> Expr {

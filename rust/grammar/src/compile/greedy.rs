@@ -107,15 +107,14 @@ impl Builder {
                 Ending::First => rival_spec.expression.first_matches(),
                 _ => rival_spec.expression.clone(),
             };
-            let is_wider =
-                rival_spec.expression.outline().longest > spec.expression.outline().longest;
+            // A match is ignored or kept before it is looked up among the keywords.
+            let is_kept_alike = source.is_ignored == self.sources[other.index()].is_ignored;
             let is_keyword = match literal(own) {
-                Some(text) => self.lexicon.lexer(lexeme).matches(text)?,
-                None => false,
+                Some(text) if is_kept_alike => self.lexicon.lexer(lexeme).matches(text)?,
+                _ => false,
             };
             let is_tried_first = rival.priority > own.priority
-                || (rival.priority == own.priority
-                    && is_wider
+                || (order(rival, rival_spec) > order(own, spec)
                     && !is_keyword
                     && literal(rival).is_none());
             if is_tried_first {
@@ -168,12 +167,17 @@ fn are_unrelated(a: &cfg::Terminal, b: &cfg::Terminal) -> bool {
 
 /// Of terminals that match the same text, the greatest wins.
 fn rank<'t>(terminal: &'t cfg::Terminal, spec: &Spec) -> impl Ord + use<'t> {
+    (terminal.priority, literal(terminal).is_some(), order(terminal, spec))
+}
+
+/// The lexer tries the greatest terminal first, and takes the first that matches at all.
+fn order<'t>(terminal: &'t cfg::Terminal, spec: &Spec) -> impl Ord + use<'t> {
     let written = match &terminal.pattern {
-        Pattern::Regex { source, .. } => source.len(),
+        Pattern::Regex { source, .. } => source.chars().count(),
         _ => 0,
     };
     let longest = spec.expression.outline().longest;
-    (terminal.priority, literal(terminal).is_some(), longest, written, Reverse(&terminal.name))
+    (terminal.priority, longest, written, Reverse(&terminal.name))
 }
 
 /// Finds the uses of terminals that may come next, in each state that a terminal leads to.

@@ -98,14 +98,18 @@ impl Copier<'_, '_> {
     fn add(&mut self, id: TerminalId, kind: Kind, scope: usize) -> TerminalId {
         let is_greedy = self.source.grammar.lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
         let origin = Some(self.source.terminals[id.0 as usize].clone());
-        self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy })
+        let is_ignored = self.source.grammar.ignored.contains(&id);
+        self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy, is_ignored })
     }
 
     fn terminal(&mut self, id: TerminalId, is_inside: bool) -> Result<TerminalId, Error> {
         if let Some(&known) = self.terminals.get(&(id, is_inside)) {
             return Ok(known);
         }
-        let kind = match &self.source.grammar.indentation {
+        let grammar = &self.source.grammar;
+        let kind = match &grammar.indentation {
+            // An LALR parser is never handed a terminal that its lexer ignores.
+            _ if grammar.lexer == Lexer::Greedy && grammar.ignored.contains(&id) => nothing(),
             Some(rules)
                 if is_inside && [rules.newline, rules.indent, rules.dedent].contains(&id) =>
             {

@@ -180,7 +180,15 @@ impl<'a> Terminals<'a> {
             Kind::Repeat { item, min, max } => {
                 *regex += "(?:";
                 self.write(*item, regex, depth, false)?;
-                *regex += &format!("){{{min},{}}}", max.map_or(String::new(), |n| n.to_string()));
+                // Spelled as Lark spells it, since a greedy lexer tries longer patterns first.
+                *regex += &match (*min, *max) {
+                    (0, None) => ")*".to_owned(),
+                    (1, None) => ")+".to_owned(),
+                    (0, Some(1)) => ")?".to_owned(),
+                    (min, None) => format!("){{{min},}}"),
+                    (min, Some(max)) if min == max => format!("){{{min}}}"),
+                    (min, Some(max)) => format!("){{{min},{max}}}"),
+                };
                 Ok(())
             }
         })?;
