@@ -156,3 +156,23 @@ def test_budgets_close_grammars_whose_terminals_look_ahead():
     vocab = vocabulary([*string.ascii_letters, *"1 .,()*+#\\\n:", "SELECT ", " IN", " FROM t"])
     for grammar in [sql, ts.grammars.python()]:
         assert all(map(grammar.matches, walks(grammar, vocab, 150, 20)))
+
+
+@pytest.mark.parametrize("ending", ["", '"c"'])
+def test_a_line_end_of_one_line_leads_to_no_dead_end(ending):
+    rules = f'start: s+ {ending}\ns: "a" _NEWLINE | "b" _NEWLINE _INDENT s+ _DEDENT\n'
+    grammar = ts.Lark(rules + "_NEWLINE: /\\n */\n%declare _INDENT _DEDENT", indent=True)
+    vocab = vocabulary([*"abc\n ", "  ", "\n ", "a\n ", " a"])
+    matcher = ts.compile(grammar, vocab).matcher()
+    assert matcher.advance_text("a\n")
+    assert not {4, 5, 8} & set(matcher.allowed_tokens().tolist())
+    assert not matcher.advance_text(" ")
+    for budget in (8, 17, 30):
+        texts = set(walks(grammar, vocab, 60, budget))
+        assert all(map(grammar.matches, texts))
+    assert any("\n  a\n  a" in text for text in texts)
+    matcher = ts.compile(grammar, vocab).matcher(max_tokens=17)
+    assert matcher.advance_text("b\n")
+    while 4 in matcher.allowed_tokens():
+        assert matcher.advance(4)
+    assert 0 in matcher.allowed_tokens()

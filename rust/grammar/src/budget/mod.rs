@@ -12,6 +12,7 @@ use tokensieve_regular::Closing;
 
 use crate::Result;
 use crate::compile::plus;
+use crate::lex::Kind;
 use crate::mask::Masker;
 use crate::parse::{At, Point, Thread};
 
@@ -23,7 +24,7 @@ pub(crate) struct Pricer<'p, 'm> {
 /// One way to go on from a point.
 struct Offer {
     price: u64,
-    /// The bytes that finish the character under way.
+    /// The bytes that finish the character under way, or that start a line.
     first: Vec<u8>,
     /// The point after them, unless it is the same, and one of its threads.
     point: Option<Point>,
@@ -53,7 +54,11 @@ impl Pricer<'_, '_> {
     fn offers(&mut self, point: &Point, enough: u64) -> Result<Vec<Offer>> {
         let mut offers = Vec::new();
         for &thread in &point.threads {
-            if point.partial.is_boundary() || matches!(thread.at, At::Json(_)) {
+            if let Some(starts) = self.masker.parser.line_starts(thread)? {
+                for (spaces, start) in starts.into_iter().filter(|_| point.partial.is_boundary()) {
+                    self.offer_line(&vec![b' '; spaces as usize], start, &mut offers)?;
+                }
+            } else if point.partial.is_boundary() || matches!(thread.at, At::Json(_)) {
                 let price = self.of_thread(point, thread)?;
                 offers.push(Offer { price, first: Vec::new(), point: None, thread });
             }
@@ -74,6 +79,56 @@ impl Pricer<'_, '_> {
             }
         }
         Ok(offers)
+    }
+
+    /// Adds the ways to go on with `spaces`, which lead to the `start` of a line.
+    fn offer_line(&mut self, spaces: &[u8], start: Point, offers: &mut Vec<Offer>) -> Result<()> {
+        if self.offer_at_column(spaces, &start, offers)? {
+            return Ok(());
+        }
+        // The cheapest way needs another column, so each way to start this line is tried.
+        let mut next = Point::default();
+        for char in ('!'..='~').chain(self.masker.parser.lexicon.samples((128, char::MAX.into()))) {
+            if self.masker.parser.step(&start, char, &mut next)? {
+                self.offer_at_column(
+                    &[spaces, char.to_string().as_bytes()].concat(),
+                    &next,
+                    offers,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Offers the threads of the `point` after `first` whose cheapest completion needs no change of
+    /// column, and returns whether there were any.
+    fn offer_at_column(
+        &mut self,
+        first: &[u8],
+        point: &Point,
+        offers: &mut Vec<Offer>,
+    ) -> Result<bool> {
+        let known = offers.len();
+        for &thread in &point.threads {
+            let list = self.list(thread.blocks)?;
+            let terminals = self.terminals(list, thread.stack)?;
+            let parser = &self.masker.parser;
+            let kinds = || {
+                terminals.iter().map(|&id| parser.lexicon.kind(parser.network.terminal(id).lexeme))
+            };
+            if kinds().all(|kind| *kind == Kind::Dedent)
+                || !matches!(kinds().next(), Some(Kind::Indent | Kind::Dedent))
+            {
+                let price = plus(self.tokens_in(first), self.of_thread(point, thread)?);
+                offers.push(Offer {
+                    price,
+                    first: first.to_vec(),
+                    point: Some(point.clone()),
+                    thread,
+                });
+            }
+        }
+        Ok(offers.len() > known)
     }
 
     fn of_thread(&mut self, point: &Point, thread: Thread) -> Result<u64> {

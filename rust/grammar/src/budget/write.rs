@@ -57,7 +57,7 @@ impl Pricer<'_, '_> {
     }
 
     /// The terminals of the cheapest stack of `stack`.
-    fn terminals(&mut self, list: ListId, stack: StackId) -> Result<Vec<TerminalId>> {
+    pub fn terminals(&mut self, list: ListId, stack: StackId) -> Result<Vec<TerminalId>> {
         self.of_stack(list, stack)?;
         let (mut tasks, mut terminals) = (vec![Task::Stack(stack)], Vec::new());
         while let Some(task) = tasks.pop() {

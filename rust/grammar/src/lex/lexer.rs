@@ -79,6 +79,8 @@ pub(crate) struct Lexer {
     pub is_guarded: bool,
     pub cap: Option<u32>,
     pub tab_width: Option<u32>,
+    /// If it sets the indentation, the cursors where it may end and can take no further line.
+    pub last_line: Vec<Cursor>,
 }
 
 impl Spec {
@@ -108,9 +110,31 @@ impl Lexer {
                 || (is_open && spec.expression.outline().has_assertions),
             cap: spec.cap,
             tab_width: spec.tab_width,
+            last_line: Vec::new(),
         };
         lexer.first = lexer.begin(Lazy::start)?;
+        if spec.tab_width.is_some() {
+            for cursor in lexer.reachable(MOST_STATES)?.0 {
+                if lexer.can_end(cursor) && !lexer.takes_line(cursor)? {
+                    lexer.last_line.push(cursor);
+                }
+            }
+        }
         Ok(lexer)
+    }
+
+    /// Returns whether the rest of the lexeme may hold a line feed.
+    fn takes_line(&mut self, cursor: Cursor) -> Result<bool> {
+        if self.step(cursor, '\n')?.is_some() {
+            return Ok(true);
+        }
+        let (cursors, is_all) = self.reachable_from(vec![cursor], MOST_STATES)?;
+        for cursor in cursors {
+            if self.step(cursor, '\n')?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(!is_all)
     }
 
     /// The cursor before the lexeme, if it may come after `previous`.
@@ -286,7 +310,16 @@ impl Lexer {
 
     /// The cursors that texts reach, nearest first, and whether those are all of them.
     pub fn reachable(&mut self, most: usize) -> Result<(Vec<Cursor>, bool)> {
-        let (mut cursors, samples, mut visited) = (self.starts()?, self.samples(), 0);
+        let starts = self.starts()?;
+        self.reachable_from(starts, most)
+    }
+
+    fn reachable_from(
+        &mut self,
+        mut cursors: Vec<Cursor>,
+        most: usize,
+    ) -> Result<(Vec<Cursor>, bool)> {
+        let (samples, mut visited) = (self.samples(), 0);
         while visited < cursors.len() && cursors.len() < most {
             for &char in &samples {
                 let next = self.step(cursors[visited], char)?;
@@ -346,7 +379,7 @@ impl Lexer {
     }
 
     /// A character of each class.
-    fn samples(&self) -> Vec<char> {
+    pub fn samples(&self) -> Vec<char> {
         let of = |alphabet: &Alphabet| alphabet.classes().map(|c| alphabet.sample(c)).collect();
         crate::table::distinct(self.alphabets().iter().flat_map(|a| -> Vec<_> { of(a) }).collect())
     }

@@ -58,8 +58,11 @@ pub(crate) fn read(
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Reading> {
-    let is_large =
-        tables.is_whole(group) && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_PIECES);
+    // On a last line the column decides, and only the parser knows that.
+    let is_sure = lexer.last_line.is_empty();
+    let is_large = is_sure
+        && tables.is_whole(group)
+        && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_PIECES);
     let swept = if is_large { lexer.sweep(cursor, &tables.sieve)? } else { None };
     let (mut inside, mut doubtful) = (Vec::new(), Vec::new());
     let known = swept.as_deref().unwrap_or_default();
@@ -85,6 +88,7 @@ pub(crate) fn walk(
 ) -> Result<Vec<Exit>> {
     let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Vec::new());
     let live = if group.pieces.len() > FEW_PIECES { lexer.next_slots(start)? } else { Starts::ALL };
+    let is_sure = lexer.last_line.is_empty();
     let mut moves = Moves::new(lexer);
     let start = moves.row(start);
     for (_, mut bucket) in group.buckets().filter(|bucket| live.has(bucket.0)) {
@@ -123,6 +127,7 @@ pub(crate) fn walk(
             };
             if let Some(unfinished) = unfinished {
                 exits.truncate(known_exits);
+                let piece = if is_sure { piece } else { piece.doubted() };
                 stays(piece, Ending { cursor: moves.cursor(row), unfinished });
             }
         }

@@ -1,9 +1,9 @@
 //! Indentation: the columns of the open blocks, and the terminals that a line's column stands for.
 
-use super::Parser;
 use super::stacks::StackId;
+use super::{At, Parser, Point, Thread};
 use crate::Result;
-use crate::lex::Kind;
+use crate::lex::{Kind, Starts};
 use crate::table::{Table, ids};
 
 ids! {
@@ -89,6 +89,38 @@ impl Parser {
             }
             Some(column) => self.dedent(stack, blocks, column),
         }
+    }
+
+    /// If `thread` is in a line's end that can take no further line, the ways to start that line:
+    /// the spaces to add, and the point after them.
+    pub fn line_starts(&mut self, thread: Thread) -> Result<Option<Vec<(u32, Point)>>> {
+        let (At::Text(lexeme, cursor), Some(width)) = (thread.at, thread.column.get()) else {
+            return Ok(None);
+        };
+        if !self.lexicon.lexer(lexeme).last_line.contains(&cursor) {
+            return Ok(None);
+        }
+        let outer =
+            |&blocks: &BlocksId| (blocks != BlocksId::default()).then(|| self.blocks.outer(blocks));
+        let open =
+            std::iter::successors(Some(thread.blocks), outer).map(|id| self.blocks.column(id));
+        let mut columns: Vec<_> = open.take_while(|&column| column >= width).collect();
+        columns.push(width.max(self.blocks.column(thread.blocks).saturating_add(1)));
+        let mut starts = Vec::new();
+        for column in columns {
+            let padded = Column { width: column, ..thread.column };
+            let Some((stack, blocks)) = self.indent(thread.stack, thread.blocks, padded)? else {
+                continue;
+            };
+            let point = Point::between(stack, blocks, Some(if column > 0 { ' ' } else { '\n' }));
+            if self.stacks[stack].starts | Starts::MARK != Starts::MARK
+                || self.is_complete(&point)?
+                || !self.special_tokens(&point)?.is_empty()
+            {
+                starts.push((column - width, point));
+            }
+        }
+        Ok(Some(starts))
     }
 
     /// Closes blocks until one is at `column`.

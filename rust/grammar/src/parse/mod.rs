@@ -209,7 +209,12 @@ impl Parser {
         if let Some(cursor) = lexer.step(cursor, char)? {
             let column =
                 lexer.tab_width.map_or(thread.column, |tab| thread.column.push(char.into(), tab));
-            next.threads.push(Thread { at: At::Text(lexeme, cursor), column, ..thread });
+            let thread = Thread { at: At::Text(lexeme, cursor), column, ..thread };
+            if column.get().is_none()
+                || self.line_starts(thread)?.is_none_or(|ways| !ways.is_empty())
+            {
+                next.threads.push(thread);
+            }
         }
         Ok(())
     }
