@@ -105,6 +105,10 @@ def test_a_guard_leads_into_no_dead_end(grammar, prefix, byte, byte_vocab):
         ("start: W W\nW: /[a-z]+/", {"lexer": "greedy"}, "W cannot be separated from W"),
         ('start: "a" | Y start\nY: /b[ac]*/', {"lexer": "greedy"}, "Y cannot be separated"),
         ('start: Y "aa"\nY: /b(?!a)/', {}, "Y cannot be separated"),
+        ('start: "SELECT" NAME\nNAME: /\\b[a-z]+/', {}, "separated from the terminal NAME"),
+        ('start: "x" A | "y"\nA: /a(?=b)/', {}, "A cannot be separated from the end"),
+        ('start: "x" A "."\nA: /a|bb(?!\\.)/', {}, "A cannot be separated"),
+        ('start: A " " | A B\nA: /a(?!b)/\nB: "b"', {}, "A cannot be separated from B"),
         ('start: "x" /(?<=xx)y/', {}, "only one character before"),
         ('start: "(" rest\nrest: ")" _NEWLINE\n_NEWLINE: /\\n+/', {"indent": True}, "bracket"),
         ('start: "a" loop\nloop: "b" loop', {}, "`loop` can never finish"),
@@ -113,6 +117,19 @@ def test_a_guard_leads_into_no_dead_end(grammar, prefix, byte, byte_vocab):
 def test_what_cannot_be_enforced_is_refused_with_its_place(grammar, options, reason):
     with pytest.raises(ts.ConstraintError, match=rf"{reason}.*\(line \d"):
         ts.Lark(grammar, **options)
+
+
+@pytest.mark.parametrize(
+    ("grammar", "text"),
+    [
+        ('start: "SELECT" NAME\nNAME: /\\b[a-z]+/\n%ignore " "', "SELECT a"),
+        ("start: /[a ]+/ /\\b[a-z]+/", "a b"),
+        ('start: (A | "b")+\nA: /a(?=b)/', "bab"),
+        ('start: A "."\nA: /a|b+(?!\\.)|b+c/', "bbc."),
+    ],
+)
+def test_look_around_that_leaves_a_way_on_is_kept(grammar, text):
+    assert ts.Lark(grammar).matches(text)
 
 
 def test_a_rule_that_never_finishes_is_reported_and_never_entered(byte_vocab):

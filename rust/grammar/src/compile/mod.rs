@@ -5,6 +5,7 @@ mod draft;
 mod fuse;
 mod greedy;
 mod linear;
+mod look_around;
 mod neighbours;
 mod network;
 mod scopes;
@@ -62,6 +63,7 @@ pub(crate) fn compile(
     builder.find_neighbours()?;
     builder.find_separators()?;
     builder.check_separable()?;
+    builder.check_look_around(&draft)?;
     Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
 }
 

@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokensieve_cfg::Fault;
+use tokensieve_cfg::{Fault, RuleId};
 
 use super::build::Builder;
 use super::network::{Node, NodeId, Separator, TerminalId};
@@ -15,6 +15,9 @@ use crate::{Error, Result};
 
 /// A guard that is still undecided after this many copies of a text may fail any time later.
 const COPIES: usize = 4;
+
+/// The node after a use of a terminal or a rule, and the rule that it is in.
+pub(super) type Use = (NodeId, RuleId);
 
 impl Builder {
     /// Lists the shortest ignored texts of each scope.
@@ -43,7 +46,8 @@ impl Builder {
         Ok(())
     }
 
-    pub fn check_separable(&mut self) -> Result<(), Error> {
+    /// The uses of terminals in order, and by rule its uses.
+    pub(super) fn uses_and_callers(&self) -> (Vec<(TerminalId, Use)>, Vec<Vec<Use>>) {
         let mut uses = Vec::new();
         let mut callers = vec![Vec::new(); self.network.entries.len()];
         for (node, &owner) in self.network.nodes.iter().zip(&self.network.owners) {
@@ -53,8 +57,13 @@ impl Builder {
                 Node::Return | Node::Fork(_) => {}
             }
         }
+        (distinct(uses), callers)
+    }
+
+    pub fn check_separable(&mut self) -> Result<(), Error> {
+        let (uses, callers) = self.uses_and_callers();
         let mut firsts = FxHashMap::<NodeId, Rc<[TerminalId]>>::default();
-        for uses in distinct(uses).chunk_by(|a, b| a.0 == b.0) {
+        for uses in uses.chunk_by(|a, b| a.0 == b.0) {
             let guards = self.guards_of(self.network.terminal(uses[0].0).lexeme)?;
             let Some(origin) = self.sources[uses[0].0.index()].origin.clone() else { continue };
             // Where a rule may end, a completion takes nothing more from it.
@@ -85,13 +94,13 @@ impl Builder {
     }
 
     /// The terminals that the text from `node` may start with.
-    fn first(&self, node: NodeId) -> Vec<TerminalId> {
+    pub fn first(&self, node: NodeId) -> Vec<TerminalId> {
         let mut items = self.network.items([node]);
         items.extend(self.network.predictions(self.network.calls(&items).map(|call| call.0)));
         distinct(self.network.takes(&items).map(|take| take.0).collect())
     }
 
-    /// The guards after the shortest text of `lexeme`. A line's end can always take another line.
+    /// The guards after the shortest text of `lexeme`. A line's end is left to the parser.
     fn guards_of(&mut self, lexeme: LexemeId) -> Result<Guards> {
         if self
             .lexicon

@@ -8,8 +8,8 @@ mod starts;
 
 use std::sync::Arc;
 
-pub(crate) use lexer::{Cursor, LONGEST_WRITTEN, Lexer, Pace, Spec, first_chars};
-use lexer::{Demand, Verdict};
+use lexer::Verdict;
+pub(crate) use lexer::{Cursor, Demand, LONGEST_WRITTEN, Lexer, Pace, Spec, first_chars};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
