@@ -240,3 +240,13 @@ def nested(depth):
 def test_misuse_is_refused(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_optional_reasoning_keeps_the_calls_inside_it():
+    thought = "<think>" + ts.Text(until="</think>")
+    call = '<tool_call>{"name": "Box", "arguments": {"x": 1}}</tool_call>'
+    for lead in (thought.repeat(0, 1), thought.repeat(), "" | thought):
+        reply = lead + ts.Regex(" *") + ts.Tools([Box])
+        assert reply.parse(f"<think>{call}</think>no") == []
+        assert len(reply.parse(f"<think>{call}</think> {call}")) == len(reply.parse(call)) == 1
+    assert len((ts.Text() + ts.Tools([Box])).parse(call)) == 1

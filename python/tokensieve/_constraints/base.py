@@ -84,6 +84,10 @@ class Constraint:
         """The value of a text that matches."""
         return text
 
+    def _has_delimited_text(self) -> bool:
+        """Whether it holds free text that runs up to a delimiter."""
+        return False
+
     def _has_value(self) -> bool:
         """Whether a text may stand for something other than itself."""
         return type(self)._value is not Constraint._value

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any, ClassVar, SupportsIndex
 
 from .. import _native
@@ -68,6 +69,9 @@ class _Compound(Constraint):
     def _has_value(self) -> bool:
         return self._is_structured
 
+    def _has_delimited_text(self) -> bool:
+        return any(part._has_delimited_text() for part in self._parts)
+
     def _key(self) -> Hashable:
         return self._parts
 
@@ -93,14 +97,17 @@ class Concatenation(_Compound):
             return text
         at, data = places[0], text.encode()
         languages = [part._language for part in self._parts]
-        before, own, after = (
-            _native.sequence(parts)
-            for parts in (languages[:at], languages[at : at + 1], languages[at + 1 :])
+        cut = max((n + 1 for n in range(at) if self._parts[n]._has_delimited_text()), default=0)
+        lead, before, own, after = (
+            _native.sequence(languages[low:high])
+            for low, high in pairwise((0, cut, at, at + 1, len(languages)))
         )
-        # Where the text divides in several ways, the part starts first and ends last.
+        # Where the text divides in several ways, delimited text such as reasoning keeps all that
+        # it can. Then the part starts first and ends last.
         start, end = next(
             (start, end)
-            for start in _native.matching_prefixes(before, data, 0)
+            for led in reversed(_native.matching_prefixes(lead, data, 0))
+            for start in _native.matching_prefixes(before, data, led)
             for end in reversed(_native.matching_prefixes(own, data, start))
             if after.matches(data[end:])
         )
@@ -160,6 +167,9 @@ class Repetition(Constraint):
         language = None if between is None else between._language
         self._language = _native.repeat(item._language, *counts, language)
         self._arguments = (item, *counts, between)
+
+    def _has_delimited_text(self) -> bool:
+        return self._arguments[0]._has_delimited_text()
 
     def _key(self) -> Hashable:
         return self._arguments

@@ -36,6 +36,9 @@ class Text(Constraint):
         self._max_tokens = None if max_tokens is None else as_count("max_tokens", max_tokens)
         self._language = _native.free_text(self._until, self._excluding, self._max_tokens)
 
+    def _has_delimited_text(self) -> bool:
+        return bool(self._until)
+
     def _key(self) -> Hashable:
         return self._until, self._max_tokens, self._excluding
 
