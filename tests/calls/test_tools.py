@@ -277,3 +277,20 @@ def test_equality_and_pickling():
     assert copy.matches('[TOOL_CALLS]auto[ARGS]{"q":"x"}')
     assert not copy.matches("[TOOL_CALLS]auto[ARGS]{}")
     assert not copy.matches('[TOOL_CALLS]auto[ARGS]{"q": "x"}')
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '{"type":"function","name":"NAME","parameters":{"a":2}}',
+        '{ "name": "NAME", "parameters": {"a": 2} }',
+        '{\n  "type": "function",\n  "name": "NAME",\n  "parameters": {"a": 2}\n}',
+    ],
+)
+def test_llama_calls_are_calls_however_they_are_spaced(template):
+    tools = ts.Tools(TOOLS, "llama3")
+    call = template.replace("NAME", "add")
+    assert summary(tools.parse(f'See {{"x": 1}}: {call}.')) == [("add", {"a": 2})]
+    assert not tools.matches(template.replace("NAME", "evil"))
+    assert not tools.matches(template.replace("NAME", "evil").replace(":", "  :  "))
+    assert not ts.Tools(TOOLS, "llama3", "none").matches(call)

@@ -12,14 +12,17 @@ def dispatch(
     excluding: Sequence[str] = (),
     loop: bool = True,
     interruptions: Sequence[Constraint] = (),
+    plain: Constraint | None = None,
 ) -> Constraint:
     """Text without the `excluding` strings, in which each trigger is followed by its branch.
 
     With `loop`, more such text follows a branch. Without it, a branch ends the text.
     `interruptions` are branches that bring their own trigger, such as a special token.
+    `plain` replaces the text that stands before one of those, and at the end.
     """
     reserved = tuple(dict.fromkeys((*branches, *excluding)))
-    plain = Text(excluding=reserved)
+    if plain is None:
+        plain = Text(excluding=reserved)
     steps = [Text(until=trigger, excluding=reserved) + rest for trigger, rest in branches.items()]
     if interruptions:
         steps.append(plain + Alternation(interruptions))

@@ -46,6 +46,8 @@ class Format(NamedTuple):
     """May follow the last call. It is usually an end token, which decoded text leaves out."""
     xml: str | None = None
     """The dialect of the arguments, unless they are JSON."""
+    opening: str | None = None
+    """A regular expression for what free text may not hold, where that is not just the triggers."""
 
 
 _SPACE, _LINE = Gap(" ?"), Gap("\n?")
@@ -64,17 +66,19 @@ def _json_between(begin: str, end: str, gap: Gap) -> Spelling:
     return Spelling(begin, head, ("}",), lead=(gap,), close=(gap, end))
 
 
-_LLAMA_TYPE = (_SPACE, '"function",', _SPACE)
-_LLAMA_NAME = ('"name":', _SPACE, *_named("parameters"))
+_BREAK = Gap(r"\n[ \t]{0,8}| ?")
+_LLAMA_TYPE = Maybe(('"type":', _SPACE, '"function",', _BREAK))
+_LLAMA_NAME = ('"name":', _SPACE, Slot.QUOTED_NAME, ",", _BREAK, '"parameters":', _SPACE)
+_LLAMA_HEAD = (_BREAK, _LLAMA_TYPE, *_LLAMA_NAME)
 _LLAMA = Format(
     (
-        Spelling("<|python_tag|>", ("{", Maybe(('"type":', *_LLAMA_TYPE)), *_LLAMA_NAME), ("}",)),
-        Spelling('{"name":', _LLAMA_NAME[1:], ("}",)),
-        Spelling('{"type": "function",', (_SPACE, *_LLAMA_NAME), ("}",)),
+        Spelling("<|python_tag|>", ("{", *_LLAMA_HEAD), (_BREAK, "}")),
+        Spelling("{", _LLAMA_HEAD, (_BREAK, "}")),
         Spelling("<function=", (Slot.NAME, ">"), ("</function>",)),
     ),
     between=(Gap("; ?|\n{0,2}"),),
     ending="<|eom_id|>",
+    opening=r'<\|python_tag\|>|<function=|\{\s*"(?:(?:name|parameters)"\s*:|type"\s*:\s*"function")',
 )
 
 _MISTRAL = Format(

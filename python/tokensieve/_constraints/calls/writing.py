@@ -30,12 +30,16 @@ def reply(
         options.setdefault(spelling.trigger, []).append(_rest(spelling, arguments, parallel))
     branches = {trigger: Alternation(rests) for trigger, rests in options.items()}
     ending = Concatenation([form.ending]).repeat(0, 1)
+    started = [trigger + rest for trigger, rest in branches.items()]
+    if is_free and form.opening is not None:
+        plain = ~Regex(f"(?s).*(?:{form.opening}).*")
+        return dispatch({}, loop=parallel, interruptions=started, plain=plain) + ending
     if is_free and form is not HARMONY:
         triggers = [spelling.trigger for spelling in form.spellings]
         return dispatch(branches, () if branches else triggers, loop=parallel) + ending
     calls = []
     if branches:
-        call = Alternation([trigger + rest for trigger, rest in branches.items()])
+        call = Alternation(started)
         calls.append(call.repeat(1, None if parallel else 1, _fixed(form.between)) + ending)
     return _harmony(calls, is_free) if form is HARMONY else calls[0]
 
