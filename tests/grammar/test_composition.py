@@ -250,3 +250,9 @@ def test_optional_reasoning_keeps_the_calls_inside_it():
         assert reply.parse(f"<think>{call}</think>no") == []
         assert len(reply.parse(f"<think>{call}</think> {call}")) == len(reply.parse(call)) == 1
     assert len((ts.Text() + ts.Tools([Box])).parse(call)) == 1
+
+
+def test_a_cap_under_intersection_forces_a_shortest_ending():
+    capped = ts.Text(max_tokens=2) & ts.Regex("a{4,8}")
+    assert allowed(matcher_after(capped, *"aaa")) == {"a"}
+    assert allowed(matcher_after(capped, *"aaaa")) == {"<end>"}
