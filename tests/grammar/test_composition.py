@@ -256,3 +256,18 @@ def test_a_cap_under_intersection_forces_a_shortest_ending():
     capped = ts.Text(max_tokens=2) & ts.Regex("a{4,8}")
     assert allowed(matcher_after(capped, *"aaa")) == {"a"}
     assert allowed(matcher_after(capped, *"aaaa")) == {"<end>"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"until": ["</tik>", "."], "excluding": "/"},
+        {"until": ["tik", "</tik>"]},
+        {"until": "</tik>", "excluding": ["a<", "b</tik>"]},
+    ],
+)
+def test_a_special_token_ends_text_only_where_its_spelling_would(options):
+    text = ts.Text(**options)
+    for before in "abx":
+        is_admitted = matcher_after(text, before).advance(IDS["</tik>"])
+        assert is_admitted == text.matches(f"{before}</tik>")

@@ -213,11 +213,28 @@ impl FreeText {
     }
 
     /// The texts that hold no delimiter and nothing excluded.
-    pub(crate) fn before_stop(&self) -> Expression {
+    fn before_stop(&self) -> Expression {
         if self.stops().next().is_none() {
             return Expression::anything();
         }
         Expression::sequence(vec![ending_with(self.stops()), Expression::anything()]).complement()
+    }
+
+    /// The texts that `delimiter` may end: no stop occurs in one, or runs from it into `delimiter`.
+    /// There are none if a stop occurs within `delimiter`, before its end.
+    pub(crate) fn before(&self, delimiter: &str) -> Option<Expression> {
+        let early = &delimiter[..delimiter.char_indices().next_back()?.0];
+        if self.stops().any(|stop| early.contains(stop)) {
+            return None;
+        }
+        let splits =
+            self.stops().flat_map(|stop| stop.char_indices().map(|at| stop.split_at(at.0)));
+        let heads: Vec<_> = splits.filter(|split| early.starts_with(split.1)).collect();
+        if heads.is_empty() {
+            return Some(self.before_stop());
+        }
+        let overlapping = ending_with(heads.into_iter().map(|split| split.0));
+        Some(Expression::intersection(vec![self.before_stop(), overlapping.complement()]))
     }
 
     fn stops(&self) -> impl Iterator<Item = &str> {

@@ -145,22 +145,23 @@ impl<'a> Draft<'a> {
 
     /// Either all is text, or a delimiter is text up to the first special token that it uses.
     fn free_text(&mut self, text: &FreeText) -> Expr {
-        let written = self.regular(text.expression(), text.max_tokens);
-        let mut endings = Vec::new();
+        let mut ways = vec![self.regular(text.expression(), text.max_tokens)];
         for delimiter in &text.until {
-            let mut unread = delimiter.as_str();
+            let (mut unread, mut endings) = (delimiter.as_str(), Vec::new());
             while let Some((before, token, rest)) = self.split_at_special(unread) {
                 let before = &delimiter[..delimiter.len() - unread.len() + before.len()];
                 let before = self.regular(Expression::literal(before), None);
                 endings.push(Expr::Sequence(vec![before, token, self.delimiter(rest)]));
                 unread = rest;
             }
+            if !endings.is_empty()
+                && let Some(open) = text.before(delimiter)
+            {
+                let open = self.regular(open, text.max_tokens);
+                ways.push(Expr::Sequence(vec![open, Expr::Choice(endings)]));
+            }
         }
-        if endings.is_empty() {
-            return written;
-        }
-        let open = self.regular(text.before_stop(), text.max_tokens);
-        Expr::Choice(vec![written, Expr::Sequence(vec![open, Expr::Choice(endings)])])
+        if ways.len() == 1 { ways.remove(0) } else { Expr::Choice(ways) }
     }
 
     /// A token of text stands for its text, and so does a name where there is no vocabulary.
