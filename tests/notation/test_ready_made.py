@@ -103,6 +103,8 @@ QUERIES = [
     "SELECT id FROM users WHERE name LIKE 'a''%' OR id IN(SELECT id FROM orders) UNION SELECT 1",
     "SELECT CASE WHEN total IS NOT NULL THEN -total ELSE CAST(total AS text) END FROM large",
     "SELECT rank() OVER (PARTITION BY user_id ORDER BY total) FROM orders",
+    "SELECT rowid, users.OID FROM users WHERE _rowid_ = 0x1F",
+    "select 1 is distinct from 2, not 0X1f is null or 'a' not like 'b'",
 ]
 
 
@@ -131,6 +133,12 @@ def test_sql_admits_only_names_in_the_database(shop, query):
         shop.execute(query)
     assert ts.grammars.sql().matches(query)
     assert not ts.grammars.sql(connection=shop).matches(query)
+
+
+def test_sql_admits_rowid_only_where_there_is_one(shop):
+    shop.execute("CREATE TABLE tags (tag TEXT PRIMARY KEY) WITHOUT ROWID")
+    assert ts.grammars.sql(shop).matches("SELECT tags.tag FROM tags")
+    assert not ts.grammars.sql(shop).matches("SELECT tags.rowid FROM tags")
 
 
 def test_sql_changes_and_longer_aliases_are_opt_in(shop):

@@ -90,7 +90,7 @@ def _tables(connection: "sqlite3.Connection") -> dict[str, list[str]]:
     tables: dict[str, list[str]] = {}
     query = "SELECT name FROM pragma_database_list ORDER BY name != 'temp', seq"
     for (database,) in _rows(connection, query):
-        catalog = '"' + database.replace('"', '""') + '".sqlite_master'
+        catalog = f"{_quoted(database)}.sqlite_master"
         query = f"SELECT name FROM {catalog} WHERE type IN ('table', 'view') ORDER BY name"
         for (table,) in _rows(connection, query):
             if table.lower().startswith("sqlite_") or table in tables:
@@ -98,11 +98,21 @@ def _tables(connection: "sqlite3.Connection") -> dict[str, list[str]]:
             query = "SELECT name FROM pragma_table_xinfo(?, ?) WHERE hidden != 1"
             try:
                 tables[table] = [name for (name,) in _rows(connection, query, table, database)]
+                # This fails for a table that has no row ids.
+                _rows(
+                    connection,
+                    f"SELECT rowid, oid FROM {_quoted(database)}.{_quoted(table)} LIMIT 0",
+                )
+                tables[table] += ["rowid", "oid", "_rowid_"]
             except sqlite3.OperationalError as error:
                 # A view of a dropped table, or a virtual table without its module, has no use.
                 if not str(error).startswith("no such "):
                     raise
     return tables
+
+
+def _quoted(name: str, quote: str = '"') -> str:
+    return quote + name.replace(quote, 2 * quote) + quote
 
 
 def _spellings(names: Iterable[str], *others: str) -> str:
@@ -111,7 +121,7 @@ def _spellings(names: Iterable[str], *others: str) -> str:
     for name in dict.fromkeys(names):
         if re.fullmatch(_WORD, name) and name.lower() not in _RESERVED:
             texts.append(name)
-        texts += [quote + name.replace(quote, 2 * quote) + quote for quote in '"`']
+        texts += [_quoted(name, quote) for quote in '"`']
         if "]" not in name:
             texts.append(f"[{name}]")
     listed = [f"/(?ai:{'|'.join(map(_escaped, texts))})/"] if texts else []
