@@ -240,3 +240,34 @@ def nested(depth):
 def test_misuse_is_refused(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_optional_reasoning_keeps_the_calls_inside_it():
+    thought = "<think>" + ts.Text(until="</think>")
+    call = '<tool_call>{"name": "Box", "arguments": {"x": 1}}</tool_call>'
+    for lead in (thought.repeat(0, 1), thought.repeat(), "" | thought):
+        reply = lead + ts.Regex(" *") + ts.Tools([Box])
+        assert reply.parse(f"<think>{call}</think>no") == []
+        assert len(reply.parse(f"<think>{call}</think> {call}")) == len(reply.parse(call)) == 1
+    assert len((ts.Text() + ts.Tools([Box])).parse(call)) == 1
+
+
+def test_a_cap_under_intersection_forces_a_shortest_ending():
+    capped = ts.Text(max_tokens=2) & ts.Regex("a{4,8}")
+    assert allowed(matcher_after(capped, *"aaa")) == {"a"}
+    assert allowed(matcher_after(capped, *"aaaa")) == {"<end>"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"until": ["</tik>", "."], "excluding": "/"},
+        {"until": ["tik", "</tik>"]},
+        {"until": "</tik>", "excluding": ["a<", "b</tik>"]},
+    ],
+)
+def test_a_special_token_ends_text_only_where_its_spelling_would(options):
+    text = ts.Text(**options)
+    for before in "abx":
+        is_admitted = matcher_after(text, before).advance(IDS["</tik>"])
+        assert is_admitted == text.matches(f"{before}</tik>")
