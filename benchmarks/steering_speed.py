@@ -1,13 +1,14 @@
 """`ts.steer` beside genlm-control, and sixteen particles beside one.
 
     pip install genlm-control
-    python benchmarks/steering_speed.py [--seconds S]
+    python benchmarks/steering_speed.py [--seconds S] [--one-thread]
 
 Both libraries get the same float32 weights, prompt tokens, pattern, particle count, token limit and
 ESS threshold, and take turns. Key-value caches are emptied before each run, so times include
 reading the prompt. Patterns are compiled beforehand. genlm-control runs AWRS, as its README shows,
 after `cache_kv` on the prompt, which spares it reading the prompt again at every step.
-Times are processor time on one thread, so its waits for a batch to fill are not counted.
+Times are by the clock, with torch's usual threads. `--one-thread` takes processor time on one
+thread instead, which leaves out its waits for a batch to fill.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import asyncio
 import sys
 from functools import partial
 from itertools import cycle
-from time import process_time
+from time import perf_counter, process_time
 
 import numpy as np
 import torch
@@ -47,7 +48,7 @@ def theirs(llm, prompt, automaton, seed):
     asyncio.run(sampler.smc(n_particles=PARTICLES, ess_threshold=0.5, max_tokens=MAX_TOKENS))
 
 
-def measure(seconds):
+def measure(seconds, clock):
     """For each case, the four times of each turn. No turn but a first begins after `seconds`."""
     model, runs = ts.load(MODEL, device="cpu"), {}
     llm = PromptedLLM(AsyncTransformer(model.model, model.tokenizer))
@@ -58,19 +59,19 @@ def measure(seconds):
         runs[name] = [partial(steer, PARTICLES), peer, partial(steer, 1), partial(steer, 16)]
         ts.steer(model, text, ts.Regex(source), max_tokens=2)
 
-    times, deadline = {name: [] for name in CASES}, process_time() + seconds
+    times, deadline = {name: [] for name in CASES}, clock() + seconds
     for name in cycle(CASES):
-        if (seed := len(times[name])) and process_time() > deadline:
+        if (seed := len(times[name])) and clock() > deadline:
             break
-        times[name].append([timed(method, seed) for method in runs[name]])
+        times[name].append([timed(method, seed, clock) for method in runs[name]])
         print(name, np.round(times[name][-1], 2), file=sys.stderr)
     return times
 
 
-def timed(method, seed):
-    began = process_time()
+def timed(method, seed, clock):
+    began = clock()
     method(seed)
-    return process_time() - began
+    return clock() - began
 
 
 def row(name, turns):
@@ -82,8 +83,11 @@ def row(name, turns):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seconds", type=float, default=300)
-    torch.set_num_threads(1)
-    times = measure(parser.parse_args().seconds)
+    parser.add_argument("--one-thread", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.one_thread:
+        torch.set_num_threads(1)
+    times = measure(arguments.seconds, process_time if arguments.one_thread else perf_counter)
     times["All"] = [turn for turns in times.values() for turn in turns]
     print_table(
         ["torch", "transformers", "genlm-control"],
