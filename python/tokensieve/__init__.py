@@ -18,7 +18,7 @@ from ._errors import (
     VocabularyError,
 )
 from ._masking import apply_mask
-from ._native import Index, Matcher, fill_masks
+from ._native import Index, Matcher, fill_masks, get_limits, set_limits
 from ._native import __version__ as __version__
 from ._vocabulary import Vocabulary
 
@@ -74,12 +74,14 @@ __all__ = [
     "fill_masks",
     "generate",
     "generate_many",
+    "get_limits",
     "grammars",
     "kl_bound",
     "potential",
     "potentials",
     "program",
     "sample",
+    "set_limits",
     "smc",
     "steer",
     "stream",

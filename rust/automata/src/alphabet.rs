@@ -63,6 +63,7 @@ impl Alphabet {
         let mut splits = vec![(usize::MAX, 0)];
         let mut steps = 0;
         for (turn, set) in sets.iter().enumerate() {
+            let before = steps;
             for run in smaller_side(set, &starts).into_iter().flatten() {
                 let old = labels[run] as usize;
                 if splits[old].0 != turn {
@@ -72,6 +73,7 @@ impl Alphabet {
                 labels[run] = splits[old].1;
                 steps += 1;
             }
+            tokensieve_limits::meter::spend(1 + (steps - before) / 4);
             if steps > MAX_PARTITION_STEPS {
                 return Err(Error::limit("steps to separate its classes", MAX_PARTITION_STEPS));
             }

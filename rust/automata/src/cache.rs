@@ -2,10 +2,11 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
+use tokensieve_limits::meter;
 
 const ENTRY_BYTES: usize = 64;
 
@@ -49,6 +50,26 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     /// Returns the stored value, which is another thread's if that came first.
     pub fn insert(&self, key: K, value: V, bytes: usize) -> V {
         self.0.lock().insert(key, value, bytes)
+    }
+}
+
+/// A cache of values with the work that each took, which a compile pays whether or not it does it.
+pub(crate) type Priced<K, V> = Cache<K, (V, usize)>;
+
+impl<K: Hash + Eq, V: Clone> Priced<K, V> {
+    /// The value for `key`, which `make` returns with its bytes if it is missing.
+    pub(crate) fn get_or<Q>(&self, key: &Q, make: impl FnOnce() -> (V, usize)) -> V
+    where
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+        K: Borrow<Q>,
+    {
+        let receipt = FxBuildHasher.hash_one((std::ptr::from_ref(self), key));
+        if let Some((value, price)) = self.get(key) {
+            meter::reuse(receipt, price);
+            return value;
+        }
+        let ((value, bytes), price) = meter::priced(receipt, make);
+        self.insert(key.to_owned(), (value, price), bytes).0
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tokensieve_limits::Exceeded;
+
 /// A pattern that cannot be compiled, or a search that ran past a limit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{kind}")]
@@ -35,6 +37,9 @@ pub enum ErrorKind {
         /// The most that is allowed.
         limit: u64,
     },
+    /// The same, for a limit that users may change.
+    #[error("the pattern {0}")]
+    Exceeded(Exceeded),
 }
 
 impl Error {
@@ -48,6 +53,12 @@ impl Error {
 
     /// Returns whether size, not meaning, is the cause.
     pub fn is_limit(&self) -> bool {
-        matches!(self.kind, ErrorKind::Limit { .. })
+        matches!(self.kind, ErrorKind::Limit { .. } | ErrorKind::Exceeded(_))
+    }
+}
+
+impl From<Exceeded> for Error {
+    fn from(limit: Exceeded) -> Self {
+        Self { kind: ErrorKind::Exceeded(limit), span: None }
     }
 }

@@ -34,8 +34,3 @@ impl StateId {
         self.0 as usize
     }
 }
-
-/// Runs one level of a recursion, on a new stack if this one is nearly full.
-fn deeper<R>(level: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(64 << 10, 1 << 20, level)
-}

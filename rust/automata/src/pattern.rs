@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::cache::Cache;
+use tokensieve_limits::NESTING;
+
+use crate::cache::Priced;
 use crate::dfa::{self, Dfa};
 use crate::error::Error;
 use crate::syntax::{self, Dialect};
@@ -34,11 +36,15 @@ impl Pattern {
 /// # Ok::<(), tokensieve_automata::Error>(())
 /// ```
 pub fn ecma_pattern(source: &str) -> Result<Pattern, Error> {
-    static PATTERNS: Cache<Box<str>, Result<Pattern, Error>> = Cache::new(32 << 20);
-    PATTERNS.get(source).unwrap_or_else(|| {
+    static PATTERNS: Priced<String, Result<Pattern, Error>> = Priced::new(32 << 20);
+    // What is cached must not depend on a limit that users may change.
+    if source.len() > NESTING.get() {
+        syntax::parse(source, Dialect::Ecma)?;
+    }
+    PATTERNS.get_or(source, || {
         let pattern = compile(source);
         let bytes = source.len() + pattern.as_ref().map_or(0, |pattern| pattern.dfa.memory());
-        PATTERNS.insert(source.into(), pattern, bytes)
+        (pattern, bytes)
     })
 }
 

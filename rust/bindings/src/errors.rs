@@ -7,6 +7,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use tokensieve_engine::{Error as Failure, Location};
+use tokensieve_limits::meter::{Stop, metered};
+
+use crate::fork::{self, Busy};
 
 import_exception!(tokensieve._errors, BudgetError);
 import_exception!(tokensieve._errors, ConstraintError);
@@ -27,7 +30,24 @@ pub fn call_detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T, Failure> + Send,
 ) -> PyResult<T> {
-    py.detach(|| call(work))
+    let busy = Busy::new(py);
+    py.detach(|| (call(work), drop(busy)).0)
+}
+
+/// Like [`call_detached`], within the budget for compiling, and until a signal handler raises.
+pub fn call_compiling<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T, Failure> + Send,
+) -> PyResult<T> {
+    let is_interrupted = || {
+        let check = |py: Python<'_>| py.check_signals().map_err(|error| error.restore(py));
+        fork::pause(check) == Some(Err(()))
+    };
+    match call_detached(py, || Ok(metered(is_interrupted, work)))? {
+        Ok(result) => result.map_err(from_failure),
+        Err(Stop::Spent(limit)) => Err(LimitError::new_err(format!("the constraint {limit}"))),
+        Err(Stop::Interrupted) => Err(PyErr::fetch(py)),
+    }
 }
 
 /// Like [`call`], but detached if the work is long enough to be worth it.

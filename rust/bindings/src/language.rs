@@ -8,7 +8,7 @@ use tokensieve_engine as engine;
 use tokensieve_engine::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
 
 use crate::arguments::{text_bytes, utf8, wrong_type};
-use crate::errors::{ConstraintError, call_detached};
+use crate::errors::{ConstraintError, call_compiling, call_detached};
 use crate::index::Index;
 use crate::vocabulary::Vocabulary;
 
@@ -21,7 +21,7 @@ impl Language {
     #[staticmethod]
     fn regex(source: &Bound<'_, PyString>) -> PyResult<Self> {
         let pattern = source_text(source)?;
-        call_detached(source.py(), || engine::Language::regex(pattern)).map(Self)
+        call_compiling(source.py(), || engine::Language::regex(pattern)).map(Self)
     }
 
     #[staticmethod]
@@ -31,7 +31,7 @@ impl Language {
             Err(_) => Err(wrong_type("a choice must be a str", option)),
         });
         let texts = texts.collect::<PyResult<Vec<_>>>()?;
-        call_detached(py, || engine::Language::choice(&texts)).map(Self)
+        call_compiling(py, || engine::Language::choice(&texts)).map(Self)
     }
 
     #[staticmethod]
@@ -54,7 +54,7 @@ impl Language {
         let read = ReadOptions { drop_unsupported, resources: named_texts(&resources)? };
         let options = JsonOptions { any_order, whitespace, closed, max_digits };
         let schema = source_text(source)?;
-        call_detached(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
+        call_compiling(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
     }
 
     #[staticmethod]
@@ -68,13 +68,13 @@ impl Language {
         let lexer = if greedy { Lexer::Greedy } else { Lexer::Exact };
         let (source, start) = (source_text(text)?, source_text(start)?.to_owned());
         let options = LarkOptions { start, lexer, indent, imports: named_texts(&imports)? };
-        call_detached(text.py(), || engine::Language::lark(source, &options)).map(Self)
+        call_compiling(text.py(), || engine::Language::lark(source, &options)).map(Self)
     }
 
     #[staticmethod]
     fn gbnf(text: &Bound<'_, PyString>, start: &Bound<'_, PyString>) -> PyResult<Self> {
         let (source, start) = (source_text(text)?, source_text(start)?);
-        call_detached(text.py(), || engine::Language::gbnf(source, start)).map(Self)
+        call_compiling(text.py(), || engine::Language::gbnf(source, start)).map(Self)
     }
 
     #[getter]
@@ -92,7 +92,7 @@ impl Language {
             wrong_type("expected a Vocabulary, as from Vocabulary.from_tokenizer", vocab)
         })?;
         let prepared = vocab.get().prepared.clone();
-        let inner = call_detached(vocab.py(), || engine::Index::new(&self.0, prepared))?;
+        let inner = call_compiling(vocab.py(), || engine::Index::new(&self.0, prepared))?;
         Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind() })
     }
 }

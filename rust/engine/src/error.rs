@@ -89,7 +89,7 @@ impl Error {
         let (span, is_limit) = match &error {
             Pattern(fault) => (fault.span.clone(), fault.is_limit()),
             Empty => (None, false),
-            TooLarge { .. } => (None, true),
+            TooLarge(_) => (None, true),
             Unspellable(char) => return Self::Unspellable(*char),
         };
         let location = span.map(|span| Location::Span(chars(span.start)..chars(span.end)));

@@ -2,6 +2,9 @@
 //!
 //! Invariant: a [`State`] is only ever given to the machine that made it.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use tokensieve_grammar::{GrammarIndex, GrammarState};
 use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_regular::{Closing, Regular, RegularIndex, RegularState};
@@ -11,7 +14,8 @@ use crate::language::Kind;
 use crate::{Error, Language, PreparedVocabulary};
 
 pub(crate) enum Machine {
-    Regular(Box<RegularIndex>),
+    /// The index that new sequences get.
+    Regular(Mutex<Arc<RegularIndex>>),
     Json(Box<JsonIndex>),
     Grammar(Box<GrammarIndex>),
 }
@@ -19,7 +23,7 @@ pub(crate) enum Machine {
 /// A text that can still be completed. Cloning is O(1).
 #[derive(Clone)]
 pub(crate) enum State {
-    Regular(RegularState),
+    Regular(Arc<RegularIndex>, RegularState),
     Json(JsonState),
     Grammar(GrammarState),
 }
@@ -28,8 +32,8 @@ pub(crate) enum State {
 macro_rules! dispatch {
     ($machine:ident, $state:ident, |$inner:ident, $wrap:pat_param| $call:expr) => {
         match ($machine, $state) {
-            (Machine::Regular($inner), State::Regular($state)) => {
-                let $wrap = State::Regular;
+            (_, State::Regular($inner, $state)) => {
+                let $wrap = |state: RegularState| State::Regular($inner.clone(), state);
                 $call
             }
             (Machine::Json($inner), State::Json($state)) => {
@@ -50,7 +54,7 @@ impl Machine {
         let fault = |error| Error::compiling_regular(error, "");
         let regular = |language: &Regular| {
             let index = RegularIndex::new(language, vocab.sieve.clone()).map_err(fault)?;
-            Ok(Self::Regular(Box::new(index)))
+            Ok(Self::Regular(Arc::new(index).into()))
         };
         match &language.0 {
             Kind::Regular(language) => regular(language),
@@ -69,7 +73,10 @@ impl Machine {
 
     pub fn warm(&self) -> Result<(), Error> {
         match self {
-            Self::Regular(machine) => machine.warm().map_err(Error::stepping),
+            Self::Regular(current) => {
+                let machine = current.lock().clone();
+                machine.warm().map_err(Error::stepping)
+            }
             Self::Json(machine) => machine.warm().map_err(Error::stepping),
             Self::Grammar(machine) => machine.warm().map_err(Error::stepping),
         }
@@ -77,7 +84,13 @@ impl Machine {
 
     pub fn start(&self) -> State {
         match self {
-            Self::Regular(machine) => State::Regular(machine.start()),
+            Self::Regular(current) => {
+                let mut machine = current.lock();
+                if let Some(renewed) = machine.renewed() {
+                    *machine = renewed.into();
+                }
+                State::Regular(machine.clone(), machine.start())
+            }
             Self::Json(machine) => State::Json(machine.start()),
             Self::Grammar(machine) => State::Grammar(machine.start()),
         }

@@ -127,7 +127,7 @@ impl GrammarIndex {
             let (parser, mut point, mut forced) =
                 (&mut *pricer.masker.parser, point.clone(), Vec::new());
             while forced.len() < MOST_FORCED_BYTES {
-                parser.fuel = Fuel::FULL;
+                parser.fuel = Fuel::full();
                 let Some((byte, next)) = parser.only_byte(&point)? else { break };
                 forced.push(byte);
                 point = next;
@@ -177,7 +177,7 @@ impl GrammarIndex {
         if cache.memory() > MOST_CACHE_BYTES {
             (*cache, *prices) = (Cache::new(self.tables.vocab().words()), Prices::default());
         }
-        parser.fuel = Fuel::FULL;
+        parser.fuel = Fuel::full();
         work(
             &mut Pricer { masker: Masker { parser, cache, tables: &self.tables }, prices },
             &state.0.point,
@@ -195,7 +195,7 @@ impl GrammarState {
     ) -> Result<Option<Self>> {
         let mut point = None;
         for piece in pieces {
-            parser.fuel = Fuel::FULL;
+            parser.fuel = Fuel::full();
             let Some(next) = parser.read(point.as_ref().unwrap_or(&self.0.point), piece)? else {
                 return Ok(None);
             };

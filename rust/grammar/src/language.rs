@@ -60,10 +60,10 @@ impl GrammarLanguage {
 }
 
 fn read(parser: &mut Parser, text: &[u8], stride: usize) -> Result<Vec<usize>> {
-    parser.fuel = Fuel::FULL;
+    parser.fuel = Fuel::full();
     let (mut point, mut length, mut lengths) = (parser.start()?, 0, Vec::new());
     for piece in [&[][..]].into_iter().chain(text.chunks(stride)) {
-        parser.fuel = Fuel::FULL;
+        parser.fuel = Fuel::full();
         let Some(next) = parser.read(&point, piece)? else { break };
         (point, length) = (next, length + piece.len());
         lengths.extend(parser.is_complete(&point)?.then_some(length));

@@ -29,6 +29,7 @@ pub use index::{GrammarIndex, GrammarState};
 pub use language::GrammarLanguage;
 pub use mask::GrammarTables;
 use tokensieve_cfg::Fault;
+use tokensieve_limits::STEP_WORK;
 
 /// Why a blueprint cannot be made, compiled or matched.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -96,7 +97,13 @@ impl From<tokensieve_json::Error> for TooHard {
 struct Fuel(usize);
 
 impl Fuel {
-    const FULL: Self = Self(16_000_000);
+    /// The parser's operations each count as this many of the limit's.
+    const WEIGHT: usize = 3;
+
+    #[inline]
+    fn full() -> Self {
+        Self(STEP_WORK.get() / Self::WEIGHT)
+    }
 
     #[inline]
     fn spend(&mut self, work: usize) -> Result<()> {
@@ -106,9 +113,6 @@ impl Fuel {
 
     #[cold]
     fn run_out() -> TooHard {
-        let limit = Self::FULL.0;
-        TooHard(
-            format!("the grammar is too ambiguous: one step took over {limit} operations").into(),
-        )
+        TooHard(format!("the grammar is so ambiguous that it {}", STEP_WORK.exceeded()).into())
     }
 }

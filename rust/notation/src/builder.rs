@@ -51,6 +51,7 @@ impl Builder {
     }
 
     fn join(&mut self, parts: Vec<Part>, kind: fn(Vec<Expr>) -> Expr) -> Part {
+        tokensieve_limits::meter::spend(16 * parts.len());
         match <[Part; 1]>::try_from(parts) {
             Ok([only]) => only,
             Err(parts) => {

@@ -1,10 +1,7 @@
 //! A position in the text of a grammar, and what both notations read alike.
 
 use tokensieve_cfg::{Fault, Span};
-
-const MAX_BYTES: usize = 64 << 20;
-/// Converters write a bounded repeat as one optional group inside another.
-const MAX_NESTING: usize = 10_000;
+use tokensieve_limits::{Limit, NESTING, SOURCE_BYTES};
 
 #[derive(Clone)]
 pub(crate) struct Cursor<'a> {
@@ -16,9 +13,7 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Result<Self, Fault> {
-        if text.len() > MAX_BYTES {
-            return Err(Fault::limit(format!("a grammar may have {MAX_BYTES} bytes"), None));
-        }
+        within(&SOURCE_BYTES, text.len(), None)?;
         let mut cursor = Self { text, at: 0, depth: 0 };
         cursor.eat("\u{feff}");
         Ok(cursor)
@@ -100,11 +95,7 @@ impl<'a> Cursor<'a> {
     /// Notes that the bracket at `start` is open.
     pub fn open(&mut self, start: usize) -> Result<(), Fault> {
         self.depth += 1;
-        if self.depth > MAX_NESTING {
-            let reason = format!("brackets may nest {MAX_NESTING} deep");
-            return Err(Fault::limit(reason, Some(start..start + 1)));
-        }
-        Ok(())
+        within(&NESTING, self.depth, Some(start..start + 1))
     }
 
     /// Takes the `closer` of the bracket at `start`.
@@ -137,6 +128,11 @@ impl<'a> Cursor<'a> {
         let span = self.at..self.at + self.peek().map_or(0, char::len_utf8);
         Fault::at(format!("expected {wanted}, found {found}"), span)
     }
+}
+
+/// Refuses an `amount`, reached at `span`, that is past `limit`.
+pub(crate) fn within(limit: &Limit, amount: usize, span: Option<Span>) -> Result<(), Fault> {
+    limit.check(amount).map_err(|limit| Fault::limit(format!("the grammar {limit}"), span))
 }
 
 fn is_line_break(c: char) -> bool {

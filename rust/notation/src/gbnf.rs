@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use tokensieve_cfg::{Expr, Fault, Pattern, RuleId, Span, TerminalId, Token};
+use tokensieve_limits::{RULES, deep};
 
+use crate::Reading;
 use crate::builder::{Builder, Part};
-use crate::cursor::{Cursor, check_counts, push_escaped, scalar};
+use crate::cursor::{Cursor, check_counts, push_escaped, scalar, within};
 use crate::report::{Warnings, no_start, quoted, suggestion};
-use crate::{Reading, deeper};
 
 const COMMENT: &[&str] = &["#"];
 const MAX_TOKEN_IDS: usize = 4096;
@@ -81,6 +82,7 @@ impl<'a> Reader<'a> {
             let message = format!("this definition of {} replaces an earlier one", quoted(name));
             self.warnings.add(message, &span);
         }
+        within(&RULES, self.names.len(), Some(span.clone()))?;
         self.builder.grammar.rules[id.0 as usize].span = span;
         self.builder.current = id;
         let body = self.alternatives()?;
@@ -133,7 +135,7 @@ impl<'a> Reader<'a> {
         let start = self.cursor.at;
         if self.cursor.eat("(") {
             self.cursor.open(start)?;
-            let inner = deeper(|| self.alternatives())?;
+            let inner = deep(|| self.alternatives())?;
             if !self.cursor.at_line_end() && self.cursor.peek() != Some(')') {
                 return Err(self.cursor.expected("a string, a class, a name or `)`"));
             }

@@ -28,8 +28,3 @@ pub struct Reading {
     /// Parts of the text that have no effect, or not the effect that they seem to have.
     pub warnings: Vec<String>,
 }
-
-/// Runs one level of a recursion, on a new stack if this one is nearly full.
-fn deeper<R>(level: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(64 << 10, 1 << 20, level)
-}

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use tokensieve_automata::Cache;
 use tokensieve_vocab::{TokenSet, in_pool};
 
+use crate::automaton::Automaton;
 use crate::routes::{Closing, Routes};
 use crate::{Regular, RegularState, Result, Sieve};
 
@@ -29,21 +30,25 @@ pub struct RegularIndex {
 impl RegularIndex {
     /// Fails if the vocabulary can write no text of `language`.
     pub fn new(language: &Regular, sieve: Arc<Sieve>) -> Result<Self> {
-        let automaton = language.automaton(&sieve)?;
+        let mut index = Self::of(language.automaton(&sieve)?, sieve);
+        if index.routes.get_mut().is_dead_end(index.start)? {
+            return Err(language.unspellable(&index.sieve));
+        }
+        Ok(index)
+    }
+
+    /// If the states visited so far take too much memory, an index for new sequences to use instead.
+    pub fn renewed(&self) -> Option<Self> {
+        let automaton = self.routes.lock().automaton.renewed(&self.sieve)?;
+        Some(Self::of(automaton, self.sieve.clone()))
+    }
+
+    fn of(automaton: Box<dyn Automaton>, sieve: Arc<Sieve>) -> Self {
         let start = automaton.start();
         let most_needed =
             if automaton.is_always_spelled() { automaton.longest_distance() } else { u64::MAX };
-        let mut routes = Routes::new(automaton, sieve.clone());
-        if routes.is_dead_end(start)? {
-            return Err(language.unspellable(&sieve));
-        }
-        Ok(Self {
-            sieve,
-            routes: Mutex::new(routes),
-            masks: Cache::new(CACHE_BYTES),
-            start,
-            most_needed,
-        })
+        let routes = Mutex::new(Routes::new(automaton, sieve.clone()));
+        Self { sieve, routes, masks: Cache::new(CACHE_BYTES), start, most_needed }
     }
 
     /// Builds the masks of the states nearest the start, in parallel.

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokensieve_automata::{CharSet, Ending, Expression, Lazy};
+use tokensieve_limits::{ENUM_VALUES, SOURCE_BYTES};
 
 use crate::automaton::{Automaton, Options, Pattern};
 use crate::{Error, Result, Sieve};
-
-const MAX_OPTIONS: usize = 1_000_000;
-const MAX_OPTION_BYTES: usize = 64 << 20;
 
 /// A regular language that has some text.
 pub struct Regular(Source);
@@ -34,12 +32,8 @@ impl Regular {
 
     /// Just these texts.
     pub fn choice(options: &[&str]) -> Result<Self> {
-        if options.len() > MAX_OPTIONS {
-            return Err(Error::TooLarge { what: "options", limit: MAX_OPTIONS });
-        }
-        if options.iter().map(|option| option.len()).sum::<usize>() > MAX_OPTION_BYTES {
-            return Err(Error::TooLarge { what: "bytes", limit: MAX_OPTION_BYTES });
-        }
+        let bytes = options.iter().map(|option| option.len()).sum();
+        ENUM_VALUES.check(options.len()).and(SOURCE_BYTES.check(bytes)).map_err(Error::TooLarge)?;
         let options = Options::new(options.iter().map(|&option| option.into()).collect());
         Ok(Self(Source::Choice(Arc::new(options.ok_or(Error::Empty)?))))
     }
@@ -58,7 +52,14 @@ impl Regular {
     pub fn matches(&self, text: &[u8]) -> Result<bool> {
         let Ok(text) = str::from_utf8(text) else { return Ok(false) };
         match &self.0 {
-            Source::Pattern(lazy) => Ok(lazy.lock().matches(text)?),
+            Source::Pattern(lazy) => {
+                let mut lazy = lazy.lock();
+                let found = lazy.matches(text);
+                if lazy.is_worn() {
+                    *lazy = lazy.unvisited()?;
+                }
+                Ok(found?)
+            }
             Source::Choice(options) => Ok(options.contains(text)),
         }
     }
@@ -67,7 +68,10 @@ impl Regular {
     pub(crate) fn automaton(&self, sieve: &Sieve) -> Result<Box<dyn Automaton>> {
         let found: Option<Box<dyn Automaton>> = match &self.0 {
             Source::Pattern(lazy) => {
-                let lazy = lazy.lock().within(sieve.spellable())?;
+                let lazy = match sieve.spellable() {
+                    chars if chars.is_all() => lazy.lock().clone(),
+                    chars => Lazy::of(self.expression(), chars.clone(), Ending::Whole)?,
+                };
                 Pattern::new(lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
             }
             Source::Choice(options) => options.within(sieve).map(|choice| Box::new(choice) as _),
@@ -89,7 +93,7 @@ impl Regular {
     fn shortest(&self) -> Result<String> {
         match &self.0 {
             Source::Pattern(lazy) => {
-                let mut lazy = lazy.lock();
+                let mut lazy = lazy.lock().clone();
                 let start = lazy.start()?.ok_or(Error::Empty)?;
                 Ok(lazy.shortest(start)?)
             }

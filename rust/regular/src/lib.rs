@@ -40,13 +40,8 @@ pub enum Error {
     #[error("no text satisfies the constraint")]
     Empty,
     /// A choice is past its limit of size.
-    #[error("a choice exceeds the limit of {limit} {what}")]
-    TooLarge {
-        /// What was counted, in the plural.
-        what: &'static str,
-        /// The most that is allowed.
-        limit: usize,
-    },
+    #[error("the choice {0}")]
+    TooLarge(tokensieve_limits::Exceeded),
     /// The vocabulary can write no text of the language, for want of this character.
     #[error("the vocabulary cannot spell {0:?}")]
     Unspellable(char),

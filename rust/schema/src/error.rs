@@ -1,5 +1,6 @@
 //! Why a schema is refused, and where.
 
+use tokensieve_limits::Exceeded;
 use tokensieve_numbers::NumberError;
 
 /// A schema that cannot be enforced.
@@ -34,13 +35,15 @@ pub enum ErrorKind {
     Cycle,
     #[error("the schema exceeds the limit of {limit} {unit}")]
     Limit { limit: usize, unit: &'static str },
+    #[error("the schema {0}")]
+    Exceeded(Exceeded),
 }
 
 impl SchemaError {
     /// Whether the schema may be well formed, but is too large.
     pub fn is_limit(&self) -> bool {
         match &self.kind {
-            ErrorKind::Limit { .. } => true,
+            ErrorKind::Limit { .. } | ErrorKind::Exceeded(_) => true,
             ErrorKind::Pattern { error, .. } => error.is_limit(),
             ErrorKind::Number(error) => error.is_limit(),
             _ => false,

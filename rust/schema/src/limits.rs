@@ -1,4 +1,4 @@
-//! The sizes beyond which a schema is refused.
+//! The fixed sizes beyond which a schema is refused.
 
 use crate::error::ErrorKind;
 
@@ -9,10 +9,6 @@ pub(crate) struct Limit {
     unit: &'static str,
 }
 
-/// The schema and its resources together.
-pub(crate) const SOURCE: Limit = Limit { most: 64 << 20, unit: "bytes of source" };
-/// Subschemas inside subschemas, or containers inside a constant.
-pub(crate) const NESTING: Limit = Limit { most: 4096, unit: "levels of nesting" };
 /// A lower bound on a length or count.
 pub(crate) const COUNT: Limit = Limit { most: u32::MAX as usize, unit: "for a least count" };
 /// Relative identifiers repeat their base, so that their total can be quadratic.
@@ -27,10 +23,6 @@ pub(crate) const EXPANSION: Limit =
     Limit { most: 4_000_000, unit: "steps for dynamic references and `unevaluated` keywords" };
 
 impl Limit {
-    pub(crate) const fn most(self) -> usize {
-        self.most
-    }
-
     pub(crate) fn exceeded(self) -> ErrorKind {
         ErrorKind::Limit { limit: self.most, unit: self.unit }
     }

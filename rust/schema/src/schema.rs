@@ -6,8 +6,8 @@ use crate::document::{Document, NodeId};
 use crate::error::{ErrorKind, SchemaError};
 use crate::keyword::standard_path;
 use crate::lower::{Lowered, lower};
+use crate::resolve;
 use crate::term::{Term, Terms};
-use crate::{limits, resolve};
 
 /// How to read a schema.
 #[derive(Clone, Debug, Default)]
@@ -62,7 +62,8 @@ impl Schema {
 
 fn parse(text: &str, resources: &[(String, String)]) -> Result<Document, SchemaError> {
     let others: usize = resources.iter().map(|(uri, text)| uri.len() + text.len()).sum();
-    let fits = limits::SOURCE.check(text.len() + others);
+    let fits =
+        tokensieve_limits::SOURCE_BYTES.check(text.len() + others).map_err(ErrorKind::Exceeded);
     fits.map_err(|kind| SchemaError { pointer: String::new(), kind })?;
     let mut document = Document::default();
     document.add("", text)?;

@@ -274,7 +274,7 @@ impl Terms {
             match value {
                 Value::String(text) => strings.push(text.as_str()),
                 Value::Number(number) => numbers.push(number.as_str()),
-                _ => choices.push(crate::deep(|| self.equal_to(value))?),
+                _ => choices.push(tokensieve_limits::deep(|| self.equal_to(value))?),
             }
         }
         if !strings.is_empty() {

@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
 use crate::{Result, Solver};
 

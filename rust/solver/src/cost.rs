@@ -5,7 +5,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::StateId;
-use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, deep, spell};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, spell};
 
 use crate::place::Progress;
 use crate::table::PerTerm;

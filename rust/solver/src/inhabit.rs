@@ -4,7 +4,8 @@
 //! that leant on such an assumption is only doubtful, and is forgotten if the assumption fails.
 
 use rustc_hash::FxHashSet;
-use tokensieve_schema::{Kind, Term, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Term};
 
 use crate::table::PerTerm;
 use crate::{NumeralsId, Place, Result, Solver};

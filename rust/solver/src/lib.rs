@@ -26,6 +26,7 @@ mod text;
 use std::sync::Arc;
 
 use tokensieve_automata::CharSet;
+use tokensieve_limits::{STEP_WORK, meter};
 use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 
 pub use cost::{Cost, Prices};
@@ -33,9 +34,6 @@ pub use object::{Key, Keys};
 pub use place::{Branch, Opening, Place};
 pub use scalar::NumeralsId;
 pub use text::{Entry, List, Text, TextId};
-
-/// The work, in roughly one unit per term visited, that one refuelling allows.
-const FUEL: u64 = 50_000_000;
 
 /// The solver gave up: the text says on what.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -91,7 +89,8 @@ pub struct Solver {
     terms: Terms,
     options: Options,
     kinds: Kinds,
-    fuel: u64,
+    /// The work, in roughly one unit per term visited, that is left to this call.
+    fuel: usize,
     /// Fuel burnt in all, which bounds the memory in use.
     spent: u64,
     restrictions: restrict::Memo,
@@ -112,7 +111,7 @@ impl Solver {
             terms,
             kinds: options.kinds(),
             options,
-            fuel: FUEL,
+            fuel: STEP_WORK.get(),
             spent: 0,
             restrictions: Default::default(),
             alternatives: Default::default(),
@@ -129,13 +128,12 @@ impl Solver {
 
     /// Starts a new budget of work.
     pub fn refuel(&mut self) {
-        self.spent += FUEL - self.fuel;
-        self.fuel = FUEL;
+        self.fuel = STEP_WORK.get();
     }
 
     /// The work done so far. The solver forgets nothing, and its memory grows with this.
     pub fn work_done(&self) -> u64 {
-        self.spent + FUEL - self.fuel
+        self.spent
     }
 
     /// The bytes between the quotes of `word`.
@@ -144,8 +142,11 @@ impl Solver {
     }
 
     fn spend(&mut self, work: usize) -> Result<()> {
-        let exhausted = || TooHard::because("the schema's conditions take too much work to solve");
-        self.fuel = self.fuel.checked_sub(work as u64).ok_or_else(exhausted)?;
+        let exhausted =
+            || TooHard(format!("solving the schema's conditions {}", STEP_WORK.exceeded()));
+        self.fuel = self.fuel.checked_sub(work).ok_or_else(exhausted)?;
+        self.spent += work as u64;
+        meter::spend(work);
         Ok(())
     }
 

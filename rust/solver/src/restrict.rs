@@ -3,7 +3,8 @@
 //! A restricted term has no references, and only assertions about that kind.
 
 use rustc_hash::FxHashMap;
-use tokensieve_schema::{Kind, Node, Term, Word, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Node, Term, Word};
 
 use crate::{Result, Solver};
 

@@ -1,7 +1,8 @@
 //! One value of a term, read off its proof. Unique items are counted by drawing such values.
 
 use serde_json::{Map, Value};
-use tokensieve_schema::{Kind, Term, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Term};
 
 use crate::inhabit::Proof;
 use crate::place::Progress;

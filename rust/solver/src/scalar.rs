@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tokensieve_automata::Dfa;
+use tokensieve_limits::deep;
 use tokensieve_numbers::{NumberSet, Numerals};
-use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word, deep};
+use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
 use crate::{Result, Solver, TooHard};
 

@@ -4,7 +4,8 @@
 //! never expanded into a normal form. Each value is split only by the tests that are made of it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokensieve_schema::{Node, Term, UNBOUNDED, Word, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
 
 use crate::{Result, Solver};
 

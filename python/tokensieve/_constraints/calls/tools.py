@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from ..._errors import ConstraintError
+from ..._errors import ConstraintError, LimitError
+from ..._native import get_limits
 from ..base import Constraint, brief
 from .formats import format_of
 from .parameters import DIALECTS, Parameters, read_json
@@ -45,7 +47,11 @@ class Tools(Constraint):
             raise TypeError(f"Tools takes a list of tools, such as [{brief(tools)}]")
         self._format = format_of(format)
         self._tools: dict[str, Tool] = {}
-        for at, source in enumerate(tools):
+        most = get_limits()["tools"]
+        sources = list(islice(tools, most + 1))
+        if len(sources) > most:
+            raise LimitError(f"the list exceeds the limit tools={most} (see set_limits)")
+        for at, source in enumerate(sources):
             with inside(f"/{at}", f"tool {at}"):
                 tool = Tool(source, options)
                 if self._tools.setdefault(tool.name, tool) is not tool:

@@ -12,11 +12,11 @@ use regex_automata::util::primitives::StateID;
 use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
 use rustc_hash::FxBuildHasher;
+use tokensieve_limits::{deep, meter};
 
 use super::table::{DEAD, Table};
 use crate::alphabet::{Alphabet, Class};
 use crate::charset::CharSet;
-use crate::deeper;
 use crate::error::Error;
 use crate::lazy::Lazy;
 use crate::syntax::{Ast, Count, Node, NodeId};
@@ -45,7 +45,9 @@ fn by_subsets(ast: &Ast) -> Option<Table> {
         .dfa_size_limit(Some(MAX_SUBSET_BYTES))
         .determinize_size_limit(Some(MAX_SUBSET_BYTES));
     let nfa = Thompson::build(ast, &alphabet)?;
-    let dfa = dense::Builder::new().configure(config).build_from_nfa(&nfa).ok()?;
+    let dfa = dense::Builder::new().configure(config).build_from_nfa(&nfa).ok();
+    meter::spend(dfa.as_ref().map_or(MAX_SUBSET_BYTES, |dfa| dfa.memory_usage()));
+    let dfa = dfa?;
 
     let start = dfa.start_state(&start::Config::new().anchored(Anchored::Yes)).ok()?;
     let mut states = IndexSet::<_, FxBuildHasher>::from_iter([start]);
@@ -101,7 +103,7 @@ impl<'a> Thompson<'a> {
     }
 
     fn node(&mut self, id: NodeId, next: StateID) -> Option<StateID> {
-        deeper(|| match self.ast.node(id) {
+        deep(|| match self.ast.node(id) {
             Node::Set(_) => self.set(id, next),
             Node::Concat(items) => {
                 items.iter().try_rfold(next, |next, &item| self.node(item, next))

@@ -18,6 +18,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 pub(crate) use determinize::determinize;
 use rustc_hash::FxBuildHasher;
 pub(crate) use table::{DEAD, Table};
+use tokensieve_limits::meter;
 
 use crate::StateId;
 use crate::alphabet::{Alphabet, Class};
@@ -48,6 +49,7 @@ impl Dfa {
     /// Minimises `table`, under a new id.
     pub(crate) fn new(table: &Table) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        meter::spend(4 * table.next.len());
         let (table, distances) = minimize::minimize(table);
         let universal = (0..table.states() as u32)
             .map(StateId)
@@ -77,11 +79,9 @@ impl Dfa {
     /// The language of all texts.
     pub fn any() -> Arc<Self> {
         static ANY: LazyLock<Arc<Dfa>> = LazyLock::new(|| {
-            Dfa::shared(Table {
-                alphabet: Alphabet::trivial(),
-                next: vec![0],
-                accepting: vec![true],
-            })
+            let table =
+                Table { alphabet: Alphabet::trivial(), next: vec![0], accepting: vec![true] };
+            meter::unmetered(|| Dfa::shared(table))
         });
         ANY.clone()
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use tokensieve_limits::meter;
 
 use super::Dfa;
 use super::table::{DEAD, Table};
 use crate::alphabet::Alphabet;
-use crate::cache::Cache;
+use crate::cache::Priced;
 use crate::charset::CharSet;
 use crate::error::Error;
 
@@ -44,8 +45,8 @@ impl Dfa {
 
     /// The texts that are not in this language.
     pub fn complement(self: &Arc<Self>) -> Arc<Self> {
-        static COMPLEMENTS: Cache<u64, Arc<Dfa>> = Cache::new(32 << 20);
-        COMPLEMENTS.get(&self.id).unwrap_or_else(|| {
+        static COMPLEMENTS: Priced<u64, Arc<Dfa>> = Priced::new(32 << 20);
+        COMPLEMENTS.get_or(&self.id, || {
             let Table { alphabet, next, accepting } = &self.table;
             let sink = self.states() as u32;
             let rows = next.iter().copied().chain(alphabet.classes().map(|_| sink));
@@ -54,20 +55,19 @@ impl Dfa {
                 next: rows.map(|target| target.min(sink)).collect(),
                 accepting: accepting.iter().map(|accepts| !accepts).chain([true]).collect(),
             });
-            COMPLEMENTS.insert(self.id, dfa.clone(), dfa.memory())
+            (dfa.clone(), dfa.memory())
         })
     }
 
     /// The texts of this language that use only `chars`.
     pub fn within(self: &Arc<Self>, chars: &CharSet) -> Arc<Self> {
-        static RESTRICTIONS: Cache<(u64, CharSet), Arc<Dfa>> = Cache::new(32 << 20);
+        static RESTRICTIONS: Priced<(u64, CharSet), Arc<Dfa>> = Priced::new(32 << 20);
         if chars.is_all() {
             return self.clone();
         }
-        let key = (self.id, chars.clone());
-        RESTRICTIONS.get(&key).unwrap_or_else(|| {
+        RESTRICTIONS.get_or(&(self.id, chars.clone()), || {
             let dfa = Self::shared(restriction(&self.table, chars));
-            RESTRICTIONS.insert(key, dfa.clone(), dfa.memory() + size_of_val(chars.ranges()))
+            (dfa.clone(), dfa.memory() + size_of_val(chars.ranges()))
         })
     }
 
@@ -77,15 +77,15 @@ impl Dfa {
 
     fn combine(self: &Arc<Self>, operator: Operator, other: &Self) -> Result<Arc<Self>, Error> {
         type Key = (Operator, u64, u64);
-        static PRODUCTS: Cache<Key, Result<Arc<Dfa>, Error>> = Cache::new(32 << 20);
+        static PRODUCTS: Priced<Key, Result<Arc<Dfa>, Error>> = Priced::new(32 << 20);
         if self.id == other.id {
             return Ok(self.clone());
         }
         let key = (operator, self.id.min(other.id), self.id.max(other.id));
-        PRODUCTS.get(&key).unwrap_or_else(|| {
+        PRODUCTS.get_or(&key, || {
             let dfa = product(&self.table, operator, &other.table).map(Self::shared);
             let bytes = dfa.as_ref().map_or(0, |dfa| dfa.memory());
-            PRODUCTS.insert(key, dfa, bytes)
+            (dfa, bytes)
         })
     }
 }
@@ -98,6 +98,7 @@ fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table, Err
     let mut pairs = IndexSet::<_, FxBuildHasher>::from_iter([start]);
     while let Some(&pair) = pairs.get_index(table.states()) {
         table.check_size(pairs.len())?;
+        meter::spend(table.alphabet.len());
         let next = (0..table.alphabet.len()).map(|class| {
             let next = [0, 1].map(|side| match pair[side] {
                 DEAD => DEAD,

@@ -105,6 +105,8 @@ impl Dfa {
 
 /// The automaton is not shared with equal patterns, since its id says that it has a hull.
 fn build(source: Source) -> Arc<Dfa> {
-    let table = syntax::parse(&source(), Dialect::Python).and_then(dfa::determinize);
-    Arc::new(Dfa::new(&table.expect("a built-in format compiles")))
+    tokensieve_limits::meter::unmetered(|| {
+        let table = syntax::parse(&source(), Dialect::Python).and_then(dfa::determinize);
+        Arc::new(Dfa::new(&table.expect("a built-in format compiles")))
+    })
 }

@@ -5,10 +5,10 @@
 //! holds wherever its entry matches the empty text.
 
 use rustc_hash::FxHashSet;
+use tokensieve_limits::deep;
 
 use super::term::{List, Node, Term, Terms, behind_bit, class_bit};
 use crate::alphabet::Class;
-use crate::deeper;
 use crate::error::Error;
 use crate::syntax::Count;
 
@@ -99,7 +99,7 @@ impl Terms {
             return Ok(info.optional);
         }
         self.spend(1)?;
-        deeper(|| match self.node(term) {
+        deep(|| match self.node(term) {
             Node::Nothing | Node::Set(_) => Ok(false),
             Node::Empty => Ok(true),
             Node::Cat(a, b) | Node::Guard(a, b) => Ok(self.ends(a, past)? && self.ends(b, past)?),
@@ -161,28 +161,28 @@ impl Terms {
                 Term::EMPTY
             }
             Node::Set(_) | Node::Nothing | Node::Empty | Node::Behind(_) => return Ok(()),
-            Node::Cat(..) => return deeper(|| self.collect_sequence(term, sequel, input, found)),
+            Node::Cat(..) => return deep(|| self.collect_sequence(term, sequel, input, found)),
             Node::Repeat(body, count) => {
-                return deeper(|| self.collect_repeat(body, count, sequel, input, found));
+                return deep(|| self.collect_repeat(body, count, sequel, input, found));
             }
             Node::Or(list) => {
                 let items = self.items(list).clone();
                 let mut items = items.iter();
-                return deeper(|| items.try_for_each(|&t| self.collect(t, sequel, input, found)));
+                return deep(|| items.try_for_each(|&t| self.collect(t, sequel, input, found)));
             }
             Node::Guard(condition, inner) => {
-                return deeper(|| {
+                return deep(|| {
                     let pending = self.derive_once(condition, input)?;
                     let sequel = self.requiring(sequel, pending);
                     self.collect(inner, sequel, input, found)
                 });
             }
             Node::And(list) => {
-                let parts = deeper(|| self.map(list, |terms, t| terms.derive_once(t, input)))?;
+                let parts = deep(|| self.map(list, |terms, t| terms.derive_once(t, input)))?;
                 self.intersection(&parts)
             }
             Node::Not(inner) => {
-                let inner = deeper(|| self.derive_once(inner, input))?;
+                let inner = deep(|| self.derive_once(inner, input))?;
                 self.not(inner)
             }
         };
@@ -248,7 +248,7 @@ impl Terms {
             return Ok(if info.optional { Term::ANYTHING } else { Term::NOTHING });
         }
         self.spend(1)?;
-        deeper(|| {
+        deep(|| {
             Ok(match self.node(term) {
                 Node::Nothing | Node::Set(_) => Term::NOTHING,
                 Node::Empty => Term::ANYTHING,

@@ -7,11 +7,11 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use tokensieve_limits::deep;
 
 use super::term::{Term, Terms};
 use super::{lower, search};
 use crate::charset::CharSet;
-use crate::deeper;
 use crate::error::Error;
 use crate::syntax::{self, Ast, Count, Dialect, Node};
 
@@ -234,7 +234,7 @@ impl Expression {
 
     /// Adds it to `terms`, followed by `tail`.
     pub(super) fn lower(&self, terms: &mut Terms, tail: Term) -> Term {
-        let alone = |part: &Self, terms: &mut Terms| deeper(|| part.lower(terms, Term::EMPTY));
+        let alone = |part: &Self, terms: &mut Terms| deep(|| part.lower(terms, Term::EMPTY));
         let head = match &self.0.0 {
             Shape::Literal(text) => {
                 return text.chars().rev().fold(tail, |tail, letter| {
@@ -243,7 +243,7 @@ impl Expression {
                 });
             }
             Shape::Sequence(parts) => {
-                return parts.iter().rfold(tail, |tail, part| deeper(|| part.lower(terms, tail)));
+                return parts.iter().rfold(tail, |tail, part| deep(|| part.lower(terms, tail)));
             }
             Shape::Chars(chars) => set(terms, chars),
             Shape::Pattern(Parsed(ast)) => lower::lower(ast, terms),
@@ -264,7 +264,7 @@ impl Expression {
                 terms.not(inner)
             }
             Shape::NotBefore(part) => {
-                let ahead = deeper(|| part.lower(terms, Term::ANYTHING));
+                let ahead = deep(|| part.lower(terms, Term::ANYTHING));
                 let condition = terms.not(ahead);
                 terms.guard(condition, Term::EMPTY)
             }

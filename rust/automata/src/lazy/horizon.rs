@@ -1,9 +1,9 @@
 //! Clamps the counters that a short text cannot exhaust.
 
 use rustc_hash::FxHashMap;
+use tokensieve_limits::deep;
 
 use super::term::{Node, Term, Terms};
-use crate::deeper;
 use crate::syntax::Count;
 
 /// Clamped terms, by the original and the number of characters.
@@ -24,7 +24,7 @@ impl Terms {
             term = self.split(term).1;
         };
         for term in walked.into_iter().rev() {
-            let head = deeper(|| self.clamp_item(self.split(term).0, chars, known));
+            let head = deep(|| self.clamp_item(self.split(term).0, chars, known));
             clamped = self.cat(head, clamped);
             known.insert((term, chars), clamped);
         }

@@ -1,7 +1,8 @@
 //! Turns a syntax tree into terms.
 
+use tokensieve_limits::deep;
+
 use super::term::{Node as TermNode, Term, Terms};
-use crate::deeper;
 use crate::syntax::{Anchor, Ast, Count, Node, NodeId, Side};
 
 /// Adds `ast` to `terms`, and returns its root.
@@ -29,7 +30,7 @@ impl Lowering<'_> {
 
     fn sequence(&mut self, items: &[NodeId], tail: Term) -> Term {
         items.iter().rev().fold(tail, |tail, &item| match self.ast.node(item) {
-            Node::Concat(inner) => deeper(|| self.sequence(inner, tail)),
+            Node::Concat(inner) => deep(|| self.sequence(inner, tail)),
             _ => self.terms.cat(self.done[item.index()], tail),
         })
     }
@@ -72,7 +73,7 @@ impl Lowering<'_> {
                 return self.sequence(first, Term::EMPTY);
             }
             let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-            let tail = deeper(|| self.trie(group, shared + common));
+            let tail = deep(|| self.trie(group, shared + common));
             self.sequence(&first[..common], tail)
         });
         let options = options.collect();

@@ -26,10 +26,12 @@ use crate::dfa::{DEAD, Table};
 use crate::error::Error;
 use crate::syntax::Ast;
 
-/// The work that one call may do.
+/// The work that one call may do. Cached automata depend on it, so users cannot change it.
 const FUEL: usize = 30_000_000;
 /// With more classes than this, most of a state's row would go unused.
 const MAX_DENSE_CLASSES: usize = 128;
+/// States are never forgotten, so an automaton is replaced once they take this much.
+const WORN_BYTES: usize = 32 << 20;
 const UNVISITED: u32 = DEAD - 1;
 
 /// Whether acceptance can be reached from a state.
@@ -129,6 +131,16 @@ impl Lazy {
             conditions: FxHashMap::default(),
             fixed_memory,
         })
+    }
+
+    /// The same language, with no state visited. State ids do not carry over.
+    pub fn unvisited(&self) -> Result<Self, Error> {
+        Self::of(self.expression.clone(), self.terms.universe().clone(), self.ending)
+    }
+
+    /// Returns whether it has grown so much that new work should go to [`Self::unvisited`].
+    pub fn is_worn(&self) -> bool {
+        self.memory() - self.fixed_memory > WORN_BYTES + 16 * self.fixed_memory
     }
 
     /// The texts of this language that use only `chars`. State ids do not carry over.

@@ -7,13 +7,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
+use tokensieve_limits::deep;
 
 use super::term::{Node, Term, Terms};
 use super::{FUEL, Lazy, Life};
+use crate::StateId;
 use crate::alphabet::Class;
 use crate::error::Error;
 use crate::syntax::{self, Ast};
-use crate::{StateId, deeper};
 
 /// What an exact search for a shortest completion may spend before a greedy one takes over.
 const SHORTEST_FUEL: usize = FUEL / 16;
@@ -173,7 +174,7 @@ impl Terms {
     /// Characters still needed, where `both` combines the needs of two conditions.
     /// With `max` it is a lower bound; a sum better rewards meeting any one of them.
     fn estimate(&self, term: Term, both: fn(u64, u64) -> u64) -> u64 {
-        let of = |&part: &Term| deeper(|| self.estimate(part, both));
+        let of = |&part: &Term| deep(|| self.estimate(part, both));
         match self.node(term) {
             _ if self.info(term).plain => self.info(term).min,
             Node::Or(list) => self.items(list).iter().map(of).min().unwrap_or(0),
@@ -187,7 +188,7 @@ impl Terms {
     fn spell(&self, mut term: Term, out: &mut Vec<Class>) {
         while self.info(term).min > 0 && term != Term::NOTHING {
             let (head, tail) = self.split(term);
-            deeper(|| self.spell_item(head, out));
+            deep(|| self.spell_item(head, out));
             term = tail;
         }
     }

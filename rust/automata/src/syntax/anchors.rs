@@ -2,8 +2,9 @@
 //!
 //! Most anchors go this way, which leaves most patterns free of assertions.
 
+use tokensieve_limits::deep;
+
 use super::ast::{Anchor, Ast, Node, NodeId, Side};
-use crate::deeper;
 
 impl Ast {
     /// Rewrites `id` to match from the `side` edge of the text. With `gap`, any text may lie
@@ -24,7 +25,7 @@ impl Ast {
 
     /// Like `reach_edge`, or `None` if there is no anchor to drop.
     fn without_anchor(&mut self, id: NodeId, side: Side, gap: bool) -> Option<NodeId> {
-        deeper(|| match self.node(id) {
+        deep(|| match self.node(id) {
             &Node::Anchor(anchor) => is_redundant(anchor, side, gap).then_some(NodeId::EMPTY),
             Node::Concat(items) => {
                 let outer = if side == Side::Start { 0 } else { items.len().checked_sub(1)? };

@@ -3,6 +3,7 @@
 //! Open groups are kept on an explicit stack, so nesting costs no native stack.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tokensieve_limits::{NESTING, SOURCE_BYTES, meter};
 
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use super::escapes::Escape;
@@ -10,8 +11,6 @@ use super::{Dialect, named};
 use crate::charset::CharSet;
 use crate::error::{Error, ErrorKind};
 
-const MAX_SOURCE: usize = 64 << 20;
-const MAX_NESTING: usize = 4096;
 /// One short escape can stand for hundreds of ranges.
 const MAX_RANGES: usize = 4_000_000;
 
@@ -87,12 +86,12 @@ impl<'s> Parser<'s> {
     }
 
     pub fn run(mut self) -> Result<Ast, Error> {
-        if self.source.len() > MAX_SOURCE {
-            return Err(Error::limit("bytes", MAX_SOURCE));
-        }
+        SOURCE_BYTES.check(self.source.len())?;
         while let Some(c) = self.bump() {
             let start = self.at - c.len_utf8();
+            let ranges = self.ast.ranges;
             self.item(c, start)?;
+            meter::spend(2 + self.ast.ranges.saturating_sub(ranges));
             if self.ast.ranges > MAX_RANGES {
                 return Err(self.past_limit("character ranges", MAX_RANGES, start));
             }
@@ -285,9 +284,9 @@ impl<'s> Parser<'s> {
         } else if !self.read_flags(start)? {
             return Ok(());
         }
-        if self.outer.len() == MAX_NESTING {
-            return Err(self.past_limit("nested groups", MAX_NESTING, start));
-        }
+        NESTING
+            .check(self.outer.len() + 1)
+            .map_err(|limit| Error::at(ErrorKind::Exceeded(limit), start..self.at))?;
         self.outer.push(std::mem::replace(&mut self.group, group));
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Writes a syntax tree as a Python pattern, in which look-ahead can do the work of laziness.
 
+use tokensieve_limits::deep;
+
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use crate::charset::CharSet;
-use crate::deeper;
 use crate::error::Error;
 
 /// Each lazy quantifier repeats the rest of the pattern.
@@ -52,7 +53,7 @@ impl<'a> Printer<'a> {
 
     fn before(&mut self, id: NodeId, rest: Rest<'a>) -> Result<(), Error> {
         self.rest.iter_mut().for_each(|all| all.push(rest));
-        deeper(|| self.node(id))?;
+        deep(|| self.node(id))?;
         self.rest.as_mut().map(Vec::pop);
         Ok(())
     }
@@ -68,7 +69,7 @@ impl<'a> Printer<'a> {
             Node::Alt(ref branches) => {
                 for (at, &branch) in branches.iter().enumerate() {
                     self.text += if at == 0 { "(?:" } else { "|" };
-                    deeper(|| self.node(branch))?;
+                    deep(|| self.node(branch))?;
                 }
                 self.text += ")";
             }
@@ -86,7 +87,7 @@ impl<'a> Printer<'a> {
                 self.text += if negated { "!" } else { "=" };
                 // The body already reaches the edge of the text.
                 self.text += if side == Side::Start { r"\A" } else { "" };
-                deeper(|| self.node(body))?;
+                deep(|| self.node(body))?;
                 self.text += if side == Side::Start { ")" } else { r"\Z)" };
                 self.rest = rest;
             }

@@ -1,10 +1,11 @@
 //! How far the matches of a pattern extend, and how far before them its assertions read.
 
+use tokensieve_limits::deep;
+
 use super::Dialect;
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use super::bounds::lengths;
 use super::parser::Parser;
-use crate::deeper;
 use crate::error::Error;
 
 /// Parses a pattern in Python's syntax, keeping the anchors at its edges.
@@ -46,7 +47,7 @@ impl Ast {
     /// How many of the last characters decide whether `body` matches all the text so far.
     fn width_behind(&self, body: NodeId, lengths: &[Count]) -> u64 {
         if let Node::Alt(branches) = self.node(body) {
-            let widths = branches.iter().map(|&id| deeper(|| self.width_behind(id, lengths)));
+            let widths = branches.iter().map(|&id| deep(|| self.width_behind(id, lengths)));
             return widths.max().unwrap_or(0);
         }
         let width = |items: &[NodeId]| {

@@ -242,7 +242,7 @@ impl Pricer<'_, '_> {
                     (self.levels(list, entry)?.last().map(|level| level.0), after)
                 }
                 Share::Passage(front, symbol, after) => {
-                    (tokensieve_schema::deep(|| self.dearest(list, front, symbol))?, after)
+                    (tokensieve_limits::deep(|| self.dearest(list, front, symbol))?, after)
                 }
             };
             dearest = dearest.max(within.map_or(0, |within| within.saturating_add(after)));
@@ -274,7 +274,7 @@ impl Pricer<'_, '_> {
                     sure: self.inside(list, entry, left.checked_sub(after))?,
                     ..Found::default()
                 },
-                Share::Passage(front, symbol, after) => tokensieve_schema::deep(|| {
+                Share::Passage(front, symbol, after) => tokensieve_limits::deep(|| {
                     self.affordable(list, front, symbol, left.checked_sub(after))
                 })?,
             });

@@ -94,6 +94,7 @@ impl Builder {
     }
 
     fn push(&mut self, node: Node, owner: RuleId) -> NodeId {
+        tokensieve_limits::meter::spend(32);
         self.network.nodes.push(node);
         self.network.owners.push(owner);
         NodeId::at(self.network.nodes.len() - 1)
@@ -111,7 +112,7 @@ impl Builder {
         owner: RuleId,
         next: NodeId,
     ) -> Result<NodeId, Error> {
-        tokensieve_schema::deep(|| match expr {
+        tokensieve_limits::deep(|| match expr {
             Expr::Rule(rule) => {
                 self.pending.extend(((rule.0 as usize) < draft.rules.len()).then_some(rule));
                 Ok(self.push(Node::Call(*rule, next), owner))

@@ -121,7 +121,7 @@ impl<'a> Draft<'a> {
     }
 
     fn parts(&mut self, parts: &[Blueprint]) -> Result<Vec<Expr>, Error> {
-        parts.iter().map(|part| tokensieve_schema::deep(|| self.part(part))).collect()
+        parts.iter().map(|part| tokensieve_limits::deep(|| self.part(part))).collect()
     }
 
     /// The first spelling of a special token in `text`: what precedes it, the token, the rest.

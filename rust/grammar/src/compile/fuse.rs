@@ -8,7 +8,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use tokensieve_automata::Expression;
 use tokensieve_cfg::{Expr, RuleId};
-use tokensieve_schema::deep;
+use tokensieve_limits::{deep, meter};
 
 use super::draft::{BARE, Draft};
 use super::linear::solve;
@@ -74,6 +74,7 @@ impl Draft<'_> {
     }
 
     fn fused(&mut self, expr: &Expr) -> Expr {
+        meter::spend(16);
         deep(|| match expr {
             Expr::Rule(rule) => match &self.rules[rule.0 as usize].body {
                 // A greedy terminal's rivals depend on the rule that it is in.
@@ -189,6 +190,7 @@ impl Draft<'_> {
     /// All of `expr` as one expression, however wide.
     fn whole(&self, expr: &Expr) -> Option<Expression> {
         let all = |parts: &[Expr]| parts.iter().map(|part| self.whole(part)).collect::<Option<_>>();
+        meter::spend(16);
         deep(|| match expr {
             Expr::Rule(_) => None,
             Expr::Terminal(_) => {

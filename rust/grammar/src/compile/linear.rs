@@ -28,7 +28,7 @@ fn joined(mut inner: Vec<Expr>, edge: Expr, is_left: bool) -> Expr {
 
 fn split(expr: &Expr, rule: RuleId, is_left: bool) -> Split {
     let empty = || Expr::Sequence(Vec::new());
-    let found = tokensieve_schema::deep(|| match expr {
+    let found = tokensieve_limits::deep(|| match expr {
         Expr::Rule(called) if *called == rule => Some(Split { step: Some(empty()), rest: None }),
         Expr::Sequence(parts) => {
             let (edge, inner) = if is_left { parts.split_first() } else { parts.split_last() }?;

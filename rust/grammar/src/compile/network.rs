@@ -119,6 +119,7 @@ impl Network {
                 }
             }
         }
+        tokensieve_limits::meter::spend(2 * seen.len());
         items.sort_unstable();
         items
     }

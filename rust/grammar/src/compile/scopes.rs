@@ -165,7 +165,7 @@ impl Copier<'_, '_> {
         open: &mut Option<u32>,
     ) -> Result<Expr, Error> {
         let (before, is_here_inside) = (*open, is_inside || *open != Some(0));
-        tokensieve_schema::deep(|| match expr {
+        tokensieve_limits::deep(|| match expr {
             Expr::Rule(id) => Ok(Expr::Rule(self.rule(*id, is_here_inside))),
             Expr::Terminal(id) => {
                 if let Some(rules) = &self.source.grammar.indentation {

@@ -119,6 +119,7 @@ impl Lexicon {
             Lexeme { lexer: None, starts: Starts::NONE, follow: Starts::NONE, is_nullable: false };
         match kind {
             Kind::Text(spec) => {
+                tokensieve_limits::meter::spend(256);
                 let mut lexer = Lexer::new(spec, &self.chars)?;
                 for cursor in lexer.starts()? {
                     lexeme.starts |= lexer.next_slots(cursor)?;

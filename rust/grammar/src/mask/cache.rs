@@ -282,7 +282,7 @@ impl Masker<'_> {
         }
         match self.cache.passages.get(&(front, symbol)) {
             Some(&known) => Ok(known),
-            None => tokensieve_schema::deep(|| self.first_pass(front, symbol)),
+            None => tokensieve_limits::deep(|| self.first_pass(front, symbol)),
         }
     }
 

@@ -43,7 +43,7 @@ impl Masker<'_> {
         while symbol < self.parser.symbols.table.len().min(MOST_SYMBOLS)
             && self.cache.memory() < MOST_BYTES
         {
-            self.parser.fuel = Fuel::FULL;
+            self.parser.fuel = Fuel::full();
             self.pass(self.cache.groups[root], SymbolId::at(symbol))?;
             symbol += 1;
         }

@@ -87,7 +87,7 @@ impl Point {
 impl Parser {
     pub fn new(Compiled { network, lexicon, .. }: Compiled) -> Self {
         let (symbols, stacks, blocks) = Default::default();
-        Self { network, lexicon, symbols, stacks, blocks, fuel: Fuel::FULL, stored_work: 0 }
+        Self { network, lexicon, symbols, stacks, blocks, fuel: Fuel::full(), stored_work: 0 }
     }
 
     pub fn start(&mut self) -> Result<Point> {

@@ -14,7 +14,7 @@ mod warm;
 
 use std::ops::Range;
 
-use tokensieve_schema::deep;
+use tokensieve_limits::deep;
 use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 
 use crate::Result;

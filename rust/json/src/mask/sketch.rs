@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use tokensieve_schema::deep;
+use tokensieve_limits::deep;
 use tokensieve_vocab::TokenId;
 
 use super::inside::Inside;

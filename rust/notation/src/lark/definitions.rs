@@ -5,10 +5,12 @@
 
 use rustc_hash::FxHashMap;
 use tokensieve_cfg::{Fault, Span};
+use tokensieve_limits::{RULES, SOURCE_BYTES};
 
 use super::LarkOptions;
 use super::syntax::parse;
 use super::tree::{Definition, Import, Kind, Name, Node, NodeId, Statement};
+use crate::cursor::within;
 use crate::report::{Place, Warnings, quoted, suggestion};
 
 const COMMON: &str = include_str!("../../stock/common.lark");
@@ -22,7 +24,6 @@ pub(super) const LAYOUT: [&str; 2] = ["_INDENT", "_DEDENT"];
 /// Each file is read again for each that imports it, so a few can stand for very many.
 const MAX_FILES: usize = 1000;
 const MAX_IMPORT_DEPTH: usize = 32;
-const MAX_IMPORTED_BYTES: usize = 64 << 20;
 
 /// A position in [`Definitions::all`].
 pub(super) type DefinitionId = usize;
@@ -45,7 +46,8 @@ pub(super) fn load(
     warnings: &mut Warnings,
 ) -> Result<Definitions, Fault> {
     let found = Definitions::default();
-    let mut loader = Loader { found, options, open: Vec::new(), files: 0, bytes: 0, warnings };
+    let mut loader =
+        Loader { found, options, open: Vec::new(), files: 0, bytes: 0, rules: 0, warnings };
     loader.found.names = loader.file(text)?;
     Ok(loader.found)
 }
@@ -59,6 +61,7 @@ struct Loader<'a> {
     open: Vec<String>,
     files: usize,
     bytes: usize,
+    rules: usize,
     warnings: &'a mut Warnings,
 }
 
@@ -130,6 +133,8 @@ impl Loader<'_> {
                 Err(about(&new.name, "is not defined earlier, so there is nothing to change"))
             }
             Statement::Define(new) | Statement::Override(new) => {
+                self.rules += usize::from(!new.name.is_terminal);
+                within(&RULES, self.rules, Some(new.name.span.clone()))?;
                 scope.insert(new.name.text.clone(), all.len());
                 all.push(new);
                 Ok(None)
@@ -241,7 +246,7 @@ impl Loader<'_> {
         self.files += 1;
         self.bytes += text.len();
         if self.files > MAX_FILES
-            || self.bytes > MAX_IMPORTED_BYTES
+            || self.bytes > SOURCE_BYTES.get()
             || self.open.len() == MAX_IMPORT_DEPTH
         {
             return Err(too_many_imports(Some(span.clone())));
@@ -260,7 +265,8 @@ impl Loader<'_> {
 fn too_many_imports(span: Option<Span>) -> Fault {
     let reason = format!(
         "imports may nest {MAX_IMPORT_DEPTH} deep, and read {MAX_FILES} grammars \
-         of {MAX_IMPORTED_BYTES} bytes in all"
+         of {} bytes in all",
+        SOURCE_BYTES.get()
     );
     Fault::limit(reason, span)
 }

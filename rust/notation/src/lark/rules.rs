@@ -2,13 +2,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_cfg::{Expr, Fault, Grammar, Indentation, Pattern, RuleId, TerminalId};
+use tokensieve_limits::deep;
 
 use super::LarkOptions;
 use super::definitions::{DefinitionId, Definitions, LAYOUT, about};
 use super::terminals::Terminals;
 use super::tree::{Kind, Name, NodeId};
 use crate::builder::{Builder, Part};
-use crate::deeper;
 use crate::report::{Warnings, no_start, quoted};
 
 /// A template that passes itself a new argument never ends.
@@ -105,7 +105,7 @@ impl Lowering<'_> {
     }
 
     fn parts(&mut self, ids: &[NodeId], owner: &Instance) -> Result<Vec<Part>, Fault> {
-        ids.iter().map(|&id| deeper(|| self.part(id, owner))).collect()
+        ids.iter().map(|&id| deep(|| self.part(id, owner))).collect()
     }
 
     fn part(&mut self, id: NodeId, owner: &Instance) -> Result<Part, Fault> {
@@ -120,7 +120,7 @@ impl Lowering<'_> {
                 self.builder.choice(parts)
             }
             Kind::Repeat { item, min, max } => {
-                let item = deeper(|| self.part(*item, owner))?;
+                let item = deep(|| self.part(*item, owner))?;
                 self.builder.repeat(item, *min, *max)
             }
             Kind::Literal(literal) => Expr::Terminal(self.terminals.literal(
@@ -140,7 +140,7 @@ impl Lowering<'_> {
 
     fn argument(&mut self, id: NodeId, owner: &Instance) -> Result<Argument, Fault> {
         match &self.definitions.nodes[id].kind {
-            Kind::Name { name, arguments } => deeper(|| self.symbol(name, arguments, owner)),
+            Kind::Name { name, arguments } => deep(|| self.symbol(name, arguments, owner)),
             _ => self.part(id, owner).map(|part| Argument::Symbol(part.expr)),
         }
     }

@@ -1,11 +1,11 @@
 //! Parses the text of one Lark file into statements.
 
 use tokensieve_cfg::{Fault, Span};
+use tokensieve_limits::deep;
 
 use super::literal::Literal;
 use super::tree::{Definition, Import, Kind, Name, Node, NodeId, Statement};
 use crate::cursor::{Cursor, check_counts};
-use crate::deeper;
 use crate::report::{Warnings, quoted};
 
 const COMMENT: &[&str] = &["//", "#"];
@@ -148,7 +148,7 @@ impl Parser<'_> {
         self.cursor.bump();
         self.cursor.open(start)?;
         self.skip();
-        let value = deeper(|| inside(self))?;
+        let value = deep(|| inside(self))?;
         // A colon or a directive shows that the next statement has begun.
         if self.cursor.peek().is_some_and(|c| !")]}:.%".contains(c)) {
             return Err(self.cursor.expected(&format!("`{closer}`")));

@@ -3,11 +3,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::terminal_pattern;
 use tokensieve_cfg::{Fault, Grammar, Pattern, Span, TerminalId};
+use tokensieve_limits::deep;
 
 use super::definitions::{DefinitionId, Definitions, about};
 use super::literal::Literal;
 use super::tree::{Kind, NodeId};
-use crate::deeper;
 use crate::report::{Warnings, quoted};
 
 /// A terminal holds a copy of each that it names, so a few lines can stand for a huge pattern.
@@ -166,7 +166,7 @@ impl<'a> Terminals<'a> {
             );
             return Err(Fault::limit(reason, Some(node.span.clone())));
         }
-        deeper(|| match &node.kind {
+        deep(|| match &node.kind {
             Kind::Literal(literal) => {
                 literal.push_regex(regex);
                 self.work += regex.len() - start;

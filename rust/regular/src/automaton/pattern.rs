@@ -214,4 +214,9 @@ impl Automaton for Pattern {
     fn copy(&self) -> Box<dyn Automaton> {
         Box::new(self.clone())
     }
+
+    fn renewed(&self, sieve: &Sieve) -> Option<Box<dyn Automaton>> {
+        let lazy = self.lazy.is_worn().then(|| self.lazy.unvisited())?.ok()?;
+        Some(Box::new(Self::new(lazy, sieve).ok()??))
+    }
 }

@@ -5,13 +5,15 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use tokensieve_limits::{NESTING, deep, meter};
 
 use super::{Content, Document, Entry, NodeId, SMALL_OBJECT, Span};
 use crate::error::{ErrorKind, SchemaError};
-use crate::{deep, limits};
 
 /// A subschema is up to two containers below its parent, and the deepest may hold a constant.
-const MAX_DEPTH: usize = 3 * limits::NESTING.most() + 2;
+fn is_too_deep(depth: usize) -> bool {
+    depth > 3 * NESTING.get() + 2
+}
 
 impl Document {
     /// Adds a JSON text, known by `uri`. After an error the document is of no further use.
@@ -33,9 +35,9 @@ impl Document {
         let parsed = builder.child(top, key).deserialize(&mut parser).and_then(|()| parser.end());
         parsed.map_err(|error| SchemaError {
             pointer: if top == NodeId::ROOT { String::new() } else { format!("{uri}#") },
-            kind: match builder.depth {
-                ..=MAX_DEPTH => ErrorKind::Syntax(error.to_string()),
-                _ => limits::NESTING.exceeded(),
+            kind: match is_too_deep(builder.depth) {
+                false => ErrorKind::Syntax(error.to_string()),
+                true => ErrorKind::Exceeded(NESTING.exceeded()),
             },
         })
     }
@@ -116,7 +118,8 @@ impl<'de> DeserializeSeed<'de> for ValueSeed<'_, '_> {
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
         let Self { builder, parent, key } = self;
-        if builder.depth > MAX_DEPTH {
+        meter::spend(4);
+        if is_too_deep(builder.depth) {
             return Err(de::Error::custom("too deep"));
         }
         let node = NodeId(builder.document.entries.len() as u32);

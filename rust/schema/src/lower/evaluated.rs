@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use tokensieve_limits::deep;
 
 use super::{Lowering, Place, Result};
-use crate::deep;
 use crate::document::{Json, NodeId};
 use crate::error::ErrorKind;
 use crate::keyword::{Draft, Keyword};

@@ -15,6 +15,7 @@ mod unevaluated;
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use tokensieve_limits::{NESTING, deep, meter};
 
 use self::evaluated::{Evaluated, Part};
 use self::references::{References, ScopeId};
@@ -24,7 +25,7 @@ use crate::keyword::{Draft, Keyword, misspelt};
 use crate::schema::ReadOptions;
 use crate::term::{Node, Term, Terms};
 use crate::warnings::Warnings;
-use crate::{deep, limits, resolve};
+use crate::{limits, resolve};
 
 type Result<T> = std::result::Result<T, SchemaError>;
 
@@ -111,7 +112,8 @@ impl Lowering<'_> {
         let term = match self.document.json(place.node) {
             Json::Bool(holds) => holds.into(),
             Json::Object(members) => {
-                self.within(place.node, limits::NESTING.check(self.nesting))?;
+                self.within(place.node, NESTING.check(self.nesting).map_err(ErrorKind::Exceeded))?;
+                meter::spend(32 * members.len());
                 self.nesting += 1;
                 let term = deep(|| self.conjunction(place, members));
                 self.nesting -= 1;
@@ -278,6 +280,7 @@ impl Lowering<'_> {
     /// Accounts for work that the size of the source does not bound.
     fn spend(&mut self, node: NodeId, steps: usize) -> Result<()> {
         self.expansion += steps;
+        meter::spend(steps);
         self.within(node, limits::EXPANSION.check(self.expansion))
     }
 

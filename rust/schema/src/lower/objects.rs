@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use tokensieve_limits::PROPERTIES;
 
 use super::{Lowering, Place, Result};
 use crate::document::{Json, NodeId};
+use crate::error::ErrorKind;
 use crate::keyword::Keyword;
 use crate::kind::Kind;
 use crate::term::{Node, Term};
@@ -13,6 +15,7 @@ use crate::term::{Node, Term};
 impl<'a> Lowering<'a> {
     pub(super) fn properties(&mut self, place: Place, value: NodeId) -> Result<Term> {
         let properties = self.document.members(value)?;
+        self.within(value, PROPERTIES.check(properties.len()).map_err(ErrorKind::Exceeded))?;
         let mut members = Vec::with_capacity(properties.len());
         for &property in properties {
             let key = self.terms.words.intern(self.document.key(property));

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use tokensieve_automata::Pattern;
+use tokensieve_limits::{ENUM_VALUES, NESTING, deep};
 use tokensieve_numbers::{NumberError, NumberSet};
 
 use super::{Lowering, Place, Result};
@@ -9,8 +10,8 @@ use crate::document::{Json, NodeId};
 use crate::error::{ErrorKind, clip};
 use crate::keyword::Keyword;
 use crate::kind::{Kind, Kinds};
+use crate::limits;
 use crate::term::{Automaton, Node, Term, UNBOUNDED};
-use crate::{deep, limits};
 
 /// Padded, with the spare bits of the last digit clear.
 const BASE64: &str =
@@ -52,12 +53,13 @@ impl Lowering<'_> {
 
     /// Holds of the values that equal one of `choices`.
     pub(super) fn among(&mut self, keyword: NodeId, choices: &[NodeId]) -> Result<Term> {
+        self.within(keyword, ENUM_VALUES.check(choices.len()).map_err(ErrorKind::Exceeded))?;
         let mut deepest = 0;
         let values = choices.iter().map(|&choice| self.constant(choice, 0, &mut deepest));
         let values: Vec<Value> = values.collect();
-        let term = match limits::NESTING.check(deepest) {
+        let term = match NESTING.check(deepest) {
             Ok(()) => self.terms.among(&values).map_err(ErrorKind::from),
-            Err(kind) => Err(kind),
+            Err(limit) => Err(ErrorKind::Exceeded(limit)),
         };
         let needed = (deepest + 16) * DROP_FRAME;
         stacker::maybe_grow(needed, needed, || drop(values));

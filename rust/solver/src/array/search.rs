@@ -3,7 +3,8 @@
 //! In a plan for unique items, a move made once has a term with a single value, and a repeated
 //! move has a term with more values than any array can use up.
 
-use tokensieve_schema::{Kind, Term, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Term};
 
 use super::Progress;
 use super::layout::Layout;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
-use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
 use crate::scalar::Language;
 use crate::{Result, Solver, TextId, TooHard};

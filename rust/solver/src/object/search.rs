@@ -3,7 +3,8 @@
 //! The search decides one name at a time, absent before present, and then adds unnamed keys.
 //! What is left to decide is all in the side condition, so results are shared between places.
 
-use tokensieve_schema::{Term, UNBOUNDED, deep};
+use tokensieve_limits::deep;
+use tokensieve_schema::{Term, UNBOUNDED};
 
 use super::layout::{Layout, Region};
 use super::{Key, Progress};

@@ -1,0 +1,36 @@
+//! Generated schemas, alone and inside composed constraints.
+#![no_main]
+
+use libfuzzer_sys::arbitrary::{Result, Unstructured};
+use tokensieve_engine::{FreeText, JsonOptions, Language, ReadOptions, Whitespace};
+use tokensieve_fuzz::{compiled, generate, walk};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(Some(language)) = language(&mut Unstructured::new(bytes)) {
+        walk(&language, bytes);
+    }
+});
+
+fn language(bytes: &mut Unstructured) -> Result<Option<Language>> {
+    use Whitespace::{Any, Compact, Flexible, Spaced};
+    let whitespace = *bytes.choose(&[Compact, Flexible, Spaced, Any])?;
+    let (any_order, closed, setting) =
+        (bytes.arbitrary()?, bytes.arbitrary()?, bytes.choose_index(8)?);
+    let options = JsonOptions { any_order, whitespace, closed, max_digits: Some(4) };
+    let schema = generate::schema(bytes, 3)?.to_string();
+    if std::env::var_os("SHOW_INPUT").is_some() {
+        eprintln!("{schema} {options:?} in setting {setting}");
+    }
+    Ok(compiled(|| {
+        let json = Language::json(&schema, &ReadOptions::default(), options)?;
+        let until = || FreeText { until: vec!["ab".to_owned()], ..FreeText::default() };
+        match setting {
+            0 => {
+                Language::sequence(&[&Language::delimiter("a("), &json, &Language::regex("[)1]+")?])
+            }
+            1 => Language::sequence(&[&Language::text(until())?, &json]),
+            2 => json.repeat(1, Some(3), Some(&Language::regex(",? ?")?)),
+            _ => Ok(json),
+        }
+    }))
+}
