@@ -51,7 +51,7 @@ def test_too_much_ambiguity_fails_one_step_and_changes_nothing(byte_vocab):
     grammar = ts.Lark('start: start start start | start start | "a"\n%ignore " "')
     matcher = ts.compile(grammar, byte_vocab).matcher()
     assert matcher.advance_text("a")
-    with pytest.raises(ts.StepLimitError, match="too ambiguous"):
+    with pytest.raises(ts.StepLimitError, match="so ambiguous"):
         matcher.advance_text("a" * 100_000)
     assert matcher.allowed_tokens().tolist() == [ord(" "), ord("a"), 256]
 

@@ -20,6 +20,7 @@ struct Generations<K, V> {
     new: Generation<K, V>,
     old: Generation<K, V>,
     new_bytes: usize,
+    old_bytes: usize,
     generation_bytes: usize,
 }
 
@@ -30,6 +31,7 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
             new: HashMap::with_hasher(FxBuildHasher),
             old: HashMap::with_hasher(FxBuildHasher),
             new_bytes: 0,
+            old_bytes: 0,
             generation_bytes: bytes / 2,
         }))
     }
@@ -45,6 +47,12 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         }
         let (key, (value, bytes)) = cache.old.remove_entry(key)?;
         Some(cache.insert(key, value, bytes))
+    }
+
+    /// Bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        let cache = self.0.lock();
+        cache.new_bytes + cache.old_bytes
     }
 
     /// Returns the stored value, which is another thread's if that came first.
@@ -77,7 +85,7 @@ impl<K: Hash + Eq, V: Clone> Generations<K, V> {
     fn insert(&mut self, key: K, value: V, bytes: usize) -> V {
         if self.new_bytes > self.generation_bytes {
             self.old = std::mem::take(&mut self.new);
-            self.new_bytes = 0;
+            self.old_bytes = std::mem::take(&mut self.new_bytes);
         }
         self.new_bytes += bytes + ENTRY_BYTES;
         self.new.entry(key).or_insert((value, bytes)).0.clone()

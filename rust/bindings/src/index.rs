@@ -27,6 +27,11 @@ impl Index {
         call_detached(py, || self.inner.warm())
     }
 
+    /// The bytes that this index alone holds now, roughly.
+    fn _memory(&self) -> PyResult<usize> {
+        call(|| Ok(self.inner.memory()))
+    }
+
     /// Starts one sequence.
     ///
     /// With `max_tokens`, which counts the end token, the text always closes in time; a budget

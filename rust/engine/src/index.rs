@@ -27,6 +27,11 @@ impl Index {
         self.machine.warm()
     }
 
+    /// Returns the bytes that this index alone holds, roughly. They grow with use, up to a bound.
+    pub fn memory(&self) -> usize {
+        self.machine.memory()
+    }
+
     /// Returns the vocabulary that masks are for.
     #[inline]
     pub fn vocab(&self) -> &Arc<PreparedVocabulary> {

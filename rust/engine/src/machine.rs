@@ -82,6 +82,14 @@ impl Machine {
         }
     }
 
+    pub fn memory(&self) -> usize {
+        match self {
+            Self::Regular(current) => current.lock().memory(),
+            Self::Json(machine) => machine.memory(),
+            Self::Grammar(machine) => machine.memory(),
+        }
+    }
+
     pub fn start(&self) -> State {
         match self {
             Self::Regular(current) => {

@@ -60,6 +60,14 @@ impl GrammarIndex {
         })
     }
 
+    /// Bytes that this index alone holds, roughly.
+    pub fn memory(&self) -> usize {
+        let session = self.start.lock().0.session.clone();
+        let Session { parser, cache, .. } = &*session.lock();
+        let schemas = parser.lexicon.schemas.iter().flat_map(|schema| &schema.index);
+        parser.memory() + cache.memory() + schemas.map(|index| index.memory()).sum::<usize>()
+    }
+
     /// The state before any text.
     pub fn start(&self) -> GrammarState {
         let mut start = self.start.lock();

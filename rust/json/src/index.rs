@@ -40,6 +40,11 @@ impl JsonIndex {
         Ok(mask::warm(&self.start(), &self.tables)?)
     }
 
+    /// Bytes that this index alone holds, roughly.
+    pub fn memory(&self) -> usize {
+        self.origin.memory()
+    }
+
     pub fn start(&self) -> JsonState {
         self.origin.start()
     }

@@ -40,6 +40,10 @@ impl Origin {
         }
         start.clone()
     }
+
+    pub fn memory(&self) -> usize {
+        self.schema.memory() + self.start.lock().explore(|reader, _| reader.solver.memory())
+    }
 }
 
 impl JsonLanguage {

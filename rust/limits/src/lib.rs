@@ -83,3 +83,9 @@ impl std::fmt::Display for Exceeded {
 pub fn deep<R>(level: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(96 << 10, 2 << 20, level)
 }
+
+/// Runs `work`, which recurses `levels` deep in code that is not ours, with the stack for that.
+pub fn deep_by<R>(levels: usize, work: impl FnOnce() -> R) -> R {
+    let needed = (levels + 16) << 10;
+    stacker::maybe_grow(needed, needed, work)
+}

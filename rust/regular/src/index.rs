@@ -73,6 +73,11 @@ impl RegularIndex {
         })
     }
 
+    /// Bytes that this index alone holds, roughly.
+    pub fn memory(&self) -> usize {
+        self.routes.lock().memory() + self.masks.memory()
+    }
+
     /// The state before any text.
     pub fn start(&self) -> RegularState {
         self.start

@@ -18,8 +18,8 @@ const REPORTED_BYTES: u64 = 1 << 16;
 const SEARCH_FUEL: usize = 1 << 20;
 /// Visiting a state costs about as much as trying this many tokens.
 const STATE_FUEL: usize = 64;
-/// With more states than this within one token, it is quicker to read the tokens.
-const SURVEYED_STATES: usize = 4096;
+/// With more than a state for this many tokens within reach, it is quicker to read the tokens.
+const TOKENS_PER_SURVEYED_STATE: usize = 32;
 
 /// Whether a text can be completed within some number of tokens.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +52,11 @@ pub(crate) struct Routes {
 impl Routes {
     pub fn new(automaton: Box<dyn Automaton>, sieve: Arc<Sieve>) -> Self {
         Self { automaton, sieve, moves: Cache::new(CACHE_BYTES), costs: FxHashMap::default() }
+    }
+
+    /// Bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        self.automaton.memory() + self.moves.memory() + 32 * self.costs.len()
     }
 
     pub fn moves(&mut self, state: RegularState) -> Result<Moves> {
@@ -90,10 +95,11 @@ impl Routes {
     /// Returns true only if [`Self::is_roomy`] holds after every token. It reads no token.
     pub fn is_roomy_ahead(&mut self, state: RegularState, spare: u32) -> Result<bool> {
         let Some(spare) = spare.checked_sub(MOST_MISSING as u32) else { return Ok(false) };
+        let most = self.sieve.vocab().size() / TOKENS_PER_SURVEYED_STATE + 16;
         let (mut level, mut seen) = (vec![state], FxHashSet::from_iter([state]));
         for _ in 0..=self.sieve.vocab().longest() {
             for state in std::mem::take(&mut level) {
-                if seen.len() > SURVEYED_STATES || !self.is_roomy(state, spare)? {
+                if seen.len() > most || !self.is_roomy(state, spare)? {
                     return Ok(false);
                 }
                 level.extend(

@@ -53,6 +53,11 @@ impl Schema {
         Ok(Self { terms, root, warnings, document: document.into(), origins: origins.into() })
     }
 
+    /// Bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        self.document.memory() + 64 * self.terms.size()
+    }
+
     /// The JSON Pointer of the first subschema that became this term, if any did.
     pub fn pointer(&self, term: Term) -> Option<String> {
         let origins = self.origins.iter().filter(|&&(lowered, _)| lowered == term);

@@ -24,6 +24,11 @@ impl Words {
         Word(index as u32)
     }
 
+    /// How many words there are.
+    pub fn size(&self) -> usize {
+        self.table.len()
+    }
+
     /// The decoded string.
     pub fn text(&self, word: Word) -> &str {
         self.entry(word).0

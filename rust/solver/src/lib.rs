@@ -136,6 +136,14 @@ impl Solver {
         self.spent
     }
 
+    /// Bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        size_of::<Self>()
+            + 256 * self.terms.size()
+            + 96 * self.terms.words.size()
+            + 8 * self.spent as usize
+    }
+
     /// The bytes between the quotes of `word`.
     pub fn spelling(&self, word: Word) -> &[u8] {
         self.terms.words.spelling(word)

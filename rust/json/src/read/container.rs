@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use smallvec::SmallVec;
+use tokensieve_limits::deep_by;
 use tokensieve_schema::Term;
 use tokensieve_solver::{Key, Place, TooHard};
 
@@ -52,27 +53,34 @@ impl<'a> Reader<'a, '_> {
     /// The state before an array's next item: its first, or the one after the comma just read.
     pub fn await_item(&mut self, state: State<'a>) -> Next<'a> {
         let mut item_start = state.frame.item_start;
-        let mut last_item = None;
+        let mut from = Threads::from_slice(state.frame.threads);
         if let (Some(start), Mode::After) = (item_start, state.mode) {
             item_start = Some(state.recorded());
             if !state.vague {
                 let text = state.replay(state.recorded().wrapping_sub(start) - 1);
-                let too_deep =
-                    |_| TooHard::because("a unique item is nested too deeply to compare");
-                last_item = Some(serde_json::from_slice(&text).map_err(too_deep)?);
+                deep_by(depth(&text), || self.remember_item(&text, &mut from))?;
             }
         }
         let mut threads = Threads::new();
-        for &Thread { mut place, target, .. } in state.frame.threads {
-            if let Some(item) = &last_item {
-                place = self.solver.after_unique_item(place, item)?;
-            }
+        for Thread { place, target, .. } in from {
             self.follow(place, Key::default(), target, &mut threads)?;
         }
         Ok(self.settle(threads).map(|threads| {
             let frame = self.arena.alloc(Frame { item_start, ..state.frame.with(threads) });
             State { mode: Mode::Value, frame, ..state }
         }))
+    }
+
+    /// Moves each of `threads` past the unique item whose JSON is `text`.
+    fn remember_item(&mut self, text: &[u8], threads: &mut Threads) -> Result<()> {
+        let mut parser = serde_json::Deserializer::from_slice(text);
+        parser.disable_recursion_limit();
+        let item =
+            parser.into_iter().next().transpose().map_err(TooHard::because)?.unwrap_or_default();
+        for thread in threads {
+            thread.place = self.solver.after_unique_item(thread.place, &item)?;
+        }
+        Ok(())
     }
 
     /// Adds a thread for each way on from `place` by `key`.
@@ -96,4 +104,20 @@ impl<'a> Reader<'a, '_> {
         }
         (!threads.is_empty()).then(|| &*self.arena.alloc_slice_copy(&threads))
     }
+}
+
+/// How deep the containers of a valid JSON text nest.
+fn depth(text: &[u8]) -> usize {
+    let (mut bytes, mut is_in_string, mut open, mut deepest) = (text.iter(), false, 0, 0);
+    while let Some(byte) = bytes.next() {
+        match (byte, is_in_string) {
+            (b'"', _) => is_in_string = !is_in_string,
+            (b'\\', _) => _ = bytes.next(),
+            (b'[' | b'{', false) => open += 1,
+            (b']' | b'}', false) => open -= 1,
+            _ => {}
+        }
+        deepest = deepest.max(open);
+    }
+    deepest
 }

@@ -127,6 +127,10 @@ impl Automaton for Choice {
         self.is_always_spelled
     }
 
+    fn memory(&self) -> usize {
+        32 * (self.options.trie.nodes() + self.options.texts.len())
+    }
+
     fn copy(&self) -> Box<dyn Automaton> {
         Box::new(self.clone())
     }

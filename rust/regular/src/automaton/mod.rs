@@ -65,6 +65,9 @@ pub(crate) trait Automaton: Send + Sync {
     /// An automaton in which the states made so far mean the same.
     fn copy(&self) -> Box<dyn Automaton>;
 
+    /// Bytes held, roughly.
+    fn memory(&self) -> usize;
+
     /// If its states have come to take too much memory, the same automaton without them.
     fn renewed(&self, _sieve: &Sieve) -> Option<Box<dyn Automaton>> {
         None

@@ -215,6 +215,10 @@ impl Automaton for Pattern {
         Box::new(self.clone())
     }
 
+    fn memory(&self) -> usize {
+        self.lazy.memory()
+    }
+
     fn renewed(&self, sieve: &Sieve) -> Option<Box<dyn Automaton>> {
         let lazy = self.lazy.is_worn().then(|| self.lazy.unvisited())?.ok()?;
         Some(Box::new(Self::new(lazy, sieve).ok()??))

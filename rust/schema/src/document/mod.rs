@@ -85,6 +85,12 @@ pub(crate) struct Document {
 }
 
 impl Document {
+    /// Bytes held, roughly.
+    pub(crate) fn memory(&self) -> usize {
+        self.strings.capacity()
+            + self.entries.capacity() * (size_of::<Entry>() + size_of::<NodeId>())
+    }
+
     /// Every value, parents first.
     pub(crate) fn nodes(&self) -> impl ExactSizeIterator<Item = NodeId> + use<> {
         (0..self.entries.len() as u32).map(NodeId)

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tokensieve_automata::Pattern;
-use tokensieve_limits::{ENUM_VALUES, NESTING, deep};
+use tokensieve_limits::{ENUM_VALUES, NESTING, deep, deep_by};
 use tokensieve_numbers::{NumberError, NumberSet};
 
 use super::{Lowering, Place, Result};
@@ -16,9 +16,6 @@ use crate::term::{Automaton, Node, Term, UNBOUNDED};
 /// Padded, with the spare bits of the last digit clear.
 const BASE64: &str =
     "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?$";
-
-/// More than the stack that dropping one level of a [`Value`] takes.
-const DROP_FRAME: usize = 1024;
 
 impl Lowering<'_> {
     pub(super) fn types(&mut self, value: NodeId) -> Result<Term> {
@@ -61,8 +58,7 @@ impl Lowering<'_> {
             Ok(()) => self.terms.among(&values).map_err(ErrorKind::from),
             Err(limit) => Err(ErrorKind::Exceeded(limit)),
         };
-        let needed = (deepest + 16) * DROP_FRAME;
-        stacker::maybe_grow(needed, needed, || drop(values));
+        deep_by(deepest, || drop(values));
         term.map_err(|kind| self.document.error(keyword, kind))
     }
 
