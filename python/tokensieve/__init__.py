@@ -37,6 +37,7 @@ __all__ = [
     "Gbnf",
     "Generation",
     "Index",
+    "IndexCache",
     "JsonSchema",
     "Lark",
     "LimitError",
@@ -95,6 +96,7 @@ _LAZY = {
     "_models.huggingface": "TransformersModel load",
     "_programs": "Decoder Event Program Prompt Result argmax beam program sample smc",
     "_remote": "OpenAIModel",
+    "_serving.cache": "IndexCache",
     "_steering": "Posterior Potential asteer check kl_bound potential steer",
 }
 
@@ -119,6 +121,7 @@ if TYPE_CHECKING:
     from ._programs.result import Result
     from ._programs.smc import smc
     from ._remote import OpenAIModel
+    from ._serving.cache import IndexCache
     from ._steering.bound import kl_bound
     from ._steering.posterior import Posterior
     from ._steering.potential import Potential, check, potential

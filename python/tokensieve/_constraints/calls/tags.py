@@ -168,9 +168,8 @@ class _Reader:
         # Parameters stay in the declared order, which is one of those allowed.
         if node.flag("any_order"):
             options["property_order"] = "any"
-        gap = node.count("max_whitespace_cnt")
-        if gap is not None and gap < _LONGEST_FLEXIBLE_GAP:
-            options["whitespace"] = "spaced" if gap else "compact"
+        if whitespace := whitespace_within(node.count("max_whitespace_cnt")):
+            options["whitespace"] = whitespace
         source = node["json_schema"]
         schema = self._part(source, partial(JsonSchema, source.value, **options))
         if style == "json":
@@ -190,7 +189,10 @@ class _Reader:
         ends = tuple(name for name in names if isinstance(name, str) and name)
         is_text = content.has("type") and content["type"].value == "any_text"
         if is_text and ends and list(ends) == closers and not content.has("max_chars"):
-            return Text(ends, content.count("max_tokens"), excluding=_excluded(content, ends))
+            excluded = _excluded(content, ends)
+            # `Text` would keep a part of the end, such as `</`, out of the end itself.
+            if not any(part in end for part in set(excluded) - set(ends) for end in ends):
+                return Text(ends, content.count("max_tokens"), excluding=excluded)
         return self._format(content, ends) + _one_of(closers, end)
 
     def _dispatch(self, node: Node, ends: Ends) -> Constraint:
@@ -201,6 +203,13 @@ class _Reader:
             trigger, content = _trigger(pair[0]), self._format(pair[1], ends)
             branches[trigger] = branches[trigger] | content if trigger in branches else content
         return _free(branches, _excluded(node, ends), node.flag("loop", True))
+
+
+def whitespace_within(widest_gap: int | None) -> str | None:
+    """The `whitespace` option that keeps to a `max_whitespace_cnt`, if the default does not."""
+    if widest_gap is None or widest_gap >= _LONGEST_FLEXIBLE_GAP:
+        return None
+    return "spaced" if widest_gap else "compact"
 
 
 def _one_of(options: Sequence[Constraint | str], node: Node) -> Constraint:

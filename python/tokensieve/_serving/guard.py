@@ -1,0 +1,124 @@
+"""One request's matcher, made safe to call from a scheduler that serves many.
+
+Invariant: no step raises. A request that cannot go on is marked as failed, and from then on it
+accepts no token, so its server ends it with an error.
+"""
+
+import copy
+import logging
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import Error
+from .._native import Index
+
+log = logging.getLogger("tokensieve")
+
+
+class Guard:
+    """Follows one request, which the server ends at any of the `stops`.
+
+    They take the place of the vocabulary's end tokens. A stop token is allowed only if the text
+    then matches, even where the constraint could use it as text: servers leave it out of the reply.
+    """
+
+    def __init__(self, index: Index, stops: Iterable[int] | None = None) -> None:
+        vocab = self._vocab = index.vocab
+        self._matcher = index.matcher()
+        ends = frozenset(vocab.eos_token_ids)
+        self.stops = frozenset(stop for stop in stops or () if 0 <= stop < vocab.size) or ends
+        # The matcher decides all tokens but these.
+        self._ending = self.stops | ends
+        self.is_finished = False
+        self.failure: str | None = None
+
+    def fill(self, row: NDArray[np.int32]) -> bool:
+        """Writes the mask. If the request has failed, leaves it undefined and returns False."""
+        if self.failure is not None:
+            return False
+        if self.is_finished:
+            allow_only(row, self.stops)
+            return True
+        try:
+            self._matcher.fill_mask(row)
+            words = row.view(np.uint32)
+            for token in self._ending:
+                word, bit = int(words[token >> 5]), 1 << (token & 31)
+                is_allowed = token in self.stops and self._may_stop_at(token, bool(word & bit))
+                words[token >> 5] = word | bit if is_allowed else word & ~bit
+        except Error as error:
+            return self._fail(str(error))
+        # Sampling from no tokens gives NaN, which can bring down the whole batch.
+        return bool(np.count_nonzero(row)) or self._fail("no token can continue the text")
+
+    def accept(self, tokens: Iterable[int]) -> bool:
+        """Takes all of the tokens, or else none. Any that follow a stop token are ignored."""
+        for taken, token in enumerate(tokens):
+            if self.is_finished:
+                break
+            if not self._take(token):
+                self.rollback(taken)
+                return False
+        return self.failure is None
+
+    def validate(self, tokens: Iterable[int]) -> int:
+        """How many of the tokens could be taken, up to the first stop token."""
+        taken = 0
+        for token in tokens:
+            if self.is_finished or not self._take(token):
+                break
+            taken += 1
+        self.rollback(taken)
+        return taken
+
+    def rollback(self, count: int) -> None:
+        """Undoes `count` tokens. A failure stays."""
+        if count > 0 and self.is_finished:
+            self._matcher.rollback(count - 1)
+            self.is_finished = False
+        else:
+            self._matcher.rollback(count)
+
+    def reset(self) -> None:
+        self._matcher.reset()
+        self.is_finished, self.failure = False, None
+
+    def fork(self) -> "Guard":
+        twin = copy.copy(self)
+        twin._matcher = self._matcher.fork()
+        return twin
+
+    def _take(self, token: int) -> bool:
+        if self.failure is not None or not 0 <= token < self._vocab.size:
+            return False
+        try:
+            if token in self.stops:
+                self.is_finished = self._may_stop_at(token, True)
+                return self.is_finished
+            return token not in self._ending and self._matcher.advance(token)
+        except Error as error:
+            return self._fail(str(error))
+
+    def _may_stop_at(self, token: int, may_be_named: bool) -> bool:
+        if self._matcher.is_complete:
+            return True
+        # A constraint may name a stop token as its last, as with a tool call's closing marker.
+        if not may_be_named or self._vocab.is_text(token):
+            return False
+        after = self._matcher.fork()
+        return after.advance(token) and after.is_complete
+
+    def _fail(self, reason: str) -> bool:
+        self.failure = reason
+        log.error("tokensieve cannot go on with a request: %s", reason)
+        return False
+
+
+def allow_only(row: NDArray[np.int32], tokens: Iterable[int]) -> None:
+    """Overwrites a mask's row."""
+    words = row.view(np.uint32)
+    words[:] = 0
+    for token in tokens:
+        words[token >> 5] |= np.uint32(1 << (token & 31))

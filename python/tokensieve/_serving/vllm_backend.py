@@ -1,0 +1,143 @@
+"""vLLM's structured-output backend, and the two patches that make vLLM choose it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from vllm import envs
+from vllm.exceptions import VLLMValidationError
+from vllm.logger import init_logger
+from vllm.sampling_params import SamplingParams, check_json_nesting
+from vllm.utils.mistral import is_mistral_tokenizer
+from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.structured_output.backend_types import (
+    StructuredOutputBackend,
+    StructuredOutputGrammar,
+    StructuredOutputOptions,
+)
+from vllm.v1.structured_output.request import get_structured_output_key
+
+from .._errors import Error
+from .cache import IndexCache
+from .guard import Guard, allow_only
+from .sources import Source, cache_for
+
+_NAME = "tokensieve"
+
+# A backend never sees a request's options, so they travel in its name: "tokensieve+compact".
+_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "compact": ("disable_any_whitespace", {"whitespace": "compact"}),
+    "closed": ("disable_additional_properties", {"extra_properties": False}),
+}
+
+_their_validate = SamplingParams._validate_structured_outputs
+_their_get_backend = StructuredOutputManager._get_backend
+
+
+class Grammar(StructuredOutputGrammar):
+    """One request. vLLM ends it with an error when `accept_tokens` returns False."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
+        return self._guard.accept(tokens)
+
+    def validate_tokens(self, tokens: list[int]) -> list[int]:
+        return tokens[: self._guard.validate(tokens)]
+
+    def rollback(self, num_tokens: int) -> None:
+        self._guard.rollback(num_tokens)
+
+    def fill_bitmask(self, bitmask: Any, batch_index: int) -> None:
+        row = bitmask.numpy()[batch_index]
+        if not self._guard.fill(row):
+            # vLLM adds the refused token to the output, and a stop token has no text.
+            allow_only(row, self._guard.stops)
+
+    def is_terminated(self) -> bool:
+        return self._guard.is_finished
+
+    def reset(self) -> None:
+        self._guard.reset()
+
+
+@dataclass
+class Backend(StructuredOutputBackend):
+    """Compiles with one set of options. All of a manager's backends share a cache."""
+
+    cache: IndexCache
+    json_options: dict[str, Any]
+
+    def compile_grammar(
+        self,
+        request_type: StructuredOutputOptions,
+        grammar_spec: str,
+        stop_token_ids: set[int] | None = None,
+    ) -> Grammar:
+        index = _source(request_type, grammar_spec).compile(self.cache, **self.json_options)
+        return Grammar(Guard(index, stop_token_ids))
+
+    def destroy(self) -> None:
+        self.cache.clear()
+
+
+def install() -> None:
+    """Sends this process's structured-output requests to tokensieve."""
+    if envs.VLLM_USE_RUST_FRONTEND:
+        raise Error(
+            "vLLM's Rust front end chooses backends itself: "
+            "unset VLLM_USE_RUST_FRONTEND or TOKENSIEVE_VLLM"
+        )
+    SamplingParams._validate_structured_outputs = _validate
+    StructuredOutputManager._get_backend = _get_backend
+    init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
+
+
+def _validate(params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
+    """In the front end: refuses a bad constraint, and names the backend of a good one."""
+    wanted = params.structured_outputs
+    if wanted is None or config is None or tokenizer is None or model_config.is_diffusion:
+        # vLLM passes or refuses these before it looks at the constraint.
+        _their_validate(params, model_config, config, tokenizer)
+        return
+    if wanted.whitespace_pattern is not None:
+        raise VLLMValidationError(
+            "tokensieve cannot enforce whitespace_pattern; use disable_any_whitespace"
+        )
+    check_json_nesting(wanted.json)
+    check_json_nesting(wanted.structural_tag, structural_tag=True)
+    flags = [
+        flag
+        for flag, (setting, _) in _FLAGS.items()
+        if getattr(wanted, setting) or getattr(config, setting)
+    ]
+    try:
+        _source(*get_structured_output_key(wanted)).read(**_json_options(flags))
+    except (Error, TypeError, ValueError) as error:
+        if not (wanted.grammar and is_mistral_tokenizer(tokenizer)):
+            raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
+        # Mistral's tool parser writes its grammars in llguidance's own dialect of Lark.
+        _their_validate(params, model_config, config, tokenizer)
+    else:
+        wanted._backend = "+".join([_NAME, *flags])
+
+
+def _get_backend(manager: Any, backend_name: str) -> Any:
+    """In the engine: the backend that `_validate` named."""
+    name, *flags = backend_name.split("+")
+    if name != _NAME or backend_name in manager.backends:
+        return _their_get_backend(manager, backend_name)
+    width = manager.vllm_config.model_config.get_vocab_size()
+    caches = [other.cache for other in manager.backends.values() if isinstance(other, Backend)]
+    cache = caches[0] if caches else cache_for(manager.tokenizer, width)
+    backend = Backend(manager.vllm_config, manager.tokenizer, width, cache, _json_options(flags))
+    manager.backends[backend_name] = backend
+    return backend
+
+
+def _json_options(flags: list[str]) -> dict[str, Any]:
+    return {option: value for flag in flags for option, value in _FLAGS[flag][1].items()}
+
+
+def _source(request_type: StructuredOutputOptions, text: str) -> Source:
+    return Source(request_type.name.lower(), text)

@@ -1,0 +1,125 @@
+"""What both servers' adapters rest on, tested without either server."""
+
+import subprocess
+import sys
+from importlib.metadata import entry_points
+from types import SimpleNamespace
+
+import pytest
+from models import SMOLLM, tokenizer
+from serving_cases import allowed
+
+import tokensieve as ts
+from tokensieve._serving.guard import Guard
+from tokensieve._serving.plugins import load_into_vllm
+from tokensieve._serving.sources import Source, cache_for
+
+A, B, END, CLOSE = range(4)
+VOCAB = ts.Vocabulary([b"a", b"b", b"<end>", b"<close>"], [END], [CLOSE])
+
+
+def follow(constraint, stops=None):
+    return Guard(ts.compile(constraint, VOCAB), stops)
+
+
+def mask(guard):
+    """The allowed tokens, which must be exactly those that the guard accepts; None on failure."""
+    row = VOCAB.new_mask()[0]
+    if not guard.fill(row):
+        return None
+    assert allowed(row) == {token for token in range(-1, 6) if guard.fork().accept([token])}
+    return allowed(row)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "stops", "masks"),
+    [
+        (ts.Regex("a"), None, [{A}, {END}]),
+        (ts.Regex("a"), {CLOSE, 99, -1}, [{A}, {CLOSE}]),
+        (ts.Regex("[ab]"), {B, END}, [{A}, {B, END}]),
+        (ts.Regex("a") + ts.Token(CLOSE), {CLOSE, END}, [{A}, {CLOSE}]),
+        (ts.Regex("a") + ts.Token(END), None, [{A}, {END}]),
+        (ts.Regex("a") + ts.Token(CLOSE) + "b", None, [{A}, {CLOSE}]),
+        (ts.Regex("a") + ts.Token(CLOSE) + "b", {CLOSE, END}, [{A}, None]),
+        (ts.Regex("a") + ts.Token(END) + "b", None, [{A}, None]),
+        (ts.Regex("ab"), {B, END}, [{A}, None]),
+    ],
+)
+def test_a_request_stops_only_on_a_whole_text(constraint, stops, masks):
+    guard = follow(constraint, stops)
+    assert mask(guard) == masks[0]
+    assert guard.accept([A])
+    assert mask(guard) == masks[1]
+
+
+def test_tokens_are_taken_all_or_none_and_can_be_undone():
+    guard = follow(ts.Regex("ab"))
+    assert not guard.accept([A, A])
+    assert guard.validate([A, B, END, END]) == 3
+    assert mask(guard) == {A}
+    assert guard.accept([A, B, END, A])
+    guard.rollback(0)
+    assert guard.is_finished
+    guard.rollback(2)
+    assert mask(guard) == {B}
+
+
+def test_a_step_past_the_limit_ends_the_request_for_good(caplog):
+    vocab = ts.Vocabulary([b"a", b"a" * 100, b"<end>"], [END])
+    index = ts.compile(ts.Lark('start: start start start | start start | "a"'), vocab)
+    guard = Guard(index)
+    assert guard.accept([0])
+    assert not guard.accept([1] * 100)
+    assert "too ambiguous" in caplog.text
+    # The text so far matches, but it is not what the model wrote.
+    assert not guard.accept([END])
+    assert not guard.fill(vocab.new_mask()[0])
+    assert Guard(index).accept([0, END])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'root ::= "a"',
+        '\ufeff# start: "b"\r\n\troot\t::= "a"\r\n',
+        '// root ::= "b"\nstart: "a"',
+        'start: "a"\n  | "::="',
+    ],
+)
+def test_gbnf_and_lark_are_told_apart(text):
+    assert Source("grammar", text).read().matches("a")
+
+
+def test_a_servers_cache_fits_its_model_and_its_setting(monkeypatch):
+    monkeypatch.setenv("TOKENSIEVE_CACHE_MB", "0")
+    cache = cache_for(tokenizer(SMOLLM), 1000, [0, 5000])
+    assert (cache.vocab.size, cache.vocab.eos_token_ids) == (1000, (0, 2))
+    cache.compile(ts.Regex, "a")
+    assert len(cache) == 0
+    monkeypatch.setenv("TOKENSIEVE_CACHE_MB", "1G")
+    with pytest.raises(ValueError, match="TOKENSIEVE_CACHE_MB"):
+        cache_for(tokenizer(SMOLLM), 1000)
+
+
+def test_the_vllm_plugin_imports_nothing_unless_asked(monkeypatch):
+    monkeypatch.delenv("TOKENSIEVE_VLLM", raising=False)
+    script = """
+import sys
+from tokensieve._serving.plugins import load_into_vllm
+load_into_vllm()
+assert not {"vllm", "torch", "numpy"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    # An entry point in this group would reach every request of every user.
+    processors = entry_points(group="vllm.logits_processors")
+    assert not [point for point in processors if point.module.startswith("tokensieve")]
+
+
+@pytest.mark.parametrize("version", ["0.34.0", "0.36.0rc1", "0.350.0", "dev"])
+def test_other_versions_of_vllm_are_refused(monkeypatch, version):
+    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(__version__=version))
+    monkeypatch.setenv("TOKENSIEVE_VLLM", "1")
+    with pytest.raises(ts.Error, match=f"supports vLLM 0.35.x, but this is {version}"):
+        load_into_vllm()
+    with pytest.raises(ts.Error, match="leave out"):
+        from tokensieve.vllm import LogitsProcessor  # noqa: F401
