@@ -52,6 +52,11 @@ CASES = {
     "unbounded": (node("repeat", min=2, max=-1, content=const("a")), ["aaaaa"], ["a"]),
     "text": (node("any_text", excludes=["no"], max_chars=3), ["", "éon"], ["no", "four"]),
     "text-in-tag": (tag("<", TEXT, ["!", "?"]), ["<a!", "<?"], ["<a!!", "<a!?", "<a"]),
+    "part-of-the-end-excluded": (
+        tag("<", node("any_text", excludes=["</"]), "</f>"),
+        ["<a<</f>"],
+        ["<a</b</f>", "<a"],
+    ),
     "text-deep-in-tag": (tag("<", node("optional", content=TEXT), "!"), ["<a!"], ["<a!!"]),
     "triggered": (triggered(), ["", "<f", f"x{A}y{B}z"], ["<f=", "<f=c>1</f>", "<f=a>x</f>"]),
     "at-least-one": (triggered(at_least_one=True), [A, f"{A}x{B}y"], ["", "x", f"x{A}"]),
