@@ -1,7 +1,9 @@
 """Token bytes of real tokenizers, checked against each tokenizer's own decoding."""
 
+import pickle
 import random
 import shutil
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -170,6 +172,22 @@ def test_forced_tokens_are_the_tokenizers_own():
         assert matcher.forced_tokens() == encode(text)
 
 
+def assert_survives_pickling(vocab, monkeypatch):
+    data = pickle.dumps(vocab)
+    monkeypatch.setattr("tokensieve._storage.vocabularies.LIVE", weakref.WeakValueDictionary())
+    restored = pickle.loads(data)
+    assert restored is not vocab
+    assert restored.drops_first_space == vocab.drops_first_space
+    for text in ("antidisestablishmentarianism 1234567", " unbelievably, s.", "naivez is here"):
+        assert restored._encoder(text) == vocab._encoder(text)
+    assert restored._encoder(" unbelievably, s.")
+
+
+@pytest.mark.parametrize("name", ["smollm2", "flan-t5", "llama3", "sentencepiece", "tekken"])
+def test_a_pickle_keeps_the_encoder(name, monkeypatch):
+    assert_survives_pickling(load(name).vocab, monkeypatch)
+
+
 def test_sentencepiece_converted_by_transformers(tmp_path):
     tokenizer = converted_mistral(tmp_path)
     vocab, original = ts.Vocabulary.from_tokenizer(tokenizer), load("sentencepiece").vocab
@@ -181,7 +199,7 @@ def test_sentencepiece_converted_by_transformers(tmp_path):
     assert_decodes_alike(ts.Vocabulary.from_tokenizer(tokenizer), tokenizer.decode)
 
 
-def test_sentencepiece_backend_with_added_tokens():
+def test_sentencepiece_backend_with_added_tokens(monkeypatch):
     tokenizer = SentencePieceBackend(
         vocab_file=str(MISTRAL_V1), eos_token="</s>", unk_token="<unk>"
     )
@@ -193,6 +211,7 @@ def test_sentencepiece_backend_with_added_tokens():
         spell(vocab, range(len(vocab))) == spell(original, range(32_000)) + "naïvez<tool>".encode()
     )
     assert vocab.drops_first_space
+    assert_survives_pickling(vocab, monkeypatch)
 
 
 def test_tokens_with_the_same_bytes_are_both_allowed():

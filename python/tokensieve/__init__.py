@@ -15,6 +15,7 @@ from ._errors import (
     RemoteError,
     ReplayError,
     StepLimitError,
+    StorageError,
     VocabularyError,
 )
 from ._masking import apply_mask
@@ -55,6 +56,7 @@ __all__ = [
     "Result",
     "Seq",
     "StepLimitError",
+    "StorageError",
     "StructuralTag",
     "TableModel",
     "Text",

@@ -51,6 +51,12 @@ class VocabularyError(Error):
     __module__ = "tokensieve"
 
 
+class StorageError(Error):
+    """A saved index or a pickle is damaged, or was written by a newer release."""
+
+    __module__ = "tokensieve"
+
+
 class NoValidOutput(Error):
     """There is no text that matches the constraint to return."""
 

@@ -6,6 +6,7 @@ Bounds are inclusive. Combine them with `&`, `|` and `~`.
 import operator
 import re
 from functools import lru_cache
+from typing import Any
 
 from ._constraints import Constraint, Regex
 from ._constraints.base import brief
@@ -26,6 +27,9 @@ class _Named(Regex):
     def __init__(self, pattern: str, name: str | None = None) -> None:
         super().__init__(pattern)
         self._name = name
+
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {**super()._fields(plain), "name": self._name}
 
     def __repr__(self) -> str:
         return self._name or super().__repr__()

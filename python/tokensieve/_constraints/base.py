@@ -97,6 +97,21 @@ class Constraint:
         """What tells two constraints of one class apart."""
         raise NotImplementedError
 
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        """The arguments of `_rebuild` that make an equal constraint. They are stored, so their
+        names and meanings are fixed. If `plain`, types and functions give way to their schemas.
+        """
+        raise NotImplementedError
+
+    def _rebuild(self, kind: "type[Constraint]", fields: dict[str, Any]) -> None:
+        """Initialises a bare instance of `kind`, or of a user's subclass, from its `_fields`."""
+        kind.__init__(self, **fields)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._storage import reduce_constraint
+
+        return reduce_constraint(self)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Constraint):
             return NotImplemented

@@ -23,4 +23,5 @@ def compile(constraint: object, vocab: Vocabulary) -> Index:
     Raises `ConstraintError` if no text matches, and `VocabularyError` if the vocabulary can spell
     none that does.
     """
-    return as_constraint(constraint)._language.compile(vocab)
+    source = as_constraint(constraint)
+    return source._language.compile(vocab, source)

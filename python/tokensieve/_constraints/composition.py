@@ -42,8 +42,8 @@ class Delimiter(Constraint):
     def _key(self) -> str:
         return self._text
 
-    def __reduce__(self) -> tuple[type["Delimiter"], tuple[str]]:
-        return type(self), (self._text,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"text": self._text}
 
     def __repr__(self) -> str:
         return brief(self._text)
@@ -75,8 +75,8 @@ class _Compound(Constraint):
     def _key(self) -> Hashable:
         return self._parts
 
-    def __reduce__(self) -> tuple[type["_Compound"], tuple[tuple[Constraint, ...]]]:
-        return type(self), (self._parts,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"parts": self._parts}
 
     def __repr__(self) -> str:
         shown = [brief(part) for part in self._parts[:_SHOWN_PARTS]]
@@ -147,8 +147,8 @@ class Complement(Constraint):
     def _key(self) -> Hashable:
         return self._part
 
-    def __reduce__(self) -> tuple[type["Complement"], tuple[Constraint]]:
-        return type(self), (self._part,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"part": self._part}
 
     def __repr__(self) -> str:
         return f"~{brief(self._part)}"
@@ -174,8 +174,8 @@ class Repetition(Constraint):
     def _key(self) -> Hashable:
         return self._arguments
 
-    def __reduce__(self) -> tuple[type["Repetition"], tuple[object, ...]]:
-        return type(self), self._arguments
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return dict(zip(("item", "least", "most", "separator"), self._arguments, strict=True))
 
     def __repr__(self) -> str:
         item, least, most, separator = self._arguments

@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from .._errors import ConstraintError
 from .._native import Language
@@ -79,8 +78,9 @@ class Lark(Constraint):
     def _key(self) -> Hashable:
         return self._text, self._options, self._imports
 
-    def __reduce__(self) -> tuple[Callable[..., "Lark"], tuple[object, ...]]:
-        return partial(type(self), imports=dict(self._imports)), (self._text, *self._options)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        options = dict(zip(("start", "lexer", "indent"), self._options, strict=True))
+        return {"text": self._text, **options, "imports": dict(self._imports)}
 
     def __repr__(self) -> str:
         start, lexer, indent = self._options
@@ -109,8 +109,8 @@ class Gbnf(Constraint):
     def _key(self) -> tuple[str, str]:
         return self._text, self._start
 
-    def __reduce__(self) -> tuple[type["Gbnf"], tuple[str, str]]:
-        return type(self), self._key()
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"text": self._text, "start": self._start}
 
     def __repr__(self) -> str:
         return f"Gbnf({brief(self._text)}, start={brief(self._start)})"

@@ -1,6 +1,7 @@
 """Constraints for regular languages."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from .._native import Language
 from .base import Constraint, brief
@@ -30,8 +31,8 @@ class Regex(Constraint):
     def _key(self) -> str:
         return self._pattern
 
-    def __reduce__(self) -> tuple[type["Regex"], tuple[str]]:
-        return type(self), (self._pattern,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"pattern": self._pattern}
 
     def __repr__(self) -> str:
         return f"Regex({brief(self._pattern)})"
@@ -57,8 +58,8 @@ class Choice(Constraint):
     def _key(self) -> tuple[str, ...]:
         return self._options
 
-    def __reduce__(self) -> tuple[type["Choice"], tuple[tuple[str, ...]]]:
-        return type(self), (self._options,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"options": self._options}
 
     def __repr__(self) -> str:
         return f"Choice({brief(list(self._options))})"

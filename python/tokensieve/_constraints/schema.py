@@ -2,8 +2,7 @@
 
 import json
 import typing
-from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 from .._errors import ConstraintError, LimitError
@@ -113,14 +112,21 @@ class JsonSchema(Constraint):
 
     __hash__ = Constraint.__hash__
 
-    def __reduce__(self) -> tuple[Callable[..., "JsonSchema"], tuple[object]]:
+    def _fields(self, plain: bool) -> dict[str, Any]:
         schema, options = self._arguments()
-        return partial(type(self), **options), (schema,)
+        return {"schema": self._text if plain else schema, **_DEFAULTS, **options}
 
     def __repr__(self) -> str:
         schema, options = self._arguments()
         named = (f"{name}={brief(value)}" for name, value in options.items())
         return f"JsonSchema({', '.join([brief(schema), *named])})"
+
+
+def settled(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options of `JsonSchema` with their resources as text, which later changes cannot reach."""
+    if options.get("resources") is None:
+        return dict(options)
+    return {**options, "resources": dict(_documents(options["resources"]))}
 
 
 def _check_choice(option: str, value: object) -> None:

@@ -1,8 +1,7 @@
 """Free text and special tokens: the parts that stand between other constraints."""
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import partial
-from typing import SupportsIndex
+from collections.abc import Hashable, Iterable
+from typing import Any, SupportsIndex
 
 from .. import _native
 from .._errors import ConstraintError
@@ -42,8 +41,8 @@ class Text(Constraint):
     def _key(self) -> Hashable:
         return self._until, self._max_tokens, self._excluding
 
-    def __reduce__(self) -> tuple[Callable[..., "Text"], tuple[object, ...]]:
-        return partial(type(self), excluding=self._excluding), (self._until, self._max_tokens)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"until": self._until, "max_tokens": self._max_tokens, "excluding": self._excluding}
 
     def __repr__(self) -> str:
         options = {
@@ -73,8 +72,8 @@ class Token(Constraint):
     def _key(self) -> str | int:
         return self._token
 
-    def __reduce__(self) -> tuple[type["Token"], tuple[str | int]]:
-        return type(self), (self._token,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"token": self._token}
 
     def __repr__(self) -> str:
         return f"Token({brief(self._token)})"

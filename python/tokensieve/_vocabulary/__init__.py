@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
+from weakref import WeakValueDictionary
 
 from .. import _native
 from .._errors import VocabularyError
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from .spelling import Spellings
 
 EndTokens = SupportsIndex | Iterable[SupportsIndex] | None
+
+LIVE: WeakValueDictionary[int, Vocabulary] = WeakValueDictionary()
+"""Every vocabulary of this process, oldest first, for unpickling to reuse."""
 
 
 class Vocabulary(_native.Vocabulary):
@@ -42,6 +46,19 @@ class Vocabulary(_native.Vocabulary):
         encode: Callable[[str], Iterable[SupportsIndex]] | None = None,
     ) -> None:
         self._encoder = encode
+        self._identity = os.urandom(16)
+        LIVE[id(self)] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._storage import reduce_vocabulary
+
+        return reduce_vocabulary(self)
+
+    def __copy__(self) -> Vocabulary:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Vocabulary:
+        return self
 
     def encode(self, text: str) -> list[int]:
         """Text tokens that spell exactly `text`: the encoder's, or else the longest matches.
@@ -109,6 +126,18 @@ class Vocabulary(_native.Vocabulary):
         if eos_token_ids is None:
             eos_token_ids = model.eos_token_ids or None
         return cls._from_table(table, size, eos_token_ids)
+
+    @classmethod
+    def from_gguf(
+        cls, path: str | os.PathLike[str], size: int | None = None, eos_token_ids: EndTokens = None
+    ) -> Vocabulary:
+        """Reads the vocabulary in a model file of llama.cpp. No weights are loaded.
+
+        By default the end tokens are those that the file declares, and those with a usual name.
+        """
+        from .gguf import read_gguf
+
+        return cls._from_table(read_gguf(path), size, eos_token_ids)
 
     @classmethod
     def _from_table(cls, table: TokenTable, size: int | None, ends: EndTokens) -> Vocabulary:

@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 from .._errors import VocabularyError
-from .table import Encoder, TokenTable
+from .encoders import of_tokenizers
+from .table import TokenTable
 
 _BYTE_PIECE = re.compile(rb"<0x([0-9A-Fa-f]{2})>")
 
@@ -28,12 +28,12 @@ def read_tokenizers(tokenizer: Any) -> TokenTable:
         if added.special:
             special.add(token)
             tokens[token] = added.content.encode()
-        elif _undo_byte_level not in steps:
+        elif undo_byte_level not in steps:
             tokens[token] = _decode_in_mid_sequence(tokenizer, token)
         elif model.id_to_token(token) != added.content:
             # An added token is plain text, which the byte-level decoder would garble.
             tokens[token] = added.content.encode()
-    return TokenTable(tokens, special, (), _plain_encoder(tokenizer), drops_first_space)
+    return TokenTable(tokens, special, (), of_tokenizers(tokenizer), drops_first_space)
 
 
 def _read_decoder(tokenizer: Any) -> tuple[list[_Step], bool]:
@@ -48,10 +48,10 @@ def _read_decoder(tokenizer: Any) -> tuple[list[_Step], bool]:
     for stage in _stages(json.loads(tokenizer.decoder.__getstate__())):
         match stage:
             case {"type": "ByteLevel"}:
-                steps.append(_undo_byte_level)
+                steps.append(undo_byte_level)
                 is_fused = True
             case {"type": "ByteFallback"} if not is_fused:
-                steps.append(_undo_byte_fallback)
+                steps.append(undo_byte_fallback)
             case {"type": "Metaspace", "replacement": marker}:
                 steps.append(_replacing(marker, " "))
                 drops_first_space |= stage["prepend_scheme"] != "never"
@@ -94,7 +94,7 @@ def _byte_level_alphabet() -> dict[int, int]:
 _BYTE_LEVEL = _byte_level_alphabet()
 
 
-def _undo_byte_level(piece: bytes) -> bytes:
+def undo_byte_level(piece: bytes) -> bytes:
     try:
         return piece.decode().translate(_BYTE_LEVEL).encode("latin-1")
     except UnicodeError:
@@ -102,7 +102,7 @@ def _undo_byte_level(piece: bytes) -> bytes:
         return piece
 
 
-def _undo_byte_fallback(piece: bytes) -> bytes:
+def undo_byte_fallback(piece: bytes) -> bytes:
     byte = _BYTE_PIECE.fullmatch(piece)
     return bytes([int(byte[1], 16)]) if byte else piece
 
@@ -127,16 +127,3 @@ def _unknown_ids(tokenizer: Any) -> set[int]:
         name = getattr(model, "unk_token", None)
         unknown = tokenizer.token_to_id(name) if name else None
     return set() if unknown is None else {unknown}
-
-
-def _plain_encoder(tokenizer: Any) -> Encoder:
-    # The settings below must not reach the caller's tokenizer; copying it is slow, so it waits.
-    @cache
-    def private_copy() -> Any:
-        copy = tokenizer.from_str(tokenizer.to_str())
-        copy.no_padding()
-        copy.no_truncation()
-        copy.encode_special_tokens = True
-        return copy
-
-    return lambda text: private_copy().encode(text, add_special_tokens=False).ids

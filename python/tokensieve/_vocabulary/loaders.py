@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import VocabularyError
+from .encoders import of_sentencepiece, of_tiktoken
 from .huggingface import read_tokenizers
 from .table import TokenTable
 
@@ -101,7 +102,7 @@ def _read_tiktoken(encoding: Any) -> TokenTable:
         for name in encoding.special_tokens_set
     }
     eos = [special[name] for name in _TIKTOKEN_ENDS if name in special]
-    return TokenTable(tokens, set(special.values()), eos, encoding.encode_ordinary)
+    return TokenTable(tokens, set(special.values()), eos, of_tiktoken(encoding))
 
 
 def _read_tekken(tekken: Any) -> TokenTable:
@@ -110,9 +111,7 @@ def _read_tekken(tekken: Any) -> TokenTable:
         tekken.id_to_piece(token).encode() if token in special else tekken.id_to_byte_piece(token)
         for token in range(tekken.n_words)
     ]
-    return TokenTable(
-        tokens, special, [tekken.eos_id], lambda text: tekken.encode(text, bos=False, eos=False)
-    )
+    return TokenTable(tokens, special, [tekken.eos_id], of_tiktoken(tekken._model, len(special)))
 
 
 def _read_sentencepiece(model: Any) -> TokenTable:
@@ -132,7 +131,7 @@ def _read_sentencepiece(model: Any) -> TokenTable:
         tokens,
         special,
         [model.eos_id()] if model.eos_id() >= 0 else [],
-        lambda text: model.encode(text, add_bos=False, add_eos=False, enable_sampling=False),
+        of_sentencepiece(model),
         drops_first_space=word is not None and not model.decode([word]).startswith(" "),
     )
 
@@ -149,13 +148,10 @@ def _renumber_pieces(pieces: TokenTable, tokenizer: Any, model: Any) -> TokenTab
         if is_piece and piece in pieces.special:
             special.add(token)
 
-    def encode(text: str) -> list[int]:
-        names = map(model.id_to_piece, pieces.encode_document(text))
-        return [vocab[name] for name in names if name in vocab]
-
+    ids = [vocab.get(model.id_to_piece(piece)) for piece in range(len(pieces.tokens))]
     word = next((name for name in vocab if name[:1] == "▁" and name.strip("▁")), None)
     drops_first_space = word is not None and tokenizer.decode([vocab[word]])[:1] != " "
-    return TokenTable(tokens, special, (), encode, drops_first_space)
+    return TokenTable(tokens, special, (), of_sentencepiece(model, ids), drops_first_space)
 
 
 def _unmark(piece: str) -> bytes:

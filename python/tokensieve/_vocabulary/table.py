@@ -1,9 +1,9 @@
 """What a loader reads out of a tokenizer, before it becomes a vocabulary."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-Encoder = Callable[[str], Sequence[int]]
+from .encoders import Encoder
 
 # Tokenizers treat the start of a text specially, most often by adding a space. Behind one of
 # these, which seldom merge with what follows, a text is encoded as it would be in mid-sequence.
@@ -17,7 +17,7 @@ class TokenTable:
     tokens: Sequence[bytes]
     special: Collection[int]
     eos: Sequence[int]
-    encode_document: Encoder
+    encode_document: Encoder | None
     drops_first_space: bool = False
 
     def is_text(self, token: int) -> bool:
@@ -30,6 +30,8 @@ class TokenTable:
 
     def encode(self, text: str) -> list[int]:
         """The tokenizer's own text tokens for exactly `text`, or none if it would alter it."""
+        if self.encode_document is None:
+            return []
         target = text.encode()
         for lead_in in _LEAD_INS:
             ids = self.encode_document(lead_in + text)

@@ -18,6 +18,9 @@ pub struct Index {
     /// The vocabulary that this index was compiled for.
     #[pyo3(get)]
     pub vocab: Py<Vocabulary>,
+    /// The constraint that it was compiled from, which is what gets stored.
+    #[pyo3(get, name = "_constraint")]
+    pub constraint: Option<Py<PyAny>>,
 }
 
 #[pymethods]
@@ -34,19 +37,54 @@ impl Index {
     /// the first token is no part of the text, as in SentencePiece's decoding.
     #[pyo3(signature = (max_tokens=None, *, drop_first_space=false))]
     fn matcher(
-        &self,
-        py: Python<'_>,
+        slf: &Bound<'_, Self>,
         max_tokens: Option<Integer>,
         drop_first_space: bool,
     ) -> PyResult<Matcher> {
         let max_tokens = max_tokens.map(|max| max.count("max_tokens")).transpose()?;
         let max_tokens = max_tokens.map(|max| u32::try_from(max).unwrap_or(u32::MAX));
         let options = engine::MatcherOptions { max_tokens, drop_first_space };
-        let inner = call(|| engine::Matcher::new(self.inner.clone(), options))?;
-        Ok(Matcher { inner, vocab: self.vocab.clone_ref(py) })
+        let inner = call(|| engine::Matcher::new(slf.get().inner.clone(), options))?;
+        Ok(Matcher { inner, index: slf.clone().unbind() })
+    }
+
+    /// Writes the index to a file, which is replaced whole or not at all.
+    fn save(slf: &Bound<'_, Self>, path: &Bound<'_, PyAny>) -> PyResult<()> {
+        storage(slf.py())?.call_method1("save", (slf, path)).map(drop)
+    }
+
+    /// Reads what `save` wrote, in this release or an earlier one. No code in the file is run.
+    ///
+    /// Raises `StorageError` if the file is damaged or from a newer release, and `VocabularyError`
+    /// if it was saved with another vocabulary.
+    #[staticmethod]
+    fn load<'py>(
+        path: &Bound<'py, PyAny>,
+        vocab: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        storage(path.py())?.call_method1("load", (path, vocab))
+    }
+
+    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        storage(slf.py())?.call_method1("reduce_index", (slf,))
+    }
+
+    fn __copy__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__(slf: Py<Self>, _memo: &Bound<'_, PyAny>) -> Py<Self> {
+        slf
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.vocab)
+        visit.call(&self.vocab)?;
+        visit.call(&self.constraint)
     }
+}
+
+/// Imports the Python package that owns the stored formats.
+pub fn storage(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
+    py.import("tokensieve._storage")
 }

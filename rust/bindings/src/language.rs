@@ -87,13 +87,14 @@ impl Language {
         call_detached(text.py(), || self.0.matches(bytes))
     }
 
-    fn compile(&self, vocab: &Bound<'_, PyAny>) -> PyResult<Index> {
+    #[pyo3(signature = (vocab, constraint=None))]
+    fn compile(&self, vocab: &Bound<'_, PyAny>, constraint: Option<Py<PyAny>>) -> PyResult<Index> {
         let vocab = vocab.cast::<Vocabulary>().map_err(|_| {
             wrong_type("expected a Vocabulary, as from Vocabulary.from_tokenizer", vocab)
         })?;
         let prepared = vocab.get().prepared.clone();
         let inner = call_detached(vocab.py(), || engine::Index::new(&self.0, prepared))?;
-        Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind() })
+        Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind(), constraint })
     }
 }
 

@@ -6,11 +6,12 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use tokensieve_engine as engine;
 
 use crate::arguments::{Integer, integers, text_bytes};
 use crate::errors::{Error, call, call_sized};
+use crate::index::{Index, storage};
 use crate::matrix::Matrix;
 use crate::vocabulary::Vocabulary;
 
@@ -21,7 +22,14 @@ const LONG_INPUT: usize = 4096;
 #[pyclass(module = "tokensieve")]
 pub struct Matcher {
     pub inner: engine::Matcher,
-    pub vocab: Py<Vocabulary>,
+    pub index: Py<Index>,
+}
+
+impl Matcher {
+    #[inline]
+    fn vocab(&self) -> &Vocabulary {
+        self.index.get().vocab.get()
+    }
 }
 
 #[pymethods]
@@ -57,7 +65,7 @@ impl Matcher {
     /// Takes `token` if it may come next. False changes nothing.
     fn advance(slf: &Bound<'_, Self>, token: Integer) -> PyResult<bool> {
         let mut this = write(slf)?;
-        let token = this.vocab.get().token(token.0)?;
+        let token = this.vocab().token(token.0)?;
         call(|| this.inner.advance(token))
     }
 
@@ -71,10 +79,10 @@ impl Matcher {
     /// How many of `tokens` could be taken, one after another. None is taken.
     fn validate(slf: &Bound<'_, Self>, tokens: &Bound<'_, PyAny>) -> PyResult<usize> {
         let ids = integers(tokens)?;
-        let Self { inner, vocab } = &*read(slf)?;
-        let tokens = ids.into_iter().map(|id| vocab.get().token(id));
+        let this = &*read(slf)?;
+        let tokens = ids.into_iter().map(|id| this.vocab().token(id));
         let tokens = tokens.collect::<PyResult<Vec<_>>>()?;
-        call_sized(slf.py(), tokens.len() > LONG_INPUT, || inner.validate(&tokens))
+        call_sized(slf.py(), tokens.len() > LONG_INPUT, || this.inner.validate(&tokens))
     }
 
     /// Undoes the last `n` advances, whether by a token, an end token or a text.
@@ -87,7 +95,7 @@ impl Matcher {
     /// An independent matcher at the same point, with the same history.
     fn fork(slf: &Bound<'_, Self>) -> PyResult<Self> {
         let this = read(slf)?;
-        Ok(Self { inner: this.inner.clone(), vocab: this.vocab.clone_ref(slf.py()) })
+        Ok(Self { inner: this.inner.clone(), index: this.index.clone_ref(slf.py()) })
     }
 
     /// Returns to the start, with the whole budget.
@@ -105,13 +113,13 @@ impl Matcher {
     /// Tokens that spell the forced bytes: the encoder's, or else the longest matches.
     fn forced_tokens(slf: &Bound<'_, Self>) -> PyResult<Vec<u32>> {
         // The encoder is Python code, so no borrow is held while it runs.
-        let Self { inner, vocab } = Self::fork(slf)?;
-        let text = call(|| inner.forced_bytes())?;
+        let this = Self::fork(slf)?;
+        let text = call(|| this.inner.forced_bytes())?;
         if text.is_empty() {
             return Ok(Vec::new());
         }
-        let encoded = vocab.get().encode(slf.py(), &text)?;
-        Ok(call(|| inner.spell(&text, encoded))?.into_iter().map(|token| token.0).collect())
+        let encoded = this.vocab().encode(slf.py(), &text)?;
+        Ok(call(|| this.inner.spell(&text, encoded))?.into_iter().map(|token| token.0).collect())
     }
 
     /// The ids of the tokens that may come next, in order.
@@ -119,6 +127,25 @@ impl Matcher {
         let this = read(slf)?;
         let tokens = call(|| this.inner.allowed_tokens())?;
         Ok(PyArray1::from_iter(slf.py(), tokens.into_iter().map(|token| i64::from(token.0))))
+    }
+
+    /// Records that the budget narrowed a mask here, for a matcher that is being restored.
+    fn _note_narrowed(slf: &Bound<'_, Self>) -> PyResult<()> {
+        read(slf)?.inner.note_narrowed();
+        Ok(())
+    }
+
+    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, Self { inner, index }) = (slf.py(), Self::fork(slf)?);
+        let moves = inner.moves();
+        let narrowed_at = moves.iter().position(|&(_, is_closed)| is_closed);
+        let moves = moves.into_iter().map(|(made, _)| match made {
+            engine::Move::Start(how) => (how.max_tokens, how.drop_first_space).into_py_any(py),
+            engine::Move::Token(token) => token.0.into_py_any(py),
+            engine::Move::Text(text) => PyBytes::new(py, text).into_py_any(py),
+        });
+        let moves = moves.collect::<PyResult<Vec<_>>>()?;
+        storage(py)?.call_method1("reduce_matcher", (index, moves, narrowed_at))
     }
 
     fn __copy__(slf: &Bound<'_, Self>) -> PyResult<Self> {
@@ -131,7 +158,7 @@ impl Matcher {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.vocab)
+        visit.call(&self.index)
     }
 }
 

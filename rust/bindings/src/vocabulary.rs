@@ -53,6 +53,12 @@ impl Vocabulary {
         self.prepared.tokens().size()
     }
 
+    /// The number of tokens that were given. Later ids only pad the logits.
+    #[getter]
+    fn _listed(&self) -> usize {
+        self.prepared.tokens().listed()
+    }
+
     /// The tokens that end a text.
     #[getter]
     fn eos_token_ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

@@ -26,6 +26,12 @@ impl<T> History<T> {
         self.rest.as_ref().map_or(&self.first, |node| &node.value)
     }
 
+    /// Returns every value, from the top down to the first.
+    pub fn downwards(&self) -> impl Iterator<Item = &T> {
+        let nodes = std::iter::successors(self.rest.as_deref(), |node| node.below.as_deref());
+        nodes.map(|node| &node.value).chain([&*self.first])
+    }
+
     pub fn pushes(&self) -> usize {
         self.pushes
     }
@@ -76,6 +82,7 @@ mod tests {
         fork.push(7);
         assert_eq!((*history.top(), history.pushes()), (3, 3));
         assert_eq!((*fork.top(), fork.pushes()), (7, 2));
+        assert!(fork.downwards().eq(&[7, 1, 0]));
         history.truncate(0);
         assert_eq!((*history.top(), history.pushes()), (0, 0));
     }

@@ -41,7 +41,7 @@ pub use error::{Error, Location};
 pub use index::Index;
 pub use keywords::{format_as_regex, pattern_as_regex};
 pub use language::Language;
-pub use matcher::{Matcher, MatcherOptions};
+pub use matcher::{Matcher, MatcherOptions, Move};
 pub use tokensieve_cfg::{Lexer, Token};
 pub use tokensieve_grammar::FreeText;
 pub use tokensieve_json::{JsonOptions, Whitespace};

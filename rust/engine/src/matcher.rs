@@ -21,6 +21,16 @@ pub struct MatcherOptions {
     pub drop_first_space: bool,
 }
 
+/// How a sequence came to one of its steps. Making the same moves again restores a matcher.
+pub enum Move {
+    /// It began.
+    Start(MatcherOptions),
+    /// It took a token.
+    Token(TokenId),
+    /// It took a text.
+    Text(Box<[u8]>),
+}
+
 /// The state of one sequence. Cloning forks it in O(1).
 pub struct Matcher {
     index: Arc<Index>,
@@ -32,6 +42,7 @@ pub struct Matcher {
 
 struct Step {
     position: Position,
+    reached_by: Move,
     /// Whether the budget narrowed a mask before this step.
     was_narrowed: bool,
 }
@@ -39,7 +50,8 @@ struct Step {
 impl Matcher {
     /// Starts a sequence. Fails if no text is known to fit in the budget.
     pub fn new(index: Arc<Index>, options: MatcherOptions) -> Result<Self, Error> {
-        let first = Step { position: Position::start(&index, options)?, was_narrowed: false };
+        let position = Position::start(&index, options)?;
+        let first = Step { position, reached_by: Move::Start(options), was_narrowed: false };
         Ok(Self { index, history: History::new(first), is_narrowed: AtomicBool::new(false) })
     }
 
@@ -65,6 +77,23 @@ impl Matcher {
         self.history.top().was_narrowed || self.is_narrowed.load(Relaxed)
     }
 
+    /// Returns the moves that led here, in order, each with whether [`Self::closed_by_budget`] came
+    /// to hold before the next.
+    pub fn moves(&self) -> Vec<(&Move, bool)> {
+        let mut is_closed = self.closed_by_budget();
+        let steps = self.history.downwards();
+        let mut moves: Vec<_> = steps
+            .map(|step| (&step.reached_by, std::mem::replace(&mut is_closed, step.was_narrowed)))
+            .collect();
+        moves.reverse();
+        moves
+    }
+
+    /// Records that the budget narrowed a mask here, as filling one would.
+    pub fn note_narrowed(&self) {
+        self.is_narrowed.store(true, Relaxed);
+    }
+
     /// Overwrites `row` with the tokens that may come next. Words past the vocabulary become zero.
     #[inline]
     pub fn fill_mask(&self, row: &mut [u32]) -> Result<(), Error> {
@@ -72,7 +101,7 @@ impl Matcher {
         let (mask, padding) = row.split_at_mut(self.index.tokens().words());
         padding.fill(0);
         if self.position().fill(&self.index, mask)? {
-            self.is_narrowed.store(true, Relaxed);
+            self.note_narrowed();
         }
         Ok(())
     }
@@ -88,13 +117,13 @@ impl Matcher {
     #[inline]
     pub fn advance(&mut self, token: TokenId) -> Result<bool, Error> {
         let next = self.position().after_token(&self.index, token)?;
-        Ok(self.move_to(next))
+        Ok(self.move_to(next, Move::Token(token)))
     }
 
     /// Takes `text` as one advance if it may come next, and returns whether it did.
     pub fn advance_text(&mut self, text: &[u8]) -> Result<bool, Error> {
         let next = self.position().after_text(&self.index, text)?;
-        Ok(self.move_to(next))
+        Ok(self.move_to(next, Move::Text(text.into())))
     }
 
     /// Returns how many of `tokens` could be taken, one after another.
@@ -172,9 +201,9 @@ impl Matcher {
     }
 
     #[inline]
-    fn move_to(&mut self, next: Option<Position>) -> bool {
+    fn move_to(&mut self, next: Option<Position>, reached_by: Move) -> bool {
         let Some(position) = next else { return false };
-        self.history.push(Step { position, was_narrowed: self.closed_by_budget() });
+        self.history.push(Step { position, reached_by, was_narrowed: self.closed_by_budget() });
         *self.is_narrowed.get_mut() = false;
         true
     }

@@ -13,7 +13,7 @@ from ..composition import Alternation, Concatenation
 from ..json_text import to_json
 from ..notation import Gbnf, Lark
 from ..regular import Regex
-from ..schema import JsonSchema
+from ..schema import JsonSchema, settled
 from ..text import Text, Token
 from .dispatch import dispatch
 from .node import Node
@@ -50,6 +50,7 @@ class StructuralTag(Constraint):
             raise ConstraintError(f"the structural tag is not JSON: {error}") from None
         except RecursionError:
             raise LimitError("the structural tag nests too deeply") from None
+        options = settled(options)
         reader = _Reader(options)
         self._language = reader.document(Node(document))._language
         self._text, self._options, self._warnings = to_json(document), options, reader.warnings
@@ -62,8 +63,8 @@ class StructuralTag(Constraint):
     def _key(self) -> Hashable:
         return self._text, to_json(dict(sorted(self._options.items())))
 
-    def __reduce__(self) -> tuple[Callable[..., "StructuralTag"], tuple[str]]:
-        return partial(type(self), **self._options), (self._text,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"spec": self._text, **self._options}
 
     def __repr__(self) -> str:
         return f"StructuralTag({brief(self._text)})"

@@ -66,6 +66,18 @@ class Tool:
         else:
             raise TypeError(f"a tool is a function, a class or a dict, not {brief(source)}")
 
+    def stored(self, plain: bool) -> object:
+        """The function or class, or else the name and the schema's text."""
+        is_data = plain or isinstance(self.source, Mapping)
+        return {"name": self.name, "schema": self.schema._text} if is_data else self.source
+
+    @staticmethod
+    def source_of(stored: object) -> object:
+        """What makes the tool that was `stored`."""
+        if isinstance(stored, Mapping):
+            return {"name": stored["name"], "parameters": _Frozen(stored["schema"])}
+        return stored
+
     def call(self, arguments: str, call_id: str | None) -> ToolCall:
         """The call with `arguments`, a JSON text that the schema allows."""
         value = self.schema._value(arguments)

@@ -1,11 +1,11 @@
 """The constraint for a reply that calls tools."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import partial
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from ..._errors import ConstraintError
 from ..base import Constraint, brief
+from ..schema import settled
 from .formats import format_of
 from .parameters import DIALECTS, Parameters, read_json
 from .place import inside
@@ -51,12 +51,12 @@ class Tools(Constraint):
                 if self._tools.setdefault(tool.name, tool) is not tool:
                     raise ConstraintError(f"an earlier tool is also named {brief(tool.name)}")
         mode, name = self._choice(choice)
-        self._options = options
+        self._options = settled(options)
         self._settings = (
             format if isinstance(format, str) else tuple(format),
             mode,
             name,
-            parallel,
+            bool(parallel),
         )
 
         arguments: dict[str, Constraint] = {}
@@ -114,10 +114,18 @@ class Tools(Constraint):
 
     __hash__ = Constraint.__hash__
 
-    def __reduce__(self) -> tuple[Callable[..., "Tools"], tuple[object, ...]]:
+    def _fields(self, plain: bool) -> dict[str, Any]:
         form, mode, name, parallel = self._settings
-        choice = mode if name is None else {"name": name}
-        return partial(type(self), **self._options), (self._sources(), form, choice, parallel)
+        return {
+            "tools": [tool.stored(plain) for tool in self._tools.values()],
+            "format": form,
+            "choice": mode if name is None else {"name": name},
+            "parallel": parallel,
+            **self._options,
+        }
+
+    def _rebuild(self, kind: type[Constraint], fields: dict[str, Any]) -> None:
+        super()._rebuild(kind, {**fields, "tools": list(map(Tool.source_of, fields["tools"]))})
 
     def __repr__(self) -> str:
         form, mode, name, parallel = self._settings

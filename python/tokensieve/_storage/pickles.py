@@ -1,0 +1,90 @@
+"""Pickles. Each is a call of `restore`, the only name of ours that it holds."""
+
+import hashlib
+import struct
+import zlib
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakValueDictionary
+
+from .._constraints import Constraint, compile
+from .._errors import Error, StorageError
+from .._native import Index, Matcher
+from .._vocabulary import Vocabulary
+from . import nodes, vocabularies
+from .version import VERSION, check_version
+
+Reduction = tuple[Callable[..., object], tuple[object, ...]]
+
+# An index keeps its vocabulary alive, so the id in its key is not reused.
+_INDEXES: WeakValueDictionary[tuple[int, bytes], Index] = WeakValueDictionary()
+
+
+def restore(version: int, kind: str, *data: Any) -> object:
+    """Makes a pickled object again. Pickles name this function, so it never moves."""
+    check_version(version, "the pickle")
+    try:
+        return _RESTORERS[kind](*data)
+    except Error:
+        raise
+    except (*nodes.MALFORMED, struct.error, zlib.error) as error:
+        raise StorageError(f"cannot restore the pickled {kind}: {error!r:.500}") from error
+
+
+restore.__module__ = "tokensieve._storage"
+
+
+def reduce_constraint(constraint: Constraint) -> Reduction:
+    return restore, (VERSION, "constraint", nodes.flatten(constraint, plain=False))
+
+
+def reduce_vocabulary(vocab: Vocabulary) -> Reduction:
+    return restore, (VERSION, "vocabulary", vocabularies.fields_of(vocab))
+
+
+def reduce_index(index: Index) -> Reduction:
+    source = nodes.to_source(index._constraint)
+    _INDEXES.setdefault(_key(index.vocab, source), index)
+    return restore, (VERSION, "index", index.vocab, source)
+
+
+def reduce_matcher(index: Index, moves: list[Any], narrowed_at: int | None) -> Reduction:
+    """`moves` are the options and then each advance. The budget first narrowed a mask after
+    `narrowed_at` advances.
+    """
+    return restore, (VERSION, "matcher", index, *moves[0], moves[1:], narrowed_at)
+
+
+def _key(vocab: object, source: bytes) -> tuple[int, bytes]:
+    return id(vocab), hashlib.sha256(source).digest()
+
+
+def _index(vocab: Vocabulary, source: bytes) -> Index:
+    key = _key(vocab, source)
+    return _INDEXES.get(key) or _INDEXES.setdefault(key, compile(nodes.from_source(source), vocab))
+
+
+def _matcher(
+    index: Index,
+    max_tokens: int | None,
+    drop_first_space: bool,
+    advances: list[int | bytes],
+    narrowed_at: int | None,
+) -> Matcher:
+    matcher = index.matcher(max_tokens, drop_first_space=drop_first_space)
+    if narrowed_at == 0:
+        matcher._note_narrowed()
+    for made, move in enumerate(advances, 1):
+        if not (matcher.advance_text(move) if isinstance(move, bytes) else matcher.advance(move)):
+            raise StorageError(f"cannot restore the pickled matcher: its advance {made} is refused")
+        if made == narrowed_at:
+            matcher._note_narrowed()
+    return matcher
+
+
+_RESTORERS: dict[str, Callable[..., object]] = {
+    "constraint": nodes.build,
+    "vocabulary": vocabularies.from_fields,
+    "index": _index,
+    "matcher": _matcher,
+}
