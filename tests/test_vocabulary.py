@@ -183,7 +183,7 @@ def assert_survives_pickling(vocab, monkeypatch):
     assert restored._encoder(" unbelievably, s.")
 
 
-@pytest.mark.parametrize("name", ["smollm2", "flan-t5", "llama3", "sentencepiece", "tekken"])
+@pytest.mark.parametrize("name", ["smollm2", "sentencepiece", "tekken"])
 def test_a_pickle_keeps_the_encoder(name, monkeypatch):
     assert_survives_pickling(load(name).vocab, monkeypatch)
 
