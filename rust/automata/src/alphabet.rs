@@ -73,7 +73,7 @@ impl Alphabet {
                 labels[run] = splits[old].1;
                 steps += 1;
             }
-            tokensieve_limits::meter::spend(1 + (steps - before) / 4);
+            tokensieve_limits::meter::spend(8 * set.ranges().len() + (steps - before) / 4);
             if steps > MAX_PARTITION_STEPS {
                 return Err(Error::limit("steps to separate its classes", MAX_PARTITION_STEPS));
             }

@@ -11,7 +11,7 @@ use crate::compile::compile;
 use crate::language::PIECE_BYTES;
 use crate::mask::{Cache, Masker};
 use crate::parse::{Parser, Point};
-use crate::{Blueprint, Error, Fuel, GrammarTables, Result};
+use crate::{Blueprint, Error, GrammarTables, Result};
 
 /// A parser that holds this much is left to the sequences that use it, and new sequences get a new
 /// one. That bounds the memory of a long-lived index.
@@ -135,7 +135,7 @@ impl GrammarIndex {
             let (parser, mut point, mut forced) =
                 (&mut *pricer.masker.parser, point.clone(), Vec::new());
             while forced.len() < MOST_FORCED_BYTES {
-                parser.fuel = Fuel::full();
+                parser.refuel();
                 let Some((byte, next)) = parser.only_byte(&point)? else { break };
                 forced.push(byte);
                 point = next;
@@ -185,7 +185,7 @@ impl GrammarIndex {
         if cache.memory() > MOST_CACHE_BYTES {
             (*cache, *prices) = (Cache::new(self.tables.vocab().words()), Prices::default());
         }
-        parser.fuel = Fuel::full();
+        parser.refuel();
         work(
             &mut Pricer { masker: Masker { parser, cache, tables: &self.tables }, prices },
             &state.0.point,
@@ -203,7 +203,7 @@ impl GrammarState {
     ) -> Result<Option<Self>> {
         let mut point = None;
         for piece in pieces {
-            parser.fuel = Fuel::full();
+            parser.refuel();
             let Some(next) = parser.read(point.as_ref().unwrap_or(&self.0.point), piece)? else {
                 return Ok(None);
             };

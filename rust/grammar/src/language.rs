@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use crate::compile::compile;
 use crate::index::MOST_PARSER_BYTES;
 use crate::parse::Parser;
-use crate::{Blueprint, Error, Fuel, Result};
+use crate::{Blueprint, Error, Result};
 
 /// A long text gets new fuel after each piece of this size, as it would token by token.
 pub(crate) const PIECE_BYTES: usize = 64;
@@ -60,10 +60,10 @@ impl GrammarLanguage {
 }
 
 fn read(parser: &mut Parser, text: &[u8], stride: usize) -> Result<Vec<usize>> {
-    parser.fuel = Fuel::full();
+    parser.refuel();
     let (mut point, mut length, mut lengths) = (parser.start()?, 0, Vec::new());
     for piece in [&[][..]].into_iter().chain(text.chunks(stride)) {
-        parser.fuel = Fuel::full();
+        parser.refuel();
         let Some(next) = parser.read(&point, piece)? else { break };
         (point, length) = (next, length + piece.len());
         lengths.extend(parser.is_complete(&point)?.then_some(length));

@@ -100,9 +100,12 @@ impl Fuel {
     /// The parser's operations each count as this many of the limit's.
     const WEIGHT: usize = 3;
 
+    /// A step may meet all of a grammar, however large, so that much is allowed beyond the limit.
+    const PER_NODE: usize = 64;
+
     #[inline]
-    fn full() -> Self {
-        Self(STEP_WORK.get() / Self::WEIGHT)
+    fn full(network: &compile::Network) -> Self {
+        Self(STEP_WORK.get() / Self::WEIGHT + Self::PER_NODE * network.nodes.len())
     }
 
     #[inline]

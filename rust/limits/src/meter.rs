@@ -70,7 +70,7 @@ pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Counts `work` operations, of some ten nanoseconds each.
+/// Counts `work` operations, of some tens of nanoseconds each.
 #[inline]
 pub fn spend(work: usize) {
     let is_due = COUNT.with(|count| {

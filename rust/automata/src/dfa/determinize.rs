@@ -46,7 +46,7 @@ fn by_subsets(ast: &Ast) -> Option<Table> {
         .determinize_size_limit(Some(MAX_SUBSET_BYTES));
     let nfa = Thompson::build(ast, &alphabet)?;
     let dfa = dense::Builder::new().configure(config).build_from_nfa(&nfa).ok();
-    meter::spend(dfa.as_ref().map_or(MAX_SUBSET_BYTES, |dfa| dfa.memory_usage()));
+    meter::spend(2 * dfa.as_ref().map_or(MAX_SUBSET_BYTES, |dfa| dfa.memory_usage()));
     let dfa = dfa?;
 
     let start = dfa.start_state(&start::Config::new().anchored(Anchored::Yes)).ok()?;

@@ -49,7 +49,7 @@ impl Dfa {
     /// Minimises `table`, under a new id.
     pub(crate) fn new(table: &Table) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        meter::spend(4 * table.next.len());
+        meter::spend(8 * table.next.len());
         let (table, distances) = minimize::minimize(table);
         let universal = (0..table.states() as u32)
             .map(StateId)

@@ -195,7 +195,7 @@ impl Terms {
     /// Counts `work`, leaving the next `spend` to notice an overdraft.
     pub fn charge(&mut self, work: usize) {
         self.spent += work;
-        tokensieve_limits::meter::spend(work);
+        tokensieve_limits::meter::spend(4 * work);
     }
 
     pub fn spend(&mut self, work: usize) -> Result<(), Error> {

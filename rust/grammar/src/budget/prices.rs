@@ -190,7 +190,7 @@ impl Pricer<'_, '_> {
                 }
             }
             Symbol::Skipping { .. } => {
-                for &terminal in self.masker.parser.symbols.table[symbol].first.clone().iter() {
+                for terminal in self.masker.parser.symbols.table[symbol].first.clone().iter() {
                     let taken = self.masker.parser.network.terminal(terminal);
                     let price = self.prices.lists[list.index()].lexemes[taken.lexeme.index()];
                     for push in self

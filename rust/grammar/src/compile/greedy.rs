@@ -200,7 +200,7 @@ impl<'n> Contexts<'n> {
                 callers.entry(families[rule.0 as usize]).or_default().push((next, owner));
             }
         }
-        Self { network, families, callers, fuel: Fuel::full() }
+        Self { network, families, callers, fuel: Fuel::full(network) }
     }
 
     fn all(mut self) -> Result<FxHashSet<Vec<NodeId>>> {

@@ -260,8 +260,8 @@ impl Masker<'_> {
     pub fn ways(&mut self, group: GroupId, symbol: SymbolId) -> Result<Vec<Way>> {
         let (slots, mut ways) = (self.cache.groups.key(group).slots, Vec::new());
         let first = self.parser.symbols.table[symbol].first.clone();
-        self.parser.fuel.spend(1 + first.len() / 8)?;
-        for &terminal in first.iter() {
+        self.parser.fuel.spend(1 + first.count() / 8)?;
+        for terminal in first.iter() {
             let lexeme = self.parser.network.terminal(terminal).lexeme;
             if self.parser.lexicon[lexeme].starts.meets(slots)
                 && let Some((entry, passage)) = self.start(group, lexeme)?

@@ -5,9 +5,9 @@ use tokensieve_vocab::{Utf8, in_pool};
 
 use super::cache::Entry;
 use super::{Masker, scan};
+use crate::Result;
 use crate::parse::SymbolId;
 use crate::table::Id;
-use crate::{Fuel, Result};
 
 /// Warming stops at this many states of one lexeme, states in all, and stack symbols.
 const MOST_STATES_EACH: usize = 64;
@@ -43,7 +43,7 @@ impl Masker<'_> {
         while symbol < self.parser.symbols.table.len().min(MOST_SYMBOLS)
             && self.cache.memory() < MOST_BYTES
         {
-            self.parser.fuel = Fuel::full();
+            self.parser.refuel();
             self.pass(self.cache.groups[root], SymbolId::at(symbol))?;
             symbol += 1;
         }

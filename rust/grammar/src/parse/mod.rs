@@ -5,6 +5,7 @@
 //!
 //! Invariant: every point that the parser returns can be completed, as far as guards allow.
 
+mod first;
 mod layout;
 mod stacks;
 mod symbols;
@@ -87,7 +88,14 @@ impl Point {
 impl Parser {
     pub fn new(Compiled { network, lexicon, .. }: Compiled) -> Self {
         let (symbols, stacks, blocks) = Default::default();
-        Self { network, lexicon, symbols, stacks, blocks, fuel: Fuel::full(), stored_work: 0 }
+        let fuel = Fuel::full(&network);
+        Self { network, lexicon, symbols, stacks, blocks, fuel, stored_work: 0 }
+    }
+
+    /// Starts the work of a new step.
+    #[inline]
+    pub fn refuel(&mut self) {
+        self.fuel = Fuel::full(&self.network);
     }
 
     pub fn start(&mut self) -> Result<Point> {

@@ -123,8 +123,8 @@ impl Parser {
         let mut ways: Vec<(LexemeId, Push, StackId)> = Vec::new();
         for (symbol, below) in self.visible(stack, slot)? {
             let first = self.symbols.table[symbol].first.clone();
-            self.fuel.spend(first.len() / 4)?;
-            for &terminal in first.iter() {
+            self.fuel.spend(first.count() / 4)?;
+            for terminal in first.iter() {
                 let lexeme = self.network.terminal(terminal).lexeme;
                 if self.lexicon[lexeme].starts.has(slot) {
                     let pushes = self.moves(symbol, terminal)?;

@@ -12,10 +12,14 @@ use smallvec::SmallVec;
 use tokensieve_cfg::RuleId;
 
 use super::Parser;
+use super::first::First;
 use crate::Result;
 use crate::compile::{NodeId, TerminalId};
-use crate::lex::{Kind, Starts};
+use crate::lex::Starts;
 use crate::table::{Id, Table, distinct, ids, run_of};
+
+/// The items of a rule are searched one by one if there are no more than this.
+const FEW_ITEMS: usize = 32;
 
 ids! {
     SymbolId,
@@ -37,13 +41,14 @@ pub(crate) enum Symbol {
 }
 
 pub(crate) struct Facts {
-    /// The terminals that may come first, in order.
-    pub first: Arc<[TerminalId]>,
+    pub first: First,
     pub starts: Starts,
     pub is_nullable: bool,
     /// For the rest of a rule: what its calls seek, and what then remains.
     pub goal: Option<GoalId>,
     after_goal: Option<Option<SymbolId>>,
+    /// For the rest of a rule with many items: its terminals in order, each with the node after it.
+    takes: Option<Box<[(TerminalId, NodeId)]>>,
 }
 
 /// Every way to start one of some calls, each given as the rule and the node after it.
@@ -52,7 +57,7 @@ pub(crate) struct Goal {
     takes: Box<[(TerminalId, RuleId, NodeId)]>,
     /// A rule, the rule that starts with it unless that is the goal, and the node after it.
     pub calls: Arc<[(RuleId, Option<RuleId>, NodeId)]>,
-    first: Box<[TerminalId]>,
+    first: First,
 }
 
 #[derive(Default)]
@@ -84,9 +89,9 @@ impl Parser {
                 calls = vec![(rule, NodeId::RETURN)];
             }
             let goal = (!calls.is_empty()).then(|| self.goal(calls)).transpose()?;
-            let mut first: Vec<_> = self.network.takes(&items).map(|take| take.0).collect();
-            first.extend(goal.iter().flat_map(|&goal| &self.symbols.goals[goal].first));
-            found = self.add_symbol(symbol, first, ends, goal)?;
+            let own = self.network.takes(&items).map(|take| take.0).collect();
+            let called = goal.iter().map(|&goal| self.symbols.goals[goal].first.clone()).collect();
+            found = self.add_symbol(symbol, (own, called), ends, goal)?;
         }
         self.symbols.rests.insert(nodes, found);
         Ok(found)
@@ -105,7 +110,7 @@ impl Parser {
             takes.extend(self.network.takes(item).map(|(terminal, next)| (terminal, owner, next)));
             calls.extend(self.network.calls(item).map(|(rule, next)| (rule, Some(owner), next)));
         }
-        let first = distinct(takes.iter().map(|take| take.0).collect()).into();
+        let first = self.first(takes.iter().map(|take| take.0).collect(), Vec::new())?;
         let goal = Goal { takes: distinct(takes).into(), calls: distinct(calls).into(), first };
         Ok(self.symbols.goals.add(sought, goal))
     }
@@ -133,14 +138,14 @@ impl Parser {
         for run in distinct(nexts).chunk_by(|a, b| a.0 == b.0) {
             if let Some(rest) = self.rest(run.iter().map(|next| next.1).collect())? {
                 branches.push((run[0].0, rest));
-                first.extend_from_slice(&self.symbols.table[rest].first);
+                first.push(self.symbols.table[rest].first.clone());
             }
         }
         let found = match branches[..] {
             [(None, own)] => Some(own),
             _ => self.add_symbol(
                 Symbol::Corner { goal, branches: branches.into(), ends },
-                first,
+                (Vec::new(), first),
                 ends,
                 None,
             )?,
@@ -158,47 +163,35 @@ impl Parser {
         if let Symbol::Skipping { symbol: inner, .. } = self.symbols.table.key(symbol) {
             symbol = *inner;
         }
-        let first = self.symbols.table[symbol].first.iter().copied();
+        let first = self.symbols.table[symbol].first.iter();
         let first = first.filter(|&terminal| self.may_follow(terminal, scope, reach)).collect();
         let skipping = Symbol::Skipping { symbol, scope, reach };
-        self.add_symbol(skipping, first, false, None)
+        self.add_symbol(skipping, (first, Vec::new()), false, None)
     }
 
-    /// Returns whether `terminal` may be the next to count after text that `scope` ignores.
-    fn may_follow(&self, terminal: TerminalId, scope: usize, reach: Starts) -> bool {
-        let terminal = self.network.terminal(terminal);
-        terminal.scope == scope
-            && terminal.reach.is_none()
-            && match self.lexicon.kind(terminal.lexeme) {
-                Kind::Indent | Kind::Dedent => false,
-                Kind::Token(_) => true,
-                Kind::Text(_) | Kind::Json(_) => self.lexicon[terminal.lexeme].starts.meets(reach),
-            }
-    }
-
-    /// Adds to `first` what may be ignored before it. With no first terminal there is no symbol.
+    /// With no first terminal, of its `own` or of `others`, there is no symbol.
     fn add_symbol(
         &mut self,
         symbol: Symbol,
-        mut first: Vec<TerminalId>,
+        (own, others): (Vec<TerminalId>, Vec<First>),
         is_nullable: bool,
         goal: Option<GoalId>,
     ) -> Result<Option<SymbolId>> {
-        if first.is_empty() {
+        if let Some(known) = self.symbols.table.find(&symbol) {
+            return Ok(Some(known));
+        }
+        let first = self.first(own, others)?;
+        if first.count() == 0 {
             return Ok(None);
         }
-        self.spend(first.len())?;
-        for scope in distinct(first.iter().map(|&id| self.network.terminal(id).scope).collect()) {
-            for &ignored in &self.network.scopes[scope] {
-                let reach = self.network.terminal(ignored).reach.unwrap_or_default();
-                if first.iter().any(|&terminal| self.may_follow(terminal, scope, reach)) {
-                    first.push(ignored);
-                }
+        let takes = match &symbol {
+            Symbol::Rest { items, .. } if items.len() > FEW_ITEMS => {
+                Some(distinct(self.network.takes(items).collect()).into())
             }
-        }
-        let first: Arc<[_]> = distinct(first).into();
-        let starts = first.iter().map(|&id| self.lexicon[self.network.terminal(id).lexeme].starts);
-        let facts = Facts { starts: starts.collect(), first, is_nullable, goal, after_goal: None };
+            _ => None,
+        };
+        let facts =
+            Facts { starts: first.starts(), first, is_nullable, goal, after_goal: None, takes };
         Ok(Some(self.symbols.table.add(symbol, facts)))
     }
 
@@ -221,7 +214,7 @@ impl Parser {
             (Symbol::Corner { goal, branches, .. }, _) => {
                 self.spend(branches.len())?;
                 for &(owner, rest) in branches.iter() {
-                    if self.symbols.table[rest].first.binary_search(&terminal).is_ok() {
+                    if self.symbols.table[rest].first.contains(terminal) {
                         let under =
                             owner.map(|owner| self.corner(goal, owner)).transpose()?.flatten();
                         let above = self.moves(rest, terminal)?;
@@ -244,9 +237,18 @@ impl Parser {
         items: &[NodeId],
         terminal: TerminalId,
     ) -> Result<Vec<Push>> {
-        self.fuel.spend(items.len() / 8)?;
-        let own = self.network.takes(items).filter(|take| take.0 == terminal).map(|take| take.1);
-        let (own, mut pushes): (SmallVec<_>, _) = (own.collect(), Vec::new());
+        let own = match self.symbols.table[symbol].takes.as_deref() {
+            Some(takes) => {
+                run_of(takes, terminal, |take| take.0).iter().map(|take| take.1).collect()
+            }
+            None => self
+                .network
+                .takes(items)
+                .filter(|take| take.0 == terminal)
+                .map(|take| take.1)
+                .collect(),
+        };
+        let (own, mut pushes): (SmallVec<_>, _) = (own, Vec::new());
         if !own.is_empty() {
             pushes.push(self.rest(own)?.into_iter().collect());
         }

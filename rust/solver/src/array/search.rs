@@ -4,13 +4,16 @@
 //! move has a term with more values than any array can use up.
 
 use tokensieve_limits::deep;
-use tokensieve_schema::{Kind, Term};
+use tokensieve_schema::{Kind, Node, Term, UNBOUNDED};
 
 use super::Progress;
 use super::layout::Layout;
 use crate::place::{Move, Plan};
 use crate::side::Subject;
 use crate::{Key, Result, Solver};
+
+/// A `minContains` above this is planned in one go, not item by item.
+const FEW_MATCHES: u32 = 8;
 
 fn items(value: Term, times: u32) -> Move {
     Move { key: Key::default(), value, times }
@@ -33,11 +36,19 @@ impl Solver {
         if let Some(&known) = self.arrays.searches.get(&(at, min)) {
             return Ok(known);
         }
-        self.spend(16)?;
+        self.spend(64)?;
         let doubts = self.proofs.doubts;
         let item = self.next_item(layout, at);
         let found = if at.is_uniform(layout) {
             self.plan_uniform(layout, item, min - at.count)?
+        } else if let Node::Contains { value, min: least, max: most } = self.terms[at.side]
+            && least > FEW_MATCHES
+            && !layout.unique
+            && at.count as usize >= layout.tuple.len()
+        {
+            let length = least.max(min.saturating_sub(at.count));
+            let fits = layout.max == UNBOUNDED || length <= layout.max - at.count;
+            if fits && least <= most { self.plan_matches(item, value, most, length)? } else { None }
         } else {
             let mut found = None;
             self.split(item, at.side, Subject::Item(at.count), &mut |solver, value, side| {
@@ -70,6 +81,27 @@ impl Solver {
             item = self.minus(item, value);
         }
         Ok(Some(plan))
+    }
+
+    /// `length` of `item`, of which as many as `most` allows satisfy `test`.
+    fn plan_matches(
+        &mut self,
+        item: Term,
+        test: Term,
+        most: u32,
+        length: u32,
+    ) -> Result<Option<Plan>> {
+        let (matching, other) = (self.terms.and(&[item, test]), self.minus(item, test));
+        let (matches, padding) = (length.min(most), length.saturating_sub(most));
+
+        if !self.inhabited(matching)? || (padding > 0 && !self.inhabited(other)?) {
+            return Ok(None);
+        }
+        let rest = match padding {
+            0 => Plan::default(),
+            _ => self.prepend(items(other, padding), Plan::default()),
+        };
+        Ok(Some(self.prepend(items(matching, matches), rest)))
     }
 
     fn has_endless_strings(&mut self, term: Term) -> Result<bool> {
