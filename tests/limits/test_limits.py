@@ -166,10 +166,11 @@ MOST = 2**32 - 1
 @pytest.mark.parametrize(
     ("make", "start"),
     [
-        (lambda: {"type": "array", "minItems": MOST, "items": {"minLength": MOST}}, '["ab'),
+        (lambda: {"type": "array", "minItems": MOST}, "[1,2"),
         (lambda: {"type": "array", "minContains": MOST, "contains": {"type": "null"}}, "[1,null"),
         (lambda: {"type": "array", "minItems": MOST, "uniqueItems": True}, "[1,2"),
         (lambda: {"type": "object", "minProperties": MOST}, '{"a":1'),
+        (lambda: {"type": "string", "pattern": "^a+$", "minLength": MOST}, '"aa'),
         (lambda: ts.Regex(f"a{{{MOST}}}"), "aa"),
         (lambda: ts.Gbnf(f'root ::= ("(" root? ")"){{{MOST}}}'), "()()"),
         (lambda: ts.Lark(f'start: ("(" start? ")")~{MOST}'), "()()"),
@@ -181,7 +182,7 @@ def test_bounds_are_counters(make, start, byte_vocab):
     assert matcher.advance_text(start)
     allowed = set(matcher.allowed_tokens())
     assert allowed
-    assert not allowed & {*b"]}", 256} or start.endswith('"ab')
+    assert not allowed & {*b'"]}', 256}
 
 
 @pytest.mark.parametrize("items", [True, {"const": 1}])

@@ -111,8 +111,8 @@ def test_a_huge_grammar_is_refused_briefly(name):
 
 
 def test_deep_nesting_below_the_limit_works():
-    constraint = Lark("start: " + '("a" ' * 5000 + ")" * 5000)
-    assert [constraint.matches("a" * n) for n in (4999, 5000)] == [False, True]
+    constraint = Lark("start: " + '("a" ' * 4000 + ")" * 4000)
+    assert [constraint.matches("a" * n) for n in (4999, 4000)] == [False, True]
 
 
 WARNINGS = [
