@@ -6,9 +6,9 @@ use tokensieve_fuzz::{compiled, walk};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    // With no vocabulary, `matches` cannot tell which text a token stands for.
+    // With no vocabulary, `matches` cannot tell what a named token stands for.
     if let Some(language) = compiled(|| Language::gbnf(&text, "root"))
-        && !text.contains("<[")
+        && !["<[", "<end>"].iter().any(|token| text.contains(token))
     {
         walk(&language, bytes);
     }

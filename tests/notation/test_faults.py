@@ -112,7 +112,7 @@ def test_a_huge_grammar_is_refused_briefly(name):
 
 def test_deep_nesting_below_the_limit_works():
     constraint = Lark("start: " + '("a" ' * 4000 + ")" * 4000)
-    assert [constraint.matches("a" * n) for n in (4999, 4000)] == [False, True]
+    assert [constraint.matches("a" * n) for n in (3999, 4000)] == [False, True]
 
 
 WARNINGS = [

@@ -80,9 +80,9 @@ fn compute(
 
 /// Like the machine's `closing`, with a plan whose first token loses its space.
 pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closing, Error> {
-    let found = match index.machine.closing(start, spare)? {
+    let found = match index.machine.first_closing(start, spare)? {
         Closing::Needs(needed @ ..=MOST_RESPELLED) => {
-            index.machine.closing(start, needed as u32)?
+            index.machine.first_closing(start, needed as u32)?
         }
         found => found,
     };

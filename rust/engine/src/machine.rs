@@ -164,6 +164,14 @@ impl Machine {
         dispatch!(self, state, |machine, _| machine.closing(state, spare).map_err(Error::stepping))
     }
 
+    /// Like [`Self::closing`] before any text, where a machine may search harder.
+    pub fn first_closing(&self, start: &State, spare: u32) -> Result<Closing, Error> {
+        match start {
+            State::Regular(machine, _) => machine.first_closing(spare).map_err(Error::stepping),
+            _ => self.closing(start, spare),
+        }
+    }
+
     /// Returns true only if [`Self::closing`] would find a way, but costs far less.
     #[inline]
     pub fn is_roomy(&self, state: &State, spare: u32) -> Result<bool, Error> {

@@ -169,7 +169,8 @@ fn starting_budget(
     let spare = max_tokens.saturating_sub(1);
     let budget = match phase {
         Phase::DroppingSpace => Budget::of(first_space::closing(index, start, spare)?, spare),
-        _ => Budget::at(&index.machine, start, spare)?,
+        _ if index.machine.is_roomy(start, spare)? => Budget::at(&index.machine, start, spare)?,
+        _ => Budget::of(index.machine.first_closing(start, spare)?, spare),
     };
     match budget {
         Ok(budget) if max_tokens > 0 => Ok(budget),

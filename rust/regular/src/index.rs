@@ -132,6 +132,11 @@ impl RegularIndex {
         self.routes.lock().closing(*state, spare)
     }
 
+    /// Like [`Self::closing`] before any text, where it searches harder.
+    pub fn first_closing(&self, spare: u32) -> Result<Closing> {
+        self.routes.lock().first_closing(spare)
+    }
+
     /// Returns true only if [`Self::closing`] would fit, but costs far less.
     pub fn is_roomy(&self, state: &RegularState, spare: u32) -> Result<bool> {
         Ok(self.most_needed <= spare.into() || self.routes.lock().is_roomy(*state, spare)?)

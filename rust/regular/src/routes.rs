@@ -115,9 +115,7 @@ impl Routes {
         if self.is_roomy(state, spare)? {
             return Ok(true);
         }
-        if state == self.automaton.start() {
-            return Ok(matches!(self.closing(state, spare)?, Closing::Fits(_)));
-        }
+
         let is_near = *self.automaton.distance(state)?.start() <= self.most_bytes(spare);
         Ok(is_near && self.cost(state)?.is_some_and(|cost| cost <= spare.into()))
     }
@@ -127,19 +125,28 @@ impl Routes {
         if *distance.start() <= self.most_bytes(spare).max(REPORTED_BYTES)
             && let Route::Found(tokens) = self.route(state, usize::MAX)?
         {
-            if tokens.len() <= spare as usize {
-                return Ok(Closing::Fits(tokens));
-            }
-            // Before a whole budget is refused, other texts than the shortest are worth a search.
-            if state == self.automaton.start()
-                && *distance.start() <= self.most_bytes(spare)
-                && let Route::Found(tokens) = self.route(state, spare as usize)?
-            {
-                return Ok(Closing::Fits(tokens));
-            }
-            return Ok(Closing::Needs(tokens.len() as u64));
+            let needed = tokens.len() as u64;
+            return Ok(if needed <= spare.into() {
+                Closing::Fits(tokens)
+            } else {
+                Closing::Needs(needed)
+            });
         }
         Ok(Closing::Needs((*distance.end()).max(u64::from(spare) + 1)))
+    }
+
+    /// Like [`Self::closing`] at the start. Before a whole budget is refused, other texts than the
+    /// shortest are worth a search.
+    pub fn first_closing(&mut self, spare: u32) -> Result<Closing> {
+        let start = self.automaton.start();
+        let found = self.closing(start, spare)?;
+        if matches!(found, Closing::Needs(_))
+            && *self.automaton.distance(start)?.start() <= self.most_bytes(spare)
+            && let Route::Found(tokens) = self.route(start, spare as usize)?
+        {
+            return Ok(Closing::Fits(tokens));
+        }
+        Ok(found)
     }
 
     fn most_bytes(&self, tokens: u32) -> u64 {

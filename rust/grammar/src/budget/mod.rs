@@ -55,8 +55,9 @@ impl Pricer<'_, '_> {
         let mut offers = Vec::new();
         for &thread in &point.threads {
             if let Some(starts) = self.masker.parser.line_starts(thread)? {
-                for (spaces, start) in starts.into_iter().filter(|_| point.partial.is_boundary()) {
-                    self.offer_line(&vec![b' '; spaces as usize], start, &mut offers)?;
+                for (columns, start) in starts.into_iter().filter(|_| point.partial.is_boundary()) {
+                    let blanks = self.masker.parser.lexicon.margin.blanks(columns);
+                    self.offer_line(blanks.as_bytes(), start, &mut offers)?;
                 }
             } else if point.partial.is_boundary() || matches!(thread.at, At::Json(_)) {
                 let price = self.of_thread(point, thread)?;

@@ -18,7 +18,7 @@ use crate::table::{Id, ids};
 
 /// The price of a text that tokens cannot spell on its own.
 pub(crate) const UNAFFORDABLE: u64 = u32::MAX as u64;
-/// How many blocks a completion may open, each one column deeper.
+/// How many blocks a completion may open, each one unit of the margin deeper.
 const MOST_OPENED: u32 = 4;
 
 ids! {
@@ -77,9 +77,10 @@ impl Pricer<'_, '_> {
         if let Some(&known) = self.prices.by_column.get(&column) {
             return Ok(known);
         }
-        let spaces = (0..=column.saturating_add(MOST_OPENED))
-            .map(|width| self.tokens_in(&vec![b' '; width as usize]));
-        let newline = self.tokens_in(b"\n") + spaces.max().unwrap_or(0);
+        let margin = &self.masker.parser.lexicon.margin;
+        let blanks = (0..=column.saturating_add(MOST_OPENED * margin.width))
+            .map(|columns| self.tokens_in(margin.blanks(columns).as_bytes()));
+        let newline = self.tokens_in(margin.line(0).as_bytes()) + blanks.max().unwrap_or(0);
         let known = self.prices.lists.iter().position(|list| list.newline == newline);
         let id = ListId::at(known.unwrap_or(self.prices.lists.len()));
         if known.is_none() {

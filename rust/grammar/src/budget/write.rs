@@ -184,20 +184,26 @@ impl Pricer<'_, '_> {
         for terminal in later {
             script.blocks = match parser.lexicon.kind(parser.network.terminal(*terminal).lexeme) {
                 Kind::Indent => {
-                    parser.blocks.opened(script.blocks, parser.blocks.column(script.blocks) + 1)
+                    let deeper = parser.blocks.column(script.blocks) + parser.lexicon.margin.width;
+                    parser.blocks.opened(script.blocks, deeper)
                 }
                 Kind::Dedent => parser.blocks.outer(script.blocks),
                 _ => break,
             };
         }
         let wanted = parser.blocks.column(script.blocks);
-        let spaces = |width| " ".repeat(width as usize);
-        let padding = column.and_then(|column| wanted.checked_sub(column)).map(spaces);
-        let line = format!("\n{}", spaces(wanted));
-        Ok(padding
-            .into_iter()
-            .chain([line.clone(), shortest.into_iter().next().unwrap_or_default() + &line])
-            .collect())
+        let margin = &parser.lexicon.margin;
+        let Some(column) = column else { return Ok(vec![margin.line(wanted)]) };
+        let padding = wanted.checked_sub(column).map(|columns| margin.blanks(columns));
+        let (rest, blanks) =
+            (shortest.into_iter().next().unwrap_or_default(), margin.blanks(wanted));
+        let lines = [
+            format!("\n{blanks}"),
+            format!("{rest}\n{blanks}"),
+            rest.clone() + &margin.line(wanted),
+        ];
+        let last = rest.ends_with('\n').then(|| rest.clone() + &blanks);
+        Ok(padding.into_iter().chain(lines).chain(last).collect())
     }
 
     fn write_first(

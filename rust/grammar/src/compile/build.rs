@@ -6,7 +6,7 @@ use tokensieve_cfg::{self as cfg, Expr, Fault, RuleId};
 
 use super::draft::{self, Draft};
 use super::network::{Network, Node, NodeId, Terminal, TerminalId};
-use crate::lex::{LexemeId, Lexicon, Starts};
+use crate::lex::{LexemeId, Lexicon, Margin, Starts};
 use crate::table::Id;
 use crate::{Error, Result};
 
@@ -80,6 +80,17 @@ impl Builder {
             let reason =
                 format!("the terminal {} has look-around, so it cannot be empty", origin.name);
             return Err(Fault::at(reason, origin.span.clone()).into());
+        }
+        if let Some(tab_width) = self.lexicon.text(lexeme).and_then(|lexer| lexer.tab_width) {
+            match Margin::of(self.lexicon.lexer(lexeme), tab_width)? {
+                Some(margin) => self.lexicon.margin = margin,
+                // A vocabulary may lack the characters; that is reported if it leaves no text.
+                None if !self.lexicon.has_all_chars() => {}
+                None => {
+                    let reason = "with indentation, a newline must take a line feed and all the blanks after it, as /(\\r?\\n[\\t ]*)+/ does".to_owned();
+                    return Err(Fault { reason, span: span(), is_limit: false }.into());
+                }
+            }
         }
         let rank = source.origin.as_ref().filter(|_| source.is_greedy);
         let rank = rank.map_or(0, |origin| std::sync::Arc::as_ptr(origin).addr());

@@ -79,7 +79,7 @@ pub(crate) struct Lexer {
     pub is_guarded: bool,
     pub cap: Option<u32>,
     pub tab_width: Option<u32>,
-    /// If it sets the indentation, the cursors where it may end and can take no further line.
+    /// If it sets the indentation, the cursors within it that can take no further line.
     pub last_line: Vec<Cursor>,
 }
 
@@ -115,7 +115,8 @@ impl Lexer {
         lexer.first = lexer.begin(Lazy::start)?;
         if spec.tab_width.is_some() {
             for cursor in lexer.reachable(MOST_STATES)?.0 {
-                if lexer.can_end(cursor) && !lexer.takes_line(cursor)? {
+                let is_in_margin = lexer.can_end(cursor) || lexer.step(cursor, ' ')?.is_some();
+                if is_in_margin && !lexer.takes_line(cursor)? {
                     lexer.last_line.push(cursor);
                 }
             }

@@ -4,12 +4,14 @@
 //! becomes a *guard*, which runs beside the next lexemes until it is met or fails.
 
 mod lexer;
+mod margin;
 mod starts;
 
 use std::sync::Arc;
 
 use lexer::Verdict;
 pub(crate) use lexer::{Cursor, Demand, LONGEST_WRITTEN, Lexer, Pace, Spec, first_chars};
+pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
@@ -87,6 +89,7 @@ pub(crate) struct Lexicon {
     /// Past ASCII, the characters that some lexer tells from the one before.
     edges: Option<Arc<[char]>>,
     pub has_caps: bool,
+    pub margin: Margin,
     pub has_guards: bool,
     pub has_tokens: bool,
 }
@@ -106,9 +109,15 @@ impl Lexicon {
             contexts: FxHashMap::default(),
             edges: None,
             has_caps: false,
+            margin: Margin::default(),
             has_guards: false,
             has_tokens: false,
         }
+    }
+
+    /// Returns whether texts may use every character.
+    pub fn has_all_chars(&self) -> bool {
+        self.chars.is_all()
     }
 
     pub fn add(&mut self, kind: &Kind) -> Result<LexemeId> {

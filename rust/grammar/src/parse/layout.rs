@@ -92,7 +92,7 @@ impl Parser {
     }
 
     /// If `thread` is in a line's end that can take no further line, the ways to start that line:
-    /// the spaces to add, and the point after them.
+    /// the columns to add, and the point after them.
     pub fn line_starts(&mut self, thread: Thread) -> Result<Option<Vec<(u32, Point)>>> {
         let (At::Text(lexeme, cursor), Some(width)) = (thread.at, thread.column.get()) else {
             return Ok(None);
@@ -105,7 +105,8 @@ impl Parser {
         let open =
             std::iter::successors(Some(thread.blocks), outer).map(|id| self.blocks.column(id));
         let mut columns: Vec<_> = open.take_while(|&column| column >= width).collect();
-        columns.push(width.max(self.blocks.column(thread.blocks).saturating_add(1)));
+        let deeper = width.max(self.blocks.column(thread.blocks).saturating_add(1));
+        columns.extend(deeper.checked_next_multiple_of(self.lexicon.margin.width));
         let mut starts = Vec::new();
         for column in columns {
             let padded = Column { width: column, ..thread.column };

@@ -13,7 +13,7 @@ use super::sketch::{Content, Context, Item, Sketch, erase};
 use crate::Whitespace;
 use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
 
-const CACHE_BYTES: usize = 128 << 20;
+const CACHE_BYTES: usize = 64 << 20;
 const ENDS_BYTES: usize = 32 << 20;
 
 /// The JSON tables of one vocabulary, and the cache of string masks that all schemas share.

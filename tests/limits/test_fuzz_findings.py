@@ -1,0 +1,40 @@
+"""Inputs on which a fuzz target failed, with others of their kind."""
+
+import random
+
+import pytest
+
+import tokensieve as ts
+
+BLOCKS = """
+start: line+
+line: "a" _NL | "if:" _NL _INDENT line+ _DEDENT
+_NL: /{}/
+%declare _INDENT _DEDENT
+"""
+
+
+def walk(constraint, vocab, max_tokens, seeds=30):
+    """Random walks all end in time, in a text that matches."""
+    index = ts.compile(constraint, vocab)
+    for rng in map(random.Random, range(seeds)):
+        matcher, text = index.matcher(max_tokens), bytearray()
+        while (token := rng.choice(matcher.allowed_tokens())) != 256:
+            assert matcher.advance(token)
+            text.append(token)
+        assert len(text) < max_tokens
+        assert constraint.matches(bytes(text))
+
+
+@pytest.mark.parametrize(
+    "newline",
+    [r"end(\n[\t ]*)+", r"(;\n *)+", r"\r\n *", r"(\n\t*)+", r"\n\t*", r"(\n(    )*)+", r"\n(  )*"],
+)
+def test_any_kind_of_newline_closes_in_time(newline, byte_vocab):
+    walk(ts.Lark(BLOCKS.format(newline), indent=True), byte_vocab, 70)
+
+
+@pytest.mark.parametrize("newline", [r"\n", r"\n {0,4}", "; *"])
+def test_a_newline_that_cannot_hold_indentation_is_refused(newline):
+    with pytest.raises(ts.ConstraintError, match=r"all the blanks after it.*line 4"):
+        ts.Lark(BLOCKS.format(newline), indent=True)
