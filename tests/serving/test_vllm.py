@@ -5,6 +5,7 @@ scripts/test-servers runs these. Only the model's configuration and the schedule
 
 import json
 import os
+import shutil
 from importlib.util import find_spec
 from types import SimpleNamespace
 from unittest import mock
@@ -17,7 +18,7 @@ if find_spec("vllm") is None:
     pytest.skip("needs vLLM: run scripts/test-servers", allow_module_level=True)
 
 import torch
-from models import SMOLLM, tokenizer
+from models import SMOLLM, packaged, tokenizer
 from serving_cases import (
     AMBIGUOUS,
     DASHES,
@@ -299,6 +300,20 @@ def test_a_step_past_the_limit_fails_alone(engine, caplog):
     assert engine.allowed(bad) == {END}
     assert not engine.take(bad, [END])
     assert engine.admits(engine.add(grammar=AMBIGUOUS), "--")
+
+
+def test_mistrals_own_grammars_stay_with_vllm(tmp_path):
+    shutil.copy(packaged("mistral_common", "data", "tekken_240911.json"), tmp_path / "tekken.json")
+    mistral = {"tokenizer": str(tmp_path), "tokenizer_mode": "mistral"}
+    with mock.patch.multiple(MODEL, **mistral, get_vocab_size=lambda: 131072):
+        engine = Engine()
+        ours, theirs = engine.add(grammar='start: "1"'), engine.add(grammar="start: %json {}")
+        assert list(engine.manager.backends) == ["tokensieve", "guidance"]
+        [one] = engine.manager.tokenizer.encode("1", add_special_tokens=False)
+        assert engine.allowed(ours) == {one}
+        assert engine.allowed(theirs) > {one}
+        with pytest.raises(VLLMValidationError):
+            engine.add(grammar="start: (")
 
 
 class Runner:

@@ -22,7 +22,7 @@ _KINDS = [kind for kind in READERS if kind != "json_object"]
 
 @dataclass
 class _Request:
-    # None once the request has failed.
+    # None if the constraint did not compile, or the output has left it.
     guard: Guard | None
     # A processor cannot end a request with an error, and a stop token would pass a broken text off
     # as whole. So a failed request gets only this token, until vLLM ends it for its length.
@@ -82,7 +82,8 @@ class LogitsProcessor(logits_processor.LogitsProcessor):
             if slot in self._requests and positions[row] + 1 >= self._states.prefill_len.np[slot]:
                 rows.setdefault(slot, []).append(row)
 
-        mask = np.full((len(logits), -(-logits.shape[1] // 32)), -1, np.int32)
+        mask = self._cache.vocab.new_mask(len(logits))
+        mask.fill(-1)
         for slot, (first, *later) in rows.items():
             self._catch_up(slot, positions[first], inputs[first])
             drafts = [inputs[row] for row in later]
@@ -101,23 +102,23 @@ class LogitsProcessor(logits_processor.LogitsProcessor):
             new = self._states.all_token_ids.gpu[slot, start : position + 1].tolist()
         request.seen += len(new)
         if not request.guard.accept(new):
-            log.error("tokensieve cannot go on with a request: it took a token that was masked")
+            if request.guard.failure is None:
+                log.error("tokensieve cannot go on with a request: it took a masked token")
             request.guard = None
 
 
 def _fill(request: _Request, rows: list[NDArray[np.int32]], drafts: list[int]) -> None:
     """Fills a request's first row, and one more after each draft token."""
-    if request.guard is None or not request.guard.fill(rows[0]):
-        request.guard = None
-        for row in rows:
-            allow_only(row, [request.filler])
-    elif drafts:
-        ahead = request.guard.fork()
+    filled = 0
+    if request.guard is not None and request.guard.fill(rows[0]):
+        filled, ahead = 1, request.guard.fork()
         for row, draft in zip(rows[1:], drafts, strict=True):
             if not (ahead.accept([draft]) and ahead.fill(row)):
-                # The draft is either masked, so this row is unused, or leads to a failure.
-                allow_only(row, [request.filler])
-                ahead.failure = "an earlier draft was refused"
+                break
+            filled += 1
+    # These rows follow a failure, or else a masked draft, and then they are never used.
+    for row in rows[filled:]:
+        allow_only(row, [request.filler])
 
 
 def _source(sampling_params: Any) -> Source | None:
