@@ -2,10 +2,11 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
+use tokensieve_limits::meter;
 
 const ENTRY_BYTES: usize = 64;
 
@@ -19,6 +20,7 @@ struct Generations<K, V> {
     new: Generation<K, V>,
     old: Generation<K, V>,
     new_bytes: usize,
+    old_bytes: usize,
     generation_bytes: usize,
 }
 
@@ -29,6 +31,7 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
             new: HashMap::with_hasher(FxBuildHasher),
             old: HashMap::with_hasher(FxBuildHasher),
             new_bytes: 0,
+            old_bytes: 0,
             generation_bytes: bytes / 2,
         }))
     }
@@ -46,9 +49,35 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         Some(cache.insert(key, value, bytes))
     }
 
+    /// Bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        let cache = self.0.lock();
+        cache.new_bytes + cache.old_bytes
+    }
+
     /// Returns the stored value, which is another thread's if that came first.
     pub fn insert(&self, key: K, value: V, bytes: usize) -> V {
         self.0.lock().insert(key, value, bytes)
+    }
+}
+
+/// A cache of values with the work that each took, which a compile pays whether or not it does it.
+pub(crate) type Priced<K, V> = Cache<K, (V, usize)>;
+
+impl<K: Hash + Eq, V: Clone> Priced<K, V> {
+    /// The value for `key`, which `make` returns with its bytes if it is missing.
+    pub(crate) fn get_or<Q>(&self, key: &Q, make: impl FnOnce() -> (V, usize)) -> V
+    where
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+        K: Borrow<Q>,
+    {
+        let receipt = FxBuildHasher.hash_one((std::ptr::from_ref(self), key));
+        if let Some((value, price)) = self.get(key) {
+            meter::reuse(receipt, price);
+            return value;
+        }
+        let ((value, bytes), price) = meter::priced(receipt, make);
+        self.insert(key.to_owned(), (value, price), bytes).0
     }
 }
 
@@ -56,7 +85,7 @@ impl<K: Hash + Eq, V: Clone> Generations<K, V> {
     fn insert(&mut self, key: K, value: V, bytes: usize) -> V {
         if self.new_bytes > self.generation_bytes {
             self.old = std::mem::take(&mut self.new);
-            self.new_bytes = 0;
+            self.old_bytes = std::mem::take(&mut self.new_bytes);
         }
         self.new_bytes += bytes + ENTRY_BYTES;
         self.new.entry(key).or_insert((value, bytes)).0.clone()
