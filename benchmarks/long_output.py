@@ -33,7 +33,11 @@ def cases():
     yield "JSON, a long array", {"items": ROW}, lambda n: "[" + f"{RECORD}, " * n
     yield "JSON, ever deeper", TREE, lambda n: f"[{RECORD}, " * n
     keyed = {"additionalProperties": ROW}
-    yield "JSON, distinct keys", keyed, lambda n: "{" + "".join(f'"{10**5 + i}": {RECORD}, ' for i in range(n))
+    yield (
+        "JSON, distinct keys",
+        keyed,
+        lambda n: "{" + "".join(f'"{10**5 + i}": {RECORD}, ' for i in range(n)),
+    )
     yield "SQL, a long union", ts.grammars.sql(), lambda n: f"{QUERY} UNION " * n
     yield "SQL, ever deeper", ts.grammars.sql(), lambda n: f"{QUERY} WHERE c.id IN (" * n
 

@@ -19,7 +19,9 @@ def chain(link, last):
     """A flat schema whose definitions each refer to the next."""
 
     def schema(n):
-        links = (f'"d{i}":' + link.replace("NEXT", f'{{"$ref":"#/$defs/d{i + 1}"}}') for i in range(n))
+        links = (
+            f'"d{i}":' + link.replace("NEXT", f'{{"$ref":"#/$defs/d{i + 1}"}}') for i in range(n)
+        )
         return f'{{"$ref":"#/$defs/d0","$defs":{{{",".join(links)},"d{n}":{last}}}}}'
 
     return schema
@@ -64,13 +66,21 @@ NESTED = {
     "if": (J, nest('{"if":{"minimum":0},"then":', INTEGER, "}"), always("1")),
     "constant array": (J, lambda n: '{"const":' + ARRAYS(n) + "}", ARRAYS),
     "constant object": (J, lambda n: '{"enum":[' + OBJECTS(n) + "]}", OBJECTS),
-    "schema pattern": (J, lambda n: '{"pattern":"' + nest("(b|", "a", ")+")(n) + '"}', always('"a"')),
+    "schema pattern": (
+        J,
+        lambda n: '{"pattern":"' + nest("(b|", "a", ")+")(n) + '"}',
+        always('"a"'),
+    ),
     "groups": (R, nest("(a", "x", "b)?"), nest("a", "x", "b")),
     "alternatives": (R, nest("(b|a", "x", ")"), nest("a", "x", "")),
     "look-ahead": (R, lambda n: nest("(?=", "a", ")")(n) + "a", always("a")),
     "look-behind": (R, lambda n: "a" + nest("(?<=", "a", ")")(n), always("a")),
     "lark brackets": (L, lambda n: "start: " + nest('["a" ', '"x"', "]")(n), nest("a", "x", "")),
-    "lark terminal": (L, lambda n: "start: A\nA: " + nest('("a" ', '"x"', ")")(n), nest("a", "x", "")),
+    "lark terminal": (
+        L,
+        lambda n: "start: A\nA: " + nest('("a" ', '"x"', ")")(n),
+        nest("a", "x", ""),
+    ),
     "gbnf brackets": (G, lambda n: "root ::= " + nest('("a" ', '"x"', ")?")(n), nest("a", "x", "")),
 }
 # These are limited by memory alone.
@@ -84,7 +94,11 @@ FLAT = {
     "a long pattern": (R, nest("a[bc]", "", ""), nest("ab", "", "")),
     "lark rules": (L, rules('r{}: "a" r{} "b"', "start: r0", 'r{}: "x"'), nest("a", "x", "b")),
     "lark left rules": (L, rules('r{}: r{} "b"', "start: r0", 'r{}: "x"'), nest("", "x", "b")),
-    "gbnf rules": (G, rules('r{} ::= "a" r{} "b"', "root ::= r0", 'r{} ::= "x"'), nest("a", "x", "b")),
+    "gbnf rules": (
+        G,
+        rules('r{} ::= "a" r{} "b"', "root ::= r0", 'r{} ::= "x"'),
+        nest("a", "x", "b"),
+    ),
     "parentheses": (L, always('start: "(" start ")" | "x"'), nest("(", "x", ")")),
     "composed": (composed, int, lambda n: nest("(", "x", ")")(min(n, 99))),
     "complemented": (complemented, int, always("x")),

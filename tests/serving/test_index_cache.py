@@ -1,6 +1,7 @@
 """`IndexCache`: sharing, its bound, threads and forks."""
 
 import os
+import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,19 @@ def test_the_least_recently_used_are_dropped_and_go_on_working(byte_vocab):
     assert 2 < len(cache) < 200
     assert cache.compile(ts.Regex, "cold") is not cold
     assert admits(cold, "cold")
+
+
+def test_an_index_that_grows_too_large_is_dropped_alone(byte_vocab, monkeypatch):
+    monkeypatch.setattr("tokensieve._serving.cache._SECONDS_BETWEEN_WEIGHINGS", 0)
+    cache = ts.IndexCache(byte_vocab, max_bytes=1 << 20)
+    small, growing = cache.compile(ts.Regex, "a"), cache.compile(ts.Regex, "[ab]*a[ab]{20}")
+    assert len(cache) == 2
+    matcher = growing.matcher()
+    for letter in random.Random(0).choices(b"ab", k=10_000):
+        matcher.allowed_tokens()
+        assert matcher.advance(letter)
+    assert cache.compile(ts.Regex, "a") is small
+    assert len(cache) == 1
 
 
 def test_a_cache_without_room_still_compiles(byte_vocab):
@@ -105,8 +119,9 @@ def test_a_child_forked_during_a_compilation_can_use_the_cache(byte_vocab):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(cache.compile, slow, "a+")
         slow.started.wait()
-        threading.Timer(0.1, slow.may_finish.set).start()
-        if (child := os.fork()) == 0:
+        child = os.fork()
+        slow.may_finish.set()
+        if child == 0:
             try:
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(30)

@@ -1,8 +1,10 @@
 """A bounded cache of compiled constraints."""
 
 import operator
+import os
 import threading
 import time
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -11,12 +13,11 @@ from typing import SupportsIndex
 
 from .._constraints import Constraint, compile
 from .._native import Index, Vocabulary
-from .gate import without_fork
 
 DEFAULT_BYTES = 128 << 20
 
 _ENTRY_BYTES = 2048
-_SECONDS_BETWEEN_WEIGHINGS = 0.25
+_SECONDS_BETWEEN_WEIGHINGS = 0.5
 
 
 @dataclass
@@ -41,11 +42,10 @@ class IndexCache:
         self._vocab, self._max_bytes = vocab, operator.index(max_bytes)
         if self._max_bytes < 0:
             raise ValueError("max_bytes may not be negative")
-        self._lock = threading.Lock()
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-        self._compiling: dict[Hashable, Future[Index]] = {}
-        self._bytes = 0
         self._weighed_at = time.monotonic()
+        self._start_afresh()
+        _CACHES.add(self)
 
     @property
     def vocab(self) -> Vocabulary:
@@ -63,52 +63,72 @@ class IndexCache:
         if not isinstance(source, str):
             raise TypeError(f"source must be a constraint's text, not {type(source).__name__}")
         key = (kind, source, *sorted(options.items()))
-        with without_fork():
-            with self._lock:
-                if (entry := self._entries.get(key)) is not None:
-                    self._entries.move_to_end(key)
-                    self._trim()
-                    return entry.index
-                ours: Future[Index] = Future()
-                first = self._compiling.setdefault(key, ours)
-            if first is not ours:
-                return first.result()
+        with self._lock:
+            self._trim()
+            if (entry := self._entries.get(key)) is not None:
+                self._entries.move_to_end(key)
+                return entry.index
+            ours: Future[Index] = Future()
+            first = self._compiling.setdefault(key, ours)
+        if first is ours:
             try:
-                index = compile(kind(source, **options), self._vocab)
-                ours.set_result(index)
-                with self._lock:
-                    self._entries[key] = entry = _Entry(index, len(source))
-                    self._weigh(entry)
-                    self._trim()
-                return index
+                ours.set_result(self._add(key, kind(source, **options), len(source)))
             except BaseException as error:
-                if not ours.done():
-                    ours.set_exception(error)
-                raise
-            finally:
-                with self._lock:
-                    del self._compiling[key]
+                ours.set_exception(error)
+            with self._lock:
+                self._compiling.pop(key, None)
+        return first.result()
 
     def clear(self) -> None:
         """Drops every index."""
-        with without_fork(), self._lock:
+        with self._lock:
             self._entries.clear()
             self._bytes = 0
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def _weigh(self, entry: _Entry) -> None:
-        weight = _ENTRY_BYTES + entry.source_bytes * 40
-        self._bytes += weight - entry.weight
-        entry.weight = weight
+    def _start_afresh(self) -> None:
+        """Forgets what other threads were in the middle of, since a fork's child has none."""
+        self._lock = threading.Lock()
+        self._compiling: dict[Hashable, Future[Index]] = {}
+        self._bytes = sum(entry.weight for entry in self._entries.values())
+
+    def _add(self, key: Hashable, constraint: Constraint, source_bytes: int) -> Index:
+        index = compile(constraint, self._vocab)
+        with self._lock:
+            self._entries[key] = _Entry(index, source_bytes)
+            self._weigh(key)
+            self._trim()
+        return index
+
+    def _weigh(self, key: Hashable) -> None:
+        entry = self._entries[key]
+        self._bytes -= entry.weight
+        entry.weight = _ENTRY_BYTES + entry.source_bytes + entry.index._memory()
+        # One huge index may not push out all the others.
+        if entry.weight > self._max_bytes // 2:
+            del self._entries[key]
+        else:
+            self._bytes += entry.weight
 
     def _trim(self) -> None:
         # An index grows while its matchers run, long after it was handed out.
-        now = time.monotonic()
-        if now - self._weighed_at >= _SECONDS_BETWEEN_WEIGHINGS:
-            self._weighed_at = now
-            for entry in self._entries.values():
-                self._weigh(entry)
+        if time.monotonic() - self._weighed_at >= _SECONDS_BETWEEN_WEIGHINGS:
+            for key in list(self._entries):
+                self._weigh(key)
+            self._weighed_at = time.monotonic()
         while self._bytes > self._max_bytes:
             self._bytes -= self._entries.popitem(last=False)[1].weight
+
+
+_CACHES: weakref.WeakSet[IndexCache] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for cache in _CACHES:
+        cache._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
