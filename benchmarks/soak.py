@@ -44,10 +44,13 @@ def load_vocabulary(name):
 
 
 def load_schemas(path, vocab):
-    """Each schema's text, and the first tokens of its valid texts."""
+    """Each schema's text, compressed to keep it out of the figures, and the first tokens of its valid texts."""
     with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as lines:
         return [
-            (case["source"], [start_of(text, vocab) for text in case.get("accept") or [""]])
+            (
+                zlib.compress(case["source"].encode()),
+                [start_of(text, vocab) for text in case.get("accept") or [""]],
+            )
             for case in map(json.loads, filter(str.strip, lines))
         ]
 
@@ -74,7 +77,7 @@ def serve(cache, schemas, number):
     text = text[: rng.randint(0, len(text))].tolist()
     [row], checksum, masks = cache.vocab.new_mask(), 0, 0
     try:
-        matcher = cache.compile(ts.JsonSchema, source).matcher()
+        matcher = cache.compile(ts.JsonSchema, zlib.decompress(source).decode()).matcher()
         while masks < len(text) + RANDOM_TOKENS and not matcher.is_finished:
             matcher.fill_mask(row)
             checksum = zlib.crc32(row, checksum)

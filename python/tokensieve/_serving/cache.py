@@ -14,7 +14,7 @@ from typing import SupportsIndex
 from .._constraints import Constraint, compile
 from .._native import Index, Vocabulary
 
-DEFAULT_BYTES = 128 << 20
+DEFAULT_BYTES = 64 << 20
 
 _ENTRY_BYTES = 2048
 _SECONDS_BETWEEN_WEIGHINGS = 0.5
@@ -106,8 +106,8 @@ class IndexCache:
         entry = self._entries[key]
         self._bytes -= entry.weight
         entry.weight = _ENTRY_BYTES + entry.source_bytes + entry.index._memory()
-        # One huge index may not push out all the others.
-        if entry.weight > self._max_bytes // 2:
+        # An index that cannot fit would push out all the others first.
+        if entry.weight > self._max_bytes:
             del self._entries[key]
         else:
             self._bytes += entry.weight
