@@ -56,7 +56,8 @@ class LogitsProcessor:
         self._constraint = as_constraint(constraint)
         self._index = compile(self._constraint, self._vocab)
         self._context: int = llm.n_ctx()
-        self._max_tokens = self._context if max_tokens is None else operator.index(max_tokens)
+        # As in the library, zero or less means no limit.
+        self._max_tokens = max(operator.index(max_tokens or 0), 0) or self._context
         # A budget that is too small is refused here, where an exception still gets through.
         self._index.matcher(self._max_tokens)
         self._mask = self._vocab.new_mask()

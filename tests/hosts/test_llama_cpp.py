@@ -116,9 +116,10 @@ def test_noise_closes_within_the_budget(noise, seed):
     assert output["choices"][0]["finish_reason"] == "stop"
 
 
-def test_the_context_is_a_budget_too(noise):
-    sieve = LogitsProcessor({"type": "string"}, noise)
-    output = noise([1] + [100] * 245, logits_processor=[sieve], max_tokens=None)
+@pytest.mark.parametrize("unlimited", [None, 0, -1])
+def test_the_context_is_a_budget_too(noise, unlimited):
+    sieve = LogitsProcessor({"type": "string"}, noise, unlimited)
+    output = noise([1] + [100] * 245, logits_processor=[sieve], max_tokens=unlimited)
     assert isinstance(sieve.parse(output), str)
     with pytest.raises(ts.BudgetError), LogitsProcessor(INVOICE, noise) as sieve:
         noise([1] + [100] * 245, logits_processor=[sieve])

@@ -140,6 +140,14 @@ def test_an_index_needs_no_type_to_be_importable():
     assert elsewhere(matcher, "print(pickle.loads(data).forced_bytes().decode())") == ['{"ok":']
 
 
+def test_an_index_does_not_keep_a_grammar_and_its_parser_alive():
+    grammar = ts.Gbnf('root ::= "a" root?')
+    reference, index = weakref.ref(grammar), ts.compile(grammar + "b", VOCAB)
+    del grammar
+    assert reference() is None
+    assert again(index).matcher().advance_text("aab")
+
+
 class Digits(ts.Regex):
     def __init__(self, count):
         super().__init__(f"[0-9]{{{count}}}")

@@ -30,7 +30,7 @@ def test_the_samples_cover_every_kind_of_constraint():
 
     ours = {kind for kind in subclasses(ts.Constraint) if kind.__module__.startswith("tokensieve")}
     assert {kind for kind in ours if kind.__name__ != "_Compound"} == set(nodes.KINDS.values())
-    used = {node["kind"] for c, _, _ in CONSTRAINTS.values() for node in nodes.flatten(c, True)}
+    used = {node["kind"] for c, _, _ in CONSTRAINTS.values() for node in nodes.to_pickle(c)}
     assert used == set(nodes.KINDS)
     assert {path.stem for path in HERE.glob(f"v{VERSION}/*.index")} == set(CONSTRAINTS)
 

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Hashable
-from typing import Any, SupportsIndex
+from typing import Any, ClassVar, SupportsIndex
 
 from .._errors import NoValidOutput
 from .._native import Language
@@ -23,6 +23,8 @@ class Constraint:
     __slots__ = ("__weakref__", "_language")
 
     _language: Language
+    _linked: ClassVar[tuple[str, ...]] = ()
+    """Which of its `_fields` hold other constraints."""
 
     def __init__(self) -> None:
         raise TypeError("Constraint is a base class: use Regex, Choice or JsonSchema")

@@ -2,6 +2,7 @@
 
 from .._native import Index, Vocabulary
 from .base import Constraint
+from .flat import flatten
 from .schema import JsonSchema
 
 
@@ -24,4 +25,4 @@ def compile(constraint: object, vocab: Vocabulary) -> Index:
     none that does.
     """
     source = as_constraint(constraint)
-    return source._language.compile(vocab, source)
+    return source._language.compile(vocab, flatten(source, plain=True))

@@ -55,6 +55,7 @@ class _Compound(Constraint):
     __slots__ = ("_is_structured", "_parts")
 
     _parts: tuple[Constraint, ...]
+    _linked = ("parts",)
     _sign: ClassVar[str]
     _join: ClassVar[Callable[[Sequence[Language]], Language]]
 
@@ -139,6 +140,7 @@ class Complement(Constraint):
     """The texts that a regular constraint does not have."""
 
     __slots__ = ("_part",)
+    _linked = ("part",)
 
     def __init__(self, part: Constraint) -> None:
         self._language = _native.complement(part._language)
@@ -158,6 +160,7 @@ class Repetition(Constraint):
     """From `least` to `most` texts of `item`, with one of `separator` between each two."""
 
     __slots__ = ("_arguments",)
+    _linked = ("item", "separator")
 
     def __init__(
         self, item: Constraint, least: SupportsIndex, most: SupportsIndex | None, separator: object

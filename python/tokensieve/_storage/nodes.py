@@ -8,10 +8,20 @@ import json
 from typing import Any
 
 from .. import where
-from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token
-from .._constraints import composition as parts
+from .._constraints import (
+    Choice,
+    Constraint,
+    Gbnf,
+    JsonSchema,
+    Lark,
+    Regex,
+    Text,
+    Token,
+    composition,
+)
 from .._constraints.base import brief
 from .._constraints.calls import StructuralTag, Tools
+from .._constraints.flat import Part, flatten
 
 Node = dict[str, Any]
 
@@ -28,59 +38,36 @@ KINDS: dict[str, type[Constraint]] = {
     "token": Token,
     "tools": Tools,
     "structural_tag": StructuralTag,
-    "delimiter": parts.Delimiter,
-    "sequence": parts.Concatenation,
-    "union": parts.Alternation,
-    "intersection": parts.Intersection,
-    "complement": parts.Complement,
-    "repeat": parts.Repetition,
+    "delimiter": composition.Delimiter,
+    "sequence": composition.Concatenation,
+    "union": composition.Alternation,
+    "intersection": composition.Intersection,
+    "complement": composition.Complement,
+    "repeat": composition.Repetition,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
-def to_source(constraint: Constraint) -> bytes:
-    """JSON text for the language of `constraint`, without what only `parse` needs."""
-    return json.dumps(flatten(constraint, plain=True), separators=(",", ":")).encode()
+def to_source(parts: list[Part]) -> bytes:
+    """JSON text for the plain parts that an index keeps."""
+    return json.dumps(list(map(_node, parts)), separators=(",", ":")).encode()
 
 
 def from_source(source: bytes) -> Constraint:
     return build(json.loads(source))
 
 
-def flatten(root: Constraint, plain: bool) -> list[Node]:
-    """Unless `plain`, nodes may hold a user's types and functions."""
-    nodes: list[Node] = []
-    places: dict[int, int] = {}
-    pending = [root]
-    while pending:
-        constraint = pending.pop()
-        if id(constraint) in places:
-            continue
-        fields = constraint._fields(plain)
-        linked = {name: value for name, value in fields.items() if _parts(value)}
-        missing = [p for value in linked.values() for p in _parts(value) if id(p) not in places]
-        if missing:
-            pending += [constraint, *reversed(missing)]
-            continue
-        kind = next(filter(_NAMES.__contains__, type(constraint).__mro__))
-        node: Node = {
-            "kind": _NAMES[kind],
-            "fields": {name: value for name, value in fields.items() if name not in linked},
-            "links": {
-                name: [places[id(p)] for p in to] if isinstance(to, tuple) else places[id(to)]
-                for name, to in linked.items()
-            },
-        }
-        if not plain and type(constraint) is not kind:
-            node["subclass"] = type(constraint), getattr(constraint, "__dict__", {})
-        places[id(constraint)] = len(nodes)
-        nodes.append(node)
-    return nodes
+def to_pickle(constraint: Constraint) -> list[Node]:
+    """Nodes that may hold a user's types, functions and subclasses."""
+    return [
+        _node(part) | ({} if part.kind in _NAMES else {"subclass": (part.kind, part.attributes)})
+        for part in flatten(constraint, plain=False)
+    ]
 
 
-def _parts(value: object) -> tuple[Constraint, ...]:
-    values = value if isinstance(value, tuple) else (value,)
-    return values if values and isinstance(values[0], Constraint) else ()
+def _node(part: Part) -> Node:
+    name = next(_NAMES[kind] for kind in part.kind.__mro__ if kind in _NAMES)
+    return {"kind": name, "fields": part.fields, "links": part.links}
 
 
 def build(nodes: list[Node]) -> Constraint:

@@ -35,7 +35,7 @@ restore.__module__ = "tokensieve._storage"
 
 
 def reduce_constraint(constraint: Constraint) -> Reduction:
-    return restore, (VERSION, "constraint", nodes.flatten(constraint, plain=False))
+    return restore, (VERSION, "constraint", nodes.to_pickle(constraint))
 
 
 def reduce_vocabulary(vocab: Vocabulary) -> Reduction:

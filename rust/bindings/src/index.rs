@@ -18,7 +18,7 @@ pub struct Index {
     /// The vocabulary that this index was compiled for.
     #[pyo3(get)]
     pub vocab: Py<Vocabulary>,
-    /// The constraint that it was compiled from, which is what gets stored.
+    /// The source of the constraint that it was compiled from, which is what gets stored.
     #[pyo3(get, name = "_constraint")]
     pub constraint: Option<Py<PyAny>>,
 }

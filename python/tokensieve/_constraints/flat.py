@@ -1,0 +1,42 @@
+"""A constraint as a flat list of its parts' sources, which keeps no automaton or parser alive."""
+
+from typing import Any, NamedTuple
+
+from .base import Constraint
+
+
+class Part(NamedTuple):
+    kind: type[Constraint]
+    fields: dict[str, Any]
+    links: dict[str, int | list[int]]
+    """The fields that hold constraints, as earlier places in the list."""
+    attributes: dict[str, Any]
+    """What a user's subclass adds."""
+
+
+def flatten(root: Constraint, plain: bool) -> list[Part]:
+    """Each distinct part once, and `root` last. Unless `plain`, they hold types and functions."""
+    parts: list[Part] = []
+    places: dict[int, int] = {}
+    pending = [root]
+    while pending:
+        constraint = pending.pop()
+        if id(constraint) in places:
+            continue
+        fields, linked = constraint._fields(plain), constraint._linked
+        inner = [part for name in linked for part in _held(fields[name])]
+        if missing := [part for part in inner if id(part) not in places]:
+            pending += [constraint, *reversed(missing)]
+            continue
+        links: dict[str, int | list[int]] = {}
+        for name in linked:
+            if held := [places[id(part)] for part in _held(fields[name])]:
+                links[name] = held if isinstance(fields.pop(name), tuple) else held[0]
+        places[id(constraint)] = len(parts)
+        attributes = {} if plain else getattr(constraint, "__dict__", {})
+        parts.append(Part(type(constraint), fields, links, attributes))
+    return parts
+
+
+def _held(value: Constraint | tuple[Constraint, ...] | None) -> tuple[Constraint, ...]:
+    return (value,) if isinstance(value, Constraint) else value or ()
