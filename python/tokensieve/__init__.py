@@ -34,6 +34,7 @@ __all__ = [
     "Delta",
     "Error",
     "Event",
+    "Explanation",
     "Gbnf",
     "Generation",
     "Index",
@@ -61,6 +62,7 @@ __all__ = [
     "Token",
     "ToolCall",
     "Tools",
+    "Trace",
     "Usage",
     "Vocabulary",
     "VocabularyError",
@@ -83,12 +85,15 @@ __all__ = [
     "smc",
     "steer",
     "stream",
+    "trace",
     "where",
 ]
 
 # These are imported on first use, since they bring NumPy or torch with them.
 _LAZY = {
     "_constraints.calls": "StructuralTag ToolCall Tools",
+    "_constraints.explanation": "Explanation",
+    "_decoding.trace": "Trace trace",
     "_decoding": "Classification Delta Generation classify generate generate_many stream",
     "_integrations.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
@@ -102,10 +107,12 @@ if TYPE_CHECKING:
     from . import grammars, potentials, where
     from . import lmql as lmql
     from ._constraints.calls import StructuralTag, ToolCall, Tools
+    from ._constraints.explanation import Explanation
     from ._decoding.classify import Classification, classify
     from ._decoding.generate import generate, generate_many
     from ._decoding.row import Generation
     from ._decoding.stream import Delta, stream
+    from ._decoding.trace import Trace, trace
     from ._integrations.transformers import LogitsProcessor as LogitsProcessor
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel

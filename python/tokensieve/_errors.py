@@ -1,5 +1,10 @@
 """The exceptions that tokensieve raises."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._constraints.explanation import Explanation
+
 Location = str | tuple[int, int] | None
 
 
@@ -52,9 +57,16 @@ class VocabularyError(Error):
 
 
 class NoValidOutput(Error):
-    """There is no text that matches the constraint to return."""
+    """There is no text that matches the constraint to return.
+
+    If a text was given that does not match, `explanation` says why.
+    """
 
     __module__ = "tokensieve"
+
+    def __init__(self, message: str, explanation: "Explanation | None" = None) -> None:
+        super().__init__(message)
+        self.explanation = explanation
 
 
 class ReplayError(Error):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from .._errors import Error, NoValidOutput, StepLimitError
 from .._native import __version__
-from . import generate, run
-from .console import UsageError, note
+from . import check, examples, generate, run
+from .console import Mismatch, UsageError, note
 
 _NO_MATCH = 1
 _BAD_USAGE = 2
@@ -22,11 +22,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"tokensieve {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     generate.declare(commands.add_parser("generate", help=generate.SUMMARY))
+    check.declare(commands.add_parser("check", help=check.SUMMARY))
+    examples.declare(commands.add_parser("examples", help=examples.SUMMARY))
     run.declare(commands.add_parser("run", help=run.SUMMARY))
     arguments = parser.parse_args(argv)
 
     try:
         arguments.run(arguments)
+    except Mismatch:
+        return _NO_MATCH
     except (NoValidOutput, StepLimitError) as error:
         note("error", str(error))
         return _NO_MATCH

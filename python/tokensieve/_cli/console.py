@@ -1,5 +1,6 @@
 """What commands say: results on standard output, everything else on standard error."""
 
+import argparse
 import contextlib
 import os
 import sys
@@ -7,6 +8,16 @@ import sys
 
 class UsageError(Exception):
     """The command cannot run as it was given."""
+
+
+class Mismatch(Exception):
+    """A text does not match, and the command has said why."""
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"expected a number from 1 to {2**31 - 1}")
+    return int(text)
 
 
 def result(text: str, end: str = "\n") -> None:

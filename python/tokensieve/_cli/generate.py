@@ -3,17 +3,18 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._constraints import Constraint
 from .._decoding.generate import DEFAULT_BATCH_SIZE, outcomes
-from .._decoding.row import DEFAULT_MAX_TOKENS, Row, Settings, start_matcher
+from .._decoding.row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, start_matcher
 from .._decoding.stream import deltas
+from .._decoding.trace import trace
 from .._errors import BudgetError
 from .._models import Sampling
 from . import constraint as constraint_options
 from . import particles
-from .console import UsageError, note, progress, result
+from .console import UsageError, note, positive, progress, result
 from .prompts import PromptFile
 
 if TYPE_CHECKING:
@@ -42,28 +43,33 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-tokens",
         metavar="N",
-        type=_positive,
+        type=positive,
         default=DEFAULT_MAX_TOKENS,
         help="close the text within N tokens, counting the end token (default: %(default)s)",
     )
     parser.add_argument(
         "--batch-size",
         metavar="N",
-        type=_positive,
+        type=positive,
         default=DEFAULT_BATCH_SIZE,
         help="run up to N of --prompts at once (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--trace",
+        action="store_true",
+        help="also show each token on standard error, with what the mask did there",
     )
     group = parser.add_argument_group("sampling")
     group.add_argument(
         "--temperature", metavar="T", type=float, help="0 is greedy (default: 0; with particles, 1)"
     )
-    group.add_argument("--top-k", metavar="K", type=_positive, help="keep the K likeliest tokens")
+    group.add_argument("--top-k", metavar="K", type=positive, help="keep the K likeliest tokens")
     group.add_argument("--top-p", metavar="P", type=float, help="keep this share of probability")
     group.add_argument("--seed", metavar="N", type=int, help="fix the draws")
     group.add_argument(
         "--particles",
         metavar="N",
-        type=_positive,
+        type=positive,
         help="steer N outputs with sequential Monte Carlo, and print the likeliest",
     )
     parser.set_defaults(run=run)
@@ -73,6 +79,8 @@ def run(arguments: argparse.Namespace) -> None:
     if (arguments.prompt is None) == (arguments.prompts is None):
         hint = " (put PROMPT before --choice)" if arguments.choice and not arguments.prompts else ""
         raise UsageError(f"either PROMPT or --prompts is required, but not both{hint}")
+    if arguments.trace and (arguments.prompts or arguments.particles):
+        raise UsageError("--trace shows one output, so it takes neither --prompts nor --particles")
     constraint = constraint_options.read(arguments)
     try:
         usual = 1.0 if arguments.particles else 0.0
@@ -105,13 +113,17 @@ def run(arguments: argparse.Namespace) -> None:
                 model, arguments.prompt, file, constraint, settings, arguments.particles
             )
         elif file is None:
-            _answer(model, arguments.prompt, constraint, settings)
+            answer = _answer(model, arguments.prompt, constraint, settings)
+            if arguments.trace:
+                prompt = model.prompt(arguments.prompt)
+                steps = trace(model.model, prompt, constraint, answer, settings.max_tokens)
+                print(steps, file=sys.stderr)
         else:
             jobs = ((model.prompt(line.prompt), constraint) for line in file.lines)
             file.write(outcomes(model.driver, jobs, settings, arguments.batch_size))
 
 
-def _answer(model: "Model", prompt: str, constraint: Constraint, settings: Settings) -> None:
+def _answer(model: "Model", prompt: str, constraint: Constraint, settings: Settings) -> Generation[Any]:
     """Prints the answer: as it is written on a terminal, and else only if it is finished."""
     row, is_live = (
         Row(model.driver, model.prompt(prompt), constraint, settings),
@@ -125,13 +137,8 @@ def _answer(model: "Model", prompt: str, constraint: Constraint, settings: Setti
         elif is_live:
             result(piece.delta, end="")
 
-    if row.result().finish == "closed_by_budget":
+    if (answer := row.result()).finish == "closed_by_budget":
         is_clipped = row.budget < settings.max_tokens
         advice = "the model's context has no room for more" if is_clipped else "raise --max-tokens"
         note("note", f"the budget of {row.budget} tokens shaped the end of the text; {advice}")
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 2**31:
-        raise argparse.ArgumentTypeError(f"expected a number from 1 to {2**31 - 1}")
-    return int(text)
+    return answer

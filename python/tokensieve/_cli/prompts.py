@@ -10,7 +10,7 @@ from typing import Any
 from .._decoding import Generation
 from .._errors import NoValidOutput, StepLimitError
 from .console import UsageError, note, result
-from .constraint import read_json_text
+from .files import read_text
 
 _FORMS = 'expected a string, a list of messages, or an object with "prompt" or "messages"'
 
@@ -30,7 +30,7 @@ class PromptFile:
         self._errors: list[Exception] = []
         self.lines: list[Line] = []
         # Bytes that are not UTF-8 spoil only their own line.
-        texts = re.split(r"\r\n?|\n", read_json_text(path, errors="surrogateescape"))
+        texts = re.split(r"\r\n?|\n", read_text(path, errors="surrogateescape"))
         for number, text in enumerate(texts, 1):
             # Files that were joined end to end each keep their byte-order mark.
             if text := text.removeprefix("\ufeff").rstrip():

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import Error
 from .console import UsageError, result
-from .constraint import read_json_text
+from .files import read_text
 from .generate import DEFAULT_MODEL
 
 SUMMARY = "run a query in LMQL, which is trusted like any Python program"
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     path = str(arguments.query)
     try:
-        query = Query(read_json_text(arguments.query), filename=path, seed=arguments.seed)
+        query = Query(read_text(arguments.query), filename=path, seed=arguments.seed)
         given = dict(arguments.var)
         if arguments.model or not query._has_model:
             given["model"] = _load(arguments.model or DEFAULT_MODEL)

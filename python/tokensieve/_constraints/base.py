@@ -1,11 +1,20 @@
 """What every constraint can do."""
 
+import operator
 import reprlib
 from collections.abc import Hashable
-from typing import Any, SupportsIndex
+from itertools import cycle, islice
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from .. import _native
+from .._display import clipped
 from .._errors import NoValidOutput
 from .._native import Language
+
+if TYPE_CHECKING:
+    from .explanation import Explanation, Rejection
+
+_MOST_EXAMPLES = 1_000_000
 
 _REPR = reprlib.Repr()
 _REPR.maxstring = _REPR.maxother = 100
@@ -29,17 +38,36 @@ class Constraint:
 
     @property
     def warnings(self) -> list[str]:
-        """Parts of the source that have no effect, such as an unknown format."""
-        return self._language.warnings
+        """What is accepted but perhaps not meant, such as a misspelt keyword."""
+        return self._language.warnings + _native.keyword_warnings(self._language)
 
     def matches(self, text: str | bytes) -> bool:
         """Whether the whole of `text` is in the set."""
         return self._language.matches(text)
 
+    def explain(self, text: str | bytes) -> "Explanation":
+        """Whether `text` matches, and if not: where it goes wrong, and what should have come."""
+        from .explanation import explanation
+
+        if not isinstance(text, str | bytes):
+            raise TypeError(f"the text must be a str or bytes, not {type(text).__name__}")
+        data = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+        return explanation(data, isinstance(text, str), self._rejection(data))
+
+    def examples(self, n: SupportsIndex, seed: SupportsIndex = 0) -> list[str]:
+        """`n` readable texts that match, the same for each `seed`.
+
+        They differ, unless too few are found. Raises `ConstraintError` if there is none.
+        """
+        if not 0 <= (count := operator.index(n)) <= _MOST_EXAMPLES:
+            raise ValueError(f"n must be from 0 to {_MOST_EXAMPLES}, not {brief(count)}")
+        return list(islice(cycle(self._examples(count, operator.index(seed) % 2**64)), count))
+
     def parse(self, text: str | bytes) -> Any:
         """The value that `text` stands for. Raises `NoValidOutput` if it does not match."""
         if not self.matches(text):
-            raise NoValidOutput(f"{brief(text)} does not match {self!r}")
+            why = self.explain(text)
+            raise NoValidOutput(f"the text does not match {clipped(repr(self), 120)}\n{why}", why)
         return self._value(text if isinstance(text, str) else text.decode())
 
     def repeat(
@@ -80,6 +108,19 @@ class Constraint:
         from .composition import Complement
 
         return Complement(self)
+
+    def _rejection(self, data: bytes) -> "Rejection | None":
+        """Why `data` does not match, if it does not."""
+        from .explanation import Rejection
+
+        if (fields := _native.rejection(self._language, data)) is None:
+            return None
+        later = fields.pop("later")
+        return Rejection(**fields, later=later and Rejection(**later))
+
+    def _examples(self, count: int, seed: int) -> list[str]:
+        """Up to `count` distinct texts."""
+        return _native.examples(self._language, count, seed)
 
     def _value(self, text: str) -> Any:
         """The value of a text that matches."""

@@ -1,9 +1,17 @@
 """Constraints for regular languages."""
 
+import json
 from collections.abc import Iterable
+from os.path import commonprefix
+from typing import TYPE_CHECKING
 
 from .._native import Language
 from .base import Constraint, brief
+
+if TYPE_CHECKING:
+    from .explanation import Rejection
+
+_MOST_NAMED = 40
 
 
 class Regex(Constraint):
@@ -53,6 +61,24 @@ class Choice(Constraint):
     def options(self) -> tuple[str, ...]:
         """The texts to choose from, as given."""
         return self._options
+
+    def _rejection(self, data: bytes) -> "Rejection | None":
+        from .explanation import Rejection
+
+        if self.matches(data):
+            return None
+        shared = {option: len(commonprefix([option.encode(), data])) for option in self._options}
+        nearest = sorted(shared, key=shared.__getitem__, reverse=True)
+        named = [json.dumps(option, ensure_ascii=False) for option in nearest[:_MOST_NAMED]]
+        more = [f"one of {len(nearest) - _MOST_NAMED} more"] * (len(nearest) > _MOST_NAMED)
+        offset = shared[nearest[0]]
+        return Rejection(offset, offset == len(data), named + more, lexeme=(0, len(data)))
+
+    def _examples(self, count: int, seed: int) -> list[str]:
+        import random
+
+        options = list(dict.fromkeys(self._options))
+        return random.Random(seed).sample(options, min(count, len(options)))
 
     def _key(self) -> tuple[str, ...]:
         return self._options

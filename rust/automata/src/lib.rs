@@ -13,6 +13,7 @@ mod error;
 mod format;
 mod lazy;
 mod pattern;
+mod sample;
 mod syntax;
 
 pub use alphabet::{Alphabet, Class};
@@ -23,6 +24,7 @@ pub use error::{Error, ErrorKind};
 pub use format::{format, format_as_python};
 pub use lazy::{Condition, Ending, Expression, Lazy, Outline};
 pub use pattern::{Pattern, ecma_as_python, ecma_pattern};
+pub use sample::{LONGEST_EXAMPLE, Walk, random_pick, random_text, random_word};
 pub use syntax::{TerminalPattern, terminal_pattern};
 
 /// A state of one automaton. States are numbered densely from zero.

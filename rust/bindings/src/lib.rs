@@ -7,6 +7,7 @@
 mod arguments;
 mod batch;
 mod compose;
+mod diagnose;
 mod errors;
 mod index;
 mod keywords;
@@ -30,6 +31,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
     compose::register(module)?;
+    diagnose::register(module)?;
     module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;

@@ -68,7 +68,7 @@ impl Language {
         })
     }
 
-    fn blueprint(&self) -> Blueprint {
+    pub(crate) fn blueprint(&self) -> Blueprint {
         match &self.0 {
             Kind::Regular(regular) => Blueprint::regular(regular.expression()),
             Kind::Json(json) => Blueprint::json((**json).clone()),

@@ -24,6 +24,7 @@
 mod batch;
 mod budget;
 mod compose;
+mod diagnose;
 mod error;
 mod first_space;
 mod history;
@@ -44,7 +45,7 @@ pub use language::Language;
 pub use matcher::{Matcher, MatcherOptions};
 pub use tokensieve_cfg::{Lexer, Token};
 pub use tokensieve_grammar::FreeText;
-pub use tokensieve_json::{JsonOptions, Whitespace};
+pub use tokensieve_json::{JsonOptions, Rejection, Whitespace};
 pub use tokensieve_notation::LarkOptions;
 pub use tokensieve_schema::ReadOptions;
 pub use vocabulary::PreparedVocabulary;

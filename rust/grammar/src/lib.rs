@@ -17,6 +17,7 @@
 mod blueprint;
 mod budget;
 mod compile;
+mod diagnose;
 mod index;
 mod language;
 mod lex;

@@ -47,6 +47,11 @@ impl JsonLanguage {
         Self { schema: Arc::new(schema), options, origin: Arc::default() }
     }
 
+    /// The same schema, spelt as `options` say.
+    pub(crate) fn with(&self, options: JsonOptions) -> Self {
+        Self { schema: self.schema.clone(), options, origin: Arc::default() }
+    }
+
     pub fn warnings(&self) -> &[String] {
         &self.schema.warnings
     }
@@ -77,7 +82,7 @@ impl JsonLanguage {
     }
 
     /// The innermost subschema that leaves the language empty.
-    pub(crate) fn empty_at(&self) -> Result<String> {
+    pub fn empty_at(&self) -> Result<String> {
         let mut solver = Solver::new(self.schema.terms.clone(), self.solver_options(None));
         let causes = solver.causes_of_emptiness(self.schema.root)?;
         Ok(causes.iter().rev().find_map(|&term| self.schema.pointer(term)).unwrap_or_default())

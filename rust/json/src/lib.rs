@@ -6,6 +6,8 @@
 
 mod budget;
 mod embed;
+mod example;
+mod explain;
 mod index;
 mod language;
 mod mask;
@@ -13,6 +15,7 @@ mod read;
 mod snapshot;
 
 pub use embed::Nesting;
+pub use explain::Rejection;
 pub use index::JsonIndex;
 pub use language::JsonLanguage;
 pub use mask::JsonTables;

@@ -18,6 +18,7 @@
 
 mod completion;
 mod decimal;
+mod describe;
 mod digit_run;
 mod error;
 mod extent;

@@ -20,7 +20,7 @@ mod word;
 pub use error::{ErrorKind, SchemaError};
 pub use kind::{Kind, Kinds};
 pub use schema::{ReadOptions, Schema};
-pub use term::{Automaton, Node, Term, Terms, UNBOUNDED};
+pub use term::{Automaton, Node, PatternSource, Term, Terms, UNBOUNDED};
 pub use word::{Word, Words, spell};
 
 /// Runs one level of a recursion whose depth the input decides, growing the stack if need be.

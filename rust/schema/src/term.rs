@@ -127,19 +127,30 @@ pub enum Node {
     Unique,
 }
 
+/// How the schema wrote a pair of a [`Node::Pattern`] and a [`Node::Length`].
+#[derive(Clone, Debug)]
+pub struct PatternSource {
+    pub automaton: Term,
+    pub length: Term,
+    pub text: Arc<str>,
+    /// Whether `text` names a format, rather than being a pattern.
+    pub is_format: bool,
+}
+
 /// The formulas of one schema, and the strings that they mention.
 #[derive(Clone, Debug)]
 pub struct Terms {
     nodes: IndexSet<Node, FxBuildHasher>,
     definitions: Vec<Term>,
     pub words: Words,
+    pub sources: Vec<PatternSource>,
 }
 
 impl Default for Terms {
     fn default() -> Self {
         let mut nodes = IndexSet::with_capacity_and_hasher(128, FxBuildHasher);
         nodes.extend([Node::True, Node::False]);
-        Self { nodes, definitions: Vec::new(), words: Words::default() }
+        Self { nodes, definitions: Vec::new(), words: Words::default(), sources: Vec::new() }
     }
 }
 

@@ -13,6 +13,7 @@
 mod alternatives;
 mod array;
 mod cost;
+mod describe;
 mod inhabit;
 mod object;
 mod place;
@@ -29,6 +30,7 @@ use tokensieve_automata::CharSet;
 use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 
 pub use cost::{Cost, Prices};
+pub use describe::Lack;
 pub use object::{Key, Keys};
 pub use place::{Branch, Opening, Place};
 pub use scalar::NumeralsId;

@@ -91,6 +91,8 @@ impl<'a> Draft<'a> {
     }
 
     fn regular(&mut self, expression: Expression, cap: Option<u32>) -> Expr {
+        // With no vocabulary there are no tokens to count.
+        let cap = cap.filter(|_| self.tables.is_some());
         self.leaf(Kind::Text(Spec { cap, ..Spec::plain(expression) }), BARE)
     }
 
@@ -189,11 +191,10 @@ impl<'a> Draft<'a> {
 
     pub fn schema(&mut self, language: &JsonLanguage) -> Result<Kind, Error> {
         use tokensieve_json::Error::{Empty, Unspellable};
+        let embedded = |start, index| Schema { language: language.clone(), start, index };
         let schema = match self.tables.map(|tables| JsonIndex::new(language, tables.json.clone())) {
-            None => {
-                language.start().map_err(TooHard::from)?.map(|start| Schema { start, index: None })
-            }
-            Some(Ok(index)) => Some(Schema { start: index.start(), index: Some(Arc::new(index)) }),
+            None => language.start().map_err(TooHard::from)?.map(|start| embedded(start, None)),
+            Some(Ok(index)) => Some(embedded(index.start(), Some(Arc::new(index)))),
             Some(Err(Empty { .. })) => None,
             Some(Err(Unspellable(char))) => {
                 self.unspellable.get_or_insert(char);

@@ -11,14 +11,16 @@ mod network;
 mod scopes;
 mod separable;
 mod source;
+mod written;
 
 use build::Builder;
 use draft::Draft;
 pub(crate) use network::{Cheapest, NEVER, Network, Node, NodeId, TerminalId, plus};
 use rustc_hash::FxHashSet;
-pub(crate) use source::Source;
+pub(crate) use source::{Leaf, Source};
 use tokensieve_automata::CharSet;
 use tokensieve_cfg::{Expr, Fault, RuleId};
+pub(crate) use written::{Names, compile_as_written};
 
 use crate::lex::{Kind, Lexer, Lexicon, Starts};
 use crate::table::Id;
@@ -38,14 +40,7 @@ pub(crate) fn compile(
     let (mut draft, start) = Draft::new(blueprint, tables)?;
     draft.fuse();
     let chars = tables.map_or_else(CharSet::all, |tables| tables.sieve.spellable().clone());
-    let mut lexicon = Lexicon::new(chars);
-    lexicon.schemas = std::mem::take(&mut draft.schemas);
-    let mut builder = Builder::new(&draft, start, lexicon)?;
-    let mut costs = builder.measure();
-    if builder.sources.iter().any(|source| source.is_greedy) {
-        builder.make_greedy(&draft)?;
-        costs = builder.measure();
-    }
+    let (mut builder, costs) = Builder::measured(&mut draft, start, chars)?;
     let never_finishes = |rule: RuleId| costs[builder.network.entry(rule).index()] == NEVER;
     if never_finishes(start) {
         let Some(tables) = tables else { return Err(blame(&draft, start, never_finishes)) };
@@ -57,17 +52,40 @@ pub(crate) fn compile(
         );
     }
     let warnings = warnings(&draft, &builder, never_finishes);
-    for (node, _) in builder.network.nodes.iter_mut().zip(costs).filter(|node| node.1 == NEVER) {
-        *node = Node::dead();
-    }
-    builder.find_neighbours()?;
-    builder.find_separators()?;
+    builder.trim(costs)?;
     builder.check_separable()?;
     builder.check_look_around(&draft)?;
     Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
 }
 
 impl Builder {
+    /// The network of `draft` for texts made of `chars`, and what [`Self::measure`] says of it.
+    fn measured(
+        draft: &mut Draft,
+        start: RuleId,
+        chars: CharSet,
+    ) -> Result<(Self, Vec<u64>), Error> {
+        let mut lexicon = Lexicon::new(chars);
+        lexicon.schemas = std::mem::take(&mut draft.schemas);
+        let mut builder = Self::new(draft, start, lexicon)?;
+        let mut costs = builder.measure();
+        if builder.sources.iter().any(|source| source.is_greedy) {
+            builder.make_greedy(draft)?;
+            costs = builder.measure();
+        }
+        Ok((builder, costs))
+    }
+
+    /// Cuts off the nodes that never finish, and finds what may stand between the lexemes left.
+    fn trim(&mut self, costs: Vec<u64>) -> Result<(), Error> {
+        for (node, _) in self.network.nodes.iter_mut().zip(costs).filter(|node| node.1 == NEVER) {
+            *node = Node::dead();
+        }
+        self.find_neighbours()?;
+        self.find_separators()?;
+        Ok(())
+    }
+
     /// Sets which nodes can end at once, and returns the fewest terminals that finish from each.
     fn measure(&mut self) -> Vec<u64> {
         let has_text = |id| self.lexicon[self.network.terminal(id).lexeme].starts != Starts::NONE;
@@ -133,7 +151,7 @@ fn warnings(
 }
 
 /// Calls `visitor` with `expr` and all its parts.
-fn visit<'e>(expr: &'e Expr, mut visitor: impl FnMut(&'e Expr)) {
+pub(crate) fn visit<'e>(expr: &'e Expr, mut visitor: impl FnMut(&'e Expr)) {
     let mut pending = vec![expr];
     while let Some(expr) = pending.pop() {
         visitor(expr);

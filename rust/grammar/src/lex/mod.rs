@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
-use tokensieve_json::{JsonIndex, JsonState};
+use tokensieve_json::{JsonIndex, JsonLanguage, JsonState};
 use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenId;
 
@@ -54,6 +54,7 @@ pub(crate) struct Lexeme {
 
 /// An embedded schema that has some text.
 pub(crate) struct Schema {
+    pub language: JsonLanguage,
     pub start: JsonState,
     /// Present if there is a vocabulary.
     pub index: Option<Arc<JsonIndex>>,

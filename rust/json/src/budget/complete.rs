@@ -89,7 +89,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Drops all of the frame's threads but the cheapest to finish.
-    fn keep_cheapest(&mut self, state: &mut State<'a>, with_value: bool) -> Result<Thread> {
+    pub fn keep_cheapest(&mut self, state: &mut State<'a>, with_value: bool) -> Result<Thread> {
         if let [only] = state.frame.threads {
             return Ok(*only);
         }

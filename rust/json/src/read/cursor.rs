@@ -83,7 +83,7 @@ impl Scanner<'_> {
     }
 
     #[inline]
-    fn after(self, cursor: Cursor, class: Class) -> Option<Cursor> {
+    pub fn after(self, cursor: Cursor, class: Class) -> Option<Cursor> {
         self.count(cursor, self.dfa.step(cursor.state, class)?)
     }
 

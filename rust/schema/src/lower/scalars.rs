@@ -9,7 +9,7 @@ use crate::document::{Json, NodeId};
 use crate::error::{ErrorKind, clip};
 use crate::keyword::Keyword;
 use crate::kind::{Kind, Kinds};
-use crate::term::{Automaton, Node, Term, UNBOUNDED};
+use crate::term::{Automaton, Node, PatternSource, Term, UNBOUNDED};
 use crate::{deep, limits};
 
 /// Padded, with the spare bits of the last digit clear.
@@ -146,7 +146,7 @@ impl Lowering<'_> {
 
     /// Holds of the strings in which `source`, found at `node`, matches somewhere.
     pub(super) fn pattern(&mut self, node: NodeId, source: &str) -> Result<Term> {
-        Ok(self.strings(self.compile(node, source)?))
+        Ok(self.strings(self.compile(node, source)?, source, false))
     }
 
     /// The `pattern` keyword. One with few strings becomes their list, which can tell the branches
@@ -154,12 +154,15 @@ impl Lowering<'_> {
     pub(super) fn value_pattern(&mut self, node: NodeId) -> Result<Term> {
         const FEW: u64 = 32;
         const SHORT: u32 = 256;
-        let pattern = self.compile(node, self.document.string(node)?)?;
+        let source = self.document.string(node)?;
+        let pattern = self.compile(node, source)?;
         let Pattern { dfa, min, max } = &pattern;
         let is_list = |&start: &_| {
             dfa.longest(start).min(*max) <= SHORT && dfa.count(start, *min, *max, FEW + 1) <= FEW
         };
-        let Some(start) = dfa.start().filter(is_list) else { return Ok(self.strings(pattern)) };
+        let Some(start) = dfa.start().filter(is_list) else {
+            return Ok(self.strings(pattern, source, false));
+        };
         let texts: Vec<String> = dfa.strings(start, *min, *max).collect();
         let words = self.terms.word_set(texts.iter().map(String::as_str));
         Ok(self.terms.add(Node::Words(words)))
@@ -175,7 +178,7 @@ impl Lowering<'_> {
     pub(super) fn format(&mut self, value: NodeId) -> Result<Term> {
         let name = self.document.string(value)?;
         if let Some(pattern) = tokensieve_automata::format(name) {
-            return Ok(self.strings(pattern));
+            return Ok(self.strings(pattern, name, true));
         }
         self.warn(value, &format!("unknown format `{}` is not enforced", clip(name)));
         Ok(Term::TRUE)
@@ -195,9 +198,10 @@ impl Lowering<'_> {
         base64.map_or(Ok(Term::TRUE), |value| self.pattern(value, BASE64))
     }
 
-    fn strings(&mut self, Pattern { dfa, min, max }: Pattern) -> Term {
+    fn strings(&mut self, Pattern { dfa, min, max }: Pattern, text: &str, is_format: bool) -> Term {
         let parts = [Node::Pattern(Automaton(dfa)), Node::Length { min, max }];
-        let parts = parts.map(|part| self.terms.add(part));
+        let parts @ [automaton, length] = parts.map(|part| self.terms.add(part));
+        self.terms.sources.push(PatternSource { automaton, length, text: text.into(), is_format });
         self.terms.and(&parts)
     }
 }

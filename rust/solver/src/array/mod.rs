@@ -2,6 +2,7 @@
 //!
 //! In an array of unique items, the items so far become a term, and the next must not satisfy it.
 
+mod describe;
 mod layout;
 mod search;
 

@@ -2,6 +2,7 @@
 //!
 //! Declared properties come first, in order, and all other keys after them in any order.
 
+mod describe;
 mod layout;
 mod search;
 

@@ -1,0 +1,47 @@
+"""`tokensieve check`: a constraint's warnings, or why a text does not match it."""
+
+import argparse
+import re
+from pathlib import Path
+
+from .._constraints import Constraint, JsonSchema
+from . import constraint as constraint_options
+from .console import Mismatch, result
+from .files import read_text
+
+SUMMARY = "lint a constraint, or explain why a text does not match it"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.description = SUMMARY.capitalize() + "."
+    parser.add_argument(
+        "text", metavar="TEXT_FILE", type=Path, nargs="?", help="the text; - is standard input"
+    )
+    # How a file is laid out is its editor's doing.
+    constraint_options.declare(parser, whitespace="any")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    constraint = constraint_options.read(arguments)
+    if arguments.text is None:
+        constraint_options.check_inhabited(constraint)
+        count = len(constraint.warnings)
+        result(f"The constraint is valid, with {count or 'no'} warning{'s' * (count != 1)}.")
+        return
+    saved = read_text(arguments.text)
+    constraint_options.check_inhabited(constraint)
+    explanation = constraint.explain(_meant(saved, constraint))
+    result(str(explanation))
+    if not explanation.ok:
+        raise Mismatch
+
+
+def _meant(saved: str, constraint: Constraint) -> str:
+    """The text that matches once an editor's line endings are undone, or else the one to explain."""
+    lines = re.sub(r"\r\n?", "\n", saved)
+    if isinstance(constraint, JsonSchema):
+        return lines.rstrip(" \t\n")
+    bare = lines.rstrip("\n")
+    readings = [bare, bare + "\n", saved, lines, bare.lstrip("\n"), bare.lstrip("\n") + "\n"]
+    return next(filter(constraint.matches, dict.fromkeys(readings)), bare)

@@ -1,0 +1,252 @@
+//! Reads a text lexeme by lexeme, and asks the solver what it wanted in place of the first bad one.
+
+use std::ops::Range;
+
+use serde_json::Number;
+use tokensieve_schema::spell;
+
+use super::Rejection;
+use super::place::{Levels, lexeme_at};
+use crate::Result;
+use crate::read::{Container, Gap, Mode, Reader, State, is_whitespace};
+
+/// The most alternatives of a container that are described.
+const MOST_THREADS: usize = 32;
+/// The bytes that are read on one tank of fuel.
+const PIECE_BYTES: usize = 64;
+
+pub(super) struct Misfit {
+    pub rejection: Rejection,
+    /// The first required property that the object at fault does not yet have.
+    pub required: Option<String>,
+}
+
+pub(super) fn first_misfit<'a>(
+    mut reader: Reader<'a, '_>,
+    mut state: State<'a>,
+    text: &[u8],
+    start: usize,
+    is_embedded: bool,
+) -> Result<Option<Misfit>> {
+    let (mut levels, mut lexeme) = (Levels::new(text), lexeme_at(text, start));
+    let offset = 'text: loop {
+        if matches!(state.mode, Mode::Done) && (is_embedded || lexeme.is_empty()) {
+            return Ok(None);
+        }
+        let mut next = state;
+        for at in lexeme.clone() {
+            if at % PIECE_BYTES == 0 {
+                reader.solver.refuel();
+            }
+            match reader.step(&next, text[at])? {
+                Some(after) => next = after,
+                None if is_embedded && reader.is_complete(&next) => return Ok(None),
+                None => break 'text at,
+            }
+        }
+        let whole = match next.mode {
+            Mode::Number { .. } => reader.end_number(&next),
+            Mode::Constant(_) | Mode::String(_) => None,
+            _ => Some(next),
+        };
+        let Some(whole) = whole.filter(|_| !lexeme.is_empty()) else { break lexeme.end };
+        let is_key = matches!(whole.mode, Mode::Colon) && text[lexeme.start] == b'"';
+        levels.pass(lexeme.clone(), is_key, whole.frame.item_start.is_some());
+        (state, lexeme) = (whole, lexeme_at(text, lexeme.end));
+    };
+    let rejection = Rejection {
+        offset,
+        is_incomplete: offset == text.len(),
+        lexeme: Some(lexeme.clone()),
+        pointer: Some(levels.pointer(false)),
+        ..Rejection::default()
+    };
+    let mut expecter = Expecter { reader, text, levels, lexeme, rejection, required: None };
+    expecter.reader.solver.refuel();
+    expecter.expect(state)?;
+    Ok(Some(Misfit { rejection: expecter.rejection, required: expecter.required }))
+}
+
+struct Expecter<'a, 's, 't> {
+    reader: Reader<'a, 's>,
+    text: &'t [u8],
+    levels: Levels<'t>,
+    /// What could not be read. It is empty at the end of the text.
+    lexeme: Range<usize>,
+    rejection: Rejection,
+    required: Option<String>,
+}
+
+impl<'a, 't> Expecter<'a, '_, 't> {
+    fn found(&self) -> &'t [u8] {
+        &self.text[self.lexeme.clone()]
+    }
+
+    /// What is found, as the inside of a string.
+    fn content(&self) -> &'t [u8] {
+        self.found().strip_prefix(b"\"").unwrap_or(self.found())
+    }
+
+    fn add(&mut self, phrase: &str) {
+        self.rejection.expected.push(phrase.to_owned());
+    }
+
+    fn note(&mut self, sentence: &str) {
+        self.rejection.notes.push(sentence.to_owned());
+    }
+
+    /// Fills in the rejection, given the state before the lexeme.
+    fn expect(&mut self, state: State<'a>) -> Result<()> {
+        let first = self.found().first().copied();
+        match state.mode {
+            _ if state.gap == Gap::Due && first.is_some() => self.add("a space"),
+            Mode::Done => {
+                self.add("the end of the text");
+                if self.text[self.lexeme.start..].iter().all(|&byte| is_whitespace(byte)) {
+                    self.note("Nothing may follow the value, not even whitespace: strip it.");
+                }
+            }
+            Mode::Colon => self.add("\":\""),
+            Mode::Key(_) => self.key(state)?,
+            Mode::First | Mode::After => self.between(state, first)?,
+            _ => self.value(state)?,
+        }
+        if !self.rejection.is_incomplete {
+            self.rejection.notes.extend(self.levels.repeated_item());
+        }
+        Ok(())
+    }
+
+    /// After a container's bracket, or after one of its values.
+    fn between(&mut self, state: State<'a>, first: Option<u8>) -> Result<()> {
+        let is_array = state.frame.container == Container::Array;
+        let closer = if is_array { b']' } else { b'}' };
+        let threads = state.frame.threads;
+        let may_close = threads.iter().any(|thread| self.reader.solver.closable(thread.place));
+        if first == Some(closer) && !may_close {
+            return self.lack(state);
+        }
+        let next = match state.mode {
+            Mode::First if is_array => self.reader.await_item(state)?,
+            Mode::First => self.reader.await_key(state)?,
+            _ => self.reader.parse(&state, b',')?,
+        };
+        match (state.mode, next) {
+            (_, None) => self.full(state, first),
+            (Mode::First, Some(next)) if is_array => self.value(next)?,
+            (Mode::First, Some(next)) => self.key(next)?,
+            (_, Some(_)) if first.is_none() && !may_close => {
+                self.lack(state)?;
+                self.rejection
+                    .expected
+                    .iter_mut()
+                    .for_each(|lack| lack.insert_str(0, "\",\" and "));
+            }
+            (_, Some(_)) => self.add("\",\""),
+        }
+        if may_close {
+            self.add(&format!("\"{}\"", char::from(closer)));
+        }
+        Ok(())
+    }
+
+    fn lack(&mut self, state: State<'a>) -> Result<()> {
+        for thread in state.frame.threads.iter().take(MOST_THREADS) {
+            let lack = self.reader.solver.describe_lack(thread.place)?;
+            self.rejection.expected.push(lack.phrase);
+            self.required = self.required.take().or(lack.required);
+        }
+        Ok(())
+    }
+
+    /// The container can have no more, so what it is given is more telling than a comma.
+    fn full(&mut self, state: State<'a>, first: Option<u8>) {
+        let is_after = matches!(state.mode, Mode::After);
+        if first.is_none_or(|first| is_whitespace(first) || is_after && first != b',') {
+            return;
+        }
+        let from = self.lexeme.start + usize::from(is_after);
+        let gap = self.text[from..].iter().take_while(|&&byte| is_whitespace(byte)).count();
+        let next = lexeme_at(self.text, from + gap);
+        if state.frame.container == Container::Object && self.text[next.clone()].starts_with(b"\"")
+        {
+            self.lexeme = next;
+            self.blame_key();
+        }
+        let fullness = self.reader.solver.describe_fullness(state.frame.threads[0].place);
+        self.rejection.notes.push(fullness);
+    }
+
+    fn blame_key(&mut self) {
+        (self.rejection.lexeme, self.rejection.is_key) = (Some(self.lexeme.clone()), true);
+        if self.levels.has_key(self.found()) {
+            self.note("The object already has this property.");
+        }
+    }
+
+    fn key(&mut self, state: State<'a>) -> Result<()> {
+        for thread in state.frame.threads.iter().take(MOST_THREADS) {
+            let near = self.content();
+            self.rejection.expected.extend(self.reader.solver.describe_keys(thread.place, near)?);
+            if self.required.is_none() && !self.reader.solver.closable(thread.place) {
+                self.required = self.reader.solver.describe_lack(thread.place)?.required;
+            }
+        }
+        if self.found().starts_with(b"\"") {
+            self.blame_key();
+        } else {
+            self.required = None;
+        }
+        self.spelling(state)
+    }
+
+    fn value(&mut self, state: State<'a>) -> Result<()> {
+        self.rejection.pointer = Some(self.levels.pointer(true));
+        let number =
+            str::from_utf8(self.found()).ok().filter(|text| text.parse::<Number>().is_ok());
+        let mut is_respelt = false;
+        for (_, term) in state.frame.awaited().take(MOST_THREADS) {
+            let near = self.content();
+            self.rejection.expected.extend(self.reader.solver.describe_values(term, near)?);
+            if let (Some(number), Some(set)) = (number, self.reader.solver.opening(term)?.numerals)
+            {
+                let numerals = self.reader.solver.numerals(set);
+                let is_short =
+                    numerals.max_digits().is_none_or(|most| number.len() <= most as usize);
+                is_respelt |= is_short && numerals.has_value(number);
+            }
+        }
+        if is_respelt && !self.rejection.is_incomplete {
+            self.note(
+                "The value is allowed, but not this spelling of it: write it in plain digits.",
+            );
+        }
+        self.spelling(state)
+    }
+
+    /// Says so if the fault of a string lies in how it is written.
+    fn spelling(&mut self, state: State<'a>) -> Result<()> {
+        if !self.found().starts_with(b"\"") {
+            return Ok(());
+        }
+        let is_inside = self.rejection.offset > self.lexeme.start;
+        match serde_json::from_slice::<String>(self.found()) {
+            Ok(string) => {
+                let plain = format!("\"{}\"", spell(&string));
+                if plain.as_bytes() != self.found()
+                    && self.reader.read(state, plain.as_bytes())?.is_some()
+                {
+                    self.note(&format!(
+                        "This string is allowed only without needless escapes: {plain}."
+                    ));
+                }
+            }
+            Err(error) if error.is_eof() && is_inside => self.note("The string is not closed."),
+            Err(_) if is_inside => {
+                self.note("The string has a bad escape, a raw control character or bad UTF-8.");
+            }
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Why a text is not in the language.
+
+mod expect;
+mod place;
+
+use std::ops::Range;
+
+use expect::Misfit;
+
+use crate::{Error, JsonLanguage, JsonOptions, Whitespace};
+
+/// Where a text leaves a language, and what should have come there. Offsets count bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Rejection {
+    /// The length of the longest prefix that can be completed.
+    pub offset: usize,
+    /// Whether that is the whole text.
+    pub is_incomplete: bool,
+    /// The JSON lexeme at fault.
+    pub lexeme: Option<Range<usize>>,
+    /// Whether that lexeme is a key.
+    pub is_key: bool,
+    /// The JSON Pointer of the value at fault.
+    pub pointer: Option<String>,
+    /// The grammar's rule that is being read.
+    pub rule: Option<String>,
+    /// Phrases for what may come instead.
+    pub expected: Vec<String>,
+    /// Sentences that say more.
+    pub notes: Vec<String>,
+    /// The options that, once lifted, let the text get further.
+    pub options: Vec<&'static str>,
+    /// Where it then fails, if it does.
+    pub later: Option<Box<Rejection>>,
+}
+
+type Lift = fn(JsonOptions) -> Option<JsonOptions>;
+
+/// Each option that bears on spelling alone, and the options without it if it is in force.
+const LIFTS: [(&str, Lift); 4] = [
+    ("property_order", |o| (!o.any_order).then_some(JsonOptions { any_order: true, ..o })),
+    ("whitespace", |o| {
+        (o.whitespace != Whitespace::Any)
+            .then_some(JsonOptions { whitespace: Whitespace::Any, ..o })
+    }),
+    ("max_digits", |o| o.max_digits.map(|_| JsonOptions { max_digits: None, ..o })),
+    ("extra_properties", |o| o.closed.then_some(JsonOptions { closed: false, ..o })),
+];
+
+impl Rejection {
+    /// The rejection of every text by a language that has none.
+    pub fn of_empty_language() -> Self {
+        Self { notes: vec!["No text satisfies the constraint.".to_owned()], ..Self::default() }
+    }
+}
+
+impl JsonLanguage {
+    /// Why `text` from `start` on is not in the language, if it is not. If the value
+    /// `is_embedded`, whatever follows it is left to the caller.
+    pub fn explain(
+        &self,
+        text: &[u8],
+        start: usize,
+        is_embedded: bool,
+    ) -> Result<Option<Rejection>, Error> {
+        let misfit = |language: &Self| -> Result<Option<Misfit>, Error> {
+            let Some(state) = language.start()? else {
+                return Ok(Some(Misfit {
+                    rejection: Rejection::of_empty_language(),
+                    required: None,
+                }));
+            };
+            Ok(state.explore(|reader, state| {
+                expect::first_misfit(reader, state, text, start, is_embedded)
+            })?)
+        };
+        let Some(Misfit { rejection: mut first, required }) = misfit(self)? else {
+            return Ok(None);
+        };
+        let lifted_but = |kept: &str| {
+            let lifts = LIFTS.iter().filter(|lift| lift.0 != kept);
+            misfit(&self.with(lifts.fold(self.options, |all, lift| lift.1(all).unwrap_or(all))))
+        };
+        let reach =
+            |misfit: &Option<Misfit>| misfit.as_ref().map_or(usize::MAX, |m| m.rejection.offset);
+        // A looser language may be too hard to solve, and then there is no more to say.
+        let Some(Ok(later)) = (!first.is_incomplete).then(|| lifted_but("")) else {
+            return Ok(Some(first));
+        };
+        if let Some(Misfit { rejection: later, required: missing }) = &later {
+            if missing.is_some()
+                && (missing, &later.pointer) == (&required, &first.pointer)
+                && !later.is_key
+                && !later.is_incomplete
+            {
+                first.expected = later.expected.clone();
+                return Ok(Some(first));
+            }
+            if later.offset <= first.offset || later.lexeme == first.lexeme {
+                return Ok(Some(first));
+            }
+        }
+        let in_force =
+            LIFTS.iter().filter(|lift| lift.1(self.options).is_some()).map(|lift| lift.0);
+        let is_needed =
+            |name: &&str| lifted_but(name).is_ok_and(|other| reach(&other) < reach(&later));
+        first.options = in_force.filter(is_needed).collect();
+        first.later = later.filter(|_| !first.options.is_empty()).map(|m| Box::new(m.rejection));
+        Ok(Some(first))
+    }
+}
