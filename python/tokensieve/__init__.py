@@ -15,10 +15,11 @@ from ._errors import (
     RemoteError,
     ReplayError,
     StepLimitError,
+    StorageError,
     VocabularyError,
 )
 from ._masking import apply_mask
-from ._native import Index, Matcher, fill_masks
+from ._native import Index, Matcher, fill_masks, get_limits, set_limits
 from ._native import __version__ as __version__
 from ._vocabulary import Vocabulary
 
@@ -38,6 +39,7 @@ __all__ = [
     "Gbnf",
     "Generation",
     "Index",
+    "IndexCache",
     "JsonSchema",
     "Lark",
     "LimitError",
@@ -56,6 +58,7 @@ __all__ = [
     "Result",
     "Seq",
     "StepLimitError",
+    "StorageError",
     "StructuralTag",
     "TableModel",
     "Text",
@@ -76,12 +79,14 @@ __all__ = [
     "fill_masks",
     "generate",
     "generate_many",
+    "get_limits",
     "grammars",
     "kl_bound",
     "potential",
     "potentials",
     "program",
     "sample",
+    "set_limits",
     "smc",
     "steer",
     "stream",
@@ -100,6 +105,7 @@ _LAZY = {
     "_models.huggingface": "TransformersModel load",
     "_programs": "Decoder Event Program Prompt Result argmax beam program sample smc",
     "_remote": "OpenAIModel",
+    "_serving.cache": "IndexCache",
     "_steering": "Posterior Potential asteer check kl_bound potential steer",
 }
 
@@ -126,6 +132,7 @@ if TYPE_CHECKING:
     from ._programs.result import Result
     from ._programs.smc import smc
     from ._remote import OpenAIModel
+    from ._serving.cache import IndexCache
     from ._steering.bound import kl_bound
     from ._steering.posterior import Posterior
     from ._steering.potential import Potential, check, potential

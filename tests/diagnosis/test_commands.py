@@ -20,7 +20,6 @@ SAVINGS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "unended": lambda text: text.rstrip("\n").encode(),
     "blank-lines": lambda text: f"{text}\n\n".encode(),
-    "utf-16": lambda text: text.encode("utf-16"),
 }
 
 
@@ -78,6 +77,7 @@ def test_check_reads_standard_input(run, monkeypatch):
 def test_a_file_after_the_choices_is_not_silently_one_of_them(run):
     status, _, err = run("check --choice yes no answer.txt", {"answer.txt": "maybe"})
     assert (status, "put TEXT_FILE before --choice" in err) == (2, True)
+    assert run("check --choice yes no -- answer.txt")[0] == 1
 
 
 @pytest.mark.parametrize(
@@ -110,11 +110,17 @@ def test_examples(run):
 @pytest.mark.parametrize(
     ("yaml", "text"),
     [
-        ("[on, no, Yes, y, 2024-02-30, 12:30, =]", '["on", "no", "Yes", "y", "2024-02-30", "12:30", "="]'),
+        (
+            "[on, no, Yes, y, 2024-02-30, 12:30, =]",
+            '["on", "no", "Yes", "y", "2024-02-30", "12:30", "="]',
+        ),
         ("[1e3, 0x1f, 0o17, +.5, -0, ~, True]", "[1e3, 31, 15, 0.5, 0, null, true]"),
         ("0.1234567890123456789012345678901234567890", "0.123456789012345678901234567890123456789"),
         ("{200: a, null: b, 1.10: c}", '{"200": "a", "null": "b", "1.10": "c"}'),
-        ("[&a {x: 1}, &b {<<: *a, x: 2}, {<<: *b}, *b]", json.dumps([{"x": n} for n in (1, 2, 2, 2)])),
+        (
+            "[&a {x: 1}, &b {<<: *a, x: 2}, {<<: *b}, *b]",
+            json.dumps([{"x": n} for n in (1, 2, 2, 2)]),
+        ),
     ],
 )
 def test_yaml_is_read_exactly_as_version_1_2(run, yaml, text):

@@ -40,8 +40,9 @@ def weather(city: str, days: int = 1): ...
         lambda: ts.Regex("[0-9]") | ts.Token(3),
         lambda: ts.Tools([weather], choice="required"),
         lambda: ts.Tools([weather], format="qwen_xml"),
-        lambda: ts.Lark("start: A B\nA: /a(?=zq)/\nB: /[a-z]{3}/"),
+        lambda: ts.Lark("start: A B\nA: /a(?![a-y])/\nB: /[A-Za-z]{3}/"),
         ts.grammars.json,
+        ts.grammars.python,
         ts.grammars.sql,
     ],
 )
@@ -54,9 +55,17 @@ def test_examples_match_and_depend_only_on_the_seed(make):
     assert texts == constraint.examples(8, seed=1) == make().examples(8, seed=1)
 
 
-def test_examples_of_python_are_indented_as_python_wants():
-    texts = ts.grammars.python().examples(60)
-    assert any("\n    " in text for text in texts)
+def test_examples_are_indented():
+    source = r"""
+    start: statement+
+    statement: NAME "=" NAME _NEWLINE | /if\b/ NAME ":" _NEWLINE _INDENT statement+ _DEDENT
+    NAME: /v[a-z]+/
+    _NEWLINE: /(\n *)+/
+    %declare _INDENT _DEDENT
+    %ignore " "
+    """
+    texts = ts.Lark(source, indent=True).examples(30)
+    assert any("\n        " in text for text in texts)
     for text in texts:
         ast.parse(text)
 
@@ -138,7 +147,7 @@ def test_a_whole_has_the_warnings_of_its_parts():
     wanted = ["did you mean `maxLength`", "unknown format", "`spare` is never used", "run together"]
     elements = [
         {"type": "json_schema", "json_schema": schema},
-        {"type": "lark", "grammar": grammar},
+        {"type": "grammar", "syntax": "lark", "grammar": grammar},
     ]
     tag = ts.StructuralTag({"format": {"type": "sequence", "elements": elements}})
     tools = ts.Tools([{"name": "f", "parameters": schema}])

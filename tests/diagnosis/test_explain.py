@@ -80,7 +80,10 @@ def test_a_schema_names_the_path_and_what_it_wants(text, path, expected, found):
     [
         ({"type": "number", "maximum": 10}, "a number at most 10"),
         ({"type": "number", "exclusiveMinimum": 0}, "a number above 0"),
-        ({"type": "number", "minimum": 0, "exclusiveMaximum": 1}, "a number at least 0 and below 1"),
+        (
+            {"type": "number", "minimum": 0, "exclusiveMaximum": 1},
+            "a number at least 0 and below 1",
+        ),
         ({"type": "number", "maximum": 0}, "a number at most 0"),
         ({"type": "number", "minimum": -2.5, "maximum": -0.001}, "a number from -2.5 to -0.001"),
         ({"type": "integer", "minimum": -5, "maximum": 500}, "an integer from -5 to 500"),

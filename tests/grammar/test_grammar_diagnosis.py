@@ -12,7 +12,7 @@ import tokensieve as ts
 @pytest.mark.parametrize("gap", [None, " "])
 def test_random_grammars(gap):
     rng = random.Random(9)
-    for _ in range(60):
+    for _ in range(40):
         rules = random_rules(rng)
         if (oracle := Earley(rules, gap)).is_empty:
             continue

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from json_random import random_schema, random_value
-from json_support import dump, load_cases, oracle
+from json_support import dump, oracle
 
 import tokensieve as ts
 
@@ -12,7 +12,7 @@ import tokensieve as ts
 @pytest.mark.parametrize("order", ["schema", "any"])
 def test_random_schemas(order, byte_vocab):
     rng, rejected = random.Random(order), 0
-    for source in [*(random_schema(rng) for _ in range(300)), *(c["schema"] for c in load_cases())]:
+    for source in (random_schema(rng) for _ in range(400)):
         try:
             schema = ts.JsonSchema(source, property_order=order)
             index = ts.compile(schema, byte_vocab)

@@ -1,12 +1,14 @@
 """`tokensieve check`: a constraint's warnings, or why a text does not match it."""
 
 import argparse
+import os
 import re
 from pathlib import Path
 
 from .._constraints import Constraint, JsonSchema
+from .._constraints.base import brief
 from . import constraint as constraint_options
-from .console import Mismatch, result
+from .console import Mismatch, UsageError, result
 from .files import read_text
 
 SUMMARY = "lint a constraint, or explain why a text does not match it"
@@ -23,15 +25,18 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.text is None and arguments.choice and os.path.isfile(arguments.choice[-1]):
+        raise UsageError(
+            f"{brief(arguments.choice[-1])} is a file, but stands among the choices: "
+            "put TEXT_FILE before --choice, or after --"
+        )
     constraint = constraint_options.read(arguments)
+    constraint_options.check_inhabited(constraint)
     if arguments.text is None:
-        constraint_options.check_inhabited(constraint)
         count = len(constraint.warnings)
         result(f"The constraint is valid, with {count or 'no'} warning{'s' * (count != 1)}.")
         return
-    saved = read_text(arguments.text)
-    constraint_options.check_inhabited(constraint)
-    explanation = constraint.explain(_meant(saved, constraint))
+    explanation = constraint.explain(_meant(read_text(arguments.text), constraint))
     result(str(explanation))
     if not explanation.ok:
         raise Mismatch

@@ -13,7 +13,9 @@ from .files import from_file, read_text
 def declare(parser: argparse.ArgumentParser, whitespace: str = "flexible") -> None:
     group = parser.add_argument_group("constraint (one is required)")
     options = group.add_mutually_exclusive_group(required=True)
-    options.add_argument("--schema", metavar="FILE", type=Path, help="a JSON Schema, in JSON or YAML")
+    options.add_argument(
+        "--schema", metavar="FILE", type=Path, help="a JSON Schema, in JSON or YAML"
+    )
     options.add_argument("--regex", metavar="PATTERN", help="a pattern for the whole text")
     options.add_argument("--lark", metavar="FILE", type=Path, help="a Lark grammar")
     options.add_argument("--gbnf", metavar="FILE", type=Path, help="a GBNF grammar")
@@ -37,7 +39,9 @@ def read(arguments: argparse.Namespace) -> Constraint:
     """Builds the constraint and prints its warnings."""
     constraint: Constraint
     if arguments.schema is not None:
-        constraint = JsonSchema(_schema_text(arguments.schema), arguments.property_order, arguments.whitespace)
+        constraint = JsonSchema(
+            _schema_text(arguments.schema), arguments.property_order, arguments.whitespace
+        )
     elif arguments.lark is not None:
         constraint = from_file(Lark.from_file, arguments.lark)
     elif arguments.gbnf is not None:

@@ -123,7 +123,9 @@ def run(arguments: argparse.Namespace) -> None:
             file.write(outcomes(model.driver, jobs, settings, arguments.batch_size))
 
 
-def _answer(model: "Model", prompt: str, constraint: Constraint, settings: Settings) -> Generation[Any]:
+def _answer(
+    model: "Model", prompt: str, constraint: Constraint, settings: Settings
+) -> Generation[Any]:
     """Prints the answer: as it is written on a terminal, and else only if it is finished."""
     row, is_live = (
         Row(model.driver, model.prompt(prompt), constraint, settings),

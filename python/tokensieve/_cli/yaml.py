@@ -28,7 +28,9 @@ class _Constructor(SafeConstructor):
 
     def construct_document(self, node: Node) -> Any:
         if _size(node, {}) > _MOST_BYTES:
-            raise LimitError(f"with its aliases written out, the schema is over {_MOST_BYTES} bytes")
+            raise LimitError(
+                f"with its aliases written out, the schema is over {_MOST_BYTES} bytes"
+            )
         return super().construct_document(node)
 
     def flatten_mapping(self, node: MappingNode) -> None:
@@ -39,7 +41,8 @@ class _Constructor(SafeConstructor):
                 _refuse(key, "a key must be a string")
             if key.value in seen:
                 _refuse(key, f"the key {brief(key.value)} is repeated")
-            if not hasattr(node, "merge") or node.merge is None:
+            # A mapping that was flattened before has the merged keys beside its own.
+            if node.merge is None:
                 seen.add(key.value)
             if key.tag != _TAG + "merge":
                 node.value[at] = ScalarNode(_TAG + "str", key.value, key.start_mark), value

@@ -42,14 +42,37 @@ class Delimiter(Constraint):
     def _key(self) -> str:
         return self._text
 
-    def __reduce__(self) -> tuple[type["Delimiter"], tuple[str]]:
-        return type(self), (self._text,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"text": self._text}
 
     def __repr__(self) -> str:
         return brief(self._text)
 
 
-class _Compound(Constraint):
+class _Composed(Constraint):
+    """A constraint that is made of others."""
+
+    __slots__ = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings of its parts."""
+        pending, seen = list(reversed(self._operands())), set()
+        found: dict[str, None] = {}
+        while pending:
+            if id(part := pending.pop()) not in seen:
+                seen.add(id(part))
+                if isinstance(part, _Composed):
+                    pending += reversed(part._operands())
+                else:
+                    found |= dict.fromkeys(part.warnings)
+        return list(found)
+
+    def _operands(self) -> Sequence[Constraint]:
+        raise NotImplementedError
+
+
+class _Compound(_Composed):
     """Parts under one associative operator."""
 
     __slots__ = ("_is_structured", "_parts")
@@ -66,6 +89,9 @@ class _Compound(Constraint):
         self._parts = tuple(flat)
         self._is_structured = any(part._has_value() for part in flat)
 
+    def _operands(self) -> Sequence[Constraint]:
+        return self._parts
+
     def _has_value(self) -> bool:
         return self._is_structured
 
@@ -75,8 +101,8 @@ class _Compound(Constraint):
     def _key(self) -> Hashable:
         return self._parts
 
-    def __reduce__(self) -> tuple[type["_Compound"], tuple[tuple[Constraint, ...]]]:
-        return type(self), (self._parts,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"parts": self._parts}
 
     def __repr__(self) -> str:
         shown = [brief(part) for part in self._parts[:_SHOWN_PARTS]]
@@ -147,14 +173,14 @@ class Complement(Constraint):
     def _key(self) -> Hashable:
         return self._part
 
-    def __reduce__(self) -> tuple[type["Complement"], tuple[Constraint]]:
-        return type(self), (self._part,)
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return {"part": self._part}
 
     def __repr__(self) -> str:
         return f"~{brief(self._part)}"
 
 
-class Repetition(Constraint):
+class Repetition(_Composed):
     """From `least` to `most` texts of `item`, with one of `separator` between each two."""
 
     __slots__ = ("_arguments",)
@@ -168,14 +194,17 @@ class Repetition(Constraint):
         self._language = _native.repeat(item._language, *counts, language)
         self._arguments = (item, *counts, between)
 
+    def _operands(self) -> Sequence[Constraint]:
+        return [part for part in self._arguments if isinstance(part, Constraint)]
+
     def _has_delimited_text(self) -> bool:
         return self._arguments[0]._has_delimited_text()
 
     def _key(self) -> Hashable:
         return self._arguments
 
-    def __reduce__(self) -> tuple[type["Repetition"], tuple[object, ...]]:
-        return type(self), self._arguments
+    def _fields(self, plain: bool) -> dict[str, Any]:
+        return dict(zip(("item", "least", "most", "separator"), self._arguments, strict=True))
 
     def __repr__(self) -> str:
         item, least, most, separator = self._arguments

@@ -25,6 +25,7 @@ _NAMED = {
     "\r": "a carriage return",
     "\ufeff": "a byte-order mark",
 }
+_CONTAINERS = {"[": "an array", "{": "an object"}
 _JSON_SCALAR = re.compile(r'"|-?[0-9]|(true|false|null)$')
 _WORD = re.compile(r"\w*")
 
@@ -109,7 +110,9 @@ def _lifting(data: bytes, rejection: Rejection) -> Iterable[str]:
     """Says which options are at fault, and whether anything else is."""
     if not rejection.options:
         return
-    causes, cures = map(" and ".join, zip(*map(_OPTIONS.__getitem__, rejection.options), strict=True))
+    causes, cures = map(
+        " and ".join, zip(*map(_OPTIONS.__getitem__, rejection.options), strict=True)
+    )
     verb = "is" if len(rejection.options) == 1 else "are"
     if rejection.later is None:
         yield f"Only {causes} {verb} at fault: the value is valid with {cures}."
@@ -143,13 +146,17 @@ class _Fault:
         if "\udc80" <= char <= "\udcff":
             return "text that is not valid Unicode"
         if rejection.lexeme is not None:
-            start, end = rejection.lexeme
-            lexeme = data[start : min(end, start + 4 * _FOUND)].decode(errors="replace")
+            lexeme = data[slice(*rejection.lexeme)].decode(errors="replace")
+            lexeme = lexeme if len(lexeme) <= 2 * _FOUND else lexeme[:_FOUND] + lexeme[-_FOUND:]
+            if rejection.pointer is None:
+                return _quoted(lexeme)
             if rejection.is_key:
                 return f"the property {lexeme}"
-            if rejection.pointer is not None and _JSON_SCALAR.match(lexeme):
+            if _JSON_SCALAR.match(lexeme):
                 return lexeme
-            return _NAMED.get(lexeme[:1] if rejection.pointer is not None else lexeme, _quoted(lexeme))
+            if lexeme[:1].isalpha():
+                return f"the unquoted word {lexeme}"
+            return (_NAMED | _CONTAINERS).get(lexeme[:1], _quoted(lexeme))
         word = _word(self._after)
         if word and any(phrase.startswith("the rest of ") for phrase in rejection.expected):
             word = _word(self._head[: -_FOUND - 1 : -1])[::-1] + word

@@ -49,7 +49,10 @@ pub fn random_text<W: Walk>(
     start: W::State,
     rng: &mut Rng,
 ) -> Result<Option<(String, W::State)>, W::Error> {
-    let mut chars: Vec<_> = (' '..='~').chain(walk.samples()).collect();
+    let samples = walk.samples();
+    let foreign = samples.iter().filter(|char| !char.is_ascii() && char.is_alphanumeric());
+    let neighbours = foreign.take(4).flat_map(|&first| (first..=char::MAX).take(16));
+    let mut chars: Vec<_> = (' '..='~').chain(neighbours).chain(samples.iter().copied()).collect();
     chars.sort_unstable();
     chars.dedup();
     let mut writer = Writer { walk, state: start, text: String::new(), is_closing: false };
@@ -76,10 +79,12 @@ pub fn random_text<W: Walk>(
             continue;
         }
         match writer.choose(&chars, is_after_word, rng)? {
+            Some(char) if is_after_word && char.is_alphanumeric() && !writer.is_closing => {
+                writer.is_closing = true;
+            }
             Some(char) => {
                 writer.write(char.encode_utf8(&mut [0; 4]))?;
                 is_after_word &= char.is_alphanumeric();
-                writer.is_closing |= is_after_word;
             }
             None if writer.walk.distance(writer.state)? == 0 => writer.is_closing = true,
             None => break,
@@ -156,7 +161,8 @@ impl<W: Walk> Writer<'_, W> {
 fn charm(char: char) -> u64 {
     match char {
         'a'..='z' | '0'..='9' => 40_000,
-        'A'..='Z' | ' ' => 10_000,
+        ' ' => 10_000,
+        'A'..='Z' => 1000,
         '\n' => 1,
         '\\' => 0,
         _ if char.is_ascii_graphic() || char.is_alphanumeric() => 5,

@@ -19,6 +19,7 @@ impl Language {
         match &self.0 {
             Kind::Json(json) => json.explain(text, 0, false).map_err(Error::stepping),
             Kind::Grammar(grammar, _) => Ok(grammar.explain(text)?),
+            Kind::Regular(_) if self.matches(text)? => Ok(None),
             Kind::Regular(_) => Ok(GrammarLanguage::new(self.blueprint()).explain(text)?),
         }
     }
@@ -71,7 +72,10 @@ fn distinct(
         }
     }
     if texts.is_empty() && count > 0 {
-        let reason = format!("found no example within the limit of {LONGEST_EXAMPLE} bytes");
+        let reason = format!(
+            "found no example: texts are over the limit of {LONGEST_EXAMPLE} bytes, or \
+             look-ahead rules out nearly all"
+        );
         return Err(Error::Constraint { reason, location: None, is_limit: true });
     }
     Ok(texts)

@@ -91,15 +91,15 @@ impl Solver {
     /// What a term restricted to strings says of one, or if it `holds` not, the opposite.
     pub(crate) fn condition(&self, term: Term, holds: bool, level: usize) -> String {
         let verb = |yes: &str, no: &str| if holds { yes } else { no }.to_owned();
-        let (operands, is_all) = match &self.terms[term] {
+        let length =
+            |min, max| format!("{} {}", verb("has", "does not have"), characters(min, max));
+        let (all, is_all) = match &self.terms[term] {
             Node::Not(inner) => return self.condition(*inner, !holds, level),
             Node::Words(words) => {
                 let words = self.name_words(words.to_vec(), &[]).join(" or ");
                 return format!("{} {words}", verb("is", "is not"));
             }
-            Node::Length { min, max } => {
-                return format!("{} {}", verb("has", "does not have"), characters(*min, *max));
-            }
+            Node::Length { min, max } => return length(*min, *max),
             Node::And(operands) if level < MOST_LEVELS => (&operands[..], true),
             Node::Or(operands) if level < MOST_LEVELS => (&operands[..], false),
             Node::Pattern(_) => (std::slice::from_ref(&term), true),
@@ -111,7 +111,7 @@ impl Solver {
             _ => return "meets the schema's conditions".to_owned(),
         };
         // A pattern was read as an automaton and a length, which its source says better.
-        let mut operands = operands.to_vec();
+        let mut operands = all.to_vec();
         let mut parts = Vec::new();
         let mut sources: Vec<_> = self.terms.sources.iter().collect();
         sources.sort_by_key(|source| source.length == Term::TRUE);
@@ -126,6 +126,20 @@ impl Solver {
                 });
             }
         }
+        let mut lengths = None;
+        operands.retain(|&operand| match &self.terms[operand] {
+            &Node::Length { min, max } if is_all => {
+                let (least, most) = lengths.unwrap_or((min, max));
+                lengths = Some((min.max(least), max.min(most)));
+                false
+            }
+            // What another operand implies goes without saying.
+            Node::Or(options) if is_all && options.len() <= MOST_NAMED => {
+                !options.iter().any(|option| all.contains(option))
+            }
+            _ => true,
+        });
+        parts.extend(lengths.map(|(min, max)| length(min, max)));
         for &operand in operands.iter().take(MOST_NAMED) {
             parts.push(match self.terms[operand] {
                 Node::Pattern(_) => verb("matches its pattern", "does not match a pattern"),

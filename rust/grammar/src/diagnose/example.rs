@@ -5,9 +5,9 @@ use tokensieve_automata::{LONGEST_EXAMPLE, Walk, random_pick, random_text};
 use tokensieve_cfg::Fault;
 
 use crate::compile::{
-    Cheapest, NEVER, Network, Node, NodeId, TerminalId, compile, compile_as_written,
+    Cheapest, NEVER, Names, Network, Node, NodeId, TerminalId, compile, compile_as_written,
 };
-use crate::lex::{Cursor, GuardsId, Kind, LexemeId, Lexicon};
+use crate::lex::{Cursor, GuardsId, Kind, LexemeId, Lexicon, Starts};
 use crate::table::Id;
 use crate::{Error, GrammarLanguage, Result, TooHard};
 
@@ -21,7 +21,8 @@ impl GrammarLanguage {
     /// A source of random texts. It gives nothing for one that would be very long.
     pub fn examples(&self) -> Result<impl FnMut(&mut Rng) -> Result<Option<String>, Error>, Error> {
         let fused = compile(self.blueprint(), None)?;
-        let compiled = compile_as_written(self.blueprint()).map_or(fused, |written| written.0);
+        let (compiled, names) =
+            compile_as_written(self.blueprint()).unwrap_or((fused, Names::default()));
         let (network, mut lexicon) = (compiled.network, compiled.lexicon);
         let is_token = |id| matches!(lexicon.kind(network.terminal(id).lexeme), Kind::Token(_));
         let cheapest = network.cheapest(|id| if is_token(id) { NEVER } else { 1 });
@@ -35,6 +36,7 @@ impl GrammarLanguage {
                 let (text, guards) = Default::default();
                 let mut writer = Writer {
                     network: &network,
+                    names: &names,
                     lexicon: &mut lexicon,
                     rng,
                     text,
@@ -64,6 +66,7 @@ enum Outcome {
 
 struct Writer<'w> {
     network: &'w Network,
+    names: &'w Names,
     lexicon: &'w mut Lexicon,
     rng: &'w mut Rng,
     text: String,
@@ -107,8 +110,11 @@ impl Writer<'_> {
     }
 
     fn take(&mut self, terminal: TerminalId) -> Result<Outcome> {
+        let is_ignored = self.names.terminals.get(terminal.index()).is_some_and(|source| source.1);
         let terminal = self.network.terminal(terminal);
         match self.lexicon.kind(terminal.lexeme) {
+            // This is the ignored text that may end a grammar's, and it shows nothing.
+            _ if is_ignored && self.network.scopes[terminal.scope].is_empty() => {}
             Kind::Indent => self.blocks += 1,
             Kind::Dedent => self.blocks = self.blocks.saturating_sub(1),
             Kind::Token(_) => return Ok(Outcome::Stuck),
@@ -140,7 +146,7 @@ impl Writer<'_> {
                 && self.lexicon.lexer(self.network.terminal(ignored).lexeme).matches(" ")?
             {
                 let starts = self.lexicon[lexeme].starts;
-                let clings = b",.;:)]}".iter().any(|&byte| starts == crate::lex::Starts::of(byte));
+                let clings = b",.;:)]}".iter().any(|&byte| starts == Starts::of(byte));
                 let is_tight = clings
                     || self.text.is_empty()
                     || self.text.ends_with(['(', '[', '{', '.', '\n']);

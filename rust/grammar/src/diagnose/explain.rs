@@ -1,5 +1,7 @@
 //! Why a text is not in the language.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 use tokensieve_cfg::{Pattern, RuleId};
 use tokensieve_json::{JsonState, Rejection};
@@ -64,7 +66,7 @@ impl<'t> Explainer<'t> {
         let (mut offset, mut found) = (valid.len(), None);
         for (count, (at, char)) in valid.char_indices().enumerate() {
             if is_refuelled && count % PIECE_BYTES == 0 {
-                self.parser.fuel = Fuel::FULL;
+                self.parser.fuel = Fuel::full();
             }
             if !self.parser.step(&point, char, &mut next)? {
                 (offset, found) = (at, Some(char));
@@ -73,7 +75,7 @@ impl<'t> Explainer<'t> {
             self.follow_values(&next, at, char)?;
             std::mem::swap(&mut point, &mut next);
         }
-        self.parser.fuel = Fuel::FULL;
+        self.parser.fuel = Fuel::full();
         let is_incomplete = self.parser.read(&point, &self.text[offset..])?.is_some();
         self.rejection.offset = if is_incomplete { self.text.len() } else { offset };
         self.rejection.is_incomplete = is_incomplete;
@@ -85,17 +87,19 @@ impl<'t> Explainer<'t> {
     /// Keeps track of where each value of `point` began, which the parser need not know.
     fn follow_values(&mut self, point: &Point, at: usize, char: char) -> Result<()> {
         let bytes = &self.text[at..at + char.len_utf8()];
-        let count = |schema| point.values.iter().filter(|value| value.0 == schema).count();
+        let mut unmatched = BTreeMap::<usize, usize>::new();
+        point.values.iter().for_each(|value| *unmatched.entry(value.0).or_default() += 1);
         let mut kept = Vec::new();
-        for value in self.values.iter().filter(|value| count(value.schema) > 0) {
-            kept.extend(value.state.read(bytes)?.map(|state| Value { state, ..*value }));
-        }
-        for run in distinct_runs(point.values.iter().map(|value| value.0).collect()) {
-            let (schema, wanted) = run;
-            let begun = wanted.saturating_sub(kept.iter().filter(|v| v.schema == schema).count());
-            if begun > 0
-                && let Some(state) = self.parser.lexicon.schemas[schema].start.read(bytes)?
+        for value in &self.values {
+            if let Some(count) = unmatched.get_mut(&value.schema)
+                && let Some(state) = value.state.read(bytes)?
             {
+                *count = count.saturating_sub(1);
+                kept.push(Value { state, ..*value });
+            }
+        }
+        for (schema, begun) in unmatched.into_iter().filter(|&(_, count)| count > 0) {
+            if let Some(state) = self.parser.lexicon.schemas[schema].start.read(bytes)? {
                 kept.extend((0..begun).map(|_| Value { schema, start: at, state: state.clone() }));
             }
         }
@@ -169,9 +173,8 @@ impl<'t> Explainer<'t> {
         if self.parser.is_complete(point)? {
             self.rejection.expected.push("the end of the text".to_owned());
         }
-        let is_grammar = self.names.rules.first().is_some_and(Option::is_some);
-        let rule = rule.and_then(|rule| self.rule_name(rule));
-        self.rejection.rule = rule.or_else(|| self.rule_name(RuleId(0)).filter(|_| is_grammar));
+        self.rejection.rule =
+            rule.and_then(|rule| self.rule_name(rule)).or(self.names.start.take());
         Ok(())
     }
 
@@ -308,10 +311,4 @@ impl<'t> Explainer<'t> {
         }
         self.names.rules.get(rule.0 as usize)?.clone()
     }
-}
-
-/// Each distinct number, and how often it occurs.
-fn distinct_runs(mut numbers: Vec<usize>) -> Vec<(usize, usize)> {
-    numbers.sort_unstable();
-    numbers.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect()
 }

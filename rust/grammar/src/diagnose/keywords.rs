@@ -2,8 +2,6 @@
 //!
 //! That is only suspect where whitespace may part them, and nothing says that it must.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
 use tokensieve_automata::CharSet;
 use tokensieve_cfg::{self as cfg, Expr, Grammar, Pattern, RuleId, TerminalId};
@@ -20,23 +18,15 @@ const MOST_STATES: usize = 32;
 const MOST_WARNINGS: usize = 20;
 
 impl GrammarLanguage {
-    /// Warnings about the keywords of each grammar within it.
+    /// Warnings about its keywords, if it is one grammar.
     pub fn keyword_warnings(&self) -> Vec<String> {
-        let (mut pending, mut seen) = (vec![self.blueprint()], FxHashSet::default());
-        let mut warnings = Vec::new();
-        while let Some(blueprint) = pending.pop() {
-            match &*blueprint.part {
-                _ if !seen.insert(Arc::as_ptr(&blueprint.part)) => {}
-                // A greedy grammar's texts are just those that its LALR parser divides as meant.
-                Part::Grammar(source) if source.grammar.lexer == cfg::Lexer::Exact => {
-                    warnings.extend(Search::new(source).run());
-                }
-                Part::Sequence(parts) | Part::Choice(parts) => pending.extend(parts.iter().rev()),
-                Part::Repeat { item, .. } => pending.push(item),
-                _ => {}
+        match &*self.blueprint().part {
+            // A greedy grammar's texts are just those that its LALR parser divides as meant.
+            Part::Grammar(source) if source.grammar.lexer == cfg::Lexer::Exact => {
+                Search::new(source).run()
             }
+            _ => Vec::new(),
         }
-        warnings
     }
 }
 

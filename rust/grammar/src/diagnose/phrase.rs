@@ -37,7 +37,7 @@ pub(super) fn continuations(lexer: &mut Lexer, cursor: Cursor) -> Result<Vec<Str
         _ => format!("a character not in {}", set(&dead)),
     };
     let is_near = (1..=MOST_SHOWN as u64).contains(&lexer.distance(cursor)?);
-    Ok(vec![match is_near && dead.is_empty() {
+    Ok(vec![match is_near && dead.len() <= 1 {
         true => format!("{any} with an ending such as {:?}", lexer.shortest(cursor)?),
         false => any,
     }])

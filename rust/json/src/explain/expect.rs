@@ -132,7 +132,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
             _ => self.reader.parse(&state, b',')?,
         };
         match (state.mode, next) {
-            (_, None) => self.full(state, first),
+            (_, None) => self.full(state, first)?,
             (Mode::First, Some(next)) if is_array => self.value(next)?,
             (Mode::First, Some(next)) => self.key(next)?,
             (_, Some(_)) if first.is_none() && !may_close => {
@@ -160,10 +160,10 @@ impl<'a, 't> Expecter<'a, '_, 't> {
     }
 
     /// The container can have no more, so what it is given is more telling than a comma.
-    fn full(&mut self, state: State<'a>, first: Option<u8>) {
+    fn full(&mut self, state: State<'a>, first: Option<u8>) -> Result<()> {
         let is_after = matches!(state.mode, Mode::After);
         if first.is_none_or(|first| is_whitespace(first) || is_after && first != b',') {
-            return;
+            return Ok(());
         }
         let from = self.lexeme.start + usize::from(is_after);
         let gap = self.text[from..].iter().take_while(|&&byte| is_whitespace(byte)).count();
@@ -171,17 +171,24 @@ impl<'a, 't> Expecter<'a, '_, 't> {
         if state.frame.container == Container::Object && self.text[next.clone()].starts_with(b"\"")
         {
             self.lexeme = next;
-            self.blame_key();
+            self.blame_key(state)?;
         }
         let fullness = self.reader.solver.describe_fullness(state.frame.threads[0].place);
         self.rejection.notes.push(fullness);
+        Ok(())
     }
 
-    fn blame_key(&mut self) {
+    fn blame_key(&mut self, state: State<'a>) -> Result<()> {
         (self.rejection.lexeme, self.rejection.is_key) = (Some(self.lexeme.clone()), true);
         if self.levels.has_key(self.found()) {
             self.note("The object already has this property.");
         }
+        if let ([only], Some(key)) = (state.frame.threads, self.content().strip_suffix(b"\""))
+            && self.reader.solver.forbids_key(only.place, key)?
+        {
+            self.note("The schema allows this property no value.");
+        }
+        Ok(())
     }
 
     fn key(&mut self, state: State<'a>) -> Result<()> {
@@ -193,7 +200,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
             }
         }
         if self.found().starts_with(b"\"") {
-            self.blame_key();
+            self.blame_key(state)?;
         } else {
             self.required = None;
         }

@@ -36,6 +36,14 @@ impl Solver {
         Ok(phrases)
     }
 
+    /// Whether the object at `place` names a key of this spelling, only to allow it no value.
+    pub fn forbids_key(&mut self, place: Place, spelling: &[u8]) -> Result<bool> {
+        let place::Progress::Object(progress) = self.progress(place) else { return Ok(false) };
+        let layout = self.layout(progress.layout);
+        let name = layout.names.iter().find(|name| self.spelling(name.word) == spelling);
+        name.map_or(Ok(false), |name| Ok(!self.inhabited(name.value)?))
+    }
+
     pub(crate) fn lacking_members(&mut self, progress: &Progress) -> Result<Lack> {
         let layout = self.layout(progress.layout);
         let moves = self.missing_members(progress)?;
