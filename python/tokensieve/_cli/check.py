@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _meant(saved: str, constraint: Constraint) -> str:
-    """The text that matches once an editor's line endings are undone, or else the one to explain."""
+    """The text with an editor's line endings undone, in a way that matches if there is one."""
     lines = re.sub(r"\r\n?", "\n", saved)
     if isinstance(constraint, JsonSchema):
         return lines.rstrip(" \t\n")

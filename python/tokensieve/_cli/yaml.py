@@ -10,14 +10,14 @@ from .._constraints.json_text import to_json
 from .._display import clipped, printable
 from .._errors import ConstraintError, LimitError
 from .._extras import needs_extra
+from .._native import get_limits
 
 with needs_extra("a schema in YAML", "yaml"):
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
     from ruamel.yaml.constructor import ConstructorError, SafeConstructor
-    from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
     from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-_MOST_BYTES = 64 << 20
 # YAML 1.1 reads these as other numbers than 1.2 does, or 1.2 as no number.
 _AMBIGUOUS = re.compile(r"[-+]?0[0-9]+|[-+]?0b.*|.*[_:].*")
 _TAG = "tag:yaml.org,2002:"
@@ -27,9 +27,9 @@ class _Constructor(SafeConstructor):
     """Makes only JSON's values, with every number exact."""
 
     def construct_document(self, node: Node) -> Any:
-        if _size(node, {}) > _MOST_BYTES:
+        if _size(node, {}) > (most := get_limits()["source_bytes"]):
             raise LimitError(
-                f"with its aliases written out, the schema is over {_MOST_BYTES} bytes"
+                f"with its aliases written out, the schema exceeds the limit source_bytes={most}"
             )
         return super().construct_document(node)
 

@@ -67,7 +67,8 @@ class Choice(Constraint):
 
         if self.matches(data):
             return None
-        shared = {option: len(commonprefix([option.encode(), data])) for option in self._options}
+        # Bytes are compared here, not paths.
+        shared = {text: len(commonprefix([text.encode(), data])) for text in self._options}  # noqa: RUF071
         nearest = sorted(shared, key=shared.__getitem__, reverse=True)
         named = [json.dumps(option, ensure_ascii=False) for option in nearest[:_MOST_NAMED]]
         more = [f"one of {len(nearest) - _MOST_NAMED} more"] * (len(nearest) > _MOST_NAMED)

@@ -103,9 +103,8 @@ def trace(
     budget = None if max_tokens is None else driver.budget(start, max_tokens)
     matcher = start_matcher(constraint_of(constraint), driver.vocab, budget)
     if (legal := matcher.validate(tokens)) < len(tokens):
-        raise NoValidOutput(
-            f"the constraint forbids token {legal} of the output, {brief(_text(driver, tokens[legal]))}"
-        )
+        shown = brief(_text(driver, tokens[legal]))
+        raise NoValidOutput(f"the constraint forbids token {legal} of the output, {shown}")
     return Trace(tuple(_steps(driver, matcher, prefixes(start, tokens), tokens)))
 
 

@@ -159,13 +159,16 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         endings, texts = self._endings(output), []
         for row, ending in enumerate(endings):
             text = ending.text.decode(errors="replace")
+            constraint = self._constraints[row * len(self._constraints) // len(endings)]
             if ending.fault is not None:
-                raise NoValidOutput(f"row {row} is not valid: {ending.fault} {brief(text)}")
+                why = constraint.explain(ending.text)
+                message = f"row {row} is not valid: {ending.fault} {brief(text)}"
+                raise NoValidOutput(message, None if why.ok else why)
             if ending.is_cut_short:
                 warnings.warn(
                     f"row {row} is valid, but was cut short before the model ended it", stacklevel=3
                 )
-            texts.append((self._constraints[row * len(self._constraints) // len(endings)], text))
+            texts.append((constraint, text))
         return texts
 
 
