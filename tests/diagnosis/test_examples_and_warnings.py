@@ -40,7 +40,7 @@ def weather(city: str, days: int = 1): ...
         lambda: ts.Regex("[0-9]") | ts.Token(3),
         lambda: ts.Tools([weather], choice="required"),
         lambda: ts.Tools([weather], format="qwen_xml"),
-        lambda: ts.Lark("start: A B\nA: /a(?![a-y])/\nB: /[A-Za-z]{3}/"),
+        lambda: ts.Lark('start: A B\nA: /a(?![a-y])/\nB: /[A-Za-z]{3}/\n%ignore "-"'),
         ts.grammars.json,
         ts.grammars.python,
         ts.grammars.sql,
