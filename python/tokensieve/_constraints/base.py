@@ -4,7 +4,7 @@ import operator
 import reprlib
 from collections.abc import Hashable
 from itertools import cycle, islice
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
 
 from .. import _native
 from .._display import clipped
@@ -32,6 +32,8 @@ class Constraint:
     __slots__ = ("__weakref__", "_language")
 
     _language: Language
+    _linked: ClassVar[tuple[str, ...]] = ()
+    """Which of its `_fields` hold other constraints."""
 
     def __init__(self) -> None:
         raise TypeError("Constraint is a base class: use Regex, Choice or JsonSchema")

@@ -78,6 +78,7 @@ class _Compound(_Composed):
     __slots__ = ("_is_structured", "_parts")
 
     _parts: tuple[Constraint, ...]
+    _linked = ("parts",)
     _sign: ClassVar[str]
     _join: ClassVar[Callable[[Sequence[Language]], Language]]
 
@@ -165,6 +166,7 @@ class Complement(Constraint):
     """The texts that a regular constraint does not have."""
 
     __slots__ = ("_part",)
+    _linked = ("part",)
 
     def __init__(self, part: Constraint) -> None:
         self._language = _native.complement(part._language)
@@ -184,6 +186,7 @@ class Repetition(_Composed):
     """From `least` to `most` texts of `item`, with one of `separator` between each two."""
 
     __slots__ = ("_arguments",)
+    _linked = ("item", "separator")
 
     def __init__(
         self, item: Constraint, least: SupportsIndex, most: SupportsIndex | None, separator: object

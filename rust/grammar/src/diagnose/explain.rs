@@ -12,7 +12,7 @@ use crate::language::PIECE_BYTES;
 use crate::lex::{Cursor, Kind, LexemeId};
 use crate::parse::{At, Parser, Point, StackId, Symbol, SymbolId, Thread};
 use crate::table::{Id, distinct};
-use crate::{Error, Fuel, GrammarLanguage, Result};
+use crate::{Error, GrammarLanguage, Result};
 
 /// Unfused rules may be far more ambiguous, so they get this much work for each byte, in all.
 const WORK_PER_BYTE: usize = 2000;
@@ -66,7 +66,7 @@ impl<'t> Explainer<'t> {
         let (mut offset, mut found) = (valid.len(), None);
         for (count, (at, char)) in valid.char_indices().enumerate() {
             if is_refuelled && count % PIECE_BYTES == 0 {
-                self.parser.fuel = Fuel::full();
+                self.parser.refuel();
             }
             if !self.parser.step(&point, char, &mut next)? {
                 (offset, found) = (at, Some(char));
@@ -75,7 +75,7 @@ impl<'t> Explainer<'t> {
             self.follow_values(&next, at, char)?;
             std::mem::swap(&mut point, &mut next);
         }
-        self.parser.fuel = Fuel::full();
+        self.parser.refuel();
         let is_incomplete = self.parser.read(&point, &self.text[offset..])?.is_some();
         self.rejection.offset = if is_incomplete { self.text.len() } else { offset };
         self.rejection.is_incomplete = is_incomplete;
@@ -269,7 +269,7 @@ impl<'t> Explainer<'t> {
         while let Some(stack) = pending.pop() {
             for &(symbol, below) in self.parser.stacks.edges(stack) {
                 let facts = &self.parser.symbols.table[symbol];
-                terminals.extend(facts.first.iter().filter(|&&id| !self.is_ignored(Some(id))));
+                terminals.extend(facts.first.iter().filter(|&id| !self.is_ignored(Some(id))));
                 let owner = self.owner(symbol).filter(|&rule| self.rule_name(rule).is_some());
                 top = top.or(owner);
                 match facts.is_nullable {
