@@ -78,6 +78,12 @@ def test_examples_of_a_schema_are_filled_in():
     assert all(value.get("email", "a@example.com").endswith("@example.com") for value in values)
 
 
+def test_an_example_of_a_wide_schema():
+    names = [f"p{n}" for n in range(20_000)]
+    schema = {"type": "object", "properties": {name: {} for name in names}, "required": names}
+    assert list(json.loads(*ts.JsonSchema(schema).examples(1))) == names
+
+
 def test_examples_of_a_recursive_schema_end():
     tree = {"type": "array", "items": {"$ref": "#"}, "minItems": 3}
     schema = ts.JsonSchema({"anyOf": [tree, {"type": "array", "maxItems": 0}]})

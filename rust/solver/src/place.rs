@@ -232,6 +232,11 @@ impl Solver {
 
     /// The key that a short completion of an object writes next, unless it closes at once.
     pub fn next_needed_key(&mut self, place: Place) -> Result<Option<Key>> {
+        if let Progress::Object(progress) = self.progress(place)
+            && self.is_plain_object(progress)
+        {
+            return Ok(self.next_required(progress));
+        }
         Ok(self.completion(place)?.first().map(|first| first.key))
     }
 }

@@ -12,8 +12,9 @@ use crate::{Error, JsonState, Nesting, Result, Whitespace};
 
 /// From this depth on, nothing optional is written.
 const LEAN_DEPTH: usize = 5;
-/// Past either of these, the value is finished in the shortest way.
+/// From this depth on, the value is finished in the shortest way.
 const MOST_DEPTH: usize = 16;
+/// From this length on, each value is of its cheapest kind.
 const MOST_BYTES: usize = 8000;
 /// How many draws a step gets before it takes the shortest way.
 const DRAWS: usize = 8;
@@ -44,9 +45,8 @@ impl<'a> Writer<'a, '_, '_> {
             self.reader.solver.refuel();
             let depth = Nesting::of(&state, MOST_DEPTH).containers;
             self.is_lean = depth >= LEAN_DEPTH || self.text.len() >= self.room;
-            let is_free = depth < MOST_DEPTH && self.text.len() < MOST_BYTES;
             let mut next = None;
-            for _ in 0..if is_free { DRAWS } else { 0 } {
+            for _ in 0..if depth < MOST_DEPTH { DRAWS } else { 0 } {
                 next = self.draw(state)?;
                 if next.is_some() {
                     break;
@@ -55,7 +55,9 @@ impl<'a> Writer<'a, '_, '_> {
             if next.is_none() {
                 next = self.reader.write_on(state, &mut self.text, LONGEST_EXAMPLE)?;
             }
-            let Some(next) = next else { return Ok(None) };
+            let Some(next) = next.filter(|_| self.text.len() <= LONGEST_EXAMPLE) else {
+                return Ok(None);
+            };
             state = next;
         }
         Ok(Some(self.text))
@@ -112,8 +114,10 @@ impl<'a> Writer<'a, '_, '_> {
     fn value(&mut self, term: Term) -> Result<Option<String>> {
         let opening = self.reader.solver.opening(term)?.clone();
         let is_untyped = opening.kinds.contains(Kind::Null) && opening.kinds.contains(Kind::True);
-        let is_typed = |kind| opening.kinds.contains(kind);
-        let kinds: Vec<_> = Kind::ALL.into_iter().filter(|&kind| is_typed(kind)).collect();
+        let kinds: Vec<_> = match self.text.len() < MOST_BYTES {
+            true => Kind::ALL.into_iter().filter(|&kind| opening.kinds.contains(kind)).collect(),
+            false => vec![self.reader.solver.cheapest(term)?.1],
+        };
         // A schema that leaves out its type is still about objects or arrays, if it describes them.
         let mut described = Vec::new();
         for kind in [Kind::Object, Kind::Array].into_iter().filter(|_| is_untyped) {

@@ -251,6 +251,12 @@ impl Solver {
         progress.side == Term::TRUE && progress.count + progress.missing >= min
     }
 
+    /// The first required key that is still to come.
+    pub(crate) fn next_required(&self, progress: &Progress) -> Option<Key> {
+        let layout = &self.objects.layouts[progress.layout as usize];
+        progress.open_names(layout).find(|&name| layout.names[name as usize].required).map(Key)
+    }
+
     /// What the layout alone asks of the value of `key`.
     pub(crate) fn member_term(&self, progress: &Progress, key: Key) -> Term {
         self.objects.layouts[progress.layout as usize].subject(key).1
