@@ -63,6 +63,12 @@ def test_the_default_model_fills_in_the_example_schema():
     assert list(invoice.values()) == ["INV-2041", "2025-03-14", "Acme Corp", 1250.5, "USD", True]
 
 
+def test_a_trace_goes_to_standard_error(run, tiny):
+    status, out, err = run("Hi", "--regex", "ok [0-9]", "--model", tiny, "--trace")
+    assert (status, out[:3]) == (0, "ok ")
+    assert re.search(r"'ok' +forced +[\d.]+%", err)
+
+
 def test_an_encoder_decoder_model(run):
     prompt = "Is this review positive or negative? I loved it."
     status, out, _ = run(prompt, "--choice", "negative", "positive", "--model", models.T5)

@@ -19,7 +19,7 @@ SAVINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "unended": lambda text: text.rstrip("\n").encode(),
-    "blank-lines": lambda text: f"{text}\n\n".encode(),
+    "blank-lines": lambda text: f"{text}\n  \n\n".encode(),
 }
 
 

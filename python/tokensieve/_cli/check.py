@@ -47,6 +47,8 @@ def _meant(saved: str, constraint: Constraint) -> str:
     lines = re.sub(r"\r\n?", "\n", saved)
     if isinstance(constraint, JsonSchema):
         return lines.rstrip(" \t\n")
-    bare = lines.rstrip("\n")
-    readings = [bare, bare + "\n", saved, lines, bare.lstrip("\n"), bare.lstrip("\n") + "\n"]
+    rows = lines.split("\n")
+    filled = [at for at, row in enumerate(rows) if row.strip(" \t")] or [0]
+    bare, core = ("\n".join(rows[first : filled[-1] + 1]) for first in (0, filled[0]))
+    readings = [bare, bare + "\n", saved, lines, core, core + "\n"]
     return next(filter(constraint.matches, dict.fromkeys(readings)), bare)
