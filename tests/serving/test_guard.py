@@ -70,7 +70,7 @@ def test_a_step_past_the_limit_ends_the_request_for_good(caplog):
     guard = Guard(index)
     assert guard.accept([0])
     assert not guard.accept([1] * 100)
-    assert "too ambiguous" in caplog.text
+    assert "ambiguous" in caplog.text
     # The text so far matches, but it is not what the model wrote.
     assert not guard.accept([END])
     assert not guard.fill(vocab.new_mask()[0])

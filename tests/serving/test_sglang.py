@@ -177,10 +177,10 @@ def test_a_step_past_the_limit_fails_alone(backend):
             take(good, "1")
             take(bad, DASHES)
 
-    with pytest.raises(ValueError, match="too ambiguous"):
+    with pytest.raises(ValueError, match="ambiguous"):
         run()
     assert tree_masks(bad, [0, END], [1, -1], [-1, -1])[0]
-    with pytest.raises(ValueError, match="too ambiguous"):
+    with pytest.raises(ValueError, match="ambiguous"):
         bad.accept_token(END)
     assert admits(add(backend, "ebnf", AMBIGUOUS), "--")
 

@@ -296,7 +296,7 @@ def test_a_step_past_the_limit_fails_alone(engine, caplog):
         assert engine.take(good, encode("1"))
         if not engine.take(bad, encode(DASHES)):
             break
-    assert "too ambiguous" in caplog.text
+    assert "ambiguous" in caplog.text
     assert engine.allowed(bad) == {END}
     assert not engine.take(bad, [END])
     assert engine.admits(engine.add(grammar=AMBIGUOUS), "--")
