@@ -170,8 +170,9 @@ def test_constraints_must_pair_with_prompts(rows):
 def test_parse_names_the_invalid_row(tokens, cause):
     sieve = ts.LogitsProcessor(ts.Regex("(ab)+c?"), VOCAB)
     step(sieve, PROMPT, PROMPT)
-    with pytest.raises(ts.NoValidOutput, match=f"row 1 .*{cause}"):
+    with pytest.raises(ts.NoValidOutput, match=f"row 1 .*{cause}") as caught:
         sieve.parse([[*PROMPT, AB, END, PAD], PROMPT + tokens])
+    assert cause != "cut short" or caught.value.explanation.incomplete
 
 
 def test_valid_text_without_an_end_token_warns_only_if_it_could_go_on(recwarn):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
 
 from .. import _native
 from .._display import clipped
-from .._errors import NoValidOutput
+from .._errors import Error, NoValidOutput
 from .._native import Language
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ class Constraint:
     def parse(self, text: str | bytes) -> Any:
         """The value that `text` stands for. Raises `NoValidOutput` if it does not match."""
         if not self.matches(text):
-            why = self.explain(text)
-            raise NoValidOutput(f"the text does not match {clipped(repr(self), 120)}\n{why}", why)
+            message, why = f"the text does not match {clipped(repr(self), 120)}", self._why(text)
+            raise NoValidOutput(message if why is None else f"{message}\n{why}", why)
         return self._value(text if isinstance(text, str) else text.decode())
 
     def repeat(
@@ -110,6 +110,14 @@ class Constraint:
         from .composition import Complement
 
         return Complement(self)
+
+    def _why(self, text: str | bytes) -> "Explanation | None":
+        """What an error about `text` carries. A limit on explaining must not replace that error."""
+        try:
+            why = self.explain(text)
+        except Error:
+            return None
+        return None if why.ok else why
 
     def _rejection(self, data: bytes) -> "Rejection | None":
         """Why `data` does not match, if it does not."""

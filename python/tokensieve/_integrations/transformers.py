@@ -161,9 +161,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             text = ending.text.decode(errors="replace")
             constraint = self._constraints[row * len(self._constraints) // len(endings)]
             if ending.fault is not None:
-                why = constraint.explain(ending.text)
                 message = f"row {row} is not valid: {ending.fault} {brief(text)}"
-                raise NoValidOutput(message, None if why.ok else why)
+                raise NoValidOutput(message, constraint._why(ending.text))
             if ending.is_cut_short:
                 warnings.warn(
                     f"row {row} is valid, but was cut short before the model ended it", stacklevel=3
