@@ -49,12 +49,36 @@ class Delimiter(Constraint):
         return brief(self._text)
 
 
-class _Compound(Constraint):
+class _Composed(Constraint):
+    """A constraint that is made of others."""
+
+    __slots__ = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings of its parts."""
+        pending, seen = list(reversed(self._operands())), set()
+        found: dict[str, None] = {}
+        while pending:
+            if id(part := pending.pop()) not in seen:
+                seen.add(id(part))
+                if isinstance(part, _Composed):
+                    pending += reversed(part._operands())
+                else:
+                    found |= dict.fromkeys(part.warnings)
+        return list(found)
+
+    def _operands(self) -> Sequence[Constraint]:
+        raise NotImplementedError
+
+
+class _Compound(_Composed):
     """Parts under one associative operator."""
 
     __slots__ = ("_is_structured", "_parts")
 
     _parts: tuple[Constraint, ...]
+    _linked = ("parts",)
     _sign: ClassVar[str]
     _join: ClassVar[Callable[[Sequence[Language]], Language]]
 
@@ -65,6 +89,9 @@ class _Compound(Constraint):
         self._language = type(self)._join([part._language for part in flat])
         self._parts = tuple(flat)
         self._is_structured = any(part._has_value() for part in flat)
+
+    def _operands(self) -> Sequence[Constraint]:
+        return self._parts
 
     def _has_value(self) -> bool:
         return self._is_structured
@@ -139,6 +166,7 @@ class Complement(Constraint):
     """The texts that a regular constraint does not have."""
 
     __slots__ = ("_part",)
+    _linked = ("part",)
 
     def __init__(self, part: Constraint) -> None:
         self._language = _native.complement(part._language)
@@ -154,10 +182,11 @@ class Complement(Constraint):
         return f"~{brief(self._part)}"
 
 
-class Repetition(Constraint):
+class Repetition(_Composed):
     """From `least` to `most` texts of `item`, with one of `separator` between each two."""
 
     __slots__ = ("_arguments",)
+    _linked = ("item", "separator")
 
     def __init__(
         self, item: Constraint, least: SupportsIndex, most: SupportsIndex | None, separator: object
@@ -167,6 +196,9 @@ class Repetition(Constraint):
         language = None if between is None else between._language
         self._language = _native.repeat(item._language, *counts, language)
         self._arguments = (item, *counts, between)
+
+    def _operands(self) -> Sequence[Constraint]:
+        return [part for part in self._arguments if isinstance(part, Constraint)]
 
     def _has_delimited_text(self) -> bool:
         return self._arguments[0]._has_delimited_text()

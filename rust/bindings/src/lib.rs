@@ -7,6 +7,7 @@
 mod arguments;
 mod batch;
 mod compose;
+mod diagnose;
 mod errors;
 mod fork;
 mod index;
@@ -32,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
     compose::register(module)?;
+    diagnose::register(module)?;
     fork::register();
     module.add_function(wrap_pyfunction!(limits::get_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;

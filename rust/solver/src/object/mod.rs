@@ -2,6 +2,7 @@
 //!
 //! Declared properties come first, in order, and all other keys after them in any order.
 
+mod describe;
 mod layout;
 mod search;
 
@@ -248,6 +249,12 @@ impl Solver {
     pub(crate) fn is_plain_object(&self, progress: &Progress) -> bool {
         let min = self.objects.layouts[progress.layout as usize].min;
         progress.side == Term::TRUE && progress.count + progress.missing >= min
+    }
+
+    /// The first required key that is still to come.
+    pub(crate) fn next_required(&self, progress: &Progress) -> Option<Key> {
+        let layout = &self.objects.layouts[progress.layout as usize];
+        progress.open_names(layout).find(|&name| layout.names[name as usize].required).map(Key)
     }
 
     /// What the layout alone asks of the value of `key`.

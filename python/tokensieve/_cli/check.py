@@ -1,0 +1,54 @@
+"""`tokensieve check`: a constraint's warnings, or why a text does not match it."""
+
+import argparse
+import os
+import re
+from pathlib import Path
+
+from .._constraints import Constraint, JsonSchema
+from .._constraints.base import brief
+from . import constraint as constraint_options
+from .console import Mismatch, UsageError, result
+from .files import read_text
+
+SUMMARY = "lint a constraint, or explain why a text does not match it"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.description = SUMMARY.capitalize() + "."
+    parser.add_argument(
+        "text", metavar="TEXT_FILE", type=Path, nargs="?", help="the text; - is standard input"
+    )
+    # How a file is laid out is its editor's doing.
+    constraint_options.declare(parser, whitespace="any")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.text is None and arguments.choice and os.path.isfile(arguments.choice[-1]):
+        raise UsageError(
+            f"{brief(arguments.choice[-1])} is a file, but stands among the choices: "
+            "put TEXT_FILE before --choice, or after --"
+        )
+    constraint = constraint_options.read(arguments)
+    constraint_options.check_inhabited(constraint)
+    if arguments.text is None:
+        count = len(constraint.warnings)
+        result(f"The constraint is valid, with {count or 'no'} warning{'s' * (count != 1)}.")
+        return
+    explanation = constraint.explain(_meant(read_text(arguments.text), constraint))
+    result(str(explanation))
+    if not explanation.ok:
+        raise Mismatch
+
+
+def _meant(saved: str, constraint: Constraint) -> str:
+    """The text with an editor's line endings undone, in a way that matches if there is one."""
+    lines = re.sub(r"\r\n?", "\n", saved)
+    if isinstance(constraint, JsonSchema):
+        return lines.rstrip(" \t\n")
+    rows = lines.split("\n")
+    filled = [at for at, row in enumerate(rows) if row.strip(" \t")] or [0]
+    bare, core = ("\n".join(rows[first : filled[-1] + 1]) for first in (0, filled[0]))
+    readings = [bare, bare + "\n", saved, lines, core, core + "\n"]
+    return next(filter(constraint.matches, dict.fromkeys(readings)), bare)
