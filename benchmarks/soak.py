@@ -44,7 +44,7 @@ def load_vocabulary(name):
 
 
 def load_schemas(path, vocab):
-    """Each schema's text, compressed to keep it out of the figures, and the first tokens of its valid texts."""
+    """Each schema, compressed to keep it out of the figures, and its valid texts' first tokens."""
     with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as lines:
         return [
             (
