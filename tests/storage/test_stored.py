@@ -29,7 +29,8 @@ def test_the_samples_cover_every_kind_of_constraint():
         return {sub for child in kind.__subclasses__() for sub in (child, *subclasses(child))}
 
     ours = {kind for kind in subclasses(ts.Constraint) if kind.__module__.startswith("tokensieve")}
-    assert {kind for kind in ours if kind.__name__ != "_Compound"} == set(nodes.KINDS.values())
+    bases = {kind for kind in ours if kind.__name__.startswith("_") and kind.__subclasses__()}
+    assert ours - bases == set(nodes.KINDS.values())
     used = {node["kind"] for c, _, _ in CONSTRAINTS.values() for node in nodes.to_pickle(c)}
     assert used == set(nodes.KINDS)
     assert {path.stem for path in HERE.glob(f"v{VERSION}/*.index")} == set(CONSTRAINTS)
