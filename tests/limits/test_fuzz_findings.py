@@ -38,3 +38,8 @@ def test_any_kind_of_newline_closes_in_time(newline, byte_vocab):
 def test_a_newline_that_cannot_hold_indentation_is_refused(newline):
     with pytest.raises(ts.ConstraintError, match=r"all the blanks after it.*line 4"):
         ts.Lark(BLOCKS.format(newline), indent=True)
+
+
+@pytest.mark.parametrize("rival", ["aaa", "aa", "AAA"])
+def test_a_budget_is_met_where_a_longest_match_rules_out_the_cheapest_text(rival, byte_vocab):
+    walk(ts.Lark(f'start: "{rival}"? B~7\nB: /ab?/i', lexer="greedy"), byte_vocab, 9)

@@ -4,6 +4,7 @@
 
 mod narrow;
 mod prices;
+mod search;
 mod write;
 
 pub(crate) use prices::Prices;
@@ -154,17 +155,21 @@ impl Pricer<'_, '_> {
         }
         let mut offers = self.offers(point, spare)?;
         offers.sort_by_key(|offer| offer.price);
-        for offer in &offers {
-            if offer.price > spare {
-                return Ok(Closing::Needs(offer.price.min(UNAFFORDABLE)));
-            }
+        let (affordable, dear) =
+            offers.split_at(offers.partition_point(|offer| offer.price <= spare));
+        for offer in affordable {
             if let Some(tokens) =
                 self.spell(point, offer)?.filter(|tokens| tokens.len() as u64 <= spare)
             {
                 return Ok(Closing::Fits(tokens));
             }
         }
-        Ok(Closing::Needs(UNAFFORDABLE))
+        if !affordable.is_empty()
+            && let Some(tokens) = self.search(point, spare)?
+        {
+            return Ok(Closing::Fits(tokens));
+        }
+        Ok(Closing::Needs(dear.first().map_or(UNAFFORDABLE, |offer| offer.price.min(UNAFFORDABLE))))
     }
 
     /// The tokens of an offer's completion, once the parser has taken them.
