@@ -40,6 +40,6 @@ def test_a_newline_that_cannot_hold_indentation_is_refused(newline):
         ts.Lark(BLOCKS.format(newline), indent=True)
 
 
-@pytest.mark.parametrize("rival", ["aaa", "aa", "AAA"])
+@pytest.mark.parametrize("rival", ["aaa", "aaaa", "AAA"])
 def test_a_budget_is_met_where_a_longest_match_rules_out_the_cheapest_text(rival, byte_vocab):
     walk(ts.Lark(f'start: "{rival}"? B~7\nB: /ab?/i', lexer="greedy"), byte_vocab, 9)

@@ -136,6 +136,27 @@ def test_a_step_past_its_limit_leaves_the_matcher_usable(constraint, text, byte_
     assert matcher.is_complete
 
 
+def test_a_refusal_is_not_remembered():
+    schema = ts.JsonSchema({"type": "object", "required": ["a"], "not": {"required": ["b"]}})
+    ts.set_limits(step_work=1)
+    with pytest.raises(ts.StepLimitError):
+        schema.matches('{"a":1}')
+    ts.set_limits(step_work=10**9)
+    assert schema.matches('{"a":1}')
+
+
+def test_each_example_has_a_budget_of_its_own():
+    small, huge = (ts.JsonSchema({"type": "object", "minProperties": n}) for n in (3, 10**6))
+    ts.set_limits(compile_work=100_000)
+    assert len(set(small.examples(2000))) == 2000
+    with pytest.raises(ts.LimitError, match="compile_work"):
+        huge.examples(1)
+
+
+def test_a_runaway_number_is_explained():
+    assert ts.JsonSchema({"type": "integer"}).explain("1" * 10**6).offset == 40
+
+
 def test_many_rules_that_each_lead_to_all_are_not_ambiguous(byte_vocab):
     words = names(2000)
     rules = "".join(f'{word}: "{word}=" start? ";"\n' for word in words)

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use tokensieve_automata::LONGEST_EXAMPLE;
 use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::Rejection;
+use tokensieve_limits::meter;
 
 use crate::language::Kind;
 use crate::{Error, Language};
@@ -24,7 +25,8 @@ impl Language {
         }
     }
 
-    /// Returns up to `count` distinct texts, and at least one if any is wanted.
+    /// Returns up to `count` distinct texts, and at least one if any is wanted. It shares no
+    /// state with other calls, so it may be metered.
     pub fn examples(&self, count: usize, seed: u64) -> Result<Vec<String>, Error> {
         let Kind::Json(json) = &self.0 else {
             let grammar = GrammarLanguage::new(self.blueprint());
@@ -57,6 +59,8 @@ fn distinct(
     let (mut rng, mut seen) = (Rng::with_seed(seed), HashSet::new());
     let (mut texts, mut misses) = (Vec::new(), 0);
     while texts.len() < count && misses < PATIENCE {
+        meter::renew();
+        meter::spend(256);
         match draw(&mut rng)? {
             // The empty text shows little, so it does not come first if anything else turns up.
             Some(text) if text.is_empty() && texts.is_empty() && misses < PATIENCE / 2 => {

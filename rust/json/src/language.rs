@@ -20,7 +20,7 @@ pub struct JsonLanguage {
     schema: Arc<Schema>,
     pub(crate) options: JsonOptions,
     /// For [`Self::matches`]; `None` if the language is empty.
-    origin: Arc<OnceLock<Result<Option<Origin>>>>,
+    origin: Arc<OnceLock<Option<Origin>>>,
 }
 
 /// Where sequences start.
@@ -62,8 +62,10 @@ impl JsonLanguage {
 
     /// Whether `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
-        let origin = self.origin.get_or_init(|| self.origin(None));
-        let Some(origin) = origin.as_ref().map_err(Clone::clone)? else { return Ok(false) };
+        if self.origin.get().is_none() {
+            _ = self.origin.set(self.origin(None)?);
+        }
+        let Some(Some(origin)) = self.origin.get() else { return Ok(false) };
         Ok(origin.start().advance(text)?.is_some_and(|end| end.is_complete()))
     }
 

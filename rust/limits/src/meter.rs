@@ -70,6 +70,12 @@ pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Starts a whole budget for the next of several results.
+pub fn renew() {
+    let budget = COUNT.get().spent + COMPILE_WORK.get() as u64;
+    COMPILE.with_borrow_mut(|c| c.iter_mut().for_each(|c| c.budget = budget));
+}
+
 /// Counts `work` operations, of some tens of nanoseconds each.
 #[inline]
 pub fn spend(work: usize) {

@@ -4,6 +4,7 @@ mod scalars;
 
 use fastrand::Rng;
 use tokensieve_automata::{LONGEST_EXAMPLE, random_pick};
+use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, Term, spell};
 use tokensieve_solver::{Place, TextId};
 
@@ -164,6 +165,7 @@ impl<'a> Writer<'a, '_, '_> {
         let solver = &mut *self.reader.solver;
         let (keys, needed) = (solver.keys(place)?.clone(), solver.next_needed_key(place)?);
         let mut names = solver.entries(keys.names).to_vec();
+        meter::spend(names.len());
         names.sort_unstable_by_key(|entry| entry.key);
         // Two in three of a few optional properties are written, and about eight of many.
         let odds = names.len().max(12) as u32;
@@ -184,6 +186,8 @@ impl<'a> Writer<'a, '_, '_> {
         if others.is_empty() {
             return Ok(None);
         }
+        // The reader compares a new key with all before it.
+        meter::spend(self.text.len());
         let text = self.any(&others);
         Ok(self.string(text))
     }

@@ -34,6 +34,9 @@ pub struct Rejection {
     pub later: Option<Box<Rejection>>,
 }
 
+/// Reading a number takes time quadratic in its digits, so with more `max_digits` stays in force.
+const MOST_LIFTED_DIGITS: usize = 2000;
+
 type Lift = fn(JsonOptions) -> Option<JsonOptions>;
 
 /// Each option that bears on spelling alone, and the options without it if it is in force.
@@ -77,8 +80,12 @@ impl JsonLanguage {
         let Some(Misfit { rejection: mut first, required }) = misfit(self)? else {
             return Ok(None);
         };
+        let is_long = text[start..]
+            .split(|byte| !byte.is_ascii_digit())
+            .any(|run| run.len() > MOST_LIFTED_DIGITS);
         let lifted_but = |kept: &str| {
-            let lifts = LIFTS.iter().filter(|lift| lift.0 != kept);
+            let lifts =
+                LIFTS.iter().filter(|lift| lift.0 != kept && !(is_long && lift.0 == "max_digits"));
             misfit(&self.with(lifts.fold(self.options, |all, lift| lift.1(all).unwrap_or(all))))
         };
         let reach =
