@@ -43,3 +43,11 @@ def test_a_newline_that_cannot_hold_indentation_is_refused(newline):
 @pytest.mark.parametrize("rival", ["aaa", "aaaa", "AAA"])
 def test_a_budget_is_met_where_a_longest_match_rules_out_the_cheapest_text(rival, byte_vocab):
     walk(ts.Lark(f'start: "{rival}"? B~7\nB: /ab?/i', lexer="greedy"), byte_vocab, 9)
+
+
+@pytest.mark.parametrize(("word", "end"), [("é", "ß"), (r"\x00", r"\x01")])
+def test_ignored_text_that_swallows_a_terminal_is_refused(word, end, byte_vocab):
+    grammar = 'start: "{}" "a"\n%ignore /#[^{}]*/'
+    with pytest.raises(ts.ConstraintError, match=r"cannot be separated.*line 2"):
+        ts.Lark(grammar.format(word, end))
+    walk(ts.Lark(grammar.format(word, word)), byte_vocab, 12)

@@ -4,6 +4,7 @@ mod build;
 mod draft;
 mod fuse;
 mod greedy;
+mod ignored;
 mod linear;
 mod look_around;
 mod neighbours;
@@ -54,6 +55,7 @@ pub(crate) fn compile(
     let warnings = warnings(&draft, &builder, never_finishes);
     builder.trim(costs)?;
     builder.check_separable()?;
+    builder.check_after_ignored()?;
     builder.check_look_around(&draft)?;
     Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
 }

@@ -298,15 +298,21 @@ impl Lexer {
             first_chars(&alphabet, (128, char::MAX.into())).collect::<Vec<_>>()
         });
         for char in ('\0'..='\x7F').chain(others) {
-            let mut is_free = !slots.has(slot_of(char));
-            for demand in self.demands(cursor) {
-                is_free = is_free && self.judge(demand, char)? != Verdict::Failed;
-            }
-            if is_free {
+            if !slots.has(slot_of(char)) && self.lets_follow(cursor, char)? {
                 slots |= Starts::of(slot_of(char));
             }
         }
         Ok(slots)
+    }
+
+    /// Returns whether `char` may directly follow a match that ends at `cursor`.
+    pub fn lets_follow(&mut self, cursor: Cursor, char: char) -> Result<bool> {
+        for demand in self.demands(cursor) {
+            if self.judge(demand, char)? == Verdict::Failed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The cursors that texts reach, nearest first, and whether those are all of them.
