@@ -74,6 +74,12 @@ def test_check_reads_standard_input(run, monkeypatch):
     assert (status, out.split()[0]) == (1, "Incomplete")
 
 
+def test_a_closed_standard_input_is_bad_usage(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    status, _, err = run("check --regex a -")
+    assert (status, "it is closed" in err) == (2, True)
+
+
 def test_a_file_after_the_choices_is_not_silently_one_of_them(run):
     status, _, err = run("check --choice yes no answer.txt", {"answer.txt": "maybe"})
     assert (status, "put TEXT_FILE before --choice" in err) == (2, True)
@@ -91,10 +97,13 @@ def test_a_file_after_the_choices_is_not_silently_one_of_them(run):
         ("check --regex a missing", "cannot read missing"),
         ("check --regex a .", "cannot read ."),
         ("check --regex a latin", "not UTF-8 at byte 3"),
+        ("check --regex a marked", "not UTF-8 at byte 4"),
+        ("check --schema - -", "not both"),
     ],
 )
 def test_bad_usage_has_status_2(run, command, message):
-    status, out, err = run(command, {"empty": "false", "latin": b"caf\xe9"})
+    files = {"empty": "false", "latin": b"caf\xe9", "marked": b"\xef\xbb\xbfa\xe9"}
+    status, out, err = run(command, files)
     assert (status, out) == (2, "")
     assert message in err
 
@@ -146,15 +155,24 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("const: !!python/name:os.system", "tag"),
         ("const: \x00", "not valid YAML"),
         ("# nothing", "a schema"),
+        ("const: !!int [1]", "expected a scalar"),
+        (r'const: "\U00110000"', "the escape is no character (line 1"),
+        (r'const: "\UFFFFFFFF"', "the escape is no character (line 1"),
         (BOMB, "aliases written out"),
         ("[" * 600 + "]" * 600, "nested too deeply"),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_yaml_with_no_one_meaning_is_refused(run, yaml, message):
     status, _, err = run("check --schema s.yaml", {"s.yaml": yaml})
     assert status == 2
     assert message in err
+
+
+def test_yaml_takes_tabs_that_are_not_indentation(run):
+    yaml = 'enum:\t# two\n\t\n  -\tx\t\n\t# none\n  - \t"a\tb"\t\n\t'
+    status, out, _ = run("examples --schema s.yaml -n 2", {"s.yaml": yaml})
+    assert (status, sorted(map(json.loads, out.splitlines()))) == (0, ["a\tb", "x"])
 
 
 def test_yaml_names_its_extra(run, monkeypatch):

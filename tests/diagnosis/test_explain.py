@@ -266,3 +266,7 @@ def test_parse_carries_the_explanation():
     with pytest.raises(ts.NoValidOutput, match='required property "age"') as caught:
         ts.JsonSchema(PERSON).parse('{"name": "Ada"}')
     assert pickle.loads(pickle.dumps(caught.value)).explanation.offset == 14
+
+
+def test_a_byte_that_is_not_text_is_shown_as_that_byte():
+    assert str(ts.Regex("a+").explain(b"a\xffb")).splitlines()[1] == r"  a\xffb"

@@ -240,6 +240,8 @@ def test_many_unanchored_key_patterns_with_one_subschema():
     assert not constraint.matches('{"-chx-": 1}')
 
 
-def test_a_value_too_deep_for_python_is_a_limit():
-    with pytest.raises(ts.LimitError, match="nested too deeply"):
-        ts.JsonSchema(True).parse("[" * 200_000 + "]" * 200_000)
+def test_a_value_is_parsed_at_any_depth():
+    value = ts.JsonSchema(True).parse("[" * 20_000 + "7" + "]" * 20_000)
+    for _ in range(20_000):
+        (value,) = value
+    assert value == 7

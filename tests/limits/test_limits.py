@@ -27,12 +27,14 @@ def nested_schema(n):
     return '{"items":' * n + "{}" + "}" * n
 
 
+ANY_TEXT = '{"format":{"type":"any_text"}}'
 SIZED = [
     ("source_bytes", lambda n: ts.JsonSchema("true".ljust(n))),
     ("source_bytes", lambda n: ts.Regex("a" * n)),
     ("source_bytes", lambda n: ts.Choice(["a" * (n - 1), "b"])),
     ("source_bytes", lambda n: ts.Lark('start: "a"'.ljust(n))),
     ("source_bytes", lambda n: ts.Gbnf('root ::= "a"'.ljust(n))),
+    ("source_bytes", lambda n: ts.StructuralTag(ANY_TEXT.ljust(n))),
     ("enum_values", lambda n: ts.JsonSchema({"enum": names(n)})),
     ("enum_values", lambda n: ts.Choice(names(n))),
     ("properties", lambda n: ts.JsonSchema({"properties": dict.fromkeys(names(n), True)})),
@@ -50,7 +52,7 @@ SIZED = [
 
 @pytest.mark.parametrize(("limit", "make"), SIZED)
 def test_a_limit_is_exact_and_moves_both_ways(limit, make):
-    for most in (20, 21, 20):
+    for most in (40, 41, 40):
         ts.set_limits(**{limit: most})
         make(most)
         with pytest.raises(ts.LimitError, match=f"{limit}={most} "):

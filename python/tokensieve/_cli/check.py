@@ -30,6 +30,8 @@ def run(arguments: argparse.Namespace) -> None:
             f"{brief(arguments.choice[-1])} is a file, but stands among the choices: "
             "put TEXT_FILE before --choice, or after --"
         )
+    if arguments.text == arguments.schema == Path("-"):
+        raise UsageError("standard input can hold the schema or the text, but not both")
     constraint = constraint_options.read(arguments)
     constraint_options.check_inhabited(constraint)
     if arguments.text is None:

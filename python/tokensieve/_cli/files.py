@@ -15,8 +15,12 @@ def read_text(path: Path, errors: str = "strict") -> str:
     """A file in UTF-8 or UTF-16, without its byte-order mark. `-` is standard input."""
 
     def decode(path: Path) -> str:
+        if str(path) == "-" and sys.stdin is None:
+            raise UsageError("cannot read standard input: it is closed")
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return data.decode(json.detect_encoding(data), errors)
+        # Without its mark, the file would have other offsets in a message.
+        encoding = json.detect_encoding(data).removesuffix("-sig")
+        return data.decode(encoding, errors).removeprefix("\ufeff")
 
     return from_file(decode, path)
 

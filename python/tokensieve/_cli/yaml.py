@@ -6,31 +6,52 @@ from decimal import Decimal, InvalidOperation
 from typing import Any, NoReturn
 
 from .._constraints.base import brief
-from .._constraints.json_text import to_json
+from .._constraints.json_text import check_size, to_json
 from .._display import clipped, printable
 from .._errors import ConstraintError, LimitError
 from .._extras import needs_extra
-from .._native import get_limits
 
 with needs_extra("a schema in YAML", "yaml"):
     from ruamel.yaml import YAML
     from ruamel.yaml.constructor import ConstructorError, SafeConstructor
     from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
     from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+    from ruamel.yaml.scanner import Scanner, ScannerError
 
 # YAML 1.1 reads these as other numbers than 1.2 does, or 1.2 as no number.
 _AMBIGUOUS = re.compile(r"[-+]?0[0-9]+|[-+]?0b.*|.*[_:].*")
 _TAG = "tag:yaml.org,2002:"
+_BLANKS = re.compile(r"[ \t]*")
+
+
+class _Scanner(Scanner):
+    def scan_to_next_token(self) -> Any:
+        """Skips tabs that are not indentation, as YAML allows and the library does not."""
+        reader = self.reader
+        super().scan_to_next_token()
+        while reader.peek() == "\t":
+            at = reader.pointer
+            blanks = _BLANKS.match(reader.buffer, at)
+            width = len(blanks[0]) if blanks else 0
+            is_first = not reader.buffer[at - reader.column : at].strip(" ")
+            if is_first and reader.peek(width) not in "#\r\n\0":
+                break
+            reader.forward(width)
+            super().scan_to_next_token()
+
+    def scan_flow_scalar(self, style: Any) -> Any:
+        try:
+            return super().scan_flow_scalar(style)
+        except (OverflowError, ValueError):
+            mark = self.reader.get_mark()
+            raise ScannerError(problem="the escape is no character", problem_mark=mark) from None
 
 
 class _Constructor(SafeConstructor):
     """Makes only JSON's values, with every number exact."""
 
     def construct_document(self, node: Node) -> Any:
-        if _size(node, {}) > (most := get_limits()["source_bytes"]):
-            raise LimitError(
-                f"with its aliases written out, the schema exceeds the limit source_bytes={most}"
-            )
+        check_size(_size(node, {}), "with its aliases written out, the schema")
         return super().construct_document(node)
 
     def flatten_mapping(self, node: MappingNode) -> None:
@@ -49,7 +70,7 @@ class _Constructor(SafeConstructor):
         super().flatten_mapping(node)
 
     def number(self, node: ScalarNode) -> Decimal | int:
-        if _AMBIGUOUS.fullmatch(node.value):
+        if _AMBIGUOUS.fullmatch(self.construct_scalar(node)):
             reason = "is ambiguous: quote it if it is a string, or write it in plain digits"
             _refuse(node, f"{brief(node.value)} {reason}")
         try:
@@ -90,8 +111,9 @@ def _size(node: Node, known: dict[int, int]) -> int:
 
 def yaml_as_json(text: str) -> str:
     """Raises `ConstraintError`, with the line and column, for what has no one meaning in JSON."""
+    check_size(len(text.encode()), "the schema")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
+    yaml.Scanner, yaml.Constructor = _Scanner, _Constructor
     try:
         # What the library warns of, such as an anchor that is used again, is valid YAML.
         with warnings.catch_warnings():

@@ -167,7 +167,8 @@ class _Fault:
         tail, *_ = re.split("[\r\n]", self._after, maxsplit=1)
         cut = ["…" * (len(side) > _CONTEXT_CHARACTERS) for side in (self._head, tail)]
         left = printable(cut[0] + self._head[-_CONTEXT_CHARACTERS:].replace("\t", " "))
-        right = printable(tail[:_CONTEXT_CHARACTERS].replace("\t", " ") + cut[1])
+        raw = tail[:_CONTEXT_CHARACTERS].replace("\t", " ").encode(errors="surrogateescape")
+        right = printable(raw.decode(errors="backslashreplace") + cut[1])
         width = sum(map(_width, left))
         return [f"  {left}{right}", f"  {' ' * width}^"] if (left + right).strip() else []
 

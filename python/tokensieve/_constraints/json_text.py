@@ -1,28 +1,117 @@
-"""Python data as JSON text, with every number exact."""
+"""Between Python data and JSON text, at any depth and with every number exact.
+
+The `json` module recurses on the native stack, as far as Python's recursion limit lets it. That
+can overflow a thread's stack, so it is given only what is shallow.
+"""
 
 import json
-from collections.abc import Iterator, Mapping
-from decimal import Decimal
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from .._errors import ConstraintError
+from .._errors import ConstraintError, LimitError
+from .._native import get_limits
 from .base import brief
+
+_SHALLOW = 100
+# Beyond this, a value may be so large only because it holds the same parts again and again.
+_MOST_MEMBERS = 3_000_000
+_CONTAINERS = (dict, list, tuple)
+_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([][{}])', re.DOTALL)
+_DESCENT = {"[": 1, "{": 1, "]": -1, "}": -1, "": 0}
 
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
 def to_json(value: object) -> str:
     """The JSON text of `value`. Raises `ConstraintError`, pointing at any part that has none."""
+    if _is_modest(value):
+        # The standard encoder knows no Decimal, has a limit on digits, and does not say where it
+        # failed.
+        with suppress(TypeError, ValueError, RecursionError):
+            return _encode(value)
+    return _Writer().write(value)
+
+
+def from_json(text: str, parse_float: Callable[[str], object] | None = None) -> Any:
+    """The value of `text`. Raises `JSONDecodeError`, or `LimitError` for a number out of reach."""
     try:
-        return _encode(value)
-    except (TypeError, ValueError, RecursionError):
-        # The standard encoder knows no Decimal, has limits on depth and digits, and does not say
-        # where it failed.
-        return _Writer().write(value)
+        if text.count("[") + text.count("{") > _SHALLOW:
+            depths = accumulate(map(_DESCENT.__getitem__, _STRING_OR_BRACKET.findall(text)))
+            if max(depths) > _SHALLOW:
+                return _read_deep(text, parse_float)
+        return json.loads(text, parse_float=parse_float)
+    except json.JSONDecodeError:
+        raise
+    except InvalidOperation:
+        raise LimitError("a number's exponent is past the limit of Python's Decimal") from None
+    except ValueError:
+        raise LimitError(
+            "an integer has more digits than Python reads (see sys.set_int_max_str_digits)"
+        ) from None
+
+
+def end_of_value(text: str, start: int) -> int:
+    """Where the valid JSON string, array or object at `start` ends."""
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        if not (depth := depth + _DESCENT[token[1] or ""]):
+            return token.end()
+    return len(text)
+
+
+def check_size(size: int, subject: str) -> None:
+    """Refuses a source of `size` bytes if that is too many."""
+    if size > (most := get_limits()["source_bytes"]):
+        raise LimitError(f"{subject} exceeds the limit source_bytes={most} (see set_limits)")
+
+
+def _is_modest(value: object) -> bool:
+    level: list[Any] = [[value]]
+    members = 0
+    for _ in range(_SHALLOW):
+        level = [
+            member
+            for container in level
+            for member in (container.values() if isinstance(container, dict) else container)
+            if type(member) is not str and isinstance(member, _CONTAINERS)
+        ]
+        if not level or (members := members + sum(map(len, level))) > _MOST_MEMBERS:
+            break
+    return not level
+
+
+def _read_deep(text: str, parse_float: Callable[[str], object] | None) -> Any:
+    """Reads each container by itself, with NaN standing in for those inside it."""
+    levels: list[tuple[list[str], list[Any]]] = [([], [])]
+    done = 0
+
+    def close(end: int) -> Any:
+        pieces, inner = levels.pop()
+        inner.reverse()
+        try:
+            flat = "".join([*pieces, text[done:end]])
+            return json.loads(flat, parse_float=parse_float, parse_constant=lambda _: inner.pop())
+        except (json.JSONDecodeError, IndexError):
+            raise json.JSONDecodeError("Malformed value that ends here", text, end) from None
+
+    for token in _STRING_OR_BRACKET.finditer(text):
+        if token[1] in ("[", "{"):
+            levels[-1][0].append(text[done : token.start()] + " NaN ")
+            levels.append(([], []))
+            done = token.start()
+        elif token[1] and len(levels) > 1:
+            value, done = close(token.end()), token.end()
+            levels[-1][1].append(value)
+    return close(len(text))
 
 
 class _Container(NamedTuple):
-    identity: int
+    value: object
+    first_part: int
     members: Iterator[tuple[object, object]]
     is_object: bool
 
@@ -35,6 +124,8 @@ class _Writer:
         self._open: list[_Container] = []
         self._open_ids: set[int] = set()
         self._path: list[str] = []
+        self._closed: dict[int, tuple[_Container, int]] = {}
+        self._repeated_bytes = 0
 
     def write(self, value: object) -> str:
         self._begin(value)
@@ -44,7 +135,8 @@ class _Writer:
             member = next(container.members, None)
             if member is None:
                 self._parts.append("}" if container.is_object else "]")
-                self._open_ids.remove(self._open.pop().identity)
+                self._open_ids.remove(id(self._open.pop().value))
+                self._closed[id(container.value)] = container, len(self._parts)
                 continue
             if self._parts[-1] not in ("{", "["):
                 self._parts.append(",")
@@ -57,18 +149,24 @@ class _Writer:
         return "".join(self._parts)
 
     def _begin(self, value: object) -> None:
+        if id(value) in self._closed:
+            container, end = self._closed[id(value)]
+            self._parts.append("".join(self._parts[container.first_part : end]))
+            self._repeated_bytes += len(self._parts[-1])
+            check_size(self._repeated_bytes, "with its repeated parts written out, the schema")
+            return
         if isinstance(value, Mapping):
-            container = _Container(id(value), iter(value.items()), is_object=True)
+            container = _Container(value, len(self._parts), iter(value.items()), is_object=True)
         elif isinstance(value, list | tuple):
-            container = _Container(id(value), enumerate(value), is_object=False)
+            container = _Container(value, len(self._parts), enumerate(value), is_object=False)
         else:
             self._parts.append(self._scalar(value))
             return
-        if container.identity in self._open_ids:
+        if id(value) in self._open_ids:
             raise self._refusal("the schema contains itself; use $ref for recursion")
         self._parts.append("{" if container.is_object else "[")
         self._open.append(container)
-        self._open_ids.add(container.identity)
+        self._open_ids.add(id(value))
 
     def _scalar(self, value: object) -> str:
         if value is None or isinstance(value, str | bool):

@@ -1,14 +1,13 @@
 """The JSON Schema constraint."""
 
-import json
 import typing
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
-from .._errors import ConstraintError, LimitError
+from .._errors import ConstraintError
 from .._native import Language
 from .base import Constraint, brief
-from .json_text import to_json
+from .json_text import from_json, to_json
 
 _CHOICES = {
     "property_order": ("schema", "any"),
@@ -85,10 +84,7 @@ class JsonSchema(Constraint):
 
     def _value(self, text: str) -> Any:
         if self._type is None:
-            try:
-                return json.loads(text)
-            except RecursionError:
-                raise LimitError("the value is nested too deeply for Python to parse") from None
+            return from_json(text)
         from .types import parse_as
 
         return parse_as(self._type, text)

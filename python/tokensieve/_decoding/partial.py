@@ -1,8 +1,9 @@
 """The value of the beginning of a JSON text."""
 
-import json
 import re
 from typing import Any
+
+from .._constraints.json_text import from_json
 
 # Half of a surrogate pair is not a character, so it waits for the other half.
 _ESCAPE = r"\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4}"
@@ -40,4 +41,4 @@ def partial_json(text: str) -> Any:
             is_key = mark == "," and closers[-1] == "}"
         elif token["scalar"]:
             certain = at
-    return json.loads(text[:certain] + ending + "".join(reversed(closers))) if certain else None
+    return from_json(text[:certain] + ending + "".join(reversed(closers))) if certain else None

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from ..._errors import LimitError
 from ..base import Constraint, brief
 from ..composition import Alternation, Concatenation
+from ..json_text import end_of_value, from_json
 from ..regular import Choice, Regex
 from ..schema import JsonSchema
 from ..text import Text
@@ -62,7 +63,7 @@ class Parameters:
         self._options = schema._arguments()[1]
         self._text = schema._text
         self._parameters: dict[str, _Parameter] = {}
-        root = json.loads(self._text)
+        root = from_json(self._text)
         try:
             body, pointer = _record(root, root, "")
             properties, required = body.get("properties", {}), body.get("required", ())
@@ -141,9 +142,9 @@ class Parameters:
 
 
 def read_json(text: str, start: int) -> tuple[str, int]:
-    """The JSON value at `start`, as it is written, and its end."""
+    """The JSON string, array or object at `start`, as it is written, and its end."""
     begin = json.decoder.WHITESPACE.match(text, start).end()  # type: ignore[attr-defined]
-    end = json.JSONDecoder(parse_int=str).raw_decode(text, begin)[1]
+    end = end_of_value(text, begin)
     return text[begin:end], end
 
 

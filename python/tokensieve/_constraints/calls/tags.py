@@ -7,10 +7,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from ..._errors import ConstraintError, LimitError
+from ..._errors import ConstraintError
 from ..base import Constraint, brief
 from ..composition import Alternation, Concatenation
-from ..json_text import to_json
+from ..json_text import check_size, from_json, to_json
 from ..notation import Gbnf, Lark
 from ..regular import Regex
 from ..schema import JsonSchema, settled
@@ -43,13 +43,12 @@ class StructuralTag(Constraint):
         if not isinstance(spec, str | bytes | Mapping):
             raise TypeError(f"a structural tag is JSON text or a dict, not {brief(spec)}")
         text = to_json(spec) if isinstance(spec, Mapping) else spec
-        text = text.removeprefix("\ufeff") if isinstance(text, str) else text
         try:
-            document = json.loads(text, parse_float=Decimal)
-        except ValueError as error:
+            text = text if isinstance(text, str) else text.decode(json.detect_encoding(text))
+            check_size(len(text.encode(errors="surrogatepass")), "the structural tag")
+            document = from_json(text.removeprefix("\ufeff"), parse_float=Decimal)
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise ConstraintError(f"the structural tag is not JSON: {error}") from None
-        except RecursionError:
-            raise LimitError("the structural tag nests too deeply") from None
         options = settled(options)
         reader = _Reader(options)
         self._language = reader.document(Node(document))._language

@@ -1,7 +1,6 @@
 """One tool, from a function, a class or a dict, and one call of it."""
 
 import inspect
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 from ..._errors import ConstraintError, Error
 from ..base import brief
-from ..json_text import to_json
+from ..json_text import from_json, to_json
 from ..schema import JsonSchema
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -61,7 +60,7 @@ class Tool:
         elif callable(source):
             self.name = _name_of(source)
             self.schema = JsonSchema(_arguments_type(source, self.name), **options)
-            if not _is_object(json.loads(self.schema._text)):
+            if not _is_object(from_json(self.schema._text)):
                 raise ConstraintError(f"{brief(source)} has no named fields to be arguments")
         else:
             raise TypeError(f"a tool is a function, a class or a dict, not {brief(source)}")
@@ -85,7 +84,7 @@ class Tool:
             return ToolCall(self.name, value, call_id)
         if isinstance(self.source, type):
             run = partial(self.schema._value, arguments)
-            return ToolCall(self.name, json.loads(arguments), call_id, run)
+            return ToolCall(self.name, from_json(arguments), call_id, run)
         return ToolCall(self.name, value, call_id, partial(_invoke, self.source, value))
 
 

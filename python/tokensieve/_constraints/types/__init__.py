@@ -5,7 +5,8 @@ The JSON Schema that Pydantic publishes is looser than its validators, so ours i
 validators' own description, the core schema. What cannot be expressed is refused.
 """
 
-from typing import Any
+import sys
+from typing import Any, get_args
 
 from ..._errors import LimitError
 
@@ -24,9 +25,19 @@ from .translator import Translator
 def schema_of(tp: object, closed: bool) -> dict[str, Any]:
     """The JSON Schema of `tp`. With `closed`, objects with declared fields have no others."""
     try:
+        _check_depth(tp)
         return Translator(closed).document(adapter_for(tp).core_schema)
     except RecursionError:
         raise LimitError("the type is nested more deeply than Python's recursion limit") from None
+
+
+def _check_depth(tp: object) -> None:
+    """Python hashes an annotation by a recursion that no limit stops."""
+    level = [tp]
+    for _ in range(sys.getrecursionlimit()):
+        if not (level := [*{id(arg): arg for outer in level for arg in get_args(outer)}.values()]):
+            return
+    raise RecursionError
 
 
 def parse_as(tp: object, text: str) -> object:
