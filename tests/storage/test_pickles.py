@@ -166,6 +166,43 @@ def test_subclasses(tmp_path):
     assert type(pickle.loads(gone(lambda: Labelled(TOKENS, [END])))) is Labelled
 
 
+class Letters(ts.Regex):
+    __slots__ = ("__count", "unset")
+
+    def __init__(self, count):
+        super().__init__("a" * count)
+        self.__count = count
+
+    def count(self):
+        return self.__count
+
+
+def test_a_subclass_keeps_its_slots():
+    assert again(Letters(2)).count() == 2
+
+
+def test_a_vocabulary_keeps_its_attributes_and_lends_them_to_no_other():
+    def labelled(label):
+        vocab = Labelled(TOKENS, [END])
+        vocab.label = label
+        return vocab
+
+    first, second = (gone(lambda label=label: labelled(label)) for label in "12")
+    bare = gone(lambda: Labelled(TOKENS, [END]))
+    assert [pickle.loads(data).label for data in (first, second)] == ["1", "2"]
+    assert pickle.loads(first) is pickle.loads(first)
+    assert not hasattr(pickle.loads(bare), "label")
+
+
+def test_a_vocabulary_may_hold_its_own_index_and_is_never_set_back():
+    vocab = vocabulary()
+    vocab.index, vocab.label = ts.compile(ts.Regex("a"), vocab), "old"
+    code = "vocab = pickle.loads(data); print(vocab.index.vocab is vocab)"
+    assert elsewhere(vocab, code) == ["True"]
+    data, vocab.label = pickle.dumps(vocab), "new"
+    assert pickle.loads(data).label == "new"
+
+
 def test_deep_compositions():
     constraint = ts.Regex("a")
     for _ in range(99):

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from .._subclasses import added_state
 from .base import Constraint
 
 
@@ -33,7 +34,7 @@ def flatten(root: Constraint, plain: bool) -> list[Part]:
             if held := [places[id(part)] for part in _held(fields[name])]:
                 links[name] = held if isinstance(fields.pop(name), tuple) else held[0]
         places[id(constraint)] = len(parts)
-        attributes = {} if plain else getattr(constraint, "__dict__", {})
+        attributes = {} if plain else added_state(constraint)
         parts.append(Part(type(constraint), fields, links, attributes))
     return parts
 

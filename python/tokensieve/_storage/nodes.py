@@ -22,6 +22,7 @@ from .._constraints import (
 from .._constraints.base import brief
 from .._constraints.calls import StructuralTag, Tools
 from .._constraints.flat import Part, flatten
+from .._subclasses import restore_state
 
 Node = dict[str, Any]
 
@@ -85,6 +86,5 @@ def build(nodes: list[Node]) -> Constraint:
         subclass, attributes = node.get("subclass", (kind, {}))
         built[place] = constraint = object.__new__(subclass)
         constraint._rebuild(kind, fields)
-        if attributes:
-            vars(constraint).update(attributes)
+        restore_state(constraint, attributes)
     return built[len(nodes) - 1]

@@ -38,8 +38,10 @@ def reduce_constraint(constraint: Constraint) -> Reduction:
     return restore, (VERSION, "constraint", nodes.to_pickle(constraint))
 
 
-def reduce_vocabulary(vocab: Vocabulary) -> Reduction:
-    return restore, (VERSION, "vocabulary", vocabularies.fields_of(vocab))
+def reduce_vocabulary(vocab: Vocabulary) -> tuple[Any, ...]:
+    # As the state, attributes may refer back to the vocabulary.
+    state = vocabularies.attributes_of(vocab) or None
+    return restore, (VERSION, "vocabulary", vocabularies.fields_of(vocab)), state
 
 
 def reduce_index(index: Index) -> Reduction:

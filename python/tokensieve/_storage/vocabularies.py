@@ -15,11 +15,14 @@ from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from .._subclasses import added_state
 from .._vocabulary import LIVE, Vocabulary
 from .._vocabulary.encoders import of_recipe
 from .._vocabulary.table import TokenTable
 
 T = TypeVar("T")
+
+_OUR_ATTRIBUTES = ("_encoder", "_identity", "_spellings", "drops_first_space")
 
 # A worker that unpickles one task after another holds no vocabulary in between.
 _RECENT: deque[Vocabulary] = deque(maxlen=4)
@@ -68,6 +71,11 @@ def _encoder(vocab: Vocabulary) -> object:
     return _RECIPES[vocab]
 
 
+def attributes_of(vocab: Vocabulary) -> dict[str, Any]:
+    """Those that a user added."""
+    return {k: value for k, value in added_state(vocab).items() if k not in _OUR_ATTRIBUTES}
+
+
 def fields_of(vocab: Vocabulary) -> dict[str, Any]:
     return {
         "identity": vocab._identity,
@@ -79,6 +87,7 @@ def fields_of(vocab: Vocabulary) -> dict[str, Any]:
         "drops_first_space": vocab.drops_first_space,
         "encoder": _encoder(vocab),
         "subclass": None if type(vocab) is Vocabulary else type(vocab),
+        "has_attributes": bool(attributes_of(vocab)),
     }
 
 
@@ -106,6 +115,9 @@ def _existing(fields: dict[str, Any]) -> Vocabulary | None:
         if vocab._identity == fields["identity"]:
             return vocab
     for vocab in alike:
+        # A user's attributes need not be comparable.
+        if fields.get("has_attributes") or attributes_of(vocab):
+            continue
         if fingerprint(vocab) == fields["fingerprint"] and _encoder(vocab) == fields["encoder"]:
             return vocab
     return None

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from .. import _native
 from .._errors import VocabularyError
+from .._subclasses import added_state, restore_state
 from .loaders import read_tokenizer
 from .table import TokenTable
 
@@ -53,6 +54,11 @@ class Vocabulary(_native.Vocabulary):
         from .._storage import reduce_vocabulary
 
         return reduce_vocabulary(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Unpickling may have reused a live vocabulary, whose own values are newer.
+        present = added_state(self)
+        restore_state(self, {name: state[name] for name in state if name not in present})
 
     def __copy__(self) -> Vocabulary:
         return self
