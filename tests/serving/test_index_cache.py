@@ -28,6 +28,20 @@ def test_an_index_is_shared_only_by_equal_requests(byte_vocab):
     assert len(cache) == 0
 
 
+def test_options_that_are_data_count_by_their_content(byte_vocab):
+    cache, schema, resources = (
+        ts.IndexCache(byte_vocab),
+        '{"$ref": "urn:a"}',
+        {"urn:a": {"const": 1}},
+    )
+    first = cache.compile(ts.JsonSchema, schema, resources=resources)
+    assert cache.compile(ts.JsonSchema, schema, resources={"urn:a": {"const": 1}}) is first
+    resources["urn:a"]["const"] = 2
+    assert admits(cache.compile(ts.JsonSchema, schema, resources=resources), "2")
+    assert not admits(cache.compile(ts.Text, ".", excluding=["a"]), "a.")
+    assert admits(cache.compile(ts.Text, ".", excluding='["a"]'), "a.")
+
+
 def test_the_least_recently_used_are_dropped_and_go_on_working(byte_vocab):
     cache = ts.IndexCache(byte_vocab, max_bytes=200_000)
     hot, cold = cache.compile(ts.Regex, "hot"), cache.compile(ts.Regex, "cold")

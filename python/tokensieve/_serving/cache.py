@@ -6,12 +6,13 @@ import threading
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import SupportsIndex
 
 from .._constraints import Constraint, compile
+from .._constraints.json_text import to_json
 from .._native import Index, Vocabulary
 
 DEFAULT_BYTES = 64 << 20
@@ -52,9 +53,7 @@ class IndexCache:
         """The vocabulary that every index is for."""
         return self._vocab
 
-    def compile(
-        self, kind: Callable[..., Constraint], source: str, /, **options: Hashable
-    ) -> Index:
+    def compile(self, kind: Callable[..., Constraint], source: str, /, **options: object) -> Index:
         """The index of `kind(source, **options)`, where `kind` is a class such as `JsonSchema`.
 
         Threads that ask for the same constraint wait for one of them to compile it; others do not
@@ -62,7 +61,10 @@ class IndexCache:
         """
         if not isinstance(source, str):
             raise TypeError(f"source must be a constraint's text, not {type(source).__name__}")
-        key = (kind, source, *sorted(options.items()))
+        # Options such as `resources` cannot be hashed, and may be changed after the call.
+        data = {name: to_json(v) for name, v in options.items() if isinstance(v, Mapping | list)}
+        key = (kind, source, frozenset(data), *sorted((options | data).items()))
+        length = len(source) + sum(map(len, data.values()))
         with self._lock:
             self._trim()
             if (entry := self._entries.get(key)) is not None:
@@ -72,7 +74,7 @@ class IndexCache:
             first = self._compiling.setdefault(key, ours)
         if first is ours:
             try:
-                ours.set_result(self._add(key, kind(source, **options), len(source)))
+                ours.set_result(self._add(key, kind(source, **options), length))
             except BaseException as error:
                 ours.set_exception(error)
             with self._lock:
