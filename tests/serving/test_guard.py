@@ -5,13 +5,15 @@ import sys
 from importlib.metadata import entry_points
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from models import SMOLLM, tokenizer
-from serving_cases import allowed
+from serving_cases import allowed, restoring_limits
 
 import tokensieve as ts
 from tokensieve._serving.guard import Guard
 from tokensieve._serving.plugins import load_into_vllm
+from tokensieve._serving.settings import apply_settings
 from tokensieve._serving.sources import Source, cache_for
 
 A, B, END, CLOSE = range(4)
@@ -50,6 +52,19 @@ def test_a_request_stops_only_on_a_whole_text(constraint, stops, masks):
     assert mask(guard) == masks[0]
     assert guard.accept([A])
     assert mask(guard) == masks[1]
+
+
+def test_a_step_does_not_visit_each_of_many_stop_tokens(monkeypatch):
+    vocab = ts.Vocabulary([b"<end>", *(b"%d" % number for number in range(1000))], [0])
+    guard = Guard(ts.compile(ts.Regex("[0-9]+"), vocab), range(5, 1001))
+    monkeypatch.setattr(guard, "_may_stop_at", None)
+    # Wider than the vocabulary needs.
+    row = np.zeros(40, np.int32)
+    assert guard.fill(row)
+    assert allowed(row) == {1, 2, 3, 4}
+    assert guard.accept([1])
+    assert guard.fill(row)
+    assert allowed(row) == set(range(1, 1001))
 
 
 def test_tokens_are_taken_all_or_none_and_can_be_undone():
@@ -97,8 +112,40 @@ def test_a_servers_cache_fits_its_model_and_its_setting(monkeypatch):
     cache.compile(ts.Regex, "a")
     assert len(cache) == 0
     monkeypatch.setenv("TOKENSIEVE_CACHE_MB", "1G")
-    with pytest.raises(ValueError, match="TOKENSIEVE_CACHE_MB"):
+    with pytest.raises(ts.Error, match="TOKENSIEVE_CACHE_MB"):
         cache_for(tokenizer(SMOLLM), 1000)
+
+
+def test_an_operator_sets_limits(monkeypatch):
+    monkeypatch.setenv("TOKENSIEVE_LIMITS", " compile_work=20000000, enum_values = 2,\r\n")
+    with restoring_limits() as before:
+        cache = cache_for(tokenizer(SMOLLM), 1000)
+        assert ts.get_limits() == before | {"compile_work": 20_000_000, "enum_values": 2}
+        with pytest.raises(ts.LimitError, match="enum_values=2"):
+            Source("choice", '["a", "b", "c"]').compile(cache)
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ("nesting", "as in"),
+        ("rules=6", "once"),
+        ("nesting=1e3", "whole number"),
+        ("nesting=-1", "whole number"),
+        ("nesting=", "whole number"),
+        ("nesting=5;tools=5", "whole number"),
+        pytest.param("nesting=" + "9" * 5000, "whole number", id="long"),
+        ("nesting=0", "from 1 to"),
+        ("nesting=" + "9" * 25, "from 1 to"),
+        ("nestng=5", "no limit nestng; there are .*nesting"),
+    ],
+)
+def test_a_bad_setting_of_limits_changes_none(monkeypatch, setting, reason):
+    monkeypatch.setenv("TOKENSIEVE_LIMITS", f"rules=5,{setting}")
+    with restoring_limits() as before:
+        with pytest.raises(ts.Error, match=f"TOKENSIEVE_LIMITS.*{reason}"):
+            apply_settings()
+        assert ts.get_limits() == before
 
 
 def test_the_vllm_plugin_imports_nothing_unless_asked(monkeypatch):

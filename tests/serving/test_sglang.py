@@ -30,6 +30,7 @@ from serving_cases import (
     allowed,
     decode,
     encode,
+    restoring_limits,
     spelling,
 )
 from sglang.srt.constrained.base_grammar_backend import InvalidGrammarObject, create_grammar_backend
@@ -204,6 +205,12 @@ def test_the_servers_settings_apply():
         serving(constrained_json_whitespace_pattern=" ?"),
     ):
         pass
+
+
+def test_the_operators_limits_apply(monkeypatch):
+    monkeypatch.setenv("TOKENSIEVE_LIMITS", "enum_values=1")
+    with restoring_limits(), serving() as backend:
+        assert "enum_values=1" in add(backend, "json", '{"enum": [1, 2]}').error_message
 
 
 def test_a_reasoning_model_thinks_first():

@@ -33,6 +33,7 @@ from serving_cases import (
     allowed,
     decode,
     encode,
+    restoring_limits,
     spelling,
 )
 from vllm import plugins
@@ -281,6 +282,20 @@ def test_a_bad_constraint_is_refused_at_the_door(engine, wanted, reason):
         engine.add(**wanted)
 
 
+def test_the_operators_limits_apply_at_the_door(engine):
+    with restoring_limits():
+        load_plugins(TOKENSIEVE_VLLM="1", TOKENSIEVE_LIMITS="enum_values=1")
+        with pytest.raises(VLLMValidationError, match="enum_values=1"):
+            engine.add(choice=["a", "b"])
+
+
+@pytest.mark.parametrize("name", ["TOKENSIEVE_CACHE_MB", "TOKENSIEVE_LIMITS"])
+def test_a_bad_setting_stops_the_start_up(name):
+    load_plugins(TOKENSIEVE_VLLM="0", **{name: "1G"})
+    with pytest.raises(ts.Error, match=name):
+        load_plugins(TOKENSIEVE_VLLM="1", **{name: "1G"})
+
+
 def test_a_constraint_that_fails_to_compile_fails_alone(engine):
     # SmolLM2 has no token for this byte.
     bad, good = engine.add(regex=r"\x04"), engine.add(regex="1")
@@ -314,6 +329,10 @@ def test_mistrals_own_grammars_stay_with_vllm(tmp_path):
         assert engine.allowed(theirs) > {one}
         with pytest.raises(VLLMValidationError):
             engine.add(grammar="start: (")
+        with restoring_limits():
+            ts.set_limits(rules=1)
+            with pytest.raises(VLLMValidationError, match="rules=1"):
+                engine.add(grammar='start: one\none: "1"')
 
 
 class Runner:
@@ -347,7 +366,7 @@ class Runner:
         self.states.prefill_len.np[slot] = len(self.sequences[slot])
         return self.processor.add_request(slot, params)
 
-    def step(self, *slots, drafts=(), unread=0):
+    def step(self, *slots, drafts=(), unread=0, banned=()):
         """The ids that each row of logits still allows."""
         rows = []
         for slot in slots:
@@ -359,7 +378,9 @@ class Runner:
         context = processors.LogitsContext(
             owners, torch.tensor(slots), np.array(slots), offsets, inputs, positions, None
         )
-        logits = self.processor.apply(torch.zeros(len(rows), WIDTH), context)
+        logits = torch.zeros(len(rows), WIDTH)
+        logits[:, list(banned)] = -torch.inf
+        logits = self.processor.apply(logits, context)
         return [set(row.isfinite().nonzero()[:, 0].tolist()) for row in logits]
 
 
@@ -385,6 +406,35 @@ def test_the_processor_resumes_a_request_through_a_chunked_prefill(runner):
     runner.add(3, encode('{"n": 9'), tokensieve_json=SCHEMA)
     runner.step(3, unread=2)
     assert runner.step(3) == [spelling("1", "8")]
+
+
+def test_earlier_bans_never_leave_the_processor_an_empty_row(runner):
+    runner.add(0, encode("1"), tokensieve_regex="1")
+    runner.add(1, encode("1"), tokensieve_regex="1+")
+    # This is what `min_tokens` does.
+    assert runner.step(0, 1, banned=[END]) == [{END}, spelling("1")]
+    runner.add(0, tokensieve_regex="1")
+    [[filler]] = runner.step(0, banned=encode("1"))
+    assert filler != END
+    runner.sequences[0].append(filler)
+    assert runner.step(0) == runner.step(0, banned=[filler]) == [{filler}]
+
+
+def test_no_failure_to_compile_stops_the_processors_engine(runner):
+    with mock.patch.object(ts.IndexCache, "compile", side_effect=MemoryError):
+        assert runner.add(0, tokensieve_regex="1?")
+    assert END not in runner.step(0)[0]
+
+
+def test_the_operators_limits_reach_the_processors_front_end(monkeypatch):
+    monkeypatch.setenv("TOKENSIEVE_LIMITS", "enum_values=1")
+    with restoring_limits():
+        from tokensieve.vllm import LogitsProcessor
+
+        with pytest.raises(ValueError, match="enum_values=1"):
+            LogitsProcessor.validate_params(
+                SamplingParams(extra_args={"tokensieve_choice": ["a", "b"]})
+            )
 
 
 def test_the_processor_masks_each_draft(runner):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import Error
-from .._native import Index
+from .._native import Index, Matcher
 
 log = logging.getLogger("tokensieve")
 
@@ -31,6 +31,12 @@ class Guard:
         self.stops = frozenset(stop for stop in stops or () if 0 <= stop < vocab.size) or ends
         # The matcher decides all tokens but these.
         self._ending = self.stops | ends
+        self._special_ending = [token for token in self._ending if not vocab.is_text(token)]
+        # A request may list thousands, which one by one would hold up its batch at every step.
+        self._text_stops: NDArray[np.int32] | None = None
+        if text_stops := list(filter(vocab.is_text, self.stops)):
+            self._text_stops = vocab.new_mask()[0]
+            allow_only(self._text_stops, text_stops)
         self.is_finished = False
         self.failure: str | None = None
 
@@ -44,7 +50,12 @@ class Guard:
         try:
             self._matcher.fill_mask(row)
             words = row.view(np.uint32)
-            for token in self._ending:
+            if self._text_stops is not None:
+                own = row[: len(self._text_stops)]
+                own |= self._text_stops
+                if not self._matcher.is_complete:
+                    own ^= self._text_stops
+            for token in self._special_ending:
                 word, bit = int(words[token >> 5]), 1 << (token & 31)
                 is_allowed = token in self.stops and self._may_stop_at(token, bool(word & bit))
                 words[token >> 5] = word | bit if is_allowed else word & ~bit
@@ -104,16 +115,22 @@ class Guard:
     def _may_stop_at(self, token: int, may_be_named: bool) -> bool:
         if self._matcher.is_complete:
             return True
-        # A constraint may name a stop token as its last, as with a tool call's closing marker.
-        if not may_be_named or self._vocab.is_text(token):
-            return False
-        after = self._matcher.fork()
-        return after.advance(token) and after.is_complete
+        return may_be_named and not self._vocab.is_text(token) and completes(self._matcher, token)
 
     def _fail(self, reason: str) -> bool:
         self.failure = reason
         log.error("tokensieve cannot go on with a request: %s", reason)
         return False
+
+
+def completes(matcher: Matcher, token: int) -> bool:
+    """Whether a constraint names `token` as its last, as with a tool call's closing marker."""
+    after = matcher.fork()
+    return after.advance(token) and after.is_complete
+
+
+def allows(row: NDArray[np.int32], token: int) -> bool:
+    return bool(int(row[token >> 5]) >> (token & 31) & 1)
 
 
 def allow_only(row: NDArray[np.int32], tokens: Iterable[int]) -> None:

@@ -1,7 +1,6 @@
 """What servers hand over, read as constraints and vocabularies."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -13,7 +12,8 @@ from .._errors import ConstraintError
 from .._native import Index
 from .._vocabulary import Vocabulary
 from .._vocabulary.loaders import read_tokenizer
-from .cache import DEFAULT_BYTES, IndexCache
+from .cache import IndexCache
+from .settings import apply_settings
 
 _GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w-]+[ \t]*::=")
 
@@ -67,10 +67,8 @@ class Source(NamedTuple):
 
 def cache_for(tokenizer: Any, width: int, ends: Iterable[int] = ()) -> IndexCache:
     """A server's cache, for a model with `width` logits and perhaps more end tokens."""
-    megabytes = os.environ.get("TOKENSIEVE_CACHE_MB", "").strip()
-    if megabytes and not megabytes.isdecimal():
-        raise ValueError(f"TOKENSIEVE_CACHE_MB must be a whole number, not {brief(megabytes)}")
+    max_bytes = apply_settings()
     table = read_tokenizer(tokenizer).within(width)
     reachable = sorted(end for end in {*table.eos, *ends} if 0 <= end < width)
     vocab = Vocabulary._from_table(table, width, reachable)
-    return IndexCache(vocab, int(megabytes) << 20 if megabytes else DEFAULT_BYTES)
+    return IndexCache(vocab, max_bytes)

@@ -16,9 +16,10 @@ from vllm.v1.structured_output.backend_types import (
 )
 from vllm.v1.structured_output.request import get_structured_output_key
 
-from .._errors import Error
+from .._errors import Error, LimitError
 from .cache import IndexCache
 from .guard import Guard, allow_only
+from .settings import apply_settings
 from .sources import Source, cache_for
 
 _NAME = "tokensieve"
@@ -88,6 +89,8 @@ def install() -> None:
             "vLLM's Rust front end chooses backends itself: "
             "unset VLLM_USE_RUST_FRONTEND or TOKENSIEVE_VLLM"
         )
+    # The front end reads constraints but makes no cache, and the engine makes one only on demand.
+    apply_settings()
     SamplingParams._validate_structured_outputs = _validate
     StructuredOutputManager._get_backend = _get_backend
     init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
@@ -114,7 +117,9 @@ def _validate(params: Any, model_config: Any, config: Any, tokenizer: Any) -> No
     try:
         _source(*get_structured_output_key(wanted)).read(**_json_options(flags))
     except (Error, TypeError, ValueError) as error:
-        if not (wanted.grammar and is_mistral_tokenizer(tokenizer)):
+        if isinstance(error, LimitError) or not (
+            wanted.grammar and is_mistral_tokenizer(tokenizer)
+        ):
             raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
         # Mistral's tool parser writes its grammars in llguidance's own dialect of Lark.
         _their_validate(params, model_config, config, tokenizer)

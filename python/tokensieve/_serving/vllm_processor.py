@@ -13,7 +13,7 @@ from .._constraints.base import brief
 from .._constraints.json_text import to_json
 from .._errors import Error
 from .._masking import apply_mask
-from .guard import Guard, allow_only, log
+from .guard import Guard, allow_only, allows, log
 from .sources import READERS, Source, cache_for
 
 _PREFIX = "tokensieve_"
@@ -29,6 +29,11 @@ class _Request:
     filler: int
     # How many tokens of the output the guard has seen.
     seen: int = 0
+
+    def last_resort(self, row: NDArray[np.int32]) -> int:
+        """A stop token that the mask allows, as with vLLM's own backends, or else the filler."""
+        stops = () if self.guard is None else self.guard.stops
+        return min((stop for stop in stops if allows(row, stop)), default=self.filler)
 
 
 class LogitsProcessor(logits_processor.LogitsProcessor):
@@ -64,7 +69,8 @@ class LogitsProcessor(logits_processor.LogitsProcessor):
             if (source := _source(sampling_params)) is None:
                 return False
             guard = Guard(source.compile(self._cache), stops)
-        except (Error, TypeError, ValueError) as error:
+        # Anything that is raised here stops the engine.
+        except Exception as error:
             log.error("tokensieve cannot compile a request's constraint: %s", error)
             guard = None
         filler = next((token for token in self._fillers if token not in stops), 0)
@@ -89,6 +95,12 @@ class LogitsProcessor(logits_processor.LogitsProcessor):
             drafts = [inputs[row] for row in later]
             _fill(self._requests[slot], [mask[row] for row in (first, *later)], drafts)
         apply_mask(logits, mask)
+
+        # Bans such as `min_tokens` come first. From a row with nothing left, vLLM samples any id.
+        is_empty = logits.amax(dim=1).isneginf().tolist()
+        for slot, own in rows.items():
+            for row in filter(is_empty.__getitem__, own):
+                logits[row, self._requests[slot].last_resort(mask[row])] = 0
         return logits
 
     def _catch_up(self, slot: int, position: int, token: int) -> None:
