@@ -19,6 +19,7 @@ from ._errors import CapabilityError, Error, NoValidOutput
 from ._extras import needs_extra
 from ._masking import apply_mask
 from ._native import Matcher
+from ._serving.guard import completes
 from ._vocabulary import Vocabulary
 
 with needs_extra("tokensieve.llama_cpp", "llama-cpp"):
@@ -64,6 +65,8 @@ class LogitsProcessor:
         self._matcher: Matcher | None = None
         self._seen = b""
         self._written: list[int] = []
+        # The end token that the constraint names as its last, if it may come next.
+        self._closer: int | None = None
         self._failure: BaseException | None = None
 
     def __call__(
@@ -71,12 +74,14 @@ class LogitsProcessor:
     ) -> NDArray[np.single]:
         """Masks `scores` in place, and returns them."""
         try:
-            self._follow(input_ids).fill_mask(self._mask)
+            matcher = self._follow(input_ids)
+            matcher.fill_mask(self._mask)
             apply_mask(scores, self._mask)
+            self._closer = None if matcher.is_complete else self._keep_closer(matcher, scores)
             if not scores.max() > -np.inf:
                 raise NoValidOutput(
-                    "another logits processor banned every token that could follow "
-                    + brief(self._text())
+                    f"after {brief(self._text())}, another logits processor banned every token "
+                    "that could follow, or the constraint needs an end token before its own end"
                 )
         # Ctrl-C would be swallowed too.
         except BaseException as failure:
@@ -103,16 +108,14 @@ class LogitsProcessor:
         self._check()
         # Whatever comes next is a new prompt, even if it extends this one by a token.
         self._seen = b""
-        if isinstance(output, str):
-            return self._constraint.parse(output)
-        if not isinstance(output, Mapping):
-            raise TypeError(f"expected a completion or a stream's joined text, not {brief(output)}")
-        choice = output["choices"][0]
-        text = choice["text"] if "text" in choice else choice["message"]["content"]
+        text, is_cut = (output, False) if isinstance(output, str) else _reply(output)
         # The library's text leaves out the special tokens that a constraint names.
         if self._text(special=False) == text.encode():
-            text = self._text().decode()
-        if choice["finish_reason"] == "length" and not self._constraint.matches(text):
+            closer = (
+                b"" if is_cut or self._closer is None else self._vocab.token_bytes(self._closer)
+            )
+            text = (self._text() + closer).decode()
+        if is_cut and not self._constraint.matches(text):
             raise NoValidOutput(
                 f"generation was cut short after {brief(text)}; give the call and the processor "
                 "the same max_tokens"
@@ -144,10 +147,32 @@ class LogitsProcessor:
             )
         return self._matcher
 
+    def _keep_closer(self, matcher: Matcher, scores: NDArray[np.single]) -> int | None:
+        """Bans end tokens in an incomplete text, but for the likeliest that would complete it.
+
+        The library stops at any of them, and does not say at which.
+        """
+        named = {end: scores[end] for end in self._vocab.eos_token_ids if scores[end] > -np.inf}
+        closers = (end for end in named if completes(matcher, end))
+        closer = max(closers, key=named.__getitem__, default=None)
+        for end in named.keys() - {closer}:
+            scores[end] = -np.inf
+        return closer
+
     def _text(self, special: bool = True) -> bytes:
         vocab = self._vocab
         tokens = (token for token in self._written if token not in vocab.eos_token_ids)
         return b"".join(vocab.token_bytes(t) for t in tokens if special or vocab.is_text(t))
+
+
+def _reply(output: object) -> tuple[str, bool]:
+    """A completion's text, and whether it ended for its length."""
+    match output:
+        case {"choices": [{"text": str(text)} | {"message": {"content": str(text)}} as choice]}:
+            return text, choice["finish_reason"] == "length"
+    raise TypeError(
+        f"expected a completion with text, or a stream's joined text, not {brief(output)}"
+    )
 
 
 def _vocabulary(llm: Any) -> Vocabulary:

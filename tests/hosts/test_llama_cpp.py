@@ -93,6 +93,28 @@ def test_special_tokens_are_parsed_though_the_text_lacks_them(smollm):
     sieve = LogitsProcessor(ts.Choice(["a"]) + ts.Token("<|im_start|>") + "b", smollm)
     output = smollm(MOON, logits_processor=[sieve], temperature=0)
     assert (text_of(output), sieve.parse(output)) == ("ab", "a<|im_start|>b")
+    chunks = smollm(MOON, logits_processor=[sieve], temperature=0, stream=True)
+    assert sieve.parse("".join(map(text_of, chunks))) == "a<|im_start|>b"
+
+
+def test_an_end_token_that_a_constraint_names_comes_only_last(noise):
+    closed = "a" + ts.Token(noise.token_eos())
+    with LogitsProcessor("a" + ts.Token("</s>"), noise) as sieve:
+        output = noise("x", logits_processor=[sieve])
+    assert (text_of(output), sieve.parse(output)) == ("a", "a</s>")
+    with (
+        pytest.raises(ts.NoValidOutput, match="end token"),
+        LogitsProcessor(closed + "b", noise) as sieve,
+    ):
+        noise("x", logits_processor=[sieve])
+
+
+@pytest.mark.parametrize("output", [{}, {"choices": [{"message": {"content": None}}]}, iter([])])
+def test_only_a_completion_with_text_is_parsed(noise, output):
+    sieve = LogitsProcessor(YEAR, noise)
+    noise("x", logits_processor=[sieve])
+    with pytest.raises(TypeError, match="completion with text"):
+        sieve.parse(output)
 
 
 def test_tokens_that_the_library_would_garble_are_left_out(smollm):
