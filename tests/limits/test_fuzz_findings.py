@@ -51,3 +51,11 @@ def test_ignored_text_that_swallows_a_terminal_is_refused(word, end, byte_vocab)
     with pytest.raises(ts.ConstraintError, match=r"cannot be separated.*line 2"):
         ts.Lark(grammar.format(word, end))
     walk(ts.Lark(grammar.format(word, word)), byte_vocab, 12)
+
+
+@pytest.mark.parametrize("opening", ["_NL? _INDENT", "_NL* _INDENT+", '(_NL | "x") _INDENT'])
+def test_an_indent_is_sought_only_after_a_newline(opening, byte_vocab):
+    grammar = (
+        BLOCKS.format(r"(\n *)+").replace("_NL _INDENT", opening).replace('"a" _NL', '"abc" _NL')
+    )
+    walk(ts.Lark(grammar, indent=True), byte_vocab, 20)

@@ -104,7 +104,7 @@ impl Builder {
         Ok(*id)
     }
 
-    fn push(&mut self, node: Node, owner: RuleId) -> NodeId {
+    pub fn push(&mut self, node: Node, owner: RuleId) -> NodeId {
         tokensieve_limits::meter::spend(32);
         self.network.nodes.push(node);
         self.network.owners.push(owner);

@@ -5,6 +5,7 @@ mod draft;
 mod fuse;
 mod greedy;
 mod ignored;
+mod layout;
 mod linear;
 mod look_around;
 mod neighbours;
@@ -71,6 +72,9 @@ impl Builder {
         lexicon.schemas = std::mem::take(&mut draft.schemas);
         let mut builder = Self::new(draft, start, lexicon)?;
         let mut costs = builder.measure();
+        if builder.drop_stray_indents() {
+            costs = builder.measure();
+        }
         if builder.sources.iter().any(|source| source.is_greedy) {
             builder.make_greedy(draft)?;
             costs = builder.measure();
