@@ -53,6 +53,17 @@ def test_ignored_text_that_swallows_a_terminal_is_refused(word, end, byte_vocab)
     walk(ts.Lark(grammar.format(word, word)), byte_vocab, 12)
 
 
+@pytest.mark.parametrize("missing", [0x00, 0xF1])
+def test_a_character_that_no_token_spells_does_not_end_a_comment(missing):
+    tokens = [b"<gone>" if byte == missing else bytes([byte]) for byte in range(256)]
+    vocab = ts.Vocabulary([*tokens, b"<end>"], eos_token_ids=[256], special_token_ids=[missing])
+    grammar = ts.Lark('start: "=" /[é\\x01a]/ "\\n"\n%ignore /#[^\\n]*/')
+    matcher = ts.compile(grammar, vocab).matcher()
+    assert not matcher.advance_text("=#")
+    assert matcher.advance_text("=é# why\n")
+    assert matcher.is_complete
+
+
 @pytest.mark.parametrize("opening", ["_NL? _INDENT", "_NL* _INDENT+", '(_NL | "x") _INDENT'])
 def test_an_indent_is_sought_only_after_a_newline(opening, byte_vocab):
     grammar = (

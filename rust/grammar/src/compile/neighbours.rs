@@ -76,7 +76,7 @@ impl Builder {
         for &terminal in &ignored {
             let lexeme = self.network.terminal(terminal).lexeme;
             self.lexicon[lexeme].follow |= follow;
-            sets.push((self.lexicon[lexeme].starts, self.lexicon.lexer(lexeme).all_followers()?.0));
+            sets.push((self.lexicon[lexeme].starts, self.lexicon.followers(lexeme)?.0));
         }
         for (terminal, &(_, mut reach)) in ignored.iter().zip(&sets) {
             for _ in 0..sets.len() {

@@ -206,7 +206,7 @@ fn may_trail(kind: &Kind, others: &[Kind]) -> Result<bool> {
     }
     let mut lexicon = Lexicon::new(CharSet::all());
     let lexeme = lexicon.add(kind)?;
-    let (followers, mut may_trail) = lexicon.lexer(lexeme).all_followers()?;
+    let (followers, mut may_trail) = lexicon.followers(lexeme)?;
     for other in others {
         let other = lexicon.add(other)?;
         may_trail |= lexicon[other].starts.meets(followers);

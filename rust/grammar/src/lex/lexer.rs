@@ -276,28 +276,29 @@ impl Lexer {
         }
     }
 
-    /// Includes whatever may directly follow some match, and whether the end of the text may.
-    pub fn all_followers(&mut self) -> Result<(Starts, bool)> {
+    /// Includes all of `chars` that may directly follow some match, and whether the end of the text may.
+    pub fn all_followers(&mut self, chars: &CharSet) -> Result<(Starts, bool)> {
         let (mut slots, mut may_end_text) = (Starts::NONE, false);
         let (cursors, true) = self.reachable(if self.is_guarded { MOST_STATES } else { 0 })? else {
             return Ok((Starts::ALL, true));
         };
         for cursor in cursors {
             if self.can_end(cursor) {
-                slots |= self.followers(cursor)?;
+                slots |= self.followers(cursor, chars)?;
                 may_end_text |= self.main.may_end_text(cursor.state)?;
             }
         }
         Ok((slots, may_end_text))
     }
 
-    /// The slots of the characters that may directly follow a match that ends at `cursor`.
-    fn followers(&mut self, cursor: Cursor) -> Result<Starts> {
+    /// The slots of those of `chars` that may directly follow a match that ends at `cursor`.
+    /// Any other character would seem to, since no longer match can hold it.
+    fn followers(&mut self, cursor: Cursor, chars: &CharSet) -> Result<Starts> {
         let mut slots = Starts::NONE;
         let others = self.alphabets().into_iter().flat_map(|alphabet| {
             first_chars(&alphabet, (128, char::MAX.into())).collect::<Vec<_>>()
         });
-        for char in ('\0'..='\x7F').chain(others) {
+        for char in ('\0'..='\x7F').chain(others).filter(|&char| chars.contains(char)) {
             if !slots.has(slot_of(char)) && self.lets_follow(cursor, char)? {
                 slots |= Starts::of(slot_of(char));
             }

@@ -174,6 +174,12 @@ impl Lexicon {
         self.lexemes[id].lexer.as_mut().expect("only text has cursors")
     }
 
+    /// Includes whatever may directly follow the text `id`, and whether the end of the text may.
+    pub fn followers(&mut self, id: LexemeId) -> Result<(Starts, bool)> {
+        let lexer = self.lexemes[id].lexer.as_mut().expect("only text has followers");
+        lexer.all_followers(&self.chars)
+    }
+
     /// The lexer of `id`, if it is a lexeme of text.
     #[inline]
     pub fn text(&self, id: LexemeId) -> Option<&Lexer> {
