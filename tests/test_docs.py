@@ -35,3 +35,14 @@ def test_relative_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_crates_depend_only_on_those_above_them():
+    manual = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    table = manual.partition("## Crates")[2].partition("\n## ")[0]
+    crates = re.findall(r"^\| `(\w+)`", table, re.MULTILINE)
+    assert sorted(crates) == sorted(path.parent.name for path in ROOT.glob("rust/*/Cargo.toml"))
+    for place, crate in enumerate(crates):
+        manifest = (ROOT / "rust" / crate / "Cargo.toml").read_text(encoding="utf-8")
+        needs = re.findall(r"^tokensieve-(\w+)", manifest, re.MULTILINE)
+        assert set(needs) <= set(crates[:place]), crate
