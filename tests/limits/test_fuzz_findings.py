@@ -53,6 +53,14 @@ def test_ignored_text_that_swallows_a_terminal_is_refused(word, end, byte_vocab)
     walk(ts.Lark(grammar.format(word, word)), byte_vocab, 12)
 
 
+@pytest.mark.parametrize("start", ["WORD LINE? | LINE", "(WORD | LINE)~0..3", "x LINE*\nx: WORD | LINE"])
+def test_a_terminal_that_a_beaten_rival_would_never_let_end_is_refused(start, byte_vocab):
+    grammar = f"start: {start}\nWORD.2: /[a-c]+/\nLINE: /{{}}*;/"
+    with pytest.raises(ts.ConstraintError, match="WORD cannot be separated from LINE"):
+        ts.Lark(grammar.format("[^;]"), lexer="greedy")
+    walk(ts.Lark(grammar.format("[^;a-c]"), lexer="greedy"), byte_vocab, 12)
+
+
 @pytest.mark.parametrize("missing", [0x00, 0xF1])
 def test_a_character_that_no_token_spells_does_not_end_a_comment(missing):
     tokens = [b"<gone>" if byte == missing else bytes([byte]) for byte in range(256)]

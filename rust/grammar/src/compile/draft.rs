@@ -48,6 +48,8 @@ pub(crate) struct Terminal {
     pub is_greedy: bool,
     /// Whether its grammar ignores it.
     pub is_ignored: bool,
+    /// Those of its rivals that are tried after it, and so lose wherever it matches.
+    pub beaten: Option<Expression>,
 }
 
 impl<'a> Draft<'a> {
@@ -86,7 +88,14 @@ impl<'a> Draft<'a> {
 
     /// Adds a terminal that the user did not write as such.
     pub fn leaf(&mut self, kind: Kind, scope: usize) -> Expr {
-        let terminal = Terminal { kind, scope, origin: None, is_greedy: false, is_ignored: false };
+        let terminal = Terminal {
+            kind,
+            scope,
+            origin: None,
+            is_greedy: false,
+            is_ignored: false,
+            beaten: None,
+        };
         Expr::Terminal(self.add_terminal(terminal))
     }
 

@@ -91,7 +91,7 @@ impl Builder {
         let Some((spec, own)) = contender(&source) else { return Ok(source) };
         let starts = self.lexicon[self.network.terminal(terminal).lexeme].starts;
         let (mut earlier, mut better, mut longer) = (Vec::new(), Vec::new(), Vec::new());
-        let mut seen = FxHashSet::from_iter([Arc::as_ptr(own)]);
+        let (mut beaten, mut seen) = (Vec::new(), FxHashSet::from_iter([Arc::as_ptr(own)]));
         for &other in field {
             let lexeme = self.network.terminal(other).lexeme;
             let Some((rival_spec, rival)) = contender(&self.sources[other.index()]) else {
@@ -124,6 +124,11 @@ impl Builder {
             if rank(rival, rival_spec) > rank(own, spec) {
                 better.push(expression.clone());
             }
+            if own.priority > rival.priority
+                || (literal(own).is_none() && order(own, spec) > order(rival, rival_spec))
+            {
+                beaten.push(expression.clone());
+            }
             longer.push(expression);
         }
         if literal(own).is_none() && spec.ending != Ending::First {
@@ -144,7 +149,8 @@ impl Builder {
         if spec.ending == Ending::Whole && spec.expression.outline().has_assertions {
             spec.ending = Ending::Open;
         }
-        Ok(draft::Terminal { kind: Kind::Text(spec), ..source })
+        let beaten = (!beaten.is_empty()).then(|| Expression::choice(beaten));
+        Ok(draft::Terminal { kind: Kind::Text(spec), beaten, ..source })
     }
 }
 

@@ -167,8 +167,11 @@ impl Checker<'_> {
     fn obstacle(&mut self, at: Use, seam: Option<&Seam>) -> Result<Option<Option<TerminalId>>> {
         let (mut pending, mut finished) = (vec![at], FxHashSet::default());
         'uses: while let Some((node, owner)) = pending.pop() {
-            let first =
-                self.firsts.entry(node).or_insert_with(|| self.builder.first(node).into()).clone();
+            let first = self
+                .firsts
+                .entry(node)
+                .or_insert_with(|| self.builder.first([node]).into())
+                .clone();
             for &follower in first.iter() {
                 if self.may_follow(seam, follower)? {
                     continue 'uses;

@@ -1,5 +1,6 @@
 //! From a blueprint to a network of rules over lexemes, none of which is a dead end.
 
+mod beaten;
 mod build;
 mod draft;
 mod fuse;
@@ -57,6 +58,7 @@ pub(crate) fn compile(
     builder.trim(costs)?;
     builder.check_separable()?;
     builder.check_after_ignored()?;
+    builder.check_beaten_rivals()?;
     builder.check_look_around(&draft)?;
     Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
 }

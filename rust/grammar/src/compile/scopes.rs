@@ -99,7 +99,14 @@ impl Copier<'_, '_> {
         let is_greedy = self.source.grammar.lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
         let origin = Some(self.source.terminals[id.0 as usize].clone());
         let is_ignored = self.source.grammar.ignored.contains(&id);
-        self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy, is_ignored })
+        self.draft.add_terminal(Terminal {
+            kind,
+            scope,
+            origin,
+            is_greedy,
+            is_ignored,
+            beaten: None,
+        })
     }
 
     fn terminal(&mut self, id: TerminalId, is_inside: bool) -> Result<TerminalId, Error> {

@@ -71,7 +71,7 @@ impl Builder {
             let (mut finished, mut followers) = (FxHashSet::default(), FxHashSet::default());
             while let Some((node, owner)) = places.pop().filter(|_| !guards.is_empty()) {
                 if !self.network.ends(node) {
-                    let first = firsts.entry(node).or_insert_with(|| self.first(node).into());
+                    let first = firsts.entry(node).or_insert_with(|| self.first([node]).into());
                     followers.extend(first.iter().copied());
                 } else if finished.insert(owner) {
                     places.extend(&callers[owner.0 as usize]);
@@ -93,9 +93,9 @@ impl Builder {
         Ok(())
     }
 
-    /// The terminals that the text from `node` may start with.
-    pub fn first(&self, node: NodeId) -> Vec<TerminalId> {
-        let mut items = self.network.items([node]);
+    /// The terminals that the text from one of `nodes` may start with.
+    pub fn first(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<TerminalId> {
+        let mut items = self.network.items(nodes);
         items.extend(self.network.predictions(self.network.calls(&items).map(|call| call.0)));
         distinct(self.network.takes(&items).map(|take| take.0).collect())
     }

@@ -9,8 +9,7 @@ mod starts;
 
 use std::sync::Arc;
 
-use lexer::Verdict;
-pub(crate) use lexer::{Cursor, Demand, LONGEST_WRITTEN, Lexer, Pace, Spec, first_chars};
+pub(crate) use lexer::{Cursor, Demand, LONGEST_WRITTEN, Lexer, Pace, Spec, Verdict, first_chars};
 pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -121,6 +120,12 @@ impl Lexicon {
         self.chars.is_all()
     }
 
+    /// A lexer over the same characters that is no part of the lexicon.
+    pub fn lexer_of(&self, spec: &Spec) -> Result<Lexer> {
+        tokensieve_limits::meter::spend(256);
+        Lexer::new(spec, &self.chars)
+    }
+
     pub fn add(&mut self, kind: &Kind) -> Result<LexemeId> {
         if let Some(id) = self.lexemes.find(kind) {
             return Ok(id);
@@ -129,8 +134,7 @@ impl Lexicon {
             Lexeme { lexer: None, starts: Starts::NONE, follow: Starts::NONE, is_nullable: false };
         match kind {
             Kind::Text(spec) => {
-                tokensieve_limits::meter::spend(256);
-                let mut lexer = Lexer::new(spec, &self.chars)?;
+                let mut lexer = self.lexer_of(spec)?;
                 for cursor in lexer.starts()? {
                     lexeme.starts |= lexer.next_slots(cursor)?;
                     lexeme.is_nullable |= lexer.can_end(cursor);
