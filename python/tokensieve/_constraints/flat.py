@@ -17,6 +17,8 @@ class Part(NamedTuple):
 
 def flatten(root: Constraint, plain: bool) -> list[Part]:
     """Each distinct part once, and `root` last. Unless `plain`, they hold types and functions."""
+    if plain and not root._linked:
+        return [Part(type(root), root._fields(plain), {}, {})]
     parts: list[Part] = []
     places: dict[int, int] = {}
     pending = [root]

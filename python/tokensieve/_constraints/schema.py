@@ -22,6 +22,7 @@ _DEFAULTS = {
     "unsupported": "raise",
     "resources": None,
 }
+_FIELDS = ("schema", *_DEFAULTS)
 _MOST_DIGITS = 2**32 - 1
 
 
@@ -91,10 +92,9 @@ class JsonSchema(Constraint):
 
     def _arguments(self) -> tuple[object, dict[str, Any]]:
         """The schema and the options, defaults aside, that make an equal constraint."""
-        values = (*self._options, dict(self._resources) or None)
-        options = dict(zip(_DEFAULTS, values, strict=True))
-        changed = {name: value for name, value in options.items() if value != _DEFAULTS[name]}
-        return self._text if self._type is None else self._type, changed
+        fields = self._fields(plain=False)
+        changed = (name for name, default in _DEFAULTS.items() if fields[name] != default)
+        return fields["schema"], {name: fields[name] for name in changed}
 
     def _key(self) -> Hashable:
         return self._text, self._options, self._resources
@@ -109,8 +109,9 @@ class JsonSchema(Constraint):
     __hash__ = Constraint.__hash__
 
     def _fields(self, plain: bool) -> dict[str, Any]:
-        schema, options = self._arguments()
-        return {"schema": self._text if plain else schema, **_DEFAULTS, **options}
+        schema = self._text if plain or self._type is None else self._type
+        values = (schema, *self._options, dict(self._resources) or None)
+        return dict(zip(_FIELDS, values, strict=True))
 
     def __repr__(self) -> str:
         schema, options = self._arguments()

@@ -37,6 +37,11 @@ impl Kinds {
         self.0 >> kind as u8 & 1 == 1
     }
 
+    /// Each kind is the bit of its number.
+    pub fn bits(self) -> u8 {
+        self.0
+    }
+
     #[must_use]
     pub fn with(self, kind: Kind) -> Self {
         Self(self.0 | 1 << kind as u8)

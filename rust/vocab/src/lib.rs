@@ -21,7 +21,7 @@ mod utf8;
 mod vocabulary;
 
 pub use apply::apply_mask;
-pub use mask::{TokenId, TokenSet, allow, allowed, allows, forbid};
+pub use mask::{TokenId, TokenSet, allow, allowed, allows, count, forbid};
 pub use pool::{in_pool, pool};
 pub use trie::{NodeId, Trie};
 pub use utf8::{Utf8, Utf8Step};

@@ -40,6 +40,12 @@ pub fn allowed(mask: &[u32]) -> impl Iterator<Item = TokenId> + '_ {
     })
 }
 
+/// The number of tokens in `mask`.
+pub fn count(mask: &[u32]) -> usize {
+    // Narrow sums vectorise twice as well, and a mask has fewer than 2³² bits.
+    mask.iter().fold(0u32, |sum, word| sum.wrapping_add(word.count_ones())) as usize
+}
+
 /// Setting one bit costs about as much as copying this many words.
 const WORDS_PER_LISTED_TOKEN: usize = 16;
 
@@ -55,7 +61,7 @@ pub struct TokenSet {
 impl TokenSet {
     /// The tokens of a mask.
     pub fn from_words(words: Vec<u32>) -> Self {
-        let len = words.iter().map(|word| word.count_ones() as usize).sum();
+        let len = count(&words);
         if len * WORDS_PER_LISTED_TOKEN > words.len() {
             return Self { listed: Box::default(), words: words.into(), len };
         }

@@ -36,6 +36,16 @@ impl Dfa {
         self.farthest
     }
 
+    /// Returns whether every live text from `s` may end at once or go on to any length. Then a
+    /// bound on length is all that tells one bounded string from an unbounded one.
+    pub fn is_elastic(&self, s: StateId) -> bool {
+        let only_next = |state| {
+            let mut nexts = self.table.successors(state);
+            nexts.next().filter(|&first| nexts.all(|next| next == first))
+        };
+        only_next(s.0).is_some_and(|next| only_next(next) == Some(next))
+    }
+
     /// The length of the longest completion of `s`, or `u32::MAX` if there is no longest.
     pub fn longest(&self, s: StateId) -> u32 {
         self.longest.get_or_init(|| longest(&self.table))[s.index()]

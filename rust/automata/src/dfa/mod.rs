@@ -40,6 +40,7 @@ pub struct Dfa {
     distances: Vec<u32>,
     farthest: u32,
     universal: Option<StateId>,
+    is_total: bool,
     longest: OnceLock<Vec<u32>>,
     lengths: OnceLock<lengths::Lengths>,
     readable: OnceLock<Vec<(u32, u32, Class)>>,
@@ -57,6 +58,7 @@ impl Dfa {
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             farthest: distances.iter().copied().max().unwrap_or(0),
+            is_total: !table.next.contains(&DEAD),
             table,
             distances,
             universal,
@@ -125,6 +127,12 @@ impl Dfa {
     #[inline]
     pub fn is_universal(&self, s: StateId) -> bool {
         self.universal == Some(s)
+    }
+
+    /// Returns true only if every continuation of `s` can still be completed, as with a pattern
+    /// that has no anchors.
+    pub fn never_dies(&self, s: StateId) -> bool {
+        self.is_total || self.is_universal(s)
     }
 
     /// The length of the shortest completion of `s`.

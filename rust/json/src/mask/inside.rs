@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use tokensieve_automata::{Dfa, StateId};
 use tokensieve_schema::UNBOUNDED;
 use tokensieve_vocab::{TokenId, TokenSet, allow};
 
@@ -32,7 +33,7 @@ impl Heads {
 /// What one cursor makes of the tokens from one point in a string.
 pub(super) struct Inside {
     /// The tokens that stay in the string and keep it alive.
-    pub tokens: TokenSet,
+    pub tokens: Arc<TokenSet>,
     /// From between two characters: the heads after which the string may end.
     pub heads: Heads,
     pub has_all_heads: bool,
@@ -129,32 +130,62 @@ impl JsonTables {
         &self,
         content: &Content,
         with_plain: bool,
-        mut scanner: Scanner,
+        scanner: Scanner,
         cursor: Cursor,
     ) -> Inside {
-        let (boundary, runner) = (Decoder::default(), scanner);
-        // Items are sorted, and most automata fail on most first bytes.
-        let alike = content.inside.chunk_by(|a, b| a.bytes.first() == b.bytes.first());
-        let begins =
-            |bytes: &[u8]| runner.run(cursor, boundary, &bytes[..bytes.len().min(1)]).is_some();
-        let items = alike.filter(|alike| begins(&alike[0].bytes)).flatten();
-        let alive = items
-            .filter(|item| runner.run(cursor, boundary, &item.bytes).is_some())
-            .map(|item| item.token);
-        let tokens = if with_plain {
-            let mut words = self.sieve().sweep(&mut scanner, cursor, &self.plain);
-            alive.for_each(|token| allow(&mut words, token));
-            TokenSet::from_words(words)
-        } else {
-            TokenSet::from_ids(alive, self.vocab().words())
-        };
+        let any = Dfa::any();
+        let is_unbounded = (cursor.min, cursor.max) == (0, UNBOUNDED);
+        let tokens =
+            if is_unbounded && scanner.dfa.id() != any.id() && scanner.dfa.never_dies(cursor.state)
+            {
+                let (scanner, cursor) =
+                    (Scanner { dfa: &any, ..scanner }, Cursor { state: StateId(0), ..cursor });
+                self.inside(content, with_plain, scanner, false, cursor).tokens.clone()
+            } else {
+                Arc::new(self.staying(content, with_plain, scanner, cursor))
+            };
         let bit = |(index, head): (usize, &Vec<u8>)| {
-            u64::from(runner.ends_after(cursor, boundary, head)) << index
+            u64::from(scanner.ends_after(cursor, Decoder::default(), head)) << index
         };
         let heads = content.heads.chunks(64).map(|heads| heads.iter().enumerate().map(bit).sum());
         let heads = Heads(heads.collect());
         let has_all_heads = (0..content.heads.len() as u32).all(|head| heads.contains(head));
         Inside { tokens, heads, has_all_heads, closing: Vec::new() }
+    }
+
+    /// The tokens that stay in the string and keep `cursor` alive.
+    fn staying(
+        &self,
+        content: &Content,
+        with_plain: bool,
+        scanner: Scanner,
+        cursor: Cursor,
+    ) -> TokenSet {
+        let lives = |bytes: &[u8]| scanner.run(cursor, Decoder::default(), bytes).is_some();
+        // Items are sorted, and most automata fail on most first bytes.
+        let alike = content.inside.chunk_by(|a, b| a.bytes.first() == b.bytes.first());
+        let items =
+            alike.filter(|alike| lives(alike[0].bytes.get(..1).unwrap_or_default())).flatten();
+        let alive = items.filter(|item| lives(&item.bytes)).map(|item| item.token);
+        if !with_plain {
+            return TokenSet::from_ids(alive, self.vocab().words());
+        }
+        let mut words = self.plain_inside(content, scanner, cursor);
+        alive.for_each(|token| allow(&mut words, token));
+        TokenSet::from_words(words)
+    }
+
+    /// The mask of the plain tokens that keep `cursor` alive.
+    fn plain_inside(&self, content: &Content, mut scanner: Scanner, cursor: Cursor) -> Vec<u32> {
+        let unbounded = Cursor { min: 0, max: UNBOUNDED, ..cursor };
+        if cursor == unbounded || !scanner.dfa.is_elastic(cursor.state) {
+            return self.sieve().sweep(&mut scanner, cursor, &self.plain);
+        }
+        let mut words = vec![0; self.vocab().words()];
+        self.inside(content, true, scanner, false, unbounded).tokens.write_to(&mut words);
+        let short = self.vocab().at_most(cursor.max).iter().zip(&self.plain);
+        words.iter_mut().zip(short).for_each(|(word, (short, plain))| *word &= short & plain);
+        words
     }
 
     #[cold]
@@ -173,7 +204,7 @@ impl JsonTables {
             }
         }
         Inside {
-            tokens: TokenSet::from_ids(inside, self.vocab().words()),
+            tokens: TokenSet::from_ids(inside, self.vocab().words()).into(),
             heads: Heads::default(),
             has_all_heads: false,
             closing,

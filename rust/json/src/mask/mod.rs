@@ -7,6 +7,7 @@
 
 mod ends;
 mod inside;
+mod marks;
 mod sketch;
 mod strings;
 mod tables;
@@ -21,6 +22,7 @@ use crate::Result;
 use crate::read::{Mode, Reader, State};
 pub(crate) use ends::number;
 use inside::Heads;
+use marks::Marks;
 use sketch::{Node, Sketch};
 pub use tables::JsonTables;
 pub(crate) use warm::warm;
@@ -122,11 +124,13 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             }
             _ => {}
         }
-        for child in part.sketch.children(node) {
-            if state.mode.may_take(child.byte)
-                && let Some(next) = self.reader.parse(state, child.byte)?
-            {
-                self.deeper(|walk| walk.descend(part, child, &next))?;
+        let marks = Marks::after(self.reader, state)?;
+        for child in part.sketch.children(node).iter().filter(|child| marks.has(child.byte)) {
+            // Moving the state out of the result would cost as much as making it.
+            match self.reader.parse(state, child.byte) {
+                Ok(Some(ref next)) => self.deeper(|walk| walk.descend(part, child, next))?,
+                Ok(None) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(())
@@ -163,23 +167,5 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             }
         }
         Ok(())
-    }
-}
-
-impl Mode<'_> {
-    /// A quick test that spares the reader most bytes that it would refuse.
-    #[inline]
-    fn may_take(&self, byte: u8) -> bool {
-        match self {
-            Mode::After => matches!(byte, b',' | b']' | b'}' | b' '),
-            Mode::Key(_) => matches!(byte, b'"' | b' '),
-            Mode::Colon => matches!(byte, b':' | b' '),
-            Mode::Constant(rest) => rest[0] == byte,
-            Mode::Value => {
-                matches!(byte, b'"' | b'[' | b'{' | b'n' | b't' | b'f' | b'-' | b'0'..=b'9' | b' ')
-            }
-            Mode::Done => false,
-            Mode::First | Mode::Number { .. } | Mode::String(_) => true,
-        }
     }
 }

@@ -152,6 +152,14 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     fn spell_words(&mut self, mut node: NodeId, mut words: List, mut depth: u32) -> Result<()> {
         let trie = self.tables.vocab().trie();
         while !words.is_empty() {
+            if let [only] = self.reader.solver.entries(words) {
+                for &byte in &self.reader.solver.spelling(only.word)[depth as usize..] {
+                    let Some(child) = trie.child(node, byte) else { break };
+                    trie.tokens(child).iter().for_each(|&token| allow(self.mask, token));
+                    node = child;
+                }
+                break;
+            }
             let byte = self.reader.first_byte(words, depth);
             let (alike, later) = self.reader.split_after(words, depth, byte);
             words = later;

@@ -41,7 +41,8 @@ impl<'a> Reader<'a, '_> {
     }
 
     pub fn read(&mut self, mut state: State<'a>, bytes: &[u8]) -> Next<'a> {
-        for &byte in bytes {
+        let taken = self.read_plain_run(&mut state, bytes);
+        for &byte in &bytes[taken..] {
             let Some(next) = self.step(&state, byte)? else { return Ok(None) };
             state = next;
         }

@@ -107,6 +107,34 @@ impl<'a> Reader<'a, '_> {
         Ok(Some(State { mode: Mode::String(next), ..state }))
     }
 
+    /// A short cut for [`Self::in_string`] in a value that only its automaton constrains. Takes the
+    /// plain ASCII at the start of `bytes` while that stays alive, and returns how much it took.
+    pub(super) fn read_plain_run(&self, state: &mut State<'a>, bytes: &[u8]) -> usize {
+        let Mode::String(quoted) = &mut state.mode else { return 0 };
+        let &[Strand { thread, words, text: Some(text) }] = quoted.strands else { return 0 };
+        if quoted.is_key
+            || state.frame.records
+            || !words.is_empty()
+            || !quoted.decoder.is_boundary()
+        {
+            return 0;
+        }
+        let (scanner, mut cursor, mut taken) = (self.scanner(&text), text.cursor, 0);
+        for &byte in bytes
+            .iter()
+            .take_while(|&&byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\'))
+        {
+            let Some(next) = scanner.read(cursor, Event::Char(byte.into())) else { break };
+            (cursor, taken) = (next, taken + 1);
+        }
+        if cursor != text.cursor {
+            let text = Some(TextStrand { cursor, ..text });
+            quoted.strands = self.arena.alloc([Strand { thread, words, text }]);
+        }
+        quoted.depth += taken as u32;
+        taken
+    }
+
     /// The byte at `depth` of the spelling of a list's first word.
     #[inline]
     pub fn first_byte(&self, words: List, depth: u32) -> Option<u8> {
@@ -117,7 +145,14 @@ impl<'a> Reader<'a, '_> {
     #[inline]
     pub fn split_after(&self, words: List, depth: u32, byte: Option<u8>) -> (List, List) {
         let at = |word| self.solver.spelling(word).get(depth as usize).copied();
-        words.split_at(self.solver.entries(words).partition_point(|entry| at(entry.word) <= byte))
+        let entries = self.solver.entries(words);
+        // Most runs are short, so the search gallops from the start.
+        let mut end = 1;
+        while entries.get(end - 1).is_some_and(|entry| at(entry.word) <= byte) {
+            end *= 2;
+        }
+        let doubtful = &entries[end / 2..entries.len().min(end - 1)];
+        words.split_at(end / 2 + doubtful.partition_point(|entry| at(entry.word) <= byte))
     }
 
     #[inline]

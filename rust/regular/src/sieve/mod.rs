@@ -14,7 +14,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class};
-use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows};
+use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows, count};
 
 use outlook::Outlook;
 use symbols::{SymbolIndex, Symbols};
@@ -23,6 +23,8 @@ use wide::WideIndex;
 
 /// The trie nodes that a walk may try before bitsets take over.
 const WALK_FUEL: usize = 600;
+/// No walk is tried if more pairs of symbols than this stay alive, since it would run out of fuel.
+const MOST_PAIRS_WALKED: u32 = 48;
 
 /// A deterministic automaton over characters, whose states can all reach acceptance.
 pub trait Recognizer {
@@ -99,13 +101,14 @@ impl Sieve {
                     trie.children(trie.root()).filter(|&(byte, _)| firsts.has_lead(byte));
                 self.walk(table, start, Utf8::default(), branches, fuel, mask)
             };
-            if walk(&mut table, WALK_FUEL, &mut mask) {
+            let pairs = firsts.count() * table.live_symbols(target).count();
+            if pairs <= MOST_PAIRS_WALKED && walk(&mut table, WALK_FUEL, &mut mask) {
                 continue;
             }
             left.resize(mask.len(), 0);
             self.sift(firsts, &Outlook::new(&mut table, &self.index, target), &mut mask, &mut left);
             // A walk leaves a dead prefix at once, where reading would try each token that has it.
-            let count: usize = left.iter().map(|word| word.count_ones() as usize).sum();
+            let count = count(&left);
             if count < 4 * WALK_FUEL || !walk(&mut table, count / 4, &mut mask) {
                 doubtful.iter_mut().zip(&left).for_each(|(word, left)| *word |= left);
             }

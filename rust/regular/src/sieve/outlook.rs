@@ -30,7 +30,8 @@ impl Outlook {
         let all = |columns: &[usize], table: &Table<R>| {
             columns.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column))
         };
-        if live.len() == table.columns() && depth_alive(table, start, &live) == ANY_DEPTH {
+        let depth_of_all = depth_alive(table, start, &live);
+        if live.len() == table.columns() && depth_of_all == ANY_DEPTH {
             let (safe, depth) = (all(&live, table), ANY_DEPTH);
             return Self {
                 safe,
@@ -41,21 +42,37 @@ impl Outlook {
             };
         }
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
-        // The commonest symbols set the depth, and others join if they do not lessen it.
-        let (mut chosen, mut safe_depth) = (Vec::new(), ANY_DEPTH);
-        for column in live {
-            chosen.push(column);
-            let depth = depth_alive(table, start, &chosen);
-            if chosen.len() == 1 || depth >= safe_depth.min(MOST_DEPTH) {
-                safe_depth = depth;
-            } else {
-                chosen.pop();
-            }
-        }
+        let (chosen, safe_depth) = choose_safe(table, start, live, depth_of_all);
         let safe = all(&chosen, table);
         let (usable, surveyed_depth, goes_deeper) = survey(table, start);
         Self { safe, safe_depth, usable, surveyed_depth, goes_deeper }
     }
+}
+
+/// Some of the `live` columns, and a length up to which every run over them stays alive.
+/// The first sets the length, and others join if they do not lessen it.
+fn choose_safe<R: Recognizer>(
+    table: &mut Table<R>,
+    start: Row,
+    live: Vec<usize>,
+    depth_of_all: u32,
+) -> (Vec<usize>, u32) {
+    if live.len() < 2 || depth_of_all >= MOST_DEPTH {
+        return (live, depth_of_all);
+    }
+    let mut chosen = vec![live[0]];
+    let mut safe_depth = depth_alive(table, start, &chosen);
+    if safe_depth <= depth_of_all {
+        return (live, depth_of_all);
+    }
+    for &column in &live[1..] {
+        chosen.push(column);
+        match depth_alive(table, start, &chosen) {
+            depth if depth >= safe_depth.min(MOST_DEPTH) => safe_depth = depth,
+            _ => _ = chosen.pop(),
+        }
+    }
+    (chosen, safe_depth)
 }
 
 /// A length up to which every run over `columns` stays alive.

@@ -42,8 +42,15 @@ impl Symbols {
         if byte.is_ascii() { self.ascii >> byte & 1 == 1 } else { self.wide }
     }
 
+    pub fn count(self) -> u32 {
+        self.ascii.count_ones() + u32::from(self.wide)
+    }
+
     fn members(self) -> impl Iterator<Item = usize> {
-        (0..=WIDE).filter(move |&symbol| self.has_lead(symbol as u8))
+        let rests =
+            std::iter::successors(Some(self.ascii), |rest| Some(rest & rest.checked_sub(1)?));
+        let ascii = rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize);
+        ascii.chain(self.wide.then_some(WIDE))
     }
 }
 

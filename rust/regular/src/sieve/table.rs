@@ -50,6 +50,14 @@ impl<'r, R: Recognizer> Table<'r, R> {
         self.columns[column].0
     }
 
+    /// The symbols that stay alive from `row`.
+    pub fn live_symbols(&mut self, row: Row) -> Symbols {
+        (0..self.columns()).fold(Symbols::default(), |live, column| match self.after(row, column) {
+            Some(_) => live | self.symbols(column),
+            None => live,
+        })
+    }
+
     pub fn row(&mut self, state: R::State) -> Row {
         *self.rows.entry(state).or_insert_with(|| {
             self.states.push(state);
@@ -69,7 +77,9 @@ impl<'r, R: Recognizer> Table<'r, R> {
     /// Marks `row` in a set of rows, and returns whether it is new there.
     #[inline]
     pub fn visit(&self, seen: &mut Vec<bool>, row: Row) -> bool {
-        seen.resize(self.cells.len(), false);
+        if seen.len() <= row as usize {
+            seen.resize(self.cells.len(), false);
+        }
         !std::mem::replace(&mut seen[row as usize], true)
     }
 

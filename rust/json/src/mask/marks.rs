@@ -1,0 +1,77 @@
+//! A quick test that spares the reader most bytes that it would refuse.
+
+use tokensieve_schema::Kind;
+
+use crate::Result;
+use crate::read::{Container, Mode, Reader, State};
+
+/// A set of roles that a byte can have outside a string. Each kind of value has one for its start.
+#[derive(Clone, Copy)]
+pub(super) struct Marks(u16);
+
+const QUOTE: u16 = 1 << Kind::String as u8;
+const NUMERAL: u16 = 1 << Kind::Number as u8;
+const ANY_VALUE: u16 = 0x7f;
+const SPACE: u16 = 1 << 7;
+const COMMA: u16 = 1 << 8;
+const COLON: u16 = 1 << 9;
+const BRACKET_END: u16 = 1 << 10;
+const BRACE_END: u16 = 1 << 11;
+const OTHER: u16 = 1 << 12;
+
+const ROLES: [u16; 256] = {
+    let (mut roles, mut byte) = ([OTHER; 256], 0);
+    while byte < 128 {
+        roles[byte as usize] = match byte {
+            b'"' => QUOTE,
+            b'[' => 1 << Kind::Array as u8,
+            b'{' => 1 << Kind::Object as u8,
+            b'n' => 1 << Kind::Null as u8,
+            b't' => 1 << Kind::True as u8,
+            b'f' => 1 << Kind::False as u8,
+            b'-' | b'0'..=b'9' => NUMERAL,
+            b' ' => SPACE,
+            b',' => COMMA,
+            b':' => COLON,
+            b']' => BRACKET_END,
+            b'}' => BRACE_END,
+            _ => OTHER,
+        };
+        byte += 1;
+    }
+    roles
+};
+
+impl Marks {
+    /// Includes the role of every byte of a sketch that the reader takes at `state`.
+    #[inline(always)]
+    pub fn after<'a>(reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<Self> {
+        let (first, end) = match state.frame.container {
+            Container::Array => (ANY_VALUE, BRACKET_END),
+            Container::Object => (QUOTE, BRACE_END),
+            Container::Root => (0, 0),
+        };
+        Ok(Self(match state.mode {
+            Mode::Value => {
+                let mut marks = SPACE;
+                for (_, term) in state.frame.awaited() {
+                    marks |= u16::from(reader.solver.opening(term)?.kinds.bits());
+                }
+                marks
+            }
+            Mode::First => SPACE | first | end,
+            Mode::After => SPACE | COMMA | end,
+            Mode::Number { .. } => SPACE | COMMA | end | NUMERAL | OTHER,
+            Mode::Key(_) => SPACE | QUOTE,
+            Mode::Colon => SPACE | COLON,
+            Mode::Constant(rest) => ROLES[usize::from(rest[0])],
+            Mode::String(_) => u16::MAX,
+            Mode::Done => 0,
+        }))
+    }
+
+    #[inline(always)]
+    pub fn has(self, byte: u8) -> bool {
+        self.0 & ROLES[usize::from(byte)] != 0
+    }
+}
