@@ -53,12 +53,23 @@ def test_ignored_text_that_swallows_a_terminal_is_refused(word, end, byte_vocab)
     walk(ts.Lark(grammar.format(word, word)), byte_vocab, 12)
 
 
-@pytest.mark.parametrize("start", ["WORD LINE? | LINE", "(WORD | LINE)~0..3", "x LINE*\nx: WORD | LINE"])
+@pytest.mark.parametrize(
+    "start", ["WORD LINE? | LINE", "(WORD | LINE)~0..3", "x LINE*\nx: WORD | LINE"]
+)
 def test_a_terminal_that_a_beaten_rival_would_never_let_end_is_refused(start, byte_vocab):
     grammar = f"start: {start}\nWORD.2: /[a-c]+/\nLINE: /{{}}*;/"
     with pytest.raises(ts.ConstraintError, match="WORD cannot be separated from LINE"):
         ts.Lark(grammar.format("[^;]"), lexer="greedy")
     walk(ts.Lark(grammar.format("[^;a-c]"), lexer="greedy"), byte_vocab, 12)
+
+
+@pytest.mark.parametrize("max_tokens", [8, 14, 30])
+@pytest.mark.parametrize("second", ['("a" | "!"~11)', "/a|!{11}/", '/a?/ "!"~11'])
+def test_a_budget_is_met_where_ignored_text_swallows_the_cheapest_text(
+    second, max_tokens, byte_vocab
+):
+    grammar = ts.Lark(f'start: "a" {second} | "b"\n%ignore /[2-z\\n]+/')
+    walk(grammar, byte_vocab, max_tokens)
 
 
 @pytest.mark.parametrize("missing", [0x00, 0xF1])

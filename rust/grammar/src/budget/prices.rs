@@ -11,7 +11,7 @@ use tokensieve_cfg::RuleId;
 use super::Pricer;
 use crate::Result;
 use crate::compile::{Cheapest, NEVER, NodeId, TerminalId, plus};
-use crate::lex::{Cursor, Kind, LONGEST_WRITTEN, LexemeId};
+use crate::lex::{Cursor, Kind, LONGEST_WRITTEN, LexemeId, Starts, slot_of};
 use crate::mask::{Entry, Found, FrontId};
 use crate::parse::{BlocksId, Edge, GoalId, Push, StackId, Symbol, SymbolId};
 use crate::table::{Id, ids};
@@ -161,6 +161,27 @@ impl Pricer<'_, '_> {
         Ok(price + newline)
     }
 
+    /// The price of `lexeme` after ignored text, where it must start within `reach`.
+    fn after_ignored(&mut self, list: ListId, lexeme: LexemeId, reach: Starts) -> Result<u64> {
+        let usual = self.prices.lists[list.index()].lexemes[lexeme.index()];
+        let lexicon = &mut self.masker.parser.lexicon;
+        let starts = lexicon[lexeme].starts;
+        if lexicon.text(lexeme).is_none() || starts & reach == starts {
+            return Ok(usual);
+        }
+        let chars = ('\0'..='\x7F').chain(lexicon.samples((128, char::MAX.into())));
+        let (cursors, mut least) = (lexicon.lexer(lexeme).starts()?, NEVER);
+        for char in chars.filter(|&char| reach.has(slot_of(char))) {
+            for &start in &cursors {
+                if let Some(cursor) = self.masker.parser.lexicon.lexer(lexeme).step(start, char)? {
+                    let first = self.tokens_in(char.to_string().as_bytes());
+                    least = least.min(plus(first, self.rest_of(list, lexeme, cursor)?));
+                }
+            }
+        }
+        Ok(least.max(usual))
+    }
+
     pub fn of_push(&mut self, list: ListId, push: &[SymbolId]) -> Result<u64> {
         push.iter().try_fold(0, |sum, &symbol| Ok(plus(sum, self.of_symbol(list, symbol)?)))
     }
@@ -190,10 +211,10 @@ impl Pricer<'_, '_> {
                     ));
                 }
             }
-            Symbol::Skipping { .. } => {
+            Symbol::Skipping { reach, .. } => {
                 for terminal in self.masker.parser.symbols.table[symbol].first.clone().iter() {
                     let taken = self.masker.parser.network.terminal(terminal);
-                    let price = self.prices.lists[list.index()].lexemes[taken.lexeme.index()];
+                    let price = self.after_ignored(list, taken.lexeme, reach)?;
                     for push in self
                         .masker
                         .parser
