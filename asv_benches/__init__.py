@@ -1,1 +1,1 @@
-"""Benchmarks on the Llama 3 vocabulary. Run `asv run --python=same` with the bench extra."""
+"""Benchmarks on the Llama 3 vocabulary. `scripts/dashboard` runs them and builds their pages."""

@@ -1,5 +1,7 @@
 """Filling and applying the masks of a batch."""
 
+import os
+
 import numpy as np
 
 import tokensieve as ts
@@ -21,13 +23,15 @@ def invoice_batch(rows):
 
 
 class FillMasks:
-    params = (1, 64, 1024)
-    param_names = ("rows",)
+    params = ((1, 64, 1024), (1, 2))
+    param_names = ("rows", "threads")
 
-    def setup(self, rows):
+    def setup(self, rows, threads):
+        # Each measurement has a process of its own, whose pool has not started yet.
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
         self.matchers, self.mask = invoice_batch(rows)
 
-    def time_fill_masks(self, rows):
+    def time_fill_masks(self, rows, threads):
         ts.fill_masks(self.matchers, self.mask)
 
 

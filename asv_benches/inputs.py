@@ -5,39 +5,59 @@ import functools
 import importlib.util
 import json
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
+from time import perf_counter
 from typing import NamedTuple
 
 import tokensieve as ts
 
-TEXT_TOKENS = 128_000
 SIZE = 128_256
 END = 128_001
 
 
 @functools.cache
-def llama3_tokens() -> list[bytes]:
+def llama_tokens(model: str = "llama3") -> list[bytes]:
+    """The text tokens, commonest first, so that the first of them are a smaller vocabulary."""
     # Importing the package would load far more than the one file that is needed.
     package = importlib.util.find_spec("llama_models").submodule_search_locations[0]
-    lines = Path(package, "llama3", "tokenizer.model").read_bytes().splitlines()
+    lines = Path(package, model, "tokenizer.model").read_bytes().splitlines()
     return [base64.b64decode(line.split()[0]) for line in lines]
 
 
 def new_vocabulary() -> ts.Vocabulary:
     """A vocabulary whose caches are empty."""
-    return ts.Vocabulary(llama3_tokens(), eos_token_ids=[END], size=SIZE)
+    return ts.Vocabulary(llama_tokens(), eos_token_ids=[END], size=SIZE)
 
 
-@functools.cache
-def tokenize(text: str) -> list[int]:
+def tokenize(text: str, table: list[bytes] | None = None) -> list[int]:
     """The longest matches. They come from a table of ours, so no cache under test is touched."""
-    ids = {token: number for number, token in enumerate(llama3_tokens())}
+    ids = {token: number for number, token in enumerate(table or llama_tokens())}
     data, tokens = text.encode(), []
     while data:
         length = next(n for n in range(min(len(data), 128), 0, -1) if data[:n] in ids)
         tokens.append(ids[data[:length]])
         data = data[length:]
     return tokens
+
+
+def step_times(index: ts.Index, tokens: list[int], max_tokens: int | None = None) -> list[float]:
+    """The seconds of each mask and advance along a matching text."""
+    matcher, mask, clock = index.matcher(max_tokens), index.vocab.new_mask(), []
+    mask.fill(0)
+    for token in tokens:
+        clock.append(perf_counter())
+        matcher.fill_mask(mask)
+        matcher.advance(token)
+    clock.append(perf_counter())
+    assert matcher.is_complete
+    return [end - start for start, end in pairwise(clock)]
+
+
+def warm_step(index: ts.Index, tokens: list[int], max_tokens: int | None = None) -> float:
+    """The mean step of the best of many requests."""
+    return min(fmean(step_times(index, tokens, max_tokens)) for _ in range(200))
 
 
 class Case(NamedTuple):

@@ -1,10 +1,12 @@
 """A mask and an advance for each token of a text, called from Python."""
 
-from time import perf_counter
+from statistics import fmean
+
+import numpy as np
 
 import tokensieve as ts
 
-from .inputs import CASES, new_vocabulary, tokenize
+from .inputs import CASES, new_vocabulary, step_times, tokenize, warm_step
 
 
 class Steps:
@@ -13,28 +15,19 @@ class Steps:
     unit = "seconds"
 
     def setup(self, case, max_tokens):
-        vocab = new_vocabulary()
-        self.index = ts.compile(CASES[case].constraint(), vocab)
+        self.index = ts.compile(CASES[case].constraint(), new_vocabulary())
         self.tokens = tokenize(CASES[case].text)
-        self.mask = vocab.new_mask()
 
     def track_first_step(self, case, max_tokens):
         """The mean step of the first request, with empty caches."""
-        return self._mean_step(max_tokens)
+        return fmean(step_times(self.index, self.tokens, max_tokens))
+
+    def track_first_p99(self, case, max_tokens):
+        """The 99th percentile of that request's steps."""
+        return np.percentile(step_times(self.index, self.tokens, max_tokens), 99)
 
     def track_warm_step(self, case, max_tokens):
-        """The mean step of the best of many requests."""
-        return min(self._mean_step(max_tokens) for _ in range(200))
-
-    def _mean_step(self, max_tokens):
-        matcher, mask = self.index.matcher(max_tokens), self.mask
-        began = perf_counter()
-        for token in self.tokens:
-            matcher.fill_mask(mask)
-            matcher.advance(token)
-        seconds = perf_counter() - began
-        assert matcher.is_complete
-        return seconds / len(self.tokens)
+        return warm_step(self.index, self.tokens, max_tokens)
 
 
 class History:

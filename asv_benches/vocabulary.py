@@ -1,13 +1,13 @@
 """The work that is done once per vocabulary."""
 
-from .inputs import llama3_tokens, new_vocabulary
+from .inputs import llama_tokens, new_vocabulary
 
 
 class Preparation:
     number = 1
 
     def setup(self):
-        llama3_tokens()
+        llama_tokens()
 
     def time_prepare(self):
         new_vocabulary()
@@ -17,4 +17,4 @@ class Preparation:
 
     def peakmem_tokens_alone(self):
         """The process before preparing, to subtract from `peakmem_prepare`."""
-        llama3_tokens()
+        llama_tokens()
