@@ -72,6 +72,15 @@ def test_a_budget_is_met_where_ignored_text_swallows_the_cheapest_text(
     walk(grammar, byte_vocab, max_tokens)
 
 
+@pytest.mark.xfail(
+    raises=ts.StepLimitError,
+    strict=True,
+    reason="prices ignore the guards after a terminal's longer texts (docs/grammars.md)",
+)
+def test_a_budget_is_met_where_a_longest_match_blocks_the_cheapest_text(byte_vocab):
+    walk(ts.Lark("start: B~4\nB: /xyz-*|--/", lexer="greedy"), byte_vocab, 10)
+
+
 @pytest.mark.parametrize("missing", [0x00, 0xF1])
 def test_a_character_that_no_token_spells_does_not_end_a_comment(missing):
     tokens = [b"<gone>" if byte == missing else bytes([byte]) for byte in range(256)]
