@@ -169,7 +169,7 @@ impl Pricer<'_, '_> {
         if lexicon.text(lexeme).is_none() || starts & reach == starts {
             return Ok(usual);
         }
-        let chars = ('\0'..='\x7F').chain(lexicon.samples((128, char::MAX.into())));
+        let chars = lexicon.all_samples();
         let (cursors, mut least) = (lexicon.lexer(lexeme).starts()?, NEVER);
         for char in chars.filter(|&char| reach.has(slot_of(char))) {
             for &start in &cursors {

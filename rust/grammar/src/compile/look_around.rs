@@ -229,7 +229,7 @@ impl Checker<'_> {
         let Some(start) = lexicon.lexer(lexeme).start(*last)? else { return Ok(false) };
         let (mut pending, mut seen) = (vec![(start, guards.clone())], FxHashSet::default());
         while let Some((cursor, guards)) = pending.pop() {
-            for char in ('\0'..='\x7F').chain(lexicon.samples((128, char::MAX.into()))) {
+            for char in lexicon.all_samples() {
                 let Some(next) = lexicon.lexer(lexeme).step(cursor, char)? else { continue };
                 let mut guards = guards.clone();
                 if !lexicon.pass(&mut guards, char)? {

@@ -232,7 +232,7 @@ impl Lexicon {
 
     /// What each kind of character leaves of `guards`. Guards that agree here pass the same texts.
     pub fn outcomes(&mut self, guards: &Guards) -> Result<Vec<Option<GuardsId>>> {
-        let chars = ('\0'..='\x7F').chain(self.samples((128, char::MAX.into())));
+        let chars = self.all_samples();
         let outcome = |char| {
             let mut left = guards.clone();
             Ok(self.pass(&mut left, char)?.then(|| self.store(left)))
@@ -283,6 +283,11 @@ impl Lexicon {
         let [from, to] = [low, high].map(|end| edges.partition_point(|&edge| edge as u32 <= end));
         let edges = edges.clone();
         char::from_u32(low).into_iter().chain((from..to).map(move |at| edges[at]))
+    }
+
+    /// All of ASCII, and the [`Self::samples`] of everything beyond it.
+    pub fn all_samples(&mut self) -> impl Iterator<Item = char> + use<> {
+        ('\0'..='\x7F').chain(self.samples((128, char::MAX.into())))
     }
 
     pub fn memory(&self) -> usize {
