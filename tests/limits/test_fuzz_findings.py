@@ -72,13 +72,19 @@ def test_a_budget_is_met_where_ignored_text_swallows_the_cheapest_text(
     walk(grammar, byte_vocab, max_tokens)
 
 
-@pytest.mark.xfail(
-    raises=ts.StepLimitError,
-    strict=True,
-    reason="prices ignore the guards after a terminal's longer texts (docs/grammars.md)",
+@pytest.mark.parametrize("max_tokens", [10, 14, 45])
+@pytest.mark.parametrize(
+    ("grammar", "lexer"),
+    [
+        ("start: B~4\nB: /xyz-*|--/", "greedy"),
+        ("start: B~4\nB: /xyz(?!-)|--/", "exact"),
+        ('start: N ("e" ("5" | "xyzw") | "!")\nN: /[0-9](e[0-9])?/', "greedy"),
+    ],
 )
-def test_a_budget_is_met_where_a_longest_match_blocks_the_cheapest_text(byte_vocab):
-    walk(ts.Lark("start: B~4\nB: /xyz-*|--/", lexer="greedy"), byte_vocab, 10)
+def test_a_budget_is_met_where_a_guard_blocks_the_cheapest_text(
+    grammar, lexer, max_tokens, byte_vocab
+):
+    walk(ts.Lark(grammar, lexer=lexer), byte_vocab, max_tokens)
 
 
 @pytest.mark.parametrize("missing", [0x00, 0xF1])

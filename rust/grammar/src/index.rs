@@ -151,14 +151,14 @@ impl GrammarIndex {
 
     /// Returns true only if [`Self::closing`] would find a way, but writes nothing.
     pub fn is_roomy(&self, state: &GrammarState, spare: u32) -> Result<bool> {
-        self.with(state, |pricer, point| pricer.fits(point, spare.into()))
+        self.with(state, |pricer, point| pricer.is_roomy(point, spare.into()))
     }
 
     /// Like [`Self::fill`], less the tokens after which the text would not close in `spare - 1`
     /// more. Returns whether there were any.
     pub fn fill_within(&self, state: &GrammarState, spare: u32, mask: &mut [u32]) -> Result<bool> {
         self.with(state, |pricer, point| {
-            if !pricer.fill(point, spare.saturating_sub(1).into(), mask)? {
+            if !pricer.fill_confirmed(point, spare.saturating_sub(1).into(), mask)? {
                 return Ok(false);
             }
             let mut whole = vec![0; mask.len()];

@@ -1,7 +1,10 @@
 //! Keeps a text within a token budget.
 //!
 //! A token is allowed if the price of what it leaves to be written fits in the tokens that are left.
+//! Where guards may make a price too low, it is confirmed near the limit.
 
+mod confirm;
+mod doubt;
 mod narrow;
 mod prices;
 mod search;
@@ -34,7 +37,7 @@ struct Offer {
 
 impl Pricer<'_, '_> {
     /// Returns whether the rest after `point` is priced at no more than `spare`.
-    pub fn fits(&mut self, point: &Point, spare: u64) -> Result<bool> {
+    fn fits(&mut self, point: &Point, spare: u64) -> Result<bool> {
         for &thread in &point.threads {
             // A schema has a bound that is far quicker than its price.
             let At::Json(value) = thread.at else { continue };

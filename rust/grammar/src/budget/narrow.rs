@@ -25,7 +25,7 @@ enum Share {
 impl Pricer<'_, '_> {
     /// Overwrites `mask` with the tokens that leave at most `allowance` to be written, and returns
     /// whether that may have left any out.
-    pub fn fill(&mut self, point: &Point, allowance: u64, mask: &mut [u32]) -> Result<bool> {
+    pub(super) fn fill(&mut self, point: &Point, allowance: u64, mask: &mut [u32]) -> Result<bool> {
         let (mut parts, mut is_cut) = self.parts(point, allowance)?;
         let mut left = Vec::new();
         for &thread in &point.threads {

@@ -1,7 +1,8 @@
 //! How many tokens it takes to finish lexemes, symbols and stacks.
 //!
 //! Each lexeme is priced at the tokens of its shortest text, and prices add up. Tokens that span
-//! lexemes only make a real completion cheaper, so a price is an upper bound.
+//! lexemes only make a real completion cheaper, so a price is an upper bound, unless guards
+//! stand in the way.
 
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ pub(crate) struct Prices {
     /// By the column of the innermost block.
     by_column: FxHashMap<u32, ListId>,
     texts: FxHashMap<(LexemeId, Cursor), u64>,
+    pub are_doubted: Option<bool>,
 }
 
 pub(crate) struct List {

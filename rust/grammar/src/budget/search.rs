@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashMap;
 use tokensieve_vocab::TokenId;
 
 use super::Pricer;
@@ -17,6 +18,8 @@ impl Pricer<'_, '_> {
     pub(super) fn search(&mut self, from: &Point, spare: u64) -> Result<Option<Vec<TokenId>>> {
         let mut reached = vec![(from.clone(), Vec::new())];
         let mut queue = BinaryHeap::from([Reverse((0, 0, 0))]);
+        // The fewest tokens with which each point was reached.
+        let mut fewest = FxHashMap::default();
         for _ in 0..MOST_VISITS {
             let Some(Reverse((_, _, at))) = queue.pop() else { break };
             let (point, text) = std::mem::take(&mut reached[at]);
@@ -34,6 +37,11 @@ impl Pricer<'_, '_> {
                 if self.masker.parser.is_complete(&next)? {
                     return Ok(Some(tokens));
                 }
+                let known = fewest.entry(self.masker.parser.key(&next)?).or_insert(usize::MAX);
+                if *known <= tokens.len() && next.values.is_empty() {
+                    continue;
+                }
+                *known = tokens.len();
                 if let Some(rest) = self.offers(&next, 0)?.iter().map(|offer| offer.price).min() {
                     queue.push(Reverse((
                         rest.saturating_add(tokens.len() as u64),

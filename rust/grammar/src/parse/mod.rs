@@ -53,7 +53,10 @@ pub(crate) struct Point {
     pub unfinished: SmallVec<[u8; 3]>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// Points outside schemas that have the same key go on alike.
+pub(crate) type PointKey = (SmallVec<[Thread; 3]>, Option<char>, SmallVec<[u8; 3]>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Thread {
     pub at: At,
     pub guards: GuardsId,
@@ -64,7 +67,7 @@ pub(crate) struct Thread {
     pub stack: StackId,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum At {
     /// At the start of the text, or after a special token.
     #[default]
@@ -116,6 +119,11 @@ impl Parser {
     /// Bytes held, roughly.
     pub fn memory(&self) -> usize {
         self.stored_work * BYTES_PER_WORK + self.lexicon.memory()
+    }
+
+    pub fn key(&mut self, point: &Point) -> Result<PointKey> {
+        let previous = self.lexicon.representative(point.previous)?;
+        Ok((point.threads.clone(), previous, point.unfinished.clone()))
     }
 
     /// The point after `bytes`, if the text can then still be completed.
