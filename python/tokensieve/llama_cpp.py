@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._constraints import as_constraint, compile
-from ._constraints.base import brief
+from ._display import brief
 from ._errors import CapabilityError, Error, NoValidOutput
 from ._extras import needs_extra
 from ._masking import apply_mask

@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from ._constraints import Constraint, Regex
-from ._constraints.base import brief
 from ._constraints.conditions import Condition, TokenCount
+from ._display import brief
 from ._errors import ConstraintError
 
 __all__ = ["chars", "contains", "sentences", "starts_with", "tokens", "words"]

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from .._constraints import Constraint, JsonSchema
-from .._constraints.base import brief
+from .._display import brief
 from . import constraint as constraint_options
 from .console import Mismatch, UsageError, result
 from .files import read_text

@@ -5,9 +5,8 @@ import warnings
 from decimal import Decimal, InvalidOperation
 from typing import Any, NoReturn
 
-from .._constraints.base import brief
 from .._constraints.json_text import check_size, to_json
-from .._display import clipped, printable
+from .._display import brief, clipped, printable
 from .._errors import ConstraintError, LimitError
 from .._extras import needs_extra
 

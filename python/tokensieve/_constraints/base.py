@@ -1,13 +1,12 @@
 """What every constraint can do."""
 
 import operator
-import reprlib
 from collections.abc import Hashable
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
 
 from .. import _native
-from .._display import clipped, printable
+from .._display import brief, clipped
 from .._errors import Error, NoValidOutput
 from .._native import Language
 
@@ -15,24 +14,6 @@ if TYPE_CHECKING:
     from .explanation import Explanation, Rejection
 
 _MOST_EXAMPLES = 1_000_000
-_BRIEF_BYTES = 300
-
-
-class _Repr(reprlib.Repr):
-    def repr_int(self, x: int, level: int) -> str:
-        # Python refuses to write an integer of some thousands of digits.
-        bits = x.bit_length()
-        return super().repr_int(x, level) if bits < 2000 else f"<an integer of {bits} bits>"
-
-
-_REPR = _Repr()
-_REPR.maxstring = _REPR.maxother = 100
-_REPR.maxlevel = 3
-
-
-def brief(value: object) -> str:
-    """A `repr` short enough for a message, whatever the value's size."""
-    return clipped(printable(_REPR.repr(value)), _BRIEF_BYTES)
 
 
 class Constraint:

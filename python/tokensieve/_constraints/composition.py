@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import Any, ClassVar, SupportsIndex
 
 from .. import _native
+from .._display import brief
 from .._errors import ConstraintError
 from .._native import Language
-from .base import Constraint, brief
+from .base import Constraint
 from .compiling import as_constraint
 
 _MOST_COUNT = 2**32 - 1

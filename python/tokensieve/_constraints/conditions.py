@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .base import Constraint, brief
+from .._display import brief
+from .base import Constraint
 from .regular import Choice
 
 

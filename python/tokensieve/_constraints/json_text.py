@@ -12,9 +12,9 @@ from decimal import Decimal, InvalidOperation
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from .._display import brief
 from .._errors import ConstraintError, LimitError
 from .._native import get_limits
-from .base import brief
 
 _SHALLOW = 100
 # Beyond this, a value may be so large only because it holds the same parts again and again.

@@ -6,9 +6,10 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from .._display import brief
 from .._errors import ConstraintError
 from .._native import Language
-from .base import Constraint, brief
+from .base import Constraint
 
 _LEXERS = ("exact", "greedy")
 _IMPORT = re.compile(r"^[ \t]*%import[ \t]*(\.?)([\w.]+)[ \t]*(\(?)", re.MULTILINE | re.ASCII)

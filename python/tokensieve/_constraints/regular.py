@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
+from .._display import brief
 from .._native import Language
-from .base import Constraint, brief
+from .base import Constraint
 
 if TYPE_CHECKING:
     from .explanation import Rejection

@@ -4,9 +4,10 @@ import typing
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
+from .._display import brief
 from .._errors import ConstraintError
 from .._native import Language
-from .base import Constraint, brief
+from .base import Constraint
 from .json_text import from_json, to_json
 
 _CHOICES = {

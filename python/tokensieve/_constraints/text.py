@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterable
 from typing import Any, SupportsIndex
 
 from .. import _native
+from .._display import brief
 from .._errors import ConstraintError
-from .base import Constraint, brief
+from .base import Constraint
 from .composition import as_count
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import BudgetError, NoValidOutput, VocabularyError
 from .._models import Driver, Model, PromptLike, Seq, Usage, driver_of
 from .._models.protocol import Floats

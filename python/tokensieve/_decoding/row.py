@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal
 import numpy as np
 
 from .._constraints import Constraint, Regex, as_constraint, compile
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
 from .._models import Driver, PromptLike, Sampling, Seq, Usage
 from .._models.sampling import NO_TOKEN

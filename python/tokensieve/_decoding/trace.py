@@ -7,8 +7,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from .._constraints.base import brief
-from .._display import printable
+from .._display import brief, printable
 from .._errors import NoValidOutput
 from .._models import Driver, Model, PromptLike, Seq, driver_of
 from .._models.seq import prefixes

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Literal
 
 from .._constraints import Choice, Constraint, Regex
-from .._constraints.base import brief
 from .._constraints.composition import Complement
 from .._constraints.conditions import Term, TokenCount, as_term
+from .._display import brief
 from .._errors import ConstraintError
 from .logic import byte_matcher, conjuncts, intersect, simplified, verdict
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._constraints import Constraint, as_constraint
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import NoValidOutput
 from .._extras import needs_transformers
 from .._masking import apply_mask

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import BudgetError
 from .._masking import apply_mask
 from .protocol import Floats, Message, Model, PromptLike

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import VocabularyError
 from .._vocabulary import Vocabulary
 from .driver import Driver

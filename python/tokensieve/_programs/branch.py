@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from .._constraints.base import brief
+from .._display import brief
 from .._holes.masks import Pen
 from .._models import Seq
 from .history import Node

@@ -16,7 +16,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import ReplayError
 from .copying import copied
 from .prompt import DeadEnd, Prompt

@@ -12,7 +12,7 @@ from functools import partial, update_wrapper
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypedDict, TypeVar, overload
 
-from .._constraints.base import brief
+from .._display import brief
 from .._models import Model
 from .._remote import OpenAIModel
 from .._steering.concurrency import block_on

@@ -11,8 +11,8 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 import numpy as np
 
 from .._constraints import Constraint
-from .._constraints.base import brief
 from .._constraints.conditions import Where
+from .._display import brief
 from .._errors import ReplayError
 from .._holes import Stops, kind_of, make_hole
 from .._models.driver import check_prompt

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from .._constraints.base import brief
+from .._display import brief
 from .._models import Usage
 from .._steering import Posterior
 from .branch import Branch

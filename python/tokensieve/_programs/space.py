@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._display import truncated
 from .._errors import NoValidOutput
 from .._models import Seq, Usage
 from .._steering import Posterior
@@ -74,7 +75,7 @@ class Space:
     def failure(self) -> NoValidOutput:
         causes = "; ".join(branch.obituary() for branch in reversed(self._deaths.values()))
         message = f"no branch of the program finished: {causes}"
-        return NoValidOutput(message.encode()[:990].decode(errors="ignore"))
+        return NoValidOutput(truncated(message, 990))
 
     def _open(self, branch: Branch, request: Gen) -> Branch:
         """Makes ready a branch that is in a hole. Returns `branch` itself if it is ready."""

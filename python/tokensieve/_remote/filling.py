@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._constraints import Choice, Constraint, JsonSchema
-from .._constraints.base import brief
 from .._decoding.row import Generation, Settings
+from .._display import brief
 from .._errors import CapabilityError, NoValidOutput, VocabularyError
 from .._holes import Hole, make_hole
 from .._holes.logic import anything, byte_vocabulary

@@ -2,7 +2,7 @@
 
 import os
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import Error
 from .._native import set_limits
 from .cache import DEFAULT_BYTES

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
-from .._constraints.base import brief
 from .._constraints.calls import StructuralTag
+from .._display import brief
 from .._errors import ConstraintError
 from .._native import Index
 from .._vocabulary import Vocabulary

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample import logits_processor
 
-from .._constraints.base import brief
 from .._constraints.json_text import to_json
+from .._display import brief
 from .._errors import Error
 from .._masking import apply_mask
 from .guard import Guard, allow_only, allows, log

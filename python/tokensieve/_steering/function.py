@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import PotentialError
 
 OnError = Literal["raise", "reject"]

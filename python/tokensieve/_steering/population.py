@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._constraints.base import brief
+from .._display import brief
 from .weights import RESAMPLERS, effective_size, log_sum, shares
 
 MOST_PARTICLES = 1_000_000

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._constraints.base import brief
+from .._display import brief, truncated
 from .._errors import NoValidOutput
 from .._models import Usage
 from .bound import kl_bound
@@ -130,7 +130,7 @@ class Posterior:
         ]
         if others := sum(count for _, count in causes[_NAMED_CAUSES:]):
             parts.append(f"{others} of other causes")
-        return ("every particle died: " + "; ".join(parts)).encode()[:990].decode(errors="ignore")
+        return truncated("every particle died: " + "; ".join(parts), 990)
 
     def _summary(self) -> str:
         evidence = "" if self.log_evidence is None else f", log evidence {self.log_evidence:.4g}"

@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._constraints.base import Constraint, brief
+from .._constraints.base import Constraint
 from .._constraints.conditions import Combinable, Condition, Junction, Test
 from .._constraints.schema import is_type
+from .._display import brief
 from .factors import Check, Dense, Estimator, Factor, Scored
 from .function import Function, Gate, OnError, name_of
 from .schedule import At, schedule_of

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from .._constraints import Regex
-from .._constraints.base import brief
+from .._display import brief
 
 At = str | int | re.Pattern[str] | Regex | Callable[[str], object]
 

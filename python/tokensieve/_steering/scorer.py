@@ -9,7 +9,7 @@ from functools import partial
 from time import perf_counter, thread_time
 from typing import Any, TypeVar
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import PotentialError
 from .._models import Usage
 from .function import BadAnswer, Function

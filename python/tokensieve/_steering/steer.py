@@ -8,8 +8,8 @@ from typing import Any, get_args
 import numpy as np
 
 from .._constraints import Constraint
-from .._constraints.base import brief
 from .._decoding.row import constraint_of, start_matcher
+from .._display import brief
 from .._errors import BudgetError
 from .._models import Model, PromptLike, Sampling, Usage, driver_of
 from .._native import Matcher

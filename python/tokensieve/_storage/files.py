@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from .._constraints import compile
-from .._constraints.base import brief
+from .._display import brief, truncated
 from .._errors import LimitError, StorageError, VocabularyError
 from .._native import Index
 from .._vocabulary import Vocabulary
@@ -74,7 +74,5 @@ def load(path: str | os.PathLike[str], vocab: Vocabulary) -> Index:
     except LimitError:
         raise
     except MALFORMED as error:
-        reason = f"{type(error).__name__}: {error}".encode(errors="replace")[:500].decode(
-            errors="ignore"
-        )
+        reason = truncated(f"{type(error).__name__}: {error}", 500)
         raise StorageError(f"{name} does not hold a valid constraint: {reason}") from error

@@ -19,9 +19,9 @@ from .._constraints import (
     Token,
     composition,
 )
-from .._constraints.base import brief
 from .._constraints.calls import StructuralTag, Tools
 from .._constraints.flat import Part, flatten
+from .._display import brief
 from .._subclasses import restore_state
 
 Node = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any
 
 from .. import where
 from .._constraints import Choice, JsonSchema
-from .._constraints.base import brief
 from .._constraints.conditions import Junction, Negation, Term, Test
+from .._display import brief
 from .._holes import Kind, kind_of
 from .._holes.kinds import DIGITS, pattern
 from .._holes.logic import simplified

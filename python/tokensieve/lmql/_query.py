@@ -15,7 +15,7 @@ from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
 
-from .._constraints.base import brief
+from .._display import brief
 from .._programs import Decoder, Invocation, Prompt, Result, argmax, beam, sample
 from .._programs.beam import Beam
 from .._programs.program import AnyModel, Settings

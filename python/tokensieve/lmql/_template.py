@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .._constraints.base import brief
+from .._display import brief
 from ._source import QueryError, restore_escapes
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._constraints.base import brief
+from .._display import brief
 from .._steering import Potential, potential
 from .._steering.function import OnError, check_timeout
 from ._process import CORES, exit_status, require_posix, scratch_file

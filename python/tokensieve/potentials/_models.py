@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._constraints.base import brief
+from .._display import brief
 from .._errors import VocabularyError
 from .._models import Driver, Model, PromptLike, Seq, driver_of
 from .._models.seq import prefixes

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from time import monotonic
 
-from .._constraints.base import brief
+from .._display import brief
 from .._steering import Potential, potential
 from .._steering.function import check_timeout
 from .._steering.schedule import At

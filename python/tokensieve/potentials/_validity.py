@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._constraints import JsonSchema, as_constraint
-from .._constraints.base import brief
 from .._constraints.schema import _document, _documents
+from .._display import brief
 from .._errors import ConstraintError
 from .._extras import needs_extra
 from .._steering import Potential, potential

@@ -3,8 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ..._display import brief
 from ..._errors import ConstraintError
-from ..base import brief
 
 
 class Slot(Enum):

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeVar
 
+from ..._display import brief
 from ..._errors import ConstraintError, LimitError
-from ..base import brief
 from .place import child, refusal
 
 T = TypeVar("T")

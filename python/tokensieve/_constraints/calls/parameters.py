@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from ..._display import brief
 from ..._errors import LimitError
-from ..base import Constraint, brief
+from ..base import Constraint
 from ..composition import Alternation, Concatenation
 from ..json_text import end_of_value, from_json
 from ..regular import Choice, Regex

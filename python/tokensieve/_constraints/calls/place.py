@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..._display import brief, truncated
 from ..._errors import ConstraintError
-from ..base import brief
 
 
 def child(pointer: str, *keys: str | int) -> str:
@@ -23,5 +23,5 @@ def inside(pointer: str, label: str = "") -> Iterator[None]:
         yield
     except ConstraintError as error:
         within = error.location if isinstance(error.location, str) else ""
-        message = f"in {label or brief(pointer)}: {error}".encode()[:1000].decode(errors="ignore")
+        message = truncated(f"in {label or brief(pointer)}: {error}", 1000)
         raise type(error)(message, pointer + within) from None

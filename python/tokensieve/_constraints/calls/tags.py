@@ -7,8 +7,9 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from ..._display import brief
 from ..._errors import ConstraintError
-from ..base import Constraint, brief
+from ..base import Constraint
 from ..composition import Alternation, Concatenation
 from ..json_text import check_size, from_json, to_json
 from ..notation import Gbnf, Lark

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from ..._display import brief
 from ..._errors import ConstraintError, Error
-from ..base import brief
 from ..json_text import from_json, to_json
 from ..schema import JsonSchema
 

@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from ..._display import brief
 from ..._errors import ConstraintError, LimitError
 from ..._native import get_limits
-from ..base import Constraint, brief
+from ..base import Constraint
 from ..schema import settled
 from .formats import format_of
 from .parameters import DIALECTS, Parameters, read_json

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic_core import SchemaError
 
+from ..._display import brief
 from ..._errors import ConstraintError
-from ..base import brief
 
 _TYPED_DICT_SWITCH = threading.Lock()
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator
 
-from ..base import brief
+from ..._display import brief
 from .place import Place
 
 _PYTHON = "python-re"

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import SchemaValidator
 
-from ..base import brief
+from ..._display import brief
 from .place import Node, NoJsonForm, Place, Schema, all_of
 
 Translate = Callable[[Node, Place], Schema]
