@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from .._display import brief
 from .._errors import ConstraintError, LimitError
 from .._native import get_limits
+from .pointers import child
 
 _SHALLOW = 100
 # Beyond this, a value may be so large only because it holds the same parts again and again.
@@ -176,5 +177,5 @@ class _Writer:
         raise self._refusal(f"{brief(value)} is not a JSON value")
 
     def _refusal(self, reason: str) -> ConstraintError:
-        pointer = "".join("/" + name.replace("~", "~0").replace("/", "~1") for name in self._path)
+        pointer = child("", *self._path)
         return ConstraintError(f"{reason} (at {brief(pointer)})", pointer)

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from ..._display import brief
 from ..._errors import ConstraintError, LimitError
-from .place import child, refusal
+from ..pointers import child, refusal
 
 T = TypeVar("T")
 

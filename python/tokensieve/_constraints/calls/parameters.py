@@ -10,10 +10,10 @@ from ..._errors import LimitError
 from ..base import Constraint
 from ..composition import Alternation, Concatenation
 from ..json_text import end_of_value, from_json
+from ..pointers import child, inside, refusal
 from ..regular import Choice, Regex
 from ..schema import JsonSchema
 from ..text import Text
-from .place import child, inside, refusal
 from .raw_strings import Reader, Values, resolve
 
 _ROOT = "urn:tokensieve:arguments"

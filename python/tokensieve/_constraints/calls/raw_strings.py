@@ -10,8 +10,8 @@ from ..._errors import ConstraintError
 from ..._native import format_as_regex, pattern_as_regex
 from ..base import Constraint
 from ..composition import Alternation
+from ..pointers import child, inside, refusal
 from ..regular import Choice, Regex
-from .place import child, inside, refusal
 
 _UNSUPPORTED = ("not", "if", "$dynamicRef", "$recursiveRef")
 _MOST_VISITS = 10_000

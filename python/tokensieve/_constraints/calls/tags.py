@@ -13,13 +13,13 @@ from ..base import Constraint
 from ..composition import Alternation, Concatenation
 from ..json_text import check_size, from_json, to_json
 from ..notation import Gbnf, Lark
+from ..pointers import inside
 from ..regular import Regex
 from ..schema import JsonSchema, settled
 from ..text import Text, Token
 from .dispatch import dispatch
 from .node import Node
 from .parameters import DIALECTS, Parameters
-from .place import inside
 
 Ends = tuple[str, ...]
 """What closes the enclosing tag, and so may not occur in free text inside it."""

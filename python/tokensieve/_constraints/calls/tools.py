@@ -8,10 +8,10 @@ from ..._display import brief
 from ..._errors import ConstraintError, LimitError
 from ..._native import get_limits
 from ..base import Constraint
+from ..pointers import inside
 from ..schema import settled
 from .formats import format_of
 from .parameters import DIALECTS, Parameters, read_json
-from .place import inside
 from .reading import ReadArguments, find_calls
 from .tool import Tool, ToolCall
 from .writing import reply

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..._errors import ConstraintError
+from ..pointers import child
 
 Node = Mapping[str, Any]
 """A part of a Pydantic core schema."""
@@ -55,8 +56,7 @@ class Place:
 
     def inside(self, *steps: object) -> "Place":
         """The place of a member of the container that stands here."""
-        tail = "".join("/" + str(s).replace("~", "~0").replace("/", "~1") for s in steps)
-        return replace(self, pointer=self.pointer + tail, checks=(), is_key=False)
+        return replace(self, pointer=child(self.pointer, *steps), checks=(), is_key=False)
 
     def refusal(
         self, reason: str, kind: type[ConstraintError] = ConstraintError

@@ -1,13 +1,13 @@
-"""Errors that point into the document that a part came from."""
+"""JSON Pointers, and errors that point into the document that a part came from."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..._display import brief, truncated
-from ..._errors import ConstraintError
+from .._display import brief, truncated
+from .._errors import ConstraintError
 
 
-def child(pointer: str, *keys: str | int) -> str:
+def child(pointer: str, *keys: object) -> str:
     """The JSON Pointer to a member of the value at `pointer`."""
     return pointer + "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
 
