@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, compile
 from .._display import printable
-from .._vocabulary import Vocabulary
+from .._vocabulary import byte_vocabulary
 from .console import UsageError, note
 from .files import from_file, read_text
 
@@ -58,7 +58,7 @@ def read(arguments: argparse.Namespace) -> Constraint:
 def check_inhabited(constraint: Constraint) -> None:
     """Raises `ConstraintError` if no text matches, which only compiling finds for a schema."""
     if isinstance(constraint, JsonSchema):
-        compile(constraint, Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], [256]))
+        compile(constraint, byte_vocabulary())
 
 
 def _schema_text(path: Path) -> str:

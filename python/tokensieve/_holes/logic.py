@@ -1,7 +1,7 @@
 """Taking conditions apart, and judging a text by those that no automaton enforces."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from operator import and_, or_
 
 from .._constraints import Constraint, compile
@@ -9,7 +9,7 @@ from .._constraints.composition import Complement, Intersection
 from .._constraints.conditions import Junction, Negation, Term, Test, TokenCount
 from .._errors import ConstraintError
 from .._native import Index, Matcher
-from .._vocabulary import Vocabulary
+from .._vocabulary import byte_vocabulary
 from .kinds import pattern
 
 
@@ -106,11 +106,6 @@ def tests_in(terms: Iterable[Term]) -> Iterator[Test]:
 def byte_matcher(language: Constraint) -> Matcher:
     """A matcher that reads any text, whatever the model's vocabulary."""
     return _byte_index(language).matcher()
-
-
-@cache
-def byte_vocabulary() -> Vocabulary:
-    return Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
 
 
 @lru_cache(maxsize=256)

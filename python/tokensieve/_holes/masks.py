@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 from .._constraints import Constraint, compile
 from .._errors import ConstraintError, LimitError, VocabularyError
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabulary import Vocabulary, byte_vocabulary
 from .cursor import Cursor, advanced
 from .hole import Hole, Shape
-from .logic import anything, byte_vocabulary, is_regular
+from .logic import anything, is_regular
 
 _FEW = 1000
 

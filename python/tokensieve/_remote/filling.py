@@ -11,10 +11,11 @@ from .._decoding.row import Generation, Settings
 from .._display import brief
 from .._errors import CapabilityError, NoValidOutput, VocabularyError
 from .._holes import Hole, make_hole
-from .._holes.logic import anything, byte_vocabulary
+from .._holes.logic import anything
 from .._holes.masks import Pen
 from .._models import Sampling, Usage
 from .._models.driver import check_prompt
+from .._vocabulary import byte_vocabulary
 from .bias import BAN, FAVOUR, Bias, next_bias, overall_bias
 from .cutting import splits_word
 from .model import Completion, OpenAIModel, TextPrompt

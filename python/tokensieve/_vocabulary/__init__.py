@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 from weakref import WeakValueDictionary
 
@@ -158,6 +158,12 @@ class Vocabulary(_native.Vocabulary):
         vocab = cls(table.tokens, eos, table.special, size, table.encode)
         vocab.drops_first_space = table.drops_first_space
         return vocab
+
+
+@cache
+def byte_vocabulary() -> Vocabulary:
+    """A token for each byte, which spells any text, and an end token."""
+    return Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
 
 
 def end_tokens(ends: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:

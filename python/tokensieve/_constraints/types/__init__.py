@@ -9,14 +9,10 @@ import sys
 from typing import Any, get_args
 
 from ..._errors import LimitError
+from ..._extras import needs_extra
 
-try:
+with needs_extra("a Python type as a constraint", "pydantic"):
     import pydantic  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "a Python type as a constraint needs pydantic: pip install 'tokensieve[pydantic]'",
-        name=error.name,
-    ) from error
 
 from .adapters import adapter_for
 from .translator import Translator
