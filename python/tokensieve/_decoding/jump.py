@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from .._errors import VocabularyError
-from .._models.sampling import allows
+from .._masking.bits import allows_any
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 
@@ -58,6 +58,6 @@ def _settled_bytes(matcher: Matcher, vocab: Vocabulary, forced: bytes) -> int:
             there = matcher.fork()
             if there.advance_text(forced[:offset]):
                 there.fill_mask(mask)
-                if allows(mask[0], longer):
+                if allows_any(mask[0], longer):
                     return offset
     return len(forced)

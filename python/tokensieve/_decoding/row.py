@@ -12,6 +12,7 @@ import numpy as np
 from .._constraints import Constraint, Regex, as_constraint, compile
 from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
+from .._masking.bits import ban
 from .._models import Driver, PromptLike, Sampling, Seq, Usage
 from .._models.sampling import NO_TOKEN
 from .._native import Matcher
@@ -237,8 +238,7 @@ class Row:
     def _can_only_end(self, matcher: Matcher) -> bool:
         mask = self._vocab.new_mask()
         matcher.fill_mask(mask)
-        for end in self._vocab.eos_token_ids:
-            mask.view(np.uint32)[0, end >> 5] &= ~np.uint32(1 << (end & 31))
+        ban(mask[0], self._vocab.eos_token_ids)
         return not mask.any()
 
     def _dead_end(self) -> NoValidOutput:

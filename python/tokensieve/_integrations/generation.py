@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._constraints import Constraint, compile
+from .._masking.bits import allow_only
 from .._native import Matcher, fill_masks
 from .._vocabulary import Vocabulary
 from .tree import Batch, MatcherTree, Node, Tokens, are_same
@@ -27,10 +28,8 @@ class Compiled:
             for constraint in dict.fromkeys(constraints)
         }
         self._starts = [starts[constraint] for constraint in constraints]
-
-        self.only_end = np.zeros_like(vocab.new_mask()[0])
-        for end in vocab.eos_token_ids:
-            self.only_end.view(np.uint32)[end >> 5] |= np.uint32(1 << (end & 31))
+        self.only_end = vocab.new_mask()[0]
+        allow_only(self.only_end, vocab.eos_token_ids)
 
     def __len__(self) -> int:
         return len(self._starts)

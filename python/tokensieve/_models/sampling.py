@@ -54,8 +54,3 @@ class Sampling:
             sums = ranked.cumsum()
             weights[weights < ranked[np.searchsorted(sums, self.top_p * sums[-1])]] = 0
         return weights
-
-
-def allows(mask: NDArray[np.int32], tokens: NDArray[np.int64]) -> bool:
-    """Whether one row of a mask allows any of `tokens`."""
-    return bool(((mask[tokens >> 5] >> (tokens & 31)) & 1).any())

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import Error
+from .._masking.bits import allow_only
 from .._native import Index, Matcher
 
 log = logging.getLogger("tokensieve")
@@ -127,15 +128,3 @@ def completes(matcher: Matcher, token: int) -> bool:
     """Whether a constraint names `token` as its last, as with a tool call's closing marker."""
     after = matcher.fork()
     return after.advance(token) and after.is_complete
-
-
-def allows(row: NDArray[np.int32], token: int) -> bool:
-    return bool(int(row[token >> 5]) >> (token & 31) & 1)
-
-
-def allow_only(row: NDArray[np.int32], tokens: Iterable[int]) -> None:
-    """Overwrites a mask's row."""
-    words = row.view(np.uint32)
-    words[:] = 0
-    for token in tokens:
-        words[token >> 5] |= np.uint32(1 << (token & 31))

@@ -17,8 +17,9 @@ from vllm.v1.structured_output.backend_types import (
 from vllm.v1.structured_output.request import get_structured_output_key
 
 from .._errors import Error, LimitError
+from .._masking.bits import allow_only
 from .cache import IndexCache
-from .guard import Guard, allow_only
+from .guard import Guard
 from .settings import apply_settings
 from .sources import Source, cache_for
 

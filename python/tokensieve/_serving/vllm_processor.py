@@ -13,7 +13,8 @@ from .._constraints.json_text import to_json
 from .._display import brief
 from .._errors import Error
 from .._masking import apply_mask
-from .guard import Guard, allow_only, allows, log
+from .._masking.bits import allow_only, allows
+from .guard import Guard, log
 from .sources import READERS, Source, cache_for
 
 _PREFIX = "tokensieve_"
