@@ -2,21 +2,22 @@
 
 import codecs
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from .._errors import VocabularyError
 from .._masking.bits import allows_any
+from .._models import Seq
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 
-CONTEXT_TOKENS = 4
-"""How many of the last output tokens can bear on how a tokenizer splits what follows them."""
+# How many of the last output tokens can bear on how a tokenizer splits what follows them.
+_CONTEXT_TOKENS = 4
 
 
 def jump(
-    matcher: Matcher, vocab: Vocabulary, written: Sequence[int]
+    matcher: Matcher, vocab: Vocabulary, seq: Seq, written: int
 ) -> tuple[list[int], int | None]:
-    """The tokens that are sure to follow the output so far, which ends with `written`.
+    """The tokens that are sure to follow `seq`, whose last `written` tokens are the output.
 
     They stop before any token that a longer one could replace or cut into, since the tokenizer's
     choice there depends on text that is yet to come. That token, the likely next one, is the second
@@ -28,7 +29,8 @@ def jump(
     forced = matcher.forced_bytes()
     if not forced:
         return [], None
-    tokens = _in_context(forced, vocab, written)
+    recent = [*islice(reversed(seq), min(_CONTEXT_TOKENS, written))][::-1]
+    tokens = _in_context(forced, vocab, recent)
     if not tokens or matcher.validate(tokens) < len(tokens):
         tokens = matcher.forced_tokens()
     settled = _settled_bytes(matcher, vocab, forced)
@@ -36,9 +38,9 @@ def jump(
     return tokens[:sure], tokens[sure] if sure < len(tokens) else None
 
 
-def _in_context(forced: bytes, vocab: Vocabulary, written: Sequence[int]) -> list[int]:
+def _in_context(forced: bytes, vocab: Vocabulary, recent: Sequence[int]) -> list[int]:
     """The tokenizer's tokens for the whole characters of `forced`, as it splits them in place."""
-    before = b"".join(map(vocab.token_bytes, filter(vocab.is_text, written[-CONTEXT_TOKENS:])))
+    before = b"".join(map(vocab.token_bytes, filter(vocab.is_text, recent)))
     for context in dict.fromkeys([before.lstrip(bytes(range(0x80, 0xC0))), b""]):
         try:
             tokens = vocab.encode(codecs.utf_8_decode(context + forced)[0])

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import numpy as np
@@ -17,7 +16,7 @@ from .._models import Driver, PromptLike, Sampling, Seq, Usage
 from .._models.sampling import NO_TOKEN
 from .._native import Matcher
 from .._vocabulary import Vocabulary
-from .jump import CONTEXT_TOKENS, jump
+from .jump import jump
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -226,8 +225,7 @@ class Row:
         forced: list[int] = []
         likely = None
         if self._settings.jump_forward and not matcher.is_finished:
-            recent = min(CONTEXT_TOKENS, len(seq) - len(self._start))
-            forced, likely = jump(matcher, self._vocab, [*islice(reversed(seq), recent)][::-1])
+            forced, likely = jump(matcher, self._vocab, seq, len(seq) - len(self._start))
             for token in forced:
                 matcher.advance(token)
         if matcher.is_complete and not matcher.is_finished and self._can_only_end(matcher):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._decoding.jump import CONTEXT_TOKENS, jump
+from .._decoding.jump import jump
 from .._holes.masks import Mask, Pen
 from .._models import Driver, Model, Seq, driver_of
 from .._models.protocol import Floats
@@ -192,8 +192,7 @@ class TokenSpace(Space):
         """The tokens that the model will take if it spells forced text as its tokenizer does."""
         guesses = self._spelling(branch.healed)[:1] if branch.healed else []
         for matcher in (_pen(branch).guide.inside or ())[:1]:
-            recent = min(CONTEXT_TOKENS, _pen(branch).cursor.tokens)
-            sure, likely = jump(matcher, self._vocab, [*islice(reversed(branch.seq), recent)][::-1])
+            sure, likely = jump(matcher, self._vocab, branch.seq, _pen(branch).cursor.tokens)
             guesses += [*sure, *([] if likely is None else [likely])]
         return guesses
 

@@ -6,12 +6,11 @@ import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._decoding.jump import CONTEXT_TOKENS, jump
+from .._decoding.jump import jump
 from .._decoding.row import output_bytes
 from .._models import Seq
 from .._native import Matcher
@@ -70,8 +69,7 @@ class Writer:
         if not self._is_masked:
             return np.arange(self.vocab.size, dtype=np.int64)
         if self._fast_forward and not state.jumped:
-            recent = [*islice(reversed(state.seq), min(CONTEXT_TOKENS, state.length))][::-1]
-            state.jumped, _ = jump(state.matchers[0], self.vocab, recent)
+            state.jumped, _ = jump(state.matchers[0], self.vocab, state.seq, state.length)
         if state.jumped:
             fits = all(matcher.validate(state.jumped[:1]) for matcher in state.matchers)
             return np.array(state.jumped[:1] if fits else [], np.int64)
