@@ -210,6 +210,11 @@ def test_a_finished_row_keeps_a_finite_score_in_silence(recwarn):
     assert not recwarn
 
 
+def test_a_special_token_that_the_constraint_names_stays_in_the_text():
+    sieve = ts.LogitsProcessor("<pad>" + ts.Regex("a"), VOCAB)
+    assert sieve.parse(feed(sieve, [PAD, A, END, PAD])) == ["<pad>a"]
+
+
 def test_a_first_space_is_optional_where_decoding_drops_it():
     vocab = ts.Vocabulary(TOKENS, eos_token_ids=[END], special_token_ids=[PAD])
     vocab.drops_first_space = True

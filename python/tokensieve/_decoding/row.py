@@ -15,7 +15,7 @@ from .._masking.bits import ban
 from .._models import Driver, PromptLike, Sampling, Seq, Usage
 from .._models.sampling import NO_TOKEN
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabulary import Vocabulary, output_bytes
 from .jump import jump
 
 if TYPE_CHECKING:
@@ -91,13 +91,6 @@ def start_matcher(constraint: Constraint, vocab: Vocabulary, max_tokens: int | N
     """A matcher for an output, which drops a first space if the tokenizer would."""
     budget = None if max_tokens is None else min(max_tokens, 2**31 - 1)
     return _index(constraint, vocab).matcher(budget, drop_first_space=vocab.drops_first_space)
-
-
-def output_bytes(vocab: Vocabulary, tokens: Sequence[int], *, is_start: bool = True) -> bytes:
-    """What `tokens` write. With `is_start`, they are the first of an output."""
-    ends = vocab.eos_token_ids
-    text = b"".join(vocab.token_bytes(token) for token in tokens if token not in ends)
-    return text.removeprefix(b" ") if is_start and vocab.drops_first_space else text
 
 
 class Row:

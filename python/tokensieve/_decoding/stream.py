@@ -9,9 +9,10 @@ from typing import Any, Generic
 
 from .._constraints import Constraint, JsonSchema
 from .._models import Driver, Model, PromptLike, Sampling, driver_of
+from .._vocabulary import output_bytes
 from .loop import decode
 from .partial import partial_json
-from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of, output_bytes
+from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
 
 
 @dataclass(frozen=True)

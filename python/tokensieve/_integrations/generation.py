@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._constraints import Constraint, compile
 from .._masking.bits import allow_only
 from .._native import Matcher, fill_masks
-from .._vocabulary import Vocabulary
+from .._vocabulary import Vocabulary, output_bytes
 from .tree import Batch, MatcherTree, Node, Tokens, are_same
 
 
@@ -124,9 +124,7 @@ class Generation:
                 break
             node, matcher, taken = child, after, taken + 1
 
-        text = b"".join(map(vocab.token_bytes, filter(vocab.is_text, tokens[:taken])))
-        if vocab.drops_first_space:
-            text = text.removeprefix(b" ")
+        text = output_bytes(vocab, tokens[:taken])
         if matcher.is_finished:
             return Ending(text, None, False, matcher.closed_by_budget)
 

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._decoding.jump import jump
-from .._decoding.row import output_bytes
 from .._models import Seq
 from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._vocabulary import Vocabulary, output_bytes
 from .factors import Check
 from .menu import Menu
 from .posterior import Finish

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 from weakref import WeakValueDictionary
@@ -164,6 +164,16 @@ class Vocabulary(_native.Vocabulary):
 def byte_vocabulary() -> Vocabulary:
     """A token for each byte, which spells any text, and an end token."""
     return Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
+
+
+def output_bytes(vocab: Vocabulary, tokens: Sequence[int], *, is_start: bool = True) -> bytes:
+    """What `tokens` write: a special token its name, and an end token nothing.
+
+    With `is_start`, they are the first of an output.
+    """
+    ends = vocab.eos_token_ids
+    text = b"".join(vocab.token_bytes(token) for token in tokens if token not in ends)
+    return text.removeprefix(b" ") if is_start and vocab.drops_first_space else text
 
 
 def end_tokens(ends: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
