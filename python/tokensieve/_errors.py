@@ -18,7 +18,7 @@ class ConstraintError(Error, ValueError):
     """A constraint is malformed, uses an unsupported feature, or matches nothing.
 
     `location` is a JSON Pointer into a schema, the start and end offsets of the faulty part of
-    a pattern, or None when the constraint is at fault as a whole.
+    a pattern or a grammar, or None when the constraint is at fault as a whole.
     """
 
     __module__ = "tokensieve"
