@@ -32,6 +32,15 @@ impl Numerals {
         (narrow(sure.min(most)), narrow(most))
     }
 
+    /// Every run of up to this many digits that has no leading zero is viable. It is cautious.
+    pub fn first_run(&self) -> u32 {
+        let from = |digit: u8| match self.viable(&[digit]) {
+            true => self.digit_run(&[digit]).0.saturating_add(1),
+            false => 0,
+        };
+        *self.first_run.get_or_init(|| (b'1'..=b'9').map(from).min().unwrap_or(0))
+    }
+
     /// The most digits that can follow before the point.
     fn most_whole(&self, prefix: &Prefix, stem: &Stem) -> i64 {
         let side = self.set.side(prefix.is_negative);

@@ -4,6 +4,7 @@
 
 use std::ops::RangeInclusive;
 use std::slice;
+use std::sync::OnceLock;
 
 use crate::decimal::ENDLESS;
 use crate::extent::Extent;
@@ -32,6 +33,7 @@ pub struct Numerals {
     pub(crate) max_digits: i64,
     /// See [`Extent::reach`].
     pub(crate) reach: i64,
+    pub(crate) first_run: OnceLock<u32>,
 }
 
 impl Numerals {
@@ -44,6 +46,7 @@ impl Numerals {
             is_all: set.is_all(),
             max_digits: max_digits.map_or(ENDLESS, |limit| extent.widest.max(limit.max(1).into())),
             reach: extent.reach(),
+            first_run: OnceLock::new(),
         };
         if numerals.max_digits < numerals.reach {
             for side in [&set.negative, &set.positive] {

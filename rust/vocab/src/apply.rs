@@ -2,6 +2,8 @@
 
 use std::hint::{black_box, select_unpredictable};
 
+use crate::vectorised;
+
 /// A block with no more banned tokens than this is cheaper to write token by token, which leaves
 /// most of its cache lines alone.
 const FEW: u32 = 4;
@@ -17,18 +19,10 @@ const RUN: usize = 8;
 /// assert_eq!(logits, [1.0, f32::NEG_INFINITY, 3.0]);
 /// ```
 pub fn apply_mask<T: Copy>(logits: &mut [T], mask: &[u32], fill: T) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        // SAFETY: the processor has both features, which is all that the function requires.
-        return unsafe { apply_with_avx2(logits, mask, fill) };
-    }
-    apply(logits, mask, fill);
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,popcnt")]
-fn apply_with_avx2<T: Copy>(logits: &mut [T], mask: &[u32], fill: T) {
-    apply(logits, mask, fill);
+    vectorised(
+        #[inline(always)]
+        || apply(logits, mask, fill),
+    );
 }
 
 #[inline(always)]

@@ -18,6 +18,7 @@ mod pool;
 mod spelling;
 mod trie;
 mod utf8;
+mod vectors;
 mod vocabulary;
 
 pub use apply::apply_mask;
@@ -25,4 +26,5 @@ pub use mask::{TokenId, TokenSet, allow, allowed, allows, count, forbid};
 pub use pool::{in_pool, pool};
 pub use trie::{NodeId, Trie};
 pub use utf8::{Utf8, Utf8Step};
+pub use vectors::vectorised;
 pub use vocabulary::{VocabError, Vocabulary};

@@ -3,6 +3,8 @@
 //! Invariant: token `t` is bit `t % 32` of word `t / 32`, and bits past the vocabulary stay zero,
 //! so padding logits are never sampled.
 
+use crate::vectorised;
+
 /// A position in the vocabulary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TokenId(pub u32);
@@ -31,6 +33,12 @@ pub fn allowed(mask: &[u32]) -> impl Iterator<Item = TokenId> + '_ {
     let (mut next_word, mut bits) = (0, 0u32);
     std::iter::from_fn(move || {
         while bits == 0 {
+            while mask
+                .get(next_word..next_word + 8)
+                .is_some_and(|run| run.iter().fold(0, |all, word| all | word) == 0)
+            {
+                next_word += 8;
+            }
             bits = *mask.get(next_word)?;
             next_word += 1;
         }
@@ -43,7 +51,16 @@ pub fn allowed(mask: &[u32]) -> impl Iterator<Item = TokenId> + '_ {
 /// The number of tokens in `mask`.
 pub fn count(mask: &[u32]) -> usize {
     // Narrow sums vectorise twice as well, and a mask has fewer than 2³² bits.
-    mask.iter().fold(0u32, |sum, word| sum.wrapping_add(word.count_ones())) as usize
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut sum = 0u32;
+            for word in mask {
+                sum = sum.wrapping_add(word.count_ones());
+            }
+            sum as usize
+        },
+    )
 }
 
 /// Setting one bit costs about as much as copying this many words.

@@ -3,10 +3,10 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use tokensieve_automata::{Dfa, StateId};
 use tokensieve_schema::UNBOUNDED;
-use tokensieve_vocab::{TokenId, TokenSet, allow};
+use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie, allow};
 
 use super::JsonTables;
 use super::sketch::Content;
@@ -21,8 +21,12 @@ impl Heads {
         self.0[head as usize / 64] >> (head % 64) & 1 == 1
     }
 
-    pub fn remove(&mut self, head: usize) {
-        self.0[head / 64] &= !(1 << (head % 64));
+    fn insert(&mut self, head: u32) {
+        self.0[head as usize / 64] |= 1 << (head % 64);
+    }
+
+    pub fn remove(&mut self, head: u32) {
+        self.0[head as usize / 64] &= !(1 << (head % 64));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -144,12 +148,16 @@ impl JsonTables {
             } else {
                 Arc::new(self.staying(content, with_plain, scanner, cursor))
             };
-        let bit = |(index, head): (usize, &Vec<u8>)| {
-            u64::from(scanner.ends_after(cursor, Decoder::default(), head)) << index
-        };
-        let heads = content.heads.chunks(64).map(|heads| heads.iter().enumerate().map(bit).sum());
-        let heads = Heads(heads.collect());
-        let has_all_heads = (0..content.heads.len() as u32).all(|head| heads.contains(head));
+        let (mut heads, mut count) = (Heads(smallvec![0; content.head_count.div_ceil(64)]), 0);
+        each_live(&content.heads, scanner, cursor, Decoder::default(), |node, cursor, decoder| {
+            if let &[TokenId(head)] = content.heads.tokens(node)
+                && scanner.ends_after(cursor, decoder, &[])
+            {
+                heads.insert(head);
+                count += 1;
+            }
+        });
+        let has_all_heads = count == content.head_count;
         Inside { tokens, heads, has_all_heads, closing: Vec::new() }
     }
 
@@ -161,17 +169,15 @@ impl JsonTables {
         scanner: Scanner,
         cursor: Cursor,
     ) -> TokenSet {
-        let lives = |bytes: &[u8]| scanner.run(cursor, Decoder::default(), bytes).is_some();
-        // Items are sorted, and most automata fail on most first bytes.
-        let alike = content.inside.chunk_by(|a, b| a.bytes.first() == b.bytes.first());
-        let items =
-            alike.filter(|alike| lives(alike[0].bytes.get(..1).unwrap_or_default())).flatten();
-        let alive = items.filter(|item| lives(&item.bytes)).map(|item| item.token);
+        let mut alive = Vec::new();
+        each_live(&content.inside, scanner, cursor, Decoder::default(), |node, _, _| {
+            alive.extend_from_slice(content.inside.tokens(node));
+        });
         if !with_plain {
             return TokenSet::from_ids(alive, self.vocab().words());
         }
         let mut words = self.plain_inside(content, scanner, cursor);
-        alive.for_each(|token| allow(&mut words, token));
+        alive.into_iter().for_each(|token| allow(&mut words, token));
         TokenSet::from_words(words)
     }
 
@@ -192,22 +198,38 @@ impl JsonTables {
     fn within_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Inside {
         let trie = self.vocab().trie();
         let (mut inside, mut closing) = (Vec::new(), Vec::new());
-        let mut pending = vec![(trie.root(), cursor, decoder)];
-        while let Some((node, cursor, decoder)) = pending.pop() {
+        each_live(trie, scanner, cursor, decoder, |node, cursor, decoder| {
             inside.extend_from_slice(trie.tokens(node));
-            for (byte, child) in trie.children(node) {
-                if let Some((cursor, decoder)) = scanner.run(cursor, decoder, &[byte]) {
-                    pending.push((child, cursor, decoder));
-                } else if byte == b'"' && scanner.ends_after(cursor, decoder, &[]) {
-                    closing.extend_from_slice(trie.below(child));
-                }
+            if let Some(quote) = trie.child(node, b'"')
+                && scanner.ends_after(cursor, decoder, &[])
+            {
+                closing.extend_from_slice(trie.below(quote));
             }
-        }
+        });
         Inside {
             tokens: TokenSet::from_ids(inside, self.vocab().words()).into(),
             heads: Heads::default(),
             has_all_heads: false,
             closing,
+        }
+    }
+}
+
+/// Visits the nodes of `trie` that stay in the string and keep it alive, with where they leave it.
+fn each_live(
+    trie: &Trie,
+    scanner: Scanner,
+    cursor: Cursor,
+    decoder: Decoder,
+    mut visit: impl FnMut(NodeId, Cursor, Decoder),
+) {
+    let mut pending = vec![(trie.root(), cursor, decoder)];
+    while let Some((node, cursor, decoder)) = pending.pop() {
+        visit(node, cursor, decoder);
+        for (byte, child) in trie.children(node) {
+            if let Some((cursor, decoder)) = scanner.run(cursor, decoder, &[byte]) {
+                pending.push((child, cursor, decoder));
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ mod marks;
 mod sketch;
 mod strings;
 mod tables;
+mod tails;
 mod warm;
 
 use std::ops::Range;
@@ -29,10 +30,15 @@ pub(crate) use warm::warm;
 
 /// Sees, for every token of a mask, a state in the same lexeme as the one after that token.
 pub(crate) trait Observer {
+    /// It looks at nothing, so a walk need not make the states.
+    const IS_BLIND: bool = false;
+
     fn see<'a>(&mut self, reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<()>;
 }
 
 impl Observer for () {
+    const IS_BLIND: bool = true;
+
     #[inline]
     fn see<'a>(&mut self, _: &mut Reader<'a, '_>, _: &State<'a>) -> Result<()> {
         Ok(())
@@ -48,7 +54,8 @@ pub(crate) fn fill<'a>(
     observer: &mut impl Observer,
 ) -> Result<()> {
     let sketches = tables.sketches(reader.whitespace);
-    let mut walk = Walk { reader, tables, mask, observer, suspects: Vec::new(), depth: 0 };
+    let mut walk =
+        Walk { reader, tables, mask, observer, suspects: Vec::new(), noted: None, depth: 0 };
     if let Mode::String(quoted) = &state.mode {
         walk.fill_in_string(sketches, state, quoted)?;
     } else {
@@ -77,6 +84,8 @@ struct Walk<'w, 'a, 's, O> {
     mask: &'w mut [u32],
     observer: &'w mut O,
     suspects: Vec<TokenId>,
+    /// If present, it takes the ranges of tokens that would go into the mask.
+    noted: Option<Vec<Range<u32>>>,
     depth: u32,
 }
 
@@ -90,14 +99,20 @@ struct Part<'p> {
 impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     #[inline]
     fn allow(&mut self, Part { sketch, heads }: Part, range: Range<u32>) {
+        if let Some(noted) = &mut self.noted {
+            match noted.last_mut() {
+                Some(last) if last.end == range.start => last.end = range.end,
+                _ => noted.extend((!range.is_empty()).then_some(range)),
+            }
+            return;
+        }
         let range = range.start as usize..range.end as usize;
-        let tokens = &sketch.tokens[range.clone()];
+        let (tokens, mask) = (&sketch.tokens[range.clone()], &mut *self.mask);
         match heads {
-            None => tokens.iter().for_each(|&token| allow(self.mask, token)),
+            None => tokens.iter().for_each(|&token| allow(mask, token)),
             Some(heads) => {
                 for (&TokenId(token), &head) in tokens.iter().zip(&sketch.heads[range]) {
-                    self.mask[token as usize / 32] |=
-                        u32::from(heads.contains(head)) << (token % 32);
+                    mask[token as usize / 32] |= u32::from(heads.contains(head)) << (token % 32);
                 }
             }
         }
@@ -112,20 +127,20 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             (Mode::String(quoted), Some(content)) if quoted.depth == 0 => {
                 return self.enter_string(part.sketch, node, content, state, quoted);
             }
-            (&Mode::Number { digits, sets }, _) if node.digits > 0 => {
-                let runs =
-                    sets.iter().map(|&(_, set)| self.reader.solver.numerals(set).digit_run(digits));
-                let (sure, most) =
-                    runs.fold((0, 0), |all, run| (all.0.max(run.0), all.1.max(run.1)));
-                if sure >= node.digits.into() || sure == most {
-                    self.allow_digits(part, node, sure);
-                    return Ok(());
-                }
-            }
             _ => {}
         }
-        let marks = Marks::after(self.reader, state)?;
+        let (marks, mut run) = (Marks::after(self.reader, state)?, None);
         for child in part.sketch.children(node).iter().filter(|child| marks.has(child.byte)) {
+            if child.digits > 0 && (child.byte != b'0' || !matches!(state.mode, Mode::Value)) {
+                let (sure, most) = match run {
+                    Some(known) => known,
+                    None => *run.insert(self.digit_run(state)?),
+                };
+                if sure >= child.digits.into() || sure == most {
+                    self.allow_digits(part, child, sure);
+                    continue;
+                }
+            }
             // Moving the state out of the result would cost as much as making it.
             match self.reader.parse(state, child.byte) {
                 Ok(Some(ref next)) => self.deeper(|walk| walk.descend(part, child, next))?,
@@ -136,13 +151,34 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         Ok(())
     }
 
-    /// Allows the tokens up to `digits` levels below `node`.
+    /// Every run of up to so many digits may follow `state`, and none of more than so many. Before
+    /// a number, that speaks only of runs with no leading zero.
+    fn digit_run(&mut self, state: &State<'a>) -> Result<(u32, u32)> {
+        let solver = &mut *self.reader.solver;
+        match state.mode {
+            Mode::Number { digits, sets } => {
+                let runs = sets.iter().map(|&(_, set)| solver.numerals(set).digit_run(digits));
+                Ok(runs.fold((0, 0), |all, run| (all.0.max(run.0), all.1.max(run.1))))
+            }
+            Mode::Value if O::IS_BLIND => {
+                let mut sure = 0;
+                for (_, term) in state.frame.awaited() {
+                    let set = solver.opening(term)?.numerals;
+                    sure = sure.max(set.map_or(0, |set| solver.numerals(set).first_run()));
+                }
+                Ok((sure, u32::MAX))
+            }
+            _ => Ok((0, u32::MAX)),
+        }
+    }
+
+    /// Allows the tokens in the first `digits` levels from `node` on.
     fn allow_digits(&mut self, part: Part, node: &Node, digits: u32) {
         if digits >= node.digits.into() {
-            self.allow(part, node.tokens.end..node.below_end);
+            self.allow(part, node.tokens.start..node.below_end);
         } else if digits > 0 {
+            self.allow(part, node.tokens.clone());
             for child in part.sketch.children(node) {
-                self.allow(part, child.tokens.clone());
                 self.allow_digits(part, child, digits - 1);
             }
         }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use tokensieve_limits::deep;
-use tokensieve_vocab::TokenId;
+use tokensieve_vocab::{TokenId, Trie};
 
 use super::inside::Inside;
 use crate::Whitespace;
@@ -26,7 +26,7 @@ pub(super) struct Item {
 #[derive(Default)]
 pub(super) struct Node {
     pub byte: u8,
-    /// If all that follows this node is digits, the length of the longest run. Otherwise zero.
+    /// If this byte and all that follows are digits, the length of the longest run. Otherwise zero.
     pub digits: u8,
     pub children: Range<u32>,
     /// The tokens that end here. Those further down follow them, up to `below_end`.
@@ -46,11 +46,10 @@ pub(super) struct Sketch {
 /// The tokens that go on from one point inside a string.
 pub(super) struct Content {
     /// Those that stay inside it.
-    pub inside: Vec<Item>,
-    /// The distinct contents that the others have before their quote, sorted.
-    pub heads: Vec<Vec<u8>>,
-    /// Whether some head begins with a byte.
-    pub head_begins: [bool; 256],
+    pub inside: Trie,
+    /// The distinct contents that the others have before their quote, numbered as if tokens.
+    pub heads: Trie,
+    pub head_count: usize,
     /// What they have after it.
     pub tails: Sketch,
     /// Those whose tail has a comma, each with whether it goes on into another key or item.
@@ -145,7 +144,7 @@ impl Sketch {
             deep(|| self.grow(child, group, next, depth + 1, context));
             next += group.len() as u32;
         }
-        let rests = || items.iter().map(|item| &item.bytes[depth..]);
+        let rests = || items.iter().map(|item| &item.bytes[depth.saturating_sub(1)..]);
         let longest = rests().map(<[u8]>::len).max().and_then(|longest| u8::try_from(longest).ok());
         let node = &mut self.nodes[node];
         node.digits = longest.filter(|_| rests().flatten().all(u8::is_ascii_digit)).unwrap_or(0);
@@ -176,12 +175,11 @@ impl Content {
             let bytes = &item.bytes[depth..];
             match Decoder::default().find_quote(bytes) {
                 Ok(Some(quote)) => closing.push((&bytes[..quote], &bytes[quote + 1..], item.token)),
-                _ => inside.push(Item { bytes: bytes.to_vec(), ..*item }),
+                _ => inside.push((item.token, bytes)),
             }
         }
         closing.sort_unstable();
-        let (mut heads, mut head_begins) = (Vec::new(), [false; 256]);
-        let (mut tails, mut commas) = (Vec::new(), Vec::new());
+        let (mut heads, mut tails, mut commas) = (Vec::new(), Vec::new(), Vec::new());
         for group in closing.chunk_by(|a, b| a.0 == b.0) {
             for &(_, tail, token) in group {
                 tails.push(Item { bytes: tail.to_vec(), token, head: heads.len() as u32 });
@@ -189,12 +187,12 @@ impl Content {
                     commas.push((token, !matches!(tail[comma + 1..], [] | [b' ' | b'"'])));
                 }
             }
-            group[0].0.first().inspect(|&&byte| head_begins[usize::from(byte)] = true);
-            heads.push(group[0].0.to_vec());
+            heads.push((TokenId(heads.len() as u32), group[0].0));
         }
-        let chars = heads.iter().chain(inside.iter().map(|item| &item.bytes)).map(Vec::len).max();
+        let chars = heads.iter().chain(&inside).map(|(_, bytes)| bytes.len()).max();
         let tails = Sketch::new(tails, Context::Unknown);
         let (chars, free) = (chars.unwrap_or(0) as u32, Default::default());
-        Self { inside, heads, head_begins, tails, commas, chars, free }
+        let (head_count, heads, inside) = (heads.len(), Trie::new(heads), Trie::new(inside));
+        Self { inside, heads, head_count, tails, commas, chars, free }
     }
 }

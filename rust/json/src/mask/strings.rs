@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tokensieve_solver::List;
-use tokensieve_vocab::{NodeId, allow};
+use tokensieve_vocab::{NodeId, TokenId, allow};
 
 use super::inside::Inside;
 use super::sketch::{Content, Node, Sketch};
@@ -121,9 +121,10 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         self.reader.each_rest(
             strand,
             quoted,
-            |byte| content.head_begins[usize::from(byte)],
+            |byte| content.heads.child(content.heads.root(), byte).is_some(),
             |rest| {
-                if let Ok(head) = content.heads.binary_search_by(|head| head.as_slice().cmp(rest)) {
+                let node = content.heads.descend(content.heads.root(), rest);
+                if let Some(&[TokenId(head)]) = node.map(|node| content.heads.tokens(node)) {
                     heads.to_mut().remove(head);
                     has_all = false;
                 }
@@ -141,11 +142,8 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         else {
             return Ok(());
         };
-        self.descend(
-            Part { sketch: &content.tails, heads: (!has_all).then_some(&heads) },
-            content.tails.root(),
-            &after,
-        )
+        let tails = Part { sketch: &content.tails, heads: (!has_all).then_some(&heads) };
+        self.follow_quote(tails, state.frame, quoted.is_key, &after)
     }
 
     /// Allows the tokens below `node` that stay within one of `words`, which agree up to `depth`.

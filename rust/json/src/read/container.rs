@@ -38,6 +38,7 @@ impl<'a> Reader<'a, '_> {
             records: unique || state.frame.records,
             delicate,
             closing: AtomicU64::new(0),
+            serial: AtomicU64::new(0),
         });
         Ok(Some(State { mode: Mode::First, frame, ..state }))
     }

@@ -3,7 +3,7 @@
 //! A state is a small `Copy` value that points into arenas and never changes, so trying a byte
 //! costs no undoing. The stack never forks: the alternatives of one container share a frame.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bumpalo::Bump;
 use tokensieve_schema::Term;
@@ -78,6 +78,8 @@ pub(crate) struct Frame<'a> {
     pub delicate: bool,
     /// The budget's bound on closing this container and those around it; zero until needed.
     pub closing: AtomicU64,
+    /// Zero until needed.
+    pub(super) serial: AtomicU64,
 }
 
 impl<'a> Frame<'a> {
@@ -91,11 +93,21 @@ impl<'a> Frame<'a> {
             records: false,
             delicate: false,
             closing: AtomicU64::new(0),
+            serial: AtomicU64::new(0),
         })
     }
 
     pub fn with(&self, threads: &'a [Thread]) -> Self {
-        Self { threads, closing: AtomicU64::new(0), ..*self }
+        Self { threads, closing: AtomicU64::new(0), serial: AtomicU64::new(0), ..*self }
+    }
+
+    /// A number that no other frame has or will have. Call it under the lock of the solver.
+    pub fn serial(&self) -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        if self.serial.load(Relaxed) == 0 {
+            self.serial.store(NEXT.fetch_add(1, Relaxed), Relaxed);
+        }
+        self.serial.load(Relaxed)
     }
 
     /// The distinct terms that threads await, each with the index of one such thread.

@@ -11,20 +11,24 @@ mod table;
 mod wide;
 
 use std::hash::Hash;
+use std::hint::black_box;
+use std::ops::BitOr;
 use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class};
-use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows, count};
+use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows, count, vectorised};
 
-use outlook::Outlook;
+use outlook::{Outlook, Survey};
 use symbols::{SymbolIndex, Symbols};
 use table::{Row, Table};
-use wide::WideIndex;
+use wide::{Shape, WideIndex};
 
 /// The trie nodes that a walk may try before bitsets take over.
-const WALK_FUEL: usize = 600;
-/// No walk is tried if more pairs of symbols than this stay alive, since it would run out of fuel.
+const WALK_FUEL: usize = 1200;
+/// If more pairs of symbols than this stay alive, only a small part of the trie is worth a walk.
 const MOST_PAIRS_WALKED: u32 = 48;
+/// The tokens whose bytes are fetched together.
+const READ_AHEAD: usize = 128;
 
 /// A deterministic automaton over characters, whose states can all reach acceptance.
 pub trait Recognizer {
@@ -54,7 +58,7 @@ impl Sieve {
         let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
         // Each of these masks is built on first use, which should not be during a step.
         (0..=outlook::MOST_DEPTH + 1).chain([u32::MAX]).for_each(|chars| _ = vocab.at_most(chars));
-        let (index, wide) = (SymbolIndex::new(&vocab, &spellable), WideIndex::new(&vocab));
+        let (index, wide) = (SymbolIndex::new(&vocab, &spellable), WideIndex::new(vocab.clone()));
         Self { index, wide, vocab, spellable, standalone }
     }
 
@@ -82,45 +86,68 @@ impl Sieve {
         state: R::State,
         among: &[u32],
     ) -> Vec<u32> {
-        let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
+        let mut mask = vec![0; self.vocab.words()];
         let division = self.wide.divide(recognizer.alphabet(), &self.spellable);
         let mut table = Table::new(recognizer, &self.spellable, division.usual);
         let start = table.row(state);
-        let mut groups: Vec<(Row, Symbols)> = Vec::new();
+        let (mut groups, mut outlooks) = (Vec::new(), Vec::new());
         for column in 0..table.columns() {
             let Some(target) = table.after(start, column) else { continue };
-            match groups.iter_mut().find(|group| group.0 == target) {
-                Some(group) => group.1 = group.1 | table.symbols(column),
-                None => groups.push((target, table.symbols(column))),
+            join(&mut groups, target, table.symbols(column));
+        }
+        let branches = |firsts: Symbols| {
+            let trie = self.vocab.trie();
+            trie.children(trie.root()).filter(move |&(byte, _)| firsts.has_lead(byte))
+        };
+        let walk = |table: &mut Table<R>, firsts, fuel, mask: &mut [u32]| {
+            self.walk(table, start, Utf8::default(), branches(firsts), fuel, mask)
+        };
+        for (target, firsts) in groups {
+            let pairs = firsts.count() * table.live_symbols(target).count();
+            let is_small = pairs <= MOST_PAIRS_WALKED || self.index.begun(firsts) <= WALK_FUEL;
+            if !(is_small && walk(&mut table, firsts, WALK_FUEL, &mut mask)) {
+                join(&mut outlooks, Outlook::new(&mut table, &self.index, target), firsts);
             }
         }
-        let (mut doubtful, mut left) = (vec![0; mask.len()], Vec::new());
-        for (target, firsts) in groups {
-            let walk = |table: &mut Table<R>, fuel, mask: &mut [u32]| {
-                let branches =
-                    trie.children(trie.root()).filter(|&(byte, _)| firsts.has_lead(byte));
-                self.walk(table, start, Utf8::default(), branches, fuel, mask)
-            };
-            let pairs = firsts.count() * table.live_symbols(target).count();
-            if pairs <= MOST_PAIRS_WALKED && walk(&mut table, WALK_FUEL, &mut mask) {
-                continue;
-            }
-            left.resize(mask.len(), 0);
-            self.sift(firsts, &Outlook::new(&mut table, &self.index, target), &mut mask, &mut left);
+        let mut doubtful = vec![0; if outlooks.is_empty() { 0 } else { mask.len() }];
+        for (outlook, firsts) in outlooks {
+            self.sift(firsts, &outlook, &mut mask, &mut doubtful);
             // A walk leaves a dead prefix at once, where reading would try each token that has it.
-            let count = count(&left);
-            if count < 4 * WALK_FUEL || !walk(&mut table, count / 4, &mut mask) {
-                doubtful.iter_mut().zip(&left).for_each(|(word, left)| *word |= left);
+            let count = count(&doubtful);
+            if count < 2 * WALK_FUEL || !walk(&mut table, firsts, count / 4, &mut mask) {
+                self.read_each(&mut table, start, &doubtful, among, &mut mask);
             }
         }
         division.unusual.remove_from(&mut mask);
-        division.unusual.add_to(&mut doubtful);
-        let is_alive = |&token: &_| {
-            allows(among, token) && table.read(start, self.vocab.bytes(token)).is_some()
-        };
-        allowed(&doubtful).filter(is_alive).for_each(|token| allow(&mut mask, token));
+        for Shape { text, endings, tokens } in &division.shapes {
+            let Some(row) = table.read(start, text.as_bytes()) else { continue };
+            let mut finishes =
+                |ends: &[char]| ends.iter().any(|&c| table.after_wide(row, c).is_some());
+            if endings.as_deref().is_none_or(&mut finishes) {
+                tokens.iter().for_each(|&token| allow(&mut mask, token));
+            }
+        }
         mask.iter_mut().zip(among).for_each(|(word, among)| *word &= among);
         mask
+    }
+
+    /// Allows the tokens that are both in `doubtful` and in `among`, and stay alive from `start`.
+    fn read_each<R: Recognizer>(
+        &self,
+        table: &mut Table<R>,
+        start: Row,
+        doubtful: &[u32],
+        among: &[u32],
+        mask: &mut [u32],
+    ) {
+        let tokens: Vec<_> = allowed(doubtful).filter(|&token| allows(among, token)).collect();
+        for tokens in tokens.chunks(READ_AHEAD) {
+            // In a loop with no branch, the misses of the processor's cache overlap.
+            let firsts = tokens.iter().filter_map(|&token| self.vocab.bytes(token).first());
+            black_box(firsts.fold(0, BitOr::bitor));
+            let is_alive = |&&token: &&_| table.read(start, self.vocab.bytes(token)).is_some();
+            tokens.iter().filter(is_alive).for_each(|&token| allow(mask, token));
+        }
     }
 
     /// Reads each token of `among` from `state`. Returns the states that they end in, and for each
@@ -187,18 +214,35 @@ impl Sieve {
         let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
         let (begins, unsafe_later) =
             (self.index.beginning(firsts), self.index.continuing(!outlook.safe));
-        let (short, surveyed) = (at_most(outlook.safe_depth), at_most(outlook.surveyed_depth));
-        let unusable_later = self.index.continuing(!outlook.usable);
-        let beyond = if outlook.goes_deeper { u32::MAX } else { 0 };
-        // Equal lengths let the loop be vectorised.
-        let words = mask.len();
-        let [begins, unsafe_later, unusable_later, short, surveyed] =
-            [&*begins, &*unsafe_later, &*unusable_later, short, surveyed].map(|all| &all[..words]);
-        for (word, doubtful) in doubtful[..words].iter_mut().enumerate() {
-            let alive = begins[word] & !unsafe_later[word] & short[word];
-            let possible = (surveyed[word] & !unusable_later[word]) | (!surveyed[word] & beyond);
-            mask[word] |= alive;
-            *doubtful = begins[word] & possible & !alive;
-        }
+        let (short, in_reach) = (at_most(outlook.safe_depth), at_most(outlook.safe_reach));
+        let Survey { usable, depth, goes_deeper } = outlook.survey;
+        let (unusable_later, surveyed) = (self.index.continuing(!usable), at_most(depth));
+        let beyond = if goes_deeper { u32::MAX } else { 0 };
+        vectorised(
+            #[inline(always)]
+            || {
+                // Equal lengths let the loop be vectorised.
+                let words = mask.len();
+                let [begins, unsafe_later, unusable_later, short, in_reach, surveyed] =
+                    [&*begins, &*unsafe_later, &*unusable_later, short, in_reach, surveyed]
+                        .map(|all| &all[..words]);
+                for (word, doubtful) in doubtful[..words].iter_mut().enumerate() {
+                    let alive = begins[word] & !unsafe_later[word] & short[word];
+                    let usable =
+                        (surveyed[word] & !unusable_later[word]) | (!surveyed[word] & beyond);
+                    mask[word] |= alive;
+                    *doubtful =
+                        begins[word] & usable & (unsafe_later[word] | in_reach[word]) & !alive;
+                }
+            },
+        );
+    }
+}
+
+/// Adds `symbols` to the group that has `key`.
+fn join<K: PartialEq>(groups: &mut Vec<(K, Symbols)>, key: K, symbols: Symbols) {
+    match groups.iter_mut().find(|group| group.0 == key) {
+        Some(group) => group.1 = group.1 | symbols,
+        None => groups.push((key, symbols)),
     }
 }

@@ -8,44 +8,53 @@ use super::table::{Row, Table};
 
 /// Few tokens are longer than this, so they are cheaper to read than to reason about.
 pub(super) const MOST_DEPTH: u32 = 16;
-/// The states that one survey may visit.
+/// The states that one search may visit.
 const MOST_STATES: usize = 200;
 const ANY_DEPTH: u32 = u32::MAX;
 
+#[derive(PartialEq, Eq)]
 pub(super) struct Outlook {
     /// Every run of these symbols stays alive, if it has at most `safe_depth` of them.
     pub safe: Symbols,
     pub safe_depth: u32,
-    /// A live run of at most `surveyed_depth` symbols has only these.
+    /// No longer run of them stays alive.
+    pub safe_reach: u32,
+    pub survey: Survey,
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) struct Survey {
+    /// A live run of at most `depth` symbols has only these.
     pub usable: Symbols,
-    pub surveyed_depth: u32,
+    pub depth: u32,
     /// Whether a longer run might be alive.
     pub goes_deeper: bool,
 }
 
+/// Every run over some columns stays alive up to `depth`.
+struct Cone {
+    depth: u32,
+    /// Where the shorter runs lead.
+    inner: Vec<Row>,
+}
+
 impl Outlook {
     pub fn new<R: Recognizer>(table: &mut Table<R>, index: &SymbolIndex, start: Row) -> Self {
-        let mut live: Vec<_> =
-            (0..table.columns()).filter(|&column| table.after(start, column).is_some()).collect();
-        let all = |columns: &[usize], table: &Table<R>| {
-            columns.iter().fold(Symbols::default(), |all, &column| all | table.symbols(column))
-        };
-        let depth_of_all = depth_alive(table, start, &live);
-        if live.len() == table.columns() && depth_of_all == ANY_DEPTH {
-            let (safe, depth) = (all(&live, table), ANY_DEPTH);
-            return Self {
-                safe,
-                safe_depth: depth,
-                usable: safe,
-                surveyed_depth: depth,
-                goes_deeper: false,
-            };
+        let all: Vec<_> = (0..table.columns()).collect();
+        let mut live = all.clone();
+        live.retain(|&column| table.after(start, column).is_some());
+        let depth_of_all = Cone::new(table, start, &live).depth;
+        if live == all && depth_of_all == ANY_DEPTH {
+            let safe = table.live_symbols(start);
+            let survey = Survey { usable: safe, depth: ANY_DEPTH, goes_deeper: false };
+            return Self { safe, safe_depth: ANY_DEPTH, safe_reach: ANY_DEPTH, survey };
         }
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
         let (chosen, safe_depth) = choose_safe(table, start, live, depth_of_all);
-        let safe = all(&chosen, table);
-        let (usable, surveyed_depth, goes_deeper) = survey(table, start);
-        Self { safe, safe_depth, usable, surveyed_depth, goes_deeper }
+        let safe = chosen.iter().fold(Symbols::default(), |all, &one| all | table.symbols(one));
+        let reach = (safe_depth < MOST_DEPTH).then(|| Survey::new(table, start, &chosen));
+        let safe_reach = reach.filter(|reach| !reach.goes_deeper).map_or(ANY_DEPTH, |r| r.depth);
+        Self { safe, safe_depth, safe_reach, survey: Survey::new(table, start, &all) }
     }
 }
 
@@ -61,68 +70,90 @@ fn choose_safe<R: Recognizer>(
         return (live, depth_of_all);
     }
     let mut chosen = vec![live[0]];
-    let mut safe_depth = depth_alive(table, start, &chosen);
-    if safe_depth <= depth_of_all {
+    let mut cone = Cone::new(table, start, &chosen);
+    if cone.depth <= depth_of_all {
         return (live, depth_of_all);
     }
     for &column in &live[1..] {
-        chosen.push(column);
-        match depth_alive(table, start, &chosen) {
-            depth if depth >= safe_depth.min(MOST_DEPTH) => safe_depth = depth,
-            _ => _ = chosen.pop(),
+        if cone.inner.iter().any(|&row| table.after(row, column).is_none()) {
+            continue;
         }
-    }
-    (chosen, safe_depth)
-}
-
-/// A length up to which every run over `columns` stays alive.
-fn depth_alive<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> u32 {
-    let (mut rows, mut level, mut seen) = (vec![start], 0..1, Vec::new());
-    table.visit(&mut seen, start);
-    for depth in 0..MOST_DEPTH {
-        for place in level.clone() {
-            for &column in columns {
-                match table.after(rows[place], column) {
-                    Some(next) if !table.visit(&mut seen, next) => {}
-                    Some(next) if rows.len() < MOST_STATES => rows.push(next),
-                    _ => return depth,
-                }
+        // A column that leads where another does leaves the cone as it is.
+        let is_twin = chosen.iter().any(|&other| cone.agrees(table, column, other));
+        chosen.push(column);
+        if !is_twin {
+            match Cone::new(table, start, &chosen) {
+                wider if wider.depth >= cone.depth.min(MOST_DEPTH) => cone = wider,
+                _ => _ = chosen.pop(),
             }
         }
-        level = level.end..rows.len();
-        if level.is_empty() {
-            return ANY_DEPTH;
-        }
     }
-    MOST_DEPTH
+    (chosen, cone.depth)
 }
 
-/// The symbols in live runs up to some length, that length, and whether there may be longer runs.
-fn survey<R: Recognizer>(table: &mut Table<R>, start: Row) -> (Symbols, u32, bool) {
-    let (mut usable, mut level, mut visited) = (Symbols::default(), vec![start], 0);
-    for depth in 0..MOST_DEPTH {
-        let mut next_level = Vec::new();
-        for &row in &level {
-            for column in 0..table.columns() {
-                if let Some(next) = table.after(row, column) {
-                    next_level.push(next);
+impl Cone {
+    fn new<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> Self {
+        let (mut rows, mut level) = (vec![start], 0..1);
+        table.forget_visits();
+        table.visit(start);
+        for depth in 0..MOST_DEPTH {
+            for place in level.clone() {
+                for &column in columns {
+                    match table.after(rows[place], column) {
+                        Some(next) if !table.visit(next) => {}
+                        Some(next) if rows.len() < MOST_STATES => rows.push(next),
+                        _ => {
+                            rows.truncate(level.start);
+                            return Self { depth, inner: rows };
+                        }
+                    }
+                }
+            }
+            level = level.end..rows.len();
+            if level.is_empty() {
+                return Self { depth: ANY_DEPTH, inner: rows };
+            }
+        }
+        rows.truncate(level.start);
+        Self { depth: MOST_DEPTH, inner: rows }
+    }
+
+    /// Returns whether two columns lead to the same rows throughout.
+    fn agrees<R: Recognizer>(&self, table: &mut Table<R>, one: usize, other: usize) -> bool {
+        self.inner.iter().all(|&row| table.after(row, one) == table.after(row, other))
+    }
+}
+
+impl Survey {
+    fn new<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> Self {
+        let (mut usable, mut level, mut visited) = (Symbols::default(), vec![start], 0);
+        for depth in 0..MOST_DEPTH {
+            let mut next_level = Vec::new();
+            table.forget_visits();
+            for &column in columns {
+                let mut is_usable = false;
+                for &row in &level {
+                    let Some(next) = table.after(row, column) else { continue };
+                    next_level.extend(table.visit(next).then_some(next));
+                    is_usable = true;
+                }
+                if is_usable {
                     usable = usable | table.symbols(column);
                 }
             }
+            next_level.sort_unstable();
+            visited += level.len();
+            if visited + next_level.len() > MOST_STATES {
+                return Self { usable, depth: depth + 1, goes_deeper: true };
+            }
+            if next_level.is_empty() {
+                return Self { usable, depth, goes_deeper: false };
+            }
+            if next_level == level {
+                return Self { usable, depth: ANY_DEPTH, goes_deeper: false };
+            }
+            level = next_level;
         }
-        next_level.sort_unstable();
-        next_level.dedup();
-        visited += level.len();
-        if visited + next_level.len() > MOST_STATES {
-            return (usable, depth + 1, true);
-        }
-        if next_level.is_empty() {
-            return (usable, depth, false);
-        }
-        if next_level == level {
-            return (usable, ANY_DEPTH, false);
-        }
-        level = next_level;
+        Self { usable, depth: MOST_DEPTH, goes_deeper: true }
     }
-    (usable, MOST_DEPTH, true)
 }

@@ -121,12 +121,14 @@ pub(super) struct SymbolIndex {
     later: Masks,
     /// How often each symbol occurs after a token's first.
     weights: [u32; WIDE + 1],
+    /// How often each is the first.
+    firsts: [u32; WIDE + 1],
 }
 
 impl SymbolIndex {
     pub fn new(vocab: &Vocabulary, spellable: &CharSet) -> Self {
         let [mut first, mut later] = [(); 2].map(|()| vec![vec![0; vocab.words()]; WIDE + 1]);
-        let mut weights = [0u32; WIDE + 1];
+        let [mut weights, mut firsts] = [[0u32; WIDE + 1]; 2];
         let can_finish =
             |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
         for (token, bytes) in vocab.text_tokens() {
@@ -135,12 +137,13 @@ impl SymbolIndex {
             }
             let leads = bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80);
             for (place, symbol) in leads.map(|&byte| usize::from(byte).min(WIDE)).enumerate() {
-                let masks = if place == 0 { &mut first } else { &mut later };
+                let (masks, counts) =
+                    if place == 0 { (&mut first, &mut firsts) } else { (&mut later, &mut weights) };
                 allow(&mut masks[symbol], token);
-                weights[symbol] += u32::from(place > 0);
+                counts[symbol] += 1;
             }
         }
-        Self { first: Masks::new(first), later: Masks::new(later), weights }
+        Self { first: Masks::new(first), later: Masks::new(later), weights, firsts }
     }
 
     /// The tokens whose first character is one of `symbols`.
@@ -151,6 +154,11 @@ impl SymbolIndex {
     /// The tokens in which some later character is one of `symbols`.
     pub fn continuing(&self, symbols: Symbols) -> Arc<[u32]> {
         self.later.union(symbols)
+    }
+
+    /// How many tokens begin with one of `symbols`.
+    pub fn begun(&self, symbols: Symbols) -> usize {
+        symbols.members().map(|symbol| self.firsts[symbol] as usize).sum()
     }
 
     /// How often `symbols` occur after a token's first character.

@@ -23,11 +23,16 @@ pub(super) struct Table<'r, R: Recognizer> {
     states: Vec<R::State>,
     rows: FxHashMap<R::State, Row>,
     cells: Vec<u32>,
+    /// The state that was looked up last, which the next column most often leads to as well.
+    recent: Option<(R::State, Row)>,
+    /// At the first cell of each row, the last search that visited it.
+    visits: Vec<u32>,
+    search: u32,
 }
 
 impl<'r, R: Recognizer> Table<'r, R> {
-    pub fn new(recognizer: &'r mut R, spellable: &'r CharSet, usual: Class) -> Self {
-        let mut columns = vec![(Symbols::WIDE, usual)];
+    pub fn new(recognizer: &'r mut R, spellable: &'r CharSet, usual: char) -> Self {
+        let mut columns = vec![(Symbols::WIDE, recognizer.alphabet().class_of(usual))];
         let column_of = std::array::from_fn(|byte| {
             let class = recognizer.alphabet().class_of(char::from(byte as u8));
             let known = (1..columns.len()).rfind(|&column| columns[column].1 == class);
@@ -38,8 +43,19 @@ impl<'r, R: Recognizer> Table<'r, R> {
             columns[column].0 = columns[column].0 | Symbols::ascii(byte as u8);
             column as u8
         });
-        let (states, rows, cells) = Default::default();
-        Self { recognizer, spellable, column_of, columns, states, rows, cells }
+        let (states, rows, cells, recent, visits, search) = Default::default();
+        Self {
+            recognizer,
+            spellable,
+            column_of,
+            columns,
+            states,
+            rows,
+            cells,
+            recent,
+            visits,
+            search,
+        }
     }
 
     pub fn columns(&self) -> usize {
@@ -59,11 +75,15 @@ impl<'r, R: Recognizer> Table<'r, R> {
     }
 
     pub fn row(&mut self, state: R::State) -> Row {
-        *self.rows.entry(state).or_insert_with(|| {
+        if let Some((_, row)) = self.recent.filter(|recent| recent.0 == state) {
+            return row;
+        }
+        let row = *self.rows.entry(state).or_insert_with(|| {
             self.states.push(state);
             self.cells.resize(self.states.len() * self.columns.len(), UNVISITED);
             (self.cells.len() - self.columns.len()) as Row
-        })
+        });
+        self.recent.insert((state, row)).1
     }
 
     pub fn into_states(self) -> Vec<R::State> {
@@ -71,16 +91,20 @@ impl<'r, R: Recognizer> Table<'r, R> {
     }
 
     fn state(&self, row: Row) -> R::State {
-        self.states[row as usize / self.columns.len()]
+        self.states[(row / self.columns.len() as u32) as usize]
     }
 
-    /// Marks `row` in a set of rows, and returns whether it is new there.
+    pub fn forget_visits(&mut self) {
+        self.search += 1;
+    }
+
+    /// Marks `row` as visited, and returns whether it was not yet.
     #[inline]
-    pub fn visit(&self, seen: &mut Vec<bool>, row: Row) -> bool {
-        if seen.len() <= row as usize {
-            seen.resize(self.cells.len(), false);
+    pub fn visit(&mut self, row: Row) -> bool {
+        if self.visits.len() <= row as usize {
+            self.visits.resize(self.cells.len(), 0);
         }
-        !std::mem::replace(&mut seen[row as usize], true)
+        std::mem::replace(&mut self.visits[row as usize], self.search) != self.search
     }
 
     #[inline(always)]
@@ -139,7 +163,7 @@ impl<'r, R: Recognizer> Table<'r, R> {
         (partial.is_boundary() || self.can_finish(row, partial)).then_some(row)
     }
 
-    fn after_wide(&mut self, row: Row, char: char) -> Option<Row> {
+    pub fn after_wide(&mut self, row: Row, char: char) -> Option<Row> {
         match self.recognizer.alphabet().class_of(char) {
             class if class == self.columns[WIDE].1 => self.after(row, WIDE),
             class => self.step(row, class),

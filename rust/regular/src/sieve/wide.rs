@@ -1,38 +1,49 @@
 //! Tokens by their characters beyond ASCII.
 //!
 //! An automaton nearly always treats most of those characters alike. The sieve takes that class for
-//! one symbol, and reads the few tokens that have any other.
+//! one symbol. The few tokens that have any other are read, once for all that have the same classes.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tokensieve_automata::{Alphabet, Cache, CharSet, Class};
+use tokensieve_automata::{Alphabet, Cache, CharSet};
 use tokensieve_vocab::{TokenId, TokenSet, Utf8, Vocabulary};
 
 const CACHE_BYTES: usize = 16 << 20;
 
-/// Inclusive ranges of code points, each with its class.
-type Ranges = Vec<(u32, u32, Class)>;
+/// Inclusive ranges of code points, each with its class. A class goes by its lowest character, so
+/// that alphabets which differ only in ASCII have the same ranges.
+type Ranges = Vec<(u32, u32, char)>;
 
 /// How one alphabet divides the tokens.
 pub(super) struct Division {
-    /// The class beyond ASCII that tokens have most often.
-    pub usual: Class,
+    /// A character of the class beyond ASCII that tokens have most often.
+    pub usual: char,
     /// The tokens that have, or may have begun, a character of another.
     pub unusual: TokenSet,
+    /// The same tokens, in groups that the alphabet cannot tell apart.
+    pub shapes: Vec<Shape>,
+}
+
+pub(super) struct Shape {
+    /// Stands for the tokens' whole characters.
+    pub text: String,
+    /// If a character is left unfinished, one of each class that it may become.
+    pub endings: Option<Arc<[char]>>,
+    pub tokens: Vec<TokenId>,
 }
 
 pub(super) struct WideIndex {
+    vocab: Arc<Vocabulary>,
     /// Each whole character with a token that has it, sorted.
     chars: Vec<(u32, TokenId)>,
     /// Each unfinished character with the tokens that end in it.
     partials: FxHashMap<Utf8, Vec<TokenId>>,
-    words: usize,
     divisions: Cache<Ranges, Arc<Division>>,
 }
 
 impl WideIndex {
-    pub fn new(vocab: &Vocabulary) -> Self {
+    pub fn new(vocab: Arc<Vocabulary>) -> Self {
         let (mut chars, mut partials) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
         for (token, bytes) in vocab.text_tokens().filter(|(_, bytes)| !bytes.is_ascii()) {
             let note =
@@ -42,44 +53,89 @@ impl WideIndex {
             }
         }
         chars.sort_unstable();
-        Self { chars, partials, words: vocab.words(), divisions: Cache::new(CACHE_BYTES) }
+        Self { vocab, chars, partials, divisions: Cache::new(CACHE_BYTES) }
     }
 
     pub fn divide(&self, alphabet: &Alphabet, spellable: &CharSet) -> Arc<Division> {
-        let ranges = alphabet.ranges_in(0x80, char::MAX.into());
-        let ranges: Ranges =
-            ranges.filter(|&(low, high, _)| spellable.intersects(low, high)).collect();
+        let mut lowest = vec![None; alphabet.len()];
+        let ranges: Ranges = alphabet
+            .ranges_in(0x80, char::MAX.into())
+            .filter(|&(low, high, _)| spellable.intersects(low, high))
+            .filter_map(|(low, high, class)| {
+                Some((low, high, *lowest[class.0 as usize].get_or_insert(char::from_u32(low)?)))
+            })
+            .collect();
         self.divisions.get(&ranges).unwrap_or_else(|| {
-            let division = self.work_out(&ranges, alphabet.len());
-            let bytes = size_of_val(&*ranges) + division.unusual.memory();
+            let division = self.work_out(&ranges, spellable);
+            let shapes = division.shapes.iter().map(|shape| {
+                size_of::<Shape>() + shape.text.capacity() + size_of_val(&*shape.tokens)
+            });
+            let bytes =
+                2 * size_of_val(&*ranges) + division.unusual.memory() + shapes.sum::<usize>();
             self.divisions.insert(ranges, Arc::new(division), bytes)
         })
     }
 
-    fn work_out(&self, ranges: &Ranges, classes: usize) -> Division {
-        let mut counts = vec![0; classes];
+    fn work_out(&self, ranges: &Ranges, spellable: &CharSet) -> Division {
+        let mut counts = FxHashMap::<char, usize>::default();
         for &(low, high, class) in ranges {
-            counts[class.0 as usize] += self.within(low, high).len();
+            *counts.entry(class).or_default() += self.within(low, high).len();
         }
-        let usual = ranges.iter().map(|range| range.2).max_by_key(|class| counts[class.0 as usize]);
-        let others: Vec<_> = ranges.iter().filter(|range| Some(range.2) != usual).collect();
+        let classes = ranges.iter().map(|range| range.2);
+        let usual = classes.max_by_key(|class| counts[class]).unwrap_or(char::MAX);
+        let others: Ranges = ranges.iter().copied().filter(|range| range.2 != usual).collect();
         let whole =
             others.iter().flat_map(|range| self.within(range.0, range.1)).map(|entry| entry.1);
-        let begun = self.partials.iter().filter(|(partial, _)| {
-            let (low, high) = partial.range();
-            others
-                .get(others.partition_point(|range| range.1 < low))
-                .is_some_and(|range| range.0 <= high)
-        });
+        let begun = self
+            .partials
+            .iter()
+            .filter(|(partial, _)| meeting(&others, partial.range()).next().is_some());
         let tokens = whole.chain(begun.flat_map(|(_, tokens)| tokens.iter().copied()));
-        Division {
-            usual: usual.unwrap_or(Class(0)),
-            unusual: TokenSet::from_ids(tokens, self.words),
+        let unusual = TokenSet::from_ids(tokens, self.vocab.words());
+        Division { usual, shapes: self.shapes(&unusual, ranges, spellable), unusual }
+    }
+
+    fn shapes(&self, tokens: &TokenSet, ranges: &Ranges, spellable: &CharSet) -> Vec<Shape> {
+        let (mut endings_of, mut shapes) = (FxHashMap::default(), FxHashMap::default());
+        for token in tokens.iter() {
+            let mut text = String::new();
+            let stand_in = |char: char| {
+                let mut range = meeting(ranges, (char.into(), char.into()));
+                text.push(range.next().map_or(char, |range| range.2));
+            };
+            let Some(end) = Utf8::default().read(self.vocab.bytes(token), stand_in) else {
+                continue;
+            };
+            let endings = (!end.is_boundary()).then(|| {
+                endings_of.entry(end).or_insert_with(|| endings(end, ranges, spellable)).clone()
+            });
+            shapes.entry((text, endings)).or_insert_with(Vec::new).push(token);
         }
+        shapes
+            .into_iter()
+            .map(|((text, endings), tokens)| Shape { text, endings, tokens })
+            .collect()
     }
 
     fn within(&self, low: u32, high: u32) -> &[(u32, TokenId)] {
         let rest = &self.chars[self.chars.partition_point(|entry| entry.0 < low)..];
         &rest[..rest.partition_point(|entry| entry.0 <= high)]
     }
+}
+
+/// The classes of the spellable characters that `partial` may become.
+fn endings(partial: Utf8, ranges: &Ranges, spellable: &CharSet) -> Arc<[char]> {
+    let (low, high) = partial.range();
+    let spelt = meeting(ranges, (low, high))
+        .filter(|range| spellable.intersects(range.0.max(low), range.1.min(high)));
+    let mut classes: Vec<_> = spelt.map(|range| range.2).collect();
+    classes.sort_unstable();
+    classes.dedup();
+    classes.into()
+}
+
+/// Those of `ranges` that have a code point from `low` to `high`.
+fn meeting(ranges: &Ranges, (low, high): (u32, u32)) -> impl Iterator<Item = &(u32, u32, char)> {
+    let rest = &ranges[ranges.partition_point(|range| range.1 < low)..];
+    rest.iter().take_while(move |range| range.0 <= high)
 }

@@ -1,0 +1,74 @@
+//! Remembers which tails of tokens may follow a closing quote.
+//!
+//! They are the same at every step of one string, and for every unnamed key of one object.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use rustc_hash::FxBuildHasher;
+
+use super::{Observer, Part, Walk};
+use crate::Result;
+use crate::read::{Frame, State, Thread};
+
+const SLOTS: usize = 64;
+
+thread_local! {
+    static RECENT: RefCell<Vec<Walked>> = RefCell::new(vec![Walked::default(); SLOTS]);
+}
+
+/// With the threads of its frame, all that a walk over tails depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Setting {
+    /// The address of the sketch, which outlives the frames that it is walked for.
+    sketch: usize,
+    /// The serial of the string's frame if that has unnamed keys, and otherwise of its parent.
+    anchor: u64,
+    flags: [bool; 6],
+}
+
+#[derive(Clone, Default)]
+struct Walked {
+    setting: Option<Setting>,
+    threads: Vec<Thread>,
+    /// Of the sketch's tokens.
+    allowed: Vec<Range<u32>>,
+}
+
+impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
+    /// Allows the `tails` that the reader takes at `after`, which follows a string of `frame`.
+    pub(super) fn follow_quote(
+        &mut self,
+        tails: Part,
+        frame: &Frame,
+        is_key: bool,
+        after: &State<'a>,
+    ) -> Result<()> {
+        let Some(parent) = frame.parent.filter(|_| O::IS_BLIND) else {
+            return self.descend(tails, tails.sketch.root(), after);
+        };
+        let (has_keys, is_unique) = (frame.seen.is_some(), frame.item_start.is_some());
+        let setting = Setting {
+            sketch: std::ptr::from_ref(tails.sketch).addr(),
+            anchor: if has_keys { frame.serial() } else { parent.serial() },
+            flags: [has_keys, is_unique, is_key, after.vague, frame.records, frame.delicate],
+        };
+        let threads = after.frame.threads;
+        let slot = FxBuildHasher.hash_one((setting, threads.first())) as usize % SLOTS;
+        RECENT.with_borrow_mut(|recent| {
+            let walked = &mut recent[slot];
+            if walked.setting != Some(setting) || walked.threads != threads {
+                walked.setting = None;
+                walked.allowed.clear();
+                self.noted = Some(std::mem::take(&mut walked.allowed));
+                self.descend(tails, tails.sketch.root(), after)?;
+                walked.allowed = self.noted.take().unwrap_or_default();
+                threads.clone_into(&mut walked.threads);
+                walked.setting = Some(setting);
+            }
+            walked.allowed.iter().for_each(|range| self.allow(tails, range.clone()));
+            Ok(())
+        })
+    }
+}
