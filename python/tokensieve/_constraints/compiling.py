@@ -25,4 +25,6 @@ def compile(constraint: object, vocab: Vocabulary) -> Index:
     none that does.
     """
     source = as_constraint(constraint)
-    return source._language.compile(vocab, flatten(source, plain=True))
+    # Such a schema holds no more than its index does, and flattening would add a fifth to its time.
+    is_plain = type(source) is JsonSchema and source._type is None
+    return source._language.compile(vocab, source if is_plain else flatten(source, plain=True))

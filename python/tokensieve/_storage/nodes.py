@@ -49,8 +49,9 @@ KINDS: dict[str, type[Constraint]] = {
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
-def to_source(parts: list[Part]) -> bytes:
-    """JSON text for the plain parts that an index keeps."""
+def to_source(kept: Constraint | list[Part]) -> bytes:
+    """JSON text for the constraint, or its plain parts, that an index keeps."""
+    parts = flatten(kept, plain=True) if isinstance(kept, Constraint) else kept
     return json.dumps(list(map(_node, parts)), separators=(",", ":")).encode()
 
 

@@ -10,6 +10,7 @@ use crate::machine::{Machine, State};
 use crate::{Error, Index, MatcherOptions, first_space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
 enum Phase {
     /// Before a first token that loses its leading space.
     DroppingSpace,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use tokensieve_limits::meter;
 use tokensieve_regular::Closing;
+use tokensieve_vocab::TokenSet;
 
 use crate::language::Origin;
 use crate::read::Reader;
@@ -14,6 +16,8 @@ const MOST_FORCED_BYTES: usize = 64 * 1024;
 pub struct JsonIndex {
     origin: Origin,
     tables: Arc<JsonTables>,
+    /// The mask with which every sequence begins.
+    first: Option<TokenSet>,
 }
 
 impl JsonIndex {
@@ -23,7 +27,7 @@ impl JsonIndex {
         }
         tables.prepare(language.options.whitespace);
         if let Some(origin) = language.origin(Some(&tables))? {
-            return Ok(Self { origin, tables });
+            return Ok(Self { origin, tables, first: None });
         }
         let Some(origin) = language.origin(None)? else {
             return Err(Error::Empty { pointer: language.empty_at()? });
@@ -35,6 +39,13 @@ impl JsonIndex {
         Err(Error::Unspellable(missing.unwrap_or('\\')))
     }
 
+    /// Works out the first mask ahead. If that fails, so will the first step, which reports it.
+    pub fn with_first_mask(self) -> Self {
+        let mut mask = vec![0; self.tables.vocab().words()];
+        let filled = meter::unmetered(|| self.fill(&self.start(), &mut mask));
+        Self { first: filled.ok().map(|()| TokenSet::from_words(mask)), ..self }
+    }
+
     /// Builds ahead the masks of the strings near the top of the schema.
     pub fn warm(&self) -> Result<(), Error> {
         Ok(mask::warm(&self.start(), &self.tables)?)
@@ -42,7 +53,7 @@ impl JsonIndex {
 
     /// Bytes that this index alone holds, roughly.
     pub fn memory(&self) -> usize {
-        self.origin.memory()
+        self.origin.memory() + self.first.as_ref().map_or(0, TokenSet::memory)
     }
 
     pub fn start(&self) -> JsonState {
@@ -60,6 +71,10 @@ impl JsonIndex {
 
     /// Overwrites `mask` with the text tokens that may come next.
     pub fn fill(&self, state: &JsonState, mask: &mut [u32]) -> Result<(), Error> {
+        if let Some(first) = self.first.as_ref().filter(|_| state.is_at_start()) {
+            first.write_to(mask);
+            return Ok(());
+        }
         Ok(state.explore(|mut reader, state| {
             mask::fill(&mut reader, &self.tables, &state, mask, &mut ())
         })?)

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokensieve_schema::Term;
 use tokensieve_solver::Solver;
 
-use crate::read::{Reader, State};
+use crate::read::{Mode, Reader, State};
 use crate::{Nesting, Result, Whitespace};
 
 /// A scratch arena that has grown past this is freed rather than kept for the next mask.
@@ -83,6 +83,11 @@ impl JsonState {
     /// Returns whether the text may end here.
     pub fn is_complete(&self) -> bool {
         self.is_complete
+    }
+
+    /// Returns whether the value has yet to begin. Whitespace before it changes nothing.
+    pub(crate) fn is_at_start(&self) -> bool {
+        matches!(self.state.mode, Mode::Value) && self.state.frame.parent.is_none()
     }
 
     /// What is open, counting at most `most` containers.

@@ -70,7 +70,7 @@ impl Routes {
                 groups.entry(next).or_default().push(token);
             }
         }
-        let packed = |(next, tokens)| (next, TokenSet::from_ids(tokens, vocab.words()));
+        let packed = |(next, tokens)| (next, TokenSet::from_ids(tokens));
         let moves: Moves = groups.into_iter().map(packed).collect();
         let bytes = moves.iter().map(|(_, tokens)| tokens.memory()).sum();
         Ok(self.moves.insert(state, moves, bytes))

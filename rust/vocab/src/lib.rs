@@ -12,6 +12,7 @@
 //! ```
 
 mod apply;
+mod bytes;
 mod lengths;
 mod mask;
 mod pool;
@@ -23,7 +24,7 @@ mod vocabulary;
 
 pub use apply::apply_mask;
 pub use mask::{TokenId, TokenSet, allow, allowed, allows, count, forbid};
-pub use pool::{in_pool, pool};
+pub use pool::in_pool;
 pub use trie::{NodeId, Trie};
 pub use utf8::{Utf8, Utf8Step};
 pub use vectors::vectorised;

@@ -64,21 +64,28 @@ pub fn count(mask: &[u32]) -> usize {
 }
 
 /// Setting one bit costs about as much as copying this many words.
-const WORDS_PER_LISTED_TOKEN: usize = 16;
+const WORDS_PER_LISTED_TOKEN: usize = 4;
+/// A mask puts more tokens than this in order faster than sorting does.
+const MOST_SORTED: usize = 200;
 
 /// An immutable set of tokens: a list when it is small, and a mask otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TokenSet {
     /// Sorted. Empty unless `words` is.
     listed: Box<[TokenId]>,
+    /// The last is not zero.
     words: Box<[u32]>,
     len: usize,
 }
 
 impl TokenSet {
     /// The tokens of a mask.
-    pub fn from_words(words: Vec<u32>) -> Self {
+    pub fn from_words(mut words: Vec<u32>) -> Self {
         let len = count(&words);
+        while words.last_chunk() == Some(&[0; 16]) {
+            words.truncate(words.len() - 16);
+        }
+        words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
         if len * WORDS_PER_LISTED_TOKEN > words.len() {
             return Self { listed: Box::default(), words: words.into(), len };
         }
@@ -87,10 +94,11 @@ impl TokenSet {
         Self { listed: listed.into(), words: Box::default(), len }
     }
 
-    /// The given tokens, in any order and perhaps repeated, for masks of `words` words.
-    pub fn from_ids(ids: impl IntoIterator<Item = TokenId>, words: usize) -> Self {
+    /// The given tokens, in any order and perhaps repeated.
+    pub fn from_ids(ids: impl IntoIterator<Item = TokenId>) -> Self {
         let mut listed: Vec<_> = ids.into_iter().collect();
-        if listed.len() * WORDS_PER_LISTED_TOKEN > words {
+        let words = listed.iter().max().map_or(0, |last| last.0 as usize / 32 + 1);
+        if listed.len() > MOST_SORTED.min(words / WORDS_PER_LISTED_TOKEN) {
             let mut mask = vec![0; words];
             listed.iter().for_each(|&token| allow(&mut mask, token));
             return Self::from_words(mask);
@@ -112,7 +120,12 @@ impl TokenSet {
     /// Allows the set's tokens in `mask`.
     #[inline]
     pub fn add_to(&self, mask: &mut [u32]) {
-        mask.iter_mut().zip(&self.words).for_each(|(word, bits)| *word |= bits);
+        if !self.words.is_empty() {
+            vectorised(
+                #[inline(always)]
+                || mask.iter_mut().zip(&self.words).for_each(|(word, bits)| *word |= bits),
+            );
+        }
         self.listed.iter().for_each(|&token| allow(mask, token));
     }
 

@@ -21,7 +21,7 @@ static CURRENT: AtomicPtr<Owned> = AtomicPtr::new(ptr::null_mut());
 /// # Panics
 ///
 /// If the operating system refuses to start even one thread.
-pub fn pool() -> &'static ThreadPool {
+fn pool() -> &'static ThreadPool {
     let process = std::process::id();
     loop {
         let seen = CURRENT.load(Ordering::Acquire);

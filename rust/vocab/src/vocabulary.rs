@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use crate::bytes::TokenBytes;
 use crate::lengths::Lengths;
 use crate::spelling::Spelling;
 use crate::{TokenId, Trie, allow, allowed, allows, forbid, in_pool};
@@ -49,9 +50,7 @@ pub enum VocabError {
 
 /// The tokens of a model.
 pub struct Vocabulary {
-    bytes: Vec<u8>,
-    /// Token `t` is `bytes[offsets[t]..offsets[t + 1]]`.
-    offsets: Vec<u32>,
+    bytes: TokenBytes,
     size: usize,
     eos: Vec<TokenId>,
     text: Vec<u32>,
@@ -77,14 +76,9 @@ impl Vocabulary {
         eos.iter().chain(special).for_each(|&id| forbid(&mut text, TokenId(id)));
         let (trie, spelling, lengths) = tables(tokens, &text);
 
-        let ends = tokens.iter().scan(0, |end, bytes| {
-            *end += bytes.len() as u32;
-            Some(*end)
-        });
         let mut seen = std::collections::HashSet::new();
         Ok(Self {
-            bytes: tokens.concat(),
-            offsets: std::iter::once(0).chain(ends).collect(),
+            bytes: TokenBytes::new(tokens),
             size,
             eos: eos.iter().copied().filter(|&id| seen.insert(id)).map(TokenId).collect(),
             longest: allowed(&text).map(|token| tokens[token.0 as usize].len()).max().unwrap_or(0),
@@ -103,7 +97,7 @@ impl Vocabulary {
 
     /// The number of tokens that were listed; ids from it up to `size` are padding.
     pub fn listed(&self) -> usize {
-        self.offsets.len() - 1
+        self.bytes.count()
     }
 
     /// The number of `u32` words in a mask.
@@ -115,10 +109,7 @@ impl Vocabulary {
     /// The bytes of `token`, special or not. Empty for an id past the last token.
     #[inline]
     pub fn bytes(&self, token: TokenId) -> &[u8] {
-        match self.offsets.get(token.0 as usize..) {
-            Some(&[start, end, ..]) => &self.bytes[start as usize..end as usize],
-            _ => &[],
-        }
+        self.bytes.of(token)
     }
 
     /// Returns whether `token` writes text.

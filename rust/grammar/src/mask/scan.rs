@@ -69,8 +69,7 @@ pub(crate) fn read(
     let exits = walk(lexer, cursor, follow, group, known, tables, |piece, _| {
         if piece.is_doubtful() { &mut doubtful } else { &mut inside }.push(piece.token());
     })?;
-    let inside = swept
-        .map_or_else(|| TokenSet::from_ids(inside, tables.vocab().words()), TokenSet::from_words);
+    let inside = swept.map_or_else(|| TokenSet::from_ids(inside), TokenSet::from_words);
     Ok(Reading { inside, doubtful, exits })
 }
 
@@ -293,9 +292,5 @@ pub(crate) fn scan_value(
     for (piece, last) in ends {
         exits.add(Column::default(), lexicon.representative(Some(last))?, piece);
     }
-    Ok(Scan {
-        inside: TokenSet::from_ids(inside, tables.vocab().words()),
-        doubtful,
-        exits: exits.into_groups(),
-    })
+    Ok(Scan { inside: TokenSet::from_ids(inside), doubtful, exits: exits.into_groups() })
 }

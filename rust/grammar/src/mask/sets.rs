@@ -55,7 +55,7 @@ impl Sets {
     }
 
     pub fn of(&mut self, tokens: impl IntoIterator<Item = TokenId>) -> SetId {
-        self.add(TokenSet::from_ids(tokens, self.words))
+        self.add(TokenSet::from_ids(tokens))
     }
 
     pub fn add(&mut self, set: TokenSet) -> SetId {
@@ -86,7 +86,7 @@ impl Sets {
         }
         let sets = || ids.iter().map(|&id| self.get(id));
         let union = if sets().map(TokenSet::len).sum::<usize>() <= MOST_SORTED {
-            TokenSet::from_ids(sets().flat_map(TokenSet::iter), self.words)
+            TokenSet::from_ids(sets().flat_map(TokenSet::iter))
         } else {
             let mut mask = vec![0; self.words];
             sets().for_each(|set| set.add_to(&mut mask));

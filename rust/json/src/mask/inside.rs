@@ -174,7 +174,7 @@ impl JsonTables {
             alive.extend_from_slice(content.inside.tokens(node));
         });
         if !with_plain {
-            return TokenSet::from_ids(alive, self.vocab().words());
+            return TokenSet::from_ids(alive);
         }
         let mut words = self.plain_inside(content, scanner, cursor);
         alive.into_iter().for_each(|token| allow(&mut words, token));
@@ -207,7 +207,7 @@ impl JsonTables {
             }
         });
         Inside {
-            tokens: TokenSet::from_ids(inside, self.vocab().words()).into(),
+            tokens: TokenSet::from_ids(inside).into(),
             heads: Heads::default(),
             has_all_heads: false,
             closing,

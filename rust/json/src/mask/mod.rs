@@ -130,8 +130,8 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             _ => {}
         }
         let (marks, mut run) = (Marks::after(self.reader, state)?, None);
-        for child in part.sketch.children(node).iter().filter(|child| marks.has(child.byte)) {
-            if child.digits > 0 && (child.byte != b'0' || !matches!(state.mode, Mode::Value)) {
+        for (byte, child) in part.sketch.children(node).filter(|child| marks.has(child.0)) {
+            if child.digits > 0 && (byte != b'0' || !matches!(state.mode, Mode::Value)) {
                 let (sure, most) = match run {
                     Some(known) => known,
                     None => *run.insert(self.digit_run(state)?),
@@ -142,7 +142,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 }
             }
             // Moving the state out of the result would cost as much as making it.
-            match self.reader.parse(state, child.byte) {
+            match self.reader.parse(state, byte) {
                 Ok(Some(ref next)) => self.deeper(|walk| walk.descend(part, child, next))?,
                 Ok(None) => {}
                 Err(error) => return Err(error),
@@ -178,7 +178,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             self.allow(part, node.tokens.start..node.below_end);
         } else if digits > 0 {
             self.allow(part, node.tokens.clone());
-            for child in part.sketch.children(node) {
+            for (_, child) in part.sketch.children(node) {
                 self.allow_digits(part, child, digits - 1);
             }
         }

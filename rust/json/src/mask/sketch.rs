@@ -25,8 +25,7 @@ pub(super) struct Item {
 
 #[derive(Default)]
 pub(super) struct Node {
-    pub byte: u8,
-    /// If this byte and all that follows are digits, the length of the longest run. Otherwise zero.
+    /// If its own byte and all that follows are digits, the length of the longest run. Otherwise zero.
     pub digits: u8,
     pub children: Range<u32>,
     /// The tokens that end here. Those further down follow them, up to `below_end`.
@@ -38,6 +37,8 @@ pub(super) struct Node {
 
 pub(super) struct Sketch {
     nodes: Vec<Node>,
+    /// The byte that leads to each node.
+    labels: Vec<u8>,
     pub tokens: Vec<TokenId>,
     /// The [`Item::head`] of each of `tokens`.
     pub heads: Vec<u32>,
@@ -111,7 +112,7 @@ impl Sketch {
     pub fn new(mut items: Vec<Item>, context: Context) -> Self {
         items.sort_unstable();
         let (tokens, heads) = items.iter().map(|item| (item.token, item.head)).unzip();
-        let mut sketch = Self { nodes: vec![Node::default()], tokens, heads };
+        let mut sketch = Self { nodes: vec![Node::default()], labels: vec![0], tokens, heads };
         sketch.grow(0, &items, 0, 0, context);
         sketch
     }
@@ -123,11 +124,10 @@ impl Sketch {
             items[own..].chunk_by(|a, b| a.bytes[depth] == b.bytes[depth]).collect();
         let first_child = self.nodes.len();
         let mut next = start + own as u32;
-        self.nodes.extend(
-            groups.iter().map(|group| Node { byte: group[0].bytes[depth], ..Node::default() }),
-        );
+        self.labels.extend(groups.iter().map(|group| group[0].bytes[depth]));
+        self.nodes.resize_with(self.labels.len(), Node::default);
         for (child, group) in (first_child..).zip(&groups) {
-            let byte = self.nodes[child].byte;
+            let byte = self.labels[child];
             let context = match context {
                 Context::Outside if byte == b'"' => {
                     self.nodes[child].content = Some(Box::new(Content::new(group, depth + 1)));
@@ -157,13 +157,14 @@ impl Sketch {
         &self.nodes[0]
     }
 
-    pub fn children(&self, node: &Node) -> &[Node] {
-        &self.nodes[node.children.start as usize..node.children.end as usize]
+    pub fn children(&self, node: &Node) -> impl Iterator<Item = (u8, &Node)> {
+        let range = node.children.start as usize..node.children.end as usize;
+        self.labels[range.clone()].iter().copied().zip(&self.nodes[range])
     }
 
     pub fn child(&self, node: &Node, byte: u8) -> Option<&Node> {
-        let children = self.children(node);
-        children.binary_search_by_key(&byte, |child| child.byte).ok().map(|index| &children[index])
+        let range = node.children.start as usize..node.children.end as usize;
+        Some(&self.nodes[range.start + self.labels[range].binary_search(&byte).ok()?])
     }
 }
 

@@ -22,11 +22,12 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     ) -> Result<()> {
         self.observer.see(self.reader, state)?;
         let (tables, trie) = (self.tables, self.tables.vocab().trie());
-        let mut blank = true;
+        let (mut blank, mut takes_all) = (true, false);
         for strand in quoted.strands {
             let Some(text) = &strand.text else { continue };
             let (scanner, free) =
                 (self.reader.scanner(text), self.reader.solver.text(text.id).free);
+            takes_all |= free && self.reader.solver.text(text.id).endless;
             let (between, within);
             let inside: &Inside = if quoted.decoder.is_boundary() {
                 between = tables.inside(&sketches.content, true, scanner, free, text.cursor);
@@ -51,7 +52,9 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             self.mask.fill(0);
         }
         for strand in quoted.strands.iter().filter(|strand| strand.text.is_none()) {
-            self.spell_words(trie.root(), strand.words, quoted.depth)?;
+            if !takes_all {
+                self.spell_words(trie.root(), strand.words, quoted.depth)?;
+            }
             if quoted.decoder.is_boundary() {
                 self.follow_words(
                     &sketches.closing,

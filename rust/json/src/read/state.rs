@@ -25,7 +25,9 @@ pub(crate) struct State<'a> {
     pub vague: bool,
 }
 
+// A wide tag keeps those of `Option` and `Result` aligned, so that copying a state does not stall.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 pub(crate) enum Mode<'a> {
     /// Before a value that the frame's threads await.
     Value,

@@ -91,7 +91,7 @@ impl Automaton for Choice {
             let shared = |(byte, child)| Some((child, vocab.child(prefix, byte)?));
             pending.extend(options.children(option).filter_map(shared));
         }
-        Ok(TokenSet::from_ids(found, sieve.vocab().words()))
+        Ok(TokenSet::from_ids(found))
     }
 
     fn representative(&mut self, state: RegularState) -> RegularState {

@@ -91,7 +91,7 @@ impl WideIndex {
             .iter()
             .filter(|(partial, _)| meeting(&others, partial.range()).next().is_some());
         let tokens = whole.chain(begun.flat_map(|(_, tokens)| tokens.iter().copied()));
-        let unusual = TokenSet::from_ids(tokens, self.vocab.words());
+        let unusual = TokenSet::from_ids(tokens);
         Division { usual, shapes: self.shapes(&unusual, ranges, spellable), unusual }
     }
 
