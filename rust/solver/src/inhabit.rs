@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 use tokensieve_limits::deep;
-use tokensieve_schema::{Kind, Term};
+use tokensieve_schema::{Kind, Node, Term};
 
 use crate::table::PerTerm;
 use crate::{NumeralsId, Place, Result, Solver};
@@ -34,6 +34,8 @@ enum Status {
 #[derive(Default)]
 pub(crate) struct Proofs {
     status: PerTerm<Status>,
+    /// Whether a term is seen to be inhabited without a proof.
+    evident: PerTerm<bool>,
     doubtful: Vec<Term>,
     depth: u32,
     /// How many terms are proven.
@@ -60,6 +62,40 @@ impl Solver {
     /// Whether some value that satisfies `term` can be written.
     pub fn inhabited(&mut self, term: Term) -> Result<bool> {
         Ok(self.proof(term)?.is_some())
+    }
+
+    /// [`Self::inhabited`], for a value that no completion has to write. That needs no proof, so a
+    /// container that may be empty is not laid out.
+    pub(crate) fn may_be_written(&mut self, term: Term) -> Result<bool> {
+        let is_evident = match self.proofs.evident.get(term) {
+            Some(&known) => known,
+            None => {
+                let is_evident = self.allows_empty_container(term);
+                *self.proofs.evident.slot(term).insert(is_evident)
+            }
+        };
+        Ok(is_evident || self.inhabited(term)?)
+    }
+
+    /// A quick, sufficient test that `[]` or `{}` satisfies `term` and can be written.
+    fn allows_empty_container(&self, term: Term) -> bool {
+        let term = match self.terms[term] {
+            Node::Ref(slot) => self.terms.definition(slot),
+            _ => term,
+        };
+        let Node::And(operands) = &self.terms[term] else { return false };
+        let allows = |kind: Kind| {
+            operands.iter().all(|&operand| match self.terms[operand] {
+                Node::Kinds(kinds) => kinds.contains(kind),
+                Node::MemberCount { min, .. } | Node::ItemCount { min, .. } => min == 0,
+                Node::Member(..) | Node::Members { .. } => true,
+                Node::Item(..) | Node::Items { .. } | Node::Unique => true,
+                _ => false,
+            })
+        };
+        [Kind::Object, Kind::Array]
+            .into_iter()
+            .any(|kind| self.kinds.contains(kind) && allows(kind))
     }
 
     pub(crate) fn proof(&mut self, term: Term) -> Result<Option<Proof>> {

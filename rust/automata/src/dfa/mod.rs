@@ -42,6 +42,8 @@ pub struct Dfa {
     universal: Option<StateId>,
     is_total: bool,
     longest: OnceLock<Vec<u32>>,
+    /// By class.
+    used: OnceLock<Vec<bool>>,
     lengths: OnceLock<lengths::Lengths>,
     readable: OnceLock<Vec<(u32, u32, Class)>>,
 }
@@ -63,6 +65,7 @@ impl Dfa {
             distances,
             universal,
             longest: OnceLock::new(),
+            used: OnceLock::new(),
             lengths: OnceLock::new(),
             readable: OnceLock::new(),
         }
@@ -115,6 +118,13 @@ impl Dfa {
     pub fn step(&self, s: StateId, c: Class) -> Option<StateId> {
         let next = self.table.next[s.index() * self.table.alphabet.len() + c.0 as usize];
         (next != DEAD).then_some(StateId(next))
+    }
+
+    /// Returns whether some text of the language has a character of class `c`.
+    pub fn uses(&self, c: Class) -> bool {
+        let classes = self.alphabet().len();
+        let is_used = |c| self.table.next.iter().skip(c).step_by(classes).any(|&next| next != DEAD);
+        self.used.get_or_init(|| (0..classes).map(is_used).collect())[c.0 as usize]
     }
 
     /// Returns whether the text may end in `s`.

@@ -102,6 +102,7 @@ impl JsonTables {
             let (scanner, cursor) =
                 (Scanner { dfa: &dfa, any_escape }, Cursor { state, min: 0, max: UNBOUNDED });
             self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
+            self.inside_char(scanner, cursor, Decoder::Backslash);
         }
     }
 

@@ -123,6 +123,10 @@ impl Recognizer for Scanner<'_> {
         self.dfa.alphabet()
     }
 
+    fn may_use(&self, class: Class) -> bool {
+        self.dfa.uses(class)
+    }
+
     #[inline]
     fn step(&mut self, cursor: Cursor, class: Class) -> Option<Cursor> {
         self.after(cursor, class)

@@ -38,6 +38,11 @@ pub trait Recognizer {
     /// The classes that `step` reads.
     fn alphabet(&self) -> &Alphabet;
 
+    /// False only if `class` is a dead end from every state.
+    fn may_use(&self, _class: Class) -> bool {
+        true
+    }
+
     /// The state after a character of `class`, unless that is a dead end.
     fn step(&mut self, state: Self::State, class: Class) -> Option<Self::State>;
 }
@@ -104,7 +109,7 @@ impl Sieve {
         };
         for (target, firsts) in groups {
             let pairs = firsts.count() * table.live_symbols(target).count();
-            let is_small = pairs <= MOST_PAIRS_WALKED || self.index.begun(firsts) <= WALK_FUEL;
+            let is_small = pairs <= MOST_PAIRS_WALKED || self.index.begun(firsts) <= WALK_FUEL / 2;
             if !(is_small && walk(&mut table, firsts, WALK_FUEL, &mut mask)) {
                 join(&mut outlooks, Outlook::new(&mut table, &self.index, target), firsts);
             }

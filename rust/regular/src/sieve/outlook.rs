@@ -6,10 +6,14 @@ use super::Recognizer;
 use super::symbols::{SymbolIndex, Symbols};
 use super::table::{Row, Table};
 
-/// Few tokens are longer than this, so they are cheaper to read than to reason about.
+/// Few tokens are longer than this, so they are cheaper to read than to reason about at length.
 pub(super) const MOST_DEPTH: u32 = 16;
+/// A cone goes deeper than that while it has fewer cells than this.
+const FEW_CELLS: usize = 400;
 /// The states that one search may visit.
 const MOST_STATES: usize = 200;
+/// Past this many states, a survey goes on only to find more symbols.
+const FEW_STATES: usize = 16;
 const ANY_DEPTH: u32 = u32::MAX;
 
 #[derive(PartialEq, Eq)]
@@ -52,9 +56,10 @@ impl Outlook {
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
         let (chosen, safe_depth) = choose_safe(table, start, live, depth_of_all);
         let safe = chosen.iter().fold(Symbols::default(), |all, &one| all | table.symbols(one));
-        let reach = (safe_depth < MOST_DEPTH).then(|| Survey::new(table, start, &chosen));
+        let reach = (safe_depth < MOST_DEPTH).then(|| Survey::new(table, start, &chosen, None));
         let safe_reach = reach.filter(|reach| !reach.goes_deeper).map_or(ANY_DEPTH, |r| r.depth);
-        Self { safe, safe_depth, safe_reach, survey: Survey::new(table, start, &all) }
+        let used = Some(table.used_symbols());
+        Self { safe, safe_depth, safe_reach, survey: Survey::new(table, start, &all, used) }
     }
 }
 
@@ -96,7 +101,8 @@ impl Cone {
         let (mut rows, mut level) = (vec![start], 0..1);
         table.forget_visits();
         table.visit(start);
-        for depth in 0..MOST_DEPTH {
+        let mut depth = 0;
+        while depth < MOST_DEPTH || rows.len() * columns.len() < FEW_CELLS {
             for place in level.clone() {
                 for &column in columns {
                     match table.after(rows[place], column) {
@@ -113,9 +119,10 @@ impl Cone {
             if level.is_empty() {
                 return Self { depth: ANY_DEPTH, inner: rows };
             }
+            depth += 1;
         }
         rows.truncate(level.start);
-        Self { depth: MOST_DEPTH, inner: rows }
+        Self { depth, inner: rows }
     }
 
     /// Returns whether two columns lead to the same rows throughout.
@@ -125,7 +132,13 @@ impl Cone {
 }
 
 impl Survey {
-    fn new<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> Self {
+    /// `used` is all the symbols that there are to find.
+    fn new<R: Recognizer>(
+        table: &mut Table<R>,
+        start: Row,
+        columns: &[usize],
+        used: Option<Symbols>,
+    ) -> Self {
         let (mut usable, mut level, mut visited) = (Symbols::default(), vec![start], 0);
         for depth in 0..MOST_DEPTH {
             let mut next_level = Vec::new();
@@ -149,7 +162,9 @@ impl Survey {
             if next_level.is_empty() {
                 return Self { usable, depth, goes_deeper: false };
             }
-            if next_level == level {
+            if next_level == level
+                || (Some(usable) == used && visited + next_level.len() > FEW_STATES)
+            {
                 return Self { usable, depth: ANY_DEPTH, goes_deeper: false };
             }
             level = next_level;

@@ -74,6 +74,12 @@ impl<'r, R: Recognizer> Table<'r, R> {
         })
     }
 
+    /// Includes every symbol that stays alive from some row.
+    pub fn used_symbols(&self) -> Symbols {
+        let used = self.columns.iter().filter(|column| self.recognizer.may_use(column.1));
+        used.fold(Symbols::default(), |all, column| all | column.0)
+    }
+
     pub fn row(&mut self, state: R::State) -> Row {
         if let Some((_, row)) = self.recent.filter(|recent| recent.0 == state) {
             return row;
@@ -146,10 +152,16 @@ impl<'r, R: Recognizer> Table<'r, R> {
     /// The row after the whole characters of `bytes`, if all of them stay alive.
     #[inline]
     pub fn read(&mut self, mut row: Row, bytes: &[u8]) -> Option<Row> {
-        let mut partial = Utf8::default();
-        for &byte in bytes {
+        let (mut partial, mut rest) = (Utf8::default(), bytes);
+        while let Some((&byte, after)) = rest.split_first() {
+            rest = after;
             if byte.is_ascii() && partial.is_boundary() {
+                let before = row;
                 row = self.after(row, self.column_of[usize::from(byte)].into())?;
+                // The longest tokens are runs of one character.
+                while let Some(after) = rest.strip_prefix(&[byte; 4]).filter(|_| row == before) {
+                    rest = after;
+                }
                 continue;
             }
             match partial.push(byte) {

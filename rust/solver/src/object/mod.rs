@@ -157,7 +157,7 @@ impl Solver {
             && layout.max == UNBOUNDED
             && progress.count + 1 >= layout.min
         {
-            return self.inhabited(layout.subject(key).1);
+            return self.may_be_written(layout.subject(key).1);
         }
         let mut next = progress.taking(layout, key);
         self.split_member(layout, progress, key, &mut |solver, _, side| {
