@@ -71,6 +71,37 @@ def test_masks_equal_brute_force_and_never_dead_end(seed):
         check_walk(index, oracle(schema), rng, 30)
 
 
+@pytest.mark.parametrize("seed", SEEDS[:60])
+def test_sequences_that_take_turns_keep_their_own_masks(seed):
+    rng = random.Random(f"turns {seed}")
+    indexes = [satisfiable(rng)[1] for _ in range(2)]
+    matchers = [index.matcher() for index in indexes * 2]
+    walks = [(matcher, steps(matcher, rng, 30)) for matcher in matchers]
+    for _ in range(80):
+        matcher, walk = rng.choice(walks)
+        if step := next(walk, None):
+            legal = [token for token in range(len(TOKENS)) if matcher.validate([token])]
+            assert step[1] == legal, step[0]
+            fork = matcher.fork()
+            walks.append((fork, steps(fork, rng, 10)))
+
+
+@pytest.mark.parametrize(
+    ("value", "is_possible"),
+    [
+        ({"type": "object", "properties": {"b": False}}, True),
+        ({"type": "object", "properties": {"b": False}, "required": ["b"]}, False),
+        ({"type": "object", "additionalProperties": False, "minProperties": 1}, False),
+        ({"type": "array", "items": False}, True),
+        ({"type": "array", "items": False, "minItems": 1}, False),
+        ({"type": "array", "items": False, "contains": {}}, False),
+    ],
+)
+def test_an_optional_key_is_offered_only_if_its_container_can_be_written(value, is_possible):
+    schema = {"type": "object", "properties": {"a": value}, "additionalProperties": False}
+    assert compiled(schema).matcher().advance_text('{"') == is_possible
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_budgeted_walks_end_valid(seed):
     rng = random.Random(f"budgets {seed}")
