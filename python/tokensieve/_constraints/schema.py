@@ -58,9 +58,10 @@ class JsonSchema(Constraint):
         unsupported: Literal["raise", "warn"] = "raise",
         resources: Mapping[str, object] | None = None,
     ) -> None:
-        _check_choice("property_order", property_order)
-        _check_choice("whitespace", whitespace)
-        _check_choice("unsupported", unsupported)
+        if (property_order, whitespace, unsupported) != ("schema", "flexible", "raise"):
+            _check_choice("property_order", property_order)
+            _check_choice("whitespace", whitespace)
+            _check_choice("unsupported", unsupported)
         if extra_properties is not None and not isinstance(extra_properties, bool):
             raise TypeError("extra_properties must be True, False or None")
         if max_digits is not None:

@@ -103,13 +103,11 @@ pub enum Pattern {
     /// The whole texts that a regular expression matches.
     Regex {
         /// Python's syntax, with flags inline: `\w`, `\d` and `\s` are ASCII unless `(?u)` is set.
-        /// Look-around sees only the text of the terminal itself.
+        /// Look-ahead sees past the terminal's end, and look-behind one character before it.
         source: String,
         /// Whether the terminal ends at its first match, as one with a lazy quantifier does.
         lazy: bool,
     },
-    /// The JSON texts that are valid under this JSON Schema.
-    Json(String),
     /// One special token.
     Token(Token),
     /// No text: the terminal is only declared. [`Indentation`] may supply it.
@@ -131,8 +129,8 @@ pub enum Lexer {
     /// Every division counts, and terminals keep their identity, so ignored text may part them.
     #[default]
     Exact,
-    /// Of the terminals that may come next, the longest match wins; on a tie the highest priority
-    /// does, and then a literal beats a regular expression.
+    /// One of the terminals that may come next wins, as in Lark's contextual lexer, and takes its
+    /// longest match.
     Greedy,
 }
 
@@ -210,6 +208,11 @@ impl Fault {
     /// Returns a fault in the meaning of the text at `span`.
     pub fn at(reason: impl Into<String>, span: Span) -> Self {
         Self { reason: reason.into(), span: Some(span), is_limit: false }
+    }
+
+    /// Returns a fault in the meaning of the grammar as a whole.
+    pub fn unplaced(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), span: None, is_limit: false }
     }
 
     /// Returns the fault of a grammar that is too large.

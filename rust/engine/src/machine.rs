@@ -1,4 +1,4 @@
-//! One interface over the machines that read bytes and compute masks of text tokens.
+//! One interface over the machines that read bytes and compute masks. End tokens are not theirs.
 //!
 //! Invariant: a [`State`] is only ever given to the machine that made it.
 
@@ -149,7 +149,7 @@ impl Machine {
         dispatch!(self, state, |machine, _| machine.is_complete(state))
     }
 
-    /// Overwrites `mask` with the text tokens that may come next.
+    /// Overwrites `mask` with the text tokens, and any named special ones, that may come next.
     #[inline]
     pub fn fill(&self, state: &State, mask: &mut [u32]) -> Result<(), Error> {
         dispatch!(self, state, |machine, _| machine.fill(state, mask).map_err(Error::stepping))

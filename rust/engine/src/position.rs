@@ -146,7 +146,7 @@ impl Position {
     }
 }
 
-/// Overwrites `mask` with the text tokens that the machine allows within any budget, and returns
+/// Overwrites `mask` with the tokens that the machine allows within any budget, and returns
 /// whether the budget left some out.
 #[inline]
 pub(crate) fn fill_text(

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokensieve_limits::{MOST_FORCED_BYTES, PIECE_BYTES};
 use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenId;
 
 use crate::budget::{Pricer, Prices};
 use crate::compile::compile;
-use crate::language::PIECE_BYTES;
 use crate::mask::{Cache, Masker};
 use crate::parse::{Parser, Point};
 use crate::{Blueprint, Error, GrammarTables, Result};
@@ -18,7 +18,6 @@ use crate::{Blueprint, Error, GrammarTables, Result};
 pub(crate) const MOST_PARSER_BYTES: usize = 128 << 20;
 /// A cache of masks that holds this much is emptied.
 const MOST_CACHE_BYTES: usize = 256 << 20;
-const MOST_FORCED_BYTES: usize = 64 << 10;
 
 /// Steps the sequences of one blueprint. Threads may share it; they take turns at its parser.
 pub struct GrammarIndex {

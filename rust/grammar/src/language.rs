@@ -1,14 +1,12 @@
 //! A blueprint with no vocabulary in view.
 
 use parking_lot::Mutex;
+use tokensieve_limits::PIECE_BYTES;
 
 use crate::compile::compile;
 use crate::index::MOST_PARSER_BYTES;
 use crate::parse::Parser;
 use crate::{Blueprint, Error, Result};
-
-/// A long text gets new fuel after each piece of this size, as it would token by token.
-pub(crate) const PIECE_BYTES: usize = 64;
 
 /// The texts of a blueprint. A special token is written as its name.
 pub struct GrammarLanguage {

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use tokensieve_limits::meter;
+use tokensieve_limits::{MOST_FORCED_BYTES, meter};
 use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenSet;
 
 use crate::language::Origin;
 use crate::read::Reader;
 use crate::{Error, JsonLanguage, JsonState, JsonTables, Result, Whitespace, budget, mask};
-
-const MOST_FORCED_BYTES: usize = 64 * 1024;
 
 /// Steps the sequences of one schema. Threads may share it; they take turns at its solver.
 pub struct JsonIndex {

@@ -2,7 +2,8 @@
 //!
 //! `read` defines the language, one byte at a time, by following the solver. `mask` finds the
 //! same answer for a whole vocabulary from tables that no schema affects, and `budget` finds
-//! ways to finish in time. Neither holds any rule about JSON Schema.
+//! ways to finish in time. `explain` describes a rejection, `example` draws texts, and `embed` lets a
+//! grammar hold a value. None of them holds any rule about JSON Schema.
 
 mod budget;
 mod embed;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 use parking_lot::Mutex;
+use tokensieve_limits::PIECE_BYTES;
 use tokensieve_schema::Term;
 use tokensieve_solver::Solver;
 
@@ -20,8 +21,6 @@ const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
 /// The size of an arena that advances share. It bounds what a state keeps of abandoned ones.
 const SHARED_BYTES: usize = 4032;
-/// The most bytes that are read on one tank of fuel, or into a shared arena.
-const PIECE_BYTES: usize = 64;
 
 thread_local! {
     static SCRATCH: RefCell<Bump> = RefCell::default();

@@ -14,6 +14,11 @@ pub struct Limit {
     value: AtomicUsize,
 }
 
+/// A long text gets a new step's work after each piece of this size, as it would token by token.
+pub const PIECE_BYTES: usize = 64;
+/// The most bytes that one call reports as forced.
+pub const MOST_FORCED_BYTES: usize = 64 << 10;
+
 const COUNT: usize = u32::MAX as usize;
 
 /// A schema with its resources, a pattern, a grammar, or all the options of a choice.

@@ -34,7 +34,8 @@ struct Count {
 struct Compile {
     budget: u64,
     is_interrupted: fn() -> bool,
-    asked: Instant,
+    /// Unset until the first check, which small compiles never reach.
+    asked: Option<Instant>,
     paid: FxHashSet<u64>,
 }
 
@@ -55,8 +56,7 @@ thread_local! {
 /// ```
 pub fn metered<T>(is_interrupted: fn() -> bool, work: impl FnOnce() -> T) -> Result<T, Stop> {
     let budget = COMPILE_WORK.get() as u64;
-    let compile =
-        Compile { budget, is_interrupted, asked: Instant::now(), paid: FxHashSet::default() };
+    let compile = Compile { budget, is_interrupted, asked: None, paid: FxHashSet::default() };
     let _outer = Saved::replace(Count { spent: 0, next_check: budget.min(STRIDE) }, Some(compile));
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast() {
         Ok(stop) => *stop,
@@ -119,11 +119,11 @@ fn check() {
         stop(Stop::Spent(COMPILE_WORK.exceeded()));
     }
     COUNT.set(Count { spent, next_check: budget.min(spent + STRIDE) });
-    if asked.elapsed() >= PATIENCE {
-        if unmetered(is_interrupted) {
+    if asked.is_none_or(|asked| asked.elapsed() >= PATIENCE) {
+        if asked.is_some() && unmetered(is_interrupted) {
             stop(Stop::Interrupted);
         }
-        COMPILE.with_borrow_mut(|c| c.iter_mut().for_each(|c| c.asked = Instant::now()));
+        COMPILE.with_borrow_mut(|c| c.iter_mut().for_each(|c| c.asked = Some(Instant::now())));
     }
 }
 

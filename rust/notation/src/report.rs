@@ -101,5 +101,5 @@ impl Warnings {
 pub(crate) fn no_start<'a>(start: &str, rules: impl Iterator<Item = &'a str>) -> Fault {
     let (name, hint) = (quoted(start), suggestion(start, rules));
     let reason = format!("there is no rule {name} to start from: define it, or pass `start`{hint}");
-    Fault { reason, span: None, is_limit: false }
+    Fault::unplaced(reason)
 }

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tokensieve_automata::Cache;
+use tokensieve_limits::MOST_FORCED_BYTES;
 use tokensieve_vocab::{TokenSet, in_pool};
 
 use crate::automaton::Automaton;
@@ -15,7 +16,6 @@ use crate::{Regular, RegularState, Result, Sieve};
 const CACHE_BYTES: usize = 64 << 20;
 /// Warming stops at this many states, whose masks still fit in the cache.
 const WARM_STATES: usize = 1024;
-const MOST_FORCED_BYTES: usize = 64 << 10;
 
 /// Masks and moves for one [`Regular`]. Threads may share it.
 pub struct RegularIndex {

@@ -7,15 +7,13 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tokensieve_cfg::Fault;
 
+use super::MOST_PLACES;
 use super::build::Builder;
 use super::network::TerminalId;
 use super::separable::Use;
 use crate::lex::{Cursor, Demand, Kind, LexemeId, Lexer, Spec, Verdict};
 use crate::table::{Id, distinct};
 use crate::{Error, Result};
-
-/// The most places within one terminal that are searched.
-const MOST_PLACES: usize = 64;
 
 /// All that one end of a terminal demands.
 type Demands = SmallVec<[Demand; 2]>;

@@ -8,7 +8,8 @@ use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token};
 use tokensieve_json::{JsonIndex, JsonLanguage};
 use tokensieve_vocab::TokenId;
 
-use crate::blueprint::{Blueprint, FreeText, Part};
+use crate::FreeText;
+use crate::blueprint::{Blueprint, Part};
 use crate::lex::{Kind, Schema, Spec};
 use crate::{Error, GrammarTables, Result, TooHard};
 

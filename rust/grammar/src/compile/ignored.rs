@@ -5,13 +5,11 @@
 
 use tokensieve_cfg::Fault;
 
+use super::MOST_PLACES;
 use super::build::Builder;
 use crate::lex::{LexemeId, Starts};
 use crate::table::Id;
 use crate::{Error, Result};
-
-/// The most places within an ignored terminal that are searched.
-const MOST_PLACES: usize = 64;
 
 impl Builder {
     pub fn check_after_ignored(&mut self) -> Result<(), Error> {

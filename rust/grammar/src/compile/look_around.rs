@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_cfg::{Fault, Terminal};
 
+use super::MOST_PLACES;
 use super::build::Builder;
 use super::draft::Draft;
 use super::network::{NodeId, TerminalId};
@@ -16,9 +17,6 @@ use super::separable::Use;
 use crate::lex::{Cursor, Demand, Guards, Kind, LexemeId};
 use crate::table::{Id, distinct};
 use crate::{Error, Result};
-
-/// The most places within one terminal that are searched.
-const MOST_PLACES: usize = 64;
 
 /// What a finished terminal leaves to the next: its look-ahead and its last character.
 type Seam = (Guards, Option<char>);

@@ -1,6 +1,7 @@
 //! From a blueprint to a network of rules over lexemes, none of which is a dead end.
 
 mod beaten;
+mod blame;
 mod build;
 mod draft;
 mod fuse;
@@ -16,18 +17,21 @@ mod separable;
 mod source;
 mod written;
 
+use blame::{blame, warnings};
 use build::Builder;
 use draft::Draft;
 pub(crate) use network::{Cheapest, NEVER, Network, Node, NodeId, TerminalId, plus};
-use rustc_hash::FxHashSet;
 pub(crate) use source::{Leaf, Source};
 use tokensieve_automata::CharSet;
-use tokensieve_cfg::{Expr, Fault, RuleId};
+use tokensieve_cfg::{Expr, RuleId};
 pub(crate) use written::{Names, compile_as_written};
 
 use crate::lex::{Kind, Lexer, Lexicon, Starts};
 use crate::table::Id;
 use crate::{Blueprint, Error, GrammarTables, Result};
+
+/// The most places within one terminal that a check searches.
+const MOST_PLACES: usize = 64;
 
 pub(crate) struct Compiled {
     pub network: Network,
@@ -116,46 +120,6 @@ impl Builder {
         }
         Ok(None)
     }
-}
-
-/// Names the deepest rule that keeps `start` from finishing.
-fn blame(draft: &Draft, start: RuleId, never_finishes: impl Fn(RuleId) -> bool) -> Error {
-    let (mut culprit, mut seen, mut next) = (None, FxHashSet::from_iter([start]), Some(start));
-    while let Some(rule) = next.take().map(|rule| &draft.rules[rule.0 as usize]) {
-        culprit = rule.origin.as_ref().or(culprit);
-        visit(&rule.body, |part| match *part {
-            Expr::Rule(called)
-                if next.is_none() && never_finishes(called) && seen.insert(called) =>
-            {
-                next = Some(called);
-            }
-            _ => {}
-        });
-    }
-    let named = || draft.rules.iter().find_map(|rule| rule.origin.as_ref());
-    match culprit.or_else(named) {
-        Some((name, span)) => {
-            let reason = format!("the rule `{name}` can never finish, so no text matches");
-            Error::Empty(Fault::at(reason, span.clone()))
-        }
-        None => Error::Empty(Error::unplaced("no text satisfies the constraint").into_fault()),
-    }
-}
-
-/// Reports the user's rules of which no copy can finish.
-fn warnings(
-    draft: &Draft,
-    builder: &Builder,
-    never_finishes: impl Fn(RuleId) -> bool,
-) -> Vec<String> {
-    let used = || (0..).zip(&draft.rules).filter(|&(id, _)| builder.is_reached(id as usize));
-    let finishing = used().filter(|&(id, _)| !never_finishes(RuleId(id)));
-    let mut settled: FxHashSet<_> = finishing.map(|(_, rule)| rule.family).collect();
-    let stuck = used().filter(|(_, rule)| settled.insert(rule.family));
-    let names = stuck.filter_map(|(_, rule)| rule.origin.as_ref());
-    names
-        .map(|(name, _)| format!("the rule `{name}` can never finish, so it is never used"))
-        .collect()
 }
 
 /// Calls `visitor` with `expr` and all its parts.

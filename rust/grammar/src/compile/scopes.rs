@@ -87,7 +87,6 @@ impl Copier<'_, '_> {
         }
         let kind = match &self.source.leaves[id.0 as usize] {
             Leaf::Text(spec) => Kind::Text(spec.clone()),
-            Leaf::Json(language) => self.draft.schema(language)?,
             Leaf::Token(token) => self.draft.token(token)?,
             Leaf::Declared => nothing(),
         };

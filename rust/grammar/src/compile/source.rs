@@ -5,19 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tokensieve_automata::{Ending, Expression};
 use tokensieve_cfg::{Expr, Fault, Grammar, Pattern, Terminal, TerminalId, Token};
-use tokensieve_json::{JsonLanguage, JsonOptions, Whitespace};
-use tokensieve_schema::{ReadOptions, Schema};
 
 use super::visit;
 use crate::lex::Spec;
-
-/// How a schema within a grammar is spelled: as one on its own is by default.
-const JSON_OPTIONS: JsonOptions = JsonOptions {
-    any_order: false,
-    whitespace: Whitespace::Flexible,
-    closed: false,
-    max_digits: Some(40),
-};
 
 pub(crate) struct Source {
     pub grammar: Grammar,
@@ -30,7 +20,6 @@ pub(crate) struct Source {
 #[derive(Clone)]
 pub(crate) enum Leaf {
     Text(Spec),
-    Json(JsonLanguage),
     Token(Token),
     Declared,
 }
@@ -96,11 +85,6 @@ fn read(terminal: &Terminal) -> Result<Leaf, Fault> {
                 (false, false) => Ending::Whole,
             };
             Leaf::Text(Spec { ending, ..Spec::plain(expression) })
-        }
-        Pattern::Json(text) => {
-            let schema = Schema::read(text, &ReadOptions::default())
-                .map_err(|error| fault(error.to_string(), error.is_limit()))?;
-            Leaf::Json(JsonLanguage::new(schema, JSON_OPTIONS))
         }
         Pattern::Token(token) => Leaf::Token(token.clone()),
         Pattern::Declared => Leaf::Declared,

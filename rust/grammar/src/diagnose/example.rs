@@ -29,7 +29,7 @@ impl GrammarLanguage {
         let least = cheapest.costs[network.entry(network.start).index()];
         if least == NEVER {
             let reason = "every text needs a token that is given by its id, which has no spelling";
-            return Err(Fault { reason: reason.to_owned(), span: None, is_limit: false }.into());
+            return Err(Fault::unplaced(reason).into());
         }
         Ok(move |rng: &mut Rng| {
             for _ in 0..if least > LONGEST_EXAMPLE as u64 { 0 } else { ATTEMPTS } {

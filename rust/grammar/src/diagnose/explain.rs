@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use tokensieve_cfg::{Pattern, RuleId};
 use tokensieve_json::{JsonState, Rejection};
+use tokensieve_limits::PIECE_BYTES;
 
 use super::phrase::{continuations, name};
 use crate::compile::{Names, Node, TerminalId, compile, compile_as_written};
-use crate::language::PIECE_BYTES;
 use crate::lex::{Cursor, Kind, LexemeId};
 use crate::parse::{At, Parser, Point, StackId, Symbol, SymbolId, Thread};
 use crate::table::{Id, distinct};
@@ -32,7 +32,7 @@ impl GrammarLanguage {
         };
         let as_written = compile_as_written(self.blueprint()).ok().and_then(|(compiled, names)| {
             let mut parser = Parser::new(compiled);
-            parser.fuel.0 += WORK_PER_BYTE * text.len();
+            parser.fuel.add(WORK_PER_BYTE * text.len());
             Explainer::new(parser, names, text).explain(false).ok()
         });
         let nameless = || Explainer::new(fused, Names::default(), text).explain(true);

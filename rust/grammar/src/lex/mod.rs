@@ -3,8 +3,10 @@
 //! A lexeme may end wherever it matches. What longest match or look-ahead asks of the text after it
 //! becomes a *guard*, which runs beside the next lexemes until it is met or fails.
 
+mod guards;
 mod lexer;
 mod margin;
+mod schema;
 mod starts;
 
 use std::sync::Arc;
@@ -12,18 +14,14 @@ use std::sync::Arc;
 pub(crate) use lexer::{Cursor, Demand, LONGEST_WRITTEN, Lexer, Pace, Spec, Verdict, first_chars};
 pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
+pub(crate) use schema::Schema;
 use smallvec::SmallVec;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
-use tokensieve_json::{JsonIndex, JsonLanguage, JsonState};
-use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenId;
 
 use crate::Result;
 use crate::table::{Id, Table, distinct, ids};
-
-/// No longer ending of a value is written out.
-const MOST_CLOSING_TOKENS: u32 = 1 << 20;
 
 ids! {
     LexemeId,
@@ -51,30 +49,6 @@ pub(crate) struct Lexeme {
     /// Includes the start of whatever may come next.
     pub follow: Starts,
     pub is_nullable: bool,
-}
-
-/// An embedded schema that has some text.
-pub(crate) struct Schema {
-    pub language: JsonLanguage,
-    pub start: JsonState,
-    /// Present if there is a vocabulary.
-    pub index: Option<Arc<JsonIndex>>,
-}
-
-impl Schema {
-    /// A short way to finish from `state`.
-    pub fn closing(&self, state: &JsonState) -> Result<Closing> {
-        let closing = self.index.as_ref().map(|index| index.closing(state, MOST_CLOSING_TOKENS));
-        Ok(closing.transpose()?.unwrap_or(Closing::Needs(MOST_CLOSING_TOKENS.into())))
-    }
-
-    /// The tokens in [`Self::closing`].
-    pub fn price(&self, state: &JsonState) -> Result<u64> {
-        Ok(match self.closing(state)? {
-            Closing::Fits(tokens) => tokens.len() as u64,
-            Closing::Needs(tokens) => tokens,
-        })
-    }
 }
 
 /// All the lexemes of a network.
@@ -188,66 +162,6 @@ impl Lexicon {
     #[inline]
     pub fn text(&self, id: LexemeId) -> Option<&Lexer> {
         self.lexemes[id].lexer.as_deref()
-    }
-
-    #[inline]
-    pub fn guards(&self, id: GuardsId) -> Guards {
-        if id == GuardsId::default() { Guards::new() } else { self.guards.key(id).clone() }
-    }
-
-    #[inline]
-    pub fn store(&mut self, mut guards: Guards) -> GuardsId {
-        if guards.is_empty() {
-            return GuardsId::default();
-        }
-        guards.sort_unstable();
-        guards.dedup();
-        self.guards.add(guards, ())
-    }
-
-    /// The guards that ending `lexeme` at `cursor` sets.
-    #[inline]
-    pub fn guards_after(&mut self, lexeme: LexemeId, cursor: Cursor) -> Guards {
-        self.lexer(lexeme).demands(cursor).map(|demand| (lexeme, demand)).collect()
-    }
-
-    /// Shows `char` to `guards`, and returns whether none failed.
-    #[inline]
-    pub fn pass(&mut self, guards: &mut Guards, char: char) -> Result<bool> {
-        let mut kept = 0;
-        for at in 0..guards.len() {
-            let (lexeme, demand) = guards[at];
-            match self.lexer(lexeme).judge(demand, char)? {
-                Verdict::Met => {}
-                Verdict::Failed => return Ok(false),
-                Verdict::Pending(demand) => {
-                    guards[kept] = (lexeme, demand);
-                    kept += 1;
-                }
-            }
-        }
-        guards.truncate(kept);
-        Ok(true)
-    }
-
-    /// What each kind of character leaves of `guards`. Guards that agree here pass the same texts.
-    pub fn outcomes(&mut self, guards: &Guards) -> Result<Vec<Option<GuardsId>>> {
-        let chars = self.all_samples();
-        let outcome = |char| {
-            let mut left = guards.clone();
-            Ok(self.pass(&mut left, char)?.then(|| self.store(left)))
-        };
-        chars.map(outcome).collect()
-    }
-
-    /// Returns whether the end of the text meets `guards`.
-    pub fn pass_end(&mut self, guards: &Guards) -> Result<bool> {
-        for &(lexeme, demand) in guards {
-            if !self.lexer(lexeme).is_met_at_end(demand)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 
     /// One character that stands for all those after which every lexeme starts as after `previous`.

@@ -5,6 +5,7 @@
 //! within its own text, until none is left.
 
 mod cache;
+mod divide;
 mod moves;
 mod pieces;
 mod scan;

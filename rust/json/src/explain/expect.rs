@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde_json::Number;
+use tokensieve_limits::PIECE_BYTES;
 use tokensieve_schema::spell;
 
 use super::Rejection;
@@ -12,8 +13,6 @@ use crate::read::{Container, Gap, Mode, Reader, State, is_whitespace};
 
 /// The most alternatives of a container that are described.
 const MOST_THREADS: usize = 32;
-/// The bytes that are read on one tank of fuel.
-const PIECE_BYTES: usize = 64;
 
 pub(super) struct Misfit {
     pub rejection: Rejection,

@@ -9,6 +9,7 @@ mod gap;
 mod seen;
 mod state;
 mod string;
+mod words;
 
 use bumpalo::Bump;
 use smallvec::SmallVec;

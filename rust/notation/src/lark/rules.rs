@@ -196,7 +196,7 @@ impl Lowering<'_> {
         let found = names.iter().find_map(|name| self.definitions.names.get(*name));
         let found = found.filter(|&&id| self.definitions.all[id].bodies.is_empty() == is_declared);
         let reason = format!("`indent` needs {needed}");
-        let &id = found.ok_or(Fault { reason, span: None, is_limit: false })?;
+        let &id = found.ok_or(Fault::unplaced(reason))?;
         self.terminals.named(id, &mut self.builder.grammar)
     }
 

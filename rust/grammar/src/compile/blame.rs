@@ -1,0 +1,51 @@
+//! Names the rules that can never finish.
+
+use rustc_hash::FxHashSet;
+use tokensieve_cfg::{Expr, Fault, RuleId};
+
+use super::{Builder, Draft, visit};
+use crate::Error;
+
+/// Names the deepest rule that keeps `start` from finishing.
+pub(super) fn blame(
+    draft: &Draft,
+    start: RuleId,
+    never_finishes: impl Fn(RuleId) -> bool,
+) -> Error {
+    let (mut culprit, mut seen, mut next) = (None, FxHashSet::from_iter([start]), Some(start));
+    while let Some(rule) = next.take().map(|rule| &draft.rules[rule.0 as usize]) {
+        culprit = rule.origin.as_ref().or(culprit);
+        visit(&rule.body, |part| match *part {
+            Expr::Rule(called)
+                if next.is_none() && never_finishes(called) && seen.insert(called) =>
+            {
+                next = Some(called);
+            }
+            _ => {}
+        });
+    }
+    let named = || draft.rules.iter().find_map(|rule| rule.origin.as_ref());
+    match culprit.or_else(named) {
+        Some((name, span)) => {
+            let reason = format!("the rule `{name}` can never finish, so no text matches");
+            Error::Empty(Fault::at(reason, span.clone()))
+        }
+        None => Error::Empty(Fault::unplaced("no text satisfies the constraint")),
+    }
+}
+
+/// Reports the user's rules of which no copy can finish.
+pub(super) fn warnings(
+    draft: &Draft,
+    builder: &Builder,
+    never_finishes: impl Fn(RuleId) -> bool,
+) -> Vec<String> {
+    let used = || (0..).zip(&draft.rules).filter(|&(id, _)| builder.is_reached(id as usize));
+    let finishing = used().filter(|&(id, _)| !never_finishes(RuleId(id)));
+    let mut settled: FxHashSet<_> = finishing.map(|(_, rule)| rule.family).collect();
+    let stuck = used().filter(|(_, rule)| settled.insert(rule.family));
+    let names = stuck.filter_map(|(_, rule)| rule.origin.as_ref());
+    names
+        .map(|(name, _)| format!("the rule `{name}` can never finish, so it is never used"))
+        .collect()
+}
