@@ -59,7 +59,7 @@ impl Machine {
         match &language.0 {
             Kind::Regular(language) => regular(language),
             Kind::Json(json) => JsonIndex::new(json, vocab.json.clone())
-                .map(|index| Self::Json(Box::new(index.with_first_mask())))
+                .map(|index| Self::Json(Box::new(index.primed())))
                 .map_err(Error::compiling_json),
             Kind::Grammar(language, _) => match language.blueprint().as_regular() {
                 Some(expression) => regular(&Regular::of(expression.clone()).map_err(fault)?),

@@ -37,8 +37,11 @@ impl JsonIndex {
         Err(Error::Unspellable(missing.unwrap_or('\\')))
     }
 
-    /// Works out the first mask ahead. If that fails, so will the first step, which reports it.
-    pub fn with_first_mask(self) -> Self {
+    /// Works out the masks that most sequences need: the first, and those of small patterns. If the
+    /// first fails, so will the first step, which reports it.
+    pub fn primed(self) -> Self {
+        let Origin { schema, whitespace, .. } = &self.origin;
+        meter::unmetered(|| mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace));
         let mut mask = vec![0; self.tables.vocab().words()];
         let filled = meter::unmetered(|| self.fill(&self.start(), &mut mask));
         Self { first: filled.ok().map(|()| TokenSet::from_words(mask)), ..self }

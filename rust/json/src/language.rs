@@ -25,9 +25,9 @@ pub struct JsonLanguage {
 
 /// Where sequences start.
 pub(crate) struct Origin {
-    schema: Arc<Schema>,
+    pub schema: Arc<Schema>,
     options: Options,
-    whitespace: Whitespace,
+    pub whitespace: Whitespace,
     start: Mutex<JsonState>,
 }
 

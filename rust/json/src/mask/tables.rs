@@ -14,7 +14,10 @@ use crate::Whitespace;
 use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
 
 const CACHE_BYTES: usize = 64 << 20;
+const WARMED_BYTES: usize = 64 << 10;
 const ENDS_BYTES: usize = 32 << 20;
+/// Masks are built ahead for any string with up to this many characters left.
+const MOST_PREPARED_LENGTH: u32 = 128;
 
 /// The JSON tables of one vocabulary, and the cache of string masks that all schemas share.
 pub struct JsonTables {
@@ -28,6 +31,8 @@ pub struct JsonTables {
     pub(crate) spells_bytewise: bool,
     policies: [OnceLock<Sketches>; 4],
     pub(super) cache: Cache<InsideKey, Arc<Inside>>,
+    /// The automata whose masks a compile has built lately.
+    pub(super) warmed: Cache<(u64, Whitespace), ()>,
     /// By automaton and cursor.
     pub(super) ends: Cache<(u64, Cursor), Arc<Ends>>,
 }
@@ -68,8 +73,9 @@ impl JsonTables {
             (has_bytes && has_leads()) || (has_chars && "0123456789-.e".chars().all(stands_alone));
         let chars = writable(sieve.spellable());
         let (policies, cache) = (Default::default(), Cache::new(CACHE_BYTES));
-        let ends = Cache::new(ENDS_BYTES);
-        let tables = Self { sieve, chars, plain, whole, spells_bytewise, policies, cache, ends };
+        let (warmed, ends) = (Cache::new(WARMED_BYTES), Cache::new(ENDS_BYTES));
+        let tables =
+            Self { sieve, chars, plain, whole, spells_bytewise, policies, cache, warmed, ends };
         tables.prepare(Whitespace::Flexible);
         tables
     }
@@ -103,6 +109,12 @@ impl JsonTables {
                 (Scanner { dfa: &dfa, any_escape }, Cursor { state, min: 0, max: UNBOUNDED });
             self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
             self.inside_char(scanner, cursor, Decoder::Backslash);
+            for max in
+                (0..=self.vocab().longest_chars().min(MOST_PREPARED_LENGTH)).filter(|_| any_escape)
+            {
+                let cursor = Cursor { max, ..cursor };
+                self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
+            }
         }
     }
 

@@ -2,18 +2,21 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use tokensieve_automata::StateId;
-use tokensieve_schema::{Term, UNBOUNDED};
+use tokensieve_automata::{Dfa, StateId};
+use tokensieve_schema::{Automaton, Node, Term, Terms, UNBOUNDED};
 use tokensieve_solver::{Key, Solver, Text};
 use tokensieve_vocab::in_pool;
 
 use super::JsonTables;
 use crate::read::{Cursor, Scanner};
-use crate::{JsonState, Result};
+use crate::{JsonState, Result, Whitespace};
 
 /// Schemas can have astronomically many places and states; warming takes the nearest.
 const MOST_BRANCHES: usize = 20_000;
 const MOST_MASKS: usize = 2_000;
+/// Every compile may build so many masks, of patterns with at most so many states.
+const MOST_EAGER_MASKS: usize = 128;
+const SMALL_STATES: usize = 48;
 
 pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     let (policy, texts) = start.explore(|reader, state| {
@@ -24,13 +27,30 @@ pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     let masks = texts.iter().flat_map(|text| states(text).map(move |state| (text, state)));
     let masks: Vec<_> = masks.take(MOST_MASKS).collect();
     in_pool(|| {
-        masks.into_par_iter().for_each(|(text, state)| {
-            let scanner = Scanner { dfa: &text.dfa, any_escape: false };
-            let cursor = Cursor { state, min: 0, max: UNBOUNDED };
-            tables.inside(&tables.sketches(policy).content, true, scanner, false, cursor);
-        });
+        masks.into_par_iter().for_each(|(text, state)| build(tables, policy, &text.dfa, state));
     });
     Ok(())
+}
+
+/// Builds the masks of a schema's first small patterns. A string visits most states of those.
+pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Whitespace) {
+    let (mut left, mut seen) = (MOST_EAGER_MASKS, FxHashSet::default());
+    for source in terms.sources.iter().filter(|_| tables.chars().is_all()) {
+        let Node::Pattern(Automaton(dfa)) = &terms[source.automaton] else { continue };
+        if dfa.states() <= SMALL_STATES.min(left) && seen.insert(dfa.id()) {
+            left -= dfa.states();
+            if tables.warmed.get(&(dfa.id(), policy)).is_none() {
+                (0..dfa.states() as u32).for_each(|s| build(tables, policy, dfa, StateId(s)));
+                tables.warmed.insert((dfa.id(), policy), (), 0);
+            }
+        }
+    }
+}
+
+fn build(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, state: StateId) {
+    let scanner = Scanner { dfa, any_escape: false };
+    let cursor = Cursor { state, min: 0, max: UNBOUNDED };
+    tables.inside(&tables.sketches(policy).content, true, scanner, false, cursor);
 }
 
 /// Solves the places nearest to the start, and returns their texts that have a pattern.
