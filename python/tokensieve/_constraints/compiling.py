@@ -24,7 +24,8 @@ def compile(constraint: object, vocab: Vocabulary) -> Index:
     Raises `ConstraintError` if no text matches, and `VocabularyError` if the vocabulary can spell
     none that does.
     """
+    if type(constraint) is JsonSchema and constraint._type is None:
+        # It holds no more than its index does, and flattening would add a fifth to a small compile.
+        return constraint._language.compile(vocab, constraint)
     source = as_constraint(constraint)
-    # Such a schema holds no more than its index does, and flattening would add a fifth to its time.
-    is_plain = type(source) is JsonSchema and source._type is None
-    return source._language.compile(vocab, source if is_plain else flatten(source, plain=True))
+    return source._language.compile(vocab, flatten(source, plain=True))

@@ -58,13 +58,14 @@ class JsonSchema(Constraint):
         unsupported: Literal["raise", "warn"] = "raise",
         resources: Mapping[str, object] | None = None,
     ) -> None:
-        if (property_order, whitespace, unsupported) != ("schema", "flexible", "raise"):
+        # Checking the defaults would be a twentieth of a small schema's compile.
+        if property_order != "schema" or whitespace != "flexible" or unsupported != "raise":
             _check_choice("property_order", property_order)
             _check_choice("whitespace", whitespace)
             _check_choice("unsupported", unsupported)
         if extra_properties is not None and not isinstance(extra_properties, bool):
             raise TypeError("extra_properties must be True, False or None")
-        if max_digits is not None:
+        if max_digits is not None and (type(max_digits) is not int or max_digits != 40):
             _check_max_digits(max_digits)
 
         self._type = None
