@@ -102,6 +102,23 @@ def test_an_optional_key_is_offered_only_if_its_container_can_be_written(value, 
     assert compiled(schema).matcher().advance_text('{"') == is_possible
 
 
+@pytest.mark.parametrize("patterns", [2, 6])
+def test_a_compile_that_gives_up_solving_ahead_leaves_the_masks_whole(patterns):
+    hard = {"type": "string", "allOf": [{"pattern": f"{c}...{c}"} for c in "abcdef"[:patterns]]}
+    inner = {"type": "object", "properties": {"a": hard}, "required": ["a"]}
+    schema = {
+        "type": "object",
+        "properties": {"a": inner, **{f"p{n}": {"const": n} for n in range(60)}},
+    }
+    matcher = compiled(schema).matcher()
+    for text in ["", '{"', 'a":{"a":"', "abc1abc1def1def", '"}']:
+        assert matcher.advance_text(text)
+        legal = [token for token in range(len(TOKENS)) if matcher.validate([token])]
+        assert matcher.allowed_tokens().tolist() == legal
+    assert matcher.advance_text("}")
+    assert matcher.is_complete
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_budgeted_walks_end_valid(seed):
     rng = random.Random(f"budgets {seed}")

@@ -10,6 +10,9 @@ use crate::language::Origin;
 use crate::read::Reader;
 use crate::{Error, JsonLanguage, JsonState, JsonTables, Result, Whitespace, budget, mask};
 
+/// A few milliseconds.
+const MOST_PRIMING_WORK: u64 = 100_000;
+
 /// Steps the sequences of one schema. Threads may share it; they take turns at its solver.
 pub struct JsonIndex {
     origin: Origin,
@@ -37,14 +40,25 @@ impl JsonIndex {
         Err(Error::Unspellable(missing.unwrap_or('\\')))
     }
 
-    /// Works out the masks that most sequences need: the first, and those of small patterns. If the
-    /// first fails, so will the first step, which reports it.
+    /// Does ahead what most sequences need, as far as that is quick: the first mask, the masks of
+    /// small patterns, and the places nearest to the start.
     pub fn primed(self) -> Self {
-        let Origin { schema, whitespace, .. } = &self.origin;
-        meter::unmetered(|| mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace));
-        let mut mask = vec![0; self.tables.vocab().words()];
-        let filled = meter::unmetered(|| self.fill(&self.start(), &mut mask));
-        Self { first: filled.ok().map(|()| TokenSet::from_words(mask)), ..self }
+        let (Origin { schema, whitespace, .. }, start) = (&self.origin, self.start());
+        if start.explore(|reader, _| reader.solver.work_done()) > MOST_PRIMING_WORK {
+            return self;
+        }
+        let first = meter::attempt(MOST_PRIMING_WORK, || {
+            mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace);
+            mask::warm_places(&schema.terms, &start);
+            let mut mask = vec![0; self.tables.vocab().words()];
+            // If this fails, so will the first step, which reports it.
+            self.fill(&start, &mut mask).ok().map(|()| TokenSet::from_words(mask))
+        });
+        if first.is_none() {
+            // The solver was cut off in the middle of its work.
+            meter::unmetered(|| self.origin.renew());
+        }
+        Self { first: first.flatten(), ..self }
     }
 
     /// Builds ahead the masks of the strings near the top of the schema.

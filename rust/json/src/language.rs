@@ -35,10 +35,21 @@ impl Origin {
     pub fn start(&self) -> JsonState {
         let mut start = self.start.lock();
         if start.explore(|reader, _| reader.solver.work_done()) > SOLVER_LIFETIME {
-            let solver = Solver::new(self.schema.terms.clone(), self.options.clone());
-            *start = JsonState::start(solver, self.schema.root, self.whitespace);
+            *start = self.fresh_start();
         }
         start.clone()
+    }
+
+    /// Gives new sequences a solver that knows as much as the first one did at the outset.
+    pub fn renew(&self) {
+        let start = self.fresh_start();
+        _ = start.explore(|reader, _| reader.solver.inhabited(self.schema.root));
+        *self.start.lock() = start;
+    }
+
+    fn fresh_start(&self) -> JsonState {
+        let solver = Solver::new(self.schema.terms.clone(), self.options.clone());
+        JsonState::start(solver, self.schema.root, self.whitespace)
     }
 
     pub fn memory(&self) -> usize {

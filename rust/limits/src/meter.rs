@@ -55,7 +55,19 @@ thread_local! {
 /// assert!(matches!(metered(|| false, || loop { spend(1000) }), Err(Stop::Spent(_))));
 /// ```
 pub fn metered<T>(is_interrupted: fn() -> bool, work: impl FnOnce() -> T) -> Result<T, Stop> {
-    let budget = COMPILE_WORK.get() as u64;
+    within(COMPILE_WORK.get() as u64, is_interrupted, work)
+}
+
+/// Runs optional `work` on a small `budget` of its own, and gives it up if that runs out.
+pub fn attempt<T>(budget: u64, work: impl FnOnce() -> T) -> Option<T> {
+    within(budget, || false, work).ok()
+}
+
+fn within<T>(
+    budget: u64,
+    is_interrupted: fn() -> bool,
+    work: impl FnOnce() -> T,
+) -> Result<T, Stop> {
     let compile = Compile { budget, is_interrupted, asked: None, paid: FxHashSet::default() };
     let _outer = Saved::replace(Count { spent: 0, next_check: budget.min(STRIDE) }, Some(compile));
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast() {

@@ -133,6 +133,11 @@ impl Solver {
         self.fuel = STEP_WORK.get();
     }
 
+    /// Lowers the budget to at most `work`, until the next [`Self::refuel`].
+    pub fn ration(&mut self, work: usize) {
+        self.fuel = self.fuel.min(work);
+    }
+
     /// The work done so far. The solver forgets nothing, and its memory grows with this.
     pub fn work_done(&self) -> u64 {
         self.spent

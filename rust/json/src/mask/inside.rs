@@ -145,6 +145,9 @@ impl JsonTables {
                 let (scanner, cursor) =
                     (Scanner { dfa: &any, ..scanner }, Cursor { state: StateId(0), ..cursor });
                 self.inside(content, with_plain, scanner, false, cursor).tokens.clone()
+            } else if cursor.min > 0 && scanner.dfa.is_elastic(cursor.state) {
+                let cursor = Cursor { min: 0, ..cursor };
+                self.inside(content, with_plain, scanner, false, cursor).tokens.clone()
             } else {
                 Arc::new(self.staying(content, with_plain, scanner, cursor))
             };

@@ -26,7 +26,7 @@ use inside::Heads;
 use marks::Marks;
 use sketch::{Node, Sketch};
 pub use tables::JsonTables;
-pub(crate) use warm::{warm, warm_small_patterns};
+pub(crate) use warm::{warm, warm_places, warm_small_patterns};
 
 /// Sees, for every token of a mask, a state in the same lexeme as the one after that token.
 pub(crate) trait Observer {

@@ -14,13 +14,19 @@ use crate::{JsonState, Result, Whitespace};
 /// Schemas can have astronomically many places and states; warming takes the nearest.
 const MOST_BRANCHES: usize = 20_000;
 const MOST_MASKS: usize = 2_000;
-/// Every compile may build so many masks, of patterns with at most so many states.
+/// Every compile may build so many masks, of patterns with at most so many states and classes.
 const MOST_EAGER_MASKS: usize = 128;
 const SMALL_STATES: usize = 48;
+const SMALL_CLASSES: usize = 64;
+/// Every compile may do so much of the solver's work for each term past the first few.
+const WORK_PER_TERM: usize = 100;
+const FEW_TERMS: usize = 56;
+const MOST_EAGER_WORK: usize = 6000;
 
 pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     let (policy, texts) = start.explore(|reader, state| {
-        (reader.whitespace, nearest_texts(reader.solver, state.frame.threads[0].value))
+        let root = state.frame.threads[0].value;
+        (reader.whitespace, nearest_texts(reader.solver, root, Solver::refuel))
     });
     let texts = texts?;
     let states = |text: &Text| (0..text.dfa.states() as u32).map(StateId);
@@ -37,13 +43,27 @@ pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Wh
     let (mut left, mut seen) = (MOST_EAGER_MASKS, FxHashSet::default());
     for source in terms.sources.iter().filter(|_| tables.chars().is_all()) {
         let Node::Pattern(Automaton(dfa)) = &terms[source.automaton] else { continue };
-        if dfa.states() <= SMALL_STATES.min(left) && seen.insert(dfa.id()) {
+        let is_small =
+            dfa.states() <= SMALL_STATES.min(left) && dfa.alphabet().len() <= SMALL_CLASSES;
+        if is_small && seen.insert(dfa.id()) {
             left -= dfa.states();
             if tables.warmed.get(&(dfa.id(), policy)).is_none() {
                 (0..dfa.states() as u32).for_each(|s| build(tables, policy, dfa, StateId(s)));
                 tables.warmed.insert((dfa.id(), policy), (), 0);
             }
         }
+    }
+}
+
+/// Solves the places nearest to the start, for as long as a large schema's own size warrants.
+pub(crate) fn warm_places(terms: &Terms, start: &JsonState) {
+    let work = (WORK_PER_TERM * terms.size().saturating_sub(FEW_TERMS)).min(MOST_EAGER_WORK);
+    if work > 0 {
+        start.explore(|reader, state| {
+            reader.solver.ration(work);
+            // Running out of work is how it ends, and leaves the solver usable.
+            _ = nearest_texts(reader.solver, state.frame.threads[0].value, |_| {});
+        });
     }
 }
 
@@ -54,12 +74,16 @@ fn build(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, state: StateId) {
 }
 
 /// Solves the places nearest to the start, and returns their texts that have a pattern.
-fn nearest_texts(solver: &mut Solver, root: Term) -> Result<Vec<Text>> {
+fn nearest_texts(
+    solver: &mut Solver,
+    root: Term,
+    before_place: fn(&mut Solver),
+) -> Result<Vec<Text>> {
     let (mut terms, mut places) = (vec![root], std::collections::VecDeque::new());
     let (mut known_terms, mut known_places) = (FxHashSet::default(), FxHashSet::default());
     let (mut texts, mut branches) = (FxHashSet::default(), 0);
     while branches < MOST_BRANCHES {
-        solver.refuel();
+        before_place(solver);
         while let Some(term) = terms.pop() {
             if known_terms.insert(term) {
                 let opening = solver.opening(term)?;
