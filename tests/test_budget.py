@@ -189,3 +189,13 @@ def test_the_stated_need_suffices_when_a_first_space_is_dropped(pattern):
     with pytest.raises(ts.BudgetError) as refusal:
         index.matcher(max_tokens=2, drop_first_space=True)
     assert index.matcher(refusal.value.needed, drop_first_space=True).allowed_tokens().size
+
+
+@pytest.mark.parametrize("max_tokens", [6, 9, 12, 18, 30])
+def test_an_escape_is_offered_where_the_vocabulary_lacks_its_usual_ending(max_tokens):
+    tokens = [*(bytes([byte]) for byte in range(256) if byte != ord("b")), b"\\u", b"\\u00", b"<e>"]
+    vocab = ts.Vocabulary(tokens, eos_token_ids=[len(tokens) - 1])
+    matcher = ts.compile({"type": "string"}, vocab).matcher(max_tokens)
+    assert matcher.advance_text('"')
+    legal = [token for token in range(len(tokens)) if matcher.validate([token])]
+    assert matcher.allowed_tokens().tolist() == legal

@@ -1,5 +1,6 @@
 """Inputs on which a fuzz target failed, with others of their kind."""
 
+import itertools
 import random
 
 import pytest
@@ -104,3 +105,13 @@ def test_an_indent_is_sought_only_after_a_newline(opening, byte_vocab):
         BLOCKS.format(r"(\n *)+").replace("_NL _INDENT", opening).replace('"a" _NL', '"abc" _NL')
     )
     walk(ts.Lark(grammar, indent=True), byte_vocab, 20)
+
+
+def test_confirming_many_long_completions_stays_within_a_step():
+    words = ["".join(letters) for letters in itertools.product("abcdefghijklmnop", repeat=3)]
+    tokens = [*(bytes([byte]) for byte in range(256)), *map(str.encode, words), b"<end>"]
+    vocab = ts.Vocabulary(tokens, eos_token_ids=[len(tokens) - 1])
+    longer = "|".join(word + word[::-1] for word in words)
+    grammar = ts.Lark(f"start: W B~3000\nW: /{longer}/\nB: /XYZ(?!-)|--/")
+    allowed = ts.compile(grammar, vocab).matcher(max_tokens=9000).allowed_tokens()
+    assert len(allowed) == 16 + len(words)

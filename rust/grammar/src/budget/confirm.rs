@@ -14,6 +14,8 @@ use crate::table::{Table, ids};
 
 /// A doubted price is believed if twice as much, and this many more tokens, would still fit.
 const MARGIN: u64 = 32;
+/// One mask seeks about so many tokens of completions. Further points are taken at their prices.
+const MOST_SOUGHT: u64 = 40_000;
 
 ids! {
     PointId,
@@ -82,6 +84,7 @@ impl Pricer<'_, '_> {
         let (mut points, mut verdicts) = (Points::default(), FxHashMap::default());
         let (start, vocab) =
             (points.add(self.masker.parser, point.clone())?, self.masker.tables.vocab());
+        let most_points = (MOST_SOUGHT / (allowance + MARGIN)) as usize;
         for token in allowed(&priced) {
             if allows(mask, token) {
                 continue;
@@ -97,6 +100,7 @@ impl Pricer<'_, '_> {
             let Some(next) = next else { continue };
             let closes = match verdicts.get(&next) {
                 Some(&known) => known,
+                None if verdicts.len() >= most_points => true,
                 None => {
                     let closes = self.closes_after_token(points.table[next].clone(), allowance)?;
                     *verdicts.entry(next).or_insert(closes)

@@ -135,7 +135,11 @@ impl<'a> Narrowing<'_, 'a, '_> {
     fn count(&mut self, state: State<'a>) -> Result<u64> {
         let limit = byte_limit(self.tables, self.spare);
         if self.tables.spells_bytewise {
-            return self.counter.count(self.reader, self.tables.vocab(), state, limit);
+            let count = self.counter.count(self.reader, self.tables.vocab(), state, limit)?;
+            // The ending of an escape may have a letter that the vocabulary lacks.
+            if count < NEVER || self.tables.chars().is_all() {
+                return Ok(count);
+            }
         }
         let tokens = self.reader.route(self.tables.vocab(), state, limit)?;
         Ok(tokens.map_or(NEVER, |tokens| tokens.len() as u64))

@@ -18,6 +18,8 @@ const MOST_MASKS: usize = 2_000;
 const MOST_EAGER_MASKS: usize = 128;
 const SMALL_STATES: usize = 48;
 const SMALL_CLASSES: usize = 64;
+/// It stops once their classes beyond ASCII leave so many tokens to be read.
+const MOST_UNUSUAL_TOKENS: usize = 3000;
 /// Every compile may do so much of the solver's work for each term past the first few.
 const WORK_PER_TERM: usize = 100;
 const FEW_TERMS: usize = 56;
@@ -40,7 +42,7 @@ pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
 
 /// Builds the masks of a schema's first small patterns. A string visits most states of those.
 pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Whitespace) {
-    let (mut left, mut seen) = (MOST_EAGER_MASKS, FxHashSet::default());
+    let (mut left, mut unusual, mut seen) = (MOST_EAGER_MASKS, 0, FxHashSet::default());
     for source in terms.sources.iter().filter(|_| tables.chars().is_all()) {
         let Node::Pattern(Automaton(dfa)) = &terms[source.automaton] else { continue };
         let is_small =
@@ -48,6 +50,10 @@ pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Wh
         if is_small && seen.insert(dfa.id()) {
             left -= dfa.states();
             if tables.warmed.get(&(dfa.id(), policy)).is_none() {
+                unusual += tables.sieve().unusual_tokens(dfa.alphabet());
+                if unusual > MOST_UNUSUAL_TOKENS {
+                    return;
+                }
                 (0..dfa.states() as u32).for_each(|s| build(tables, policy, dfa, StateId(s)));
                 tables.warmed.insert((dfa.id(), policy), (), 0);
             }

@@ -83,6 +83,11 @@ impl Sieve {
         &self.standalone
     }
 
+    /// How many tokens every sweep over `alphabet` has to read, for their characters beyond ASCII.
+    pub fn unusual_tokens(&self, alphabet: &Alphabet) -> usize {
+        self.wide.divide(alphabet, &self.spellable).unusual.len()
+    }
+
     /// The mask of the tokens of `among` that `recognizer` reads from `state`, between two
     /// characters. A token may end in mid-character, if some spellable ending stays alive.
     pub fn sweep<R: Recognizer>(
