@@ -9,17 +9,25 @@ use indexmap::IndexMap;
 pub struct Word(u32);
 
 /// Strings, each with its one spelling in JSON.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Words {
-    /// The value is the spelling, where it differs from the text.
-    table: IndexMap<Arc<str>, Option<Arc<str>>>,
+    /// The value is the spelling, where it differs from the text. Clones seldom add a word.
+    table: Arc<IndexMap<Arc<str>, Option<Arc<str>>>>,
+}
+
+impl Default for Words {
+    fn default() -> Self {
+        Self { table: IndexMap::with_capacity(28).into() }
+    }
 }
 
 impl Words {
     pub fn intern(&mut self, text: &str) -> Word {
         let index = self.table.get_index_of(text).unwrap_or_else(|| {
             let plain = !text.bytes().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\'));
-            self.table.insert_full(text.into(), (!plain).then(|| spell(text).into())).0
+            Arc::make_mut(&mut self.table)
+                .insert_full(text.into(), (!plain).then(|| spell(text).into()))
+                .0
         });
         Word(index as u32)
     }

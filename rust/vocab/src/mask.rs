@@ -81,11 +81,11 @@ pub struct TokenSet {
 impl TokenSet {
     /// The tokens of a mask.
     pub fn from_words(mut words: Vec<u32>) -> Self {
-        let len = count(&words);
         while words.last_chunk() == Some(&[0; 16]) {
             words.truncate(words.len() - 16);
         }
         words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
+        let len = count(&words);
         if len * WORDS_PER_LISTED_TOKEN > words.len() {
             return Self { listed: Box::default(), words: words.into(), len };
         }

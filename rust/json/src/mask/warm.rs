@@ -21,8 +21,8 @@ const SMALL_CLASSES: usize = 64;
 /// It stops once their classes beyond ASCII leave so many tokens to be read.
 const MOST_UNUSUAL_TOKENS: usize = 3000;
 /// Every compile may do so much of the solver's work for each term past the first few.
-const WORK_PER_TERM: usize = 100;
-const FEW_TERMS: usize = 56;
+const WORK_PER_TERM: usize = 200;
+const FEW_TERMS: usize = 72;
 const MOST_EAGER_WORK: usize = 6000;
 
 pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
