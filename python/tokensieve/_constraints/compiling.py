@@ -19,7 +19,7 @@ def as_constraint(source: object) -> Constraint:
 
 
 def compile(constraint: object, vocab: Vocabulary) -> Index:
-    """Joins a constraint to a vocabulary. Masks are computed on first use, and then shared.
+    """Joins a constraint to a vocabulary. Most masks are computed on first use, and then shared.
 
     Raises `ConstraintError` if no text matches, and `VocabularyError` if the vocabulary can spell
     none that does.
