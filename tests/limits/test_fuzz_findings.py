@@ -115,3 +115,23 @@ def test_confirming_many_long_completions_stays_within_a_step():
     grammar = ts.Lark(f"start: W B~3000\nW: /{longer}/\nB: /XYZ(?!-)|--/")
     allowed = ts.compile(grammar, vocab).matcher(max_tokens=9000).allowed_tokens()
     assert len(allowed) == 16 + len(words)
+
+
+@pytest.mark.parametrize(
+    ("grammar", "doomed", "viable"),
+    [
+        ('start: A\nA: /a$/\n%ignore "\\n-"', "a\n", "a"),
+        ('start: A ("bd" | "c")\nA: /a(?!bd)/', "ab", "ac"),
+        ('start: A ("b" "d" | "c")\nA: /a(?!bd)/', "ab", "ac"),
+        ('start: A ("é" "dd" | "c")\nA: /a(?!édd)/', "aé", "ac"),
+    ],
+)
+def test_no_token_begins_a_terminal_that_look_ahead_will_stop(grammar, doomed, viable):
+    tokens = [*(bytes([byte]) for byte in range(256)), doomed.encode(), b"<end>"]
+    vocab = ts.Vocabulary(tokens, eos_token_ids=[len(tokens) - 1])
+    matcher = ts.compile(ts.Lark(grammar), vocab).matcher()
+    assert len(tokens) - 2 not in matcher.allowed_tokens()
+    assert ts.Lark(grammar).explain(doomed).offset == 1
+    assert not matcher.advance_text(doomed)
+    assert matcher.advance_text("a")
+    assert matcher.allowed_tokens().tolist() == [*viable[1:].encode(), len(tokens) - 1][:1]

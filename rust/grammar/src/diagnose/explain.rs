@@ -68,7 +68,7 @@ impl<'t> Explainer<'t> {
             if is_refuelled && count % PIECE_BYTES == 0 {
                 self.parser.refuel();
             }
-            if !self.parser.step(&point, char, &mut next)? {
+            if !self.parser.step(&point, char, &mut next)? || self.parser.is_doomed(&next)? {
                 (offset, found) = (at, Some(char));
                 break;
             }

@@ -3,6 +3,9 @@
 use super::{Cursor, Guards, GuardsId, LexemeId, Lexicon, Verdict};
 use crate::Result;
 
+/// A guard is brief if at most so many ASCII characters leave it unsettled.
+const FEW_CHARS: usize = 4;
+
 impl Lexicon {
     #[inline]
     pub fn guards(&self, id: GuardsId) -> Guards {
@@ -42,6 +45,26 @@ impl Lexicon {
         }
         guards.truncate(kept);
         Ok(true)
+    }
+
+    /// Returns whether one of `guards` is settled by nearly every character. Few tokens end under
+    /// such a guard, so the parser can afford to look past each.
+    #[inline]
+    pub fn is_brief(&mut self, guards: &Guards) -> Result<bool> {
+        for &guard @ (lexeme, demand) in guards {
+            if !self.brief.contains_key(&guard) {
+                let mut unsettled = 0;
+                for char in '\0'..='\x7F' {
+                    let verdict = self.lexer(lexeme).judge(demand, char)?;
+                    unsettled += usize::from(matches!(verdict, Verdict::Pending(_)));
+                }
+                self.brief.insert(guard, unsettled <= FEW_CHARS);
+            }
+            if self.brief[&guard] {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// What each kind of character leaves of `guards`. Guards that agree here pass the same texts.

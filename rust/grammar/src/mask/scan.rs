@@ -181,7 +181,7 @@ impl Exits {
     }
 }
 
-/// `piece`, unless its `chars` fail one of `guards`.
+/// `piece`, unless its `chars` fail one of `guards`. It is doubted if they leave a brief one.
 #[inline]
 pub(crate) fn guarded(
     lexicon: &mut Lexicon,
@@ -191,18 +191,17 @@ pub(crate) fn guarded(
 ) -> Result<Option<Piece>> {
     while !guards.is_empty() {
         match chars.next() {
+            Next::End if lexicon.is_brief(&guards)? => return Ok(Some(piece.doubted())),
             Next::End => break,
             Next::Char(char) if lexicon.pass(&mut guards, char)? => {}
             Next::Char(_) => return Ok(None),
             Next::Unfinished(partial) => {
                 let (mut passes, mut fails) = (false, false);
                 for char in lexicon.samples(partial.range()) {
-                    *if lexicon.pass(&mut guards.clone(), char)? {
-                        &mut passes
-                    } else {
-                        &mut fails
-                    } = true;
-                    if passes && fails {
+                    let mut left = guards.clone();
+                    let is_passed = lexicon.pass(&mut left, char)?;
+                    (passes, fails) = (passes || is_passed, fails || !is_passed);
+                    if passes && fails || is_passed && lexicon.is_brief(&left)? {
                         return Ok(Some(piece.doubted()));
                     }
                 }

@@ -7,6 +7,7 @@
 
 mod first;
 mod layout;
+mod lookout;
 mod stacks;
 mod symbols;
 
@@ -148,7 +149,10 @@ impl Parser {
                 Utf8Step::Char(_) | Utf8Step::Invalid => return Ok(None),
             }
         }
-        let is_alive = point.partial.is_boundary() || self.can_finish_char(&point)?;
+        let is_alive = match point.partial.is_boundary() {
+            true => !self.is_doomed(&point)?,
+            false => self.can_finish_char(&point)?,
+        };
         Ok(is_alive.then_some(point))
     }
 
@@ -174,7 +178,7 @@ impl Parser {
         }
         let mut next = Point::default();
         for char in self.lexicon.samples(point.partial.range()) {
-            if self.step(point, char, &mut next)? {
+            if self.step(point, char, &mut next)? && !self.is_doomed(&next)? {
                 return Ok(true);
             }
         }
