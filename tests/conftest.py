@@ -1,5 +1,7 @@
 """Settings and fixtures that the whole suite shares."""
 
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +16,19 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c() -> None:
+    """A shell starts a job in the background with Ctrl-C ignored, and some tests send it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def restored_limits():
+    before = ts.get_limits()
+    yield
+    ts.set_limits(**before)
 
 
 @pytest.fixture(scope="session")

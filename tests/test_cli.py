@@ -211,7 +211,7 @@ def test_bad_lines_lose_no_other_result(run, tiny, tmp_path):
 def test_without_the_extra():
     done = python("-c", WITHOUT_EXTRAS, "generate", "Go", "--regex", "a")
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.endswith("pip install 'tokensieve[transformers]'\n")
+    assert done.stderr.endswith("pip install '.[transformers]'\n")
     assert done.stderr.count("\n") == 1
     assert "--schema" in python("-c", WITHOUT_EXTRAS, "generate", "--help").stdout
 

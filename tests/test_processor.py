@@ -137,6 +137,14 @@ def test_a_prompt_that_reads_as_a_continuation_needs_reset():
     assert step(sieve, [*PROMPT, A, B]) == [{A, AB}]
 
 
+def test_a_schema_dict_admits_no_invented_key(byte_vocab):
+    sieve = ts.LogitsProcessor({"properties": {"a": {"const": 1}}}, byte_vocab)
+    step(sieve, [0], width=257)
+    [tokens] = step(sieve, [0, *b'{"a":1'], width=257)
+    assert ord("}") in tokens
+    assert ord(",") not in tokens
+
+
 def test_prompt_length_says_where_the_text_starts():
     sieve = ts.LogitsProcessor(ts.Regex("abc"), VOCAB, prompt_length=2)
     assert step(sieve, [C]) == [set(range(len(TOKENS)))]
@@ -213,6 +221,13 @@ def test_a_finished_row_keeps_a_finite_score_in_silence(recwarn):
 def test_a_special_token_that_the_constraint_names_stays_in_the_text():
     sieve = ts.LogitsProcessor("<pad>" + ts.Regex("a"), VOCAB)
     assert sieve.parse(feed(sieve, [PAD, A, END, PAD])) == ["<pad>a"]
+
+
+@pytest.mark.parametrize("end", ["<end>", ts.Token("<end>"), ts.Token(END)], ids=repr)
+def test_an_end_token_stays_in_a_text_that_needs_it(end):
+    sieve = ts.LogitsProcessor(ts.Regex("a") + end, VOCAB)
+    output = feed(sieve, [A, END, END])
+    assert sieve.parse(output) == sieve.texts(output) == ["a<end>"]
 
 
 def test_a_first_space_is_optional_where_decoding_drops_it():

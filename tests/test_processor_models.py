@@ -68,6 +68,14 @@ def valid_values(texts):
     return values
 
 
+def test_a_prompt_that_extends_the_last_one_is_a_new_prompt():
+    sieve = processor(GPT2, ts.Regex("( [0-9]){3}"), 8)
+    for prompt in ("Count:", "Count: 1", "Count: 1 2 3"):
+        output, [text] = generate(GPT2, prompt, sieve, 8)
+        assert re.fullmatch("( [0-9]){3}", text)
+        assert sieve.parse(output) == [text]
+
+
 @pytest.mark.parametrize("options", MODES.values(), ids=MODES)
 def test_json_in_every_mode(options):
     sieve = processor(GPT2, SCHEMA)

@@ -431,7 +431,10 @@ def test_a_custom_validator_runs_only_in_parse():
         (field(str, json_schema_extra={"enum": ["a"]}), '"a"', '"b"'),
         (Annotated[int, pd.WithJsonSchema({"maximum": 3})], "3", "4"),
         (field(Decimal, multiple_of=Decimal("0.05")), "1.15", "1.16"),
-        (field(str, pattern=r"^\w\d$"), '"e1"', '"é1"'),
+        (field(str, pattern=r"^\w\d$"), '"é٣"', '"é½"'),
+        (field(str, pattern=r"^[\w.-]+\s\b.$"), '"José-日\xa0ß"', '"José\xa0-"'),
+        (field(str, pattern=r"(?-u)^\w$"), '"e"', '"é"'),
+        (field(str, pattern=re.compile(r"^[\w-]$", re.ASCII)), '"e"', '"é"'),
         (model(ConfigDict(validate_default=True), a=(int, None), b=(int, 1)), '{"a": 1}', "{}"),
     ],
 )
@@ -502,7 +505,7 @@ def test_what_cannot_be_enforced_is_refused(tp, location, reason):
 
 
 @pytest.mark.parametrize("engine", ["rust-regex", "python-re"])
-def test_random_field_patterns_admit_only_what_pydantic_does(engine):
+def test_random_field_patterns_admit_what_pydantic_does(engine):
     rng = random.Random(engine)
     texts, admitted = short_texts(rng), 0
     for _ in range(WALKS * 4):
@@ -513,8 +516,12 @@ def test_random_field_patterns_admit_only_what_pydantic_does(engine):
         except (SchemaError, re.error):
             continue
         constraint = ts.JsonSchema(tp)
-        for text in (json.dumps({"a": text}, ensure_ascii=False) for text in texts):
+        for value in texts:
+            text = json.dumps({"a": value}, ensure_ascii=False)
             if constraint.matches(text):
                 tp.model_validate_json(text)
                 admitted += 1
+            elif "$" not in pattern or not value.endswith("\n"):
+                with pytest.raises(pd.ValidationError):
+                    tp.model_validate_json(text)
     assert admitted > 1000

@@ -34,6 +34,6 @@ def admits(index, tokens):
 
 def vocabulary(pieces, specials=()):
     """The `pieces` as tokens, then `specials`, then the end token."""
-    tokens = [piece.encode() for piece in (*pieces, *specials, "<end>")]
+    tokens = [p if isinstance(p, bytes) else p.encode() for p in (*pieces, *specials, "<end>")]
     special_ids = range(len(pieces), len(tokens))
     return ts.Vocabulary(tokens, eos_token_ids=[len(tokens) - 1], special_token_ids=special_ids)

@@ -33,7 +33,7 @@ def options(method, pattern):
     test = partial(matches, pattern)
     if method in ("bare", "sample-rank"):
         return {"method": "rerank", "potentials": [] if method == "bare" else [test]}
-    return {"method": method, "potentials": [ts.check(test, concurrency=1)]}
+    return {"method": method, "potentials": [ts.check(test)]}
 
 
 def measure(method, seed):

@@ -6,7 +6,7 @@ use tokensieve_fuzz::{compiled, walk};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    let lexer = [Lexer::Exact, Lexer::Greedy][bytes.len() % 2];
+    let lexer = [Lexer::Words, Lexer::Exact, Lexer::Greedy][bytes.len() % 3];
     let options = LarkOptions { lexer, indent: text.contains("_INDENT"), ..LarkOptions::default() };
     if let Some(language) = compiled(|| Language::lark(&text, &options)) {
         walk(&language, bytes);

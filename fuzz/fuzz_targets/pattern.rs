@@ -10,6 +10,7 @@ const OPTIONS: JsonOptions = JsonOptions {
     whitespace: Whitespace::Compact,
     closed: false,
     max_digits: None,
+    max_depth: None,
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

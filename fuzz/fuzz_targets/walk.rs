@@ -16,13 +16,17 @@ fn language(bytes: &mut Unstructured) -> Result<Option<Language>> {
     let whitespace = *bytes.choose(&[Compact, Flexible, Spaced, Any])?;
     let (any_order, closed, setting) =
         (bytes.arbitrary()?, bytes.arbitrary()?, bytes.choose_index(8)?);
-    let options = JsonOptions { any_order, whitespace, closed, max_digits: Some(4) };
+    // With many digits, numbers are narrowed for rounding, and the reader holds unique items.
+    let max_digits = Some(*bytes.choose(&[4, 4, 4, 40])?);
+    let options = JsonOptions { any_order, whitespace, closed, max_digits, max_depth: None };
+    let (if_stated, nullable) = (!closed && bytes.arbitrary()?, bytes.arbitrary()?);
+    let read = ReadOptions { if_stated, nullable, ..ReadOptions::default() };
     let schema = generate::schema(bytes, 3)?.to_string();
     if std::env::var_os("SHOW_INPUT").is_some() {
-        eprintln!("{schema} {options:?} in setting {setting}");
+        eprintln!("{schema} {options:?} {read:?} in setting {setting}");
     }
     Ok(compiled(|| {
-        let json = Language::json(&schema, &ReadOptions::default(), options)?;
+        let json = Language::json(&schema, &read, options)?;
         let until = || FreeText { until: vec!["ab".to_owned()], ..FreeText::default() };
         match setting {
             0 => {

@@ -64,6 +64,7 @@ fn keyword(bytes: &mut Unstructured, depth: usize) -> Result<(&'static str, Valu
         "then",
         "else",
         "$ref",
+        "nullable",
     ])?;
     let value = match name {
         "type" => json!(bytes.choose(&TYPES)?),
@@ -76,7 +77,7 @@ fn keyword(bytes: &mut Unstructured, depth: usize) -> Result<(&'static str, Valu
         "required" => json!([key(bytes)?]),
         "dependentRequired" => json!({ key(bytes)?: [key(bytes)?] }),
         "prefixItems" | "allOf" | "anyOf" | "oneOf" => json!([inner(bytes)?, inner(bytes)?]),
-        "uniqueItems" => json!(true),
+        "uniqueItems" | "nullable" => json!(true),
         "pattern" => json!(bytes.choose(&PATTERNS)?),
         "format" => json!(bytes.choose(&["date", "ipv4", "json-pointer"])?),
         "$ref" => json!("#"),

@@ -1,12 +1,13 @@
-//! What the fuzz targets share: compiling within small limits, and a walk that checks every mask.
+//! What the fuzz targets share: compiling within bounds, and a walk that checks every mask.
 
+mod bounds;
 pub mod generate;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
+use bounds::{as_compile, as_step};
 use tokensieve_engine::{Error, Index, Language, Matcher, MatcherOptions, PreparedVocabulary};
-use tokensieve_limits::{COMPILE_WORK, STEP_WORK, meter};
 use tokensieve_vocab::{TokenId, Vocabulary};
 
 const END: TokenId = TokenId(0);
@@ -25,11 +26,9 @@ static VOCAB: LazyLock<Arc<PreparedVocabulary>> = LazyLock::new(|| {
     Arc::new(PreparedVocabulary::new(vocab))
 });
 
-/// Runs `compile` within limits so low that whatever is still slow has escaped them.
+/// Runs `compile`, which may refuse.
 pub fn compiled<T>(compile: impl FnOnce() -> Result<T, Error>) -> Option<T> {
-    COMPILE_WORK.set(1_000_000);
-    STEP_WORK.set(1_000_000);
-    match meter::metered(|| false, compile).ok()? {
+    match as_compile(compile) {
         Ok(value) => Some(value),
         Err(Error::StepLimit(reason)) => panic!("a step's error from a compile: {reason}"),
         Err(error) => {
@@ -49,7 +48,8 @@ pub fn walk(language: &Language, seed: &[u8]) -> Vec<Vec<u8>> {
     seed.hash(&mut walk.choices);
     let walked = [None, Some(BUDGET)].map(|max_tokens| {
         let options = MatcherOptions { max_tokens, ..MatcherOptions::default() };
-        match Matcher::new(index.clone(), options).and_then(|start| walk.run(start, max_tokens)) {
+        let start = as_step(|| Matcher::new(index.clone(), options));
+        match start.and_then(|start| walk.run(start, max_tokens)) {
             Ok(()) | Err(Error::Budget { .. }) => {}
             Err(Error::StepLimit(reason)) if reason.contains(" limit ") => {}
             Err(error) => panic!("after {}: {error}", walk.text.escape_ascii()),
@@ -70,7 +70,8 @@ impl Walk<'_> {
         for _ in 0..max_tokens.map_or(STEPS, |max| max as usize) {
             let allowed = self.checked_mask(&matcher)?;
             let token = self.choose(&allowed);
-            assert!(matcher.advance(token)?);
+            as_step(|| matcher.forced_bytes())?;
+            assert!(as_step(|| matcher.advance(token))?);
             if token == END {
                 return Ok(());
             }
@@ -82,7 +83,7 @@ impl Walk<'_> {
 
     /// The reference reads each token's bytes in turn, with none of the masks' tables.
     fn checked_mask(&self, matcher: &Matcher) -> Result<Vec<TokenId>, Error> {
-        let (allowed, text) = (matcher.allowed_tokens()?, self.text.escape_ascii());
+        let (allowed, text) = (as_step(|| matcher.allowed_tokens())?, self.text.escape_ascii());
         assert!(!allowed.is_empty(), "a dead end after {text}");
         for token in (0..VOCAB.tokens().size() as u32).map(TokenId) {
             let is_taken = matcher.validate(&[token])? == 1;

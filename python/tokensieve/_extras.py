@@ -16,5 +16,6 @@ def needs_extra(feature: str, extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{feature} needs {error.name}: pip install 'tokensieve[{extra}]'", name=error.name
+            f"{feature} needs {error.name}: in a clone of tokensieve, pip install '.[{extra}]'",
+            name=error.name,
         ) from error

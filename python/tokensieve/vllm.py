@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ._serving.plugins import check_vllm_version
+from ._serving.plugins import VLLM_SERIES
+from ._serving.seams import adapting
 from ._serving.settings import apply_settings
 
 __all__ = ["LogitsProcessor"]
@@ -14,9 +15,10 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        check_vllm_version("leave out tokensieve's logits processor")
         # vLLM's front end loads the class to validate requests, and never makes an instance.
         apply_settings()
-        from ._serving.vllm_processor import LogitsProcessor
+        with adapting("vLLM", VLLM_SERIES, "leave out tokensieve's logits processor"):
+            from ._serving.vllm_processor import LogitsProcessor, check_seams
 
+            check_seams()
         return LogitsProcessor

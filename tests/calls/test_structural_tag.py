@@ -29,8 +29,16 @@ def triggered(**fields):
     return node("triggered_tags", triggers=["<f="], tags=[tag("<f=a>"), tag("<f=b>")], **fields)
 
 
-def xml(style):
-    return node("json_schema", json_schema=RECORD, style=style)
+def xml(style, schema=RECORD):
+    return node("json_schema", json_schema=schema, style=style)
+
+
+def qwen(**values):
+    return "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in values.items())
+
+
+def variant(kind, **properties):
+    return {"properties": {"kind": {"const": kind}, **properties}, "required": ["kind"]}
 
 
 def structural(format):
@@ -86,6 +94,50 @@ CASES = {
         ['<parameter=s>"a<</parameter><parameter=n>1</parameter>'],
         ["<parameter=n>1</parameter>", "<parameter=s></parameter><parameter=n>a</parameter>"],
     ),
+    "xml-closed": (xml("qwen_xml"), [qwen(s="a")], [qwen(s="a", z=1)]),
+    "xml-any": (xml("qwen_xml", True), ["", qwen(city="Oslo", days=[1])], ["a", qwen(a=1)[:-3]]),
+    "xml-open": (
+        xml("qwen_xml", {**RECORD, "additionalProperties": {"type": "boolean"}}),
+        [qwen(s="a", y="true", z="false")],
+        [qwen(s="a", z=1), qwen(s="a", n="true"), qwen(z="true")],
+    ),
+    "xml-any-of": (
+        xml("qwen_xml", {**RECORD, "required": [], "anyOf": [{"required": [k]} for k in "sn"]}),
+        [qwen(s="a"), qwen(n=1), qwen(s="a", n=1)],
+        ["", qwen(n="a")],
+    ),
+    "xml-one-of-keys": (
+        xml("qwen_xml", {**RECORD, "required": [], "oneOf": [{"required": [k]} for k in "sn"]}),
+        [qwen(s="a"), qwen(n=1)],
+        ["", qwen(s="a", n=1)],
+    ),
+    "xml-one-of-kinds": (
+        xml("qwen_xml", {"oneOf": [variant("a", n={"type": "integer"}), variant("b", s={})]}),
+        [qwen(kind="a", n=1), qwen(kind="b", s="x")],
+        [qwen(kind="b", n=1), qwen(kind="a", n="x")],
+    ),
+    "xml-all-of": (
+        xml("qwen_xml", {"allOf": [RECORD, {"properties": {"n": {"minimum": 5}}}]}),
+        [qwen(s="a", n=5)],
+        [qwen(s="a", n=4), qwen(s="a", n="x"), qwen(n=5)],
+    ),
+    "xml-not": (
+        xml("qwen_xml", {"properties": {"s": {"anyOf": [{"not": {}}, {"not": {"const": "no"}}]}}}),
+        [qwen(s="yes"), qwen(s=1)],
+        [qwen(s="no")],
+    ),
+    "xml-string": (
+        tag("<", xml("qwen_xml", {"type": "string", "maxLength": 2}), "!"),
+        ['<"a!'],
+        ["<abc!", "<a!!"],
+    ),
+    "one-token": (node("exclude_token", exclude_tokens=["no"]), ["a"], ["", "no"]),
+    "deepseek-any": (
+        xml("deepseek_xml", True),
+        [DSML("s", "true", "a") + DSML("n", "false", 1)],
+        [DSML("s", "false", "a")],
+    ),
+    "glm-any": (xml("glm_xml", {}), ["<arg_key>k</arg_key><arg_value>a</arg_value>"], ["a"]),
     "minimax": (xml("minimax_xml"), ['\n<parameter name="s">a</parameter>\n'], [""]),
     "glm": (xml("glm_xml"), ["<arg_key>s</arg_key><arg_value>a</arg_value>"], [""]),
     "deepseek": (
@@ -161,7 +213,7 @@ def test_a_cap_on_text_forces_the_end_of_its_tag():
         (node("triggered_tags", triggers=["<g"], tags=[tag("<f>")]), "/format/tags/0/begin"),
         (node("triggered_tags", triggers=[""], tags=[]), "/format/triggers/0"),
         (triggered(at_least_one="yes"), "/format/at_least_one"),
-        (node("exclude_token"), "/format"),
+        (xml("qwen_xml", {"oneOf": [RECORD, RECORD]}), "/format/json_schema/oneOf/1"),
     ],
 )
 def test_a_refusal_points_at_its_place(format, location):
@@ -170,9 +222,41 @@ def test_a_refusal_points_at_its_place(format, location):
     assert caught.value.location == location
 
 
-def test_what_has_no_sure_effect_is_reported():
-    [warning] = structural(node("any_tokens", exclude_tokens=[7])).warnings
-    assert "only if it is a special token" in warning
+@pytest.mark.parametrize(
+    "format",
+    [
+        node("token_triggered_tags", trigger_tokens=[OPEN], tags=[by_token(OPEN, CLOSE)]),
+        node("token_dispatch", rules=[[OPEN, tag("", end="</call>")]]),
+        node(
+            "sequence",
+            elements=[node("any_tokens", exclude_tokens=[OPEN]), by_token(OPEN, CLOSE), TEXT],
+        ),
+    ],
+)
+def test_an_ordinary_token_given_by_id_is_kept_out_of_free_text(format):
+    vocab = vocabulary(["a", "1", "<", "<call>", "</call>"])
+    alone = structural(format)
+    for constraint in (alone, (alone + "").repeat(1, 1)):
+        index = ts.compile(constraint, vocab)
+        for each in (index, pickle.loads(pickle.dumps(index))):
+            assert admits(each, [0, OPEN, 1, CLOSE, 0])
+            assert not admits(each, [0, OPEN, 0, CLOSE])
+            assert not admits(each, [0, OPEN, 0, OPEN, 1, CLOSE])
+
+
+def test_an_ordinary_token_given_by_id_ends_the_text_in_its_tag():
+    index = ts.compile(structural(by_token(0, 2, TEXT)), vocabulary(["(", "a", ")"]))
+    assert admits(index, [0, 1, 2])
+    assert not admits(index, [0, 2, 1, 2])
+
+
+def test_a_part_of_a_character_cannot_be_excluded():
+    vocab = ts.Vocabulary([b"a", b"\xc3", b"\xa9", b""], eos_token_ids=[3])
+    with pytest.raises(ts.VocabularyError, match="token 1"):
+        ts.compile(structural(node("any_tokens", exclude_tokens=[1])), vocab)
+
+
+def test_an_unknown_field_is_reported():
     [warning] = structural(triggered(at_least_once=True)).warnings
     assert "/format/at_least_once" in warning
 

@@ -197,6 +197,19 @@ def test_qwen_xml():
     assert not tools.matches(qwen(path="a.py"))
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"type": "object"},
+        {"properties": {"path": {"type": "string"}}, "additionalProperties": {"type": "integer"}},
+        {"anyOf": [{"properties": {"x": {}}}, {"properties": {"path": {}, "n": {}}}]},
+    ],
+)
+def test_qwen_xml_reads_open_and_alternative_parameters(parameters):
+    tools = ts.Tools([{"name": "write", "parameters": parameters}], "qwen_xml")
+    assert summary(tools.parse(qwen(path="a.py", n=2))) == [("write", {"path": "a.py", "n": 2})]
+
+
 MIXED = {
     "type": "object",
     "properties": {
@@ -223,6 +236,39 @@ def test_every_walk_parses_to_valid_calls(form):
         assert calls
         for call in calls:
             jsonschema.validate(call.arguments, MIXED)
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ("harmony", ("geo", "geojson")),
+        ("harmony", ("geo", "geo json")),
+        ("mistral", ("geo", "geo[CALL_ID]abcDEF123")),
+        ("qwen_xml", ("geo", "geo>")),
+        (("<{name}", ">"), ("geo", "geo{")),
+    ],
+)
+def test_a_call_is_valid_even_if_a_name_holds_the_formats_own_text(form, names):
+    schemas = {
+        name: {"properties": {key: {"const": 1}}, "required": [key]}
+        for name, key in zip(names, "ab", strict=True)
+    }
+    tools = ts.Tools([{"name": n, "parameters": s} for n, s in schemas.items()], form, "required")
+    found = [
+        call
+        for text in walks(tools, vocabulary(string.printable), 40, 200)
+        for call in tools.parse(text)
+    ]
+    assert {call.name for call in found} == set(names)
+    for call in found:
+        jsonschema.validate(call.arguments, schemas[call.name])
+
+
+def test_in_harmony_json_does_not_run_into_the_name():
+    tools = ts.Tools(TOOLS, "harmony")
+    text = '<|channel|>commentary to=functions.add%s<|message|>{"a": 1}'
+    assert all(tools.matches(text % kind) for kind in ("", " json", "<|constrain|>json"))
+    assert not tools.matches(text % "json")
 
 
 def test_markers_admit_special_tokens_and_arguments_do_not():

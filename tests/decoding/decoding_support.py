@@ -69,7 +69,7 @@ def real(name):
 
 def plain_logprobs(network, tokens, split=0):
     """The next token's log-probabilities; an encoder reads the first `split` tokens."""
-    ids = torch.tensor([list(tokens)], device=network.device)
+    ids = torch.tensor([list(tokens)], device="cuda" if network.device.type == "cuda" else "cpu")
     inputs = {"input_ids": ids[:, :split], "decoder_input_ids": ids[:, split:]}
     with torch.no_grad():
         logits = network(**inputs if split else {"input_ids": ids}, use_cache=False).logits

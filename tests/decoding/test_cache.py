@@ -95,8 +95,9 @@ def test_other_architectures(name):
 @pytest.mark.parametrize("kind", ["bloom", "mamba"])
 def test_a_model_on_its_own_cache_reads_each_token_once(kind):
     model, seq = wrap(tiny(kind)), ts.Seq(range(40, 60))
-    model.logprobs([seq])
     passes = count_passes(model.model)
+    model.logprobs([seq])
+    passes.clear()
     model.logprobs([seq.extend([7, 8]), seq.extend(9)])
     assert sum(passes) == 3
 

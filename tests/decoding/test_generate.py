@@ -315,3 +315,44 @@ def test_a_bad_constraint_in_a_list_fails_only_its_prompt(bad, error):
     good, failed = ts.generate_many(model, ["", ""], constraints, on_error=lambda _, e: e)
     assert good.text == "a"
     assert isinstance(failed, error)
+
+
+ANSWER = ts.Choice(["yes", "no"])
+
+
+@pytest.mark.parametrize("jump_forward", [True, False])
+@pytest.mark.parametrize(
+    ("constraint", "text"),
+    [
+        (ANSWER + ts.Token("<end>"), "yes<end>"),
+        (ANSWER + ts.Token(3), "yes<end>"),
+        (ANSWER + "<end>", "yes<end>"),
+        (ts.Text(until="<end>", max_tokens=1), "yes<end>"),
+        (ANSWER + ts.Token("<end>").repeat(0, 1), "yes"),
+        (ANSWER + ts.Token("<end>") + ANSWER, "yes<end>yes"),
+        (ts.Token("<end>"), "<end>"),
+    ],
+    ids=repr,
+)
+def test_an_end_token_is_written_where_the_text_needs_it(constraint, text, jump_forward):
+    model = constant(["yes", "no", "7"], [0.4, 0.2, 0.1, 0.3])
+    result = ts.generate(model, "", constraint, jump_forward=jump_forward)
+    assert result.text == result.value == text
+    assert [each.text for each in ts.generate_many(model, ["", ""], constraint)] == [text] * 2
+    assert "".join(piece.delta for piece in ts.stream(model, "", constraint)) == text
+    assert tuple(step.token for step in ts.trace(model, "", constraint, result).steps) == (
+        result.tokens
+    )
+
+
+@pytest.mark.parametrize("end", ["<end>", ts.Token("<end>"), ts.Token(3).repeat(1, 2)], ids=repr)
+def test_a_value_is_read_from_before_a_named_end_token(end):
+    model = constant(["yes", "no", "7"], [0.4, 0.2, 0.1, 0.3])
+    assert ts.generate(model, "", ts.JsonSchema(int) + end).value == 7
+
+
+def test_a_text_that_spells_a_special_token_can_be_traced():
+    model = constant(["yes", "no"], [0.5, 0.3, 0.2])
+    constraint = ANSWER + ts.Token("<end>")
+    steps = ts.trace(model, "", constraint, ts.generate(model, "", constraint).text).steps
+    assert [step.token for step in steps] == [0, 2]

@@ -68,6 +68,14 @@ def test_check_takes_a_schemas_options(run):
     assert run("check --schema s t --property-order any --whitespace compact")[0] == 1
 
 
+@pytest.mark.parametrize("wrap", ["%s", '{"name": "n", "parameters": %s}'])
+def test_check_allows_only_the_keys_that_a_schema_lists(run, wrap):
+    files = {"s.json": wrap % SCHEMA, "good": '{"a": 1}', "junk": '{"a": 1, "z": 2}', "bad": "{}"}
+    statuses = [run(f"check --schema s.json {name}", files)[0] for name in ("good", "junk", "bad")]
+    assert statuses == [0, 1, 1]
+    assert run("check --schema s.json --as-specified junk")[0] == 0
+
+
 def test_check_reads_standard_input(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"ye\n")))
     status, out, _ = run("check - --choice yes no")
@@ -179,4 +187,4 @@ def test_yaml_names_its_extra(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "tokensieve._cli.yaml", raising=False)
     monkeypatch.setitem(sys.modules, "ruamel.yaml", None)
     status, _, err = run("check --schema s.yaml", {"s.yaml": YAML})
-    assert (status, "tokensieve[yaml]" in err) == (2, True)
+    assert (status, ".[yaml]" in err) == (2, True)

@@ -118,9 +118,13 @@ NAME = '\nNAME: /[a-z]+/\n%ignore " "'
 @pytest.mark.parametrize(
     ("grammar", "text", "pair"),
     [
-        (ts.Lark('start: "let" NAME' + NAME), "letx", '"let" and NAME'),
-        (ts.Lark('start: a b\na: NAME ","?\nb: "in"i "("' + NAME), "xin(", 'NAME and "in"'),
-        (ts.Lark('start: "not"* "("' + NAME), "notnot(", '"not" and "not"'),
+        (ts.Lark('start: "let" NAME' + NAME, lexer="exact"), "letx", '"let" and NAME'),
+        (
+            ts.Lark('start: a b\na: NAME ","?\nb: "in"i "("' + NAME, lexer="exact"),
+            "xin(",
+            'NAME and "in"',
+        ),
+        (ts.Lark('start: "not"* "("' + NAME, lexer="exact"), "notnot(", '"not" and "not"'),
         (ts.Gbnf('root ::= k [a-z]+\nk ::= "let" ws\nws ::= (" " ws)?'), "letx", '"let" and [a-z]'),
     ],
 )
@@ -132,8 +136,9 @@ def test_keywords_that_run_together_are_warned_of(grammar, text, pair):
 @pytest.mark.parametrize(
     "grammar",
     [
-        ts.Lark(r"start: /let\b/ NAME" + NAME),
-        ts.Lark('start: "let" "(" NAME ")"' + NAME),
+        ts.Lark('start: "let" NAME' + NAME),
+        ts.Lark(r"start: /let\b/ NAME" + NAME, lexer="exact"),
+        ts.Lark('start: "let" "(" NAME ")"' + NAME, lexer="exact"),
         ts.Lark('start: "0x" /[0-9a-f]+/ "px"'),
         ts.Gbnf('root ::= "let" " "+ [a-z]+'),
         ts.Gbnf('root ::= "un" (" " "-")? "do"'),
@@ -149,13 +154,13 @@ def test_keywords_that_are_kept_apart_are_not(grammar):
 def test_a_whole_has_the_warnings_of_its_parts():
     schema = {"type": "object", "properties": {"a": {"maxlength": 1, "format": "colour"}}}
     grammar = 'start: "let" NAME\nspare: "x"' + NAME
-    parts = ts.JsonSchema(schema), ts.Lark(grammar)
+    parts = ts.JsonSchema(schema), ts.Lark(grammar, lexer="exact")
     wanted = ["did you mean `maxLength`", "unknown format", "`spare` is never used", "run together"]
     elements = [
         {"type": "json_schema", "json_schema": schema},
         {"type": "grammar", "syntax": "lark", "grammar": grammar},
     ]
-    tag = ts.StructuralTag({"format": {"type": "sequence", "elements": elements}})
+    tag = ts.StructuralTag({"format": {"type": "sequence", "elements": elements}}, lexer="exact")
     tools = ts.Tools([{"name": "f", "parameters": schema}])
     for whole in (parts[0] + parts[1] | "x").repeat(0, 2, parts[0]), "x" + tag, tools | parts[1]:
         assert len(whole.warnings) == len(wanted)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from functools import partial
 
 import models
 import pytest
@@ -28,7 +29,7 @@ def test_masks_of_random_grammars_agree_with_an_earley_parser(notation):
         rules, gap = random_rules(rng), " " if notation == "lark-ignoring" else None
         source, oracle = written(rules, notation != "gbnf"), Earley(rules, gap)
         source += "" if gap is None else rng.choice(['%ignore " "', "%ignore / +/"])
-        kind = ts.Gbnf if notation == "gbnf" else ts.Lark
+        kind = ts.Gbnf if notation == "gbnf" else partial(ts.Lark, lexer="exact")
         if oracle.is_empty:
             with pytest.raises(ts.ConstraintError, match="can never finish"):
                 kind(source)

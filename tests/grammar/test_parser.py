@@ -56,6 +56,23 @@ def test_too_much_ambiguity_fails_one_step_and_changes_nothing(byte_vocab):
     assert matcher.allowed_tokens().tolist() == [ord(" "), ord("a"), 256]
 
 
+def test_values_that_may_divide_anywhere_stay_few(byte_vocab):
+    numbers = ts.JsonSchema({"type": "integer"}).repeat(1, None)
+    assert admits(ts.compile(numbers, byte_vocab), b"1234567890" * 6)
+
+
+def test_a_look_ahead_with_no_end_works_over_a_real_vocabulary():
+    tokenizer = models.tokenizer(models.SMOLLM)
+    grammar = ts.Lark('start: A /[^!]*/ "!"\nA: /a(?!.*the)/')
+    index = ts.compile(grammar, ts.Vocabulary.from_tokenizer(tokenizer))
+    assert admits(index, tokenizer.encode("a cat on that mat!"))
+    matcher = index.matcher()
+    assert matcher.advance_text("a cat on")
+    allowed = set(matcher.allowed_tokens().tolist())
+    assert allowed == {token for token in range(index.vocab.size) if matcher.validate([token])}
+    assert tokenizer.encode(" the")[0] not in allowed
+
+
 def test_forced_bytes_run_across_terminals_and_rules(byte_vocab):
     grammar = ts.Gbnf('root ::= "é(" root ")" | "é[" [0-9]+ "]" end\nend ::= " €" | " ₽"')
     matcher = ts.compile(grammar, byte_vocab).matcher()
@@ -73,6 +90,7 @@ def test_forced_bytes_run_across_terminals_and_rules(byte_vocab):
         ('start: /[a-z]+/ /\\bin/\n%ignore " "', ["a in"], ["ain"]),
         ('start: /a(?!bc)/ /b+/ "c"?', ["ab", "abbc"], ["abc"]),
         ('start: "<" /.+?(?=>>)/ ">>" ">"?', ["<a>b>>", "<a>>>"], ["<a>>b>>"]),
+        ('start: "a" "é"\n%ignore / +/', ["a é", " a  é "], ["a e"]),
         ('start: /a/ "b"\n%ignore /#[^\\n]*/\n%ignore "\\n"', ["a#\nb"], ["a#b"]),
     ],
 )
@@ -102,13 +120,14 @@ def test_a_guard_leads_into_no_dead_end(grammar, prefix, byte, byte_vocab):
 @pytest.mark.parametrize(
     ("grammar", "options", "reason"),
     [
-        ("start: W W\nW: /[a-z]+/", {"lexer": "greedy"}, "W cannot be separated from W"),
-        ('start: "a" | Y start\nY: /b[ac]*/', {"lexer": "greedy"}, "Y cannot be separated"),
+        (
+            "start: W W\nW: /[a-z]+/",
+            {"lexer": "greedy"},
+            "W cannot be separated from the terminal W",
+        ),
         ('start: Y "aa"\nY: /b(?!a)/', {}, "Y cannot be separated"),
         ('start: "SELECT" NAME\nNAME: /\\b[a-z]+/', {}, "separated from the terminal NAME"),
-        ('start: "x" A | "y"\nA: /a(?=b)/', {}, "A cannot be separated from the end"),
-        ('start: "x" A "."\nA: /a|bb(?!\\.)/', {}, "A cannot be separated"),
-        ('start: A " " | A B\nA: /a(?!b)/\nB: "b"', {}, "A cannot be separated from B"),
+        ('start: "a" "bc"\n%ignore /#[^\\n]*/', {}, "word boundary"),
         ('start: "x" /(?<=xx)y/', {}, "only one character before"),
         ('start: "(" rest\nrest: ")" _NEWLINE\n_NEWLINE: /\\n+/', {"indent": True}, "bracket"),
         ('start: "a" loop\nloop: "b" loop', {}, "`loop` can never finish"),
@@ -130,6 +149,110 @@ def test_what_cannot_be_enforced_is_refused_with_its_place(grammar, options, rea
 )
 def test_look_around_that_leaves_a_way_on_is_kept(grammar, text):
     assert ts.Lark(grammar).matches(text)
+
+
+@pytest.mark.parametrize(
+    ("grammar", "lexer", "texts", "clash"),
+    [
+        ('start: "a" | Y start\nY: /b[ac]*/', "greedy", {"a"}, "Y cannot be separated"),
+        ('start: "x" A | "y"\nA: /a(?=b)/', "exact", {"y"}, "A cannot be separated from the end"),
+        ('start: "x" A "."\nA: /a|bb(?!\\.)/', "exact", {"xa."}, None),
+        ('start: A " " | A B\nA: /a(?!b)/\nB: "b"', "exact", {"a "}, "from the terminal B"),
+    ],
+)
+def test_masks_steer_around_terminals_that_cannot_meet(grammar, lexer, texts, clash, byte_vocab):
+    constraint = ts.Lark(grammar, lexer=lexer)
+    assert set(walks(constraint, byte_vocab, 30, None)) == texts
+    assert (
+        any(clash in warning for warning in constraint.warnings)
+        if clash
+        else not constraint.warnings
+    )
+
+
+QUERY = """
+start: "SELECT" item ("," item)* "FROM" NAME ("LIMIT" NUMBER NUMBER?)?
+item: NAME | "*" | NAME "(" item ")" | "#" DIGIT+
+NAME: /[^\\W\\d]\\w*/
+%import common (NUMBER, DIGIT)
+%ignore " "
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "is_in_words"),
+    [
+        ("SELECT a FROM b", True),
+        ("SELECT*,f(x)FROM é", True),
+        ("SELECT #12 FROM b LIMIT 1.5 2", True),
+        ("SELECT aFROM b", False),
+        ("SELECTa FROM b", False),
+        ("SELECT a FROMé", False),
+        ("SELECT éFROM b", False),
+        ("SELECT #1FROM b", False),
+        ("SELECT a FROM b LIMIT1", False),
+    ],
+)
+def test_words_do_not_run_together_where_text_is_ignored(text, is_in_words, byte_vocab):
+    assert ts.Lark(QUERY, lexer="exact").matches(text)
+    assert ts.Lark(QUERY).matches(text) == is_in_words
+    assert admits(ts.compile(ts.Lark(QUERY), byte_vocab), text.encode()) == is_in_words
+
+
+def test_an_explanation_says_that_words_must_be_parted():
+    assert "cannot run together" in str(ts.Lark(QUERY).explain("SELECTa FROM b"))
+
+
+def test_a_number_or_a_name_is_not_divided_in_two():
+    pair = ts.Lark('start: NUMBER NUMBER\n%import common.NUMBER\n%ignore " "')
+    assert [text for text in ["1 2", "12", "1.5", "1. .5"] if pair.matches(text)] == [
+        "1 2",
+        "1. .5",
+    ]
+
+
+def test_scripts_without_spaces_need_none():
+    assert ts.Lark('start: "打开" ("门" | "客厅")\n%ignore " "').matches("打开客厅")
+
+
+def test_a_longest_match_takes_nothing_from_the_next_part():
+    sums = ts.Lark('start: NUMBER ("+" NUMBER)*\n%import common.NUMBER\n%ignore " "')
+    assert (sums + ".").matches("1+2.")
+    assert (ts.Lark('start: /[^\\s()]+/\n%ignore " "') + "</a>").matches("x</a>")
+
+
+@pytest.mark.parametrize("after", ["```", "\n```", "END", ts.JsonSchema({})])
+def test_python_may_be_followed_by_another_part(after, byte_vocab):
+    fenced = "```python\n" + ts.grammars.python() + after
+    ending = after if isinstance(after, str) else "{}"
+    assert admits(ts.compile(fenced, byte_vocab), f"```python\nif a:\n  b\n{ending}".encode())
+    assert all(map(fenced.matches, walks(fenced, byte_vocab, 10, 40)))
+
+
+@pytest.mark.parametrize("max_tokens", [None, 6])
+@pytest.mark.parametrize(
+    "grammar",
+    [
+        ts.Gbnf('root ::= line{1,10}\nline ::= [^\\n]+ "\\n"?'),
+        ts.Lark('start: (W " "?)~5..40\nW: /\\S+/'),
+        ts.Lark('start: /./~1..100\n%ignore " "'),
+    ],
+)
+def test_every_token_is_read_where_the_cache_would_take_too_long(grammar, max_tokens):
+    tokenizer = models.tokenizer(models.SMOLLM)
+    vocab = ts.Vocabulary.from_tokenizer(tokenizer)
+    matcher = ts.compile(grammar, vocab).matcher(max_tokens)
+    for token in tokenizer.encode("The quick brown"):
+        allowed = matcher.allowed_tokens().tolist()
+        assert allowed == [token for token in range(vocab.size) if matcher.validate([token])]
+        assert matcher.advance(token)
+
+
+def test_a_grammar_that_ignores_nothing_describes_characters():
+    grammar = 'start: "0x" /[0-9a-f]+/ "px"'
+    assert ts.Lark(grammar).matches("0xffpx")
+    assert ts.Lark(grammar) == ts.Lark(grammar, lexer="exact")
+    assert ts.Lark(QUERY) != ts.Lark(QUERY, lexer="exact")
 
 
 def test_a_rule_that_never_finishes_is_reported_and_never_entered(byte_vocab):

@@ -58,11 +58,54 @@ def test_roles(tmp_path, order):
 
 
 @pytest.mark.parametrize(
-    ("names", "ends"), [(["a", "<|end|>"], (1,)), (["<|end|>", "<|return|>", "<|call|>"], (1, 2))]
+    ("ends", "texts", "neither"),
+    [
+        ("<|end|> </s> <eos> [EOS] <|eot|> <｜end▁of▁sentence｜>", "a <|user|>", ""),
+        ("<|return|> <|call|>", "<|end|>", ""),
+        ("<|calls|> <|flush|>", "<|end|>", ""),
+        ("<turn|> <|tool_response>", "</s>", ""),
+        ("<|fim_pad|> <|repo_name|> <|file_sep|>", "a", "<|fim_prefix|> <MID>"),
+        ("<eos>", "a", "<PAD> [PAD]"),
+        ("<eos>", "Ġa", "日本"),
+    ],
 )
-def test_the_end_of_a_harmony_message_is_not_the_end_of_the_text(tmp_path, names, ends):
-    path = write_gguf(tmp_path / "m.gguf", "gpt2", names)
-    assert ts.Vocabulary.from_gguf(path).eos_token_ids == ends
+def test_names_overrule_types_as_in_llama_cpp(tmp_path, ends, texts, neither):
+    ends, texts, neither = ends.split(), texts.split(), neither.split()
+    path = write_gguf(tmp_path / "m.gguf", "gpt2", [*ends, *texts, *neither, "<stop>"])
+    assert ts.Vocabulary.from_gguf(path).eos_token_ids == tuple(range(len(ends)))
+    vocab = ts.Vocabulary.from_gguf(path, eos_token_ids=len(ends + texts + neither))
+    assert (
+        list(filter(vocab.is_text, range(vocab.size)))
+        == list(range(len(ends + texts)))[len(ends) :]
+    )
+
+
+def test_what_the_file_declares_comes_before_names(tmp_path):
+    def fill(writer):
+        writer.add_uint32("tokenizer.ggml.fim_pad_token_id", 1)
+        writer.add_array("tokenizer.ggml.suppress_tokens", [3, 99])
+
+    names, kinds = ["<PAD>", "<fill>", "<stop>", "b"], [1, 1, 3, 1]
+    vocab = ts.Vocabulary.from_gguf(write_gguf(tmp_path / "m.gguf", "llama", names, kinds, fill))
+    assert set(vocab.eos_token_ids) == {1, 2}
+    assert list(filter(vocab.is_text, range(vocab.size))) == [0]
+
+
+@pytest.mark.parametrize(
+    ("model", "pre", "first"),
+    [
+        ("gpt2", "sarvam-moe", " the"),
+        ("gpt2", "gemma4", " the"),
+        ("gemma4", "default", " the"),
+        ("gpt2", "soprano", "▁the"),
+    ],
+)
+def test_bpe_that_is_not_byte_level(tmp_path, model, pre, first):
+    names, kinds = ["▁the", "é", "<0x0A>", "<eos>"], [1, 1, 6, 3]
+    path = write_gguf(tmp_path / "m.gguf", model, names, kinds, lambda w: w.add_tokenizer_pre(pre))
+    vocab = ts.Vocabulary.from_gguf(path)
+    assert [text.decode() for text, is_text in table(vocab) if is_text] == [first, "é", "\n"]
+    assert not vocab.drops_first_space
 
 
 @pytest.mark.parametrize(
@@ -72,6 +115,7 @@ def test_the_end_of_a_harmony_message_is_not_the_end_of_the_text(tmp_path, names
         (("bert", ["a"]), "tokenizer model is .*bert"),
         (("gpt2", ["a", "b"], [1]), "differ in number"),
         (("gpt2", ["a"]), "no end token"),
+        (("gpt2", ["▁a", "<eos>"]), "marks spaces"),
     ],
 )
 def test_refusals(tmp_path, arguments, message):

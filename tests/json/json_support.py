@@ -2,9 +2,9 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +96,30 @@ def oracle(schema: Any, resources: dict[str, Any] | None = None) -> Callable[[st
 def accepts(index: ts.Index, text: str | bytes) -> bool:
     matcher = index.matcher()
     return matcher.advance_text(text) and matcher.is_complete
+
+
+def compiled(schema: Any, **options: Any) -> ts.Index | None:
+    """The index, or None for a schema that is refused as having no valid value."""
+    try:
+        return ts.compile(ts.JsonSchema(schema, **options), vocabulary())
+    except ts.LimitError:
+        raise
+    except ts.ConstraintError:
+        return None
+
+
+def check(schema: Any, valid: list[str], invalid: list[str], **options: Any) -> None:
+    constraint = ts.JsonSchema(schema, **options)
+    index = ts.compile(constraint, vocabulary())
+    labels = dict.fromkeys(valid, True) | dict.fromkeys(invalid, False)
+    for judge in (constraint.matches, partial(accepts, index)):
+        wrong = {text: label for text, label in labels.items() if judge(text) != label}
+        assert not wrong, f"these should have been judged otherwise: {wrong}"
+
+
+def with_keys(*spellings: Iterable[str]) -> list[str]:
+    """Objects whose keys are the letters of each spelling."""
+    return ["{" + ",".join(f'"{key}":1' for key in keys) + "}" for keys in spellings]
 
 
 def steps(matcher: ts.Matcher, rng: random.Random, most: int) -> Iterator[tuple[bytes, list[int]]]:

@@ -5,22 +5,12 @@ import random
 
 import pytest
 from json_random import random_schema, random_value
-from json_support import TOKENS, accepts, check_walk, dump, finished_walk, oracle, steps, vocabulary
+from json_support import TOKENS, accepts, check_walk, compiled, dump, finished_walk, oracle, steps
 
 import tokensieve as ts
 
 SEEDS = range(200)
 WHITESPACE = ["flexible", "compact", "spaced", "any"]
-
-
-def compiled(schema, **options):
-    """The index, or None for a schema that is refused as having no valid value."""
-    try:
-        return ts.compile(ts.JsonSchema(schema, **options), vocabulary())
-    except ts.LimitError:
-        raise
-    except ts.ConstraintError:
-        return None
 
 
 def satisfiable(rng):
@@ -30,7 +20,7 @@ def satisfiable(rng):
         options = {
             "property_order": rng.choice(["schema", "any"]),
             "whitespace": rng.choice(WHITESPACE),
-            "extra_properties": rng.choice([None, None, None, False]),
+            "extra_properties": rng.choice([None, None, "if_stated", False]),
         }
         if index := compiled(schema, **options):
             print(dump(schema), options)

@@ -4,25 +4,12 @@ import itertools
 import json
 
 import pytest
-from json_support import END, TOKENS, accepts, dump, vocabulary
+from json_support import END, TOKENS, accepts, check, dump, vocabulary, with_keys
 
 import tokensieve as ts
 
 INTEGER, NUMBER, STRING = {"type": "integer"}, {"type": "number"}, {"type": "string"}
 NESTED = {"a": [1, {"b": None}, []], "c": {}}
-
-
-def check(schema, valid, invalid, **options):
-    constraint = ts.JsonSchema(schema, **options)
-    index = ts.compile(constraint, vocabulary())
-    labels = dict.fromkeys(valid, True) | dict.fromkeys(invalid, False)
-    assert {text: constraint.matches(text) for text in labels} == labels
-    assert {text: accepts(index, text) for text in labels} == labels
-
-
-def with_keys(*spellings):
-    """Objects whose keys are the letters of each spelling."""
-    return ["{" + ",".join(f'"{key}":1' for key in keys) + "}" for keys in spellings]
 
 
 def declaring(keys):

@@ -47,20 +47,18 @@ def test_a_budget_is_met_where_a_longest_match_rules_out_the_cheapest_text(rival
 
 
 @pytest.mark.parametrize(("word", "end"), [("é", "ß"), (r"\x00", r"\x01")])
-def test_ignored_text_that_swallows_a_terminal_is_refused(word, end, byte_vocab):
+def test_ignored_text_that_swallows_a_terminal_leads_to_no_dead_end(word, end, byte_vocab):
     grammar = 'start: "{}" "a"\n%ignore /#[^{}]*/'
-    with pytest.raises(ts.ConstraintError, match=r"cannot be separated.*line 2"):
-        ts.Lark(grammar.format(word, end))
+    walk(ts.Lark(grammar.format(word, end)), byte_vocab, 12)
     walk(ts.Lark(grammar.format(word, word)), byte_vocab, 12)
 
 
 @pytest.mark.parametrize(
     "start", ["WORD LINE? | LINE", "(WORD | LINE)~0..3", "x LINE*\nx: WORD | LINE"]
 )
-def test_a_terminal_that_a_beaten_rival_would_never_let_end_is_refused(start, byte_vocab):
+def test_a_terminal_that_a_beaten_rival_would_never_let_end_is_left_out(start, byte_vocab):
     grammar = f"start: {start}\nWORD.2: /[a-c]+/\nLINE: /{{}}*;/"
-    with pytest.raises(ts.ConstraintError, match="WORD cannot be separated from LINE"):
-        ts.Lark(grammar.format("[^;]"), lexer="greedy")
+    walk(ts.Lark(grammar.format("[^;]"), lexer="greedy"), byte_vocab, 12)
     walk(ts.Lark(grammar.format("[^;a-c]"), lexer="greedy"), byte_vocab, 12)
 
 

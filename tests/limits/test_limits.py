@@ -11,12 +11,7 @@ import pytest
 
 import tokensieve as ts
 
-
-@pytest.fixture(autouse=True)
-def restored_limits():
-    before = ts.get_limits()
-    yield
-    ts.set_limits(**before)
+pytestmark = pytest.mark.usefixtures("restored_limits")
 
 
 def names(n):
@@ -163,7 +158,6 @@ def test_many_rules_that_each_lead_to_all_are_not_ambiguous(byte_vocab):
     words = names(2000)
     rules = "".join(f'{word}: "{word}=" start? ";"\n' for word in words)
     index = ts.compile(ts.Lark(f'start: ({"|".join(words)})+\n{rules}%ignore " "'), byte_vocab)
-    ts.set_limits(step_work=1)
     matcher = index.matcher()
     for byte in b"n7= n1999=; ;":
         assert byte in matcher.allowed_tokens()

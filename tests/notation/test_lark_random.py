@@ -42,7 +42,7 @@ def test_membership_agrees_with_earley(seed):
     grammar, parser = next(grammars(seed, earley))
     texts = list(all_texts("abc ", 3))
     try:
-        constraint = ts.Lark(grammar)
+        constraint = ts.Lark(grammar, lexer="exact")
     except ts.ConstraintError:
         assert not any(parses(parser, text) for text in texts), grammar
         return

@@ -1,5 +1,6 @@
 """A hole's masks, stops and ends, against predicates applied to every short text."""
 
+import json
 import re
 from functools import cache
 from itertools import product
@@ -198,6 +199,15 @@ def test_a_schema_takes_further_constraints_and_stops():
         assert one_hole("", schema, **stop).run(talker(model.pieces, "[1]x")).value == [1]
 
 
+@pytest.mark.parametrize("char", "é語😀")
+def test_a_check_is_not_slipped_past_by_part_of_a_character(char):
+    pieces = [b"a", *(bytes([byte]) for byte in char.encode())]
+    model = ts.TableModel(pieces, lambda _: [1, *[2] * (len(pieces) - 1), 1])
+    for wanted in ("a", char):
+        only = ts.check(lambda text, done: text == wanted or (text == "" and not done and None))  # noqa: B023
+        assert one_hole(where=only & chars(1, 1)).run(model).value == wanted
+
+
 def test_a_last_token_never_splits_a_character():
     model = ts.TableModel([b"a", b"\xc3", b"\xa9"], lambda _: [0.3, 0.5, 0.2, 0])
     assert one_hole(where=tokens(max=3)).run(model).value == "éa"
@@ -222,3 +232,88 @@ def test_bad_holes_are_refused_before_the_model_is_called(options, error):
     with pytest.raises(error):
         one_hole(**options).run(model)
     assert model.calls == 0
+
+
+NESTED = ts.Gbnf('root ::= "a" root "b" | "b"')
+ASCII = [chr(code) for code in (9, 10, *range(32, 127))]
+PERSON = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string"},
+        "tags": {"type": "array"},
+        "age": {"type": "integer"},
+    },
+    "required": ["name", "age"],
+}
+
+
+def samples(invocation, model, n=12):
+    """The texts of `n` draws, none of which may die."""
+    result = invocation.run(model, ts.sample(n), seed=0)
+    assert len(result.alternatives) == n - 1
+    return [each.text for each in (result, *result.alternatives)]
+
+
+@pytest.mark.parametrize("pieces", [["a", "b"], ["a", "b", "aab", "bb"]], ids=str)
+def test_a_grammar_and_a_length_leave_every_text_and_no_dead_end(pieces):
+    hole = one_hole(where=[NESTED, chars(2, 7)])
+    assert set(samples(hole, noisy(pieces, floor=1), 200)) == {"abb", "aabbb", "aaabbbb"}
+
+
+@pytest.mark.parametrize(
+    ("where", "holds"),
+    [
+        (chars(max=30), lambda text: len(text) <= 30),
+        (chars(90, 95), lambda text: 90 <= len(text) <= 95),
+        (words(5, 6) & chars(max=40), lambda text: 5 <= len(text.split()) <= 6),
+        (contains("Oslo") & chars(max=35), lambda text: "Oslo" in text and len(text) <= 35),
+        (contains("[]") & words(max=1) & chars(max=40), lambda text: "[]" in text),
+        (tokens(max=25), lambda text: len(text) <= 25),
+    ],
+    ids=lambda each: str(each)[:20],
+)
+def test_a_schema_with_further_constraints_has_no_dead_end(where, holds):
+    for text in samples(one_hole("", PERSON, where=where), noisy(ASCII), 3):
+        assert holds(text)
+        assert {"name", "age"} <= json.loads(text).keys() <= PERSON["properties"].keys()
+
+
+def test_parts_with_no_text_in_common_are_refused():
+    with pytest.raises(ts.ConstraintError, match="no text was found for all of Gbnf"):
+        one_hole(where=[NESTED, chars(2, 2)]).run(noisy(["a", "b"]))
+
+
+@pytest.mark.parametrize("prompt", ["", "a "])
+@pytest.mark.parametrize("stops", STOPS, ids=str)
+@pytest.mark.parametrize("case", ["sentences", "and", "not or"])
+def test_a_count_of_tokens_leaves_no_dead_end(case, stops, prompt):
+    constraint, holds = CASES[case]
+    hole = one_hole(prompt, where=constraint & tokens(max=3), **stops)
+    assert all(holds(text[len(prompt) :]) for text in samples(hole, noisy(TOKENS), 60))
+
+
+ANSWER = ts.Choice(["yes", "no"])
+
+
+@pytest.mark.parametrize("decoder", [ts.argmax(), ts.beam(2), ts.smc(200, seed=0)], ids=str)
+@pytest.mark.parametrize("end", ["soft", "eos"])
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        ANSWER + ts.Token("<end>"),
+        ANSWER + ts.Token(3),
+        ANSWER + "<end>",
+        ts.Text(until="<end>", max_tokens=1),
+        ANSWER + ts.Token("<end>").repeat(0, 1),
+        ANSWER + ts.Token("<end>") + ANSWER,
+        ts.JsonSchema({"const": 7}) + ts.Token(3),
+    ],
+    ids=repr,
+)
+def test_a_hole_may_name_the_end_token(constraint, end, decoder):
+    model = ts.TableModel(["yes", "no", "7"], lambda text: [9, 1, 1, 20] if text else [40, 4, 2, 1])
+    result, expected = (
+        one_hole("", constraint, end=end).run(model, decoder),
+        ts.generate(model, "", constraint),
+    )
+    assert (result.text, result.value) == (expected.text, expected.value)

@@ -1,28 +1,18 @@
 """`OpenAIModel` against a mock server on the loopback interface."""
 
-import json
-import threading
 import traceback
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from programs_support import noisy, one_hole
+from remote_support import CHAT, KEY, SILENCE, Cut, mock_server, refusal
 
 import tokensieve as ts
 from tokensieve.where import contains, tokens, words
 
-KEY = "sk-test-0123456789abcdef"
-CHAT = [{"role": "user", "content": "Q"}]
 PIECES = ["yes", "no", "y", "es", " ", "maybe", "!", "e"]
 VOCAB = noisy(PIECES).vocab
 END = str(len(PIECES))
-SILENCE = object()
-
-
-@dataclass
-class Cut:
-    text: str
 
 
 @dataclass
@@ -30,58 +20,10 @@ class Point:
     x: int
 
 
-class Handler(BaseHTTPRequestHandler):
-    """Gives the server's `replies` in turn, and the last one ever after."""
-
-    def do_POST(self):
-        server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server.seen.append({"path": self.path, "key": self.headers["Authorization"], **body})
-        reply = server.replies[min(len(server.seen), len(server.replies)) - 1]
-        reply = reply(body) if callable(reply) else reply
-        if reply is SILENCE:
-            server.is_over.wait()
-            return
-        status, content = reply if isinstance(reply, tuple) else (200, completion(reply))
-        data = json.dumps(content).encode()
-        self.send_response(status)
-        headers = {"Content-Type": "application/json", "retry-after-ms": "1"}
-        for header in (headers | {"Content-Length": str(len(data))}).items():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
-def completion(reply):
-    text, reason = (reply.text, "length") if isinstance(reply, Cut) else (reply, "stop")
-    choice = {"text": text, "message": {"content": text}, "finish_reason": reason}
-    counts = {"prompt_tokens": 5, "completion_tokens": len(text.split())}
-    return {"choices": [choice], "usage": counts}
-
-
-def refusal(status, message="no"):
-    return status, {"error": {"message": message}}
-
-
 @pytest.fixture
 def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.is_over = [], threading.Event()
-
-        def model(*replies, **options):
-            server.replies = replies
-            server.seen.clear()
-            address = f"http://127.0.0.1:{server.server_port}/v1"
-            return ts.OpenAIModel(address, "mock", **{"api_key": KEY} | options)
-
-        server.model = model
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with mock_server() as server:
         yield server
-        server.is_over.set()
-        server.shutdown()
 
 
 def test_a_schema_goes_to_the_server_and_is_still_validated(server):
@@ -202,6 +144,7 @@ def test_malformed_replies(server, body):
 @pytest.mark.parametrize("quoted", [KEY, "sk-test-********cdef"])
 def test_keys_stay_out_of_errors(server, quoted, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.address)
     model = server.model(refusal(401, f"Incorrect API key: {quoted}."), api_key=None)
     with pytest.raises(ts.RemoteError, match="Incorrect API key") as caught:
         one_hole("Q").run(model)

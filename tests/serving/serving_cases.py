@@ -19,6 +19,8 @@ SCHEMA = {
     "required": ["n"],
     "additionalProperties": False,
 }
+UNSTATED = {"type": "object", "properties": {"a": {"type": "integer", "nullable": True}}}
+"""Says nothing of other keys."""
 CALL = {"begin": "<f>", "end": "</f>"}
 LEGACY_TAG = json.dumps({"structures": [{**CALL, "schema": SCHEMA}], "triggers": ["<f"]})
 TAG = json.dumps(
@@ -46,6 +48,20 @@ def restoring_limits():
         yield before
     finally:
         ts.set_limits(**before)
+
+
+def reshaped(self, other):
+    """A method of a server whose interface has changed."""
+
+
+def xgrammar_takes(tag, text):
+    """The verdict of both servers' default engine."""
+    import xgrammar
+
+    compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo([]), max_threads=1)
+    grammar = compiler.compile_structural_tag(tag)
+    matcher = xgrammar.GrammarMatcher(grammar, terminate_without_stop_token=True)
+    return matcher.accept_string(text) and matcher.is_terminated()
 
 
 def encode(text):

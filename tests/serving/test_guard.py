@@ -1,5 +1,6 @@
 """What both servers' adapters rest on, tested without either server."""
 
+import json
 import subprocess
 import sys
 from importlib.metadata import entry_points
@@ -8,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from models import SMOLLM, tokenizer
-from serving_cases import allowed, restoring_limits
+from serving_cases import WIDTH, allowed, encode, restoring_limits
 
 import tokensieve as ts
 from tokensieve._serving.guard import Guard
@@ -162,11 +163,60 @@ assert not {"vllm", "torch", "numpy"} & set(sys.modules)
     assert not [point for point in processors if point.module.startswith("tokensieve")]
 
 
-@pytest.mark.parametrize("version", ["0.34.0", "0.36.0rc1", "0.350.0", "dev"])
-def test_other_versions_of_vllm_are_refused(monkeypatch, version):
-    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(__version__=version))
+def test_a_vllm_without_the_seams_is_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(__version__="0.36.0"))
+    for name in list(sys.modules):
+        if name.startswith(("vllm.", "tokensieve._serving.vllm_")):
+            monkeypatch.delitem(sys.modules, name)
     monkeypatch.setenv("TOKENSIEVE_VLLM", "1")
-    with pytest.raises(ts.Error, match=f"supports vLLM 0.35.x, but this is {version}"):
+    with pytest.raises(ts.Error, match=r"does not fit this vLLM.*unset TOKENSIEVE_VLLM"):
         load_into_vllm()
     with pytest.raises(ts.Error, match="leave out"):
         from tokensieve.vllm import LogitsProcessor  # noqa: F401
+
+
+OPEN, SEPARATOR, STOP = "<repo_name>", "<file_sep>", "<|endoftext|>"
+STRING = {"type": "json_schema", "json_schema": {"type": "string"}}
+
+
+def triggered(trigger, end="."):
+    tag = {"begin": trigger, "content": STRING, "end": end}
+    return {"type": "triggered_tags", "triggers": [trigger], "tags": [tag]}
+
+
+@pytest.fixture(scope="module")
+def cache():
+    return cache_for(tokenizer(SMOLLM), WIDTH)
+
+
+@pytest.mark.parametrize(
+    ("format", "good", "bad"),
+    [
+        (triggered("{"), f'{OPEN}{{"a".', f'{{"{OPEN}".'),
+        (triggered(f"{OPEN}f"), f'{OPEN}g{OPEN}f"a".', f"{OPEN}f1."),
+        (triggered("{", STOP), f'{{"a"{STOP}', f'{{"a{STOP}'),
+        ({"type": "regex", "pattern": f"[^<]*{SEPARATOR}"}, f"a{SEPARATOR}", f"a{OPEN}"),
+        ({"type": "any_text", "excludes": [f"{OPEN}a"]}, f"{OPEN}b", f"{OPEN}a"),
+        ({"type": "any_tokens", "exclude_tokens": encode(OPEN)}, SEPARATOR, OPEN),
+    ],
+)
+def test_a_tag_reads_special_tokens_as_their_names(cache, format, good, bad):
+    index = Source("structural_tag", json.dumps({"format": format})).compile(cache)
+    stops = [*cache.vocab.eos_token_ids, *encode(STOP)]
+
+    def admits(text):
+        guard, row = Guard(index, stops), cache.vocab.new_mask()[0]
+        for token in encode(text.removesuffix(STOP) + STOP):
+            assert guard.fill(row)
+            is_offered = token in allowed(row)
+            assert guard.accept([token]) == is_offered
+            if not is_offered:
+                return False
+        return guard.is_finished
+
+    assert admits(good)
+    assert not admits(bad)
+
+
+def test_outside_tags_special_tokens_are_never_text(cache):
+    assert not Guard(Source("regex", ".*").compile(cache)).accept(encode(OPEN))

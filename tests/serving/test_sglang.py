@@ -7,6 +7,7 @@ import argparse
 import json
 from contextlib import contextmanager
 from importlib.util import find_spec
+from unittest import mock
 
 import jsonschema
 import pytest
@@ -26,14 +27,23 @@ from serving_cases import (
     LEGACY_TAG,
     SCHEMA,
     TAG,
+    UNSTATED,
     WIDTH,
     allowed,
     decode,
     encode,
+    reshaped,
     restoring_limits,
     spelling,
+    xgrammar_takes,
 )
-from sglang.srt.constrained.base_grammar_backend import InvalidGrammarObject, create_grammar_backend
+from sglang.srt.constrained.base_grammar_backend import (
+    BaseGrammarObject,
+    InvalidGrammarObject,
+    create_grammar_backend,
+)
+from sglang.srt.entrypoints.openai.protocol import Tool
+from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
@@ -104,6 +114,7 @@ def test_the_command_line_offers_the_backend():
     ("kind", "source", "good", "bad"),
     [
         ("json", JSON, '{"n": 21}', '{"n": 22}'),
+        ("json", json.dumps(UNSTATED), '{"a": null}', '{"a": null, "b": 1}'),
         ("json", "$$ANY$$", "[1, {}]", "[1,]"),
         ("regex", r"\d+é", "12é", "12"),
         ("ebnf", GBNF, "((x))", "((x)"),
@@ -117,6 +128,33 @@ def test_each_kind_of_request(backend, kind, source, good, bad):
     assert admits(add(backend, kind, source), good)
     assert not admits(add(backend, kind, source), bad)
     assert admits(add(backend, kind, source), good)
+
+
+def tool_constraint(parser, strict, choice, **options):
+    properties = {"s": {"type": "string"}, "n": SCHEMA}
+    parameters = {"type": "object", "properties": properties, "required": ["s", "n"]}
+    tool = Tool(function={"name": "pick", "parameters": parameters, "strict": strict})
+    return FunctionCallParser([tool], parser).get_structure_constraint(choice, **options)
+
+
+@pytest.mark.parametrize("parser", ["deepseekv4", "gpt-oss", "kimi_k2", "kimi_k3", "qwen3_coder"])
+def test_a_call_that_the_default_engine_takes(backend, parser):
+    strict, loose = (
+        tool_constraint(parser, strict, "required")[1].model_dump_json(by_alias=True)
+        for strict in (True, False)
+    )
+    calls = ts.StructuralTag(strict, whitespace="spaced").examples(3)
+    for source in (strict, loose):
+        taken = [call for call in calls if xgrammar_takes(source, call)]
+        assert taken
+        assert all(admits(add(backend, "structural_tag", source), call) for call in taken)
+
+
+def test_a_models_own_tag_for_auto_is_not_withheld():
+    with serving():
+        assert tool_constraint("kimi_k3", False, "auto", allow_auto_structural_tag=False)
+    with get_context().override_server_args(grammar_backend="outlines"):
+        assert not tool_constraint("kimi_k3", False, "auto", allow_auto_structural_tag=False)
 
 
 def test_a_batch_sampled_from_masked_logits_ends_valid(backend):
@@ -203,6 +241,15 @@ def test_the_servers_settings_apply():
     with (
         pytest.raises(ts.Error, match="whitespace-pattern"),
         serving(constrained_json_whitespace_pattern=" ?"),
+    ):
+        pass
+
+
+def test_another_interface_stops_the_start_up():
+    with (
+        mock.patch.object(BaseGrammarObject, "fill_vocab_mask", reshaped),
+        pytest.raises(ts.Error, match=r"not fit this SGLang.*\(other\)"),
+        serving(),
     ):
         pass
 

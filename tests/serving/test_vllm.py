@@ -18,6 +18,7 @@ if find_spec("vllm") is None:
     pytest.skip("needs vLLM: run scripts/test-servers", allow_module_level=True)
 
 import torch
+import xgrammar
 from models import SMOLLM, packaged, tokenizer
 from serving_cases import (
     AMBIGUOUS,
@@ -29,22 +30,29 @@ from serving_cases import (
     LEGACY_TAG,
     SCHEMA,
     TAG,
+    UNSTATED,
     WIDTH,
     allowed,
     decode,
     encode,
+    reshaped,
     restoring_limits,
     spelling,
+    xgrammar_takes,
 )
 from vllm import plugins
 from vllm.config import StructuredOutputsConfig
-from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionToolsParam
+from vllm.entrypoints.openai.chat_completion.protocol import (
+    ChatCompletionNamedToolChoiceParam,
+    ChatCompletionToolsParam,
+)
 from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 from vllm.tool_parsers import structural_tag_registry as tags
 from vllm.v1.request import Request
 from vllm.v1.serial_utils import MsgpackDecoder, MsgpackEncoder
 from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 from vllm.v1.worker.gpu.sample import logits_processor as processors
 
 import tokensieve as ts
@@ -60,6 +68,7 @@ MODEL = SimpleNamespace(
     skip_tokenizer_init=False,
     is_diffusion=False,
     max_logprobs=20,
+    hf_config=SimpleNamespace(model_type="llama"),
     get_vocab_size=lambda: WIDTH,
 )
 
@@ -101,7 +110,9 @@ class Engine:
             structured_outputs_config=self.settings,
             parallel_config=SimpleNamespace(distributed_executor_backend="uni"),
             scheduler_config=SimpleNamespace(max_num_seqs=160),
+            speculative_config=None,
             num_speculative_tokens=drafts,
+            num_spec_tokens_for_verification=drafts,
         )
         self.manager = StructuredOutputManager(config)
 
@@ -153,11 +164,26 @@ def test_nothing_changes_until_the_user_opts_in(methods):
     assert not set(opted_in) & set(first)
 
 
-def test_other_versions_and_the_rust_front_end_are_refused():
-    with mock.patch("vllm.__version__", "0.36.0"):
-        load_plugins(TOKENSIEVE_VLLM="0")
-        with pytest.raises(ts.Error, match=r"supports vLLM 0\.35\.x, but this is 0\.36\.0"):
-            load_plugins(TOKENSIEVE_VLLM="1")
+def test_the_seams_decide_and_not_the_version():
+    with mock.patch("vllm.__version__", "9.0.0"):
+        load_plugins(TOKENSIEVE_VLLM="1")
+    for owner, name in [
+        (StructuredOutputManager, "_get_backend"),
+        (SamplingParams, "_validate_structured_outputs"),
+        (StructuredOutputGrammar, "fill_bitmask"),
+    ]:
+        with mock.patch.object(owner, name, reshaped):
+            load_plugins(TOKENSIEVE_VLLM="0")
+            with pytest.raises(ts.Error, match=r"not fit this vLLM.*\(other\).*unset TOKENSIEVE"):
+                load_plugins(TOKENSIEVE_VLLM="1")
+    with (
+        mock.patch.object(processors.LogitsProcessor, "apply", reshaped),
+        pytest.raises(ts.Error, match=r"not fit this vLLM.*\(other\)"),
+    ):
+        from tokensieve.vllm import LogitsProcessor  # noqa: F401
+
+
+def test_the_rust_front_end_is_refused():
     with pytest.raises(ts.Error, match="Rust front end"):
         load_plugins(TOKENSIEVE_VLLM="1", VLLM_USE_RUST_FRONTEND="1")
 
@@ -167,6 +193,8 @@ def test_other_versions_and_the_rust_front_end_are_refused():
     [
         ({"json": SCHEMA}, '{"n": 21}', '{"n": 22}'),
         ({"json": json.dumps(SCHEMA)}, '{"n":7}', "{}"),
+        ({"json": UNSTATED}, '{"a": null}', '{"a": null, "b": 1}'),
+        ({"json": {**UNSTATED, "additionalProperties": True}}, '{"a": 1, "b": 1}', '{"a": ""}'),
         ({"json_object": True}, '{"a": [1]}', "[1]"),
         ({"json_object": True, "disable_additional_properties": True}, '{"a": 1}', "1"),
         ({"json": SCHEMA, "disable_any_whitespace": True}, '{"n":7}', '{"n": 7}'),
@@ -194,10 +222,29 @@ def test_the_tool_calls_of_each_model_family(engine, model):
     tool = ChatCompletionToolsParam(function={"name": "pick", "parameters": SCHEMA, "strict": True})
     for choice in ("auto", "required"):
         tag = tags.get_model_structural_tag(model, [tool], choice, reasoning=False)
-        request = engine.add(structural_tag=tag.model_dump_json())
+        # Ergo's markers must be tokens.
+        text = (
+            tag.model_dump_json().replace("<ctrl3>", "<repo_name>").replace("<ctrl4>", "<file_sep>")
+        )
+        request = engine.add(structural_tag=text)
         first = engine.allowed(request)
         assert first
         assert choice == "auto" or END not in first
+
+
+@pytest.mark.parametrize("model", sorted(tags.SUPPORTED_STRUCTURAL_TAG_MODELS - {"ergo"}))
+def test_a_call_that_the_default_engine_takes_needs_no_strict_tool(engine, model):
+    def tag(strict, choice):
+        function = {"name": "pick", "parameters": SCHEMA, "strict": strict}
+        tool = ChatCompletionToolsParam(function=function)
+        return tags.get_model_structural_tag(model, [tool], choice, False).model_dump_json()
+
+    named = ChatCompletionNamedToolChoiceParam(function={"name": "pick"})
+    calls = ts.StructuralTag(tag(True, named), whitespace="spaced").examples(2)
+    for source in (tag(None, "required"), tag(None, named), tag(True, "auto")):
+        taken = [call for call in calls if xgrammar_takes(source, call)]
+        assert taken
+        assert all(engine.admits(engine.add(structural_tag=source), call) for call in taken)
 
 
 def test_the_servers_options_apply_to_every_request():
@@ -335,6 +382,20 @@ def test_mistrals_own_grammars_stay_with_vllm(tmp_path):
                 engine.add(grammar='start: one\none: "1"')
 
 
+def test_coheres_own_grammars_stay_with_vllm():
+    # This is how its parser writes each tool.
+    ebnf = str(xgrammar.Grammar.from_json_schema(SCHEMA))
+    tag = json.dumps({"type": "structural_tag", "format": {"type": "grammar", "grammar": ebnf}})
+    engine = Engine()
+    with pytest.raises(VLLMValidationError, match="Invalid structured outputs"):
+        engine.add(structural_tag=tag)
+    with mock.patch.object(MODEL.hf_config, "model_type", "cohere2"):
+        engine.add(structural_tag=TAG)
+        tagged = engine.add(structural_tag=tag)
+    assert engine.admits(tagged, '{"n": 7}')
+    assert list(engine.manager.backends) == ["tokensieve", "xgrammar"]
+
+
 class Runner:
     """Holds requests in slots and lays out a step, as vLLM's model runner does."""
 
@@ -406,6 +467,13 @@ def test_the_processor_resumes_a_request_through_a_chunked_prefill(runner):
     runner.add(3, encode('{"n": 9'), tokensieve_json=SCHEMA)
     runner.step(3, unread=2)
     assert runner.step(3) == [spelling("1", "8")]
+
+
+def test_the_processor_invents_no_keys(runner):
+    runner.add(0, encode('{"a": 1'), tokensieve_json=UNSTATED)
+    [tokens] = runner.step(0)
+    assert spelling("}") <= tokens
+    assert not spelling(",") & tokens
 
 
 def test_earlier_bans_never_leave_the_processor_an_empty_row(runner):

@@ -4,10 +4,8 @@ import asyncio
 import math
 import random
 import re
-import sqlite3
 import threading
 import time
-from contextlib import closing
 from typing import Literal
 
 import numpy as np
@@ -111,9 +109,6 @@ def test_sync_async_and_batched_functions_agree_whatever_order_calls_finish_in()
         potentials = [scores, ts.check(wrap_check(in_language), name="check")]
         return {"potentials": potentials, "particles": 20, "ess": 1, "seed": 3}
 
-    async def in_a_notebook():
-        return ts.steer(toy(), "", **arguments(jittery, jittery))
-
     expected = ts.steer(toy(), "", **arguments(lambda f: f))
     for run in [
         ts.steer(toy(), "", **arguments(jittery, jittery)),
@@ -122,7 +117,7 @@ def test_sync_async_and_batched_functions_agree_whatever_order_calls_finish_in()
         ts.steer(toy(), "", **arguments(lambda f: jittery(batched(f)), batched=True)),
         ts.steer(toy(), "", **arguments(lambda f: f, concurrency=4)),
         asyncio.run(ts.asteer(toy(), "", **arguments(jittery, jittery))),
-        asyncio.run(in_a_notebook()),
+        in_a_notebook(lambda f: f(toy(), "", **arguments(jittery, jittery))),
     ]:
         assert (run.particles, run.usage) == (expected.particles, expected.usage)
 
@@ -146,20 +141,106 @@ def test_async_calls_overlap_up_to_their_bound():
     assert (len(counts), max(counts)) == (16, 5)
 
 
-@pytest.mark.parametrize(
-    ("seconds", "concurrency", "stays"), [(0, None, True), (0.03, None, False), (0.03, 1, True)]
-)
-def test_a_plain_function_leaves_its_thread_only_if_it_waits(seconds, concurrency, stays):
-    threads = set()
+def blocking(run):
+    return run(ts.steer)
 
-    def score(_):
-        threads.add(threading.current_thread())
-        if seconds:
-            time.sleep(seconds)
+
+def awaiting(run):
+    return asyncio.run(run(ts.asteer))
+
+
+def in_a_notebook(run):
+    async def cell():
+        result = run(ts.steer)
+        await asyncio.sleep(0)
+        return result
+
+    return asyncio.run(cell())
+
+
+class SlowModel:
+    """A model of the user's own, which `asteer` runs on another thread."""
+
+    def __init__(self):
+        self.logprobs, self.vocab = (model := toy()).logprobs, model.vocab
+
+
+@pytest.mark.parametrize("way", [blocking, awaiting, in_a_notebook])
+@pytest.mark.parametrize("kind", ["plain", "both", "async", "check", "async check", "dense"])
+def test_a_function_runs_on_the_callers_thread_once_for_each_input(way, kind):
+    calls = []
+
+    def plain(*given):
+        calls.append((threading.current_thread(), given))
+        time.sleep(0.025)
+        return None if given[1:] == (False,) else given[0] == "b"
+
+    async def later(*given):
+        await asyncio.sleep(0)
+        return plain(*given)
+
+    class Dense:
+        def next_scores(self, seqs):
+            calls.extend((threading.current_thread(), seq.tokens) for seq in seqs)
+            return np.zeros((len(seqs), 4))
+
+    potential = {
+        "plain": plain,
+        "both": ts.potential(plain, plain, at="token"),
+        "async": later,
+        "check": ts.check(plain),
+        "async check": ts.check(later),
+        "dense": Dense(),
+    }[kind]
+    way(lambda f: f(SlowModel(), "", GRAMMAR, potentials=[potential], particles=50, seed=0))
+    assert {thread for thread, _ in calls} == {threading.current_thread()}
+    assert len(calls) == len(set(calls)) > 2
+
+
+def test_concurrency_asks_for_threads():
+    meeting = threading.Barrier(4, timeout=60)
+    run = sixteen_texts(ts.potential(lambda _: meeting.wait() >= 0, concurrency=4))
+    assert len(run.probs) == 16
+
+
+def test_async_potentials_meet_the_same_loop_in_each_run():
+    loops = set()
+
+    async def score(_):
+        loops.add(asyncio.get_running_loop())
         return True
 
-    sixteen_texts(ts.potential(score, concurrency=concurrency))
-    assert (threads == {threading.current_thread()}) == stays
+    steer(score)
+    in_a_notebook(lambda _: steer(score))
+    assert len(loops) == 1
+
+
+@pytest.mark.parametrize("way", [blocking, awaiting, in_a_notebook])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_no_on_error_excuses_ctrl_c(way, is_async):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    async def later(text):
+        return interrupted(text)
+
+    potential = ts.potential(later if is_async else interrupted, on_error="reject")
+    with pytest.raises(KeyboardInterrupt):
+        way(lambda f: f(toy(), "", GRAMMAR, potentials=[potential], seed=0))
+    assert len(steer(ts.potential(halve_each_b, concurrency=2)).probs) == 3
+
+
+def test_asteer_can_be_cancelled_between_calls():
+    calls = []
+
+    async def main():
+        task = asyncio.current_task()
+        cancelling = ts.potential(lambda text: calls.append(text) or task.cancel())
+        await ts.asteer(toy(), "", GRAMMAR, potentials=[cancelling], particles=50, seed=0)
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(main())
+    assert len(calls) == 1
 
 
 def test_an_async_potential_may_steer():
@@ -303,21 +384,6 @@ def test_one_bad_text_does_not_take_its_batch_with_it():
     assert (set(run.probs), run.usage.potential_errors) == (set("abdefghijklmnop"), 1)
 
 
-@pytest.mark.parametrize("caught", [(), sqlite3.Error])
-@pytest.mark.parametrize("on_error", ["raise", "reject"])
-def test_a_slow_function_may_hold_what_belongs_to_its_thread(caught, on_error):
-    def query(text):
-        time.sleep(0.025)
-        try:
-            return db.execute("select ? != 'c'", [text]).fetchone() == (1,)
-        except caught:
-            return False
-
-    with closing(sqlite3.connect(":memory:")) as db:
-        run = sixteen_texts(ts.potential(query, on_error=on_error))
-    assert (set(run.probs), run.usage.potential_errors) == (set("abdefghijklmnop"), 0)
-
-
 def test_a_late_call_keeps_its_place():
     running, counts = [], []
 
@@ -364,3 +430,38 @@ def test_dicts_and_types_among_the_potentials_are_constraints(source):
     for potentials in ([source], source):
         run = ts.steer(model, "", potentials=potentials, max_tokens=4, particles=50, seed=0)
         assert run.particles == expected.particles
+
+
+def test_a_bare_schema_has_no_junk_keys():
+    model = ts.TableModel(["{", '"a":1', '"b":1', "}"], lambda _: [1] * 5)
+    schema = {"type": "object", "properties": {"a": {"const": 1}}}
+    closed, opened = (
+        set(ts.steer(model, "", source, max_tokens=4, particles=200, seed=0).probs)
+        for source in (schema, ts.JsonSchema(schema))
+    )
+    assert (closed, opened - closed) == ({"{}", '{"a":1}'}, {'{"b":1}'})
+
+
+ANSWER = ts.Choice(["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("constraint", "text", "tokens", "evidence"),
+    [
+        (ANSWER + ts.Token("<end>"), "a<end>", 2, 0.7 * 0.2),
+        (ANSWER + ts.Token(3), "a<end>", 2, 0.7 * 0.2),
+        (ANSWER + "<end>", "a<end>", 2, 0.7 * 0.2),
+        (ANSWER + ts.Token("<end>").repeat(0, 1), "a", 2, 0.7 * 0.2),
+        (ANSWER + ts.Token("<end>") + ANSWER, "a<end>a", 4, (0.7 * 0.2) ** 2),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("spare", [0, 5])
+def test_an_end_token_is_written_where_the_text_needs_it(constraint, text, tokens, evidence, spare):
+    finished = set()
+    check = ts.check(lambda text, done: finished.add(text) or True if done else None)
+    options = {"max_tokens": tokens + spare, "particles": 200, "seed": 0}
+    run = ts.steer(toy(), "", constraint, potentials=[check], **options)
+    assert run.best == ts.generate(toy(), "", constraint).text == text
+    assert finished == set(run.probs)
+    assert run.log_evidence == pytest.approx(math.log(evidence))

@@ -4,11 +4,14 @@ import dataclasses
 import json
 import math
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
 import textwrap
+import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pydantic
@@ -78,7 +81,10 @@ def test_sqlite_only_reads(shop, run, tmp_path):
         f"ATTACH '{tmp_path / 'new.db'}' AS other",
         f"VACUUM INTO '{tmp_path / 'new.db'}'",
         "PRAGMA user_version = 3",
-        "SELECT ?",
+        "WITH a AS (SELECT ?) INSERT INTO orders (id) SELECT * FROM a",
+        "WITH a AS (SELECT 1) UPDATE orders SET id = id + 100 RETURNING id",
+        "SELECT load_extension('none')",
+        "SELECT * FROM pragma_optimize",
         "SELECT 1\0",
         "-- nothing",
         "",
@@ -92,6 +98,118 @@ def test_sqlite_runs_only_on_request_and_within_its_time(shop):
     for text in (endless, "SELECT json('{')"):
         assert sqlite(shop).complete(text) == 0
         assert sqlite(shop, run=True, timeout=0.05).complete(text) == ZERO
+
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
+
+
+@pytest.fixture
+def db():
+    with closing(sqlite3.connect(":memory:", detect_types=sqlite3.PARSE_DECLTYPES)) as connection:
+        connection.executescript("CREATE TABLE t (a); INSERT INTO t VALUES (1), (2), (3)")
+        yield connection
+
+
+@pytest.mark.parametrize("mark", ["?", "?7", ":a", "@a", "$a", "$a::b(c)", "? + :a + ?"])
+def test_sqlite_prepares_placeholders_but_cannot_run_them(shop, mark):
+    query = f"SELECT name, '?' FROM customers WHERE age > {mark} LIMIT ?;"
+    assert (sqlite(shop).complete(query), audit(sqlite(shop), [query])) == (0, [])
+    assert sqlite(shop, run=True).complete(query) == ZERO
+    assert sqlite(shop).complete(f"SELECT nope FROM customers WHERE age > {mark}") == ZERO
+    assert sqlite(shop).complete(f"SELECT age NOT {mark} FROM customers") == ZERO
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_sqlite_reads_all_that_sqlite_can(tmp_path, is_file):
+    with closing(sqlite3.connect(path := tmp_path / "odd.db")) as connection:
+        connection.executescript(
+            """CREATE VIRTUAL TABLE boxes USING rtree(id, low, high);
+            CREATE VIRTUAL TABLE old USING fts4(body); CREATE VIRTUAL TABLE new USING fts5(body);
+            INSERT INTO old VALUES ('a'); INSERT INTO old VALUES ('b');
+            CREATE VIEW latin AS SELECT CAST(x'e9' AS TEXT) AS name"""
+        )
+    queries = [
+        "SELECT id FROM boxes WHERE low < 1",
+        "SELECT snippet(old) FROM old WHERE old MATCH 'a'",
+        "SELECT * FROM new ('a') ORDER BY rank",
+        "SELECT name, x'ff' FROM latin",
+        "SELECT name FROM pragma_table_info ('boxes') , sqlite_master USING (name)",
+        "SELECT replace('a', 'a', 'b') /* open",
+    ]
+    with closing(sqlite3.connect(path)) as connection:
+        potential = sqlite(path if is_file else connection, run=True)
+        assert [query for query in queries if potential.complete(query)] == []
+        assert audit(potential, queries) == []
+        assert potential.complete("SELECT optimize(old) FROM old LIMIT 1") == ZERO
+        assert connection.total_changes == 0
+
+
+def test_sqlite_sees_the_connection_as_it_is(db, monkeypatch):
+    monkeypatch.setitem(sqlite3.converters, "ODD", lambda value: {}[value])
+    db.create_function("twice", 1, lambda value: 2 * value)
+    db.execute("ATTACH ':memory:' AS other")
+    db.execute("CREATE TABLE other.u (b odd)")
+    db.execute("INSERT INTO u VALUES (1)")
+    potential, query = sqlite(db, run=True), "SELECT twice(b), b FROM other . u;"
+    assert (potential.complete(query), audit(potential, [query])) == (0, [])
+    assert sqlite(db).complete(query) == 0
+    db.execute("DROP TABLE u")
+    assert sqlite(db).complete(query) == ZERO
+
+
+def test_sqlite_lets_a_function_query_the_connection(db):
+    db.create_function("shout", 0, lambda: db.execute("SELECT 'a'").fetchone()[0] + "!")
+    assert sqlite(db, run=True).complete("SELECT shout()") == 0
+
+
+def test_sqlite_leaves_the_connection_as_it_was(db):
+    steps = []
+    db.execute("CREATE TABLE secret (b)")
+    db.execute("INSERT INTO t VALUES (4)")
+    db.row_factory, db.text_factory = sqlite3.Row, bytes.upper
+    db.set_authorizer(lambda action, name, *_: name == "secret" or action == sqlite3.SQLITE_PRAGMA)
+    potential = sqlite(db, run=True, timeout=0.05)
+    assert potential.complete(ENDLESS.format("count(*)")) == ZERO
+    db.set_progress_handler(lambda: steps.append(1), 1)
+    rows = db.execute("SELECT a FROM t")
+    assert (
+        potential.complete("SELECT b FROM secret") == potential.prefix("SELECT 1 FROM u ") == ZERO
+    )
+    assert sqlite(db, run=True).complete("SELECT a FROM t") == 0
+    steps.clear()
+    assert ([row["a"] for row in rows], db.in_transaction) == ([1, 2, 3, 4], True)
+    assert (db.execute("SELECT 'a'").fetchone()[0], bool(steps)) == (b"A", True)
+    with pytest.raises(sqlite3.DatabaseError, match="prohibited"):
+        db.execute("SELECT b FROM secret")
+
+
+def test_the_default_limits_count_work_and_not_waiting(db, monkeypatch):
+    monkeypatch.setattr("tokensieve.potentials._watchdog.PROCESSOR_SECONDS", 0.1)
+    monkeypatch.setattr("tokensieve.potentials._python.PROCESSOR_SECONDS", 1)
+    db.create_function("rest", 0, lambda: time.sleep(0.1))
+    assert sqlite(db, run=True).complete("SELECT rest() FROM t") == 0
+    assert sqlite(db, run=True).complete(ENDLESS.format("count(*)")) == ZERO
+    assert python(run=True).complete("import time; time.sleep(1.2)") == 0
+    assert python(run=True).complete("while True: pass") == ZERO
+
+
+@pytest.mark.parametrize("calls_back", [False, True])
+def test_ctrl_c_stops_a_query(db, calls_back):
+    timer = threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
+    db.create_function("begin_soon", 0, timer.start, deterministic=True)
+    db.create_function("same", 1, lambda value: value)
+    query = ENDLESS.format("count(same(i))" if calls_back else "count(*)")
+    with pytest.raises(KeyboardInterrupt):
+        sqlite(db, run=True, timeout=600).complete(f"{query} WHERE begin_soon() IS NULL")
+    assert db.execute("SELECT count(*) FROM t").fetchone() == (3,)
+
+
+def test_ctrl_c_ends_a_command(tmp_path):
+    script = f"echo $$ > {tmp_path / 'pid'}; kill -INT {os.getpid()}; exec sleep 600"
+    with pytest.raises(KeyboardInterrupt):
+        lint(["sh", "-c", script], timeout=600, on_error="reject").complete("")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
 
 
 def test_sqlite_tells_a_bad_database_from_a_bad_query(tmp_path):
@@ -276,4 +394,4 @@ model = ts.TableModel(["1"], lambda _: [1, 1])
 ts.steer(model, "", ts.Regex("1"), potentials=[ts.potentials.python()]).plot()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install 'tokensieve[plot]'" in done.stderr.splitlines()[-1]
+    assert "pip install '.[plot]'" in done.stderr.splitlines()[-1]

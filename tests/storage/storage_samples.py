@@ -33,6 +33,7 @@ def add(a: int, b: int = 0):
 PAIR = {"properties": {"a": {"type": "integer"}, "b": {"const": "é"}}, "required": ["a", "b"]}
 TOOL = {"name": "f", "parameters": {"properties": {"n": {"$ref": "urn:n"}}, "required": ["n"]}}
 TAG = {"structures": [{"begin": "<f>", "schema": PAIR, "end": "</f>"}], "triggers": ["<f"]}
+AS_SPECIFIED = {"extra_properties": None, "nullable": False}
 WORD = ts.Regex("[a-z]+")
 
 # Each constraint, a text that it has, and one that it has not.
@@ -55,7 +56,13 @@ CONSTRAINTS = {
     "text": (ts.Text([".", "!"], 9, excluding=["no"]), "yes!", "no!"),
     "token": (ts.Token("<go>") + ts.Token(GO).repeat(0, 1) | "a", "a", "b"),
     "tools": (
-        ts.Tools([add, Point, TOOL], ("<{name}>", ";"), "required", resources={"urn:n": PAIR}),
+        ts.Tools(
+            [add, Point, TOOL],
+            ("<{name}>", ";"),
+            "required",
+            resources={"urn:n": PAIR},
+            **AS_SPECIFIED,
+        ),
         '<add>{"a": 1, "b": 2};<f>{"n": {"a": 1, "b": "é"}};',
         '<f>{"n": {}};',
     ),
@@ -65,7 +72,7 @@ CONSTRAINTS = {
         "<tool_call><function=add><parameter=a>1</parameter></function></tool_call>",
     ),
     "structural_tag": (
-        ts.StructuralTag(TAG, whitespace="compact"),
+        ts.StructuralTag(TAG, whitespace="compact", extra_properties=None),
         'so <f>{"a":1,"b":"é"}</f>',
         'so <f>{"a": 1,"b":"é"}</f>',
     ),

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, compile
+from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, compile
 from .._display import printable
 from .._vocabulary import byte_vocabulary
 from .console import UsageError, note
@@ -33,15 +33,19 @@ def declare(parser: argparse.ArgumentParser, whitespace: str = "flexible") -> No
         default=whitespace,
         help="what may stand between the parts of a value (default: %(default)s)",
     )
+    group.add_argument(
+        "--as-specified",
+        action="store_true",
+        help="follow the specification: allow keys that are not listed, and ignore nullable",
+    )
 
 
 def read(arguments: argparse.Namespace) -> Constraint:
     """Builds the constraint and prints its warnings."""
     constraint: Constraint
     if arguments.schema is not None:
-        constraint = JsonSchema(
-            _schema_text(arguments.schema), arguments.property_order, arguments.whitespace
-        )
+        text, options = _schema_text(arguments.schema), {} if arguments.as_specified else AS_MEANT
+        constraint = JsonSchema(text, arguments.property_order, arguments.whitespace, **options)
     elif arguments.lark is not None:
         constraint = from_file(Lark.from_file, arguments.lark)
     elif arguments.gbnf is not None:

@@ -1,13 +1,14 @@
 """Constraints: languages, with no tokenizer."""
 
 from .base import Constraint
-from .compiling import as_constraint, compile
+from .compiling import AS_MEANT, as_constraint, compile
 from .notation import Gbnf, Lark
 from .regular import Choice, Regex
 from .schema import JsonSchema
 from .text import Text, Token
 
 __all__ = [
+    "AS_MEANT",
     "Choice",
     "Constraint",
     "Gbnf",

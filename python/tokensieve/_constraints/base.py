@@ -25,6 +25,8 @@ class Constraint:
     _language: Language
     _linked: ClassVar[tuple[str, ...]] = ()
     """Which of its `_fields` hold other constraints."""
+    _may_need_vocabulary: ClassVar[bool] = False
+    """Whether `_for_vocabulary` can give another constraint."""
 
     def __init__(self) -> None:
         raise TypeError("Constraint is a base class: use Regex, Choice or JsonSchema")
@@ -126,6 +128,10 @@ class Constraint:
     def _value(self, text: str) -> Any:
         """The value of a text that matches."""
         return text
+
+    def _for_vocabulary(self, vocab: _native.Vocabulary) -> "Constraint":
+        """What to compile in its place, now that tokens' ids have a meaning."""
+        return self
 
     def _has_delimited_text(self) -> bool:
         """Whether it holds free text that runs up to a delimiter."""

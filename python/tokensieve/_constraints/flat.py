@@ -1,5 +1,7 @@
 """A constraint as a flat list of its parts' sources, which keeps no automaton or parser alive."""
 
+import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._subclasses import added_state
@@ -39,6 +41,27 @@ def flatten(root: Constraint, plain: bool) -> list[Part]:
         attributes = {} if plain else added_state(constraint)
         parts.append(Part(type(constraint), fields, links, attributes))
     return parts
+
+
+def substituted(root: Constraint, replace: Callable[[Constraint], Constraint]) -> Constraint:
+    """`root`, with `replace` applied to each part that has no parts of its own."""
+    done: dict[int, Constraint] = {}
+
+    def visit(part: Constraint) -> Constraint:
+        if id(part) not in done and not part._linked:
+            done[id(part)] = replace(part)
+        elif id(part) not in done:
+            fields = part._fields(plain=False)
+            changed: dict[str, Any] = {}
+            for name in part._linked:
+                held = _held(fields[name])
+                new = tuple(map(visit, held))
+                if any(map(operator.is_not, new, held)):
+                    changed[name] = new if isinstance(fields[name], tuple) else new[0]
+            done[id(part)] = type(part)(**fields | changed) if changed else part
+        return done[id(part)]
+
+    return visit(root)
 
 
 def _held(value: Constraint | tuple[Constraint, ...] | None) -> tuple[Constraint, ...]:

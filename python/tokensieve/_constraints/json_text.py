@@ -88,14 +88,17 @@ def _is_modest(value: object) -> bool:
 def _read_deep(text: str, parse_float: Callable[[str], object] | None) -> Any:
     """Reads each container by itself, with NaN standing in for those inside it."""
     levels: list[tuple[list[str], list[Any]]] = [([], [])]
+    waiting: list[Any] = []
+    decode = json.JSONDecoder(
+        parse_float=parse_float, parse_constant=lambda _: waiting.pop()
+    ).decode
     done = 0
 
     def close(end: int) -> Any:
         pieces, inner = levels.pop()
-        inner.reverse()
+        waiting[:] = reversed(inner)
         try:
-            flat = "".join([*pieces, text[done:end]])
-            return json.loads(flat, parse_float=parse_float, parse_constant=lambda _: inner.pop())
+            return decode("".join([*pieces, text[done:end]]))
         except (json.JSONDecodeError, IndexError):
             raise json.JSONDecodeError("Malformed value that ends here", text, end) from None
 

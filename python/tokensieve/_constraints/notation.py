@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from .._display import brief
 from .._errors import ConstraintError
 from .._native import Language
 from .base import Constraint
 
-_LEXERS = ("exact", "greedy")
+Lexer = Literal["words", "exact", "greedy"]
+_LEXERS = get_args(Lexer)
 _IMPORT = re.compile(r"^[ \t]*%import[ \t]*(\.?)([\w.]+)[ \t]*(\(?)", re.MULTILINE | re.ASCII)
 
 
@@ -21,8 +22,9 @@ class Lark(Constraint):
     Args:
         text: The grammar.
         start: The rule that a whole text must match.
-        lexer: "exact" admits every division of a text into terminals. "greedy" admits only the
-            one that Lark's LALR parser would make: longest match, with keywords before names.
+        lexer: "exact" admits every division of a text into terminals. "words" does too, but in a
+            grammar with `%ignore`, no two words run together. "greedy" admits only the division
+            that Lark's LALR parser would make: longest match, with keywords before names.
         indent: Supplies `_INDENT` and `_DEDENT` after `_NEWLINE`, as for Python.
         imports: The text of each grammar that `%import` names, by its dotted name. `common`,
             `unicode` and the terminals of `python` are built in.
@@ -35,7 +37,7 @@ class Lark(Constraint):
         self,
         text: str,
         start: str = "start",
-        lexer: Literal["exact", "greedy"] = "exact",
+        lexer: Lexer = "words",
         indent: bool = False,
         *,
         imports: Mapping[str, str] | None = None,
@@ -48,14 +50,14 @@ class Lark(Constraint):
         self._text = text
         self._options = (start, lexer, bool(indent))
         self._imports = tuple(sorted((imports or {}).items()))
-        self._language = Language.lark(text, start, lexer == "greedy", bool(indent), self._imports)
+        self._language = Language.lark(text, start, lexer, bool(indent), self._imports)
 
     @classmethod
     def from_file(
         cls,
         path: str | os.PathLike[str],
         start: str = "start",
-        lexer: Literal["exact", "greedy"] = "exact",
+        lexer: Lexer = "words",
         indent: bool = False,
     ) -> "Lark":
         """Reads a UTF-8 file, and the grammars that it imports from its own folder or below."""
@@ -77,7 +79,10 @@ class Lark(Constraint):
         return cls(text, start, lexer, indent, imports=imports)
 
     def _key(self) -> Hashable:
-        return self._text, self._options, self._imports
+        start, lexer, indent = self._options
+        texts = [self._text, *(text for _, text in self._imports)]
+        is_exact = lexer == "words" and not any("%ignore" in text for text in texts)
+        return self._text, start, "exact" if is_exact else lexer, indent, self._imports
 
     def _fields(self, plain: bool) -> dict[str, Any]:
         options = dict(zip(("start", "lexer", "indent"), self._options, strict=True))

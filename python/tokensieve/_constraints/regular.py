@@ -18,8 +18,8 @@ _MOST_NAMED = 40
 class Regex(Constraint):
     r"""The texts that `pattern` matches from start to end.
 
-    The syntax is Python's, plus `\p{...}`. `\d`, `\w`, `\s` and `\b` are ASCII unless `(?u)` is
-    set. Back-references are refused.
+    The syntax is Python's, plus `\p{...}`. Every text passes `re.fullmatch`, though `\d`, `\w` and
+    `\s` write only ASCII unless `(?u)` is set. Back-references are refused.
     """
 
     __module__ = "tokensieve"

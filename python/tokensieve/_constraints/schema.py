@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from .._display import brief
 from .._errors import ConstraintError
-from .._native import Language
+from .._native import Language, enlarge_pool
 from .base import Constraint
 from .json_text import from_json, to_json
+from .wrappers import sdk_wrapper, unwrapped
 
 _CHOICES = {
     "property_order": ("schema", "any"),
@@ -21,10 +22,13 @@ _DEFAULTS = {
     "extra_properties": None,
     "max_digits": 40,
     "unsupported": "raise",
+    "nullable": False,
     "resources": None,
 }
 _FIELDS = ("schema", *_DEFAULTS)
 _MOST_DIGITS = 2**32 - 1
+# Pydantic's parser stops at about 200 levels.
+_PYDANTIC_DEPTH = 190
 
 
 class JsonSchema(Constraint):
@@ -37,12 +41,14 @@ class JsonSchema(Constraint):
         whitespace: "flexible" allows compact, spaced and indented JSON, "compact" no whitespace,
             "spaced" exactly that of `json.dumps`, and "any" whatever JSON does.
         extra_properties: None follows the specification for schemas and closes objects made
-            from Python types. False closes all objects; True leaves those of types open too.
+            from Python types. "if_stated" also closes each object that lists `properties` and says
+            nothing of other keys. False closes all objects; True leaves those of types open too.
         max_digits: The most digits in a number, unless the schema's own numbers need more. None
             lifts the bound, and that on exponents.
         unsupported: "raise" refuses a keyword that cannot be enforced; "warn" drops it and lists
             it in `warnings`.
         resources: The schemas that references name, by URI. Nothing is ever fetched.
+        nullable: Whether OpenAPI's `"nullable": true` admits null.
     """
 
     __module__ = "tokensieve"
@@ -53,36 +59,54 @@ class JsonSchema(Constraint):
         schema: object,
         property_order: Literal["schema", "any"] = "schema",
         whitespace: Literal["flexible", "compact", "spaced", "any"] = "flexible",
-        extra_properties: bool | None = None,
+        extra_properties: bool | Literal["if_stated"] | None = None,
         max_digits: int | None = 40,
         unsupported: Literal["raise", "warn"] = "raise",
         resources: Mapping[str, object] | None = None,
+        *,
+        nullable: bool = False,
     ) -> None:
         # Checking the defaults would be a twentieth of a small schema's compile.
         if property_order != "schema" or whitespace != "flexible" or unsupported != "raise":
             _check_choice("property_order", property_order)
             _check_choice("whitespace", whitespace)
             _check_choice("unsupported", unsupported)
-        if extra_properties is not None and not isinstance(extra_properties, bool):
-            raise TypeError("extra_properties must be True, False or None")
+        if extra_properties is not None and extra_properties != "if_stated":
+            _check_flag("extra_properties", extra_properties, 'True, False, None or "if_stated"')
+        if nullable is not False:
+            _check_flag("nullable", nullable, "True or False")
         if max_digits is not None and (type(max_digits) is not int or max_digits != 40):
             _check_max_digits(max_digits)
 
         self._type = None
         text = _document(schema)
         if text is None:
+            if extra_properties == "if_stated":
+                extra_properties = None
             text = _document_of_type(schema, closed=not extra_properties)
             self._type = schema
+        else:
+            text = unwrapped(text, extra_properties)
         self._text = text
-        self._options = (property_order, whitespace, extra_properties, max_digits, unsupported)
+        self._options = (
+            property_order,
+            whitespace,
+            extra_properties,
+            max_digits,
+            unsupported,
+            nullable,
+        )
         self._resources = () if resources is None else _documents(resources)
         self._language = Language.json_schema(
             text,
             property_order == "any",
             whitespace,
             extra_properties is False,
+            extra_properties == "if_stated",
             max_digits,
+            None if self._type is None else _PYDANTIC_DEPTH,
             unsupported == "warn",
+            nullable,
             self._resources,
         )
 
@@ -134,6 +158,11 @@ def _check_choice(option: str, value: object) -> None:
         raise ConstraintError(f"{option} must be one of {_CHOICES[option]}, not {brief(value)}")
 
 
+def _check_flag(option: str, value: object, expected: str) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"{option} must be {expected}, not {brief(value)}")
+
+
 def _check_max_digits(value: object) -> None:
     if not isinstance(value, int) or isinstance(value, bool):
         raise TypeError(f"max_digits must be an int or None, not {type(value).__name__}")
@@ -152,7 +181,7 @@ def _document(schema: object) -> str | None:
             return schema.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise ConstraintError(f"the schema is not UTF-8 at byte {error.start}") from None
-    return None
+    return None if (data := sdk_wrapper(schema)) is None else to_json(data)
 
 
 def is_type(annotation: object) -> bool:
@@ -171,7 +200,9 @@ def _document_of_type(annotation: object, closed: bool) -> str:
         )
     from .types import schema_of
 
-    return to_json(schema_of(annotation, closed))
+    text = to_json(schema_of(annotation, closed))
+    enlarge_pool(len(text))
+    return text
 
 
 def _documents(resources: Mapping[str, object]) -> tuple[tuple[str, str], ...]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal
 import numpy as np
 
 from .._constraints import Constraint, Regex, as_constraint, compile
+from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
 from .._masking.bits import ban
@@ -178,14 +179,19 @@ class Row:
         unused = len(points[-1].seq) - len(points[max(chosen - 1, 0)].seq)
         self._usage += Usage(passes=1, generated_tokens=chosen, discarded_tokens=unused)
 
+    def output(self, start: int = 0) -> bytes:
+        """What the tokens from `start` on have written."""
+        tokens = self.tokens[start:]
+        return output_bytes(self._vocab, tokens, self._point.matcher, is_start=not start)
+
     def result(self) -> Generation[Any]:
         """The finished output. Raises whatever ended the row early."""
         if self.error is not None:
             raise self.error
-        text = output_bytes(self._vocab, self.tokens).decode()
+        text = self.output().decode()
         is_narrowed = self._is_narrowed or self._point.matcher.closed_by_budget
         try:
-            value = self.constraint.parse(text)
+            value = parse_output(self.constraint, self._vocab, text)
         except Error:
             raise
         # A type's own validators may raise anything.
@@ -233,7 +239,7 @@ class Row:
         return not mask.any()
 
     def _dead_end(self) -> NoValidOutput:
-        text = output_bytes(self._vocab, self.tokens).decode(errors="replace")
+        text = self.output().decode(errors="replace")
         return NoValidOutput(
             "the model gives no probability (or NaN) to the tokens that the constraint allows "
             f"after {brief(text)}"

@@ -9,7 +9,6 @@ from typing import Any, Generic
 
 from .._constraints import Constraint, JsonSchema
 from .._models import Driver, Model, PromptLike, Sampling, driver_of
-from .._vocabulary import output_bytes
 from .loop import decode
 from .partial import partial_json
 from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
@@ -63,7 +62,7 @@ def deltas(driver: Driver, row: Row, settings: Settings) -> Generator[Delta[Any]
     text, sent = "", 0
     with closing(decode(driver, [row], settings)) as steps:
         for _ in steps:
-            delta = decoder.decode(output_bytes(driver.vocab, row.tokens[sent:], is_start=not sent))
+            delta = decoder.decode(row.output(sent))
             text, sent = text + delta, len(row.tokens)
             if delta or row.is_over:
                 yield Delta(delta, text, row.result() if row.is_over else None, is_json)

@@ -1,5 +1,6 @@
 """An output token by token: what the constraint forced, and what its masks took from the model."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -12,6 +13,7 @@ from .._errors import NoValidOutput
 from .._models import Driver, Model, PromptLike, Seq, driver_of
 from .._models.seq import prefixes
 from .._native import Matcher
+from .._vocabulary import Vocabulary, output_bytes
 from .row import Generation, constraint_of, start_matcher
 
 # How many distributions are held at once.
@@ -97,14 +99,32 @@ def trace(
     driver = driver_of(model)
     if isinstance(output, Generation):
         output = output.tokens
-    tokens = driver.vocab.encode(output) if isinstance(output, str) else list(map(int, output))
     start = driver.start(prompt)
     budget = None if max_tokens is None else driver.budget(start, max_tokens)
     matcher = start_matcher(constraint_of(constraint), driver.vocab, budget)
+    if isinstance(output, str):
+        output = _tokens(output, driver.vocab, matcher.fork())
+    tokens = list(map(int, output))
     if (legal := matcher.validate(tokens)) < len(tokens):
         shown = brief(_text(driver, tokens[legal]))
         raise NoValidOutput(f"the constraint forbids token {legal} of the output, {shown}")
     return Trace(tuple(_steps(driver, matcher, prefixes(start, tokens), tokens)))
+
+
+def _tokens(text: str, vocab: Vocabulary, matcher: Matcher) -> list[int]:
+    """The tokenizer's tokens, and a special token for its name where the constraint names it."""
+    special = (token for token in range(vocab.size) if not vocab.is_text(token))
+    named = {vocab.token_bytes(token).decode(errors="replace"): token for token in special}
+    names = sorted((name for name in named if name and name in text), key=len, reverse=True)
+    tokens: list[int] = []
+    at = 0
+    for found in re.finditer("|".join(map(re.escape, names)), text) if names else ():
+        piece, after = [*vocab.encode(text[at : found.start()]), named[found[0]]], matcher.fork()
+        is_legal = all(map(after.advance, piece))
+        # An end token that the constraint does not name would write nothing.
+        if is_legal and output_bytes(vocab, piece[-1:], after, is_start=False):
+            tokens, at, matcher = tokens + piece, found.end(), after
+    return tokens + vocab.encode(text[at:])
 
 
 def _steps(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from .._native import Matcher
 from .hole import Hole
@@ -79,6 +80,15 @@ class Cursor:
             return replace(after, matchers=None)
         return None
 
+    def can_finish_character(self) -> bool:
+        """Whether the hole takes some character that begins with the bytes left over, if any."""
+        if not (left := self.data[codecs.utf_8_decode(self.data)[1] :]):
+            return True
+        missing = (2 if left[0] < 0xE0 else 3 if left[0] < 0xF0 else 4) - len(left)
+        # Of the 200,000 characters or so after a first byte of four, only the emoji's are tried.
+        rests = product(*[[0x9F]] * (missing == 3), *[range(0x80, 0xC0)] * min(missing, 2))
+        return any(self.write(bytes(rest), 0) is not None for rest in rests)
+
     def _watch(self, attempts: Sequence[_Attempt], data: bytes, end: int) -> tuple[_Attempt, ...]:
         """The attempts that the byte before `end` continues or begins."""
         byte, stops = data[end - 1], self.hole.shape.stops
@@ -87,9 +97,10 @@ class Cursor:
         return tuple(_Attempt(*fork) for fork in forks if fork[2].advance(byte))
 
 
-def advanced(matchers: Sequence[Matcher] | None, piece: bytes) -> tuple[Matcher, ...] | None:
-    """Forks of `matchers` that have read `piece`, or None if any refuses it."""
+def advanced(matchers: Sequence[Matcher] | None, piece: bytes | int) -> tuple[Matcher, ...] | None:
+    """Forks of `matchers` that have read a text or a special token, or None if any refuses it."""
     if matchers is None:
         return None
     forks = tuple(matcher.fork() for matcher in matchers)
-    return forks if all(fork.advance_text(piece) for fork in forks) else None
+    read = (f.advance(piece) if isinstance(piece, int) else f.advance_text(piece) for f in forks)
+    return forks if all(read) else None

@@ -9,15 +9,17 @@ from typing import Literal
 
 from .._constraints import Choice, Constraint, Regex
 from .._constraints.composition import Complement
-from .._constraints.conditions import Term, TokenCount, as_term
+from .._constraints.conditions import Term, Test, TokenCount, as_term
+from .._constraints.outputs import named, spelt_out
 from .._display import brief
 from .._errors import ConstraintError
+from .._vocabulary import Vocabulary
 from .logic import byte_matcher, conjuncts, intersect, simplified, verdict
 
 Stop = str | Constraint | re.Pattern[str]
 Stops = Stop | Iterable[Stop] | None
 
-_FLAGS = {re.I: "i", re.M: "m", re.S: "s", re.X: "x", re.U: "u"}
+_FLAGS = {re.I: "i", re.M: "m", re.S: "s", re.X: "x", re.A: "a", re.U: "u"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Shape:
     """The same without the negated conjuncts. A token that these refuse can end a soft hole."""
     stops: tuple[tuple[Constraint, bool], ...]
     """Each stop, and whether the value keeps it."""
+    needs_tokens: bool = False
+    """Whether a language names or counts tokens, which a reader of bytes cannot enforce."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Hole:
     description: str = field(default="", compare=False)
     calls: Counter[str] = field(default_factory=Counter, compare=False)
     """How many texts the tests have judged, under the name of the count in `Usage`."""
+    verdicts: dict[tuple[Test, str, bool], bool | None] = field(default_factory=dict, compare=False)
+    """What each test has said. It may read a program's variables, so that holds only here."""
 
     def accepts(self, data: bytes, tokens: int) -> bool:
         """Whether `data`, which took `tokens` tokens, may be the finished text."""
@@ -56,9 +62,14 @@ class Hole:
             return False
         if not self.tests:
             return True
-        self.calls["check_calls"] += 1
         text = data.decode(errors="ignore")
-        return all(verdict(test, text, tokens, done) is not False for test in self.tests)
+        return all(verdict(test, text, tokens, done, self._ask) is not False for test in self.tests)
+
+    def _ask(self, test: Test, text: str, done: bool) -> bool | None:
+        if (test, text, done) not in self.verdicts:
+            self.calls["check_calls"] += 1
+            self.verdicts[test, text, done] = test.fn(text, done)
+        return self.verdicts[test, text, done]
 
 
 def make_hole(
@@ -67,6 +78,7 @@ def make_hole(
     stop_at: Stops = None,
     stop_before: Stops = None,
     end: Literal["soft", "eos"] = "soft",
+    vocab: Vocabulary | None = None,
 ) -> Hole:
     """Raises `ConstraintError` if the automata leave no text."""
     if end not in ("soft", "eos"):
@@ -81,7 +93,7 @@ def make_hole(
     most = min((count.most for count in counts if count.most is not None), default=None)
     if most is not None and most < least:
         raise ConstraintError(f"no count of tokens is from {least} to {most}")
-    languages = tuple(term for term in terms if isinstance(term, Constraint))
+    languages = tuple(named(term, vocab) for term in terms if isinstance(term, Constraint))
     tests = tuple(term for term in terms if not isinstance(term, Constraint | TokenCount))
     stops = (*_stops(stop_at, True), *_stops(stop_before, False))
     return Hole(_shape(languages, stops), least, most, tests, end == "soft", description)
@@ -93,7 +105,8 @@ def _shape(parts: tuple[Constraint, ...], stops: tuple[tuple[Constraint, bool], 
     for language in languages:
         byte_matcher(language)
     positives = intersect([part for part in parts if not isinstance(part, Complement)])
-    return Shape(tuple(languages), tuple(positives), stops)
+    needs_tokens = any(spelt_out(part) is not part for part in parts)
+    return Shape(tuple(languages), tuple(positives), stops, needs_tokens)
 
 
 def _stops(given: Stops, is_kept: bool) -> list[tuple[Constraint, bool]]:

@@ -9,6 +9,8 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from .._constraints import Choice, Constraint, Regex, as_constraint
+from .._constraints.outputs import named
+from .._vocabulary import Vocabulary
 
 # Python refuses to read an integer of more than 4,300 digits.
 DIGITS = "[0-9]{1,4000}"
@@ -21,7 +23,7 @@ class Kind:
     parse: Callable[[str], Any]
 
 
-def kind_of(source: object) -> Kind:
+def kind_of(source: object, vocab: Vocabulary | None = None) -> Kind:
     """Scalars are written bare, after an optional space; anything else is a constraint or JSON."""
     if isinstance(source, Kind):
         return source
@@ -38,6 +40,7 @@ def kind_of(source: object) -> Kind:
     if isinstance(source, type) and issubclass(source, enum.Enum):
         return members((_spelling(member), member) for member in source)
     constraint = _of_class(source) if isinstance(source, type) else as_constraint(source)
+    constraint = named(constraint, vocab)
     return Kind(constraint, constraint.parse)
 
 

@@ -1,12 +1,13 @@
 """Taking conditions apart, and judging a text by those that no automaton enforces."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, reduce
 from operator import and_, or_
 
 from .._constraints import Constraint, compile
 from .._constraints.composition import Complement, Intersection
 from .._constraints.conditions import Junction, Negation, Term, Test, TokenCount
+from .._constraints.outputs import spelt_out
 from .._errors import ConstraintError
 from .._native import Index, Matcher
 from .._vocabulary import byte_vocabulary
@@ -67,19 +68,21 @@ def simplified(term: Term) -> Term:
     return Junction(term.needs_all, parts)
 
 
-def verdict(term: Term, text: str, tokens: int, done: bool) -> bool | None:
+def verdict(
+    term: Term, text: str, tokens: int, done: bool, ask: Callable[[Test, str, bool], bool | None]
+) -> bool | None:
     """Whether `term` holds, by Kleene's logic. A finished text is never undecided."""
     if isinstance(term, Constraint):
         if done:
             return term.matches(text)
         return None if byte_matcher(term).advance_text(text) else False
     if isinstance(term, Negation):
-        inner = verdict(term.part, text, tokens, done)
+        inner = verdict(term.part, text, tokens, done, ask)
         return None if inner is None else not inner
     if isinstance(term, Junction):
         result: bool | None = term.needs_all
         for part in term.parts:
-            inner = verdict(part, text, tokens, done)
+            inner = verdict(part, text, tokens, done, ask)
             if inner is None:
                 result = None
             elif inner != term.needs_all:
@@ -92,7 +95,7 @@ def verdict(term: Term, text: str, tokens: int, done: bool) -> bool | None:
             return True
         return False if done else None
     assert isinstance(term, Test)
-    return term.fn(text, done)
+    return ask(term, text, done)
 
 
 def tests_in(terms: Iterable[Term]) -> Iterator[Test]:
@@ -110,4 +113,4 @@ def byte_matcher(language: Constraint) -> Matcher:
 
 @lru_cache(maxsize=256)
 def _byte_index(language: Constraint) -> Index:
-    return compile(language, byte_vocabulary())
+    return compile(spelt_out(language), byte_vocabulary())

@@ -124,7 +124,7 @@ class Generation:
                 break
             node, matcher, taken = child, after, taken + 1
 
-        text = output_bytes(vocab, tokens[:taken])
+        text = output_bytes(vocab, tokens[:taken], matcher)
         if matcher.is_finished:
             return Ending(text, None, False, matcher.closed_by_budget)
 

@@ -1,17 +1,20 @@
 """The logits processor for transformers' `generate()` and `pipeline()`.
 
 transformers passes a processor neither the prompt's length, nor which row is which, nor when a
-call starts or ends. All of that is worked out from the tokens.
+call starts or ends. That is worked out from the tokens, and from the stack for a call's start.
 """
 
+import inspect
 import operator
 import warnings
+import weakref
 from collections import deque
 from typing import Any
 
 import numpy as np
 
 from .._constraints import Constraint, as_constraint
+from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import NoValidOutput
 from .._extras import needs_transformers
@@ -31,6 +34,8 @@ _LAST_RESORT = -1e4
 
 # How many calls back `parse` recognises an output's prompts.
 _REMEMBERED_CALLS = 64
+
+_GENERATE_MODULE = "transformers.generation.utils"
 
 
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
@@ -71,6 +76,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         # steps, and must not make them look like new prompts.
         self._running: dict[int, Generation] = {}
         self._latest: Generation | None = None
+        self._call: weakref.ref[object] | None = None
         self._earlier: deque[tuple[Compiled, Tokens]] = deque(maxlen=_REMEMBERED_CALLS)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -109,7 +115,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
         Raises `NoValidOutput`, naming the row, unless every row matches its constraint.
         """
-        return [constraint.parse(text) for constraint, text in self._valid_texts(output)]
+        vocab = self._compiled.vocab
+        return [parse_output(each, vocab, text) for each, text in self._valid_texts(output)]
 
     def texts(self, output: Any) -> list[str]:
         """Like `parse`, but returns the texts as the model wrote them."""
@@ -121,6 +128,9 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
     def _generation(self, input_ids: Tokens, width: int) -> Generation:
         """The generation that `input_ids` continue or start, moved to their rows."""
+        if (call := _running_call()) is not None and (self._call and self._call()) is not call:
+            self._call = weakref.ref(call)
+            self.reset()
         generation, length = self._running.get(width), self._prompt_length
         # Starting afresh at every first step keeps a reused processor's memory bounded.
         if (
@@ -169,6 +179,22 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
                 )
             texts.append((constraint, text))
         return texts
+
+
+def _running_call() -> object:
+    """An object that only the outermost running `generate()` has, or None in another loop.
+
+    By its tokens alone, a prompt that extends the last one looks like assisted decoding.
+    """
+    frame, outermost = inspect.currentframe(), None
+    while frame is not None:
+        if (
+            frame.f_code.co_name == "generate"
+            and frame.f_globals.get("__name__") == _GENERATE_MODULE
+        ):
+            outermost = frame
+        frame = frame.f_back
+    return outermost and outermost.f_locals.get("prepared_logits_processor")
 
 
 def _as_tokens(ids: Any) -> Tokens:

@@ -3,14 +3,15 @@
 The package's own models refine these answers through a private `_driver` method.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._display import brief
 from .._errors import BudgetError
 from .._masking import apply_mask
+from .messages import check_text, flattened, read_chat
 from .protocol import Floats, Message, Model, PromptLike
 from .sampling import Sampling
 from .seq import Seq
@@ -51,8 +52,10 @@ class Driver:
         return Seq(tokens)
 
     def _tokens(self, prompt: str | Sequence[Message]) -> list[int]:
-        check_prompt(prompt)
-        return self.encode(prompt) if isinstance(prompt, str) else self.model.chat(prompt, True)
+        if not isinstance(prompt, str):
+            return self.model.chat(flattened(read_chat(prompt)), True)
+        check_text(prompt)
+        return self.encode(prompt)
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a string prompt."""
@@ -80,6 +83,15 @@ class Driver:
     def cached(self, seq: Seq) -> int:
         """How many of the first tokens of `seq` the model need not read again."""
         return 0
+
+    def revision(self) -> object:
+        """The model's `revision`, if it has one."""
+        return self._first_revision
+
+    @cached_property
+    def _first_revision(self) -> object:
+        # It may be a digest of all the weights.
+        return getattr(self.model, "revision", None)
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
         """The model's `logprobs`, checked for shape. The array may be the model's own."""
@@ -122,36 +134,3 @@ def _no_room(length: int) -> BudgetError:
     return BudgetError(
         f"the prompt has {length} tokens, which leaves no room in the model's context"
     )
-
-
-def check_prompt(prompt: str | Sequence[Message]) -> None:
-    if isinstance(prompt, str):
-        _check_text(prompt)
-        return
-    if not _is_chat(prompt):
-        raise TypeError(
-            'a prompt is a string or a list of messages, each with a "role" and a "content", '
-            f"not {brief(prompt)}"
-        )
-    for message in prompt:
-        if isinstance(content := message.get("content"), str):
-            _check_text(content)
-
-
-def _is_chat(prompt: object) -> bool:
-    return isinstance(prompt, Sequence) and len(prompt) > 0 and all(map(_is_message, prompt))
-
-
-def _is_message(message: object) -> bool:
-    return (
-        isinstance(message, Mapping)
-        and isinstance(message.get("role"), str)
-        and ("content" in message or "tool_calls" in message)
-    )
-
-
-def _check_text(text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise ValueError(f"the prompt is not valid Unicode at offset {error.start}") from None

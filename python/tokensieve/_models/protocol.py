@@ -10,7 +10,7 @@ from .._vocabulary import Vocabulary
 from .seq import Seq
 
 Message = Mapping[str, Any]
-"""A chat message, with a "role" and a "content"."""
+"""A chat message, with a "role" and a "content", in any of the shapes of OpenAI's API."""
 
 PromptLike = str | Sequence[Message] | Seq
 """A text to continue as it is, a chat to answer, or tokens."""

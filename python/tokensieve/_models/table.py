@@ -9,6 +9,7 @@ from .._display import brief
 from .._errors import VocabularyError
 from .._vocabulary import Vocabulary
 from .driver import Driver
+from .messages import text_chat
 from .protocol import Floats, Message
 from .seq import Seq, as_seqs, prefixes
 
@@ -48,7 +49,7 @@ class TableModel:
 
     def chat(self, messages: Sequence[Message], open: bool) -> list[int]:
         """The messages' contents, with nothing between them."""
-        return self._encode("".join(message["content"] for message in messages))
+        return self._encode("".join(message["content"] for message in text_chat(messages)))
 
     def _encode(self, text: str) -> list[int]:
         try:

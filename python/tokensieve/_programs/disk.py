@@ -7,35 +7,43 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .._models import Message, Model, Seq
+from .._models import Message, Model, Seq, driver_of
 from .._models.protocol import Floats
+
+Data = TypeVar("Data", bound=bytes | None)
 
 
 class Store:
     """Bytes by key, in an SQLite file that several models and processes may share."""
 
-    def __init__(self, path: str | os.PathLike[str], revision: str) -> None:
+    def __init__(self, path: str | os.PathLike[str], revision: Callable[[], object]) -> None:
         self._path, self._revision = os.fspath(path), revision
         with self._open() as database:
             database.execute("CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, data BLOB)")
 
     def fetch(
-        self, questions: Sequence[object], answer: Callable[[list[int]], Sequence[bytes]]
-    ) -> list[bytes]:
-        """The answers to `questions`, which are JSON data. `answer` gives those at some places."""
-        texts = (json.dumps([self._revision, question]) for question in questions)
+        self, questions: Sequence[object], answer: Callable[[list[int]], Sequence[Data]]
+    ) -> list[bytes | Data]:
+        """The answers to `questions`, which are JSON data.
+
+        `answer` gives those at some places, or None for one that must not be kept.
+        """
+        revision = self._revision()
+        texts = (json.dumps([revision, question]) for question in questions)
         keys = [hashlib.sha256(text.encode()).digest() for text in texts]
         with self._open() as database:
             rows = (database.execute("SELECT * FROM answers WHERE key = ?", [k]) for k in keys)
-            found: dict[bytes, bytes] = dict(filter(None, (row.fetchone() for row in rows)))
+            kept = filter(None, (row.fetchone() for row in rows))
+            found: dict[bytes, bytes | Data] = dict(kept)
         if missing := [at for at, key in enumerate(keys) if key not in found]:
             new = dict(zip((keys[at] for at in missing), answer(missing), strict=True))
+            pairs = [(key, data) for key, data in new.items() if data is not None]
             with self._open() as database:
-                database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", new.items())
+                database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", pairs)
             found |= new
         return [found[key] for key in keys]
 
@@ -52,17 +60,17 @@ class CachedModel:
     """A model's probabilities, from the file at `path` if they are there."""
 
     def __init__(self, model: Model, path: str | os.PathLike[str]) -> None:
-        revision = getattr(model, "revision", None)
-        if not isinstance(revision, str):
+        self._driver = driver = driver_of(model)
+        if not isinstance(driver.revision(), str):
             raise ValueError(
                 "a model is cached on disk under its `revision`, a string that changes whenever "
                 f"its answers may; this {type(model).__name__} has none"
             )
-        self.vocab, self._model, self._store = model.vocab, model, Store(path, revision)
+        self.vocab, self._model, self._store = model.vocab, model, Store(path, driver.revision)
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
         def answer(places: list[int]) -> list[bytes]:
-            return list(map(_dump, self._model.logprobs([seqs[at] for at in places])))
+            return list(map(_dump, self._driver.logprobs([seqs[at] for at in places])))
 
         return np.stack(list(map(_load, self._store.fetch([s.tokens for s in seqs], answer))))
 

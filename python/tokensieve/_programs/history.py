@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import inspect
 import types
-from collections.abc import Callable, Coroutine, Generator, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Coroutine, Generator, Hashable, Iterable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ from typing import Any
 
 from .._display import brief
 from .._errors import ReplayError
+from .._vocabulary import Vocabulary
 from .copying import copied
 from .prompt import DeadEnd, Prompt
 from .requests import Call, Dead, Event, Finished, Gen, Outcome, Request, Score
@@ -58,8 +59,8 @@ class Node:
 class _Runner:
     """One execution of the program."""
 
-    def __init__(self, body: Body, is_forking: bool) -> None:
-        self.prompt = Prompt(is_forking)
+    def __init__(self, body: Body, prompt: Prompt) -> None:
+        self.prompt = prompt
         self._coroutine = body(self.prompt)
 
     @types.coroutine
@@ -102,14 +103,22 @@ class _Runner:
 
 
 class History:
-    def __init__(self, body: Body, is_forking: bool) -> None:
-        self._body, self._is_forking = body, is_forking
+    """`shared` has the ids of objects that are known to be common to all the program's executions.
+
+    It is None if there will be only one.
+    """
+
+    def __init__(
+        self, body: Body, shared: Collection[int] | None, vocab: Vocabulary | None
+    ) -> None:
+        self._body, self._shared, self._vocab = body, shared, vocab
+        self._is_forking = shared is not None
         self._runners: dict[Node, _Runner] = {}
         self.has_gained = False
         """Whether any branch has met a positive factor."""
 
     async def root(self) -> Node:
-        return await self._grow(None, None, _Runner(self._body, self._is_forking))
+        return await self._grow(None, None, _Runner(self._body, Prompt(self._shared, self._vocab)))
 
     async def child(self, node: Node, answer: object) -> Node:
         """Where the program goes from `node`. Only a hole has more than one answer."""
@@ -126,7 +135,7 @@ class History:
 
     async def outcome(self, call: Call) -> Outcome:
         """Runs a tool. The outcome is safe from what the tool does to its value later."""
-        changes = call.watch(self._is_forking)
+        changes = call.watch(self._shared)
         try:
             value = call.fn(*call.args, **call.kwargs)
             value = await value if inspect.isawaitable(value) else value
@@ -158,7 +167,7 @@ class History:
         return node
 
     async def _replay(self, target: Node) -> _Runner:
-        runner = _Runner(self._body, self._is_forking)
+        runner = _Runner(self._body, Prompt(self._shared, self._vocab))
         try:
             for node in reversed(list(target.lineage())):
                 request = await runner.resume(node.answer, node)

@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypedDic
 from .._display import brief
 from .._models import Model
 from .._remote import OpenAIModel
-from .._steering.concurrency import block_on
+from .._steering.loops import idle_loop, run_on
 from .copying import copied
 from .decoder import Decoder, at_least
+from .effects import surroundings
 from .history import History
 from .paths import argmax
 from .prompt import Prompt
@@ -135,8 +136,8 @@ class Invocation(Generic[T]):
     def _start(self, model: AnyModel, p: Prompt) -> Coroutine[Any, Any, T]:
         if not p._is_forking:
             return self._fn(p, *self._args, **self._kwargs)
-        args = [copied(value, [model]) for value in self._args]
-        return self._fn(p, *args, **{name: copied(v, [model]) for name, v in self._kwargs.items()})
+        own = partial(copied, shared=[model], made=p._copies)
+        return self._fn(p, *map(own, self._args), **{k: own(v) for k, v in self._kwargs.items()})
 
     async def _events(
         self,
@@ -157,7 +158,9 @@ class Invocation(Generic[T]):
             )
         at_least(0, "max_tokens", max_tokens)
         check_prices(prices or {})
-        history = History(partial(self._start, model), decoder._is_forking)
+        given = model, *self._args, *self._kwargs.values()
+        shared = surroundings(self._fn, given) if decoder._is_forking else None
+        history = History(partial(self._start, model), shared, getattr(model, "vocab", None))
         common = history, max_tokens, decoder.seed if seed is None else seed, is_async
         space: Space
         if isinstance(model, OpenAIModel):
@@ -196,15 +199,11 @@ async def _last(events: AsyncGenerator[Event, None]) -> Result[Any]:
 
 @contextmanager
 def _waiter() -> Iterator[Callable[[Awaitable[Any]], Any]]:
-    """Gives a way to wait, which keeps tools on this thread unless it already runs a loop."""
-    if asyncio._get_running_loop() is not None:
-        yield block_on
-        return
-    loop = asyncio.new_event_loop()
-    try:
-        yield loop.run_until_complete
-    finally:
-        for task in asyncio.all_tasks(loop):
-            task.cancel()
-        loop.run_until_complete(loop.shutdown_asyncgens())
-        loop.close()
+    """Gives a way to wait on this thread. The tasks that a program leaves are cancelled."""
+    with idle_loop() as loop:
+        earlier = asyncio.all_tasks(loop)
+        try:
+            yield partial(run_on, loop)
+        finally:
+            if left := [task for task in asyncio.all_tasks(loop) - earlier if task.cancel()]:
+                run_on(loop, asyncio.gather(*left, return_exceptions=True))

@@ -2,7 +2,7 @@
 
 import math
 import types
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -15,8 +15,10 @@ from .._constraints.conditions import Where
 from .._display import brief
 from .._errors import ReplayError
 from .._holes import Stops, kind_of, make_hole
-from .._models.driver import check_prompt
+from .._models.messages import check_text
+from .._vocabulary import Vocabulary
 from .copying import copied
+from .effects import missed
 from .requests import Call, Event, Gen, Outcome, Request, Score
 from .transcript import Part, text_of
 
@@ -35,8 +37,9 @@ class Prompt:
 
     __module__ = "tokensieve"
 
-    def __init__(self, is_forking: bool) -> None:
-        self._is_forking = is_forking
+    def __init__(self, shared: Collection[int] | None, vocab: Vocabulary | None) -> None:
+        self._is_forking, self._shared, self._vocab = shared is not None, shared, vocab
+        self._copies: dict[int, object] = {}
         self._parts: list[Part] = []
         self._role: str | None = None
         self._turn = self._turns = 0
@@ -60,7 +63,7 @@ class Prompt:
         """Appends `text` as it is: nothing in it is a hole or a special token."""
         if not isinstance(text, str):
             raise TypeError(f"only a str can be added to a prompt, not {brief(text)}")
-        check_prompt(text)
+        check_text(text)
         self._append(Part(text, self._role, self._turn, True))
         return self
 
@@ -118,8 +121,8 @@ class Prompt:
                 type or a non-negated constraint refuses. With "eos", only an end token ends it.
             name: The value's key in the result's `variables`.
         """
-        kind = kind_of(type)
-        hole = make_hole(kind.language, where, stop_at, stop_before, end)
+        kind = kind_of(type, self._vocab)
+        hole = make_hole(kind.language, where, stop_at, stop_before, end, self._vocab)
         text: str = await self._wait(Gen(hole, name, self._scratch))
         self._parts.append(Part(text, self._role, self._turn, False))
         try:
@@ -259,7 +262,7 @@ class Prompt:
             if logged != fingerprint:
                 raise ReplayError(f"the tool {request.name} was not called like this before")
             return self._deliver(request, outcome)
-        changes = request.watch(self._is_forking)
+        changes = request.watch(self._shared)
         try:
             outcome = Outcome(request.fn(*request.args, **request.kwargs))
         except Exception as error:
@@ -270,13 +273,18 @@ class Prompt:
         return self._deliver(request, outcome)
 
     def _deliver(self, request: Call, outcome: Outcome) -> Any:
-        own = set(map(id, request.containers()))
-        for changed in outcome.changed:
-            if id(changed) not in own:
-                raise ReplayError(
-                    f"the tool {request.name} changed a {type(changed).__name__} of which each "
-                    "branch has its own, but a tool runs only once; have it return the new value"
-                )
+        if any(id(trail[0]) in self._copies for trail in outcome.changed):
+            raise ReplayError(
+                f"the tool {request.name} changed a branch's copy of an argument, which the caller "
+                "would never see; pass the program a method or a function instead of the object"
+            )
+        if trail := missed(outcome.changed, request.reach):
+            what = "variable" if type(trail[0]) is types.CellType else type(trail[0]).__name__
+            raise ReplayError(
+                f"the tool {request.name} changed a {what} of which each branch has its own, but "
+                "a tool runs only once; have it return the new value, or make the object outside "
+                "the program"
+            )
         if outcome.error is not None:
             raise outcome.error
         self._events.append(Event("tool", name=request.name, value=outcome.value))

@@ -30,7 +30,7 @@ class RemoteSpace(Space):
     ) -> None:
         super().__init__(history, max_tokens, seed, is_async)
         self._model = model
-        self._store = None if cache is None else Store(cache, model.revision)
+        self._store = None if cache is None else Store(cache, lambda: model.revision)
         self._is_seeded = seed is not None
 
     async def fill(self, branch: Branch, sampling: Sampling, is_again: bool) -> Branch:
@@ -55,16 +55,22 @@ class RemoteSpace(Space):
 
     def _ask(self, store: Store, *args: Any, **options: Any) -> Completion:
         """Like the model's `complete`, but a greedy request is made only once."""
-        if options["temperature"]:
-            return self._model.complete(*args, **options)
+        model = self._model
+        if options["temperature"] or options["warmth"]:
+            return model.complete(*args, **options)
         fresh: list[Completion] = []
 
-        def answer(_: list[int]) -> list[bytes]:
-            fresh.append(self._model.complete(*args, **options))
-            return [json.dumps([fresh[0].text, fresh[0].is_cut, fresh[0].tokens]).encode()]
+        def answer(_: list[int]) -> list[bytes | None]:
+            fresh.append(reply := model.complete(*args, **options))
+            kept = [reply.text, reply.is_cut, reply.tokens, reply.continues]
+            return [None if reply.is_drawn else json.dumps(kept).encode()]
 
-        text, is_cut, tokens = json.loads(store.fetch([[args, options]], answer)[0])
-        return fresh[0] if fresh else Completion(text, is_cut, tokens, Usage())
+        manner = [model.json_schema, model.completions, model.continues_chat]
+        (data,) = store.fetch([[args, options, manner]], answer)
+        if data is None or fresh:
+            return fresh[0]
+        text, is_cut, tokens, continues = json.loads(data)
+        return Completion(text, is_cut, tokens, Usage(), continues)
 
     def _open(self, branch: Branch, request: Gen) -> Branch:
         return branch

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from .._holes import Hole
+from .effects import Trail, Watch
 
 
 @dataclass(frozen=True)
@@ -65,19 +67,14 @@ class Call:
     def fingerprint(self) -> Hashable:
         return "call", self.name, _outline([self.args, self.kwargs], 4)
 
-    def containers(self) -> list[Collection[Any]]:
-        """The lists, dicts and sets that the tool is given, or is a method of."""
-        given = getattr(self.fn, "__self__", None), *self.args, *self.kwargs.values()
-        return [each for each in given if isinstance(each, list | dict | set)]
+    @cached_property
+    def reach(self) -> tuple[object, ...]:
+        """All that the tool is handed, through which it can change the program's objects."""
+        return self.fn, *self.args, *self.kwargs.values()
 
-    def watch(self, is_needed: bool) -> Callable[[], tuple[object, ...]]:
-        """Gives a function that tells which of the `containers` have changed since now."""
-
-        def state(container: Collection[Any]) -> Hashable:
-            return len(container), _outline(container, 4)
-
-        before = [(each, state(each)) for each in self.containers() if is_needed]
-        return lambda: tuple(each for each, earlier in before if state(each) != earlier)
+    def watch(self, shared: Collection[int] | None) -> Callable[[], tuple[Trail, ...]]:
+        """Gives a function that tells what has changed since now. With None, nothing is watched."""
+        return tuple if shared is None else Watch(self.reach, shared).changes
 
 
 @dataclass(frozen=True)
@@ -86,8 +83,8 @@ class Outcome:
 
     value: Any = None
     error: Exception | None = None
-    changed: tuple[object, ...] = ()
-    """The containers that it changed. A replay is faithful only if it passes the very same."""
+    changed: tuple[Trail, ...] = ()
+    """The objects that it changed. A replay is faithful only if it holds the very same."""
 
 
 @dataclass(frozen=True)

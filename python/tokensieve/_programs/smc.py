@@ -38,6 +38,8 @@ class SMC(Decoder):
 
     async def _search(self, space: TokenSpace) -> Search:
         population = Population(self.n, self.ess, self.resample)
+        # A dead end costs a particle, but leaving out a valid text would change the target.
+        space.is_guarded = False
         start = await space.start()
         branches = [start] * self.n
         marks: list[Sequence[Mark]] = [[Mark()] * len(self.factors)] * self.n

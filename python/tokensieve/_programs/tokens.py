@@ -63,6 +63,8 @@ class TokenSpace(Space):
         self._driver, self._vocab = driver_of(model), model.vocab
         self._source = self._driver if cache is None else Driver(CachedModel(model, cache))
         self._rows: dict[Seq, Floats] = {}
+        self.is_guarded = True
+        """Whether holes keep clear of dead ends, at the price of some texts that are valid."""
 
     async def options(self, branches: Sequence[Branch]) -> list[Options]:
         """The options of each live branch, from at most one pass."""
@@ -97,9 +99,11 @@ class TokenSpace(Space):
         piece = self._vocab.token_bytes(choice)[len(branch.healed) :]
         if branch.drops_space:
             piece = piece.removeprefix(b" ")
-        after = pen.write(piece) if piece else pen
+        special = None if self._vocab.is_text(choice) else choice
+        after = pen.write(piece, special=special) if piece else pen
         if after is None:
             return None
+        is_over = after.cursor.is_stopped or any(m.is_finished for m in after.guide.inside or ())
         is_forced = any(each.forced_bytes().startswith(piece) for each in pen.guide.inside or ())
         return Branch(
             branch.node,
@@ -107,14 +111,17 @@ class TokenSpace(Space):
             branch.logprob + float(options.row[choice]),
             branch.length + bool(piece),
             after,
-            answer=after.cursor.text if after.cursor.is_stopped else None,
+            answer=after.cursor.text if is_over else None,
             last=None if not piece else "forced_tokens" if is_forced else "generated_tokens",
         )
 
     def _open(self, branch: Branch, request: Gen) -> Branch:
         if branch.pen is None:
+            # The program may have changed the model since its last hole.
+            self._rows = {}
             seq, healed, drops_space = seam_of(self._driver, branch.node.transcript)
             pen = Pen.start(request.hole, self._vocab, healed or b" " * drops_space)
+            pen = pen.guarded() if self.is_guarded else pen
             self._count_prompt(branch.seq, seq)
             seq = seq.prefix(len(seq) - bool(healed))
             return replace(branch, seq=seq, pen=pen, healed=healed, drops_space=drops_space)
@@ -131,7 +138,7 @@ class TokenSpace(Space):
 
     def _masks(self, branch: Branch) -> tuple[Mask, Mask]:
         pen, vocab = _pen(branch), self._vocab
-        allowed, staying = pen.masks(branch.healed)
+        allowed, staying = pen.masks(branch.healed, has_specials=True)
         if prefix := branch.healed or b" " * branch.drops_space:
             itself, longer = self._spelling(prefix), vocab._spellings.extending(prefix)
             staying = staying.copy()

@@ -1,5 +1,6 @@
 """Models behind an OpenAI-compatible API, which give text but no logits."""
 
-from .model import Completion, OpenAIModel
+from .model import OpenAIModel
+from .reply import Completion
 
 __all__ = ["Completion", "OpenAIModel"]

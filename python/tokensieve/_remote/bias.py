@@ -5,9 +5,9 @@ import numpy as np
 from .._holes.masks import Mask, Pen, partial_tokens, text_tokens
 from .._vocabulary import Vocabulary
 
-Bias = dict[int, float]
+Bias = dict[int, int]
 
-BAN, FAVOUR = -100.0, 100.0
+BAN, FAVOUR = -100, 100
 _MOST_TEXTS = 512
 
 

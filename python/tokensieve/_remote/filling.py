@@ -14,11 +14,12 @@ from .._holes import Hole, make_hole
 from .._holes.logic import anything
 from .._holes.masks import Pen
 from .._models import Sampling, Usage
-from .._models.driver import check_prompt
 from .._vocabulary import byte_vocabulary
 from .bias import BAN, FAVOUR, Bias, next_bias, overall_bias
 from .cutting import splits_word
-from .model import Completion, OpenAIModel, TextPrompt
+from .model import OpenAIModel
+from .reply import Completion
+from .request import TextPrompt
 from .respelling import spellings
 
 # How many tokens to ask for at first and at most, where a reply can be continued.
@@ -68,6 +69,7 @@ class Filler:
         self._refusals = 0
         """How many replies in a row were refused where the text now ends."""
         self._chunk = _FIRST_CHUNK
+        self._continues = model.continues(prompt)
 
     def run(self) -> Filling:
         while True:
@@ -92,10 +94,6 @@ class Filler:
                 self._failures += 1
                 self._usage += Usage(retries=1)
 
-    @property
-    def _continues(self) -> bool:
-        return self._model.continues(self._prompt)
-
     def _filling(self) -> Filling:
         return Filling(self._pen.cursor.text, self._pen.cursor.tokens, self._usage)
 
@@ -114,20 +112,27 @@ class Filler:
         bias = self._bias(is_whole)
         room = self._budget - pen.cursor.tokens
         is_one_token = not is_whole and (bool(self._banned) or FAVOUR in bias.values())
-        warmth = _RETRY_TEMPERATURE if self._is_warm else 0.0
+        length = 1 if is_one_token else room if is_whole else min(room, self._chunk)
         reply = self._ask(
             self._prompt,
-            1 if is_one_token else room if is_whole else min(room, self._chunk),
+            length,
             self._server_stops(),
             bias,
             written=pen.cursor.text,
-            temperature=max(self._sampling.temperature, warmth),
+            temperature=self._sampling.temperature,
+            warmth=_RETRY_TEMPERATURE if self._is_warm else 0.0,
             top_p=self._sampling.top_p,
             seed=None if self._seed is None else self._seed + self._usage.requests,
             schema=self._schema,
         )
         self._usage += reply.usage
         self._chunk = min(2 * self._chunk, _LARGEST_CHUNK)
+        if self._continues and not reply.continues:
+            # The server turned out to take only chats, so a part of an answer leads nowhere.
+            self._continues, is_whole = False, True
+            if pen.cursor.data or bias or (reply.is_cut and length < room):
+                self._pen, self._banned, self._refusals = self._start, [], 0
+                return False
 
         outcome = self._read(reply, is_whole)
         if isinstance(outcome, str) and (is_whole or not self._continues):
@@ -151,8 +156,13 @@ class Filler:
         # A cut can fall inside a character.
         text = text.removesuffix("\ufffd") if reply.is_cut else text
         start, pieces = self._pen, self._pieces(text, reply.tokens)
+        # The model may have spent the room for reasoning on its text instead.
+        is_too_long = start.cursor.tokens + reply.tokens > self._budget
         for at, (piece, tokens, token) in enumerate(pieces):
             pen = self._pen
+            if is_too_long and pen.cursor.tokens + max(tokens, 1) > self._budget:
+                self._pen = replace(pen, cursor=replace(pen.cursor, tokens=self._budget))
+                return False
             if (after := pen.write(piece, tokens)) is None:
                 rest = b"".join(each[0] for each in pieces[at:]).decode(errors="replace")
                 return self._refuse(start, piece, token, text, rest)
@@ -188,7 +198,8 @@ class Filler:
                 if bare is not None and hole.accepts(bare.cursor.data, pen.cursor.tokens):
                     self._pen = replace(pen, cursor=replace(pen.cursor, data=bare.cursor.data))
             return True
-        if token is not None and self._continues and len(self._banned) < self._model.max_bias:
+        can_ban = self._model._takes_bias() and len(self._banned) < self._model.max_bias
+        if token is not None and self._continues and can_ban:
             self._is_warm |= token in self._banned
             self._banned.append(token)
         else:
@@ -218,7 +229,7 @@ class Filler:
 
     def _bias(self, is_whole: bool) -> Bias:
         model, limit = self._model, self._model.max_bias
-        if model.vocab is None or not limit or self._schema is not None:
+        if model.vocab is None or not model._takes_bias() or self._schema is not None:
             return {}
         if is_whole:
             return overall_bias(self._pen, limit)
@@ -247,7 +258,6 @@ def _schema_of(hole: Hole) -> dict[str, Any] | None:
 def generate(
     model: OpenAIModel, prompt: TextPrompt, constraint: Constraint, settings: Settings
 ) -> Generation[Any]:
-    check_prompt(prompt)
     hole = make_hole(constraint, end="eos")
     filler = Filler(model, prompt, hole, settings.max_tokens, settings.sampling, settings.seed)
     filling = filler.run()

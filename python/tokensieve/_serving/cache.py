@@ -96,8 +96,11 @@ class IndexCache:
         self._compiling: dict[Hashable, Future[Index]] = {}
         self._bytes = sum(entry.weight for entry in self._entries.values())
 
+    def _index_of(self, constraint: Constraint) -> Index:
+        return compile(constraint, self._vocab)
+
     def _add(self, key: Hashable, constraint: Constraint, source_bytes: int) -> Index:
-        index = compile(constraint, self._vocab)
+        index = self._index_of(constraint)
         with self._lock:
             self._entries[key] = _Entry(index, source_bytes)
             self._weigh(key)

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import Error
 from .._masking.bits import allow_only
 from .._native import Index, Matcher
+from .markers import MarkedVocabulary, is_in_a_string
 
 log = logging.getLogger("tokensieve")
 
@@ -28,14 +28,15 @@ class Guard:
     def __init__(self, index: Index, stops: Iterable[int] | None = None) -> None:
         vocab = self._vocab = index.vocab
         self._matcher = index.matcher()
+        self._marked = vocab if isinstance(vocab, MarkedVocabulary) else None
         ends = frozenset(vocab.eos_token_ids)
         self.stops = frozenset(stop for stop in stops or () if 0 <= stop < vocab.size) or ends
         # The matcher decides all tokens but these.
         self._ending = self.stops | ends
-        self._special_ending = [token for token in self._ending if not vocab.is_text(token)]
+        self._special_ending = [token for token in self._ending if not self._is_text(token)]
         # A request may list thousands, which one by one would hold up its batch at every step.
         self._text_stops: NDArray[np.int32] | None = None
-        if text_stops := list(filter(vocab.is_text, self.stops)):
+        if text_stops := list(filter(self._is_text, self.stops)):
             self._text_stops = vocab.new_mask()[0]
             allow_only(self._text_stops, text_stops)
         self.is_finished = False
@@ -51,6 +52,12 @@ class Guard:
         try:
             self._matcher.fill_mask(row)
             words = row.view(np.uint32)
+            if self._marked is not None:
+                markers = self._marked.marker_mask
+                if (offered := row[: len(markers)] & markers).any() and is_in_a_string(
+                    self._matcher
+                ):
+                    row[: len(markers)] ^= offered
             if self._text_stops is not None:
                 own = row[: len(self._text_stops)]
                 own |= self._text_stops
@@ -60,8 +67,8 @@ class Guard:
                 word, bit = int(words[token >> 5]), 1 << (token & 31)
                 is_allowed = token in self.stops and self._may_stop_at(token, bool(word & bit))
                 words[token >> 5] = word | bit if is_allowed else word & ~bit
-        except Error as error:
-            return self._fail(str(error))
+        except Exception as error:
+            return self._fail(str(error) or repr(error))
         # Sampling from no tokens gives NaN, which can bring down the whole batch.
         return bool(np.count_nonzero(row)) or self._fail("no token can continue the text")
 
@@ -109,14 +116,22 @@ class Guard:
             if token in self.stops:
                 self.is_finished = self._may_stop_at(token, True)
                 return self.is_finished
+            if self._is_marker(token) and is_in_a_string(self._matcher):
+                return False
             return token not in self._ending and self._matcher.advance(token)
-        except Error as error:
-            return self._fail(str(error))
+        except Exception as error:
+            return self._fail(str(error) or repr(error))
 
     def _may_stop_at(self, token: int, may_be_named: bool) -> bool:
         if self._matcher.is_complete:
             return True
-        return may_be_named and not self._vocab.is_text(token) and completes(self._matcher, token)
+        return may_be_named and not self._is_text(token) and completes(self._matcher, token)
+
+    def _is_marker(self, token: int) -> bool:
+        return self._marked is not None and token in self._marked.markers
+
+    def _is_text(self, token: int) -> bool:
+        return self._vocab.is_text(token) and not self._is_marker(token)
 
     def _fail(self, reason: str) -> bool:
         self.failure = reason

@@ -1,11 +1,13 @@
 """The entry points that vLLM and SGLang call in each of their processes, once we are installed."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from .._errors import Error
+from .seams import adapting
 
-_VLLM_SERIES = "0.35"
+VLLM_SERIES = "0.35 or 0.36"
 
 
 def load_into_vllm() -> None:
@@ -15,33 +17,36 @@ def load_into_vllm() -> None:
         return
     if setting not in ("1", "true"):
         raise Error(f"TOKENSIEVE_VLLM must be 1 or 0, not {setting[:100]!r}")
-    check_vllm_version("unset TOKENSIEVE_VLLM")
-    from .vllm_backend import install
+    with adapting("vLLM", VLLM_SERIES, "unset TOKENSIEVE_VLLM"):
+        from .vllm_backend import install
 
-    install()
-
-
-def check_vllm_version(way_out: str) -> None:
-    """Refuses a vLLM whose interfaces may differ from those that the adapters were written for."""
-    from vllm import __version__
-
-    if not __version__.startswith(f"{_VLLM_SERIES}."):
-        raise Error(
-            f"tokensieve supports vLLM {_VLLM_SERIES}.x, but this is {__version__}: "
-            f"install 'vllm=={_VLLM_SERIES}.*', or {way_out}"
-        )
+        install()
 
 
 def load_into_sglang() -> None:
     """Adds `--grammar-backend tokensieve` to the choices."""
     from sglang.srt.constrained.base_grammar_backend import register_grammar_backend
+    from sglang.srt.plugins.hook_registry import HookRegistry, HookType
     from sglang.srt.server_args import add_grammar_backend_choices
 
     register_grammar_backend("tokensieve", _sglang_backend)
     add_grammar_backend_choices(["tokensieve"])
+    parser = "sglang.srt.function_call.function_call_parser.FunctionCallParser"
+    HookRegistry.register(f"{parser}.get_structure_constraint", _with_auto_tags, HookType.AROUND)
+
+
+def _with_auto_tags(original: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """SGLang gives a model's own tag for `tool_choice="auto"` only to XGrammar."""
+    from sglang.srt.runtime_context import get_context
+
+    is_withheld = options.get("allow_auto_structural_tag") is False
+    if is_withheld and get_context().config_leaf("grammar_backend") == "tokensieve":
+        options["allow_auto_structural_tag"] = True
+    return original(*args, **options)
 
 
 def _sglang_backend(_server_args: Any, tokenizer: Any, vocab_size: int, eos_token_ids: Any) -> Any:
-    from .sglang_backend import create
+    with adapting("SGLang", "1.0", "choose another --grammar-backend"):
+        from .sglang_backend import create
 
-    return create(tokenizer, vocab_size, eos_token_ids or ())
+        return create(tokenizer, vocab_size, eos_token_ids or ())

@@ -21,6 +21,7 @@ from .._errors import Error
 from .._masking import apply_mask
 from .cache import IndexCache
 from .guard import Guard
+from .seams import check_subclass
 from .sources import Source, cache_for
 
 
@@ -125,6 +126,8 @@ class Backend(_Masks, BaseGrammarBackend):
 
 def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> BaseGrammarBackend:
     """The backend for the running server's settings."""
+    check_subclass(Backend, BaseGrammarBackend)
+    check_subclass(Grammar, BaseGrammarObject)
     settings = get_serving()
     if settings.constrained_json_whitespace_pattern is not None:
         raise Error(

@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
+from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, compile
 from .._constraints.calls import StructuralTag
+from .._constraints.compiling import AS_MEANT
 from .._display import brief
 from .._errors import ConstraintError
 from .._native import Index
 from .._vocabulary import Vocabulary
 from .._vocabulary.loaders import read_tokenizer
 from .cache import IndexCache
+from .markers import MarkedVocabulary
 from .settings import apply_settings
 
 _GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w-]+[ \t]*::=")
@@ -40,7 +43,7 @@ def _json_object(_text: str, **options: Any) -> Constraint:
 
 
 READERS: dict[str, Callable[..., Constraint]] = {
-    "json": JsonSchema,
+    "json": partial(JsonSchema, **AS_MEANT),
     "json_object": _json_object,
     "regex": Regex,
     "grammar": _grammar,
@@ -65,10 +68,21 @@ class Source(NamedTuple):
         return json_options if self.kind in ("json", "json_object", "structural_tag") else {}
 
 
+class _ServerCache(IndexCache):
+    @cached_property
+    def _marked(self) -> MarkedVocabulary:
+        return MarkedVocabulary.of(self.vocab)
+
+    def _index_of(self, constraint: Constraint) -> Index:
+        if isinstance(constraint, StructuralTag):
+            return compile(constraint, self._marked)
+        return super()._index_of(constraint)
+
+
 def cache_for(tokenizer: Any, width: int, ends: Iterable[int] = ()) -> IndexCache:
     """A server's cache, for a model with `width` logits and perhaps more end tokens."""
     max_bytes = apply_settings()
     table = read_tokenizer(tokenizer).within(width)
     reachable = sorted(end for end in {*table.eos, *ends} if 0 <= end < width)
     vocab = Vocabulary._from_table(table, width, reachable)
-    return IndexCache(vocab, max_bytes)
+    return _ServerCache(vocab, max_bytes)

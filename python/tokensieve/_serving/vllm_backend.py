@@ -1,12 +1,12 @@
 """vLLM's structured-output backend, and the two patches that make vLLM choose it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from vllm import envs
 from vllm.exceptions import VLLMValidationError
 from vllm.logger import init_logger
-from vllm.sampling_params import SamplingParams, check_json_nesting
+from vllm.sampling_params import SamplingParams, StructuredOutputsParams, check_json_nesting
 from vllm.utils.mistral import is_mistral_tokenizer
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import (
@@ -16,10 +16,11 @@ from vllm.v1.structured_output.backend_types import (
 )
 from vllm.v1.structured_output.request import get_structured_output_key
 
-from .._errors import Error, LimitError
+from .._errors import ConstraintError, Error, LimitError
 from .._masking.bits import allow_only
 from .cache import IndexCache
 from .guard import Guard
+from .seams import Mismatch, check_function, check_subclass
 from .settings import apply_settings
 from .sources import Source, cache_for
 
@@ -90,6 +91,7 @@ def install() -> None:
             "vLLM's Rust front end chooses backends itself: "
             "unset VLLM_USE_RUST_FRONTEND or TOKENSIEVE_VLLM"
         )
+    _check_seams()
     # The front end reads constraints but makes no cache, and the engine makes one only on demand.
     apply_settings()
     SamplingParams._validate_structured_outputs = _validate
@@ -97,12 +99,21 @@ def install() -> None:
     init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
 
 
-def _validate(params: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
+def _check_seams() -> None:
+    check_function(_validate, SamplingParams._validate_structured_outputs)
+    check_function(_get_backend, StructuredOutputManager._get_backend)
+    check_subclass(Backend, StructuredOutputBackend)
+    check_subclass(Grammar, StructuredOutputGrammar)
+    if "_backend" not in {field.name for field in fields(StructuredOutputsParams)}:
+        raise Mismatch("StructuredOutputsParams lacks _backend")
+
+
+def _validate(self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
     """In the front end: refuses a bad constraint, and names the backend of a good one."""
-    wanted = params.structured_outputs
+    wanted, config = self.structured_outputs, structured_outputs_config
     if wanted is None or config is None or tokenizer is None or model_config.is_diffusion:
         # vLLM passes or refuses these before it looks at the constraint.
-        _their_validate(params, model_config, config, tokenizer)
+        _their_validate(self, model_config, config, tokenizer)
         return
     if wanted.whitespace_pattern is not None:
         raise VLLMValidationError(
@@ -118,26 +129,36 @@ def _validate(params: Any, model_config: Any, config: Any, tokenizer: Any) -> No
     try:
         _source(*get_structured_output_key(wanted)).read(**_json_options(flags))
     except (Error, TypeError, ValueError) as error:
-        if isinstance(error, LimitError) or not (
-            wanted.grammar and is_mistral_tokenizer(tokenizer)
-        ):
+        if not _is_their_dialect(error, wanted, model_config, tokenizer):
             raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
-        # Mistral's tool parser writes its grammars in llguidance's own dialect of Lark.
-        _their_validate(params, model_config, config, tokenizer)
+        _their_validate(self, model_config, config, tokenizer)
     else:
         wanted._backend = "+".join([_NAME, *flags])
 
 
-def _get_backend(manager: Any, backend_name: str) -> Any:
+def _is_their_dialect(error: Exception, wanted: Any, model_config: Any, tokenizer: Any) -> bool:
+    """Whether the model's tool parser may have written a grammar that only vLLM's engines read.
+
+    Mistral's writes llguidance's dialect of Lark, and Cohere's puts XGrammar's EBNF in a tag.
+    """
+    if isinstance(error, LimitError) or not isinstance(error, ConstraintError):
+        return False
+    if wanted.grammar:
+        return bool(is_mistral_tokenizer(tokenizer))
+    is_in_a_grammar = wanted.structural_tag and str(error.location).endswith("/grammar")
+    return bool(is_in_a_grammar and model_config.hf_config.model_type.startswith("cohere"))
+
+
+def _get_backend(self: Any, backend_name: str) -> Any:
     """In the engine: the backend that `_validate` named."""
     name, *flags = backend_name.split("+")
-    if name != _NAME or backend_name in manager.backends:
-        return _their_get_backend(manager, backend_name)
-    width = manager.vllm_config.model_config.get_vocab_size()
-    caches = [other.cache for other in manager.backends.values() if isinstance(other, Backend)]
-    cache = caches[0] if caches else cache_for(manager.tokenizer, width)
-    backend = Backend(manager.vllm_config, manager.tokenizer, width, cache, _json_options(flags))
-    manager.backends[backend_name] = backend
+    if name != _NAME or backend_name in self.backends:
+        return _their_get_backend(self, backend_name)
+    width = self.vllm_config.model_config.get_vocab_size()
+    caches = [other.cache for other in self.backends.values() if isinstance(other, Backend)]
+    cache = caches[0] if caches else cache_for(self.tokenizer, width)
+    backend = Backend(self.vllm_config, self.tokenizer, width, cache, _json_options(flags))
+    self.backends[backend_name] = backend
     return backend
 
 

@@ -1,5 +1,6 @@
 """A logits processor for vLLM's public interface."""
 
+import inspect
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from .._errors import Error
 from .._masking import apply_mask
 from .._masking.bits import allow_only, allows
 from .guard import Guard, log
+from .seams import Mismatch, check_subclass
 from .sources import READERS, Source, cache_for
 
 _PREFIX = "tokensieve_"
@@ -118,6 +120,13 @@ class LogitsProcessor(logits_processor.LogitsProcessor):
             if request.guard.failure is None:
                 log.error("tokensieve cannot go on with a request: it took a masked token")
             request.guard = None
+
+
+def check_seams() -> None:
+    check_subclass(LogitsProcessor, logits_processor.LogitsProcessor)
+    read = {"idx_mapping_np", "expanded_idx_mapping", "pos", "input_ids"}
+    if missing := read.difference(inspect.signature(logits_processor.LogitsContext).parameters):
+        raise Mismatch(f"LogitsContext lacks {', '.join(sorted(missing))}")
 
 
 def _fill(request: _Request, rows: list[NDArray[np.int32]], drafts: list[int]) -> None:

@@ -5,11 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import inspect
-import os
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,33 +28,18 @@ async def run_calls(calls: Sequence[Call]) -> None:
     """Fills in the outcome of each call."""
     limits = {call.function.gate: call.function.concurrency for call in calls}
     turns = {gate: asyncio.Semaphore(most or DEFAULT_CONCURRENCY) for gate, most in limits.items()}
-    await asyncio.gather(*(_run(call, turns[call.function.gate]) for call in calls))
-
-
-def block_on(awaitable: Awaitable[T]) -> T:
-    """Waits for `awaitable`, even if this thread runs an event loop, as a notebook's does."""
-
-    async def wait() -> T:
-        return await awaitable
-
-    loop, thread = _background(os.getpid())
-    if threading.current_thread() is thread:
-        # An async potential has begun a run of its own, and is blocking the shared loop.
-        return _on_thread(lambda: asyncio.run(wait())).result()
-    future = asyncio.run_coroutine_threadsafe(wait(), loop)
+    runs = [asyncio.ensure_future(_run(call, turns[call.function.gate])) for call in calls]
     try:
-        return future.result()
+        await asyncio.gather(*runs)
     finally:
-        future.cancel()
+        await _cancelled([run for run in runs if not run.done()])
 
 
-@cache
-def _background(_process: int) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
-    """One loop for all runs, since clients and locks stay tied to the loop that first used them."""
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="tokensieve-potentials", daemon=True)
-    thread.start()
-    return loop, thread
+async def _cancelled(tasks: Sequence[asyncio.Future[Any]]) -> None:
+    """Waits until `tasks` have cleaned up, since the loop may not run again."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _run(call: Call, turns: asyncio.Semaphore) -> None:
@@ -67,15 +50,13 @@ async def _run(call: Call, turns: asyncio.Semaphore) -> None:
         task = asyncio.ensure_future(_outcome(call, _start_thread(call)))
         try:
             done, _ = await asyncio.wait([task], timeout=call.function.timeout)
-        finally:
-            task.cancel()
-        if not done:
-            call.is_late = True
-            return
-        call.result, error = task.result()
-        if isinstance(error, SystemExit | KeyboardInterrupt):
-            error = RuntimeError(f"{error!r} on another thread")
-        call.error = error
+        except asyncio.CancelledError:
+            await _cancelled([task])
+            raise
+        if done:
+            call.result, call.error = task.result()
+        else:
+            call.is_late = task.cancel()
 
 
 async def _has_room(function: Function) -> bool:
@@ -101,17 +82,15 @@ def _start_thread(call: Call) -> Future[Any] | None:
     return future
 
 
-async def _outcome(
-    call: Call, thread: Future[Any] | None
-) -> tuple[Any, Exception | SystemExit | KeyboardInterrupt | None]:
-    """The result or the error. Raising an exit here would stop the loop, and hang the run."""
+async def _outcome(call: Call, thread: Future[Any] | None) -> tuple[Any, Exception | None]:
+    """The result or the error."""
     try:
         if thread is not None:
             result = await asyncio.wrap_future(thread)
         else:
             result = call.result if inspect.isawaitable(call.result) else call.start()
         return await result if inspect.isawaitable(result) else result, None
-    except (Exception, SystemExit, KeyboardInterrupt) as error:
+    except Exception as error:
         return None, error
 
 

@@ -41,6 +41,8 @@ class Dense:
     bind: Callable[[Vocabulary, Seq], NextScores]
     """Gives the scores for one run, from its vocabulary and its prompt."""
     power: float = 1.0
+    is_slow: bool = False
+    """Whether it is a model's work, which `asteer` does off the caller's thread."""
 
 
 Factor = Scored | Check | Dense

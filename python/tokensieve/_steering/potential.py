@@ -104,15 +104,18 @@ def potential(
         on_error: "raise" raises `PotentialError`; "reject" scores the text zero, and counts it.
         batched: The functions take a list of texts, and give a score for each. With
             "reject", the texts of a batch that fails are tried again one by one.
-        concurrency: The most calls at once, late ones included. By default that is 16, and a plain
-            function stays on the caller's thread unless its calls are spent waiting; it returns
-            there if it fails elsewhere. With 1 and no `timeout` it always stays.
+        concurrency: The most calls at once, late ones included. Above 1, a plain function runs on
+            other threads. By default it runs on the caller's, and an async one 16 times at once.
         name: What errors and causes of death call it.
     """
     name = name or name_of(complete)
     options = (name, timeout, on_error, batched, concurrency, Gate())
+    final = Function(complete, "complete", *options)
     guide = None if prefix is None else Function(prefix, "prefix", *options)
-    return Potential(Scored(Function(complete, "complete", *options), guide, schedule_of(at)))
+    # Only lateness tells the two roles of one function apart.
+    if prefix == complete and timeout is None:
+        guide = final
+    return Potential(Scored(final, guide, schedule_of(at)))
 
 
 def check(
@@ -171,10 +174,8 @@ def factors_of(source: Any) -> tuple[Factor, ...]:
 
 
 def _test(factor: Check) -> Test:
-    scorer = Scorer(is_blocking=True)
-
     def verdict(text: str, done: bool) -> bool | None:
-        (score,) = finish(scorer.scores([(factor.function, text, done)]))
+        (score,) = finish(Scorer(is_blocking=True).scores([(factor.function, text, done)]))
         return None if score is None else score == 0
 
     return Test(verdict, _describe(factor), factor)

@@ -106,14 +106,13 @@ class Proposer:
             return
 
         seqs, compute = [state.seq for state in wanted], self._scorer.compute
-        is_slow = self._driver.is_slow
         self._passes, self._rows = self._passes + 1, self._rows + len(seqs)
-        rows = await compute(partial(self._driver.logprobs, seqs), is_slow)
+        rows = await compute(partial(self._driver.logprobs, seqs), self._driver.is_slow)
         # The model may reuse its array when it is also an expert or the proposal.
         targets = list(map(self._tempered, rows, wanted.values()))
         for factor, next_scores in self._dense:
             rows = self._dense_rows(
-                factor, await compute(partial(next_scores, seqs), is_slow), seqs
+                factor, await compute(partial(next_scores, seqs), factor.is_slow), seqs
             )
             for target, row, tokens in zip(targets, rows, wanted.values(), strict=True):
                 target += factor.power * row[tokens].astype(np.float64)
@@ -185,7 +184,7 @@ class Proposer:
         """
         requests: list[Request] = []
         for state, token in candidates:
-            text, done = self._writer.text_after(state, token)[0], token in self._writer.ends
+            text, _, done = self._writer.text_after(state, token)
             requests += [(check.function, text, done) for check in state.open_checks]
         scores = iter(await self._scorer.scores(requests))
         results: list[Sequence[Check] | None] = []

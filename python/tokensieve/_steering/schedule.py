@@ -25,9 +25,7 @@ def schedule_of(at: At) -> Schedule | None:
         return _every(1)
     if isinstance(at, str | re.Pattern | Regex):
         try:
-            if isinstance(at, Regex):
-                at = re.compile(at.pattern, 0 if at.pattern.startswith("(?u)") else re.ASCII)
-            return _matches(re.compile(at))
+            return _matches(re.compile(at.pattern if isinstance(at, Regex) else at))
         except re.error as error:
             raise ValueError(f"at={brief(at)} is not a pattern for `re`: {error}") from None
     if callable(at):

@@ -1,12 +1,12 @@
-"""Calling users' functions: once for each text, many at a time, with failures accounted for."""
+"""Calling users' functions: once for each text, with failures accounted for."""
 
 import inspect
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
-from time import perf_counter, thread_time
+from hashlib import blake2b
 from typing import Any, TypeVar
 
 from .._display import brief
@@ -18,13 +18,6 @@ T = TypeVar("T")
 
 Request = tuple[Function, str, bool]
 """A function, a text, and whether the text is finished."""
-
-# A function that idles for this long, and this often in a row, is moved to threads. One that
-# computes gains nothing there, and may hold something that belongs to its thread.
-_IDLE_SECONDS, _IDLE_SHARE, _IDLE_CALLS = 0.02, 0.9, 2
-
-_MOST_CACHED_CHARACTERS = 1 << 27
-_ENTRY_CHARACTERS = 200
 
 
 @dataclass
@@ -39,14 +32,6 @@ class Call:
     is_late: bool = False
     is_shut_out: bool = False
     """Whether it is late without having begun, since earlier calls never returned."""
-    is_moved: bool = False
-    """Whether it ran on another thread although the user did not ask for that."""
-
-    @property
-    def is_refusal(self) -> bool:
-        """Whether a call for one text raised or scored zero."""
-        _, text, done = self.requests[0]
-        return self.error is not None or self.function.read(self.result, text, done) == -math.inf
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -65,11 +50,8 @@ class Scorer:
 
     def __init__(self, is_blocking: bool) -> None:
         self._is_blocking = is_blocking
-        self._cache: dict[Request, float | None] = {}
-        self._cached_characters = 0
-        self._idle_calls: Counter[Function] = Counter()
-        self._works_on_threads: dict[Function, bool] = {}
-        self._faults: dict[Request, str] = {}
+        self._cache: defaultdict[Function, dict[bytes, float | None]] = defaultdict(dict)
+        self._faults: dict[tuple[Function, bytes], str] = {}
         self._first_errors: dict[tuple[Function, type], str] = {}
         self._calls = self._checks = self._errors = self._timeouts = 0
 
@@ -84,18 +66,17 @@ class Scorer:
 
     async def scores(self, requests: Sequence[Request]) -> list[float | None]:
         """The log-score of each request, or None for an undecided check or a late prefix."""
-        if self._cached_characters > _MOST_CACHED_CHARACTERS:
-            self._cache, self._faults, self._cached_characters = {}, {}, 0
-        calls = _calls([each for each in dict.fromkeys(requests) if each not in self._cache])
+        keys = [(request[0], _digest(request)) for request in requests]
+        asked = dict(zip(keys, requests, strict=True))
+        calls = _calls([each for (f, key), each in asked.items() if key not in self._cache[f]])
         while calls:
-            await self._make(calls, may_move=True)
-            await self._confirm([call for call in calls if call.is_moved])
+            await self._make(calls)
             calls = [retry for call in calls for retry in self._record(call)]
-        return [self._cache[request] for request in requests]
+        return [self._cache[function][key] for function, key in keys]
 
     def fault(self, request: Request) -> str | None:
-        """What went wrong, if one of the latest requests scored zero through `on_error`."""
-        return self._faults.get(request)
+        """What went wrong, if a request scored zero through `on_error`."""
+        return self._faults.get((request[0], _digest(request))) if self._faults else None
 
     async def compute(self, work: Callable[[], T], is_slow: bool) -> T:
         """The result of `work`, which may be awaitable. Slow work leaves an event loop free."""
@@ -105,55 +86,36 @@ class Scorer:
             result = await asyncio.to_thread(work)
         else:
             result = work()
+            await self.pause()
         return await self._wait(result) if inspect.isawaitable(result) else result
 
+    async def pause(self) -> None:
+        """Gives the loop a turn. `asyncio.run` delivers Ctrl-C only then, as a cancellation."""
+        if not self._is_blocking:
+            import asyncio
+
+            await asyncio.sleep(0)
+
     async def _wait(self, awaitable: Any) -> Any:
-        from . import concurrency
+        from .loops import block_on
 
-        return concurrency.block_on(awaitable) if self._is_blocking else await awaitable
+        return block_on(awaitable) if self._is_blocking else await awaitable
 
-    async def _make(self, calls: Sequence[Call], may_move: bool) -> None:
-        if waiting := [call for call in calls if not self._run_inline(call, may_move)]:
-            from . import concurrency
+    async def _make(self, calls: Sequence[Call]) -> None:
+        waiting = []
+        for call in calls:
+            if call.function.is_inline:
+                try:
+                    call.result = call.start()
+                except Exception as error:
+                    call.error = error
+                await self.pause()
+            if not call.function.is_inline or inspect.isawaitable(call.result):
+                waiting.append(call)
+        if waiting:
+            from .concurrency import run_calls
 
-            await self._wait(concurrency.run_calls(waiting))
-
-    async def _confirm(self, moved: Sequence[Call]) -> None:
-        """Makes again, on the caller's thread, the calls that may have failed for being moved.
-
-        A function may catch such an error itself, so a zero is in doubt too, until the function
-        has accepted some text on another thread.
-        """
-        for call in moved:
-            if not call.is_refusal:
-                self._works_on_threads.setdefault(call.function, True)
-        for call in moved:
-            is_trusted = call.error is None and self._works_on_threads.get(call.function)
-            if call.is_refusal and not is_trusted:
-                had_raised, call.result, call.error = call.error is not None, None, None
-                await self._make([call], may_move=False)
-                if not call.is_refusal or (had_raised and call.error is None):
-                    self._works_on_threads[call.function] = False
-
-    def _run_inline(self, call: Call, may_move: bool) -> bool:
-        """Makes `call` here and now, if that suits its function. Returns whether it is over."""
-        function = call.function
-        if not function.is_inline:
-            return False
-        waits = self._idle_calls[function] >= _IDLE_CALLS
-        if may_move and waits and self._works_on_threads.get(function, True):
-            call.is_moved = True
-            return False
-        began, worked = perf_counter(), thread_time()
-        try:
-            call.result = call.start()
-        except Exception as error:
-            call.error = error
-        if may_move and function.concurrency is None and not function.batched:
-            took = perf_counter() - began
-            is_idle = took > _IDLE_SECONDS and thread_time() - worked < took * (1 - _IDLE_SHARE)
-            self._idle_calls[function] = self._idle_calls[function] + 1 if is_idle else 0
-        return not inspect.isawaitable(call.result)
+            await self._wait(run_calls(waiting))
 
     def _record(self, call: Call) -> list[Call]:
         """Caches the scores of `call`, or returns the calls to make in its place."""
@@ -172,8 +134,7 @@ class Scorer:
             answers = _answers(call) if function.batched else [call.result]
             scores = [function.read(a, *r[1:]) for a, r in zip(answers, requests, strict=True)]
         for request, score in zip(requests, scores, strict=True):
-            self._cache[request] = score
-            self._cached_characters += len(request[1]) + _ENTRY_CHARACTERS
+            self._cache[function][_digest(request)] = score
         return []
 
     def _failure(self, call: Call) -> float | None:
@@ -192,12 +153,19 @@ class Scorer:
                 kind = type(call.error)
                 first = f"raised {kind.__name__} (first: {brief(str(call.error))})"
                 what = self._first_errors.setdefault((function, kind), first)
-            self._faults[call.requests[0]] = what
+            self._faults[function, _digest(call.requests[0])] = what
             return -math.inf
         where = "a batch that begins with " if len(call.requests) > 1 else ""
         raise PotentialError(
             f"{function.name} {what} on {where}{brief(text)}", text
         ) from call.error
+
+
+def _digest(request: Request) -> bytes:
+    """Stands for the function's input, so that a run can remember all of them, however long."""
+    function, text, done = request
+    mark = b"." if done and function.kind == "check" else b" "
+    return blake2b(text.encode(errors="surrogatepass") + mark, digest_size=15).digest()
 
 
 def _calls(requests: list[Request]) -> list[Call]:

@@ -63,8 +63,8 @@ class Writer:
 
     def allowed(self, state: State) -> Tokens:
         if self.is_last(state):
-            is_complete = all(matcher.is_complete for matcher in state.matchers)
-            return np.array(sorted(self.ends) if is_complete else [], np.int64)
+            ends = [end for end in sorted(self.ends) if self.text_after(state, end)[2]]
+            return np.array(ends, np.int64)
         if not self._is_masked:
             return np.arange(self.vocab.size, dtype=np.int64)
         if self._fast_forward and not state.jumped:
@@ -75,11 +75,18 @@ class Writer:
         allowed = (matcher.allowed_tokens() for matcher in state.matchers)
         return reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), allowed)
 
-    def text_after(self, state: State, token: int) -> tuple[str, bytes]:
-        """The whole characters after an allowed token, and the bytes left over."""
-        added = output_bytes(self.vocab, [token], is_start=not state.length)
+    def text_after(self, state: State, token: int) -> tuple[str, bytes, bool]:
+        """The whole characters after a token, the bytes left over, and whether that is the end."""
+        is_done, is_start = False, not state.length
+        if token in self.ends:
+            # A constraint may name an end token, at the end of its text or within it.
+            after = [matcher.fork() for matcher in state.matchers]
+            is_done = all(matcher.advance(token) and matcher.is_finished for matcher in after)
+            added = max(output_bytes(self.vocab, [token], m, is_start=is_start) for m in after)
+        else:
+            added = output_bytes(self.vocab, [token], is_start=is_start)
         characters, used = codecs.utf_8_decode(pending := state.partial + added, "replace")
-        return state.text + characters, pending[used:]
+        return state.text + characters, pending[used:], is_done
 
     def child(self, state: State, token: int) -> State:
         """The state after `token`; dead if a matcher refuses it."""
@@ -87,12 +94,12 @@ class Writer:
             return state.ahead
         matchers = [matcher.fork() for matcher in state.matchers]
         child = State(state.seq.extend(token), state.length + 1, matchers)
-        child.text, child.partial = self.text_after(state, token)
+        child.text, child.partial, is_done = self.text_after(state, token)
         child.jumped = state.jumped[1:]
         child.is_narrowed = state.is_narrowed or state.matchers[0].closed_by_budget
         if not all(matcher.advance(token) for matcher in matchers):
             child.finish = "dead"
-        elif token in self.ends:
+        elif is_done:
             is_cut = child.is_narrowed or (self.is_last(state) and self._could_go_on(state))
             child.finish = "closed_by_budget" if is_cut else "complete"
         return child

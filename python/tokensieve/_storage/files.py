@@ -10,7 +10,7 @@ from typing import cast
 from .._constraints import compile
 from .._display import brief, truncated
 from .._errors import LimitError, StorageError, VocabularyError
-from .._native import Index
+from .._native import Index, pooled
 from .._vocabulary import Vocabulary
 from .nodes import MALFORMED, from_source, to_source
 from .version import VERSION, check_version
@@ -70,7 +70,8 @@ def load(path: str | os.PathLike[str], vocab: Vocabulary) -> Index:
             f"differ (fingerprint {saved.hex()[:12]}, not {fingerprint(vocab).hex()[:12]})"
         )
     try:
-        return compile(from_source(data[_HEADER.size :]), vocab)
+        source = data[_HEADER.size :]
+        return compile(pooled(len(source), lambda: from_source(version, source)), vocab)
     except LimitError:
         raise
     except MALFORMED as error:

@@ -23,6 +23,7 @@ from .._constraints.calls import StructuralTag, Tools
 from .._constraints.flat import Part, flatten
 from .._display import brief
 from .._subclasses import restore_state
+from .migration import migrated
 
 Node = dict[str, Any]
 
@@ -55,8 +56,8 @@ def to_source(kept: Constraint | list[Part]) -> bytes:
     return json.dumps(list(map(_node, parts)), separators=(",", ":")).encode()
 
 
-def from_source(source: bytes) -> Constraint:
-    return build(json.loads(source))
+def from_source(version: int, source: bytes) -> Constraint:
+    return build(version, json.loads(source))
 
 
 def to_pickle(constraint: Constraint) -> list[Node]:
@@ -72,13 +73,16 @@ def _node(part: Part) -> Node:
     return {"kind": name, "fields": part.fields, "links": part.links}
 
 
-def build(nodes: list[Node]) -> Constraint:
-    """Nodes that are malformed raise one of `MALFORMED`."""
+def build(version: int, nodes: list[Node]) -> Constraint:
+    """The constraint that `nodes` meant in format `version`.
+
+    Nodes that are malformed raise one of `MALFORMED`.
+    """
     built: dict[int, Constraint] = {}
     for place, node in enumerate(nodes):
         if node["kind"] not in KINDS:
             raise ValueError(f"{brief(node['kind'])} is no kind of constraint")
-        kind, fields = KINDS[node["kind"]], dict(node["fields"])
+        kind, fields = KINDS[node["kind"]], migrated(node["kind"], dict(node["fields"]), version)
         for name, to in dict(node["links"]).items():
             fields[name] = [built[at] for at in to] if isinstance(to, list) else built[to]
         # Such a part would be copied in, so a short list could stand for a vast one.

@@ -17,14 +17,14 @@ from .version import VERSION, check_version
 Reduction = tuple[Callable[..., object], tuple[object, ...]]
 
 # An index keeps its vocabulary alive, so the id in its key is not reused.
-_INDEXES: WeakValueDictionary[tuple[int, bytes], Index] = WeakValueDictionary()
+_INDEXES: WeakValueDictionary[tuple[int, int, bytes], Index] = WeakValueDictionary()
 
 
 def restore(version: int, kind: str, *data: Any) -> object:
     """Makes a pickled object again. Pickles name this function, so it never moves."""
     check_version(version, "the pickle")
     try:
-        return _RESTORERS[kind](*data)
+        return _RESTORERS[kind](version, *data)
     except Error:
         raise
     except (*nodes.MALFORMED, struct.error, zlib.error) as error:
@@ -46,7 +46,7 @@ def reduce_vocabulary(vocab: Vocabulary) -> tuple[Any, ...]:
 
 def reduce_index(index: Index) -> Reduction:
     source = nodes.to_source(index._constraint)
-    _INDEXES.setdefault(_key(index.vocab, source), index)
+    _INDEXES.setdefault(_key(VERSION, index.vocab, source), index)
     return restore, (VERSION, "index", index.vocab, source)
 
 
@@ -57,16 +57,20 @@ def reduce_matcher(index: Index, moves: list[Any], narrowed_at: int | None) -> R
     return restore, (VERSION, "matcher", index, *moves[0], moves[1:], narrowed_at)
 
 
-def _key(vocab: object, source: bytes) -> tuple[int, bytes]:
-    return id(vocab), hashlib.sha256(source).digest()
+def _key(version: int, vocab: object, source: bytes) -> tuple[int, int, bytes]:
+    """One source may mean different things in two versions."""
+    return version, id(vocab), hashlib.sha256(source).digest()
 
 
-def _index(vocab: Vocabulary, source: bytes) -> Index:
-    key = _key(vocab, source)
-    return _INDEXES.get(key) or _INDEXES.setdefault(key, compile(nodes.from_source(source), vocab))
+def _index(version: int, vocab: Vocabulary, source: bytes) -> Index:
+    key = _key(version, vocab, source)
+    if (index := _INDEXES.get(key)) is not None:
+        return index
+    return _INDEXES.setdefault(key, compile(nodes.from_source(version, source), vocab))
 
 
 def _matcher(
+    _version: int,
     index: Index,
     max_tokens: int | None,
     drop_first_space: bool,
@@ -86,7 +90,7 @@ def _matcher(
 
 _RESTORERS: dict[str, Callable[..., object]] = {
     "constraint": nodes.build,
-    "vocabulary": vocabularies.from_fields,
+    "vocabulary": lambda _version, fields: vocabularies.from_fields(fields),
     "index": _index,
     "matcher": _matcher,
 }

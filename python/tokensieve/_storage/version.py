@@ -3,8 +3,8 @@
 from .._errors import StorageError
 from .._native import __version__
 
-VERSION = 1
-"""Goes up whenever a release writes what the one before could not read."""
+VERSION = 2
+"""Goes up whenever a release writes what the one before could not read, or a default changes."""
 
 
 def check_version(version: int, subject: str) -> None:

@@ -139,7 +139,7 @@ class Vocabulary(_native.Vocabulary):
     ) -> Vocabulary:
         """Reads the vocabulary in a model file of llama.cpp. No weights are loaded.
 
-        By default the end tokens are those that the file declares, and those with a usual name.
+        By default the end tokens are those at which llama.cpp stops.
         """
         from .gguf import read_gguf
 
@@ -166,13 +166,25 @@ def byte_vocabulary() -> Vocabulary:
     return Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
 
 
-def output_bytes(vocab: Vocabulary, tokens: Sequence[int], *, is_start: bool = True) -> bytes:
-    """What `tokens` write: a special token its name, and an end token nothing.
+def output_bytes(
+    vocab: Vocabulary,
+    tokens: Sequence[int],
+    matcher: _native.Matcher | None = None,
+    *,
+    is_start: bool = True,
+) -> bytes:
+    """What `tokens` write. A special token writes its name, and so does an end token that the
+    text needs in order to match, as `matcher` tells, which has just taken them.
 
-    With `is_start`, they are the first of an output.
+    Any other end token writes nothing. With `is_start`, the tokens are the first of an output.
     """
-    ends = vocab.eos_token_ids
-    text = b"".join(vocab.token_bytes(token) for token in tokens if token not in ends)
+    if matcher is None:
+        tokens = [token for token in tokens if token not in vocab.eos_token_ids]
+    elif tokens and matcher.is_finished:
+        before = matcher.fork()
+        before.rollback(1)
+        tokens = tokens[:-1] if before.is_complete else tokens
+    text = b"".join(map(vocab.token_bytes, tokens))
     return text.removeprefix(b" ") if is_start and vocab.drops_first_space else text
 
 

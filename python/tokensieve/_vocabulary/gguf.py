@@ -5,25 +5,24 @@ The `gguf` package makes several arrays for each string, and so takes seconds ov
 
 import os
 import struct
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, BinaryIO
 
 from .._errors import VocabularyError
-from .huggingface import undo_byte_fallback, undo_byte_level
+from .gguf_roles import Field, roles
+from .huggingface import byte_level_bytes, undo_byte_fallback
 from .table import TokenTable
 
 _SCALARS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _NORMAL, _USER_DEFINED, _BYTE = 1, 4, 6
 
-# Whether each tokenizer model marks spaces as SentencePiece does, and then adds a first one unless
-# the file says otherwise.
-_MODELS = {b"gpt2": (False, False), b"llama": (True, True), b"t5": (True, False)}
+_SPACE_MARK, _BYTE_LEVEL_SPACE = "▁".encode(), "Ġ".encode()
 
-# llama.cpp ends a text at these names too, whatever the file declares.
-_END_NAMES = (
-    b"<|endoftext|> <|end_of_text|> <|eot_id|> <|eom_id|> <|im_end|> <|end|> <|return|> <|call|> "
-    b"<end_of_turn> <end_of_utterance> <EOT>"
-).split()
+# Each tokenizer model's end token, if the file declares none.
+_MODELS = {b"gpt2": 11, b"gemma4": None, b"llama": 2, b"t5": 1}
+# The pre-tokenizers under which a "gpt2" model marks spaces as SentencePiece does.
+_MARKING_SPACES = (b"gemma4", b"granite-embed-multi-311m", b"mmbert", b"sarvam-moe", b"domyn-small")
 
 
 def read_gguf(path: str | os.PathLike[str]) -> TokenTable:
@@ -48,26 +47,42 @@ def _table(metadata: dict[bytes, Any]) -> TokenTable:
     kinds = field("token_type", (_NORMAL,) * len(names))
     if not isinstance(kinds, tuple) or len(kinds) != len(names):
         raise ValueError("its tokens and their types differ in number")
-    marks_spaces, adds_space = _MODELS[model]
 
-    tokens, special = list(names), set()
+    ends, special, plain = roles(names, field)
+    usual_end = _MODELS[model]
+    if field("eos_token_id") is None and usual_end is not None and usual_end < len(names):
+        ends += [usual_end] if kinds[usual_end] != _NORMAL else []
+    special.update(ends)
+    normal = plain | {token for token, kind in enumerate(kinds) if kind == _NORMAL}
+    normal -= special
+    spell = _spelling(model, field, names, normal)
+
+    tokens = list(names)
     for token, (name, kind) in enumerate(zip(names, kinds, strict=True)):
-        if kind == _NORMAL:
-            tokens[token] = (
-                name.replace("▁".encode(), b" ") if marks_spaces else undo_byte_level(name)
-            )
+        if token in normal and (text := spell(name)) is not None:
+            tokens[token] = text
         elif kind == _BYTE:
             tokens[token] = undo_byte_fallback(name)
         elif kind != _USER_DEFINED:
             special.add(token)
+    drops_first_space = field("add_space_prefix", model == b"llama") or (
+        model != b"t5" and field("metaspace.prepend_scheme") == b"first"
+    )
+    return TokenTable(tokens, special, ends, None, bool(drops_first_space))
 
-    declared = (field(f"{role}_token_id") for role in ("eos", "eot", "eom"))
-    named = {name: token for token, name in enumerate(names) if name in _END_NAMES}
-    # In the harmony format it ends one message of several.
-    if b"<|return|>" in named and b"<|call|>" in named:
-        named.pop(b"<|end|>", None)
-    ends = [token for token in (*declared, *named.values()) if token in range(len(names))]
-    return TokenTable(tokens, special, ends, None, bool(field("add_space_prefix", adds_space)))
+
+def _spelling(
+    model: bytes, field: Field, names: Sequence[bytes], normal: Collection[int]
+) -> Callable[[bytes], bytes | None]:
+    """From a normal token's name to its text, or to None if llama.cpp would garble it."""
+    if model != b"gpt2" or field("pre") in _MARKING_SPACES:
+        return lambda name: name.replace(_SPACE_MARK, b" ")
+    if field("pre") == b"soprano":
+        return lambda name: name
+    pieces = b"\0".join(names[token] for token in normal)
+    if _SPACE_MARK in pieces and _BYTE_LEVEL_SPACE not in pieces:
+        raise ValueError("it marks spaces with `▁`, but its pre-tokenizer is not known to do so")
+    return byte_level_bytes
 
 
 class _Reader:

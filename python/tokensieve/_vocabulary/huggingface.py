@@ -28,7 +28,7 @@ def read_tokenizers(tokenizer: Any) -> TokenTable:
         if added.special:
             special.add(token)
             tokens[token] = added.content.encode()
-        elif undo_byte_level not in steps:
+        elif _undo_byte_level not in steps:
             tokens[token] = _decode_in_mid_sequence(tokenizer, token)
         elif model.id_to_token(token) != added.content:
             # An added token is plain text, which the byte-level decoder would garble.
@@ -48,7 +48,7 @@ def _read_decoder(tokenizer: Any) -> tuple[list[_Step], bool]:
     for stage in _stages(json.loads(tokenizer.decoder.__getstate__())):
         match stage:
             case {"type": "ByteLevel"}:
-                steps.append(undo_byte_level)
+                steps.append(_undo_byte_level)
                 is_fused = True
             case {"type": "ByteFallback"} if not is_fused:
                 steps.append(undo_byte_fallback)
@@ -94,12 +94,17 @@ def _byte_level_alphabet() -> dict[int, int]:
 _BYTE_LEVEL = _byte_level_alphabet()
 
 
-def undo_byte_level(piece: bytes) -> bytes:
+def byte_level_bytes(piece: bytes) -> bytes | None:
+    """What a byte-level piece stands for, or None if any of it is outside the alphabet."""
     try:
         return piece.decode().translate(_BYTE_LEVEL).encode("latin-1")
     except UnicodeError:
-        # The decoder passes a piece through whole if any of it is outside the alphabet.
-        return piece
+        return None
+
+
+def _undo_byte_level(piece: bytes) -> bytes:
+    # The decoder passes through whole what it cannot read.
+    return byte_level_bytes(piece) or piece
 
 
 def undo_byte_fallback(piece: bytes) -> bytes:

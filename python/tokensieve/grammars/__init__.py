@@ -23,13 +23,13 @@ start: statement [";"]
 @cache
 def json() -> Lark:
     """Any JSON text, as RFC 8259 defines it."""
-    return Lark(_source("json"))
+    return Lark(_source("json"), lexer="exact")
 
 
 @cache
 def python() -> Lark:
     """A module in the syntax of Python 3.12."""
-    return Lark(_source("python"), indent=True)
+    return Lark(_source("python"), lexer="exact", indent=True)
 
 
 def sql(
@@ -50,7 +50,7 @@ def sql(
         raise TypeError("aliases must be a list of names, not one string")
     names = any_names() if connection is None else database_names(connection, list(aliases))
     changes = "%extend statement: change\n" if writes else ""
-    return Lark(_SQL_FRAME, imports={"sql": _source("sql") + changes + names})
+    return Lark(_SQL_FRAME, lexer="exact", imports={"sql": _source("sql") + changes + names})
 
 
 def _source(name: str) -> str:

@@ -20,6 +20,7 @@ from .._programs import Decoder, Invocation, Prompt, Result, argmax, beam, sampl
 from .._programs.beam import Beam
 from .._programs.program import AnyModel, Settings
 from ._hooks import OPERATORS, tool
+from ._modules import helpers, names_for_classes
 from ._needs import FUNCTIONS
 from ._session import Nestable, Session
 from ._source import Clauses, QueryError, restore_escapes, split
@@ -91,6 +92,7 @@ class Query(Nestable):
         code = self._code(tuple(inspect.signature(self._fn).parameters) if self._fn else ())
         clauses = self._clauses()
         self._expressions = clauses.expressions
+        self._class_names = names_for_classes([*clauses.prologue, *clauses.body])
         self._has_model = "from" in clauses.expressions or "model" in defaults
         self._names = _variables_of(code).union(*map(names_in, clauses.expressions.values()))
 
@@ -125,7 +127,7 @@ class Query(Nestable):
         if parameters not in self._codes:
             with _translating(self._line):
                 module = translate(self._clauses(), parameters)
-                self._codes[parameters] = compile(module, self._filename, "exec")
+                self._codes[parameters] = compile(module, self._filename, "exec", dont_inherit=True)
         return self._codes[parameters]
 
     def _variables(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -140,7 +142,7 @@ class Query(Nestable):
     def _define(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """The query's globals, once its prologue has run."""
         scope = {"lmql": sys.modules[__package__], "tool": tool, **FUNCTIONS, **OPERATORS}
-        outer = {"__name__": "__query__"} if self._fn is None else self._fn.__globals__
+        outer = {} if self._fn is None else self._fn.__globals__
         outer = outer | self._enclosing
         # What surrounds the query does not hide a name that it plainly uses as LMQL's.
         if re.search(r"\bcontext\.(prompt|variables)\b", self._source):
@@ -148,7 +150,7 @@ class Query(Nestable):
         for name in (*FUNCTIONS, "TOKENS"):
             if f"{name}(" in self._source and not callable(outer.get(name)):
                 outer.pop(name, None)
-        scope |= outer | dict(variables)
+        scope |= outer | dict(variables) | helpers(self._source, self._class_names, outer)
         exec(self._code(tuple(variables)), scope)
         return scope
 
@@ -173,7 +175,9 @@ class Query(Nestable):
         return Invocation(body, (), variables), chosen, decoder, settings
 
     def _evaluate(self, expression: ast.expr, scope: dict[str, Any]) -> Any:
-        return eval(compile(ast.Expression(expression), self._filename, "eval"), scope)
+        return eval(
+            compile(ast.Expression(expression), self._filename, "eval", dont_inherit=True), scope
+        )
 
     def _model(self, scope: dict[str, Any]) -> Any:
         if (clause := self._expressions.get("from")) is None:

@@ -16,6 +16,7 @@ INLINE_WHERE, INLINE_DISTRIBUTION = "__where__", "__distribution__"
 
 _MOST_CHARACTERS = 1 << 20
 _CLAUSES = ("from", "where", "distribution", "scoring")
+_AFTER_NAMES = ("=", ".", ",", "+=", ":")
 _STRING_OR_COMMENT = re.compile(
     r"""#.*|"{3}(?s:\\.|[^\\])*?"{3}|'{3}(?s:\\.|[^\\])*?'{3}"""
     r"""|("(?s:\\.|[^"\\])*"|'(?s:\\.|[^'\\])*')"""
@@ -182,10 +183,13 @@ def _heads_block(source: str, tokens: list[_Token], at: int) -> bool:
 def _clause_starts(tokens: list[_Token]) -> list[int]:
     starts: list[int] = []
     line: list[_Token] = []
+    bound = set(_bound_names(tokens))
     for at, token in enumerate(tokens):
         line = [*([] if token.is_first else line[:1]), token]
         name, before = token.text.lower(), _text(tokens, at - 1)
-        if name not in _CLAUSES or before == "." or _text(tokens, at + 1) in ("=", ".", ",", "+="):
+        if name not in _CLAUSES or before == "." or _text(tokens, at + 1) in _AFTER_NAMES:
+            continue
+        if token.text in bound and token.text not in (name, name.upper()):
             continue
         if name == "from":
             is_clause = before != "yield" and line[0].text != "raise" and not _imports(tokens, at)

@@ -1,11 +1,13 @@
 """Rewriting a query's statements as the body of an async function, on the same lines."""
 
 import ast
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ._source import INLINE_DISTRIBUTION, INLINE_WHERE, Clauses, QueryError
+from ._modules import IMPORT_ALL, PUBLISH
+from ._source import DECODERS, INLINE_DISTRIBUTION, INLINE_WHERE, Clauses, QueryError
 from ._template import Role, Variable, pieces
 from ._where import SESSION, Translator, call, check_directives, names_in
 
@@ -24,17 +26,38 @@ class _String:
 
 def translate(clauses: Clauses, parameters: Sequence[str]) -> ast.Module:
     """A module that runs the prologue, and defines the query as `FUNCTION`."""
-    imports = [s for s in clauses.body if isinstance(s, ast.Import | ast.ImportFrom)]
-    body = [statement for statement in clauses.body if statement not in imports]
+    early, body = _hoisted(clauses)
     rewriter = _Rewriter(body, clauses.expressions)
     names = list(map(ast.arg, [SESSION, *parameters]))
     definition = ast.parse(f"async def {FUNCTION}(): pass").body[0]
     assert isinstance(definition, ast.AsyncFunctionDef)
     definition.args.args = names
     definition.body = rewriter.block(body) or definition.body
-    module = ast.Module([*clauses.prologue, *imports, definition], [])
+    module = ast.Module([*clauses.prologue, *early, definition], [])
     _Surroundings().visit(module)
+    if any(isinstance(node, ast.ClassDef) for node in ast.walk(module)):
+        _Classes().generic_visit(module)
+        _Classes().generic_visit(definition)
+    _AsModule(definition, parameters).generic_visit(definition)
     return ast.fix_missing_locations(module)
+
+
+def _hoisted(clauses: Clauses) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """The imports that the decoder and the model need before the body runs, and the body."""
+    settings = (clauses.expressions.get(name) for name in ("decoder", "from"))
+    needed = {name for clause in filter(None, settings) for name in names_in(clause)}
+    early: list[ast.stmt] = []
+    body: list[ast.stmt] = []
+    for statement in clauses.body:
+        if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+            early.append(statement)
+            continue
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            bound = {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+            if bound & needed or ("*" in bound and needed - {*DECODERS}):
+                early.append(copy.deepcopy(statement))
+        body.append(statement)
+    return early, body
 
 
 def _as_string(statement: ast.AST) -> _String | None:
@@ -173,3 +196,49 @@ class _Surroundings(ast.NodeTransformer):
                     raise QueryError(f"{node.module}.{alias.name} is not supported", node.lineno)
             node.module = __package__
         return node
+
+
+def _calling(name: str, place: ast.AST, *args: str) -> ast.stmt:
+    called = ast.Call(ast.Name(name, ast.Load()), list(map(ast.Constant, args)), [])
+    return ast.copy_location(ast.Expr(called), place)
+
+
+class _Classes(ast.NodeTransformer):
+    """Names one scope's classes as a module's are, and publishes its names when they are needed."""
+
+    def visit(self, node: ast.AST) -> object:
+        match node:
+            case ast.ClassDef():
+                self._name(node, node.name)
+            # Other branches run while this one waits.
+            case ast.Assign(value=ast.Await()):
+                pass
+            case _:
+                return node if isinstance(node, _Definition) else self.generic_visit(node)
+        return [_calling(PUBLISH, node), node, _calling(PUBLISH, node)]
+
+    def _name(self, definition: ast.ClassDef, name: str) -> None:
+        named = ast.Assign([ast.Name("__qualname__", ast.Store())], ast.Constant(name))
+        definition.body.insert(ast.get_docstring(definition) is not None, named)
+        for inner in _own_nodes(definition.body):
+            if isinstance(inner, ast.ClassDef):
+                self._name(inner, f"{name}.{inner.name}")
+
+
+class _AsModule(ast.NodeTransformer):
+    """Gives a function's body what only a module's has: `import *`, and globals to declare."""
+
+    def __init__(self, definition: ast.AsyncFunctionDef, parameters: Sequence[str]) -> None:
+        nodes = (node for node in ast.walk(definition) if isinstance(node, ast.Global))
+        self._globals = {name for node in nodes for name in node.names} - {*parameters}
+        if self._globals:
+            definition.body.insert(0, ast.Global(sorted(self._globals)))
+
+    def visit(self, node: ast.AST) -> object:
+        match node:
+            case ast.ImportFrom(names=[ast.alias(name="*")]):
+                return _calling(IMPORT_ALL, node, ast.unparse(node))
+            case ast.AnnAssign(target=ast.Name(id=name) as target) if name in self._globals:
+                plain = ast.Assign([target], node.value) if node.value else ast.Pass()
+                return ast.copy_location(plain, node)
+        return node if isinstance(node, _Definition) else self.generic_visit(node)

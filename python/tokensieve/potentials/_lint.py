@@ -37,9 +37,10 @@ def lint(
     if os.sep in suffix:
         raise ValueError(f'suffix must be the end of a file name, such as ".py": {brief(suffix)}')
 
-    def complete(text: str) -> bool:
+    async def complete(text: str) -> bool:
         with scratch_file(f"output{suffix}", text) as path:
-            status = exit_status([word.replace(_PLACE, str(path)) for word in words], path, timeout)
+            filled = [word.replace(_PLACE, str(path)) for word in words]
+            status = await exit_status(filled, path, timeout)
         if status is None:
             raise TimeoutError(f"killed after {timeout} s")
         return status == 0

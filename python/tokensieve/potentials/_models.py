@@ -28,7 +28,7 @@ def expert(model: Model, prompt: PromptLike) -> Potential:
     def bind(vocab: Vocabulary, origin: Seq) -> NextScores:
         return Follower(driver, start, vocab, origin, "an expert", sums_ends=True).logprobs
 
-    return Potential(Dense("expert", bind))
+    return Potential(Dense("expert", bind, is_slow=driver.is_slow))
 
 
 def judge(model: Model, question: str, *, yes: str = "yes", no: str = "no") -> Potential:
@@ -65,7 +65,7 @@ def judge(model: Model, question: str, *, yes: str = "yes", no: str = "no") -> P
             scores.append(agreed - log_sum([agreed, refused]) if agreed > -math.inf else agreed)
         return scores
 
-    return potential(complete, batched=True, concurrency=1, name="judge")
+    return potential(complete, batched=True, name="judge")
 
 
 def _spellings(vocab: Vocabulary, word: str) -> list[list[int]]:

@@ -7,22 +7,26 @@ import json
 import math
 import operator
 import os
+import signal
 import sys
 import textwrap
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 
 from .._steering import Potential, potential
 from .._steering.function import check_timeout
 from .._steering.schedule import At
 from . import _python_runner
-from ._process import CORES, exit_status, require_posix, scratch_file
+from ._process import CORES, PROCESSOR_SECONDS, exit_status, require_posix, scratch_file
 
 # What the compiler raises for bad source: the last two are for nesting that is too deep.
 _FAULTS = (SyntaxError, ValueError, OverflowError, MemoryError, RecursionError)
+
+# Ends a program that waits for ever, and so uses no processor time.
+_MOST_SECONDS = 30.0
+_MOST_REMEMBERED = 1024
 
 _WARNINGS_LOCK = threading.Lock()
 
@@ -31,7 +35,7 @@ def python(
     tests: str | Iterable[str] | None = None,
     run: bool = False,
     *,
-    timeout: float = 5.0,
+    timeout: float | None = None,
     memory: int = 1 << 30,
     at: At = r"\n",
 ) -> Potential:
@@ -44,7 +48,8 @@ def python(
         tests: Source that runs after the program and shares its names: assertions, functions named
             `test...`, which are then called, or `unittest` cases.
         run: Runs the program, and the finished top-level statements of an unfinished one.
-        timeout: Seconds after which the process is killed, and a finished program rejected.
+        timeout: Seconds after which the process is killed, and a finished program rejected. By
+            default it has 5 seconds of processor time, within 30 on the clock.
         memory: The bytes of address space that the process may use.
         at: When an unfinished program is scored, as for `potential`.
     """
@@ -54,31 +59,40 @@ def python(
     check_timeout(timeout)
     if operator.index(memory) < 1 << 26:
         raise ValueError(f"memory is in bytes, and Python needs 64 MiB to start, not {memory}")
-    if run:
-        require_posix("potentials.python(run=True)")
+    if not run:
+        return potential(
+            _compiles, lambda text: _may_compile(_whole_lines(text)), at=at, name="python"
+        )
+    require_posix("potentials.python(run=True)")
     # As under a test runner, a program with tests is imported rather than started.
     job = {"name": "solution" if sources else "__main__", "memory": memory}
 
-    def passes(code: str, tests: list[str]) -> bool | None:
+    seconds = PROCESSOR_SECONDS if timeout is None else math.ceil(timeout) + 1
+    beginnings: dict[str, bool] = {}
+
+    async def passes(code: str, tests: list[str]) -> bool | None:
         """None if it ran out of time."""
-        details = {"code": code, "tests": tests, "seconds": math.ceil(timeout) + 1}
+        details = {"code": code, "tests": tests, "seconds": seconds}
+        command, limit = [sys.executable, "-B", _python_runner.__file__], timeout or _MOST_SECONDS
         with scratch_file("job.json", json.dumps(job | details)) as path:
-            command = [sys.executable, "-B", _python_runner.__file__]
-            status = exit_status(command, path, timeout, path.parent, _environment())
-        return None if status is None else status == _python_runner.PASSED
+            status = await exit_status(command, path, limit, path.parent, _environment())
+        is_late = status in (None, -signal.SIGXCPU, -signal.SIGKILL)
+        return None if is_late else status == _python_runner.PASSED
 
-    def complete(text: str) -> bool:
-        return _compiles(text) and (not run or bool(passes(text, sources)))
+    async def complete(text: str) -> bool:
+        return _compiles(text) and bool(await passes(text, sources))
 
-    @lru_cache(maxsize=1024)
-    def may_pass(statements: str) -> bool:
-        return not statements or passes(statements, []) is not False
+    async def prefix(text: str) -> bool:
+        if not _may_compile(lines := _whole_lines(text)):
+            return False
+        if (may_pass := beginnings.get(statements := _finished_statements(lines))) is None:
+            may_pass = not statements or await passes(statements, []) is not False
+            if len(beginnings) > _MOST_REMEMBERED:
+                beginnings.clear()
+            beginnings[statements] = may_pass
+        return may_pass
 
-    def prefix(text: str) -> bool:
-        lines = _whole_lines(text)
-        return _may_compile(lines) and (not run or may_pass(_finished_statements(lines)))
-
-    return potential(complete, prefix, at=at, concurrency=CORES if run else 1, name="python")
+    return potential(complete, prefix, at=at, concurrency=CORES, name="python")
 
 
 def _test_sources(tests: str | Iterable[str] | None) -> list[str]:

@@ -11,9 +11,12 @@ from typing import NamedTuple
 _TOKEN = re.compile(
     r"""(?P<gap>[ \t\n\f\r]+|--[^\n]*\n|/\*.*?\*/)
     |(?P<open>--.*|/\*.*)
+    |(?P<mark>\?[0-9]*|[:@$\#](?:[\w$\x80-\U0010ffff]|::)+(?:\([^\s)]*\))?)
     |(?:'[^']*'?)+|(?:"[^"]*"?)+|(?:`[^`]*`?)+|\[[^]]*]?|[\w$\x80-\U0010ffff]+|.""",
     re.DOTALL | re.VERBOSE,
 )
+
+_BLANK = ("gap", "open")
 
 QUERY_WORDS = frozenset({"select", "with", "values"})
 
@@ -43,12 +46,28 @@ class Token(NamedTuple):
         return self.start + len(self.text)
 
 
+def words(text: str) -> list[str]:
+    """All the tokens of a finished text, in lower case."""
+    return [found[0].lower() for found in _TOKEN.finditer(text) if found.lastgroup not in _BLANK]
+
+
+def bare(query: str) -> str:
+    """`query` as a subquery can be: with no comments or semicolon, and NULL for placeholders."""
+
+    def plain(found: re.Match[str]) -> str:
+        return (
+            " NULL " if found["mark"] else " " if found.lastgroup or found[0] == ";" else found[0]
+        )
+
+    return _TOKEN.sub(plain, query)
+
+
 def settled_tokens(text: str) -> list[Token]:
     """The tokens that no further text can change, without blanks and comments."""
     tokens: list[Token] = []
     depth = settled = 0
     for found in _TOKEN.finditer(text):
-        if not found.lastgroup:
+        if found.lastgroup not in _BLANK:
             depth -= found[0] == ")"
             tokens.append(Token(found[0], found.start(), depth))
             depth += found[0] == "("

@@ -2,35 +2,46 @@
 
 import os
 import sqlite3
-import sys
 import threading
 import weakref
-from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
-from time import monotonic
 
 from .._display import brief
 from .._steering import Potential, potential
 from .._steering.function import check_timeout
 from .._steering.schedule import At
-from ._sql_prefix import QUERY_WORDS, closed_clauses, settled_tokens, table_names
+from ._sql_prefix import QUERY_WORDS, bare, closed_clauses, settled_tokens, table_names, words
+from ._watchdog import limit, watched
 
-_SQLITE_RECURSIVE = 33
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, _SQLITE_RECURSIVE}
-_STEPS_BETWEEN_LOOKS = 1000
+# The functions through which even a SELECT changes the database or the connection.
+_WRITING_FUNCTIONS = (b"load_extension(", b"fts3_tokenizer(", b"optimize(")
+_WRITING_TABLE = "pragma_optimize"
 
+_REFUSALS = (sqlite3.Error, sqlite3.Warning, ValueError, OverflowError, MemoryError)
+_ROWS_BETWEEN_LOOKS = 64
+_UNBOUND = "Incorrect number of bindings"
+_NOT_UTF8 = "Could not decode to UTF-8"
 _UNKNOWN_NAME = ("no such table", "no such column", "no such function", "ambiguous column")
 # These are the database's faults, not the query's.
-_UNAVAILABLE = ("database is locked", "database table is locked", "disk I/O", "database disk image")
+_UNAVAILABLE = (
+    "database is locked",
+    "database table is locked",
+    "disk I/O",
+    "database disk image",
+    "interrupted",
+)
+
+_serials = count()
 
 
 def sqlite(
     db: str | os.PathLike[str] | sqlite3.Connection,
     run: bool = False,
     *,
-    timeout: float = 1.0,
+    timeout: float | None = None,
     at: At = r"[\s;]",
 ) -> Potential:
     """Accepts one query that SQLite can prepare and, with `run=True`, execute. Nothing is written.
@@ -39,46 +50,49 @@ def sqlite(
     column once its clause and the FROM clause are both over.
 
     Args:
-        db: A database file, or a connection, which loses its own authorizer and progress handler.
-        run: Also reads all of the query's rows.
-        timeout: Seconds after which a query is stopped, and rejected.
+        db: A database file, or a connection, whose functions and authorizer then apply.
+        run: Also reads all of the query's rows, so it can have no placeholder.
+        timeout: Seconds after which a query is stopped, and rejected. By default it has 5 seconds
+            of processor time.
         at: When an unfinished query is scored, as for `potential`.
     """
     check_timeout(timeout)
-    database = _Database(db, timeout)
+    database = _Database(db)
 
     def complete(text: str) -> bool:
-        tokens = settled_tokens(text + "\n")
-        if not tokens or tokens[0].word not in QUERY_WORDS:
+        found = words(text)
+        if not found or found[0] not in QUERY_WORDS or database.fault(text) is not None:
             return False
-        return database.fault(text if run else f"EXPLAIN {text}") is None
+        if any(word.strip("\"'`[]") == _WRITING_TABLE for word in found):
+            return False
+        return not run or database.runs(text, timeout)
 
     def prefix(text: str) -> bool:
         if not (tokens := settled_tokens(text)):
             return True
         if tokens[0].word not in QUERY_WORDS:
             return False
-        fault = database.fault(f"EXPLAIN {text[: tokens[-1].end]}") or ""
+        fault = database.fault(text[: tokens[-1].end]) or ""
         if any(token.text == ";" for token in tokens):
             return not fault
         if fault.endswith("syntax error"):
             return False
-        if (end := closed_clauses(tokens)) and database.lacks_name(f"EXPLAIN {text[:end]}"):
+        if (end := closed_clauses(tokens)) and database.lacks_name(text[:end]):
             return False
         return not any(
-            name.name not in database.schemas()
-            and database.lacks_name(f"EXPLAIN SELECT 1 FROM {name.text}")
+            database.lacks_name(f"SELECT 1 FROM {name.text}")
+            and database.lacks_name(f"SELECT 1 FROM {name.text}.sqlite_master")
             for name in table_names(tokens)
         )
 
-    return potential(complete, prefix, at=at, concurrency=1, name="sqlite")
+    return potential(complete, prefix, at=at, name="sqlite")
 
 
 class _Database:
-    """Tries statements with the permission to read and no other."""
+    """Tries queries. Python cannot read a connection's callbacks back, so none is ever set."""
 
-    def __init__(self, db: str | os.PathLike[str] | sqlite3.Connection, timeout: float) -> None:
-        self._timeout, self._lock = timeout, threading.Lock()
+    def __init__(self, db: str | os.PathLike[str] | sqlite3.Connection) -> None:
+        self._lock = threading.Lock()
         if isinstance(db, sqlite3.Connection):
             self._connection = db
             return
@@ -92,59 +106,70 @@ class _Database:
         except sqlite3.DatabaseError as error:
             raise ValueError(f"cannot read {brief(str(path))}: {error}") from None
 
-    def schemas(self) -> set[str]:
-        with self._lock, self._cursor() as cursor:
-            names = (row[1] for row in cursor.execute("PRAGMA database_list"))
-            return {"temp", *(os.fsdecode(name).lower() for name in names)}
+    def lacks_name(self, query: str) -> bool:
+        return (self.fault(query) or "").startswith(_UNKNOWN_NAME)
 
-    def lacks_name(self, statement: str) -> bool:
-        return (self.fault(statement) or "").startswith(_UNKNOWN_NAME)
-
-    def fault(self, statement: str) -> str | None:
-        """What SQLite says against `statement`, if anything."""
+    def fault(self, query: str) -> str | None:
+        """Why `query` does not prepare, or does more than read, if that is so."""
         # A connection that is closed, or another thread's, raises before the `try`.
-        with self._lock, self._cursor() as cursor, self._guarded():
+        with self._cursor() as cursor:
             try:
-                deque(cursor.execute(statement), maxlen=0)
-            except (
-                sqlite3.Error,
-                sqlite3.Warning,
-                ValueError,
-                OverflowError,
-                MemoryError,
-            ) as error:
-                if str(error).startswith(_UNAVAILABLE):
-                    raise
-                return str(error) or type(error).__name__
+                # The connection's cache would answer for a text that it saw under another schema.
+                steps = cursor.execute(f"EXPLAIN /* {next(_serials)} */ {query}").fetchall()
+            except _REFUSALS as error:
+                if not (message := _message(error)).startswith(_UNBOUND):
+                    return message
+                steps = None
+        if steps is None:
+            # It has prepared, but without values Python does not show its steps.
+            return _UNBOUND if (filled := bare(query)) == query else self.fault(filled)
+        for _, opcode, _, second, _, operand, *_ in steps:
+            is_call = opcode.startswith((b"Function", b"PureFunc"))
+            if (opcode == b"Transaction" and second) or (
+                is_call and (operand or b"").startswith(_WRITING_FUNCTIONS)
+            ):
+                return "it writes"
         return None
 
-    def _cursor(self) -> closing[sqlite3.Cursor]:
-        cursor = self._connection.cursor()
-        cursor.row_factory = None
-        return closing(cursor)
+    def runs(self, query: str, timeout: float | None) -> bool:
+        """Whether all the rows of `query` come within the limit."""
+        is_late = limit(timeout)
+        # The connection's functions may query it, so its texts stay as they are if they can.
+        attempts = ((query, False), (query, True), (f"SELECT count(*) FROM ({bare(query)})", True))
+        for statement, as_bytes in attempts:
+            with self._cursor(as_bytes) as cursor, watched(self._connection.interrupt, is_late):
+                try:
+                    cursor.execute(statement)
+                    while cursor.fetchmany(_ROWS_BETWEEN_LOOKS):
+                        if is_late():
+                            return False
+                    return True
+                except (sqlite3.Error, MemoryError) as error:
+                    if str(error).startswith(_NOT_UTF8):
+                        continue
+                    if not is_late():
+                        _message(error)
+                    return False
+                # A converter of the connection's refused a value, which is not the query's fault.
+                except Exception:
+                    continue
+        return False
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        connection, deadline = self._connection, monotonic() + self._timeout
-        connection.set_authorizer(_authorize)
-        connection.set_progress_handler(lambda: monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
-        try:
-            yield
-        finally:
-            connection.set_progress_handler(None, 0)
-            # Python 3.10 cannot remove an authorizer.
-            connection.set_authorizer(None if sys.version_info >= (3, 11) else _allow)
+    def _cursor(self, as_bytes: bool = True) -> Iterator[sqlite3.Cursor]:
+        """A cursor whose rows are tuples. Its texts can be bytes, since they may be no UTF-8."""
+        connection = self._connection
+        with self._lock, closing(connection.cursor()) as cursor:
+            cursor.row_factory, factory = None, connection.text_factory
+            try:
+                connection.text_factory = bytes if as_bytes else factory
+                yield cursor
+            finally:
+                connection.text_factory = factory
 
 
-def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
-    is_allowed = (
-        (action in _READING and (action, second) != (sqlite3.SQLITE_FUNCTION, "load_extension"))
-        # Virtual tables, such as json_each and full-text indexes, ask for these when they are read.
-        or (action, first) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
-        or (action, first) == (sqlite3.SQLITE_PRAGMA, "data_version")
-    )
-    return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY
-
-
-def _allow(*_: object) -> int:
-    return sqlite3.SQLITE_OK
+def _message(error: BaseException) -> str:
+    """What `error` says against a query. It is raised if the fault is the database's."""
+    if str(error).startswith(_UNAVAILABLE):
+        raise error
+    return str(error) or type(error).__name__

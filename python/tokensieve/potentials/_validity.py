@@ -6,6 +6,7 @@ from typing import Any
 
 from .._constraints import JsonSchema, as_constraint
 from .._constraints.schema import _document, _documents
+from .._constraints.wrappers import unwrapped
 from .._display import brief
 from .._errors import ConstraintError
 from .._extras import needs_extra
@@ -14,7 +15,7 @@ from .._steering import Potential, potential
 
 def valid(grammar: object) -> Potential:
     """A constraint that only judges the finished text, as sample-rank does."""
-    return potential(as_constraint(grammar).matches, concurrency=1, name="valid")
+    return potential(as_constraint(grammar).matches, name="valid")
 
 
 def json_schema(schema: object, *, resources: Mapping[str, object] | None = None) -> Potential:
@@ -26,7 +27,8 @@ def json_schema(schema: object, *, resources: Mapping[str, object] | None = None
     if isinstance(schema, JsonSchema):
         schema, options = schema._arguments()
         resources = resources or options.get("resources")
-    document = _document(schema)
+    if (document := _document(schema)) is not None:
+        document = unwrapped(document, None)
     test = _type_test(schema) if document is None else _schema_test(document, resources or {})
 
     def complete(text: str) -> bool:
@@ -35,7 +37,7 @@ def json_schema(schema: object, *, resources: Mapping[str, object] | None = None
         except (ValueError, RecursionError):
             return False
 
-    return potential(complete, concurrency=1, name="json_schema")
+    return potential(complete, name="json_schema")
 
 
 def _type_test(annotation: object) -> Callable[[str, Any], bool]:

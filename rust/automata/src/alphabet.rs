@@ -4,12 +4,10 @@
 //! member. So trying classes in order finds the most readable completion first.
 
 use rustc_hash::FxHashMap;
+use tokensieve_limits::meter::{charge, spend};
 
 use crate::charset::{AFTER_SURROGATES, BEFORE_SURROGATES, CharSet, LAST, scalar_parts};
 use crate::error::Error;
-
-/// Overlapping classes make partitioning quadratic, so its steps are counted.
-const MAX_PARTITION_STEPS: usize = 200_000_000;
 
 /// All characters, most readable first. Those that JSON must escape come late.
 const READABLE: [(u32, u32); 15] = [
@@ -50,6 +48,7 @@ pub struct Alphabet {
 impl Alphabet {
     /// The coarsest partition in which each of `sets` is a union of classes.
     pub fn separating(sets: &[&CharSet]) -> Result<Self, Error> {
+        charge(sets.iter().map(|set| 8 + 16 * set.ranges().len()).sum())?;
         let mut starts = vec![0];
         for &(lo, hi) in sets.iter().flat_map(|set| set.ranges()) {
             starts.extend([lo, if hi == BEFORE_SURROGATES { AFTER_SURROGATES } else { hi + 1 }]);
@@ -61,21 +60,16 @@ impl Alphabet {
         let mut labels = vec![0; starts.len()];
         // For each label: the last set that split it, and the label of the part inside that set.
         let mut splits = vec![(usize::MAX, 0)];
-        let mut steps = 0;
         for (turn, set) in sets.iter().enumerate() {
-            let before = steps;
-            for run in smaller_side(set, &starts).into_iter().flatten() {
+            let runs = smaller_side(set, &starts);
+            charge(runs.iter().map(ExactSizeIterator::len).sum())?;
+            for run in runs.into_iter().flatten() {
                 let old = labels[run] as usize;
                 if splits[old].0 != turn {
                     splits[old] = (turn, splits.len() as u32);
                     splits.push((usize::MAX, 0));
                 }
                 labels[run] = splits[old].1;
-                steps += 1;
-            }
-            tokensieve_limits::meter::spend(8 * set.ranges().len() + (steps - before) / 4);
-            if steps > MAX_PARTITION_STEPS {
-                return Err(Error::limit("steps to separate its classes", MAX_PARTITION_STEPS));
             }
             if splits.len() > 4 * labels.len() {
                 splits = vec![(usize::MAX, 0); compact(&mut labels)];
@@ -111,6 +105,7 @@ impl Alphabet {
         starts.dedup();
         let mut labels = FxHashMap::default();
         let count = starts.len();
+        spend(10 * count);
         let runs = starts.into_iter().map(|start| {
             let fresh = labels.len() as u32;
             (start, *labels.entry((self.class_at(start), other.class_at(start))).or_insert(fresh))
@@ -127,6 +122,7 @@ impl Alphabet {
     /// Builds a partition from sorted `(start, label)` runs, none starting at a surrogate.
     fn from_runs(runs: impl IntoIterator<Item = (u32, u32)>, labels: usize) -> Self {
         let mut runs: Vec<_> = runs.into_iter().collect();
+        spend(100 + 6 * runs.len());
         runs.dedup_by_key(|run| run.1);
         let mut alphabet = Self {
             ascii: [0; 128],
@@ -198,10 +194,18 @@ impl Alphabet {
         READABLE.iter().flat_map(|&(lo, hi)| self.ranges_in(lo, hi))
     }
 
+    /// The classes that meet `lo..=hi`, in no order and with repeats.
+    pub(crate) fn classes_within(&self, lo: u32, hi: u32) -> impl Iterator<Item = Class> + '_ {
+        let runs = &self.runs[self.run_at(lo)..=self.run_at(hi)];
+        spend(4 + runs.len() / 8);
+        runs.iter().copied()
+    }
+
     /// The classes inside `set`, which this partition separates, in order.
     pub(crate) fn classes_in(&self, set: &CharSet) -> Vec<Class> {
-        let runs = set.ranges().iter().flat_map(|&(lo, hi)| self.run_at(lo)..=self.run_at(hi));
-        let mut classes: Vec<_> = runs.map(|run| self.runs[run]).collect();
+        let mut classes: Vec<_> =
+            set.ranges().iter().flat_map(|&(lo, hi)| self.classes_within(lo, hi)).collect();
+        spend(classes.len());
         classes.sort_unstable();
         classes.dedup();
         classes

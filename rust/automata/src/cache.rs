@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 use tokensieve_limits::meter;
 
+use crate::error::{Error, ErrorKind};
+
 const ENTRY_BYTES: usize = 64;
 
 /// Values with their sizes.
@@ -70,6 +72,7 @@ impl<K: Hash + Eq, V: Clone> Priced<K, V> {
     where
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,
+        V: Lasting,
     {
         let receipt = FxBuildHasher.hash_one((std::ptr::from_ref(self), key));
         if let Some((value, price)) = self.get(key) {
@@ -77,7 +80,23 @@ impl<K: Hash + Eq, V: Clone> Priced<K, V> {
             return value;
         }
         let ((value, bytes), price) = meter::priced(receipt, make);
-        self.insert(key.to_owned(), (value, price), bytes).0
+        if value.lasts() { self.insert(key.to_owned(), (value, price), bytes).0 } else { value }
+    }
+}
+
+/// A result that may depend on the limits, or on the work that was left.
+pub(crate) trait Lasting {
+    /// Returns whether it does not.
+    fn lasts(&self) -> bool {
+        true
+    }
+}
+
+impl<T> Lasting for std::sync::Arc<T> {}
+
+impl<T> Lasting for Result<T, Error> {
+    fn lasts(&self) -> bool {
+        !matches!(self, Err(Error { kind: ErrorKind::Exceeded(_), .. }))
     }
 }
 

@@ -3,6 +3,8 @@
 //! Invariant: ranges are sorted, disjoint, not adjacent, and hold no surrogate, so equal sets
 //! have equal ranges.
 
+use tokensieve_limits::meter::spend;
+
 pub(crate) const LAST: u32 = char::MAX as u32;
 pub(crate) const BEFORE_SURROGATES: u32 = 0xD7FF;
 pub(crate) const AFTER_SURROGATES: u32 = 0xE000;
@@ -34,7 +36,9 @@ impl CharSet {
         for (lo, hi) in ranges {
             parts.extend(scalar_parts(lo, hi));
         }
-        parts.sort_unstable();
+        spend(4 + 3 * parts.len());
+        // Most often there are one or two sorted runs, which this sort finds.
+        parts.sort();
         parts.dedup_by(|next, kept| {
             let touches = next.0 <= kept.1 + 1;
             if touches {
@@ -100,7 +104,15 @@ impl CharSet {
 
     /// The characters in both sets.
     pub fn intersection(&self, other: &Self) -> Self {
-        self.complement().union(&other.complement()).complement()
+        let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
+        let mut parts = Vec::new();
+        for &(lo, hi) in &few.0 {
+            let rest = &many.0[many.0.partition_point(|range| range.1 < lo)..];
+            let met = rest.iter().take_while(|range| range.0 <= hi);
+            parts.extend(met.map(|range| (range.0.max(lo), range.1.min(hi))));
+        }
+        spend(4 + 3 * few.0.len() + 2 * parts.len());
+        Self(parts)
     }
 }
 

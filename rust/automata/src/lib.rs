@@ -25,7 +25,7 @@ pub use format::{format, format_as_python};
 pub use lazy::{Condition, Ending, Expression, Lazy, Outline};
 pub use pattern::{Pattern, ecma_as_python, ecma_pattern};
 pub use sample::{LONGEST_EXAMPLE, Walk, random_pick, random_text, random_word};
-pub use syntax::{TerminalPattern, terminal_pattern};
+pub use syntax::{TerminalPattern, follow_unicode, pattern_of_format_1, terminal_pattern};
 
 /// A state of one automaton. States are numbered densely from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

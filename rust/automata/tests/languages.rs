@@ -69,7 +69,23 @@ impl Re {
     }
 
     fn matches(&self, text: &str) -> bool {
-        self.ends(text.as_bytes(), 0).contains(&text.len())
+        let holds = |re: &Re| re.ends(text.as_bytes(), 0).contains(&text.len());
+        holds(self) && (!text.is_empty() || holds(&self.without_non_boundaries()))
+    }
+
+    /// Before Python 3.14, `\B` fails in the empty text.
+    fn without_non_boundaries(&self) -> Re {
+        let all = |parts: &[Re]| parts.iter().map(Re::without_non_boundaries).collect();
+        match self {
+            Re::Anchor(r"\B") => Re::Alt(Vec::new()),
+            Re::Set(_) | Re::Anchor(_) => self.clone(),
+            Re::Cat(parts) => Re::Cat(all(parts)),
+            Re::Alt(parts) => Re::Alt(all(parts)),
+            Re::Repeat(body, min, max) => {
+                Re::Repeat(body.without_non_boundaries().into(), *min, *max)
+            }
+            Re::Look(kind, body) => Re::Look(kind, body.without_non_boundaries().into()),
+        }
     }
 
     fn occurs_in(&self, text: &str) -> bool {

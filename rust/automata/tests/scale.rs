@@ -1,6 +1,7 @@
 //! Large counts, long patterns and deep nesting.
 
 use tokensieve_automata::{Lazy, StateId, ecma_pattern};
+use tokensieve_limits::meter::stepping;
 
 /// Steps through `text`, checking that it is accepted. Returns the states and the automaton.
 fn accept(source: &str, text: &str) -> (Vec<StateId>, Lazy) {
@@ -91,7 +92,7 @@ fn huge_counts_are_measured_without_being_built() {
     let mut lazy = Lazy::regex("(a{4294967295}b){1000}").unwrap();
     let start = lazy.start().unwrap().unwrap();
     assert_eq!(lazy.distance(start).unwrap(), 1000 << 32);
-    assert!(lazy.shortest(start).unwrap_err().is_limit());
+    assert!(stepping(0, || lazy.shortest(start)).unwrap_err().is_limit());
 }
 
 #[test]

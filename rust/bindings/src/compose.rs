@@ -3,11 +3,15 @@
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokensieve_engine::{self as engine, FreeText, Token};
+use tokensieve_limits::meter;
 
 use crate::errors::{call, call_detached};
 use crate::language::{Language, source_text};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(pooled, module)?)?;
+    module.add_function(wrap_pyfunction!(enlarge_pool, module)?)?;
+    module.add_function(wrap_pyfunction!(spend, module)?)?;
     module.add_function(wrap_pyfunction!(delimiter, module)?)?;
     module.add_function(wrap_pyfunction!(free_text, module)?)?;
     module.add_function(wrap_pyfunction!(special_token, module)?)?;
@@ -17,6 +21,24 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(complement, module)?)?;
     module.add_function(wrap_pyfunction!(repeat, module)?)?;
     module.add_function(wrap_pyfunction!(matching_prefixes, module)?)
+}
+
+/// Calls `work`. All that it compiles shares the budget of one source of `source_bytes`.
+#[pyfunction]
+fn pooled<'py>(source_bytes: usize, work: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    meter::pooled(source_bytes, || work.call0())
+}
+
+/// Adds to the size of the source that is being pooled, if there is one.
+#[pyfunction]
+fn enlarge_pool(bytes: usize) {
+    meter::enlarge_pool(bytes);
+}
+
+/// Counts work that Python is about to do, against the pool's budget if there is one.
+#[pyfunction]
+fn spend(operations: usize) -> PyResult<()> {
+    call(|| Ok(meter::compiling(0, || meter::spend(operations))?))
 }
 
 #[pyfunction]
@@ -47,22 +69,23 @@ fn special_token(token: &Bound<'_, PyAny>) -> PyResult<Language> {
 
 #[pyfunction]
 fn sequence(parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
-    joined(&parts, engine::Language::sequence)
+    call(|| engine::Language::sequence(&held(&parts))).map(Language)
 }
 
 #[pyfunction]
 fn union(parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
-    joined(&parts, engine::Language::union)
+    call(|| engine::Language::union(&held(&parts))).map(Language)
 }
 
 #[pyfunction]
-fn intersection(parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
-    joined(&parts, engine::Language::intersection)
+fn intersection(py: Python<'_>, parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
+    let parts = held(&parts);
+    call_detached(py, || engine::Language::intersection(&parts)).map(Language)
 }
 
 #[pyfunction]
-fn complement(part: &Language) -> PyResult<Language> {
-    call(|| part.0.complement()).map(Language)
+fn complement(py: Python<'_>, part: &Language) -> PyResult<Language> {
+    call_detached(py, || part.0.complement()).map(Language)
 }
 
 #[pyfunction]
@@ -88,10 +111,6 @@ fn matching_prefixes(
     Ok(lengths.into_iter().map(|length| start + length).collect())
 }
 
-fn joined(
-    parts: &[Bound<'_, Language>],
-    join: fn(&[&engine::Language]) -> Result<engine::Language, engine::Error>,
-) -> PyResult<Language> {
-    let parts: Vec<_> = parts.iter().map(|part| &part.get().0).collect();
-    call(|| join(&parts)).map(Language)
+fn held<'a>(parts: &'a [Bound<'_, Language>]) -> Vec<&'a engine::Language> {
+    parts.iter().map(|part| &part.get().0).collect()
 }

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tokensieve_engine::Rejection;
 
-use crate::errors::{call_compiling, call_detached};
+use crate::errors::call_detached;
 use crate::language::Language;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -40,7 +40,7 @@ fn fields(py: Python<'_>, rejection: Rejection) -> PyResult<Bound<'_, PyDict>> {
 
 #[pyfunction]
 fn examples(py: Python<'_>, language: &Language, count: usize, seed: u64) -> PyResult<Vec<String>> {
-    call_compiling(py, || language.0.examples(count, seed))
+    call_detached(py, || language.0.examples(count, seed))
 }
 
 #[pyfunction]

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use tokensieve_engine::{Error as Failure, Location};
-use tokensieve_limits::meter::{Stop, metered};
+use tokensieve_limits::meter::{Interrupted, interruptible};
 
 use crate::fork::{self, Busy};
 
@@ -25,17 +25,8 @@ pub fn call<T>(work: impl FnOnce() -> Result<T, Failure>) -> PyResult<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(from_panic)?.map_err(from_failure)
 }
 
-/// Like [`call`], while other Python threads run.
+/// Like [`call`], while other Python threads run, and until a signal handler raises.
 pub fn call_detached<T: Send>(
-    py: Python<'_>,
-    work: impl FnOnce() -> Result<T, Failure> + Send,
-) -> PyResult<T> {
-    let busy = Busy::new(py);
-    py.detach(|| (call(work), drop(busy)).0)
-}
-
-/// Like [`call_detached`], within the budget for compiling, and until a signal handler raises.
-pub fn call_compiling<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T, Failure> + Send,
 ) -> PyResult<T> {
@@ -43,10 +34,10 @@ pub fn call_compiling<T: Send>(
         let check = |py: Python<'_>| py.check_signals().map_err(|error| error.restore(py));
         fork::pause(check) == Some(Err(()))
     };
-    match call_detached(py, || Ok(metered(is_interrupted, work)))? {
+    let busy = Busy::new(py);
+    match py.detach(|| (call(|| Ok(interruptible(is_interrupted, work))), drop(busy)).0)? {
         Ok(result) => result.map_err(from_failure),
-        Err(Stop::Spent(limit)) => Err(LimitError::new_err(format!("the constraint {limit}"))),
-        Err(Stop::Interrupted) => Err(PyErr::fetch(py)),
+        Err(Interrupted) => Err(PyErr::fetch(py)),
     }
 }
 
@@ -67,7 +58,9 @@ pub fn from_failure(failure: Failure) -> PyErr {
             located::<LimitError>(message, location)
         }
         Failure::Constraint { location, .. } => located::<ConstraintError>(message, location),
-        Failure::Unspellable(_) | Failure::UnknownToken(_) => VocabularyError::new_err(message),
+        Failure::Unspellable(_) | Failure::Unwritable | Failure::UnknownToken(_) => {
+            VocabularyError::new_err(message)
+        }
         Failure::StepLimit(_) => StepLimitError::new_err(message),
         Failure::Budget { needed, .. } => BudgetError::new_err((message, needed)),
         Failure::TokenOutOfRange { .. }

@@ -8,7 +8,7 @@ use tokensieve_engine as engine;
 use tokensieve_engine::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
 
 use crate::arguments::{text_bytes, utf8, wrong_type};
-use crate::errors::{ConstraintError, call_compiling, call_detached};
+use crate::errors::{ConstraintError, call_detached};
 use crate::index::Index;
 use crate::vocabulary::Vocabulary;
 
@@ -21,7 +21,7 @@ impl Language {
     #[staticmethod]
     fn regex(source: &Bound<'_, PyString>) -> PyResult<Self> {
         let pattern = source_text(source)?;
-        call_compiling(source.py(), || engine::Language::regex(pattern)).map(Self)
+        call_detached(source.py(), || engine::Language::regex(pattern)).map(Self)
     }
 
     #[staticmethod]
@@ -31,17 +31,21 @@ impl Language {
             Err(_) => Err(wrong_type("a choice must be a str", option)),
         });
         let texts = texts.collect::<PyResult<Vec<_>>>()?;
-        call_compiling(py, || engine::Language::choice(&texts)).map(Self)
+        call_detached(py, || engine::Language::choice(&texts)).map(Self)
     }
 
     #[staticmethod]
+    #[expect(clippy::too_many_arguments, reason = "positional arguments are the quickest")]
     fn json_schema(
         source: &Bound<'_, PyString>,
         any_order: bool,
         whitespace: &str,
         closed: bool,
+        if_stated: bool,
         max_digits: Option<u32>,
+        max_depth: Option<u32>,
         drop_unsupported: bool,
+        nullable: bool,
         resources: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
     ) -> PyResult<Self> {
         let whitespace = match whitespace {
@@ -51,30 +55,36 @@ impl Language {
             "any" => Whitespace::Any,
             _ => return Err(ConstraintError::new_err("unknown whitespace policy")),
         };
-        let read = ReadOptions { drop_unsupported, resources: named_texts(&resources)? };
-        let options = JsonOptions { any_order, whitespace, closed, max_digits };
+        let resources = named_texts(&resources)?;
+        let read = ReadOptions { drop_unsupported, if_stated, nullable, resources };
+        let options = JsonOptions { any_order, whitespace, closed, max_digits, max_depth };
         let schema = source_text(source)?;
-        call_compiling(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
+        call_detached(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
     }
 
     #[staticmethod]
     fn lark(
         text: &Bound<'_, PyString>,
         start: &Bound<'_, PyString>,
-        greedy: bool,
+        lexer: &str,
         indent: bool,
         imports: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
     ) -> PyResult<Self> {
-        let lexer = if greedy { Lexer::Greedy } else { Lexer::Exact };
+        let lexer = match lexer {
+            "words" => Lexer::Words,
+            "exact" => Lexer::Exact,
+            "greedy" => Lexer::Greedy,
+            _ => return Err(ConstraintError::new_err("unknown lexer")),
+        };
         let (source, start) = (source_text(text)?, source_text(start)?.to_owned());
         let options = LarkOptions { start, lexer, indent, imports: named_texts(&imports)? };
-        call_compiling(text.py(), || engine::Language::lark(source, &options)).map(Self)
+        call_detached(text.py(), || engine::Language::lark(source, &options)).map(Self)
     }
 
     #[staticmethod]
     fn gbnf(text: &Bound<'_, PyString>, start: &Bound<'_, PyString>) -> PyResult<Self> {
         let (source, start) = (source_text(text)?, source_text(start)?);
-        call_compiling(text.py(), || engine::Language::gbnf(source, start)).map(Self)
+        call_detached(text.py(), || engine::Language::gbnf(source, start)).map(Self)
     }
 
     #[getter]
@@ -93,7 +103,7 @@ impl Language {
             wrong_type("expected a Vocabulary, as from Vocabulary.from_tokenizer", vocab)
         })?;
         let prepared = vocab.get().prepared.clone();
-        let inner = call_compiling(vocab.py(), || engine::Index::new(&self.0, prepared))?;
+        let inner = call_detached(vocab.py(), || engine::Index::new(&self.0, prepared))?;
         Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind(), constraint })
     }
 }

@@ -35,9 +35,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     compose::register(module)?;
     diagnose::register(module)?;
     fork::register();
+    let unicode = module.py().import("unicodedata")?.getattr("unidata_version")?.to_string();
+    tokensieve_engine::follow_unicode(unicode.rsplit_once('.').map_or(&unicode, |parts| parts.0));
     module.add_function(wrap_pyfunction!(limits::get_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
+    module.add_function(wrap_pyfunction!(keywords::regex_of_format_1, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks_aside, module)?)?;

@@ -5,6 +5,7 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use tokensieve_engine as engine;
@@ -126,6 +127,9 @@ impl Matcher {
     fn allowed_tokens<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyArray1<i64>>> {
         let this = read(slf)?;
         let tokens = call(|| this.inner.allowed_tokens())?;
+        // The `numpy` crate would panic if its own first import were interrupted.
+        static NUMPY: PyOnceLock<()> = PyOnceLock::new();
+        NUMPY.get_or_try_init(slf.py(), || slf.py().import("numpy").map(drop))?;
         Ok(PyArray1::from_iter(slf.py(), tokens.into_iter().map(|token| i64::from(token.0))))
     }
 

@@ -129,6 +129,8 @@ pub enum Lexer {
     /// Every division counts, and terminals keep their identity, so ignored text may part them.
     #[default]
     Exact,
+    /// Like `Exact`, but if the grammar ignores any text, its words never run together.
+    Words,
     /// One of the terminals that may come next wins, as in Lark's contextual lexer, and takes its
     /// longest match.
     Greedy,

@@ -8,15 +8,17 @@
 use std::sync::{Arc, OnceLock};
 
 use tokensieve_regular::Closing;
-use tokensieve_vocab::{TokenId, allow};
+use tokensieve_vocab::{TokenId, allow, allows};
 
-use crate::Error;
-use crate::machine::{Machine, State};
+use crate::machine::State;
+use crate::{Error, Index, ragged};
 
 /// What is left of a budget at one state.
 #[derive(Clone)]
 pub(crate) struct Budget {
     spare: u32,
+    /// Whether it never shrinks, since it is only there for a [`ragged`] vocabulary's sake.
+    is_endless: bool,
     plan: OnceLock<Plan>,
 }
 
@@ -29,19 +31,36 @@ struct Plan {
 impl Budget {
     /// Returns the budget of `spare` text tokens, or else about how many are needed.
     #[inline]
-    pub fn at(machine: &Machine, state: &State, spare: u32) -> Result<Result<Self, u64>, Error> {
-        if machine.is_roomy(state, spare)? {
-            return Ok(Ok(Self { spare, plan: OnceLock::new() }));
+    pub fn at(index: &Index, state: &State, spare: u32) -> Result<Result<Self, u64>, Error> {
+        if index.machine.is_roomy(state, spare)? {
+            return Ok(Ok(Self { spare, is_endless: false, plan: OnceLock::new() }));
         }
-        Ok(Self::of(machine.closing(state, spare)?, spare))
+        Ok(Self::of(index.machine.closing(state, spare)?, spare))
     }
 
     /// Like [`Self::at`], for a closing that is already known.
     pub fn of(closing: Closing, spare: u32) -> Result<Self, u64> {
         match closing {
-            Closing::Fits(tokens) => Ok(Self { spare, plan: Plan::new(tokens).into() }),
+            Closing::Fits(tokens) => {
+                Ok(Self { spare, is_endless: false, plan: Plan::new(tokens).into() })
+            }
             Closing::Needs(tokens) => Err(tokens),
         }
+    }
+
+    /// Returns the endless budget at `state`, if tokens are known to finish the text.
+    pub fn endless(index: &Index, state: &State) -> Result<Option<Self>, Error> {
+        Ok(Self::of(ragged::closing(index, state)?, 0).ok().map(Self::into_endless))
+    }
+
+    /// Returns it with its plan, and no limit.
+    pub fn into_endless(self) -> Self {
+        Self { spare: ragged::LONGEST_PLAN, is_endless: true, ..self }
+    }
+
+    /// Returns whether it is a limit that the user set.
+    pub fn is_limit(&self) -> bool {
+        !self.is_endless
     }
 
     /// Returns how many more text tokens there may be.
@@ -51,14 +70,10 @@ impl Budget {
 
     /// Returns what is left at `next` after `cost` tokens, if the machine can close from there.
     #[inline]
-    pub fn spend(
-        &self,
-        machine: &Machine,
-        next: &State,
-        cost: usize,
-    ) -> Result<Option<Self>, Error> {
+    pub fn spend(&self, index: &Index, next: &State, cost: usize) -> Result<Option<Self>, Error> {
         match u32::try_from(cost).ok().and_then(|cost| self.spare.checked_sub(cost)) {
-            Some(spare) => Ok(Self::at(machine, next, spare)?.ok()),
+            _ if self.is_endless => Self::endless(index, next),
+            Some(spare) => Ok(Self::at(index, next, spare)?.ok()),
             None => Ok(None),
         }
     }
@@ -66,48 +81,58 @@ impl Budget {
     /// Returns what is left after `token`, if the plan at `state` begins with it.
     pub fn follow(
         &self,
-        machine: &Machine,
+        index: &Index,
         state: &State,
         token: TokenId,
     ) -> Result<Option<Self>, Error> {
-        let plan = self.plan(machine, state)?;
+        let plan = self.plan(index, state)?;
         Ok((plan.next() == Some(token)).then(|| {
             let rest = Plan { tokens: plan.tokens.clone(), taken: plan.taken + 1 };
-            Self { spare: self.spare - 1, plan: rest.into() }
+            Self { spare: self.spare - u32::from(self.is_limit()), plan: rest.into(), ..*self }
         }))
     }
 
     /// Overwrites `mask` with the text tokens after which the machine can close in time, and
     /// returns whether that left any out.
     #[inline]
-    pub fn fill(&self, machine: &Machine, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
-        if self.spare > 0 {
-            return machine.fill_within(state, self.spare, mask);
+    pub fn fill(&self, index: &Index, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
+        if self.is_endless {
+            return self.fill_endless(index, state, mask);
+        } else if self.spare > 0 {
+            return index.machine.fill_within(state, self.spare, mask);
         }
-        machine.fill(state, mask)?;
+        index.machine.fill(state, mask)?;
         let is_narrowed = mask.iter().any(|&word| word != 0);
         mask.fill(0);
         Ok(is_narrowed)
     }
 
+    fn fill_endless(&self, index: &Index, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
+        let is_narrowed = index.machine.fill_within(state, self.spare, mask)?;
+        for token in if is_narrowed { ragged::tokens_at(index, state)? } else { Vec::new() } {
+            if !allows(mask, token)
+                && let Some(next) = ragged::after(index, state, token)?
+                && Self::endless(index, &next)?.is_some()
+            {
+                allow(mask, token);
+            }
+        }
+        Ok(is_narrowed)
+    }
+
     /// Adds the next token of the plan at `state` to `mask`.
-    pub fn allow_plan(
-        &self,
-        machine: &Machine,
-        state: &State,
-        mask: &mut [u32],
-    ) -> Result<(), Error> {
-        if let Some(token) = self.plan(machine, state)?.next() {
+    pub fn allow_plan(&self, index: &Index, state: &State, mask: &mut [u32]) -> Result<(), Error> {
+        if let Some(token) = self.plan(index, state)?.next() {
             allow(mask, token);
         }
         Ok(())
     }
 
-    fn plan(&self, machine: &Machine, state: &State) -> Result<&Plan, Error> {
+    fn plan(&self, index: &Index, state: &State) -> Result<&Plan, Error> {
         if let Some(plan) = self.plan.get() {
             return Ok(plan);
         }
-        match machine.closing(state, self.spare)? {
+        match index.machine.closing(state, self.spare)? {
             Closing::Fits(tokens) => Ok(self.plan.get_or_init(|| Plan::new(tokens))),
             Closing::Needs(_) => Err(Error::stepping("found no way to close the text in time")),
         }

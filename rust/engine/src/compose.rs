@@ -1,52 +1,55 @@
-//! Languages from grammars, and from other languages.
+//! Languages from other languages.
 
-use tokensieve_cfg::{Fault, Grammar, Token};
+use std::collections::HashSet;
+
+use tokensieve_cfg::Token;
 use tokensieve_grammar::{Blueprint, FreeText, GrammarLanguage};
+use tokensieve_limits::meter;
 
 use crate::language::Kind;
 use crate::{Error, Language};
 
-impl Language {
-    /// Returns the texts of `grammar`. Its own warnings follow those given.
-    pub fn grammar(grammar: &Grammar, mut warnings: Vec<String>) -> Result<Self, Fault> {
-        let language = GrammarLanguage::new(Blueprint::grammar(grammar)?);
-        warnings.extend(language.check().map_err(tokensieve_grammar::Error::into_fault)?);
-        Ok(Self(Kind::Grammar(Box::new(language), warnings)))
-    }
+/// The operations of handling one operand, or one string of free text, here and in the caller.
+const OPERAND_WORK: usize = 64;
 
+impl Language {
     /// Returns the language of `text`, in which each special token may stand for its spelling.
     pub fn delimiter(text: &str) -> Self {
-        Self::composed(Blueprint::delimiter(text), &[])
+        Self { kind: kind_of(Blueprint::delimiter(text), Vec::new()), source_bytes: text.len() }
     }
 
     /// Returns free text.
     pub fn text(text: FreeText) -> Result<Self, Error> {
-        Ok(Self::composed(Blueprint::text(text)?, &[]))
+        let source_bytes = text.until.iter().chain(&text.excluding).map(String::len).sum();
+        Self::read(source_bytes, || {
+            meter::spend(OPERAND_WORK * (text.until.len() + text.excluding.len()));
+            Ok(kind_of(Blueprint::text(text)?, Vec::new()))
+        })
     }
 
     /// Returns the language of one special token.
     pub fn token(token: Token) -> Self {
-        Self::composed(Blueprint::token(token), &[])
+        Self { kind: kind_of(Blueprint::token(token), Vec::new()), source_bytes: 0 }
     }
 
     /// Returns a text of each of `parts` in turn.
     pub fn sequence(parts: &[&Self]) -> Result<Self, Error> {
-        Ok(Self::composed(Blueprint::sequence(blueprints(parts))?, parts))
+        Self::composed(parts, || Blueprint::sequence(blueprints(parts)))
     }
 
     /// Returns the texts of any of `parts`.
     pub fn union(parts: &[&Self]) -> Result<Self, Error> {
-        Ok(Self::composed(Blueprint::choice(blueprints(parts))?, parts))
+        Self::composed(parts, || Blueprint::choice(blueprints(parts)))
     }
 
     /// Returns the texts that all of the regular `parts` have.
     pub fn intersection(parts: &[&Self]) -> Result<Self, Error> {
-        Ok(Self::composed(Blueprint::intersection(&blueprints(parts))?, parts))
+        Self::composed(parts, || Blueprint::intersection(&blueprints(parts)))
     }
 
     /// Returns the texts that this regular language does not have.
     pub fn complement(&self) -> Result<Self, Error> {
-        Ok(Self::composed(self.blueprint().complement()?, &[self]))
+        Self::composed(&[self], || self.blueprint().complement())
     }
 
     /// Returns from `min` to `max` texts of this, with one of `separator` between each two.
@@ -56,32 +59,48 @@ impl Language {
         max: Option<u32>,
         separator: Option<&Self>,
     ) -> Result<Self, Error> {
-        let blueprint = self.blueprint().repeat(min, max, separator.map(Self::blueprint))?;
-        Ok(Self::composed(blueprint, &[self, separator.unwrap_or(self)]))
+        Self::composed(&[self, separator.unwrap_or(self)], || {
+            self.blueprint().repeat(min, max, separator.map(Self::blueprint))
+        })
     }
 
     /// Returns the lengths, in increasing order, of the prefixes of `text` that are in the language.
     pub fn matching_prefixes(&self, text: &[u8]) -> Result<Vec<usize>, Error> {
-        Ok(match &self.0 {
-            Kind::Grammar(language, _) => language.matching_prefixes(text)?,
-            _ => GrammarLanguage::new(self.blueprint()).matching_prefixes(text)?,
-        })
+        Ok(meter::stepping(self.source_bytes, || match &self.kind {
+            Kind::Grammar(language, _) => language.matching_prefixes(text),
+            _ => GrammarLanguage::new(self.blueprint()).matching_prefixes(text),
+        })?)
     }
 
     pub(crate) fn blueprint(&self) -> Blueprint {
-        match &self.0 {
+        match &self.kind {
             Kind::Regular(regular) => Blueprint::regular(regular.expression()),
             Kind::Json(json) => Blueprint::json((**json).clone()),
             Kind::Grammar(language, _) => language.blueprint().clone(),
         }
     }
 
-    fn composed(blueprint: Blueprint, parts: &[&Self]) -> Self {
-        let mut seen = std::collections::HashSet::new();
-        let warnings =
-            parts.iter().flat_map(|part| part.warnings()).filter(|&text| seen.insert(text));
-        Self(Kind::Grammar(Box::new(GrammarLanguage::new(blueprint)), warnings.cloned().collect()))
+    fn composed(
+        parts: &[&Self],
+        join: impl FnOnce() -> Result<Blueprint, tokensieve_grammar::Error>,
+    ) -> Result<Self, Error> {
+        let mut seen = HashSet::new();
+        let distinct: Vec<_> =
+            parts.iter().filter(|&&part| seen.insert(std::ptr::from_ref(part))).collect();
+        let source_bytes = distinct.iter().fold(0, |sum, p| p.source_bytes.saturating_add(sum));
+        Self::made(source_bytes, || {
+            let warnings = || distinct.iter().flat_map(|part| part.warnings());
+            meter::spend(
+                OPERAND_WORK * parts.len() + warnings().map(String::len).sum::<usize>() / 4,
+            );
+            let mut seen = HashSet::new();
+            Ok(kind_of(join()?, warnings().filter(|&text| seen.insert(text)).cloned().collect()))
+        })
     }
+}
+
+fn kind_of(blueprint: Blueprint, warnings: Vec<String>) -> Kind {
+    Kind::Grammar(Box::new(GrammarLanguage::new(blueprint)), warnings)
 }
 
 fn blueprints(parts: &[&Language]) -> Vec<Blueprint> {

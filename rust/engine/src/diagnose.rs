@@ -17,18 +17,22 @@ const PATIENCE: usize = 64;
 impl Language {
     /// Returns why `text` is not in the language, if it is not.
     pub fn explain(&self, text: &[u8]) -> Result<Option<Rejection>, Error> {
-        match &self.0 {
+        meter::stepping(self.source_bytes, || match &self.kind {
             Kind::Json(json) => json.explain(text, 0, false).map_err(Error::stepping),
             Kind::Grammar(grammar, _) => Ok(grammar.explain(text)?),
             Kind::Regular(_) if self.matches(text)? => Ok(None),
             Kind::Regular(_) => Ok(GrammarLanguage::new(self.blueprint()).explain(text)?),
-        }
+        })
     }
 
-    /// Returns up to `count` distinct texts, and at least one if any is wanted. It shares no
-    /// state with other calls, so it may be metered.
+    /// Returns up to `count` distinct texts, and at least one if any is wanted.
     pub fn examples(&self, count: usize, seed: u64) -> Result<Vec<String>, Error> {
-        let Kind::Json(json) = &self.0 else {
+        meter::compiling(self.source_bytes, || self.draw(count, seed))?
+    }
+
+    /// This shares no state with other calls, so it may be cut short.
+    fn draw(&self, count: usize, seed: u64) -> Result<Vec<String>, Error> {
+        let Kind::Json(json) = &self.kind else {
             let grammar = GrammarLanguage::new(self.blueprint());
             let mut draw = grammar.examples()?;
             return distinct(count, seed, |rng| Ok(draw(rng)?));
@@ -44,7 +48,7 @@ impl Language {
 
     /// Returns warnings about keywords that can run together, which take some work to find.
     pub fn keyword_warnings(&self) -> Vec<String> {
-        match &self.0 {
+        match &self.kind {
             Kind::Grammar(grammar, _) => grammar.keyword_warnings(),
             Kind::Regular(_) | Kind::Json(_) => Vec::new(),
         }

@@ -35,6 +35,9 @@ pub enum Error {
     /// Every text of a constraint needs a character that the vocabulary lacks.
     #[error("the constraint needs {0:?} (U+{code:04X}), which this vocabulary cannot spell", code = *.0 as u32)]
     Unspellable(char),
+    /// The vocabulary has the characters, but no run of its tokens was found to spell a text.
+    #[error("this vocabulary cannot spell any text of the constraint, as far as a search finds")]
+    Unwritable,
     /// A constraint names a token that the vocabulary lacks.
     #[error("this vocabulary has no token {}", Clipped(.0))]
     UnknownToken(String),
@@ -134,6 +137,16 @@ impl From<tokensieve_grammar::Error> for Error {
             Unspellable(char) => Self::Unspellable(char),
             UnknownToken(token) => Self::UnknownToken(token),
             Step(error) => Self::stepping(error),
+        }
+    }
+}
+
+impl From<tokensieve_limits::Exceeded> for Error {
+    fn from(limit: tokensieve_limits::Exceeded) -> Self {
+        Self::Constraint {
+            reason: format!("the constraint {limit}"),
+            location: None,
+            is_limit: true,
         }
     }
 }

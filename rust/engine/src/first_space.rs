@@ -32,6 +32,18 @@ pub(crate) fn strip(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b" ").unwrap_or(bytes)
 }
 
+/// Fails if no first token can begin a text. A token that is just a space always can.
+pub(crate) fn check(index: &Index, start: &State) -> Result<(), Error> {
+    let trie = index.tokens().trie();
+    let has_space = trie.child(trie.root(), b' ').is_some_and(|at| !trie.tokens(at).is_empty());
+    if has_space || index.machine.is_complete(start) {
+        return Ok(());
+    }
+    let mut mask = vec![0; index.tokens().words()];
+    fill(index, start, None, &mut mask)?;
+    if mask.iter().all(|&word| word == 0) { Err(Error::Unspellable(' ')) } else { Ok(()) }
+}
+
 /// Like [`fill_text`], for the first token.
 pub(crate) fn fill(
     index: &Index,
@@ -39,7 +51,7 @@ pub(crate) fn fill(
     budget: Option<&Budget>,
     mask: &mut [u32],
 ) -> Result<bool, Error> {
-    let spare = budget.map(Budget::spare);
+    let spare = budget.filter(|budget| budget.is_limit()).map(Budget::spare);
     let cached = index.first_masks.0.lock().clone().filter(|first| first.spare == spare);
     if let Some(first) = cached {
         mask.copy_from_slice(&first.words);
@@ -58,7 +70,7 @@ fn compute(
     mask: &mut [u32],
 ) -> Result<bool, Error> {
     let (machine, trie) = (&index.machine, index.tokens().trie());
-    let mut is_narrowed = fill_text(machine, start, budget, mask)?;
+    let mut is_narrowed = fill_text(index, start, budget, mask)?;
     let Some(space) = trie.child(trie.root(), b' ') else { return Ok(is_narrowed) };
     trie.below(space).iter().for_each(|&token| forbid(mask, token));
 
@@ -66,13 +78,14 @@ fn compute(
     while let Some((node, state)) = pending.pop() {
         let tokens = trie.tokens(node);
         match budget {
-            Some(budget) if !tokens.is_empty() && budget.spend(machine, &state, 1)?.is_none() => {
+            _ if tokens.is_empty() || machine.is_dead_end(&state)? => {}
+            Some(budget) if budget.spend(index, &state, 1)?.is_none() => {
                 is_narrowed = true;
             }
             _ => tokens.iter().for_each(|&token| allow(mask, token)),
         }
         for (byte, child) in trie.children(node) {
-            pending.extend(machine.advance(&state, &[byte])?.map(|next| (child, next)));
+            pending.extend(machine.pass(&state, byte)?.map(|next| (child, next)));
         }
     }
     Ok(is_narrowed)
@@ -86,6 +99,11 @@ pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closin
         }
         found => found,
     };
+    respelled(index, found, spare)
+}
+
+/// Returns the plan `found` as a decoder that drops a first space needs it.
+pub(crate) fn respelled(index: &Index, found: Closing, spare: u32) -> Result<Closing, Error> {
     let plain = match found {
         Closing::Fits(tokens) if !tokens.is_empty() => tokens,
         other => return Ok(other),

@@ -2,29 +2,56 @@
 
 use std::sync::Arc;
 
+use tokensieve_limits::meter;
 use tokensieve_vocab::Vocabulary;
 
 use crate::first_space::FirstMasks;
 use crate::machine::Machine;
-use crate::{Error, Language, PreparedVocabulary};
+use crate::position::Position;
+use crate::{Error, Language, MatcherOptions, PreparedVocabulary};
+
+/// A vocabulary of up to this many tokens gets the limit on a step as it stands.
+const USUAL_TOKENS: usize = 1 << 17;
+/// A grammar keeps part of a step for reading every token, in case its cache runs out of time.
+const USUAL_GRAMMAR_TOKENS: usize = 80_000;
 
 /// The source of masks for one language and one vocabulary. Threads may share it.
 pub struct Index {
     pub(crate) machine: Machine,
     pub(crate) first_masks: FirstMasks,
+    /// Whether the vocabulary is [`ragged`](crate::ragged) for this machine.
+    pub(crate) is_ragged: bool,
     vocab: Arc<PreparedVocabulary>,
+    source_bytes: usize,
 }
 
 impl Index {
     /// Checks that the vocabulary can spell some text of the language. Masks are left for later.
     pub fn new(language: &Language, vocab: Arc<PreparedVocabulary>) -> Result<Self, Error> {
-        let machine = Machine::new(language, &vocab)?;
-        Ok(Self { machine, first_masks: FirstMasks::default(), vocab })
+        let source_bytes = language.source_bytes;
+        let machine = meter::compiling(source_bytes, || Machine::new(language, &vocab))??;
+        // A first visit scans the tokens, so a step's work grows with their number too.
+        let usual = if matches!(machine, Machine::Grammar(_)) {
+            USUAL_GRAMMAR_TOKENS
+        } else {
+            USUAL_TOKENS
+        };
+        let scanned = meter::USUAL_SOURCE_BYTES * vocab.tokens().listed() / usual;
+        let source_bytes = source_bytes.max(scanned);
+        let is_ragged = machine.finds_ragged(&vocab);
+        let index =
+            Self { machine, first_masks: FirstMasks::default(), is_ragged, vocab, source_bytes };
+        // A search that is too hard fails again in the first step, which reports it.
+        let start = || Position::start(&index, MatcherOptions::default()).err();
+        match is_ragged && index.stepping(start) == Some(Error::Unwritable) {
+            true => Err(Error::Unwritable),
+            false => Ok(index),
+        }
     }
 
     /// Computes masks ahead of their first use.
     pub fn warm(&self) -> Result<(), Error> {
-        self.machine.warm()
+        self.stepping(|| self.machine.warm())
     }
 
     /// Returns the bytes that this index alone holds, roughly. They grow with use, up to a bound.
@@ -36,6 +63,12 @@ impl Index {
     #[inline]
     pub fn vocab(&self) -> &Arc<PreparedVocabulary> {
         &self.vocab
+    }
+
+    /// Runs `work` within the limit on a step.
+    #[inline]
+    pub(crate) fn stepping<T>(&self, work: impl FnOnce() -> T) -> T {
+        meter::stepping(self.source_bytes, work)
     }
 
     #[inline]

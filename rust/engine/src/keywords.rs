@@ -1,11 +1,24 @@
-//! JSON Schema's keywords for strings, restated for text that stands outside JSON.
+//! Patterns from elsewhere, restated as regular expressions in Python's syntax.
 
 pub use tokensieve_automata::format_as_python as format_as_regex;
+use tokensieve_limits::meter;
 
 use crate::error::Error;
 
 /// Returns a regular expression for the whole texts in which the `pattern` keyword finds a match.
 pub fn pattern_as_regex(pattern: &str) -> Result<String, Error> {
-    let regex = tokensieve_automata::ecma_as_python(pattern);
+    restated(pattern, tokensieve_automata::ecma_as_python)
+}
+
+/// Returns a regular expression for the texts that `pattern` had in a file of format 1.
+pub fn regex_of_format_1(pattern: &str) -> Result<String, Error> {
+    restated(pattern, tokensieve_automata::pattern_of_format_1)
+}
+
+fn restated(
+    pattern: &str,
+    restate: fn(&str) -> Result<String, tokensieve_automata::Error>,
+) -> Result<String, Error> {
+    let regex = meter::compiling(pattern.len(), || restate(pattern))?;
     regex.map_err(|error| Error::compiling_regular(error.into(), pattern))
 }

@@ -35,14 +35,16 @@ mod machine;
 mod matcher;
 mod notation;
 mod position;
+mod ragged;
 mod vocabulary;
 
 pub use batch::{apply_masks, fill_masks};
 pub use error::{Error, Location};
 pub use index::Index;
-pub use keywords::{format_as_regex, pattern_as_regex};
+pub use keywords::{format_as_regex, pattern_as_regex, regex_of_format_1};
 pub use language::Language;
 pub use matcher::{Matcher, MatcherOptions, Move};
+pub use tokensieve_automata::follow_unicode;
 pub use tokensieve_cfg::{Lexer, Token};
 pub use tokensieve_grammar::FreeText;
 pub use tokensieve_json::{JsonOptions, Rejection, Whitespace};

@@ -56,7 +56,7 @@ impl Machine {
             let index = RegularIndex::new(language, vocab.sieve.clone()).map_err(fault)?;
             Ok(Self::Regular(Arc::new(index).into()))
         };
-        match &language.0 {
+        match &language.kind {
             Kind::Regular(language) => regular(language),
             Kind::Json(json) => JsonIndex::new(json, vocab.json.clone())
                 .map(|index| Self::Json(Box::new(index.primed())))
@@ -64,7 +64,7 @@ impl Machine {
             Kind::Grammar(language, _) => match language.blueprint().as_regular() {
                 Some(expression) => regular(&Regular::of(expression.clone()).map_err(fault)?),
                 None => {
-                    let index = GrammarIndex::new(language.blueprint(), vocab.grammar.clone())?;
+                    let index = GrammarIndex::new(language, vocab.grammar.clone())?;
                     Ok(Self::Grammar(Box::new(index)))
                 }
             },
@@ -80,6 +80,16 @@ impl Machine {
             Self::Json(machine) => machine.warm().map_err(Error::stepping),
             Self::Grammar(machine) => machine.warm().map_err(Error::stepping),
         }
+    }
+
+    /// Returns whether `vocab` is [`ragged`](crate::ragged) for it. Patterns search tokens anyway.
+    pub fn finds_ragged(&self, vocab: &PreparedVocabulary) -> bool {
+        let has_schemas = || match self {
+            Self::Grammar(machine) => machine.has_schemas(),
+            _ => true,
+        };
+        !matches!(self, Self::Regular(_))
+            && (!vocab.has_lone_chars || !vocab.json.spells_bytewise && has_schemas())
     }
 
     pub fn memory(&self) -> usize {
@@ -110,6 +120,19 @@ impl Machine {
         dispatch!(self, state, |machine, wrap| {
             Ok(machine.advance(state, bytes).map_err(Error::stepping)?.map(wrap))
         })
+    }
+
+    /// Like [`Self::advance`] within a token, where no run of whole tokens need complete the text.
+    pub fn pass(&self, state: &State, byte: u8) -> Result<Option<State>, Error> {
+        let State::Regular(machine, inner) = state else { return self.advance(state, &[byte]) };
+        let next = machine.pass(inner, byte).map_err(Error::stepping)?;
+        Ok(next.map(|next| State::Regular(machine.clone(), next)))
+    }
+
+    /// Returns whether a token may not end in `state`, which came from [`Self::pass`].
+    pub fn is_dead_end(&self, state: &State) -> Result<bool, Error> {
+        let State::Regular(machine, state) = state else { return Ok(false) };
+        machine.is_dead_end(state).map_err(Error::stepping)
     }
 
     /// Like [`Self::advance`], for text that counts against token caps: as one token if it

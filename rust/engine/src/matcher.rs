@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, allowed};
 
 use crate::history::History;
@@ -50,7 +51,7 @@ struct Step {
 impl Matcher {
     /// Starts a sequence. Fails if no text is known to fit in the budget.
     pub fn new(index: Arc<Index>, options: MatcherOptions) -> Result<Self, Error> {
-        let position = Position::start(&index, options)?;
+        let position = index.stepping(|| Position::start(&index, options))?;
         let first = Step { position, reached_by: Move::Start(options), was_narrowed: false };
         Ok(Self { index, history: History::new(first), is_narrowed: AtomicBool::new(false) })
     }
@@ -100,7 +101,7 @@ impl Matcher {
         self.index.vocab().check_row(row.len())?;
         let (mask, padding) = row.split_at_mut(self.index.tokens().words());
         padding.fill(0);
-        if self.position().fill(&self.index, mask)? {
+        if self.index.stepping(|| self.position().fill(&self.index, mask))? {
             self.note_narrowed();
         }
         Ok(())
@@ -116,13 +117,13 @@ impl Matcher {
     /// Takes `token` if it may come next, and returns whether it did.
     #[inline]
     pub fn advance(&mut self, token: TokenId) -> Result<bool, Error> {
-        let next = self.position().after_token(&self.index, token)?;
+        let next = self.index.stepping(|| self.position().after_token(&self.index, token))?;
         Ok(self.move_to(next, Move::Token(token)))
     }
 
     /// Takes `text` as one advance if it may come next, and returns whether it did.
     pub fn advance_text(&mut self, text: &[u8]) -> Result<bool, Error> {
-        let next = self.position().after_text(&self.index, text)?;
+        let next = self.index.stepping(|| self.position().after_text(&self.index, text))?;
         Ok(self.move_to(next, Move::Text(text.into())))
     }
 
@@ -130,7 +131,8 @@ impl Matcher {
     pub fn validate(&self, tokens: &[TokenId]) -> Result<usize, Error> {
         let mut position = self.position().clone();
         for (taken, &token) in tokens.iter().enumerate() {
-            match position.after_token(&self.index, token)? {
+            meter::next_step();
+            match self.index.stepping(|| position.after_token(&self.index, token))? {
                 Some(next) => position = next,
                 None => return Ok(taken),
             }
@@ -159,7 +161,7 @@ impl Matcher {
 
     /// Returns the bytes that every completion begins with.
     pub fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.position().forced_bytes(&self.index)
+        self.index.stepping(|| self.position().forced_bytes(&self.index))
     }
 
     /// Returns tokens that may come next and that spell `text`: `preferred` if those do, else the

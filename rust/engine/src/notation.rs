@@ -1,31 +1,37 @@
 //! Languages from grammars in Lark's notation and in GBNF.
 
 use tokensieve_cfg::Fault;
+use tokensieve_grammar::{Blueprint, GrammarLanguage};
 use tokensieve_notation::{LarkOptions, Reading, excerpt, read_gbnf, read_lark};
 
 use crate::error::{Error, Location};
-use crate::language::Language;
+use crate::language::{Kind, Language};
 
 impl Language {
     /// The texts of a Lark grammar.
     pub fn lark(text: &str, options: &LarkOptions) -> Result<Self, Error> {
-        Self::from_reading(read_lark(text, options), text)
+        let imports = options.imports.iter().map(|(_, text)| text.len());
+        Self::read(text.len() + imports.sum::<usize>(), || checked(read_lark(text, options), text))
     }
 
     /// The texts of the rule `start` in a GBNF grammar.
     pub fn gbnf(text: &str, start: &str) -> Result<Self, Error> {
-        Self::from_reading(read_gbnf(text, start), text)
+        Self::read(text.len(), || checked(read_gbnf(text, start), text))
     }
+}
 
-    fn from_reading(reading: Result<Reading, Fault>, text: &str) -> Result<Self, Error> {
-        let language = reading.and_then(|read| Self::grammar(&read.grammar, read.warnings));
-        language.map_err(|Fault { reason, span, is_limit }| {
-            let chars = |bytes| text.get(..bytes).unwrap_or(text).chars().count();
-            let location = span.map(|span| Location::Excerpt {
-                span: chars(span.start)..chars(span.end),
-                shown: excerpt(text, span),
-            });
-            Error::Constraint { reason, location, is_limit }
-        })
-    }
+fn checked(reading: Result<Reading, Fault>, text: &str) -> Result<Kind, Error> {
+    let kind = reading.and_then(|Reading { grammar, mut warnings }| {
+        let language = GrammarLanguage::new(Blueprint::grammar(&grammar)?);
+        warnings.extend(language.check().map_err(tokensieve_grammar::Error::into_fault)?);
+        Ok(Kind::Grammar(Box::new(language), warnings))
+    });
+    kind.map_err(|Fault { reason, span, is_limit }| {
+        let chars = |bytes| text.get(..bytes).unwrap_or(text).chars().count();
+        let location = span.map(|span| Location::Excerpt {
+            span: chars(span.start)..chars(span.end),
+            shown: excerpt(text, span),
+        });
+        Error::Constraint { reason, location, is_limit }
+    })
 }

@@ -6,8 +6,8 @@
 use tokensieve_vocab::{TokenId, allow};
 
 use crate::budget::Budget;
-use crate::machine::{Machine, State};
-use crate::{Error, Index, MatcherOptions, first_space};
+use crate::machine::State;
+use crate::{Error, Index, MatcherOptions, first_space, ragged};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u64)]
@@ -30,7 +30,13 @@ impl Position {
     pub fn start(index: &Index, options: MatcherOptions) -> Result<Self, Error> {
         let state = index.machine.start();
         let phase = if options.drop_first_space { Phase::DroppingSpace } else { Phase::Writing };
-        let budget = options.max_tokens.map(|max| starting_budget(index, &state, phase, max));
+        let budget = match options.max_tokens {
+            Some(max) => Some(starting_budget(index, &state, phase, max)),
+            None => index.is_ragged.then(|| endless_budget(index, &state, phase)),
+        };
+        if phase == Phase::DroppingSpace && budget.is_none() {
+            first_space::check(index, &state)?;
+        }
         Ok(Self { budget: budget.transpose()?, state, phase })
     }
 
@@ -55,22 +61,22 @@ impl Position {
     /// any out.
     #[inline]
     pub fn fill(&self, index: &Index, mask: &mut [u32]) -> Result<bool, Error> {
-        let (machine, budget) = (&index.machine, self.budget.as_ref());
+        let budget = self.budget.as_ref();
         let is_narrowed = match self.phase {
             Phase::DroppingSpace => first_space::fill(index, &self.state, budget, mask)?,
-            Phase::Writing => fill_text(machine, &self.state, budget, mask)?,
+            Phase::Writing => fill_text(index, &self.state, budget, mask)?,
             Phase::Finished => {
                 mask.fill(0);
                 false
             }
         };
         if is_narrowed && let Some(budget) = budget {
-            budget.allow_plan(machine, &self.state, mask)?;
+            budget.allow_plan(index, &self.state, mask)?;
         }
         if self.is_complete(index) {
             index.tokens().eos().iter().for_each(|&token| allow(mask, token));
         }
-        Ok(is_narrowed)
+        Ok(is_narrowed && budget.is_some_and(Budget::is_limit))
     }
 
     /// Returns the position after `token`, if it may come next.
@@ -86,7 +92,7 @@ impl Position {
             Phase::Finished => return Ok(None),
         };
         let Some(state) = machine.write(&self.state, bytes, true)? else { return Ok(None) };
-        self.paying(machine, state, token, bytes.len() == vocab.bytes(token).len())
+        self.paying(index, state, token, bytes.len() == vocab.bytes(token).len())
     }
 
     /// An end token that a constraint names finishes the text if it completes it.
@@ -96,7 +102,7 @@ impl Position {
         if !(is_end && self.is_complete(index)) {
             let state =
                 machine.advance_special(&self.state, token)?.filter(|_| !self.is_finished());
-            next = state.map_or(Ok(None), |state| self.paying(machine, state, token, false))?;
+            next = state.map_or(Ok(None), |state| self.paying(index, state, token, false))?;
         }
         Ok(next.map(|next| match is_end && next.is_complete(index) {
             true => Self { phase: Phase::Finished, ..next },
@@ -109,17 +115,21 @@ impl Position {
     #[inline]
     fn paying(
         &self,
-        machine: &Machine,
+        index: &Index,
         state: State,
         token: TokenId,
         is_plain: bool,
     ) -> Result<Option<Self>, Error> {
         let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
-        let left = match budget.spend(machine, &state, 1)? {
-            Some(left) if !is_plain || machine.admits(&self.state, token, budget.spare())? => {
+        let left = match budget.spend(index, &state, 1)? {
+            Some(left)
+                if !is_plain
+                    || !budget.is_limit()
+                    || index.machine.admits(&self.state, token, budget.spare())? =>
+            {
                 Some(left)
             }
-            _ => budget.follow(machine, &self.state, token)?,
+            _ => budget.follow(index, &self.state, token)?,
         };
         Ok(left.map(|budget| Self::writing(state, Some(budget))))
     }
@@ -136,7 +146,7 @@ impl Position {
         let Some(state) = index.machine.write(&self.state, text, false)? else { return Ok(None) };
         let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
         let cost = index.tokens().fewest_tokens(text).map_or(text.len(), |tokens| tokens.len());
-        let left = budget.spend(&index.machine, &state, cost)?;
+        let left = budget.spend(index, &state, cost)?;
         Ok(left.map(|budget| Self::writing(state, Some(budget))))
     }
 
@@ -150,14 +160,14 @@ impl Position {
 /// whether the budget left some out.
 #[inline]
 pub(crate) fn fill_text(
-    machine: &Machine,
+    index: &Index,
     state: &State,
     budget: Option<&Budget>,
     mask: &mut [u32],
 ) -> Result<bool, Error> {
     match budget {
-        Some(budget) => budget.fill(machine, state, mask),
-        None => machine.fill(state, mask).map(|()| false),
+        Some(budget) => budget.fill(index, state, mask),
+        None => index.machine.fill(state, mask).map(|()| false),
     }
 }
 
@@ -170,7 +180,7 @@ fn starting_budget(
     let spare = max_tokens.saturating_sub(1);
     let budget = match phase {
         Phase::DroppingSpace => Budget::of(first_space::closing(index, start, spare)?, spare),
-        _ if index.machine.is_roomy(start, spare)? => Budget::at(&index.machine, start, spare)?,
+        _ if index.machine.is_roomy(start, spare)? => Budget::at(index, start, spare)?,
         _ => Budget::of(index.machine.first_closing(start, spare)?, spare),
     };
     match budget {
@@ -180,4 +190,12 @@ fn starting_budget(
             Err(Error::Budget { max_tokens, needed: text_tokens.saturating_add(1) })
         }
     }
+}
+
+fn endless_budget(index: &Index, start: &State, phase: Phase) -> Result<Budget, Error> {
+    let mut closing = ragged::closing(index, start)?;
+    if phase == Phase::DroppingSpace {
+        closing = first_space::respelled(index, closing, ragged::LONGEST_PLAN)?;
+    }
+    Budget::of(closing, 0).map(Budget::into_endless).map_err(|_| Error::Unwritable)
 }

@@ -14,6 +14,8 @@ pub struct PreparedVocabulary {
     pub(crate) sieve: Arc<Sieve>,
     pub(crate) json: Arc<JsonTables>,
     pub(crate) grammar: Arc<GrammarTables>,
+    /// Whether each character that it can spell can be written, and finished, on its own.
+    pub(crate) has_lone_chars: bool,
 }
 
 impl PreparedVocabulary {
@@ -22,7 +24,9 @@ impl PreparedVocabulary {
         let sieve = Arc::new(Sieve::new(Arc::new(tokens)));
         let json = Arc::new(JsonTables::new(sieve.clone()));
         let grammar = Arc::new(GrammarTables::new(sieve.clone(), json.clone()));
-        Self { sieve, json, grammar }
+        let has_lone_chars =
+            sieve.vocab().finishes_chars() && sieve.spellable().is_subset(sieve.standalone());
+        Self { sieve, json, grammar, has_lone_chars }
     }
 
     /// Returns the tokens themselves.

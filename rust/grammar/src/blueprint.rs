@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tokensieve_automata::Expression;
 use tokensieve_cfg::{Fault, Grammar, Token};
 use tokensieve_json::JsonLanguage;
+use tokensieve_limits::meter;
 
 use crate::compile::Source;
 use crate::{Error, FreeText, Result};
@@ -171,10 +172,14 @@ impl Blueprint {
             }
             inner => Ok(inner),
         };
+        meter::spend(32);
         match &*self.part {
             Part::Regular { expression, .. } => Ok(expression.clone()),
             Part::Delimiter(text) => Ok(Expression::literal(text)),
-            Part::Text(text) => Ok(text.expression()),
+            Part::Text(text) => {
+                meter::spend(text.stops().map(|stop| 128 + 16 * stop.len()).sum());
+                Ok(text.expression())
+            }
             Part::Sequence(parts) => {
                 parts.iter().map(inner).collect::<Result<_, _>>().map(Expression::sequence)
             }

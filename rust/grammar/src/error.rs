@@ -49,6 +49,19 @@ impl From<TooHard> for Error {
     }
 }
 
+impl From<tokensieve_limits::Exceeded> for Error {
+    fn from(limit: tokensieve_limits::Exceeded) -> Self {
+        Self::Fault(Fault::limit(format!("the constraint {limit}"), None))
+    }
+}
+
+impl From<tokensieve_limits::Exceeded> for TooHard {
+    #[cold]
+    fn from(limit: tokensieve_limits::Exceeded) -> Self {
+        Self(format!("the grammar is so ambiguous or so large that one step {limit}").into())
+    }
+}
+
 impl From<tokensieve_automata::Error> for TooHard {
     #[cold]
     fn from(error: tokensieve_automata::Error) -> Self {

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokensieve_limits::{MOST_FORCED_BYTES, PIECE_BYTES};
+use tokensieve_json::JsonIndex;
+use tokensieve_limits::{MOST_FORCED_BYTES, STEP_BYTES, meter};
 use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenId;
 
-use crate::budget::{Pricer, Prices};
-use crate::compile::compile;
-use crate::mask::{Cache, Masker};
-use crate::parse::{Parser, Point};
-use crate::{Blueprint, Error, GrammarTables, Result};
+use crate::budget::{Memos, Pricer};
+use crate::compile::{Compiled, compile};
+use crate::complete::Completer;
+use crate::mask::{Cache, Masker, Warming};
+use crate::parse::Point;
+use crate::{Blueprint, Error, GrammarLanguage, GrammarTables, Result};
 
 /// A parser that holds this much is left to the sequences that use it, and new sequences get a new
 /// one. That bounds the memory of a long-lived index.
@@ -24,6 +26,7 @@ pub struct GrammarIndex {
     blueprint: Blueprint,
     tables: Arc<GrammarTables>,
     start: Mutex<GrammarState>,
+    has_caps: bool,
 }
 
 /// A text that can still be completed. Cloning is O(1).
@@ -38,48 +41,63 @@ struct Snapshot {
 }
 
 struct Session {
-    parser: Parser,
+    completer: Completer,
     cache: Cache,
-    prices: Prices,
+    memos: Memos,
 }
 
 impl GrammarIndex {
-    /// Fails if the vocabulary can write no text of `blueprint`. Masks are left for later.
-    pub fn new(blueprint: &Blueprint, tables: Arc<GrammarTables>) -> Result<Self, Error> {
-        let start = Mutex::new(begin(blueprint, &tables)?);
-        Ok(Self { blueprint: blueprint.clone(), tables, start })
+    /// Fails if the vocabulary can write no text of `language`. Masks are left for later.
+    pub fn new(language: &GrammarLanguage, tables: Arc<GrammarTables>) -> Result<Self, Error> {
+        let blueprint = language.blueprint();
+        let start = begin(blueprint, language.take_compiled(&tables), &tables)?;
+        let has_caps = start.locked(|session| session.completer.parser.lexicon.has_caps);
+        Ok(Self { blueprint: blueprint.clone(), tables, start: Mutex::new(start), has_caps })
     }
 
     /// Builds masks ahead: those of the lexemes in parallel, and then those of the parser.
     pub fn warm(&self) -> Result<()> {
-        self.with(&self.start(), |pricer, _| {
-            let schemas = &pricer.masker.parser.lexicon.schemas;
-            schemas.iter().flat_map(|schema| &schema.index).try_for_each(|index| index.warm())?;
-            pricer.masker.warm()
-        })
+        let (start, mut warming) = (self.start(), Warming::default());
+        for index in start.locked(|session| session.indexes()) {
+            index.warm()?;
+        }
+        loop {
+            meter::next_step();
+            if !self.with(&start, |pricer, _| pricer.masker.warm(&mut warming))? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns whether it embeds a schema.
+    pub fn has_schemas(&self) -> bool {
+        self.start().locked(|session| !session.indexes().is_empty())
     }
 
     /// Bytes that this index alone holds, roughly.
     pub fn memory(&self) -> usize {
-        let session = self.start.lock().0.session.clone();
-        let Session { parser, cache, .. } = &*session.lock();
-        let schemas = parser.lexicon.schemas.iter().flat_map(|schema| &schema.index);
-        parser.memory() + cache.memory() + schemas.map(|index| index.memory()).sum::<usize>()
+        let start = self.start.lock().clone();
+        start.locked(|session| {
+            let schemas = session.indexes().iter().map(|index| index.memory()).sum::<usize>();
+            session.completer.parser.memory() + session.cache.memory() + schemas
+        })
     }
 
     /// The state before any text.
     pub fn start(&self) -> GrammarState {
-        let mut start = self.start.lock();
-        let is_worn = start.0.session.lock().parser.memory() > MOST_PARSER_BYTES;
-        if is_worn && let Ok(fresh) = begin(&self.blueprint, &self.tables) {
-            *start = fresh;
+        let mut start = self.start.lock().clone();
+        if start.locked(|session| session.completer.parser.memory()) > MOST_PARSER_BYTES
+            && let Ok(fresh) = meter::unmetered(|| begin(&self.blueprint, None, &self.tables))
+        {
+            start = fresh;
+            *self.start.lock() = start.clone();
         }
-        start.clone()
+        start
     }
 
     /// The state after `bytes`, if the text can then still be completed. No token cap counts them.
     pub fn advance(&self, state: &GrammarState, bytes: &[u8]) -> Result<Option<GrammarState>> {
-        state.after(&mut state.0.session.lock().parser, bytes.chunks(PIECE_BYTES), false)
+        state.after(bytes.chunks(STEP_BYTES), false)
     }
 
     /// Like [`Self::advance`], for text that counts against token caps: as one token if it
@@ -91,15 +109,13 @@ impl GrammarIndex {
         bytes: &[u8],
         is_token: bool,
     ) -> Result<Option<GrammarState>> {
-        let (parser, vocab) = (&mut state.0.session.lock().parser, self.tables.vocab());
-        match (parser.lexicon.has_caps, is_token) {
-            (false, _) => state.after(parser, bytes.chunks(PIECE_BYTES), false),
-            (true, true) => state.after(parser, [bytes], true),
+        let vocab = self.tables.vocab();
+        match (self.has_caps, is_token) {
+            (_, true) => state.after([bytes], self.has_caps),
+            (false, false) => self.advance(state, bytes),
             (true, false) => match vocab.fewest_tokens(bytes) {
-                Some(tokens) => {
-                    state.after(parser, tokens.iter().map(|&token| vocab.bytes(token)), true)
-                }
-                None => state.after(parser, bytes.chunks(1), true),
+                Some(tokens) => state.after(tokens.iter().map(|&token| vocab.bytes(token)), true),
+                None => state.after(bytes.chunks(1), true),
             },
         }
     }
@@ -110,9 +126,9 @@ impl GrammarIndex {
         state: &GrammarState,
         token: TokenId,
     ) -> Result<Option<GrammarState>> {
-        self.with(state, |pricer, point| {
-            let parser = &mut *pricer.masker.parser;
-            parser.read_special(point, token)?.map(|next| state.moved(parser, next)).transpose()
+        state.locked(|Session { completer, .. }| {
+            let next = completer.read_special(&state.0.point, token)?;
+            next.map(|next| state.moved(completer, next)).transpose()
         })
     }
 
@@ -128,16 +144,19 @@ impl GrammarIndex {
         self.with(state, |pricer, point| pricer.masker.fill(point, mask))
     }
 
-    /// The bytes that must come next, up to 64 KiB.
+    /// The bytes that must come next, up to 64 KiB or as many as one step's work finds.
     pub fn forced_bytes(&self, state: &GrammarState) -> Result<Vec<u8>> {
-        self.with(state, |pricer, point| {
-            let (parser, mut point, mut forced) =
-                (&mut *pricer.masker.parser, point.clone(), Vec::new());
+        state.locked(|Session { completer, .. }| {
+            let (mut point, mut forced) = (state.0.point.clone(), Vec::new());
             while forced.len() < MOST_FORCED_BYTES {
-                parser.refuel();
-                let Some((byte, next)) = parser.only_byte(&point)? else { break };
-                forced.push(byte);
-                point = next;
+                match completer.only_byte(&point) {
+                    Ok(Some((byte, next))) => {
+                        forced.push(byte);
+                        point = next;
+                    }
+                    Err(error) if forced.is_empty() => return Err(error),
+                    Ok(None) | Err(_) => break,
+                }
             }
             Ok(forced)
         })
@@ -145,25 +164,18 @@ impl GrammarIndex {
 
     /// Looks for a way to complete the text with at most `spare` tokens.
     pub fn closing(&self, state: &GrammarState, spare: u32) -> Result<Closing> {
-        self.with(state, |pricer, point| pricer.closing(point, spare.into()))
+        state.locked(|session| session.completer.closing(&state.0.point, spare.into()))
     }
 
     /// Returns true only if [`Self::closing`] would find a way, but writes nothing.
     pub fn is_roomy(&self, state: &GrammarState, spare: u32) -> Result<bool> {
-        self.with(state, |pricer, point| pricer.is_roomy(point, spare.into()))
+        state.locked(|session| session.completer.fits(&state.0.point, spare.into()))
     }
 
     /// Like [`Self::fill`], less the tokens after which the text would not close in `spare - 1`
     /// more. Returns whether there were any.
     pub fn fill_within(&self, state: &GrammarState, spare: u32, mask: &mut [u32]) -> Result<bool> {
-        self.with(state, |pricer, point| {
-            if !pricer.fill_confirmed(point, spare.saturating_sub(1).into(), mask)? {
-                return Ok(false);
-            }
-            let mut whole = vec![0; mask.len()];
-            pricer.masker.fill(point, &mut whole)?;
-            Ok(whole != mask)
-        })
+        self.with(state, |pricer, point| pricer.fill(point, spare.saturating_sub(1).into(), mask))
     }
 
     /// Returns whether [`Self::fill_within`] would allow a text `token` after which the text closes
@@ -180,56 +192,75 @@ impl GrammarIndex {
         state: &GrammarState,
         work: impl FnOnce(&mut Pricer, &Point) -> Result<R>,
     ) -> Result<R> {
-        let Session { parser, cache, prices } = &mut *state.0.session.lock();
-        if cache.memory() > MOST_CACHE_BYTES {
-            (*cache, *prices) = (Cache::new(self.tables.vocab().words()), Prices::default());
-        }
-        parser.refuel();
-        work(
-            &mut Pricer { masker: Masker { parser, cache, tables: &self.tables }, prices },
-            &state.0.point,
-        )
+        state.locked(|Session { completer, cache, memos }| {
+            if cache.memory() > MOST_CACHE_BYTES {
+                *cache = Cache::new(self.tables.vocab().words());
+                memos.clear();
+            }
+            let masker = Masker { completer, cache, tables: &self.tables };
+            work(&mut Pricer { masker, memos }, &state.0.point)
+        })
     }
 }
 
 impl GrammarState {
     #[inline]
-    fn after<'t>(
-        &self,
-        parser: &mut Parser,
-        pieces: impl IntoIterator<Item = &'t [u8]>,
-        are_tokens: bool,
-    ) -> Result<Option<Self>> {
-        let mut point = None;
-        for piece in pieces {
-            parser.refuel();
-            let Some(next) = parser.read(point.as_ref().unwrap_or(&self.0.point), piece)? else {
-                return Ok(None);
-            };
-            let next = point.insert(next);
-            if are_tokens {
-                parser.count_token(next);
-            }
-        }
-        point.map_or_else(|| Ok(self.clone()), |point| self.moved(parser, point)).map(Some)
+    fn locked<R>(&self, work: impl FnOnce(&mut Session) -> R) -> R {
+        meter::uninterrupted(|| work(&mut self.0.session.lock()))
     }
 
     #[inline]
-    fn moved(&self, parser: &mut Parser, point: Point) -> Result<Self> {
-        let is_complete = parser.is_complete(&point)?;
+    fn after<'t>(
+        &self,
+        pieces: impl IntoIterator<Item = &'t [u8]>,
+        are_tokens: bool,
+    ) -> Result<Option<Self>> {
+        let mut reached = None::<Self>;
+        for piece in pieces {
+            let from = reached.as_ref().inspect(|_| meter::next_step()).unwrap_or(self);
+            reached = from.locked(|Session { completer, .. }| {
+                let Some(mut next) = completer.read(&from.0.point, piece)? else { return Ok(None) };
+                if are_tokens {
+                    completer.count_token(&mut next)?;
+                }
+                from.moved(completer, next).map(Some)
+            })?;
+            if reached.is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(reached.or_else(|| Some(self.clone())))
+    }
+
+    #[inline]
+    fn moved(&self, completer: &mut Completer, point: Point) -> Result<Self> {
+        let is_complete = completer.parser.is_complete(&point)?;
         Ok(Self(Arc::new(Snapshot { point, is_complete, session: self.0.session.clone() })))
     }
 }
 
-fn begin(blueprint: &Blueprint, tables: &GrammarTables) -> Result<GrammarState, Error> {
-    let mut parser = Parser::new(compile(blueprint, Some(tables))?);
-    let point = parser.start()?;
-    let is_complete = parser.is_complete(&point)?;
+impl Session {
+    fn indexes(&self) -> Vec<Arc<JsonIndex>> {
+        self.completer
+            .parser
+            .lexicon
+            .schemas
+            .iter()
+            .flat_map(|schema| schema.index.clone())
+            .collect()
+    }
+}
+
+fn begin(
+    blueprint: &Blueprint,
+    known: Option<Compiled>,
+    tables: &GrammarTables,
+) -> Result<GrammarState, Error> {
+    let compiled = known.map_or_else(|| compile(blueprint, Some(tables)), Ok)?;
+    let (mut completer, point) = Completer::new(compiled, Some(tables.sieve.clone()))?;
+    let is_complete = completer.parser.is_complete(&point)?;
     let session =
-        Session { parser, cache: Cache::new(tables.vocab().words()), prices: Prices::default() };
-    Ok(GrammarState(Arc::new(Snapshot {
-        point,
-        is_complete,
-        session: Arc::new(Mutex::new(session)),
-    })))
+        Session { completer, cache: Cache::new(tables.vocab().words()), memos: Memos::default() };
+    let session = Arc::new(Mutex::new(session));
+    Ok(GrammarState(Arc::new(Snapshot { point, is_complete, session })))
 }

@@ -2,8 +2,9 @@
 //!
 //! A [`Blueprint`] is a grammar, or any constraints put together. `compile` turns it into a network
 //! of rules over lexemes, `lex` runs the lexemes, and `parse` defines the language one character
-//! at a time. `mask` finds the same answer for a whole vocabulary, `budget` finds ways to
-//! finish in time, and `diagnose` explains rejections and draws examples.
+//! at a time. `complete` finds how a text can be finished, and at what price. `mask` gives those
+//! answers for a whole vocabulary, `budget` keeps to the prices that fit, and `diagnose` explains
+//! rejections and draws examples.
 //!
 //! ```
 //! use tokensieve_grammar::{Blueprint, GrammarLanguage};
@@ -17,10 +18,10 @@
 mod blueprint;
 mod budget;
 mod compile;
+mod complete;
 mod diagnose;
 mod error;
 mod free_text;
-mod fuel;
 mod index;
 mod language;
 mod lex;
@@ -32,7 +33,6 @@ pub use blueprint::Blueprint;
 use error::Result;
 pub use error::{Error, TooHard};
 pub use free_text::FreeText;
-use fuel::Fuel;
 pub use index::{GrammarIndex, GrammarState};
 pub use language::GrammarLanguage;
 pub use mask::GrammarTables;

@@ -90,6 +90,9 @@ impl<I: Id, K, F> std::ops::IndexMut<I> for Table<I, K, F> {
 
 /// Sorts `items` and drops repeats.
 pub(crate) fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    if items.len() > 32 {
+        tokensieve_limits::meter::spend(items.len() * items.len().ilog2() as usize / 2);
+    }
     items.sort_unstable();
     items.dedup();
     items

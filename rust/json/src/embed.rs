@@ -1,5 +1,6 @@
 //! What a grammar needs in order to have a JSON value as one of its terminals.
 
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Trie};
 
 use crate::read::{Mode, State};
@@ -39,7 +40,7 @@ impl JsonState {
 
     /// The lengths of the proper prefixes of `bytes` that complete the value.
     pub fn ends_within(&self, bytes: &[u8]) -> Result<Vec<usize>, Error> {
-        self.explore(|mut reader, mut state| {
+        Ok(self.explore(|mut reader, mut state| {
             let mut ends = Vec::new();
             for (length, &byte) in (1..bytes.len()).zip(bytes) {
                 let Some(next) = reader.step(&state, byte)? else { break };
@@ -47,7 +48,7 @@ impl JsonState {
                 state = next;
             }
             Ok(ends)
-        })
+        })?)
     }
 
     /// Adds to `tokens` those whose bytes in `heads` complete the value.
@@ -55,17 +56,18 @@ impl JsonState {
         if heads.nodes() == 1 {
             return Ok(());
         }
-        self.explore(|mut reader, state| {
+        Ok(self.explore(|mut reader, state| {
             let mut pending = vec![(heads.root(), state)];
             while let Some((node, state)) = pending.pop() {
                 if !heads.tokens(node).is_empty() && reader.is_complete(&state) {
                     tokens.extend(heads.tokens(node));
                 }
                 for (byte, child) in heads.children(node) {
+                    meter::charge(2)?;
                     pending.extend(reader.step(&state, byte)?.map(|next| (child, next)));
                 }
             }
             Ok(())
-        })
+        })?)
     }
 }

@@ -11,7 +11,7 @@ use crate::read::Reader;
 use crate::{Error, JsonLanguage, JsonState, JsonTables, Result, Whitespace, budget, mask};
 
 /// A few milliseconds.
-const MOST_PRIMING_WORK: u64 = 100_000;
+const MOST_PRIMING_WORK: u64 = 400_000;
 
 /// Steps the sequences of one schema. Threads may share it; they take turns at its solver.
 pub struct JsonIndex {
@@ -44,11 +44,13 @@ impl JsonIndex {
     /// small patterns, and the places nearest to the start.
     pub fn primed(self) -> Self {
         let (Origin { schema, whitespace, .. }, start) = (&self.origin, self.start());
-        if start.explore(|reader, _| reader.solver.work_done()) > MOST_PRIMING_WORK {
+        if start.with_solver(|solver| solver.work_done()) > MOST_PRIMING_WORK / 4 {
             return self;
         }
         let first = meter::attempt(MOST_PRIMING_WORK, || {
-            mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace);
+            meter::unmetered(|| {
+                mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace)
+            });
             mask::warm_places(&schema.terms, &start);
             let mut mask = vec![0; self.tables.vocab().words()];
             // If this fails, so will the first step, which reports it.
@@ -56,7 +58,7 @@ impl JsonIndex {
         });
         if first.is_none() {
             // The solver was cut off in the middle of its work.
-            meter::unmetered(|| self.origin.renew());
+            self.origin.renew();
         }
         Self { first: first.flatten(), ..self }
     }
@@ -77,7 +79,7 @@ impl JsonIndex {
 
     /// The state after `bytes`, if the text can then still be completed.
     pub fn advance(&self, state: &JsonState, bytes: &[u8]) -> Result<Option<JsonState>, Error> {
-        Ok(state.advance(bytes)?)
+        Ok(state.advance_long(bytes)?)
     }
 
     pub fn is_complete(&self, state: &JsonState) -> bool {
@@ -95,14 +97,17 @@ impl JsonIndex {
         })?)
     }
 
-    /// The bytes that must come next, up to 64 KiB.
+    /// The bytes that must come next, up to 64 KiB or as far as half of the step's work goes.
     pub fn forced_bytes(&self, state: &JsonState) -> Result<Vec<u8>, Error> {
         Ok(state.explore(|mut reader: Reader, mut state| -> Result<_> {
-            let mut forced = Vec::new();
-            while forced.len() < MOST_FORCED_BYTES && !reader.is_complete(&state) {
+            let (mut forced, reserve) = (Vec::new(), meter::left() / 2);
+            while forced.len() < MOST_FORCED_BYTES
+                && !reader.is_complete(&state)
+                && meter::left() >= reserve
+            {
                 let mut only = None;
-                for byte in 0..=u8::MAX {
-                    if let Some(next) = reader.step(&state, byte)?
+                for byte in mask::likely_bytes(&mut reader, &state)? {
+                    if let Some(next) = reader.read(state, &[byte])?
                         && only.replace((byte, next)).is_some()
                     {
                         return Ok(forced);

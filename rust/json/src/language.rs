@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokensieve_automata::CharSet;
-use tokensieve_schema::Schema;
+use tokensieve_limits::{COMPILE_WORK, meter};
+use tokensieve_schema::{Schema, Term};
 use tokensieve_solver::{Options, Solver};
 
 use crate::budget::TokenPrices;
@@ -19,6 +20,8 @@ const SOLVER_LIFETIME: u64 = 20_000_000;
 pub struct JsonLanguage {
     schema: Arc<Schema>,
     pub(crate) options: JsonOptions,
+    /// Whether objects are closed as the schema was read to ask.
+    pub(crate) if_stated: bool,
     /// For [`Self::matches`]; `None` if the language is empty.
     origin: Arc<OnceLock<Option<Origin>>>,
 }
@@ -26,45 +29,61 @@ pub struct JsonLanguage {
 /// Where sequences start.
 pub(crate) struct Origin {
     pub schema: Arc<Schema>,
+    root: Term,
     options: Options,
     pub whitespace: Whitespace,
-    start: Mutex<JsonState>,
+    /// With the work that its solver had done at the outset.
+    start: Mutex<(JsonState, u64)>,
 }
 
 impl Origin {
     pub fn start(&self) -> JsonState {
-        let mut start = self.start.lock();
-        if start.explore(|reader, _| reader.solver.work_done()) > SOLVER_LIFETIME {
-            *start = self.fresh_start();
+        let (start, outset) = self.start.lock().clone();
+        if start.with_solver(|solver| solver.work_done()) - outset > SOLVER_LIFETIME {
+            self.renew();
+            return self.start.lock().0.clone();
         }
-        start.clone()
+        start
     }
 
     /// Gives new sequences a solver that knows as much as the first one did at the outset.
     pub fn renew(&self) {
-        let start = self.fresh_start();
-        _ = start.explore(|reader, _| reader.solver.inhabited(self.schema.root));
-        *self.start.lock() = start;
-    }
-
-    fn fresh_start(&self) -> JsonState {
-        let solver = Solver::new(self.schema.terms.clone(), self.options.clone());
-        JsonState::start(solver, self.schema.root, self.whitespace)
+        let solver = || Solver::new(self.schema.terms.clone(), self.options.clone());
+        let solve = || first_start(solver(), self.root, self.whitespace).ok().flatten();
+        let unsolved = || (JsonState::start(solver(), self.root, self.whitespace), 0);
+        let start = meter::attempt(COMPILE_WORK.get() as u64, solve).flatten();
+        *self.start.lock() = start.unwrap_or_else(|| meter::unmetered(unsolved));
     }
 
     pub fn memory(&self) -> usize {
-        self.schema.memory() + self.start.lock().explore(|reader, _| reader.solver.memory())
+        self.schema.memory() + self.start.lock().0.with_solver(|solver| solver.memory())
     }
+}
+
+/// The state before a value of `root`, if there is one, and the work that went into it.
+fn first_start(
+    mut solver: Solver,
+    root: Term,
+    whitespace: Whitespace,
+) -> Result<Option<(JsonState, u64)>> {
+    if !solver.inhabited(root)? {
+        return Ok(None);
+    }
+    // What it does not get to, or fails at, is left to the steps.
+    _ = meter::rationed(COMPILE_WORK.get() / 3 * 2, || solver.solve_ahead(root));
+    let work = solver.work_done();
+    Ok(Some((JsonState::start(solver, root, whitespace), work)))
 }
 
 impl JsonLanguage {
     pub fn new(schema: Schema, options: JsonOptions) -> Self {
-        Self { schema: Arc::new(schema), options, origin: Arc::default() }
+        let if_stated = schema.stated_root != schema.root;
+        Self { schema: Arc::new(schema), options, if_stated, origin: Arc::default() }
     }
 
-    /// The same schema, spelt as `options` say.
-    pub(crate) fn with(&self, options: JsonOptions) -> Self {
-        Self { schema: self.schema.clone(), options, origin: Arc::default() }
+    /// The same schema, with options that are yet to be changed.
+    pub(crate) fn unsolved(&self) -> Self {
+        Self { origin: Arc::default(), ..self.clone() }
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -77,25 +96,26 @@ impl JsonLanguage {
             _ = self.origin.set(self.origin(None)?);
         }
         let Some(Some(origin)) = self.origin.get() else { return Ok(false) };
-        Ok(origin.start().advance(text)?.is_some_and(|end| end.is_complete()))
+        Ok(origin.start().advance_long(text)?.is_some_and(|end| end.is_complete()))
     }
 
     fn solver_options(&self, tables: Option<&Arc<JsonTables>>) -> Options {
-        let JsonOptions { any_order, closed, max_digits, whitespace } = self.options;
+        let JsonOptions { any_order, closed, max_digits, max_depth, whitespace } = self.options;
         let chars = tables.map_or_else(CharSet::all, |tables| tables.chars().clone());
         let quotes = tables.is_none_or(|tables| tables.sieve().spellable().contains('"'));
         let prices = Arc::new(TokenPrices { tables: tables.cloned(), whitespace });
-        Options { any_order, closed, max_digits, chars, quotes, prices }
+        let if_stated = self.if_stated;
+        Options { any_order, closed, if_stated, max_digits, max_depth, chars, quotes, prices }
     }
 
     /// The start of the texts that a vocabulary can spell, or of all, if there are any.
     pub(crate) fn origin(&self, tables: Option<&Arc<JsonTables>>) -> Result<Option<Origin>> {
         let (options, whitespace) = (self.solver_options(tables), self.options.whitespace);
-        let mut solver = Solver::new(self.schema.terms.clone(), options.clone());
-        Ok(solver.inhabited(self.schema.root)?.then(|| {
-            let start = JsonState::start(solver, self.schema.root, whitespace).into();
-            Origin { schema: self.schema.clone(), options, whitespace, start }
-        }))
+        let root = if self.if_stated { self.schema.stated_root } else { self.schema.root };
+        let solver = || Solver::new(self.schema.terms.clone(), options.clone());
+        let start = meter::compiling_late(|| first_start(solver(), root, whitespace))??;
+        let schema = self.schema.clone();
+        Ok(start.map(|start| Origin { schema, root, options, whitespace, start: start.into() }))
     }
 
     /// The innermost subschema that leaves the language empty.

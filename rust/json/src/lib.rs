@@ -2,13 +2,15 @@
 //!
 //! `read` defines the language, one byte at a time, by following the solver. `mask` finds the
 //! same answer for a whole vocabulary from tables that no schema affects, and `budget` finds
-//! ways to finish in time. `explain` describes a rejection, `example` draws texts, and `embed` lets a
-//! grammar hold a value. None of them holds any rule about JSON Schema.
+//! ways to finish in time. `fresh` finds a new item for a long array of unique ones. `explain`
+//! describes a rejection, `example` draws texts, and `embed` lets a grammar hold a value. None of
+//! them holds any rule about JSON Schema.
 
 mod budget;
 mod embed;
 mod example;
 mod explain;
+mod fresh;
 mod index;
 mod language;
 mod mask;
@@ -32,6 +34,8 @@ pub struct JsonOptions {
     /// Objects have only the keys that their schema describes.
     pub closed: bool,
     pub max_digits: Option<u32>,
+    /// How deep containers may nest, unless the schema leaves no choice.
+    pub max_depth: Option<u32>,
 }
 
 /// Why a schema cannot be compiled, or a step cannot be taken.
@@ -48,6 +52,12 @@ pub enum Error {
 impl From<tokensieve_solver::TooHard> for Error {
     fn from(error: tokensieve_solver::TooHard) -> Self {
         Self::TooHard(error.0)
+    }
+}
+
+impl From<tokensieve_limits::Exceeded> for Error {
+    fn from(limit: tokensieve_limits::Exceeded) -> Self {
+        tokensieve_solver::TooHard::from(limit).into()
     }
 }
 

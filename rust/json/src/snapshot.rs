@@ -4,16 +4,16 @@
 //! before it. Dropping a state, as a rollback does, frees the arenas that no other state needs.
 //! This is the one place where a state's lifetime is erased.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::sync::Arc;
 
 use bumpalo::Bump;
 use parking_lot::Mutex;
-use tokensieve_limits::PIECE_BYTES;
+use tokensieve_limits::{PIECE_BYTES, STEP_BYTES, meter};
 use tokensieve_schema::Term;
 use tokensieve_solver::Solver;
 
-use crate::read::{Mode, Reader, State};
+use crate::read::{Mode, Next, Reader, State};
 use crate::{Nesting, Result, Whitespace};
 
 /// A scratch arena that has grown past this is freed rather than kept for the next mask.
@@ -23,7 +23,7 @@ const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 const SHARED_BYTES: usize = 4032;
 
 thread_local! {
-    static SCRATCH: RefCell<Bump> = RefCell::default();
+    static SCRATCH: Cell<Bump> = Cell::default();
 }
 
 /// A point in a JSON text. Cloning takes constant time.
@@ -94,10 +94,37 @@ impl JsonState {
         Nesting::of(&self.state, most)
     }
 
+    /// The state after `bytes`, within the budget of one step.
     pub(crate) fn advance(&self, bytes: &[u8]) -> Result<Option<Self>> {
+        self.advance_by(|reader, state| reader.read(state, bytes))
+    }
+
+    /// [`Self::advance`] with a step for each piece of a long text. It may be interrupted.
+    #[inline]
+    pub(crate) fn advance_long(&self, mut bytes: &[u8]) -> Result<Option<Self>> {
+        if bytes.len() <= PIECE_BYTES {
+            return self.advance(bytes);
+        }
+        let mut reached = None::<Self>;
+        while let (piece, rest @ [_, ..]) = bytes.split_at(bytes.len().min(STEP_BYTES)) {
+            let from = reached.as_ref().unwrap_or(self);
+            // If a piece leaves an item no way to be new, the rest cannot end it.
+            let next = from.advance_by(|reader, state| reader.read_loosely(state, piece))?;
+            let Some(next) = next else { return Ok(None) };
+            (reached, bytes) = (Some(next), rest);
+            meter::next_step();
+        }
+        reached.as_ref().unwrap_or(self).advance(bytes)
+    }
+
+    #[inline]
+    fn advance_by(
+        &self,
+        read: impl for<'a> FnOnce(&mut Reader<'a, '_>, State<'a>) -> Next<'a>,
+    ) -> Result<Option<Self>> {
         let source = &self.memory.source;
         let mut solver = source.solver.lock();
-        let memory = if bytes.len() <= PIECE_BYTES && self.memory.has_room() {
+        let memory = if self.memory.has_room() {
             self.memory.clone()
         } else {
             let (arena, before) = (Bump::with_capacity(SHARED_BYTES), Some(self.memory.clone()));
@@ -105,37 +132,45 @@ impl JsonState {
         };
         let mut reader =
             Reader { solver: &mut solver, arena: &memory.arena, whitespace: source.whitespace };
-        let mut state = self.state;
-        // A long text gets as much fuel as it would token by token.
-        for piece in bytes.chunks(PIECE_BYTES) {
-            reader.solver.refuel();
-            let Some(next) = reader.read(state, piece)? else { return Ok(None) };
-            state = next;
-        }
-        let is_complete = reader.is_complete(&state);
-        // SAFETY: the state points only into `memory` and the arenas that it keeps.
-        let state = unsafe { erase(state) };
-        Ok(Some(Self { state, memory, is_complete }))
+        let next = read(&mut reader, self.state).map(|next| {
+            // SAFETY: the state points only into `memory` and the arenas that it keeps.
+            next.map(|state| (reader.is_complete(&state), unsafe { erase(state) }))
+        });
+        Ok(within_budget(next)?.map(|(is_complete, state)| Self { state, memory, is_complete }))
     }
 
     /// Lends the state to `work`, with a reader whose new states last only as long as the call.
     pub(crate) fn explore<R>(
         &self,
-        work: impl for<'a> FnOnce(Reader<'a, '_>, State<'a>) -> R,
-    ) -> R {
+        work: impl for<'a> FnOnce(Reader<'a, '_>, State<'a>) -> Result<R>,
+    ) -> Result<R> {
         let Source { solver, whitespace } = &*self.memory.source;
-        let mut solver = solver.lock();
-        solver.refuel();
-        SCRATCH.with_borrow_mut(|arena| {
-            let result =
-                work(Reader { solver: &mut solver, arena, whitespace: *whitespace }, self.state);
-            if arena.allocated_bytes() > KEPT_SCRATCH_BYTES {
-                *arena = Bump::new();
-            }
-            arena.reset();
-            result
-        })
+        within_budget(with_scratch(|arena| {
+            work(Reader { solver: &mut solver.lock(), arena, whitespace: *whitespace }, self.state)
+        }))
     }
+
+    pub(crate) fn with_solver<R>(&self, work: impl FnOnce(&mut Solver) -> R) -> R {
+        work(&mut self.memory.source.solver.lock())
+    }
+}
+
+/// Lends an empty arena. It may be asked for again meanwhile.
+fn with_scratch<R>(work: impl FnOnce(&Bump) -> R) -> R {
+    let mut arena = SCRATCH.take();
+    let result = work(&arena);
+    if arena.allocated_bytes() <= KEPT_SCRATCH_BYTES {
+        arena.reset();
+        SCRATCH.set(arena);
+    }
+    result
+}
+
+/// A number's queries find nothing once the budget is used up, so no outcome holds after that.
+#[inline]
+fn within_budget<R>(outcome: Result<R>) -> Result<R> {
+    meter::charge(0)?;
+    outcome
 }
 
 /// # Safety

@@ -16,6 +16,8 @@ pub struct Limit {
 
 /// A long text gets a new step's work after each piece of this size, as it would token by token.
 pub const PIECE_BYTES: usize = 64;
+/// The same for a schema or a grammar, in which every few bytes can be costly.
+pub const STEP_BYTES: usize = 16;
 /// The most bytes that one call reports as forced.
 pub const MOST_FORCED_BYTES: usize = 64 << 10;
 
@@ -33,10 +35,10 @@ pub static TOOLS: Limit = Limit::new("tools", 100_000, COUNT);
 pub static RULES: Limit = Limit::new("rules", 100_000, COUNT);
 /// Subschemas, the containers of a constant, groups or brackets, one inside another.
 pub static NESTING: Limit = Limit::new("nesting", 4096, 100_000);
-/// The operations of one call that is [`meter::metered`].
-pub static COMPILE_WORK: Limit = Limit::new("compile_work", 500_000_000, usize::MAX / 16);
-/// The operations of the parser, or of the schema solver, for one step or one question.
-pub static STEP_WORK: Limit = Limit::new("step_work", 50_000_000, usize::MAX / 16);
+/// The operations of reading a source, and again of joining it to a vocabulary.
+pub static COMPILE_WORK: Limit = Limit::new("compile_work", 30_000_000, usize::MAX / 16);
+/// The operations of one mask, one advance, or one piece of a long text.
+pub static STEP_WORK: Limit = Limit::new("step_work", 4_000_000, usize::MAX / 16);
 
 /// Every limit.
 pub static ALL: [&Limit; 8] =

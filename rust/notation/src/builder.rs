@@ -66,6 +66,7 @@ impl Builder {
             return Part { expr, depth };
         }
         let owner = &self.grammar.rules[self.current.0 as usize];
+        tokensieve_limits::meter::spend(owner.name.len() / 2);
         let (name, span) = (owner.name.clone(), owner.span.clone());
         Expr::Rule(self.grammar.add_rule(name, expr, span)).into()
     }

@@ -23,8 +23,9 @@ struct Piece<'s> {
 impl Numerals {
     /// Phrases such as `3` and `an integer at most 10`, one of which holds of each member.
     pub fn describe(&self) -> Vec<String> {
-        let (negative, positive) = (&self.set.negative, &self.set.positive);
-        let mut is_zero_left = self.set.zero != Spelling::Absent;
+        let set = self.stated.as_deref().unwrap_or(&self.set);
+        let (negative, positive) = (&set.negative, &set.positive);
+        let mut is_zero_left = set.zero != Spelling::Absent;
         let (mut below, mut above) = (Vec::new(), Vec::new());
         for (is_plain, minus, plus) in
             [(false, &negative.free, &positive.free), (true, &negative.plain, &positive.plain)]
@@ -55,6 +56,12 @@ impl Numerals {
     /// Returns whether `text` has the value of a member, however it is spelt.
     pub fn has_value(&self, text: &str) -> bool {
         self.set.contains(text).unwrap_or(false)
+    }
+
+    /// Returns whether `text` is left out only because it has more digits than a double keeps.
+    pub fn is_lost_to_rounding(&self, text: &str) -> bool {
+        !self.has_value(text)
+            && self.stated.as_ref().is_some_and(|set| set.contains(text) == Ok(true))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Bounds on the digits that may come next, so that a mask can settle digit tokens by length.
 
+use tokensieve_limits::meter;
+
 use crate::decimal::{Cut, DOUBLES, ENDLESS};
 use crate::lattice::Lattice;
 use crate::numerals::Numerals;
@@ -38,7 +40,10 @@ impl Numerals {
             true => self.digit_run(&[digit]).0.saturating_add(1),
             false => 0,
         };
-        *self.first_run.get_or_init(|| (b'1'..=b'9').map(from).min().unwrap_or(0))
+        self.first_run.get().copied().unwrap_or_else(|| {
+            let run = (b'1'..=b'9').map(from).min().unwrap_or(0);
+            if meter::left() > 0 { *self.first_run.get_or_init(|| run) } else { run }
+        })
     }
 
     /// The most digits that can follow before the point.

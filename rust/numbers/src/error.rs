@@ -1,5 +1,7 @@
 //! Why a set of numbers cannot be built, and the limits behind that.
 
+use tokensieve_limits::Exceeded;
+
 /// The most digits a schema's number may have when written out without an exponent.
 pub(crate) const MAX_WIDTH: i64 = 10_000;
 
@@ -30,11 +32,20 @@ pub enum NumberError {
          or {MAX_EXCLUDED} negated divisors"
     )]
     TooManyDivisors,
+    /// A step ran out of work.
+    #[error("solving the conditions on a number {0}")]
+    Work(Exceeded),
+}
+
+impl From<Exceeded> for NumberError {
+    fn from(limit: Exceeded) -> Self {
+        Self::Work(limit)
+    }
 }
 
 impl NumberError {
     /// Returns whether the input is well formed but past a limit.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooWide | Self::TooManyDivisors)
+        matches!(self, Self::TooWide | Self::TooManyDivisors | Self::Work(_))
     }
 }

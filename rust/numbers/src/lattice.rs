@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use tokensieve_limits::meter;
+
 use crate::decimal::{Cut, Decimal, ENDLESS};
 use crate::error::{MAX_EXCLUDED, MAX_LATTICES, MAX_WIDTH, NumberError, Result};
+use crate::natural::Natural;
 
 /// The multiples of `modulus`, or all numbers, less the multiples of each of `excluded`.
 ///
@@ -81,15 +84,31 @@ impl Lattice {
         }
     }
 
+    /// A sufficient test for `count` members between finite cuts with no digit finer than `grain`.
+    pub fn surely_has(&self, count: u64, start: &Cut, end: &Cut, grain: i64) -> bool {
+        let step = match &self.modulus {
+            Some(modulus) if grain <= modulus.exponent() => modulus.clone(),
+            Some(modulus) => modulus.lcm(&Decimal::power_of_ten(grain)),
+            None => Decimal::power_of_ten(grain),
+        };
+        let [first, last] = [start, end].map(|cut| cut.value.divided_by(&step).0);
+        let Natural::Small(first) = first else { return false };
+        self.excluded.is_empty() && last > Natural::Small(first.saturating_add(count))
+    }
+
     pub fn contains(&self, value: &Decimal) -> bool {
         self.modulus.as_ref().is_none_or(|modulus| modulus.divides(value)) && !self.excludes(value)
     }
 
     fn excludes(&self, value: &Decimal) -> bool {
+        if !self.excluded.is_empty() {
+            meter::spend(8 + 2 * self.excluded.len());
+        }
         self.excluded.iter().any(|divisor| divisor.divides(value))
     }
 
     fn intersect(&self, other: &Self) -> Result<Option<Self>> {
+        meter::charge(32 + 16 * (self.excluded.len() + other.excluded.len()))?;
         let modulus = match (&self.modulus, &other.modulus) {
             (Some(a), Some(b)) => Some(a.lcm(b)),
             (a, b) => a.as_ref().or(b.as_ref()).cloned(),
@@ -143,6 +162,7 @@ impl Rule {
             if lattice.is_dense() {
                 return Ok(Some(Self::DENSE));
             }
+            meter::charge(16 + 4 * kept.len())?;
             if !kept.iter().any(|wider| wider.subsumes(&lattice)) {
                 kept.retain(|narrower| !lattice.subsumes(narrower));
                 kept.push(lattice);

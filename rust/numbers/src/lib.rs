@@ -2,7 +2,10 @@
 //!
 //! A [`NumberSet`] is what a schema says about a number, and is closed under intersection, union
 //! and complement. [`Numerals`] are the texts generated for a set. All arithmetic is decimal and
-//! exact: no value ever passes through a float.
+//! exact. Doubles come in only to leave out the texts that a reader would round out of the set.
+//!
+//! Work is counted on the meter. A query of [`Numerals`] finds nothing once a step's budget is
+//! used up, so its answer holds only if `meter::charge` still succeeds after it.
 //!
 //! ```
 //! use tokensieve_numbers::{NumberSet, Numerals};
@@ -17,6 +20,7 @@
 //! ```
 
 mod completion;
+mod count;
 mod decimal;
 mod describe;
 mod digit_run;
@@ -26,6 +30,7 @@ mod lattice;
 mod natural;
 mod numerals;
 mod prefix;
+mod rounding;
 mod search;
 mod set;
 mod span;
@@ -33,4 +38,5 @@ mod stem;
 
 pub use error::NumberError;
 pub use numerals::Numerals;
-pub use set::NumberSet;
+pub use rounding::rounded;
+pub use set::{NumberSet, exact_value};

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use num_bigint::BigUint;
 use num_integer::Integer;
+use tokensieve_limits::meter;
 
 /// Every power of ten that fits a `u64`.
 pub(crate) const POWERS: [u64; 20] = {
@@ -28,13 +29,20 @@ pub(crate) enum Natural {
 
 use Natural::{Big, Small};
 
+/// Counts an operation on numbers of so many bits, whose time is the product of their lengths.
+fn spend(bits: u64, other_bits: u64) {
+    meter::spend((8 + (bits + other_bits) / 64 + bits * other_bits / (64 * 64 * 8)) as usize);
+}
+
 impl Natural {
     /// Reads ASCII digits.
     pub fn from_digits(digits: impl Iterator<Item = u8> + Clone) -> Self {
         let values = digits.map(|digit| digit - b'0');
         let push = |sum: u64, value: u8| sum.checked_mul(10)?.checked_add(value.into());
         values.clone().try_fold(0, push).map(Small).unwrap_or_else(|| {
-            BigUint::from_radix_be(&values.collect::<Vec<_>>(), 10).unwrap_or_default().into()
+            let values: Vec<u8> = values.collect();
+            spend(16 * values.len() as u64, 2 * values.len() as u64);
+            BigUint::from_radix_be(&values, 10).unwrap_or_default().into()
         })
     }
 
@@ -43,6 +51,10 @@ impl Natural {
             Small(value) => Cow::Owned((*value).into()),
             Big(value) => Cow::Borrowed(value),
         }
+    }
+
+    fn bits(&self) -> u64 {
+        if let Big(value) = self { value.bits() } else { 64 }
     }
 
     pub fn is_zero(&self) -> bool {
@@ -62,6 +74,7 @@ impl Natural {
         {
             return Small(product);
         }
+        spend(self.bits(), other.bits());
         (&*self.big() * &*other.big()).into()
     }
 
@@ -72,7 +85,10 @@ impl Natural {
         }
         match POWERS.get(places as usize) {
             Some(&power) => self.times(&Small(power)),
-            None => (&*self.big() * BigUint::from(10u8).pow(places as u32)).into(),
+            None => {
+                spend(4 * places as u64, self.bits() + 2 * places as u64 + 1024);
+                (&*self.big() * BigUint::from(10u8).pow(places as u32)).into()
+            }
         }
     }
 
@@ -80,6 +96,7 @@ impl Natural {
         if let (Small(a), Small(b)) = (self, divisor) {
             return (Small(a / b), Small(a % b));
         }
+        spend(self.bits(), divisor.bits() + 512);
         let (quotient, remainder) = self.big().div_rem(&divisor.big());
         (quotient.into(), remainder.into())
     }
@@ -87,7 +104,11 @@ impl Natural {
     pub fn gcd(&self, other: &Self) -> Self {
         match (self, other) {
             (Small(a), Small(b)) => Small(a.gcd(b)),
-            _ => self.big().gcd(&other.big()).into(),
+            _ => {
+                let bits = self.bits().max(other.bits());
+                spend(64 * bits, bits + 512);
+                self.big().gcd(&other.big()).into()
+            }
         }
     }
 }
@@ -102,7 +123,10 @@ impl fmt::Display for Natural {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Small(value) => value.fmt(f),
-            Big(value) => value.fmt(f),
+            Big(value) => {
+                spend(value.bits(), 2 * value.bits() + 2048);
+                value.fmt(f)
+            }
         }
     }
 }

@@ -6,9 +6,13 @@ use std::ops::RangeInclusive;
 use std::slice;
 use std::sync::OnceLock;
 
+use tokensieve_limits::meter;
+
 use crate::decimal::ENDLESS;
+use crate::error::Result;
 use crate::extent::Extent;
 use crate::prefix::{Exponent, Prefix, Window};
+use crate::rounding::{READABLE_DIGITS, Reach, SAFE_DIGITS};
 use crate::search::{Found, Search};
 use crate::set::{NumberSet, Spelling};
 use crate::span::Span;
@@ -28,6 +32,8 @@ const EXPONENT_DIGITS: i64 = 3;
 #[derive(Clone, Debug)]
 pub struct Numerals {
     pub(crate) set: NumberSet,
+    /// The set as it was given, if rounding has narrowed it.
+    pub(crate) stated: Option<Box<NumberSet>>,
     pub(crate) is_all: bool,
     /// The most digits in a mantissa, or [`ENDLESS`].
     pub(crate) max_digits: i64,
@@ -41,10 +47,34 @@ impl Numerals {
     /// numbers need, and a text with an exponent stays within a double's range.
     pub fn new(set: &NumberSet, max_digits: Option<u32>) -> Self {
         let extent = Extent::of(set);
+        let limit = max_digits.map_or(ENDLESS, |limit| extent.widest.max(limit.max(1).into()));
+        Self::within(set, &extent, limit)
+    }
+
+    /// [`Self::new`], less the texts that leave the set when a reader rounds them to a double.
+    pub fn surviving_rounding(set: &NumberSet, max_digits: Option<u32>) -> Result<Self> {
+        let mut numerals = Self::new(set, max_digits);
+        let reach = Reach {
+            max_digits: numerals.max_digits,
+            is_bounded: numerals.is_bounded(),
+            is_readable: max_digits.is_some_and(|limit| i64::from(limit) <= READABLE_DIGITS),
+        };
+        if reach.max_digits > SAFE_DIGITS
+            && let Some(narrower) = set.surviving(reach)?
+        {
+            numerals = Self::within(&narrower, &Extent::of(&narrower), reach.max_digits);
+            numerals.stated = Some(Box::new(set.clone()));
+        }
+        meter::charge(64 + 4 * set.spans())?;
+        Ok(numerals)
+    }
+
+    fn within(set: &NumberSet, extent: &Extent, max_digits: i64) -> Self {
         let mut numerals = Self {
             set: set.clone(),
+            stated: None,
             is_all: set.is_all(),
-            max_digits: max_digits.map_or(ENDLESS, |limit| extent.widest.max(limit.max(1).into())),
+            max_digits,
             reach: extent.reach(),
             first_run: OnceLock::new(),
         };

@@ -6,9 +6,15 @@
 
 use std::ops::RangeInclusive;
 
+use tokensieve_limits::meter;
+
 use crate::decimal::{Cut, DOUBLES, Decimal, ENDLESS};
+use crate::lattice::Lattice;
 use crate::span::Span;
 use crate::stem::Stem;
+
+/// Most searches do less than this, which is too little to count.
+const UNCOUNTED_WORK: usize = 16;
 
 /// A member that a search found.
 pub(crate) enum Found {
@@ -52,8 +58,9 @@ impl<'a> Search<'a> {
             magnitude = magnitude.max(DOUBLES[0].value.magnitude());
             last = last.min(DOUBLES[1].value.magnitude());
         }
-        let mut effort = self.effort;
+        let (mut effort, mut work) = (self.effort, 0);
         while magnitude <= last {
+            work += 2;
             spans =
                 &spans[spans.partition_point(|span| self.stem.is_after(magnitude, &span.end))..];
             let lowest = self.lowest_magnitude(spans.first()?);
@@ -63,6 +70,7 @@ impl<'a> Search<'a> {
             }
             for span in spans.iter().take_while(|span| !self.stem.is_before(magnitude, &span.start))
             {
+                work += span.rule.lattices().len();
                 effort -= 1;
                 let found = self.in_cell(span, magnitude);
                 if found.is_some() || effort == 0 {
@@ -70,6 +78,9 @@ impl<'a> Search<'a> {
                 }
             }
             magnitude += 1;
+            if work > UNCOUNTED_WORK {
+                meter::charge(std::mem::take(&mut work)).ok()?;
+            }
         }
         None
     }
@@ -102,7 +113,10 @@ impl<'a> Search<'a> {
         let start = if is_inside { &Cut::before(self.stem.value(magnitude)) } else { start };
         let cell_end = Cut::before(self.stem.limit(magnitude));
         let mut possible = lattices.iter().filter(|lattice| lattice.grain() <= last_place);
-        possible.find_map(|l| l.first(start, end.min(&cell_end), grain)).map(Found::Value)
+        let first = |lattice: &Lattice| {
+            meter::charge(16).ok().and_then(|()| lattice.first(start, end.min(&cell_end), grain))
+        };
+        possible.find_map(first).map(Found::Value)
     }
 
     /// The ends of `span`, less what a double cannot hold, unless that leaves none of the cell.

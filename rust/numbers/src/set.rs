@@ -7,6 +7,7 @@ use crate::decimal::{Cut, Decimal};
 use crate::error::{MAX_WIDTH, NumberError, Result};
 use crate::lattice::Rule;
 use crate::prefix::Prefix;
+use crate::rounding::SAFE_DIGITS;
 use crate::span::Spans;
 
 /// The spellings in which a set has a value. Each includes those before it.
@@ -28,7 +29,7 @@ pub(crate) struct Side {
 }
 
 impl Side {
-    fn new(free: Spans, plain: Spans) -> Result<Self> {
+    pub fn new(free: Spans, plain: Spans) -> Result<Self> {
         Ok(Self { plain: plain.outside_dense(&free)?, free })
     }
 
@@ -70,11 +71,14 @@ pub struct NumberSet {
     pub(crate) negative: Side,
     pub(crate) zero: Spelling,
     pub(crate) positive: Side,
+    /// Whether it was made from a plain integer that may be too long for a double. A reader keeps
+    /// such a constant exact, while it rounds all others as it rounds the texts.
+    pub(crate) has_long_integer: bool,
 }
 
 impl NumberSet {
     fn symmetric(side: Side, zero: Spelling) -> Self {
-        Self { negative: side.clone(), zero, positive: side }
+        Self { negative: side.clone(), zero, positive: side, has_long_integer: false }
     }
 
     /// Every number.
@@ -102,10 +106,12 @@ impl NumberSet {
     pub fn at_most(bound: &str, exclusive: bool) -> Result<Self> {
         let bound = Literal::read(bound)?;
         let mirror = Self::above(Literal { is_negative: !bound.is_negative, ..bound }, exclusive);
-        Ok(Self { negative: mirror.positive, zero: mirror.zero, positive: mirror.negative })
+        Ok(Self { negative: mirror.positive, positive: mirror.negative, ..mirror })
     }
 
-    fn above(Literal { is_negative, value, .. }: Literal, exclusive: bool) -> Self {
+    fn above(bound: Literal, exclusive: bool) -> Self {
+        let (has_long_integer, Literal { is_negative, value, .. }) =
+            (bound.is_long_integer(), bound);
         let (negative_end, has_zero, positive_start) = match is_negative {
             _ if !value.is_ordinary() => (Cut::START, !exclusive, Cut::START),
             true => (Cut { value, is_after: !exclusive }, true, Cut::START),
@@ -115,6 +121,7 @@ impl NumberSet {
             negative: Side::free(Spans::between(Cut::START, negative_end)),
             zero: if has_zero { Spelling::Free } else { Spelling::Absent },
             positive: Side::free(Spans::between(positive_start, Cut::END)),
+            has_long_integer,
         }
     }
 
@@ -130,10 +137,12 @@ impl NumberSet {
 
     /// These numbers. One that is given as a plain integer is spelt only that way.
     pub fn literals<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut zero = Spelling::Absent;
+        let (mut zero, mut has_long_integer) = (Spelling::Absent, false);
         let mut sides: [(Vec<Decimal>, Vec<Decimal>); 2] = Default::default();
         for text in texts {
-            let Literal { is_negative, value, spelling } = Literal::read(text)?;
+            let literal = Literal::read(text)?;
+            has_long_integer |= literal.is_long_integer();
+            let Literal { is_negative, value, spelling } = literal;
             let (free, plain) = &mut sides[usize::from(is_negative)];
             match spelling {
                 _ if !value.is_ordinary() => zero = zero.max(spelling),
@@ -143,7 +152,7 @@ impl NumberSet {
         }
         let [positive, negative] =
             sides.map(|(free, plain)| Side::new(Spans::points(free), Spans::points(plain)));
-        Ok(Self { negative: negative?, zero, positive: positive? })
+        Ok(Self { negative: negative?, zero, positive: positive?, has_long_integer })
     }
 
     /// The numbers in both sets, in the spellings that both allow.
@@ -152,6 +161,7 @@ impl NumberSet {
             negative: self.negative.intersect(&other.negative)?,
             zero: self.zero.min(other.zero),
             positive: self.positive.intersect(&other.positive)?,
+            has_long_integer: self.has_long_integer || other.has_long_integer,
         })
     }
 
@@ -171,6 +181,7 @@ impl NumberSet {
             negative: left.negative.union(&right.negative)?,
             zero: left.zero.max(right.zero),
             positive: left.positive.union(&right.positive)?,
+            has_long_integer: left.has_long_integer || right.has_long_integer,
         })
     }
 
@@ -184,7 +195,7 @@ impl NumberSet {
             Spelling::Absent => Spelling::Free,
             _ => Spelling::Absent,
         };
-        Ok(Self { negative, zero, positive })
+        Ok(Self { negative, zero, positive, ..*self })
     }
 
     /// Returns whether the set has no member.
@@ -209,20 +220,35 @@ impl NumberSet {
         Ok(side.free.contains_value(&value) || side.plain.contains_value(&value))
     }
 
+    /// How many intervals it has.
+    pub fn spans(&self) -> usize {
+        [&self.negative, &self.positive].iter().map(|side| side.free.len() + side.plain.len()).sum()
+    }
+
     pub(crate) fn side(&self, is_negative: bool) -> &Side {
         if is_negative { &self.negative } else { &self.positive }
     }
 }
 
+/// What is equal for two texts exactly if their values are.
+pub fn exact_value(text: &str) -> Result<impl Eq + std::hash::Hash + use<>> {
+    let Literal { is_negative, value, .. } = Literal::read(text)?;
+    Ok((is_negative && value.is_ordinary(), value))
+}
+
 /// A number from a schema.
-struct Literal {
+pub(crate) struct Literal {
     is_negative: bool,
-    value: Decimal,
+    pub value: Decimal,
     spelling: Spelling,
 }
 
 impl Literal {
-    fn read(text: &str) -> Result<Self> {
+    fn is_long_integer(&self) -> bool {
+        self.spelling == Spelling::Plain && self.value.magnitude() > SAFE_DIGITS
+    }
+
+    pub fn read(text: &str) -> Result<Self> {
         let prefix = Prefix::parse(text.as_bytes()).filter(Prefix::is_complete);
         let prefix = prefix.ok_or(NumberError::Malformed)?;
         let (is_negative, spelling, stem) = (prefix.is_negative, prefix.spelling(), prefix.stem());

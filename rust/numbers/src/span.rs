@@ -5,9 +5,14 @@
 
 use std::sync::Arc;
 
+use tokensieve_limits::meter;
+
 use crate::decimal::{Cut, Decimal, ENDLESS};
 use crate::error::Result;
 use crate::lattice::Rule;
+
+/// The operations that stand for the memory of one span.
+const SPAN_WORK: usize = size_of::<Span>() / 4;
 
 /// The numbers between two cuts that obey a rule.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,9 +57,19 @@ impl Spans {
     }
 
     pub fn points(mut values: Vec<Decimal>) -> Self {
+        meter::spend(SPAN_WORK * values.len());
         values.sort_unstable();
         values.dedup();
         Self(values.into_iter().map(Span::point).collect())
+    }
+
+    /// The members of sorted, disjoint `pieces`, any of which may have none.
+    pub fn of(pieces: impl IntoIterator<Item = Span>) -> Self {
+        let mut spans = Vec::new();
+        for Span { start, end, rule } in pieces.into_iter().filter(|it| it.start < it.end) {
+            push(&mut spans, &start, &end, rule);
+        }
+        Self(spans.into())
     }
 
     pub fn is_everything(&self) -> bool {
@@ -108,6 +123,7 @@ impl Spans {
 
     /// The points and lattices that hold only integers if `integral`, and otherwise the rest.
     pub fn part(&self, integral: bool) -> Self {
+        meter::spend(SPAN_WORK / 2 * self.len());
         let parts = self.iter().filter_map(|span| {
             let point_grain = if span.is_point() { span.start.value.exponent() } else { -ENDLESS };
             let rule = span.rule.filter(|l| (l.grain().max(point_grain) >= 0) == integral)?;
@@ -130,6 +146,7 @@ impl Spans {
             let (our_rule, our_end) = stretch(&mut ours, start, &last);
             let (their_rule, their_end) = stretch(&mut theirs, start, &last);
             let end = our_end.min(their_end);
+            meter::charge(6)?;
             if let Some(rule) = merge(our_rule, their_rule)? {
                 push(&mut spans, start, end, rule);
             }
@@ -160,6 +177,9 @@ fn push(spans: &mut Vec<Span>, start: &Cut, end: &Cut, mut rule: Rule) {
     }
     match spans.last_mut().filter(|last| continues(last, &rule)) {
         Some(last) => last.end = end.clone(),
-        None => spans.push(Span { start: start.clone(), end: end.clone(), rule }),
+        None => {
+            meter::spend(SPAN_WORK);
+            spans.push(Span { start: start.clone(), end: end.clone(), rule });
+        }
     }
 }

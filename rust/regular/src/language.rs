@@ -13,7 +13,12 @@ use crate::{Error, Result, Sieve};
 pub struct Regular(Source);
 
 enum Source {
-    Pattern(Box<Mutex<Lazy>>),
+    Pattern {
+        /// Its start is known. It is copied for each use, and so never grows.
+        started: Arc<Lazy>,
+        /// A copy that has matched texts, and that no call is using.
+        idle: Mutex<Option<Box<Lazy>>>,
+    },
     Choice(Arc<Options>),
 }
 
@@ -27,7 +32,7 @@ impl Regular {
     pub fn of(expression: Expression) -> Result<Self> {
         let mut lazy = Lazy::of(expression, CharSet::all(), Ending::Whole)?;
         lazy.start()?.ok_or(Error::Empty)?;
-        Ok(Self(Source::Pattern(Box::new(Mutex::new(lazy)))))
+        Ok(Self(Source::Pattern { started: lazy.into(), idle: Mutex::default() }))
     }
 
     /// Just these texts.
@@ -41,7 +46,7 @@ impl Regular {
     /// Its texts, as a part for larger expressions.
     pub fn expression(&self) -> Expression {
         match &self.0 {
-            Source::Pattern(lazy) => lazy.lock().expression().clone(),
+            Source::Pattern { started, .. } => started.expression().clone(),
             Source::Choice(options) => Expression::choice(
                 options.texts.iter().map(|text| Expression::literal(text)).collect(),
             ),
@@ -52,11 +57,12 @@ impl Regular {
     pub fn matches(&self, text: &[u8]) -> Result<bool> {
         let Ok(text) = str::from_utf8(text) else { return Ok(false) };
         match &self.0 {
-            Source::Pattern(lazy) => {
-                let mut lazy = lazy.lock();
+            Source::Pattern { started, idle } => {
+                let taken = idle.lock().take();
+                let mut lazy = taken.unwrap_or_else(|| Lazy::clone(started).into());
                 let found = lazy.matches(text);
-                if lazy.is_worn() {
-                    *lazy = lazy.unvisited()?;
+                if !lazy.is_worn() {
+                    *idle.lock() = Some(lazy);
                 }
                 Ok(found?)
             }
@@ -67,10 +73,14 @@ impl Regular {
     /// An automaton for the texts whose characters the vocabulary can spell.
     pub(crate) fn automaton(&self, sieve: &Sieve) -> Result<Box<dyn Automaton>> {
         let found: Option<Box<dyn Automaton>> = match &self.0 {
-            Source::Pattern(lazy) => {
+            Source::Pattern { started, .. } => {
                 let lazy = match sieve.spellable() {
-                    chars if chars.is_all() => lazy.lock().clone(),
-                    chars => Lazy::of(self.expression(), chars.clone(), Ending::Whole)?,
+                    chars if chars.is_all() => started.clone(),
+                    chars => {
+                        let mut lazy = Lazy::of(self.expression(), chars.clone(), Ending::Whole)?;
+                        lazy.start()?;
+                        lazy.into()
+                    }
                 };
                 Pattern::new(lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
             }
@@ -92,8 +102,8 @@ impl Regular {
 
     fn shortest(&self) -> Result<String> {
         match &self.0 {
-            Source::Pattern(lazy) => {
-                let mut lazy = lazy.lock().clone();
+            Source::Pattern { started, .. } => {
+                let mut lazy = Lazy::clone(started);
                 let start = lazy.start()?.ok_or(Error::Empty)?;
                 Ok(lazy.shortest(start)?)
             }

@@ -22,6 +22,7 @@ mod index;
 mod language;
 mod routes;
 mod sieve;
+mod suffixes;
 
 pub use automaton::RegularState;
 pub use index::RegularIndex;
@@ -45,6 +46,12 @@ pub enum Error {
     /// The vocabulary can write no text of the language, for want of this character.
     #[error("the vocabulary cannot spell {0:?}")]
     Unspellable(char),
+}
+
+impl From<tokensieve_limits::Exceeded> for Error {
+    fn from(limit: tokensieve_limits::Exceeded) -> Self {
+        Self::Pattern(limit.into())
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;

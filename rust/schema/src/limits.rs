@@ -11,16 +11,11 @@ pub(crate) struct Limit {
 
 /// A lower bound on a length or count.
 pub(crate) const COUNT: Limit = Limit { most: u32::MAX as usize, unit: "for a least count" };
-/// Relative identifiers repeat their base, so that their total can be quadratic.
-pub(crate) const URIS: Limit = Limit { most: 128 << 20, unit: "bytes of resolved identifiers" };
 /// Each of these doubles the clauses of an `unevaluated` keyword.
 pub(crate) const CONDITIONS: Limit = Limit {
     most: 10,
     unit: "conditional `patternProperties` or `contains` under one `unevaluated` keyword",
 };
-/// Work that the size of the source does not bound.
-pub(crate) const EXPANSION: Limit =
-    Limit { most: 4_000_000, unit: "steps for dynamic references and `unevaluated` keywords" };
 
 impl Limit {
     pub(crate) fn exceeded(self) -> ErrorKind {

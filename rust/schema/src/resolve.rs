@@ -6,11 +6,11 @@ use std::collections::HashMap;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use referencing::{Uri, meta, uri};
+use tokensieve_limits::meter;
 
 use crate::document::{Document, Json, NodeId};
 use crate::error::{ErrorKind, SchemaError, clip};
 use crate::keyword::{Draft, Holds, Keyword};
-use crate::limits;
 
 /// The name under which `$recursiveAnchor` counts as a dynamic anchor.
 pub(crate) const RECURSIVE_ANCHOR: &str = "";
@@ -65,7 +65,6 @@ pub(crate) struct Resolver<'a> {
     resources: Vec<Resource<'a>>,
     uris: Names<String>,
     anchors: Names<(ResourceId, &'a str)>,
-    uri_bytes: usize,
 }
 
 impl<'a> Resolver<'a> {
@@ -76,7 +75,6 @@ impl<'a> Resolver<'a> {
             resources: Vec::new(),
             uris: Names(HashMap::new()),
             anchors: Names(HashMap::new()),
-            uri_bytes: 0,
         };
         for node in document.nodes() {
             let mut setting = match document.parent(node) {
@@ -87,9 +85,6 @@ impl<'a> Resolver<'a> {
                 && matches!(document.json(node), Json::Object(_))
             {
                 resolver.identify(node, &mut setting);
-                limits::URIS
-                    .check(resolver.uri_bytes)
-                    .map_err(|kind| document.error(node, kind))?;
             }
             resolver.settings.push(setting);
         }
@@ -206,7 +201,6 @@ impl<'a> Resolver<'a> {
         let (address, fragment) = split(id);
         let base = &self.resources[resource.0 as usize].uri;
         let uri = if address.is_empty() { None } else { join(base, address) };
-        self.uri_bytes += uri.as_ref().map_or(0, |uri| uri.as_str().len());
         match uri.filter(|uri| uri != base) {
             Some(uri) if proper => *resource = self.add_resource(node, uri),
             Some(uri) => self.uris.insert(uri.into_string(), node, false),
@@ -224,6 +218,8 @@ pub(crate) fn split(reference: &str) -> (&str, &str) {
 }
 
 fn join(base: &Uri<String>, address: &str) -> Option<Uri<String>> {
+    // Relative identifiers repeat their base, so that their total can be quadratic.
+    meter::spend(base.as_str().len() + address.len());
     let address: std::borrow::Cow<str> = utf8_percent_encode(address, UNESCAPED).into();
     uri::resolve_against(&base.borrow(), &address).ok()
 }

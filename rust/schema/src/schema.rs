@@ -7,13 +7,17 @@ use crate::error::{ErrorKind, SchemaError};
 use crate::keyword::standard_path;
 use crate::lower::{Lowered, lower};
 use crate::resolve;
-use crate::term::{Term, Terms};
+use crate::term::{Node, Term, Terms};
 
 /// How to read a schema.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// Leave out a keyword that is malformed or cannot be enforced, with a warning.
     pub drop_unsupported: bool,
+    /// Close each object that lists `properties` and says nothing of other keys.
+    pub if_stated: bool,
+    /// Read OpenAPI's `"nullable": true` as admitting null.
+    pub nullable: bool,
     /// The documents that references may lead to, each as its URI and its JSON text.
     pub resources: Vec<(String, String)>,
 }
@@ -24,6 +28,8 @@ pub struct Schema {
     pub terms: Terms,
     /// Holds of exactly the valid values.
     pub root: Term,
+    /// The root, with the [`Node::Stated`] that [`ReadOptions::if_stated`] asks for.
+    pub stated_root: Term,
     pub warnings: Vec<String>,
     document: Arc<Document>,
     origins: Arc<Vec<(Term, NodeId)>>,
@@ -40,7 +46,7 @@ impl Schema {
     /// ```
     pub fn read(text: &str, options: &ReadOptions) -> Result<Self, SchemaError> {
         let mut document = parse(text, &options.resources)?;
-        let Lowered { terms, root, warnings, origins } = match lower(&document, options) {
+        let Lowered { mut terms, root, warnings, origins } = match lower(&document, options) {
             // Few schemas refer to a meta-schema, so these are loaded only once one is missed.
             Err(SchemaError { kind: ErrorKind::UnknownResource(uri), .. })
                 if standard_path(&uri).is_some() =>
@@ -50,7 +56,13 @@ impl Schema {
             }
             outcome => outcome?,
         };
-        Ok(Self { terms, root, warnings, document: document.into(), origins: origins.into() })
+        let mut stated_root = root;
+        if options.if_stated {
+            let stated = terms.add(Node::Stated(root));
+            stated_root = terms.and(&[root, stated]);
+        }
+        let (document, origins) = (document.into(), origins.into());
+        Ok(Self { terms, root, stated_root, warnings, document, origins })
     }
 
     /// Bytes held, roughly.

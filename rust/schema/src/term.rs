@@ -8,9 +8,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde_json::Value;
 use tokensieve_automata::Dfa;
+use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberError, NumberSet};
 
 use crate::kind::{Kind, Kinds};
@@ -18,6 +19,9 @@ use crate::word::{Word, Words};
 
 /// The upper end of a range that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
+
+/// The operations that stand for the memory of a node, and of its slots in tables beside the store.
+const NODE_WORK: usize = 32;
 
 /// A formula in a [`Terms`] store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -75,6 +79,10 @@ pub enum Node {
     Aside(Term),
     /// The value is of one of these kinds.
     Kinds(Kinds),
+    /// Holds of every value. Objects get only the keys that the operand states, if it lists any.
+    Stated(Term),
+    /// Holds of every value. The schema speaks of keys other than those that it lists.
+    Open,
 
     /// A number is in this set.
     Number(Arc<NumberSet>),
@@ -142,6 +150,7 @@ pub struct PatternSource {
 pub struct Terms {
     nodes: IndexSet<Node, FxBuildHasher>,
     definitions: Vec<Term>,
+    weight: usize,
     pub words: Words,
     pub sources: Vec<PatternSource>,
 }
@@ -150,7 +159,13 @@ impl Default for Terms {
     fn default() -> Self {
         let mut nodes = IndexSet::with_capacity_and_hasher(128, FxBuildHasher);
         nodes.extend([Node::True, Node::False]);
-        Self { nodes, definitions: Vec::new(), words: Words::default(), sources: Vec::new() }
+        Self {
+            nodes,
+            definitions: Vec::new(),
+            weight: 0,
+            words: Words::default(),
+            sources: Vec::new(),
+        }
     }
 }
 
@@ -168,6 +183,15 @@ impl Terms {
         self.nodes.len()
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter()
+    }
+
+    /// The memory of the terms, in the meter's operations.
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
     /// Interns an assertion. Connectives have their own constructors, which simplify.
     pub fn add(&mut self, node: Node) -> Term {
         match node {
@@ -182,7 +206,19 @@ impl Terms {
             | Node::Items { value: Term::TRUE, .. } => Term::TRUE,
             Node::Kinds(Kinds::NONE) => Term::FALSE,
             Node::Aside(constant @ (Term::TRUE | Term::FALSE)) => constant,
-            _ => Term(self.nodes.insert_full(node).0 as u32),
+            _ => {
+                let (index, is_new) = self.nodes.insert_full(node);
+                let length = match &self.nodes[index] {
+                    Node::And(all) | Node::Or(all) | Node::One(all) => all.len(),
+                    Node::Words(words) | Node::Members { except: words, .. } => words.len(),
+                    Node::Number(set) => 4 * set.spans(),
+                    _ => 0,
+                };
+                let kept = if is_new { NODE_WORK + length } else { 0 };
+                self.weight += kept;
+                meter::spend(2 + length / 4 + kept);
+                Term(index as u32)
+            }
         }
     }
 
@@ -202,6 +238,11 @@ impl Terms {
     /// The meaning of [`Node::Ref`]`(slot)`.
     pub fn definition(&self, slot: u32) -> Term {
         self.definitions[slot as usize]
+    }
+
+    /// Holds of every value like [`Term::TRUE`], but a disjunction with it keeps its other operands.
+    pub fn blank(&mut self) -> Term {
+        self.add(Node::Stated(Term::TRUE))
     }
 
     pub fn not(&mut self, term: Term) -> Term {
@@ -239,16 +280,24 @@ impl Terms {
     fn junction(&mut self, operands: &[Term], all: bool) -> Term {
         let (neutral, decisive) = (Term::from(all), Term::from(!all));
         let mut flat = Vec::with_capacity(operands.len());
+        // Flattening many copies of one long junction would take quadratic memory.
+        let mut flattened = FxHashSet::default();
         for &operand in operands {
             match &self[operand] {
-                _ if operand == decisive => return decisive,
+                _ if operand == decisive => {
+                    meter::spend(flat.len() / 8);
+                    return decisive;
+                }
                 _ if operand == neutral => {}
+                Node::And(inner) | Node::Or(inner)
+                    if inner.len() > 16 && !flattened.insert(operand) => {}
                 Node::And(inner) if all => flat.extend_from_slice(inner),
                 Node::Or(inner) if !all => flat.extend_from_slice(inner),
                 _ => flat.push(operand),
             }
         }
         if flat.len() > 1 {
+            meter::spend(4 + flat.len() * (4 + flat.len().ilog2() as usize) / 6);
             let mut sorted = flat.clone();
             sorted.sort_unstable();
             sorted.dedup();
@@ -265,6 +314,17 @@ impl Terms {
             [only] => only,
             _ => self.add(if all { Node::And(flat.into()) } else { Node::Or(flat.into()) }),
         }
+    }
+
+    /// Holds of the values whose containers nest at most `levels` deep.
+    pub fn shallow(&mut self, levels: u32) -> Term {
+        let is_scalar = |kind: &Kind| !matches!(kind, Kind::Array | Kind::Object);
+        let scalar = self.add(Node::Kinds(Kind::ALL.into_iter().filter(is_scalar).collect()));
+        (0..levels).fold(scalar, |value, _| {
+            let members = Node::Members { except: Arc::default(), keys: Term::TRUE, value };
+            let parts = [members, Node::Items { from: 0, value }].map(|part| self.add(part));
+            self.and(&parts)
+        })
     }
 
     /// Interns strings, sorted as [`Node::Words`] and [`Node::Members`] need them.
@@ -285,7 +345,7 @@ impl Terms {
             match value {
                 Value::String(text) => strings.push(text.as_str()),
                 Value::Number(number) => numbers.push(number.as_str()),
-                _ => choices.push(tokensieve_limits::deep(|| self.equal_to(value))?),
+                _ => choices.push(deep(|| self.equal_to(value))?),
             }
         }
         if !strings.is_empty() {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use tokensieve_limits::meter;
 
 /// A string in a [`Words`] table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -23,7 +24,10 @@ impl Default for Words {
 
 impl Words {
     pub fn intern(&mut self, text: &str) -> Word {
+        meter::spend(4 + text.len() / 8);
         let index = self.table.get_index_of(text).unwrap_or_else(|| {
+            let copied = if Arc::strong_count(&self.table) > 1 { self.table.len() } else { 0 };
+            meter::spend(24 + text.len() / 2 + 4 * copied);
             let plain = !text.bytes().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\'));
             Arc::make_mut(&mut self.table)
                 .insert_full(text.into(), (!plain).then(|| spell(text).into()))

@@ -253,7 +253,8 @@ fn exponentially_many_dynamic_scopes_are_refused() {
     defs.extend(
         ["a", "b"].map(|side| (side.to_owned(), json!({"$id": format!("{side}{levels}")}))),
     );
-    assert!(read(json!({"$ref": "a0", "$defs": defs})).unwrap_err().is_limit());
+    let schema = json!({"$ref": "a0", "$defs": defs});
+    assert!(tokensieve_limits::meter::compiling(0, || read(schema).is_ok()).is_err());
 }
 
 #[test]

@@ -57,7 +57,9 @@ impl Solver {
     fn expand_any(&mut self, operands: &[Term], kind: Kind) -> Result<Vec<Term>> {
         let mut all = Vec::new();
         for &operand in operands {
-            all.extend_from_slice(&self.expand(operand, kind)?);
+            let alternatives = self.expand(operand, kind)?;
+            self.spend(alternatives.len())?;
+            all.extend_from_slice(&alternatives);
         }
         Ok(all)
     }
@@ -73,6 +75,7 @@ impl Solver {
             self.spend(rivals.len())?;
             let rivals = self.terms.or(&rivals);
             for &alternative in self.expand(operand, kind)?.iter() {
+                self.spend(1)?;
                 all.push(self.minus(alternative, rivals));
             }
         }
@@ -95,6 +98,7 @@ impl Solver {
             if let [only] = *choices {
                 rows.iter_mut().for_each(|row| row.push(only));
             } else {
+                self.spend(rows.len() * choices.len() * (4 + operands.len()))?;
                 let extended =
                     |row: &Vec<Term>, &choice: &Term| [row.as_slice(), &[choice]].concat();
                 rows =
@@ -102,7 +106,7 @@ impl Solver {
             }
             self.spend(rows.len())?;
         }
-        Ok(rows.iter().map(|row| self.terms.and(row)).collect())
+        rows.iter().map(|row| self.spend(1).map(|()| self.terms.and(row))).collect()
     }
 
     fn declared(&self, term: Term) -> Option<Word> {
@@ -129,7 +133,7 @@ impl Solver {
     }
 
     /// A required property that every branch pins to a few strings.
-    fn discriminator(&mut self, operands: &[Term]) -> Result<Option<Tags>> {
+    pub(crate) fn discriminator(&mut self, operands: &[Term]) -> Result<Option<Tags>> {
         if operands.len() < MANY_BRANCHES {
             return Ok(None);
         }
@@ -138,6 +142,7 @@ impl Solver {
             let mut tags = Tags::default();
             for (index, &operand) in operands.iter().enumerate() {
                 let conjuncts = self.conjuncts(operand);
+                self.spend(1 + conjuncts.len() / 4)?;
                 let value = conjuncts.iter().find_map(|&term| match self.terms[term] {
                     Node::Member(name, value) if name == key => Some(value),
                     _ => None,
@@ -146,6 +151,7 @@ impl Solver {
                     continue 'keys;
                 };
                 let Some(words) = self.only_words(value)? else { continue 'keys };
+                self.spend(4 * words.len())?;
                 words.iter().for_each(|&word| tags.owners.entry(word).or_default().push(index));
                 tags.words.push(words);
             }
@@ -172,7 +178,9 @@ impl Solver {
     /// Pushes one alternative for each range of counts that the side conditions tell apart.
     fn split_by_count(&mut self, alternative: Term, all: &mut Vec<Term>) -> Result<()> {
         let (mut cuts, mut counts_members, mut is_aside) = (Vec::new(), false, false);
-        for &conjunct in self.conjuncts(alternative).iter() {
+        let conjuncts = self.conjuncts(alternative);
+        self.spend(1 + conjuncts.len() / 4)?;
+        for &conjunct in conjuncts.iter() {
             let leaves = match self.terms[conjunct] {
                 Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_) => {
                     self.leaves(conjunct)?
@@ -222,7 +230,7 @@ fn count_range(node: &Node) -> Option<(u32, u32)> {
 
 /// The strings that each branch allows for a discriminating property, and the reverse.
 #[derive(Default)]
-struct Tags {
+pub(crate) struct Tags {
     words: Vec<Arc<[Word]>>,
     owners: FxHashMap<Word, Vec<usize>>,
 }

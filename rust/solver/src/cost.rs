@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::StateId;
-use tokensieve_limits::deep;
+use tokensieve_limits::{deep, meter};
 use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, spell};
 
 use crate::place::Progress;
@@ -107,12 +107,17 @@ impl Solver {
                 options.push((self.rest(place)? + Cost::of(1), kind));
             }
         }
+        self.spend(options.len() + opening.words.len() / 2)?;
         Ok(options.into_iter().min_by_key(|option| option.0).unwrap_or((Cost::CYCLE, Kind::Null)))
     }
 
     fn shortest_text(&mut self, id: TextId) -> u64 {
         /// Longer strings are bounded rather than built.
         const BUILT: u32 = 4096;
+        meter::spend(
+            16 + 4 * self.text(id).min.min(BUILT) as usize
+                + 16 * self.text(id).except.len().min(64),
+        );
         let built = (self.text(id).min <= BUILT).then(|| self.strings_of(id).next()).flatten();
         built.map_or_else(
             || self.worst_text(id, self.text(id).min, self.text(id).except.len() as u64),
@@ -144,6 +149,7 @@ impl Solver {
     fn width(&mut self, id: TextId) -> u64 {
         let dfa = self.text(id).dfa.clone();
         *self.costs.widths.entry(dfa.id()).or_insert_with(|| {
+            meter::spend(dfa.states() * dfa.alphabet().len() / 4);
             let mut is_used = vec![false; dfa.alphabet().len()];
             let mut reached_from = vec![u32::MAX; dfa.states()];
             // Of the classes that lead to one state, a completion takes the first.
@@ -162,7 +168,10 @@ impl Solver {
 
     fn key_price(&mut self, word: Word) -> u64 {
         let (prices, words) = (&self.options.prices, &self.terms.words);
-        *self.costs.keys.entry(word).or_insert_with(|| prices.key(words.spelling(word)))
+        *self.costs.keys.entry(word).or_insert_with(|| {
+            meter::spend(64 + 8 * words.spelling(word).len());
+            prices.key(words.spelling(word))
+        })
     }
 
     /// The length of the longest spelling in a list.
@@ -194,6 +203,7 @@ impl Solver {
         };
         let mut total = Cost { tokens: 1, unsure: !plain };
         for run in self.completion(place)? {
+            self.spend(4)?;
             let separator = self.options.prices.separator();
             let before = match &progress {
                 Progress::Array(_) => separator,
@@ -236,8 +246,17 @@ impl Solver {
         let named = self.entries(keys.names).iter().map(|e| (e.key, self.spelling(e.word).len()));
         let all: Vec<_> = named.chain(keys.others.iter().map(|&(key, _)| (key, 0))).collect();
         let mut worst = Cost::default();
+        let clauses = match self.progress(place).clone() {
+            Progress::Object(progress) if all.len() > 1 => self.idle_clauses(&progress)?,
+            _ => None,
+        };
         for (key, bytes) in all {
-            worst = worst.or_worse(Cost::of(bytes as u64) + self.after_key(place, key)?);
+            self.spend(4)?;
+            let after = match self.idle_value(clauses.as_ref(), key)? {
+                Some(value) => self.cheapest(value)?.0 + self.rest(place)?,
+                None => self.after_key(place, key)?,
+            };
+            worst = worst.or_worse(Cost::of(bytes as u64) + after);
         }
         self.costs.members.insert(place, worst);
         Ok(worst)

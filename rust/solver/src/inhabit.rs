@@ -88,7 +88,7 @@ impl Solver {
             operands.iter().all(|&operand| match self.terms[operand] {
                 Node::Kinds(kinds) => kinds.contains(kind),
                 Node::MemberCount { min, .. } | Node::ItemCount { min, .. } => min == 0,
-                Node::Member(..) | Node::Members { .. } => true,
+                Node::Member(..) | Node::Members { .. } | Node::Stated(_) | Node::Open => true,
                 Node::Item(..) | Node::Items { .. } | Node::Unique => true,
                 _ => false,
             })
@@ -142,7 +142,9 @@ impl Solver {
     }
 
     fn prove(&mut self, term: Term) -> Result<Option<Proof>> {
-        self.spend(8)?;
+        /// From this depth on, each level of proofs takes stack that no earlier call has touched.
+        const DEEP: u32 = 256;
+        self.spend(if self.proofs.depth < DEEP { 16 } else { 320 })?;
         for kind in Kind::ALL {
             let restricted = self.restrict_written(term, kind)?;
             let proof = match kind {

@@ -8,11 +8,13 @@
 //! - Everything handed out can be completed, so a reader that follows it meets no dead end.
 //! - Alternatives are positive: a value that one of them admits satisfies the term, whatever
 //!   happens to the others. A reader never has to prove that a term fails.
-//! - Running out of fuel is an error that leaves the solver usable, never a looser answer.
+//! - Running out of work is an error that leaves the solver usable, never a looser answer.
 
+mod ahead;
 mod alternatives;
 mod array;
 mod cost;
+mod depth;
 mod describe;
 mod inhabit;
 mod object;
@@ -21,13 +23,15 @@ mod restrict;
 mod sample;
 mod scalar;
 mod side;
+mod stated;
+mod supply;
 mod table;
 mod text;
 
 use std::sync::Arc;
 
 use tokensieve_automata::CharSet;
-use tokensieve_limits::{STEP_WORK, meter};
+use tokensieve_limits::{Exceeded, meter};
 use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 
 pub use cost::{Cost, Prices};
@@ -49,6 +53,16 @@ impl TooHard {
     }
 }
 
+impl From<Exceeded> for TooHard {
+    #[cold]
+    fn from(limit: Exceeded) -> Self {
+        Self(format!("solving the schema's conditions {limit}"))
+    }
+}
+
+/// The meter's operations for visiting one term.
+const VISIT_WORK: usize = 3;
+
 type Result<T> = std::result::Result<T, TooHard>;
 
 /// Which of a term's values are generated.
@@ -58,7 +72,11 @@ pub struct Options {
     pub any_order: bool,
     /// Objects have only the keys that their schema describes.
     pub closed: bool,
+    /// Terms may have a [`tokensieve_schema::Node::Stated`].
+    pub if_stated: bool,
     pub max_digits: Option<u32>,
+    /// How deep containers may nest, unless the schema leaves no choice.
+    pub max_depth: Option<u32>,
     /// The characters that can be written in a string.
     pub chars: CharSet,
     /// Whether a bare quote can be written; one in a string also needs a backslash.
@@ -91,9 +109,7 @@ pub struct Solver {
     terms: Terms,
     options: Options,
     kinds: Kinds,
-    /// The work, in roughly one unit per term visited, that is left to this call.
-    fuel: usize,
-    /// Fuel burnt in all, which bounds the memory in use.
+    /// The terms visited in all.
     spent: u64,
     restrictions: restrict::Memo,
     alternatives: alternatives::Memo,
@@ -109,11 +125,11 @@ pub struct Solver {
 
 impl Solver {
     pub fn new(terms: Terms, options: Options) -> Self {
+        meter::spend(512 + 12 * terms.size());
         Self {
             terms,
             kinds: options.kinds(),
             options,
-            fuel: STEP_WORK.get(),
             spent: 0,
             restrictions: Default::default(),
             alternatives: Default::default(),
@@ -128,19 +144,9 @@ impl Solver {
         }
     }
 
-    /// Starts a new budget of work.
-    pub fn refuel(&mut self) {
-        self.fuel = STEP_WORK.get();
-    }
-
-    /// Lowers the budget to at most `work`, until the next [`Self::refuel`].
-    pub fn ration(&mut self, work: usize) {
-        self.fuel = self.fuel.min(work);
-    }
-
     /// The work done so far. The solver forgets nothing, and its memory grows with this.
     pub fn work_done(&self) -> u64 {
-        self.spent
+        self.spent + self.terms.weight() as u64 / 4
     }
 
     /// Bytes held, roughly.
@@ -156,17 +162,16 @@ impl Solver {
         self.terms.words.spelling(word)
     }
 
-    fn spend(&mut self, work: usize) -> Result<()> {
-        let exhausted =
-            || TooHard(format!("solving the schema's conditions {}", STEP_WORK.exceeded()));
-        self.fuel = self.fuel.checked_sub(work).ok_or_else(exhausted)?;
-        self.spent += work as u64;
-        meter::spend(work);
+    /// Counts so many `visits` of terms, and fails if the step has now used up its budget.
+    #[inline]
+    fn spend(&mut self, visits: usize) -> Result<()> {
+        meter::charge(visits.saturating_mul(VISIT_WORK))?;
+        self.spent += visits as u64;
         Ok(())
     }
 
     /// `a` and not `b`.
-    fn minus(&mut self, a: Term, b: Term) -> Term {
+    pub fn minus(&mut self, a: Term, b: Term) -> Term {
         let not_b = self.terms.not(b);
         self.terms.and(&[a, not_b])
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, Kinds, Term};
 
 use crate::table::PerTerm;
@@ -81,6 +82,7 @@ impl Solver {
 
     #[cold]
     fn open(&mut self, term: Term) -> Result<Opening> {
+        self.spend(24)?;
         let mut opening = Opening {
             kinds: Kinds::NONE,
             numerals: None,
@@ -128,10 +130,11 @@ impl Solver {
         most: usize,
     ) -> Result<Vec<Place>> {
         let mut places = Vec::new();
+        let (term, stated) = self.take_stated(term);
         for alternative in self.alternatives(term, kind)? {
             let progress = match kind {
-                Kind::Array => self.begin_array(alternative)?.map(Progress::Array),
-                _ => self.begin_object(alternative)?.map(Progress::Object),
+                Kind::Array => self.begin_array(alternative, stated)?.map(Progress::Array),
+                _ => self.begin_object(alternative, stated)?.map(Progress::Object),
             };
             if let Some(progress) = progress {
                 places.push(self.place(progress)?);
@@ -147,7 +150,7 @@ impl Solver {
         if let Some(index) = self.places.places.get_index_of(&progress) {
             return Ok(Place(index as u32));
         }
-        self.spend(16)?;
+        self.spend(32)?;
         let closable = match &progress {
             Progress::Object(progress) => self.object_closes(progress)?,
             Progress::Array(progress) => self.array_closes(progress)?,
@@ -197,6 +200,7 @@ impl Solver {
         let span = match self.places.spans.get(&(place, key)) {
             Some(&span) => span,
             None => {
+                self.spend(12)?;
                 let found = match self.progress(place).clone() {
                     Progress::Object(progress) => self.member_branches(&progress, key)?,
                     Progress::Array(progress) => self.item_branches(progress)?,
@@ -218,7 +222,10 @@ impl Solver {
 
     pub(crate) fn moves(&self, plan: Plan) -> Vec<Move> {
         let link = |plan: Plan| plan.0.map(|index| self.places.moves[index as usize]);
-        std::iter::successors(link(plan), |&(_, rest)| link(rest)).map(|(first, _)| first).collect()
+        let links = std::iter::successors(link(plan), |&(_, rest)| link(rest));
+        let moves: Vec<Move> = links.map(|(first, _)| first).collect();
+        meter::spend(moves.len());
+        moves
     }
 
     /// One way to finish the container, in the order of writing.

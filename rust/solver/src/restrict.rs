@@ -18,6 +18,9 @@ impl Solver {
             Node::And(operands) if operands.iter().take(8).any(|&t| self.rules_out(t, kind)) => {
                 return Ok(Term::FALSE);
             }
+            Node::Open | Node::Stated(Term::TRUE) => return Ok(Term::TRUE),
+            Node::Stated(_) if kind == Kind::Array => kind,
+            Node::Stated(_) => Kind::Object,
             Node::Number(_) => Kind::Number,
             Node::Words(_) | Node::Pattern(_) | Node::Length { .. } => Kind::String,
             Node::Has(_) | Node::Member(..) | Node::Members { .. } | Node::MemberCount { .. } => {
@@ -32,6 +35,7 @@ impl Solver {
                 if let Some(&known) = self.restrictions.get(&(term, kind)) {
                     return Ok(known);
                 }
+                self.spend(4)?;
                 let restricted = deep(|| self.restrict_connective(term, kind))?;
                 self.restrictions.insert((term, kind), restricted);
                 return Ok(restricted);
@@ -61,7 +65,7 @@ impl Solver {
             }
             Node::Or(operands) => {
                 let mut operands = self.restrict_each(&operands, kind)?;
-                if let Some(mut words) = self.take_words(&mut operands) {
+                if let Some(mut words) = self.take_words(&mut operands)? {
                     words.dedup();
                     operands.push(self.terms.add(Node::Words(words.into())));
                 }
@@ -71,7 +75,7 @@ impl Solver {
                 let mut operands = self.restrict_each(&operands, kind)?;
                 operands.retain(|&operand| operand != Term::FALSE);
                 if operands.iter().all(|&operand| matches!(self.terms[operand], Node::Words(_)))
-                    && let Some(words) = self.take_words(&mut operands)
+                    && let Some(words) = self.take_words(&mut operands)?
                 {
                     let once = words.chunk_by(Word::eq).filter(|run| run.len() == 1);
                     return Ok(self.terms.add(Node::Words(once.map(|run| run[0]).collect())));
@@ -88,7 +92,10 @@ impl Solver {
     }
 
     /// Removes the lists of words from `operands` and returns them merged, with repeats.
-    fn take_words(&self, operands: &mut Vec<Term>) -> Option<Vec<Word>> {
+    fn take_words(&mut self, operands: &mut Vec<Term>) -> Result<Option<Vec<Word>>> {
+        let length =
+            |&term: &Term| if let Node::Words(all) = &self.terms[term] { all.len() } else { 0 };
+        self.spend(operands.iter().map(length).sum())?;
         let mut all = Vec::new();
         let before = operands.len();
         operands.retain(|&operand| match &self.terms[operand] {
@@ -99,7 +106,7 @@ impl Solver {
             _ => true,
         });
         all.sort_unstable();
-        (operands.len() < before).then_some(all)
+        Ok((operands.len() < before).then_some(all))
     }
 
     /// The operands of a conjunction, or else the term alone.

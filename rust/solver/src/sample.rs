@@ -1,7 +1,7 @@
 //! One value of a term, read off its proof. Unique items are counted by drawing such values.
 
 use serde_json::{Map, Value};
-use tokensieve_limits::deep;
+use tokensieve_limits::{deep, meter};
 use tokensieve_schema::{Kind, Term};
 
 use crate::inhabit::Proof;
@@ -41,7 +41,7 @@ impl Solver {
             return Ok(Some(self.terms.words.text(entry.word).to_owned()));
         }
         let Some(&text) = strings.texts.first() else { return Ok(None) };
-        self.spend(self.text(text).min as usize + self.text(text).except.len())?;
+        self.spend(4 * self.text(text).min as usize + 8 * self.text(text).except.len())?;
         Ok(self.strings_of(text).next())
     }
 
@@ -51,6 +51,7 @@ impl Solver {
             let (mut items, unique) = (Vec::new(), self.is_unique(place));
             for run in moves {
                 for _ in 0..run.times {
+                    self.spend(8 + if unique { 8 * items.len() } else { 0 })?;
                     let used = if unique { &items[..] } else { &[] };
                     let used = self.terms.among(used).map_err(TooHard::because)?;
                     let item = self.minus(run.value, used);
@@ -62,10 +63,12 @@ impl Solver {
         let mut members = Map::new();
         for run in moves {
             for _ in 0..run.times {
-                self.spend(members.len())?;
+                self.spend(8 * members.len())?;
                 let key = match self.key_source(&progress, run.key) {
                     Ok(word) => Some(self.terms.words.text(word).to_owned()),
                     Err(texts) => {
+                        let shortest = texts.iter().map(|&text| self.text(text).min as usize);
+                        meter::charge(8 * (members.len() + 1) * shortest.sum::<usize>())?;
                         let mut keys = texts.iter().flat_map(|&text| self.strings_of(text));
                         keys.find(|key| !members.contains_key(key))
                     }

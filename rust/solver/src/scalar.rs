@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tokensieve_automata::Dfa;
-use tokensieve_limits::deep;
+use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberSet, Numerals};
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
@@ -16,6 +16,9 @@ use crate::{Result, Solver, TooHard};
 /// Languages with equal length bounds are merged into one automaton beyond this many.
 const SEPARATE_LANGUAGES: usize = 8;
 const MOST_LANGUAGES: usize = 4096;
+/// Two objects are told apart by a member at most this deep, among so many conjuncts of each.
+const TAG_LEVELS: u8 = 2;
+const TAG_CONJUNCTS: usize = 24;
 
 /// A set of number spellings in the solver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,7 +30,7 @@ pub(crate) struct Memo {
     languages: FxHashMap<(Term, bool), Languages>,
     numeral_ids: FxHashMap<Term, Option<NumeralsId>>,
     numerals: Vec<Numerals>,
-    disjoint: FxHashMap<(Term, Term), bool>,
+    disjoint: FxHashMap<(Term, Term, u8), bool>,
 }
 
 /// The strings of `min` to `max` characters that `dfa` accepts. There is at least one.
@@ -76,13 +79,17 @@ impl Set for NumberSet {
     fn leaf(node: &Node, holds: bool) -> Result<Self> {
         match node {
             Node::Number(set) if holds => Ok((**set).clone()),
-            Node::Number(set) => set.complement().map_err(TooHard::because),
+            Node::Number(set) => {
+                meter::charge(64)?;
+                set.complement().map_err(TooHard::because)
+            }
             _ if (*node == Node::True) == holds => Ok(Self::all()),
             _ => Ok(Self::none()),
         }
     }
 
     fn both(&self, other: &Self) -> Result<Self> {
+        meter::charge(96)?;
         self.intersect(other).map_err(TooHard::because)
     }
 
@@ -118,6 +125,7 @@ impl Set for Languages {
     fn both(&self, other: &Self) -> Result<Self> {
         let mut all = Vec::new();
         for (a, b) in self.iter().flat_map(|a| other.iter().map(move |b| (a, b))) {
+            meter::charge(8)?;
             let (min, max) = (a.min.max(b.min), a.max.min(b.max));
             let dfa = match (a.is_free(), b.is_free()) {
                 _ if min > max => continue,
@@ -141,6 +149,7 @@ impl Set for Languages {
         let merge = all.len() > SEPARATE_LANGUAGES;
         let mut kept: Self = Vec::with_capacity(all.len());
         for next in all {
+            meter::charge(8)?;
             match kept.last_mut().filter(|last| (last.min, last.max) == (next.min, next.max)) {
                 Some(last) if last.dfa.id() == next.dfa.id() => {}
                 Some(last) if merge => match last.dfa.union(&next.dfa) {
@@ -150,6 +159,8 @@ impl Set for Languages {
                 _ => kept.push(next),
             }
         }
+        // A union that failed for lack of work must not be remembered as too large.
+        meter::charge(0)?;
         if kept.len() > MOST_LANGUAGES {
             return Err(TooHard::because("a string has too many alternative patterns and lengths"));
         }
@@ -163,17 +174,18 @@ impl Solver {
         let (operands, all) = match node {
             Node::Not(inner) => return self.evaluate(inner, !holds),
             Node::One(ref operands) => {
+                self.spend(operands.len())?;
                 let halved = self.halve(operands);
                 return deep(|| self.evaluate(halved, holds));
             }
             Node::And(operands) => (operands, holds),
             Node::Or(operands) => (operands, !holds),
-            _ => return S::leaf(&node, holds),
+            _ => return self.spend(8).and_then(|()| S::leaf(&node, holds)),
         };
         if let Some(known) = S::memo(&mut self.scalars).get(&(term, holds)) {
             return Ok(known.clone());
         }
-        self.spend(16 * operands.len())?;
+        self.spend(8 * operands.len())?;
         let each = operands.iter().map(|&operand| deep(|| self.evaluate(operand, holds)));
         let sets = each.collect::<Result<Vec<S>>>()?;
         let set = if all { intersection(&sets)? } else { S::any(sets)? };
@@ -201,7 +213,11 @@ impl Solver {
         if let Some(&known) = self.scalars.numeral_ids.get(&restricted) {
             return Ok(known);
         }
-        let numerals = Numerals::new(&self.evaluate(restricted, true)?, self.options.max_digits);
+        let set: NumberSet = self.evaluate(restricted, true)?;
+        // The meter has counted these, but the solver's size has not.
+        self.spent += 16 * set.spans() as u64;
+        let numerals = Numerals::surviving_rounding(&set, self.options.max_digits);
+        let numerals = numerals.map_err(TooHard::because)?;
         let id = (!numerals.is_empty()).then_some(NumeralsId(self.scalars.numerals.len() as u32));
         self.scalars.numerals.push(numerals);
         self.scalars.numeral_ids.insert(restricted, id);
@@ -214,7 +230,8 @@ impl Solver {
 
     /// Whether a term restricted to strings certainly has the value `holds` for `word`.
     pub(crate) fn decides(&mut self, term: Term, word: Word, holds: bool) -> Result<bool> {
-        self.spend(1)?;
+        let is_read = matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. });
+        self.spend(1 + if is_read { self.spelling(word).len() / 4 } else { 0 })?;
         let text = self.terms.words.text(word);
         let (operands, all) = match &self.terms[term] {
             Node::Words(words) => return Ok(words.binary_search(&word).is_ok() == holds),
@@ -246,10 +263,14 @@ impl Solver {
         Ok(if holds { surely == 1 && possibly == 1 } else { surely > 1 || possibly == 0 })
     }
 
-    /// A quick, sufficient test that no value satisfies both terms. It looks into no container,
-    /// and unlike [`Self::inhabited`] it does not depend on which values are generated.
+    /// A quick, sufficient test that no value satisfies both terms. It looks into no array, and
+    /// unlike [`Self::inhabited`] it does not depend on which values are generated.
     pub(crate) fn disjoint(&mut self, a: Term, b: Term) -> Result<bool> {
-        if let Some(&known) = self.scalars.disjoint.get(&(a, b)) {
+        self.disjoint_within(a, b, TAG_LEVELS)
+    }
+
+    fn disjoint_within(&mut self, a: Term, b: Term, levels: u8) -> Result<bool> {
+        if let Some(&known) = self.scalars.disjoint.get(&(a, b, levels)) {
             return Ok(known);
         }
         self.spend(8)?;
@@ -262,16 +283,40 @@ impl Solver {
                 Kind::String => self.lists_none_of(a, b)? || self.lists_none_of(b, a)?,
                 Kind::Number => {
                     let both = self.terms.and(&[a, b]);
-                    Numerals::new(&self.evaluate(both, true)?, None).is_empty()
+                    self.evaluate::<NumberSet>(both, true)?.is_empty()
                 }
+                Kind::Object if levels > 0 => self.differ_in_a_member(a, b, levels - 1)?,
                 _ => false,
             };
             if !disjoint {
                 break;
             }
         }
-        self.scalars.disjoint.insert((a, b), disjoint);
+        self.scalars.disjoint.insert((a, b, levels), disjoint);
         Ok(disjoint)
+    }
+
+    /// Whether two terms about objects require a key, and allow it no value in common.
+    fn differ_in_a_member(&mut self, a: Term, b: Term, levels: u8) -> Result<bool> {
+        let (a, b) = (self.conjuncts(a), self.conjuncts(b));
+        if a.len().max(b.len()) > TAG_CONJUNCTS {
+            return Ok(false);
+        }
+        self.spend(a.len() * b.len() / 8)?;
+        for &conjunct in a.iter() {
+            let Node::Member(key, ours) = self.terms[conjunct] else { continue };
+            let theirs = b.iter().find_map(|&term| match self.terms[term] {
+                Node::Member(name, value) if name == key && value != ours => Some(value),
+                _ => None,
+            });
+            if let Some(theirs) = theirs
+                && a.iter().chain(b.iter()).any(|&term| self.terms[term] == Node::Has(key))
+                && self.disjoint_within(ours, theirs, levels)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn lists_none_of(&mut self, list: Term, other: Term) -> Result<bool> {

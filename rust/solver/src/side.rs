@@ -40,14 +40,17 @@ impl Subject {
 /// Takes a term for the value and the side condition after it; returns whether to stop.
 pub(crate) type Visit<'v> = &'v mut dyn FnMut(&mut Solver, Term, Term) -> Result<bool>;
 
+type Known<'k> = &'k dyn Fn(&Node) -> Option<bool>;
+
 type Replace<'r> = &'r mut dyn FnMut(&mut Solver, Term) -> Result<Term>;
 
 impl Solver {
     /// The distinct assertions of a restricted term, in order.
     pub(crate) fn leaves(&mut self, term: Term) -> Result<Vec<Term>> {
         let (mut leaves, mut pending) = (Vec::new(), vec![term]);
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut visits) = (FxHashSet::default(), 0);
         while let Some(next) = pending.pop() {
+            visits += 1;
             match &self.terms[next] {
                 Node::True | Node::False => {}
                 _ if next != term && !seen.insert(next) => {}
@@ -56,7 +59,7 @@ impl Solver {
                 _ => leaves.push(next),
             }
         }
-        self.spend(seen.len())?;
+        self.spend(seen.len() + visits / 2)?;
         Ok(leaves)
     }
 
@@ -94,7 +97,7 @@ impl Solver {
                     break;
                 }
             }
-            self.spend(parts.len())
+            self.spend(4 + parts.len())
         })?;
         let rewritten = match decisive {
             _ if parts == *operands => term,
@@ -114,13 +117,56 @@ impl Solver {
         if let Some(&known) = self.sides.get(&side) {
             return Ok(known);
         }
-        let verdict = self.rewrite(side, &mut |solver, leaf| {
-            let unmet =
-                matches!(solver.terms[leaf], Node::Has(_) | Node::Contains { min: 1.., .. });
-            Ok((!unmet).into())
-        })?;
-        self.sides.insert(side, verdict == Term::TRUE);
-        Ok(verdict == Term::TRUE)
+        let is_unmet = |leaf: &Node| matches!(leaf, Node::Has(_) | Node::Contains { min: 1.., .. });
+        let holds = self.verdict(side, &|leaf| Some(!is_unmet(leaf)))? == Some(true);
+        self.sides.insert(side, holds);
+        Ok(holds)
+    }
+
+    /// The value of a restricted term, if the values known for its assertions decide it.
+    pub(crate) fn verdict(&mut self, term: Term, known: Known) -> Result<Option<bool>> {
+        let mut visits = 0;
+        let verdict = self.verdict_shared(term, known, &mut FxHashMap::default(), &mut visits);
+        self.spend(visits)?;
+        Ok(verdict)
+    }
+
+    fn verdict_shared(
+        &self,
+        term: Term,
+        known: Known,
+        done: &mut FxHashMap<Term, Option<bool>>,
+        visits: &mut usize,
+    ) -> Option<bool> {
+        *visits += 1;
+        let node = &self.terms[term];
+        let operands = match node {
+            Node::True | Node::False => return Some(term == Term::TRUE),
+            &Node::Aside(inner) => return deep(|| self.verdict_shared(inner, known, done, visits)),
+            &Node::Not(inner) => {
+                return self.verdict_shared(inner, known, done, visits).map(|v| !v);
+            }
+            Node::And(operands) | Node::Or(operands) | Node::One(operands) => operands,
+            leaf => return known(leaf),
+        };
+        if let Some(&verdict) = done.get(&term) {
+            return verdict;
+        }
+        let verdict = deep(|| {
+            let (mut holding, mut is_open) = (0, false);
+            for &operand in operands.iter() {
+                match (node, self.verdict_shared(operand, known, done, visits)) {
+                    (Node::And(_), Some(false)) => return Some(false),
+                    (Node::Or(_), Some(true)) => return Some(true),
+                    (Node::One(_), Some(true)) if holding > 0 => return Some(false),
+                    (_, Some(holds)) => holding += usize::from(holds),
+                    (_, None) => is_open = true,
+                }
+            }
+            (!is_open).then_some(matches!(node, Node::And(_)) || holding == 1)
+        });
+        done.insert(term, verdict);
+        verdict
     }
 
     /// A side condition, given that the keys for which `absent` holds will not come.
@@ -167,6 +213,7 @@ impl Solver {
         decided: &FxHashSet<Term>,
         visit: Visit,
     ) -> Result<bool> {
+        self.spend(4 + decided.len() / 8)?;
         let mut decided = decided.clone();
         let mut failed = FxHashSet::default();
         for test in self.tests(side, subject, &decided)? {
@@ -186,7 +233,7 @@ impl Solver {
                 return visit(self, value, side);
             };
             decided.insert(test);
-            self.spend(decided.len())?;
+            self.spend(4)?;
             let passed = self.after_tests(side, subject, &|t| (t == test).then_some(true))?;
             let passing = self.terms.and(&[value, test]);
             if passed != Term::FALSE

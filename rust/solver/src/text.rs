@@ -95,7 +95,7 @@ impl Solver {
         all.extend(entries);
         all[start..].sort_unstable_by(|a, b| words.spelling(a.word).cmp(words.spelling(b.word)));
         let list = List { start: start as u32, end: all.len() as u32 };
-        self.spend(list.len())?;
+        self.spend(list.len() * (2 + list.len().max(1).ilog2() as usize) / 3)?;
         Ok(list)
     }
 
@@ -114,6 +114,8 @@ impl Solver {
         let chars = &self.options.chars;
         let dfa = if chars.is_all() { dfa } else { dfa.within(chars) };
         let Some(language) = Language::new(dfa, min, max) else { return Ok(None) };
+        let bytes: usize = except.iter().map(|&word| self.spelling(word).len()).sum();
+        self.spend(16 + except.len() + bytes / 4 + language.dfa.states() / 4)?;
         let inside = |&word: &Word| language.contains(self.terms.words.text(word));
         let except = self.list_words(except.iter().copied().filter(inside).collect())?;
 
@@ -158,6 +160,7 @@ impl Solver {
         for leaf in self.leaves(restricted)? {
             if let Node::Words(words) = &self.terms[leaf] {
                 all.extend_from_slice(words);
+                self.spend(words.len())?;
             }
         }
         all.sort_unstable();

@@ -20,7 +20,10 @@ class Gap(NamedTuple):
 
 
 class Maybe(NamedTuple):
+    """Nothing, or `pieces`, or else `others` if there are any."""
+
     pieces: "Pieces"
+    others: "Pieces" = ()
 
 
 Pieces = tuple[str | Slot | Gap | Maybe, ...]
@@ -37,6 +40,11 @@ class Spelling(NamedTuple):
     separator: Pieces | None = None
     close: Pieces = ()
 
+    def around_name(self) -> tuple[Pieces, Slot, Pieces]:
+        """The head, divided at the name."""
+        at, slot = next((at, slot) for at, slot in enumerate(self.head) if isinstance(slot, Slot))
+        return self.head[:at], slot, self.head[at + 1 :]
+
 
 class Format(NamedTuple):
     spellings: tuple[Spelling, ...]
@@ -48,6 +56,8 @@ class Format(NamedTuple):
     """The dialect of the arguments, unless they are JSON."""
     opening: str | None = None
     """A regular expression for what free text may not hold, where that is not just the triggers."""
+    has_channels: bool = False
+    """Whether all text stands in Harmony's messages."""
 
 
 _SPACE, _LINE = Gap(" ?"), Gap("\n?")
@@ -96,15 +106,19 @@ _MISTRAL = Format(
     between=(),
 )
 
-_HARMONY_BODY = (Maybe((_SPACE, Maybe(("<|constrain|>",)), "json")), "<|message|>")
-HARMONY = Format(
-    (
-        Spelling("<|channel|>commentary to=functions.", (Slot.NAME, *_HARMONY_BODY)),
-        Spelling(" to=functions.", (Slot.NAME, "<|channel|>commentary", *_HARMONY_BODY)),
-    ),
-    between=("<|call|><|start|>assistant",),
-    ending="<|call|>",
-)
+
+def _harmony(content_type: Maybe) -> Format:
+    body = (content_type, "<|message|>")
+    return Format(
+        (
+            Spelling("<|channel|>commentary to=functions.", (Slot.NAME, *body)),
+            Spelling(" to=functions.", (Slot.NAME, "<|channel|>commentary", *body)),
+        ),
+        between=("<|call|><|start|>assistant",),
+        ending="<|call|>",
+        has_channels=True,
+    )
+
 
 _HERMES = Format((_json_between("<tool_call>", "</tool_call>", _LINE),))
 _QWEN_XML = Spelling(
@@ -120,15 +134,18 @@ _FORMATS = {
     "qwen_xml": Format((_QWEN_XML,), xml="qwen_xml"),
     "llama3": _LLAMA,
     "mistral": _MISTRAL,
-    "harmony": HARMONY,
+    "harmony": _harmony(Maybe((" json",), (_SPACE, "<|constrain|>json"))),
 }
+UNSPACED_HARMONY = "harmony_unspaced"
+"""What stored format 1 meant by "harmony": `json` may follow the name directly."""
+_STORED = {UNSPACED_HARMONY: _harmony(Maybe((_SPACE, Maybe(("<|constrain|>",)), "json")))}
 
 
 def format_of(choice: object) -> Format:
     """The format with this name, or with this pair of delimiters."""
     match choice:
-        case str() if choice in _FORMATS:
-            return _FORMATS[choice]
+        case str() if known := _FORMATS.get(choice) or _STORED.get(choice):
+            return known
         case [str(begin), str(end)] if begin and not begin.startswith("{name}"):
             trigger, has_name, rest = begin.partition("{name}")
             if has_name:

@@ -1,28 +1,36 @@
 """The arguments of a call as XML-like parameters: strings as bare text, other values as JSON."""
 
 import json
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
 from urllib.parse import quote
 
 from ..._display import brief
-from ..._errors import LimitError
+from ..._errors import ConstraintError, LimitError
+from ..._native import spend
 from ..base import Constraint
 from ..composition import Alternation, Concatenation
-from ..json_text import end_of_value, from_json
-from ..pointers import child, inside, refusal
+from ..json_text import from_json, to_json
+from ..pointers import inside, refusal
 from ..regular import Choice, Regex
 from ..schema import JsonSchema
 from ..text import Text
-from .raw_strings import Reader, Values, resolve
+from .raw_strings import Place, Reader
+from .reading import read_json
+from .shapes import Shape, shapes
 
 _ROOT = "urn:tokensieve:arguments"
 _NOT_STRINGS = ["null", "boolean", "number", "array", "object"]
-_ACROSS_PROPERTIES = (
-    *("allOf", "anyOf", "oneOf", "not", "if", "enum", "const", "$dynamicRef", "$recursiveRef"),
-    *("dependencies", "dependentRequired", "dependentSchemas", "patternProperties"),
-    *("propertyNames", "minProperties", "maxProperties"),
-)
+_KEY = '[^<>"\n]+'
+_LOOKS_OUTSIDE = re.compile(r'"(?:\$(?:dynamicR|recursiveR|r)ef|\$schema)":').search
+_PARAMETER_WORK = 6000
+"""The operations that stand for the Python that reads one parameter."""
+_WRITE_WORK = 40
+"""The operations of writing one byte of a parameter's schema, which many shapes may share."""
+_REREAD_WORK = 12
+"""The operations of reading one byte of the document again."""
 
 
 class Dialect(NamedTuple):
@@ -54,58 +62,92 @@ DIALECTS = {
 class _Parameter(NamedTuple):
     strings: Constraint | bool
     others: JsonSchema | None
+    is_required: bool
+
+
+class _Record(NamedTuple):
+    declared: dict[str, _Parameter]
+    undeclared: _Parameter | None
 
 
 class Parameters:
-    """The declared properties of an object, in order. `schema` must have been checked."""
+    """The declared properties of an object in order, then any others. `schema` has been checked."""
 
     def __init__(self, schema: JsonSchema, dialect: Dialect) -> None:
         self._dialect = dialect
         self._options = schema._arguments()[1]
         self._text = schema._text
-        self._parameters: dict[str, _Parameter] = {}
-        root = from_json(self._text)
+        self._records: list[_Record] = []
+        self._known: dict[str, JsonSchema] = {}
+        self._line = Regex("\n?")
+        root = from_json(self._text, parse_float=Decimal)
+        self._reader = Reader(root, self._options.get("nullable", False))
+        self._draft = (
+            {"$schema": root["$schema"]} if isinstance(root, dict) and "$schema" in root else {}
+        )
+        forms, fault = [], refusal("XML parameters need a schema that allows an object", "")
         try:
-            body, pointer = _record(root, root, "")
-            properties, required = body.get("properties", {}), body.get("required", ())
-            additional = body.get("additionalProperties", body.get("unevaluatedProperties", True))
-            reader, parts = Reader(root), []
-            for key in dict.fromkeys([*properties, *required]):
-                if key not in properties and additional is not True:
-                    raise refusal(f"{brief(key)} is required, but not declared", pointer)
-                place = child(pointer, "properties", key) if key in properties else None
-                values = reader.values(properties.get(key, True), place or pointer)
-                part = self._parameter(key, values, place)
-                if part is not None:
-                    parts.append(part if key in required else part.repeat(0, 1))
-                elif key in required:
-                    raise refusal(f"{brief(key)} is required, but has no valid value", pointer)
+            for shape in shapes(root, self._options.get("extra_properties") == "if_stated"):
+                if isinstance(form := self._record(shape), Constraint):
+                    forms.append(form)
+                else:
+                    fault = form
         except RecursionError:
             raise LimitError("a parameter's schema refers to itself, or nests too deeply") from None
-        self.constraint: Constraint = Concatenation(parts)
+        if not forms:
+            raise fault
+        self.constraint: Constraint = Alternation(forms)
 
-    def _parameter(self, key: str, values: Values, place: str | None) -> Constraint | None:
-        dialect = self._dialect
-        others = self._others(place) if values.has_others else None
-        self._parameters[key] = _Parameter(values.strings, others)
+    def _record(self, shape: Shape) -> Constraint | ConstraintError:
+        """The parameters of one shape, or why it has none."""
+        declared, undeclared, parts = {}, None, []
+        for key, places in shape.places.items():
+            parameter = declared[key] = self._parameter(places, key in shape.required)
+            if (part := self._written(Choice([key]), parameter)) is not None:
+                parts.append(part if parameter.is_required else part.repeat(0, 1))
+            elif parameter.is_required:
+                return refusal(f"{brief(key)} is required, but has no valid value", places[0][1])
+        if shape.others is not None and all(own is not False for own, _ in shape.others):
+            undeclared = self._parameter(shape.others, False)
+            keys = Regex(_KEY) & ~Choice(list(declared)) if declared else Regex(_KEY)
+            if (part := self._written(keys, undeclared)) is not None:
+                parts.append(part.repeat())
+        self._records.append(_Record(declared, undeclared))
+        return Concatenation(parts)
+
+    def _parameter(self, places: list[Place], is_required: bool) -> _Parameter:
+        spend(_PARAMETER_WORK)
+        strings, has_others = self._reader.common(places)
+        return _Parameter(strings, self._others(places) if has_others else None, is_required)
+
+    def _written(self, key: Constraint, parameter: _Parameter) -> Constraint | None:
+        dialect, (strings, others, _) = self._dialect, parameter
         forms = []
-        if values.strings is not False:
-            forms.append(dialect.before_string + self._string(values.strings))
-        is_covered = values.strings is True and dialect.before_json == dialect.before_string
+        if strings is not False:
+            forms.append(dialect.before_string + self._string(strings))
+        is_covered = strings is True and dialect.before_json == dialect.before_string
         if others is not None and not is_covered:
-            pad = Regex("\n?" if dialect.is_padded else "")
-            forms.append(Concatenation([dialect.before_json, pad, others, pad, dialect.close]))
+            padded = [self._line, others, self._line] if dialect.is_padded else [others]
+            forms.append(Concatenation([dialect.before_json, *padded, dialect.close]))
         if not forms:
             return None
-        return Concatenation([dialect.before_key, Choice([key]), Alternation(forms), Regex("\n?")])
+        return Concatenation([dialect.before_key, key, Alternation(forms), self._line])
 
-    def _others(self, place: str | None) -> JsonSchema:
-        schema: dict[str, Any] = {"type": _NOT_STRINGS}
-        if place is not None:
-            schema["$ref"] = f"{_ROOT}#{quote(place)}"
-        resources = {**self._options.get("resources", {}), _ROOT: self._text}
-        with inside(place or ""):
-            return JsonSchema(schema, **{**self._options, "resources": resources})
+    def _others(self, places: list[Place]) -> JsonSchema:
+        """The values that are valid at all of `places`, and are not strings."""
+        own = [schema for schema, _ in places] or [True]
+        spend(_WRITE_WORK * len(text := to_json(own)))
+        if text not in self._known:
+            schema, options = {"type": _NOT_STRINGS, **self._draft, "allOf": own}, self._options
+            if _LOOKS_OUTSIDE(text):
+                spend(_REREAD_WORK * len(self._text))
+                references = [{"$ref": f"{_ROOT}#{quote(pointer)}"} for _, pointer in places]
+                schema = {"type": _NOT_STRINGS, "allOf": references}
+                resources = {**options.get("resources", {}), _ROOT: self._text}
+                options = {**options, "resources": resources}
+            with inside(places[0][1] if places else ""):
+                self._known[text] = JsonSchema(schema, **options)
+        return self._known[text]
 
     def _string(self, strings: Constraint | bool) -> Constraint:
         """The value and the closing tag."""
@@ -118,49 +160,67 @@ class Parameters:
         # Without its layout, a value's own line feeds at either end would be taken for it.
         return (("\n" + value + "\n") | (value & Regex(r"(?s)(?!\n).*(?<!\n)"))) + close
 
-    def read(self, text: str, start: int) -> tuple[str, int]:
-        """The JSON text of the parameters at `start` in a text that matches, and their end."""
-        dialect, members = self._dialect, []
-        for key, parameter in self._parameters.items():
-            opening = dialect.before_key + key + dialect.before_string
-            if text.startswith(opening, start):
-                value, end = self._read_value(parameter, text, start + len(opening))
-                members.append(f"{json.dumps(key)}: {value}")
-                start = text.index(dialect.close, end) + len(dialect.close)
-                start += text.startswith("\n", start)
-        return "{" + ", ".join(members) + "}", start
+    def read(self, text: str, start: int) -> Iterator[tuple[str, int]]:
+        """Each valid reading of the parameters at `start`, as JSON text, with its end.
 
-    def _read_value(self, parameter: _Parameter, text: str, start: int) -> tuple[str, int]:
-        end = text.index(self._dialect.close, start)
-        value = text[start:end].removeprefix("\n").removesuffix("\n")
-        strings, others = parameter
-        if others is not None and others.matches(value):
-            return value, end
-        if strings.matches(value) if isinstance(strings, Constraint) else strings:
-            return json.dumps(value), end
-        # A string inside this JSON value holds the closing tag.
-        return read_json(text, start)
+        A key or a JSON string may hold a tag, so there can be several.
+        """
+        for record in self._records:
+            yield from self._readings(record, text, start)
+
+    def _readings(self, record: _Record, text: str, start: int) -> Iterator[tuple[str, int]]:
+        dialect, parameters = self._dialect, list(record.declared.items())
+        any_key = re.compile(f"{re.escape(dialect.before_key)}({_KEY})")
+        pending: list[tuple[int, int, tuple[str, ...]]] = [(0, start, ())]
+        tried = set()
+        while pending:
+            done, at, members = pending.pop()
+            if (done, at) in tried:
+                continue
+            tried.add((done, at))
+            if done < len(parameters):
+                (key, parameter), done = parameters[done], done + 1
+                if not parameter.is_required:
+                    pending.append((done, at, members))
+            else:
+                found = any_key.match(text, at)
+                if found is None:
+                    yield "{" + ", ".join(members) + "}", at
+                if found is None or found[1] in record.declared or record.undeclared is None:
+                    continue
+                key, parameter = found[1], record.undeclared
+            if text.startswith(opening := dialect.before_key + key + dialect.before_string, at):
+                for value, end in self._values(parameter, text, at + len(opening)):
+                    member = f"{json.dumps(key)}: {value}"
+                    pending.append((done, end + text.startswith("\n", end), (*members, member)))
+
+    def _values(self, parameter: _Parameter, text: str, start: int) -> Iterator[tuple[str, int]]:
+        """The readings of one value, the likeliest last, each with the end of its closing tag."""
+        close = self._dialect.close
+        if (first := text.find(close, start)) < 0:
+            return
+        strings, others, _ = parameter
+        bare = text[start:first].removeprefix("\n").removesuffix("\n")
+        if others is not None and others.matches(bare):
+            yield bare, first + len(close)
+            return
+        if strings.matches(bare) if isinstance(strings, Constraint) else strings:
+            yield json.dumps(bare), first + len(close)
+        if others is not None and strings is not True:
+            for value, end in read_json(others, text, start):
+                if text.startswith(close, end := end + text.startswith("\n", end)):
+                    yield value, end + len(close)
 
 
-def read_json(text: str, start: int) -> tuple[str, int]:
-    """The JSON string, array or object at `start`, as it is written, and its end."""
-    begin = json.decoder.WHITESPACE.match(text, start).end()  # type: ignore[attr-defined]
-    end = end_of_value(text, begin)
-    return text[begin:end], end
-
-
-def _record(root: Any, schema: Any, pointer: str) -> tuple[Mapping[str, Any], str]:
-    """The schema that declares the properties, past any references, and its place."""
-    if schema is True:
-        return {}, pointer
-    kinds = schema.get("type", "object") if isinstance(schema, Mapping) else ()
-    if "object" not in kinds:
-        raise refusal("XML parameters need a schema that allows an object", pointer)
-    beside = ("properties", "required", "additionalProperties") if "$ref" in schema else ()
-    for keyword in (*_ACROSS_PROPERTIES, *beside):
-        if keyword in schema:
-            reason = f"`{keyword}` cannot be enforced here on XML parameters"
-            raise refusal(reason, child(pointer, keyword))
-    if "$ref" in schema:
-        return _record(root, *resolve(root, schema["$ref"], pointer))
-    return schema, pointer
+def bare_string(schema: JsonSchema, excluding: Sequence[str]) -> Constraint | None:
+    """The text of a schema that is one parameter's string, not an object; else None."""
+    root = from_json(schema._text, parse_float=Decimal)
+    if not isinstance(root, dict) or root.get("type") != "string":
+        return None
+    try:
+        strings = Reader(root, False).values(root, "").strings
+    except RecursionError:
+        raise LimitError("a parameter's schema refers to itself, or nests too deeply") from None
+    if strings is False:
+        raise refusal("no string is valid", "")
+    return Text(excluding=excluding) if strings is True else strings & Text(excluding=excluding)

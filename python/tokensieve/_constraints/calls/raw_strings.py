@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ..._errors import ConstraintError
-from ..._native import format_as_regex, pattern_as_regex
+from ..._native import format_as_regex, pattern_as_regex, spend
 from ..base import Constraint
 from ..composition import Alternation
 from ..pointers import child, inside, refusal
 from ..regular import Choice, Regex
 
-_UNSUPPORTED = ("not", "if", "$dynamicRef", "$recursiveRef")
-_MOST_VISITS = 10_000
+_UNSUPPORTED = ("if", "$dynamicRef", "$recursiveRef")
+_MOST_LENGTH = 2**32 - 1
+VISIT_WORK = 1000
+"""The operations that stand for the Python that reads one subschema."""
+
+Place = tuple[Any, str]
+"""A subschema and its pointer."""
 
 
 class Values(NamedTuple):
@@ -26,7 +31,7 @@ class Values(NamedTuple):
     """Whether it may allow a value that is not a string."""
 
 
-def resolve(root: Any, reference: object, pointer: str) -> tuple[Any, str]:
+def resolve(root: Any, reference: object, pointer: str) -> Place:
     """The schema that the `$ref` of the schema at `pointer` names, and its place."""
     if isinstance(reference, str) and (reference == "#" or reference.startswith("#/")):
         target, place = root, unquote(reference[1:])
@@ -44,17 +49,25 @@ def resolve(root: Any, reference: object, pointer: str) -> tuple[Any, str]:
 class Reader:
     """Reads the parts of one schema, which must be well formed."""
 
-    def __init__(self, root: Any) -> None:
-        self._root = root
-        self._visits = 0
+    def __init__(self, root: Any, nullable: bool) -> None:
+        self._root, self._nullable = root, nullable
+        self._known: dict[int, Values] = {}
 
     def values(self, schema: Any, pointer: str) -> Values:
         if not isinstance(schema, Mapping):
             return Values(bool(schema), bool(schema))
-        self._visits += 1
-        if self._visits > _MOST_VISITS:
-            raise refusal(f"XML parameters may combine {_MOST_VISITS} schemas", pointer)
-        parts = [self.values(*part) for part in _members(schema, "allOf", pointer)]
+        if id(schema) not in self._known:
+            spend(VISIT_WORK)
+            self._known[id(schema)] = self._read(schema, pointer)
+        return self._known[id(schema)]
+
+    def common(self, places: Sequence[Place]) -> Values:
+        """What all of the schemas allow."""
+        parts = [self.values(*place) for place in places]
+        return Values(_all([part.strings for part in parts]), all(p.has_others for p in parts))
+
+    def _read(self, schema: Mapping[str, Any], pointer: str) -> Values:
+        parts = [self.values(*part) for part in members(schema, "allOf", pointer)]
         if "$ref" in schema:
             parts.append(self.values(*resolve(self._root, schema["$ref"], pointer)))
         if "type" in schema:
@@ -65,11 +78,15 @@ class Reader:
         if "const" in schema:
             parts.append(_listed([schema["const"]]))
         for keyword in ("anyOf", "oneOf"):
-            if options := [self.values(*part) for part in _members(schema, keyword, pointer)]:
+            if options := [self.values(*part) for part in members(schema, keyword, pointer)]:
                 strings = [option.strings for option in options if option.strings is not False]
                 union = _exactly_one(strings) if keyword == "oneOf" else _any(strings)
                 parts.append(Values(union, any(option.has_others for option in options)))
-        has_others = all(part.has_others for part in parts)
+        if "not" in schema and all(part.strings is not False for part in parts):
+            banned = self.values(schema["not"], child(pointer, "not")).strings
+            parts.append(Values(_complement(banned), schema["not"] not in ({}, True)))
+        is_nullable = self._nullable and schema.get("nullable") is True
+        has_others = is_nullable or all(part.has_others for part in parts)
         if any(part.strings is False for part in parts):
             return Values(False, has_others)
         for keyword in _UNSUPPORTED:
@@ -81,7 +98,7 @@ class Reader:
         return Values(_all([*own, *(part.strings for part in parts)]), has_others)
 
 
-def _members(schema: Mapping[str, Any], keyword: str, pointer: str) -> list[tuple[Any, str]]:
+def members(schema: Mapping[str, Any], keyword: str, pointer: str) -> list[Place]:
     return [(part, child(pointer, keyword, at)) for at, part in enumerate(schema.get(keyword, ()))]
 
 
@@ -90,11 +107,13 @@ def _listed(values: list[Any]) -> Values:
     return Values(Choice(strings) if strings else False, len(strings) < len(values))
 
 
-def _keywords(schema: Mapping[str, Any]) -> list[Constraint]:
+def _keywords(schema: Mapping[str, Any]) -> list[Constraint | bool]:
     patterns = []
     if "minLength" in schema or "maxLength" in schema:
-        most = int(schema["maxLength"]) if "maxLength" in schema else ""
-        patterns.append(f"(?s:.){{{int(schema.get('minLength', 0))},{most}}}")
+        least, most = schema.get("minLength", 0), schema.get("maxLength", _MOST_LENGTH)
+        if least > min(most, _MOST_LENGTH):
+            return [False]
+        patterns.append(f"(?s:.){{{int(least)},{int(most) if most < _MOST_LENGTH else ''}}}")
     if "pattern" in schema:
         patterns.append(pattern_as_regex(schema["pattern"]))
     if "format" in schema:
@@ -122,9 +141,14 @@ def _any(parts: Sequence[Constraint | bool]) -> Constraint | bool:
     return Alternation(limits) if limits else False
 
 
+def _complement(part: Constraint | bool) -> Constraint | bool:
+    return ~part if isinstance(part, Constraint) else not part
+
+
 def _exactly_one(parts: Sequence[Constraint | bool]) -> Constraint | bool:
     def alone(at: int) -> Constraint | bool:
         others = _any([*parts[:at], *parts[at + 1 :]])
-        return _all([parts[at], ~others if isinstance(others, Constraint) else not others])
+        return _all([parts[at], _complement(others)])
 
+    spend(8 * len(parts) ** 2)
     return _any([alone(at) for at in range(len(parts))])

@@ -1,18 +1,16 @@
 """One tool, from a function, a class or a dict, and one call of it."""
 
-import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 from ..._display import brief
 from ..._errors import ConstraintError, Error
+from ..._native import enlarge_pool
 from ..json_text import from_json, to_json
 from ..schema import JsonSchema
-
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
+from .listing import NO_ARGUMENTS, as_arguments, declared
 
 
 @dataclass(frozen=True)
@@ -41,73 +39,87 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class _Frozen:
-    """The text of a schema that is known to be an object's."""
+class _Declaration:
+    """A name, and the text of a schema that has been read already."""
 
-    text: str
+    name: str
+    schema: str
+    derived: bool = False
+    """Whether the schema is that of a Python type, which says all that there is to say of keys."""
 
 
 class Tool:
     """A name and the schema of its arguments."""
 
-    def __init__(self, source: object, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, source: object, options: Mapping[str, Any], known: dict[tuple[str, bool], JsonSchema]
+    ) -> None:
+        """`known` has the schemas that were declared before, under the same options."""
         self.source: Any = source
         """What makes an equal tool, whatever happens to the original."""
+        self._warnings: list[str] = []
         if isinstance(source, Mapping):
-            self.name, schema = _declared(source)
-            self.schema = JsonSchema(schema, **options)
-            self.source = {"name": self.name, "parameters": _Frozen(self.schema._text)}
+            name, schema = declared(source)
+            self.source = source = _Declaration(
+                name, NO_ARGUMENTS if schema is None else to_json(as_arguments(schema, options))
+            )
+        if isinstance(source, _Declaration):
+            size = 0 if source.schema == NO_ARGUMENTS else len(source.schema)
+            enlarge_pool(len('{"name":""},') + len(source.name) + size)
+            if source.derived and options["extra_properties"] == "if_stated":
+                options = {**options, "extra_properties": None}
+            if (key := (source.schema, source.derived)) not in known:
+                known[key] = JsonSchema(source.schema, **options)
+            self.name, self.schema = source.name, known[key]
+        elif isinstance(source, type):
+            self.name, self.schema = source.__name__, JsonSchema(source, **options)
+            root = from_json(self.schema._text)
+            if not _is_object(root, root.get("$defs", {})):
+                raise ConstraintError(f"{brief(source)} has no named fields to be arguments")
         elif callable(source):
             self.name = _name_of(source)
-            self.schema = JsonSchema(_arguments_type(source, self.name), **options)
-            if not _is_object(from_json(self.schema._text)):
-                raise ConstraintError(f"{brief(source)} has no named fields to be arguments")
+            self.schema, self._warnings = _arguments_of(source, self.name, options)
         else:
             raise TypeError(f"a tool is a function, a class or a dict, not {brief(source)}")
 
+    @property
+    def warnings(self) -> list[str]:
+        return self._warnings + self.schema.warnings
+
     def stored(self, plain: bool) -> object:
         """The function or class, or else the name and the schema's text."""
-        is_data = plain or isinstance(self.source, Mapping)
-        return {"name": self.name, "schema": self.schema._text} if is_data else self.source
+        if isinstance(self.source, _Declaration):
+            return asdict(self.source)
+        return asdict(_Declaration(self.name, self.schema._text, True)) if plain else self.source
 
     @staticmethod
     def source_of(stored: object) -> object:
         """What makes the tool that was `stored`."""
-        if isinstance(stored, Mapping):
-            return {"name": stored["name"], "parameters": _Frozen(stored["schema"])}
-        return stored
+        return _Declaration(**stored) if isinstance(stored, Mapping) else stored
 
     def call(self, arguments: str, call_id: str | None) -> ToolCall:
         """The call with `arguments`, a JSON text that the schema allows."""
         value = self.schema._value(arguments)
-        if isinstance(self.source, Mapping):
+        if isinstance(self.source, _Declaration):
             return ToolCall(self.name, value, call_id)
+        from ..types import data_for
+        from ..types.signatures import invoke
+
         if isinstance(self.source, type):
             run = partial(self.schema._value, arguments)
-            return ToolCall(self.name, from_json(arguments), call_id, run)
-        return ToolCall(self.name, value, call_id, partial(_invoke, self.source, value))
+            return ToolCall(self.name, data_for(self.source, arguments), call_id, run)
+        return ToolCall(self.name, value, call_id, partial(invoke, self.source, value))
 
 
-def _declared(source: Mapping[str, Any]) -> tuple[str, object]:
-    """The name and schema in an OpenAI tool, flat or nested, or in an Anthropic or MCP one."""
-    function = source.get("function", source)
-    if source.get("type", "function") != "function" or not isinstance(function, Mapping):
-        raise ConstraintError('only tools of type "function" have a schema to enforce', "/type")
-    name = function.get("name")
-    if not isinstance(name, str) or not name:
-        raise ConstraintError('a tool needs a "name"', "/name")
-    schema = next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None)
-    if isinstance(schema, _Frozen):
-        return name, schema.text
-    if schema is None or schema == {}:
-        return name, _NO_ARGUMENTS
-    if not isinstance(schema, Mapping) or "object" not in to_json(schema.get("type", "object")):
-        raise ConstraintError("a tool's parameters must be the schema of an object", "/parameters")
-    return name, {**schema, "type": "object"}
-
-
-def _is_object(schema: Mapping[str, Any]) -> bool:
-    return "properties" in schema or "$ref" in schema or "allOf" in schema
+def _is_object(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> bool:
+    """Whether the schema of a class is that of a record."""
+    if "$ref" in schema:
+        rest = dict(definitions)
+        return _is_object(rest.pop(schema["$ref"].rpartition("/")[2], {}), rest)
+    parts = [*schema.get("allOf", ())[:1], *schema.get("anyOf", ())]
+    return "properties" in schema or (
+        bool(parts) and all(_is_object(p, definitions) for p in parts)
+    )
 
 
 def _name_of(function: object) -> str:
@@ -119,14 +131,14 @@ def _name_of(function: object) -> str:
     return name
 
 
-def _arguments_type(source: Callable[..., object], name: str) -> type:
-    from ..types.signatures import parameters_of
+def _arguments_of(
+    function: Callable[..., object], name: str, options: Mapping[str, Any]
+) -> tuple[JsonSchema, list[str]]:
+    from ..types.place import NoJsonForm
+    from ..types.signatures import BINDING_HINT, parameters_of
 
-    return source if isinstance(source, type) else parameters_of(source, name)
-
-
-def _invoke(function: Callable[..., object], arguments: dict[str, Any]) -> object:
-    named = dict(arguments)
-    parameters = inspect.signature(function).parameters.values()
-    ordered = [named.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
-    return function(*ordered, **named)
+    record, warnings = parameters_of(function, name)
+    try:
+        return JsonSchema(record, **options), warnings
+    except NoJsonForm as error:
+        raise ConstraintError(f"{error}; {BINDING_HINT}", error.location) from None

@@ -1,36 +1,43 @@
 """The constraint for a reply that calls tools."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from ..._display import brief
 from ..._errors import ConstraintError, LimitError
-from ..._native import get_limits
+from ..._native import get_limits, pooled, spend
 from ..base import Constraint
+from ..compiling import AS_MEANT
 from ..pointers import inside
-from ..schema import settled
+from ..schema import JsonSchema, settled
 from .formats import format_of
-from .parameters import DIALECTS, Parameters, read_json
-from .reading import ReadArguments, find_calls
+from .listing import Listing, ToolChoice, standard_choice
+from .parameters import DIALECTS, Parameters
+from .reading import ReadArguments, find_calls, read_json
 from .tool import Tool, ToolCall
 from .writing import reply
 
 _MODES = ("auto", "required", "none")
+_TOOL_WORK = 5000
+"""The operations that stand for the Python that reads one tool."""
 
 
 class Tools(Constraint):
     """A model's reply that calls `tools` with valid arguments. `parse` gives a list of `ToolCall`.
 
     Args:
-        tools: Functions, classes such as Pydantic models, or tool dicts as OpenAI takes them.
+        tools: Functions, classes such as Pydantic models, or tools as OpenAI, Anthropic, Gemini,
+            Bedrock or MCP declare them. A listing or a request that holds them will do too.
         format: "hermes" (or "qwen"), "qwen_xml", "llama3", "mistral" or "harmony"; or the pair of
             strings that stand around `{"name": ..., "arguments": ...}`. If the first of them
             holds `{name}`, the name stands there, and only the arguments come between.
         choice: "auto" allows free text and calls, "required" only calls, and "none" only text.
-            A tool's name, or OpenAI's dict for one, requires exactly one call of that tool.
+            A tool's name, or an API's dict for one, requires exactly one call of that tool.
         parallel: Whether a reply may hold more than one call.
-        **options: Options of `JsonSchema`, for the arguments.
+        **options: Options of `JsonSchema`, for the arguments. Here `extra_properties` is
+            "if_stated" and `nullable` is True, unless they are given.
     """
 
     __module__ = "tokensieve"
@@ -44,43 +51,65 @@ class Tools(Constraint):
         parallel: bool = True,
         **options: Any,
     ) -> None:
-        if isinstance(tools, Mapping | str | type) or not isinstance(tools, Iterable):
-            raise TypeError(f"Tools takes a list of tools, such as [{brief(tools)}]")
+        listing, options = Listing(tools), settled({**AS_MEANT, **options})
         self._format = format_of(format)
         self._tools: dict[str, Tool] = {}
         most = get_limits()["tools"]
-        sources = list(islice(tools, most + 1))
+        sources = list(islice(listing, most + 1))
         if len(sources) > most:
             raise LimitError(f"the list exceeds the limit tools={most} (see set_limits)")
-        for at, source in enumerate(sources):
-            with inside(f"/{at}", f"tool {at}"):
-                tool = Tool(source, options)
+        given = standard_choice(listing.choice if choice == "auto" else choice)
+        given = given._replace(
+            is_parallel=bool(parallel) and given.is_parallel and listing.parallel
+        )
+        self._options = options
+        size = sum(map(len, (options.get("resources") or {}).values()))
+        mode, name = pooled(size, partial(self._read, sources, given))
+        form = format if isinstance(format, str) else tuple(format)
+        self._settings = (form, mode, name, given.is_parallel)
+
+    def _read(self, sources: list[tuple[str, object]], given: ToolChoice) -> tuple[str, str | None]:
+        """Makes the tools and the language. Returns what `_choice` does."""
+        places = {}
+        known: dict[tuple[str, bool], JsonSchema] = {}
+        for at, (place, source) in enumerate(sources):
+            with inside(place, f"tool {at}"):
+                tool = Tool(source, self._options, known)
+                spend(_TOOL_WORK)
                 if self._tools.setdefault(tool.name, tool) is not tool:
                     raise ConstraintError(f"an earlier tool is also named {brief(tool.name)}")
-        mode, name = self._choice(choice)
-        self._options = settled(options)
-        self._settings = (
-            format if isinstance(format, str) else tuple(format),
-            mode,
-            name,
-            bool(parallel),
-        )
+            places[tool.name] = place
+        if given.allowed is not None:
+            self._keep_only(given.allowed)
+        mode, name = self._choice(given.choice)
 
         arguments: dict[str, Constraint] = {}
         self._readers: dict[str, ReadArguments] = {}
         self._warnings: list[str] = []
-        for at, tool in enumerate(self._tools.values()):
+        for tool in self._tools.values():
             if mode == "none" or name not in (None, tool.name):
                 continue
             label = f"tool {brief(tool.name)}"
-            self._warnings += [f"in {label}: {warning}" for warning in tool.schema.warnings]
-            arguments[tool.name], self._readers[tool.name] = tool.schema, read_json
+            self._warnings += [f"in {label}: {warning}" for warning in tool.warnings]
+            arguments[tool.name] = tool.schema
+            self._readers[tool.name] = partial(read_json, tool.schema)
             if self._format.xml is not None:
-                with inside(f"/{at}", label):
+                with inside(places[tool.name], label):
                     xml = Parameters(tool.schema, DIALECTS[self._format.xml])
                 arguments[tool.name], self._readers[tool.name] = xml.constraint, xml.read
-        is_free, is_parallel = mode != "required", bool(parallel) and name is None
+        is_free, is_parallel = mode != "required", given.is_parallel and name is None
         self._language = reply(self._format, arguments, is_free, is_parallel)._language
+        return mode, name
+
+    def _keep_only(self, names: list[object]) -> None:
+        kept = {}
+        for name in names:
+            if not isinstance(name, str) or name not in self._tools:
+                raise ConstraintError(
+                    f"the choice allows {brief(name)}, which is none of the tools"
+                )
+            kept[name] = self._tools[name]
+        self._tools = kept
 
     def _choice(self, choice: object) -> tuple[str, str | None]:
         """The mode, and the one tool to call if there is one."""
@@ -89,9 +118,7 @@ class Tools(Constraint):
         match choice:
             case str() if choice in _MODES:
                 return choice, None
-            case str(name) | {"function": {"name": str(name)}} | {"name": str(name)} if (
-                name in self._tools
-            ):
+            case str(name) | {"name": str(name)} if name in self._tools:
                 return "required", name
         raise ConstraintError(
             f"choice must be one of {_MODES} or name one of {brief(list(self._tools))}, "

@@ -10,7 +10,7 @@ from ..composition import Alternation, Concatenation
 from ..regular import Choice, Regex
 from ..text import Text
 from .dispatch import dispatch
-from .formats import HARMONY, Format, Gap, Maybe, Pieces, Slot, Spelling
+from .formats import Format, Gap, Maybe, Pieces, Slot, Spelling
 
 CALL_ID = "[0-9A-Za-z]{9}"
 
@@ -34,14 +34,14 @@ def reply(
     if is_free and form.opening is not None:
         plain = ~Regex(f"(?s).*(?:{form.opening}).*")
         return dispatch({}, loop=parallel, interruptions=started, plain=plain) + ending
-    if is_free and form is not HARMONY:
+    if is_free and not form.has_channels:
         triggers = [spelling.trigger for spelling in form.spellings]
         return dispatch(branches, () if branches else triggers, loop=parallel) + ending
     calls = []
     if branches:
         call = Alternation(started)
         calls.append(call.repeat(1, None if parallel else 1, _fixed(form.between)) + ending)
-    return _harmony(calls, is_free) if form is HARMONY else calls[0]
+    return _harmony(calls, is_free) if form.has_channels else calls[0]
 
 
 def _harmony(calls: list[Constraint], is_free: bool) -> Constraint:
@@ -56,23 +56,25 @@ def _harmony(calls: list[Constraint], is_free: bool) -> Constraint:
 
 def _rest(spelling: Spelling, arguments: Mapping[str, Constraint], parallel: bool) -> Constraint:
     """What follows the trigger."""
-    at, slot = next((at, slot) for at, slot in enumerate(spelling.head) if isinstance(slot, Slot))
-    middle = _fixed(spelling.head[at + 1 :])
-    named = _by_prefix({spelt(name, slot): middle + rest for name, rest in arguments.items()})
-    call = _fixed(spelling.head[:at]) + named + _fixed(spelling.tail)
+    before, slot, after = spelling.around_name()
+    named = _by_prefix({spelt(name, slot): rest for name, rest in arguments.items()}, _fixed(after))
+    call = _fixed(before) + named + _fixed(spelling.tail)
     if parallel and spelling.separator is not None:
         call = call.repeat(1, None, _fixed(spelling.separator))
     return Concatenation([_fixed(spelling.lead), call, _fixed(spelling.close)])
 
 
-def _by_prefix(options: Mapping[str, Constraint], levels: int = 16) -> Constraint:
-    """Any key and then its value. Keys share their prefixes, so that few are followed at once."""
+def _by_prefix(
+    options: Mapping[str, Constraint], middle: Constraint, levels: int = 16
+) -> Constraint:
+    """Any key, `middle` and the key's value. Keys share prefixes, so few are followed at once."""
     parts = []
     for _, group in groupby(sorted(options), key=lambda key: key[:1] if levels else key):
         keys = list(group)
         shared = commonprefix(keys)  # noqa: RUF071 - these are not paths
         rest = {key.removeprefix(shared): options[key] for key in keys}
-        parts.append(Choice([shared]) + (_by_prefix(rest, levels - 1) if keys[1:] else rest[""]))
+        after = [_by_prefix(rest, middle, levels - 1)] if keys[1:] else [middle, rest[""]]
+        parts.append(Concatenation([Choice([shared]), *after]))
     return Alternation(parts)
 
 
@@ -83,8 +85,9 @@ def _fixed(pieces: Pieces) -> Constraint:
         match piece:
             case Gap(pattern):
                 parts.append(Regex(pattern))
-            case Maybe(inner):
-                parts.append(_fixed(inner).repeat(0, 1))
+            case Maybe(inner, others):
+                either = _fixed(inner) | _fixed(others) if others else _fixed(inner)
+                parts.append(either.repeat(0, 1))
             case Slot():
                 parts.append(Regex(CALL_ID))
             case str():

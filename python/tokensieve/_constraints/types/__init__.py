@@ -6,7 +6,7 @@ validators' own description, the core schema. What cannot be expressed is refuse
 """
 
 import sys
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
 from ..._errors import LimitError
 from ..._extras import needs_extra
@@ -15,27 +15,50 @@ with needs_extra("a Python type as a constraint", "pydantic"):
     import pydantic  # noqa: F401
 
 from .adapters import adapter_for
+from .decimals import exact_data, validate_exactly
 from .translator import Translator
+
+_MOST_REPEATS = 5000
+_VALUES_IN_A_PART = 16
 
 
 def schema_of(tp: object, closed: bool) -> dict[str, Any]:
     """The JSON Schema of `tp`. With `closed`, objects with declared fields have no others."""
     try:
-        _check_depth(tp)
+        _check_size(tp)
         return Translator(closed).document(adapter_for(tp).core_schema)
     except RecursionError:
         raise LimitError("the type is nested more deeply than Python's recursion limit") from None
 
 
-def _check_depth(tp: object) -> None:
-    """Python hashes an annotation by a recursion that no limit stops."""
-    level = [tp]
+def _check_size(tp: object) -> None:
+    """Python hashes an annotation by a recursion that no limit stops. Like Pydantic, it visits a
+    part once for each use, so aliases of aliases multiply the work.
+    """
+    level, repeats = {id(tp): (tp, 1)}, 0
     for _ in range(sys.getrecursionlimit()):
-        if not (level := [*{id(arg): arg for outer in level for arg in get_args(outer)}.values()]):
+        below: dict[int, tuple[object, int]] = {}
+        for outer, uses in level.values():
+            parts = get_args(outer)
+            if get_origin(outer) is Literal:
+                repeats += (uses - 1) * len(parts) // _VALUES_IN_A_PART
+                continue
+            repeats += (uses - 1) * len(parts)
+            for part in parts:
+                below[id(part)] = part, uses + below.get(id(part), (part, 0))[1]
+        if repeats > _MOST_REPEATS:
+            reason = f"written out, the type repeats over {_MOST_REPEATS} parts"
+            raise LimitError(f"{reason}; make a class of what it uses again and again")
+        if not (level := below):
             return
     raise RecursionError
 
 
 def parse_as(tp: object, text: str) -> object:
     """The instance of `tp` that `text` spells. Custom validators run, and may raise."""
-    return adapter_for(tp).validate_json(text)
+    return validate_exactly(adapter_for(tp), text)
+
+
+def data_for(tp: object, text: str) -> Any:
+    """The JSON value of `text`, in which no number that `tp` keeps exactly has been rounded."""
+    return exact_data(adapter_for(tp), text)

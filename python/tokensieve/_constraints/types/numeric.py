@@ -17,6 +17,9 @@ from .ranges import numeral_within
 _STRING_DIGITS = 40
 """Stops a runaway number inside a string, which `max_digits` does not reach."""
 
+_MOST_SHARED_DIGITS = 100
+"""Up to this `max_digits`, the point may stand anywhere among the digits."""
+
 _DOUBLE_DIGITS = 15
 """A double keeps every decimal of this many digits."""
 
@@ -64,7 +67,7 @@ def decimal(node: Node, place: Place) -> Schema:
     bounds = _exact_bounds(node, place)
     bounds += [b._replace(value=Decimal(b.value)) for b in place.bounds(node) if _rounds(b, place)]
     divisors = [_exact(divisor).copy_abs() for divisor in place.values(node, "multiple_of")]
-    shapes = list(_decimal_shapes(node, place))
+    shapes = list(_decimal_shapes(node, place, bounds))
     choices = []
     if all(_is_power_of_ten(divisor) and divisor <= 1 for divisor in divisors):
         choices.append(_decimal_strings(shapes, bounds, divisors))
@@ -179,12 +182,17 @@ def _numeral(whole: int, places: int) -> str:
     return f"-?(?:0|[1-9][0-9]{{0,{whole - 1}}})" + (f"(?:{tail})?" if places else "")
 
 
-def _decimal_shapes(node: Node, place: Place) -> Iterator[tuple[int | None, int | None]]:
+def _decimal_shapes(
+    node: Node, place: Place, bounds: list[Bound]
+) -> Iterator[tuple[int | None, int | None]]:
     """The limits on digits before and after the point, one pair of which a decimal must obey."""
     total = min(place.values(node, "max_digits"), default=None)
     places = min(place.values(node, "decimal_places"), default=None)
     if total is None:
         yield None, places
+    elif places is None and total > _MOST_SHARED_DIGITS:
+        whole = min(_digits_for(bounds), total)
+        yield whole, min(_digits_for(bounds), total - whole)
     elif places is None:
         yield from ((total - after, after) for after in range(total + 1))
     else:

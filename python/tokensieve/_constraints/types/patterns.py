@@ -1,8 +1,8 @@
 """The pattern of a field, rewritten from Rust's or Python's dialect into ECMA-262.
 
 The dialects share their structure but differ over which characters an atom matches. An atom whose
-ECMA-262 reading is the same, or a harmless part of it, is kept: `\\d` and `\\w` stay ASCII. For any
-other, Pydantic's own engine is asked which characters match, and they are listed.
+ECMA-262 reading is the same is kept. For any other, Pydantic's own engine is asked which characters
+match, and they are listed.
 """
 
 import re
@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 from pydantic_core import SchemaValidator
 
 from ..._display import brief
+from ..._errors import ConstraintError
+from ..regular import Regex
 from .place import Place
 
 _PYTHON = "python-re"
@@ -35,14 +37,20 @@ _CLASS_PART = re.compile(rf"{_ESCAPE}|\[\^?\]?|.", re.DOTALL)
 _PUNCTUATION = re.compile(r"\\([ -/:-@\[-`{-~])")
 _LITERAL = re.compile(rf"[^\\.\[]|{_PUNCTUATION.pattern}|\\[nrt]")
 _LISTED = rf"(?!--|&&|~~)(?:[^\\\[\]]|{_PUNCTUATION.pattern}|\\[nrt])"
-_SAME_CLASS = re.compile(rf"\[(?:{_LISTED})+\]")
-_NARROWER = re.compile(rf"\.|\\[dw]|\[(?!\^)(?:{_LISTED}|\\[dw])+\]")
+_FLAT_CLASS = re.compile(rf"\[(?:{_LISTED}|\\[dsw])+\]")
+
+_USUAL = {
+    r"\d": r"[\p{Nd}]",
+    r"\s": r"[\p{White_Space}]",
+    r"\w": r"[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]",
+}
+"""What shorthands stand for in Rust, if its Unicode is ours. Messages show these, not the lists."""
 
 
 class _Scope(NamedTuple):
     flags: frozenset[str]
     is_negated: bool
-    """Inside a negative look-around, a narrower atom would make the pattern wider."""
+    """Inside a negative look-around, a narrower anchor would make the pattern wider."""
 
 
 def translate_pattern(pattern: str | re.Pattern[str], engine: str, place: Place) -> str:
@@ -133,17 +141,22 @@ def _assertion(text: str, scope: _Scope, engine: str) -> str | None:
 
 
 def _atom(text: str, scope: _Scope, engine: str) -> str:
+    if text == ".":
+        return r"[\s\S]" if "s" in scope.flags else r"[^\n]"
     is_cased = "i" in scope.flags and (len(text) > 1 or text.lower() != text.upper())
     if not is_cased and not ("x" in scope.flags and text[0] == "["):
-        if _LITERAL.fullmatch(text) or _SAME_CLASS.fullmatch(text):
-            return "\\" + text if text in "]{}" else _PUNCTUATION.sub(_hexadecimal, text)
-        if _NARROWER.fullmatch(text) and not scope.is_negated and "s" not in scope.flags:
-            return _PUNCTUATION.sub(_hexadecimal, text)
-    return _listing(text, scope.flags - {"m"}, engine)
+        if text in ("]", "{", "}"):
+            return "\\" + text
+        if _LITERAL.fullmatch(text) or _FLAT_CLASS.fullmatch(text):
+            return re.sub(r"\\.", lambda escape: _member(escape[0], scope, engine), text)
+    return _listing(text, scope.flags - {"m", "s"}, engine)
 
 
-def _hexadecimal(escape: re.Match[str]) -> str:
-    return rf"\x{ord(escape[1]):02x}"
+def _member(escape: str, scope: _Scope, engine: str) -> str:
+    """An escape, as it is written inside a class."""
+    if escape[1] in "dsw":
+        return _listing(escape, scope.flags & {"a"}, engine)[1:-1]
+    return escape if escape[1] in "nrt" else _char(ord(escape[1]))
 
 
 def _matcher(pattern: str, engine: str) -> Callable[[str], bool]:
@@ -180,7 +193,17 @@ def _listing(atom: str, flags: frozenset[str], engine: str) -> str:
             ranges[-1][1] = ord(run[-1])
         else:
             ranges.append([ord(run[0]), ord(run[-1])])
-    return "[" + "".join(f"{_char(low)}-{_char(high)}" for low, high in ranges) + "]"
+    listed = "[" + "".join(f"{_char(low)}-{_char(high)}" for low, high in ranges) + "]"
+    return _USUAL[atom] if atom in _USUAL and _are_equal(_USUAL[atom], listed) else listed
+
+
+def _are_equal(one: str, other: str) -> bool:
+    """Whether no character is in just one of two classes."""
+    try:
+        Regex(f"(?!{one}){other}|(?!{other}){one}")
+    except ConstraintError as error:
+        return type(error) is ConstraintError and error.location is None
+    return False
 
 
 def _char(code: int) -> str:

@@ -7,7 +7,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
 
+from ..._errors import LimitError
 from .place import Bound, Schema
+
+_MOST_DIGITS = 1000
+"""The size of a pattern is the square of this."""
 
 
 def _exceeding(whole: str, fraction: str, or_equal: bool) -> str:
@@ -38,6 +42,8 @@ def text_within(bound: Bound) -> Schema:
 def numeral_within(bound: Bound, lead: str = "") -> Schema:
     """Compares signed decimal numerals, where `lead` stands between the sign and the digits."""
     value = Decimal(bound.value)
+    if max(abs(value.adjusted()), len(value.as_tuple().digits)) > _MOST_DIGITS:
+        raise LimitError(f"a bound on a decimal or a key may have {_MOST_DIGITS} digits")
     whole, _, fraction = f"{value.copy_abs():f}".partition(".")
     return _signed(bound, value, lambda or_equal: lead + _exceeding(whole, fraction, or_equal))
 

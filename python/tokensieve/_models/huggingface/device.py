@@ -1,9 +1,24 @@
-"""Moving small arrays to the model's device."""
+"""Finding the model's device, and moving small arrays to it."""
 
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
+
+
+def input_device(model: Any) -> torch.device:
+    """Where `model` takes its input. Its first weights may be offloaded, and so on no device."""
+    device: torch.device = model.device
+    if device.type != "meta":
+        return device
+    places = (each.execution_device for module in model.modules() for each in placements(module))
+    return next((torch.device(place) for place in places if place not in (None, "meta")), device)
+
+
+def placements(module: torch.nn.Module) -> list[Any]:
+    """The hooks by which accelerate moves the weights and the inputs of `module`."""
+    hook = vars(module).get("_hf_hook")
+    return [each for each in getattr(hook, "hooks", [hook]) if hasattr(each, "execution_device")]
 
 
 def send(array: NDArray[Any], device: torch.device) -> torch.Tensor:

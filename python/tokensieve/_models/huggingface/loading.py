@@ -1,6 +1,7 @@
 """Loading a model and its tokenizer by name."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -47,10 +48,22 @@ def load(
 
     is_seq2seq = config.is_encoder_decoder
     kind = transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
-    device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if (places := options.get("device_map")) is None:
+        places = device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    else:
+        device = None
     if dtype is None:
-        dtype = torch.float32 if device.type == "cpu" else "auto"
+        dtype = options.pop("torch_dtype", torch.float32 if _is_cpu(places) else "auto")
     model = kind.from_pretrained(name, dtype=dtype, **options)
-    if "device_map" not in options:
+    if device is not None:
         model = model.to(device)
     return TransformersModel(model, tokenizer, cache_bytes=cache_bytes, eos_token_ids=eos_token_ids)
+
+
+def _is_cpu(places: object) -> bool:
+    """Whether a device, or a `device_map`, has every layer run on the CPU."""
+    if isinstance(places, Mapping):
+        return all(map(_is_cpu, places.values()))
+    if places in ("auto", "balanced", "balanced_low_0", "sequential"):
+        return not (torch.cuda.is_available() or torch.backends.mps.is_available())
+    return str(places).partition(":")[0] in ("cpu", "disk")

@@ -1,6 +1,5 @@
 """A transformers model and its tokenizer, as a `Model`."""
 
-import hashlib
 import operator
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -11,7 +10,7 @@ import torch
 import transformers
 
 from ..._vocabulary import EndTokens, Vocabulary
-from ..._vocabulary.loaders import read_tokenizer
+from ..._vocabulary.loaders import read_tokenizer, revision
 from ..._vocabulary.pretrained import end_tokens_of
 from ..driver import Driver, Masks
 from ..protocol import Floats, Message
@@ -29,9 +28,10 @@ _MOST_SCORED_LOGITS = 1 << 26
 class TransformersModel:
     """A causal or encoder-decoder model of the transformers library, with its tokenizer.
 
-    `model` is not altered, and its weights are not copied. `cache_bytes` caps the key-value cache:
-    by default at half of a GPU's free memory, or else at 4 GiB. `eos_token_ids` replaces the end
-    tokens of the tokenizer and the generation config, whose other settings are ignored.
+    `model` is not altered, and its weights are not copied. Later changes to it are followed.
+    `cache_bytes` caps the key-value cache: by default at half of a GPU's free memory, or else at
+    4 GiB. `eos_token_ids` replaces the end tokens of the tokenizer and the generation config, whose
+    other settings are ignored.
     """
 
     __module__ = "tokensieve"
@@ -47,47 +47,45 @@ class TransformersModel:
         # Passes vary in shape, so they use the modules inside `torch.compile`'s wrapper.
         network = getattr(model, "_orig_mod", model)
         _check_arguments(network, tokenizer, cache_bytes)
-        table = read_tokenizer(tokenizer)
         self.model, self.tokenizer = model, tokenizer
-        self._runner = Runner(network, cache_bytes)
-        width = self._runner.width
-        if eos_token_ids is None:
-            ends = end_tokens_of(tokenizer, network.generation_config)
-            eos_token_ids = [end for end in ends if end < width]
-        self.vocab = Vocabulary._from_table(table.within(width), width, eos_token_ids)
-        self._prompts = Prompts(tokenizer, self.vocab)
-        self._readable: int = network.get_input_embeddings().weight.shape[0]
-        config = network.config.get_text_config(decoder=True)
-        context = getattr(config, "max_position_embeddings", None)
-        self._context: int | None = context if context and context > 0 else None
+        self._network, self._runner = network, Runner(network, cache_bytes)
+        self._ends = list(eos_token_ids) if isinstance(eos_token_ids, Iterator) else eos_token_ids
+        self._config = network.config.get_text_config(decoder=True)
+        self._declared_size = getattr(self._config, "vocab_size", None)
+        self._vocab_key: object = None
+        self._read_vocabulary()
+
+    @property
+    def vocab(self) -> Vocabulary:
+        """The tokenizer's tokens, as many as the model has logits for."""
+        if getattr(self._config, "vocab_size", None) != self._declared_size:
+            self._follow()
+        return self._vocab
 
     @property
     def shares_cache(self) -> bool:
         """Whether sequences share their ancestors' keys and values, and a batch takes one pass."""
+        self._runner.follow(False)
         return self._runner.is_shared(1)
 
     @property
     def lifts_masks(self) -> bool:
         """Whether a narrow mask spares the output layer's other rows."""
-        return self._runner.lifts and self.shares_cache
+        return self.shares_cache and self._runner.lifts
 
     @property
     def revision(self) -> str:
-        """A digest of the configuration and the present weights, which keys a cache on disk."""
-        digest = hashlib.sha256(self.model.config.to_json_string(use_diff=False).encode())
-        for tensor in self.model.state_dict().values():
-            digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
-        return digest.hexdigest()
+        """A digest of the present settings, weights and adapters, which keys a cache on disk."""
+        return self._runner.revision()
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
         """The log-probabilities of each sequence's next token, as float32 `[len(seqs), size]`."""
-        if not (seqs := self._checked(seqs)):
-            return np.empty((0, self.vocab.size), np.float32)
-        with torch.inference_mode():
-            return self._runner.logits(seqs).float().log_softmax(1).cpu().numpy()
+        self._follow()
+        return self._logprobs(seqs)
 
     def score(self, seqs: Sequence[Seq], tails: Sequence[Sequence[int]]) -> list[Floats]:
         """The log-probability of each token of each tail, after its sequence."""
+        self._follow()
         pairs = list(zip(as_seqs(seqs), tails, strict=True))
         before = self._checked([at for seq, tail in pairs for at in prefixes(seq, tail)])
         tokens = np.array([operator.index(t) for _, tail in pairs for t in tail], np.int64)
@@ -107,11 +105,39 @@ class TransformersModel:
 
         If `open`, they continue a last message of the assistant's, or else begin its answer.
         """
+        self._read_vocabulary()
         return self._prompts.chat(messages, open) + (self._runner.replay.opening if open else [])
 
     def clear_cache(self) -> None:
-        """Frees the key-value cache. Call it after changing the model's weights."""
+        """Frees the key-value cache."""
         self._runner.clear()
+
+    def _follow(self) -> None:
+        """Catches up with whatever has been done to the model and the tokenizer."""
+        self._runner.follow(True)
+        self._read_vocabulary()
+        self._declared_size = getattr(self._config, "vocab_size", None)
+
+    def _read_vocabulary(self) -> None:
+        width, ends = self._runner.width, self._ends
+        declared = getattr(self._network.generation_config, "eos_token_id", None)
+        if (key := (width, revision(self.tokenizer), repr(declared))) != self._vocab_key:
+            if ends is None:
+                known = end_tokens_of(self.tokenizer, self._network.generation_config)
+                ends = [end for end in known if end < width]
+            table = read_tokenizer(self.tokenizer)
+            self._vocab = Vocabulary._from_table(table.within(width), width, ends)
+            self._prompts, self._vocab_key = Prompts(self.tokenizer, self._vocab), key
+
+    def _logprobs(self, seqs: Sequence[Seq]) -> Floats:
+        if not (seqs := self._checked(seqs)):
+            return np.empty((0, self.vocab.size), np.float32)
+        with torch.inference_mode():
+            return self._runner.logits(seqs).float().log_softmax(1).cpu().numpy()
+
+    @property
+    def _context(self) -> int | None:
+        return self._runner.replay.positions.context
 
     def _room(self, seq: Seq) -> int | None:
         if self._context is None:
@@ -129,7 +155,7 @@ class TransformersModel:
                     f"a sequence has {len(seq)} tokens, but the context holds {self._context}"
                 )
         # On a GPU, an id out of range would spoil the whole process.
-        if (highest := max(self._unread(seqs), default=0)) >= self._readable:
+        if (highest := max(self._unread(seqs), default=0)) >= self._runner.readable:
             raise ValueError(f"the model has no token {highest}; is this its tokenizer?")
         return seqs
 
@@ -151,7 +177,9 @@ class _TransformersDriver(Driver):
     model: TransformersModel
 
     def __init__(self, model: TransformersModel) -> None:
+        model._follow()
         super().__init__(model)
+        self._revision = -1, ""
         self._runner = runner = model._runner
         # Whoever has replaced `logprobs` wants it to be called.
         self._is_fused = getattr(model.logprobs, "__func__", None) is TransformersModel.logprobs
@@ -175,6 +203,20 @@ class _TransformersDriver(Driver):
     def cached(self, seq: Seq) -> int:
         return self._runner.cached(seq)
 
+    def revision(self) -> object:
+        # Reading all the weights takes long, so it is done again only after a change.
+        self._runner.follow(False)
+        if self._revision[0] != self._runner.changes:
+            digest = self.model.revision
+            self._revision = self._runner.changes, digest
+        return self._revision[1]
+
+    def logprobs(self, seqs: Sequence[Seq]) -> Floats:
+        if not self._is_fused:
+            return super().logprobs(seqs)
+        self._follow()
+        return self.model._logprobs(seqs)
+
     def draw(
         self,
         seqs: Sequence[Seq],
@@ -185,9 +227,15 @@ class _TransformersDriver(Driver):
     ) -> list[int]:
         if not self._is_fused:
             return super().draw(seqs, masks, sampling, uniforms, lift)
-        seqs, device = self.model._checked(seqs), self.model.model.device
+        self._follow()
+        seqs, device = self.model._checked(seqs), self._runner.device
         with torch.inference_mode():
             return draw(self._runner, device, seqs, masks, sampling, uniforms, lift).tolist()
+
+    def _follow(self) -> None:
+        self._runner.follow(False)
+        if self._runner.width != self.vocab.size:
+            raise ValueError("the model's embeddings were resized while it was in use")
 
 
 def _without_opening(tokens: list[int], opening: list[int]) -> list[int]:

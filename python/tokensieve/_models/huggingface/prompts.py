@@ -7,7 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from ..._vocabulary import Vocabulary
+from ..messages import Chat, is_open, text_chat
 from ..protocol import Message
+from .dialect import Dialect
 
 
 class Prompts:
@@ -19,6 +21,7 @@ class Prompts:
         names = {*tokenizer.all_special_tokens, *(t.content for t in added.values() if t.special)}
         longest_first = sorted(filter(None, names), key=len, reverse=True)
         self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._dialect: Dialect | None = None
 
     @property
     def has_template(self) -> bool:
@@ -47,14 +50,19 @@ class Prompts:
         """The template's tokens for `messages`. A special token's name in them is plain text."""
         if not self.has_template:
             raise ValueError("the model has no chat template, so its prompt must be a string")
-        continues = open and bool(messages) and messages[-1]["role"] == "assistant"
-        if continues and not messages[-1].get("content"):
-            messages, continues = messages[:-1], False
+        chat = text_chat(messages)
+        continues = open and is_open(chat[-1])
+        if continues and not chat[-1]["content"]:
+            chat, continues = chat[:-1], False
+        source = getattr(self._tokenizer, "chat_template", None)
+        if self._dialect is None or self._dialect.source != source:
+            self._dialect = Dialect(source, self._render)
+        chat = self._dialect.adapt(chat)
 
         stand_ins: dict[str, str] = {}
         try:
             tokens: list[int] = self._tokenizer.apply_chat_template(
-                [self._hide_names(message, stand_ins) for message in messages],
+                self._hide_names(chat, stand_ins),
                 add_generation_prompt=open and not continues,
                 continue_final_message=continues,
                 return_dict=True,
@@ -64,13 +72,17 @@ class Prompts:
             raise ValueError(f"the chat template refused the messages: {error}"[:500]) from error
         return self._restore_names(tokens, stand_ins) if stand_ins else tokens
 
+    def _render(self, chat: Chat) -> str:
+        tokens = self._tokenizer.apply_chat_template(chat, return_dict=True)["input_ids"]
+        return str(self._tokenizer.decode(tokens))
+
     def _hide_names(self, value: Any, stand_ins: dict[str, str]) -> Any:
         if isinstance(value, str):
             return self._special.sub(
                 lambda name: stand_ins.setdefault(name[0], secrets.token_hex(16)), value
             )
         if isinstance(value, Mapping):
-            return {key: self._hide_names(item, stand_ins) for key, item in value.items()}
+            return dict(self._hide_names(list(value.items()), stand_ins))
         if isinstance(value, list | tuple):
             return [self._hide_names(item, stand_ins) for item in value]
         return value

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -12,7 +12,9 @@ import torch
 from transformers.modeling_outputs import BaseModelOutput
 
 from ..seq import Seq
-from .device import send
+from .device import input_device, send
+from .hooks import Hooks
+from .positions import positions_of
 from .twin import twin_of
 
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
@@ -25,11 +27,9 @@ _State = dict[str, Any]
 class Replay:
     """A model that remembers only the sequences of its last call, and reads any other afresh."""
 
-    def __init__(self, model: Any, rescaled_past: int | None = None) -> None:
-        """Past `rescaled_past` tokens, the model encodes the earlier positions differently."""
-        self._network = twin_of(model)
-        self._rescaled_past = rescaled_past
-        self._parameters = inspect.signature(self._network.forward).parameters
+    def __init__(self, model: Any, hooks: Hooks) -> None:
+        self.bind(model, hooks)
+        self.positions = positions_of(model)
         self._states: dict[Seq, _State] = {}
         self.keeps_state = True
         self.steps_singly = False
@@ -45,6 +45,14 @@ class Replay:
                 settings.forced_bos_token_id,
             )
             self.opening = [token for token in first if token is not None]
+
+    def bind(self, model: Any, hooks: Hooks) -> None:
+        """Takes up the attributes and hooks that `model` has now."""
+        self.network = self._resumed = twin_of(model, hooks)
+        self._parameters = inspect.signature(self.network.forward).parameters
+        # PEFT's learned prompts would be put before each token, though the cache has them already.
+        if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
+            self._resumed = self.network.base_model
 
     def clear(self) -> None:
         self._states = {}
@@ -65,7 +73,7 @@ class Replay:
         runs, pending = [], dict.fromkeys(seqs)
         for leaf in sorted(pending, key=len, reverse=True):
             if leaf in pending:
-                runs.append([node for node in leaf._lineage() if node in pending][::-1])
+                runs.append([node for node in self._peers(leaf) if node in pending][::-1])
                 for node in runs[-1]:
                     del pending[node]
 
@@ -82,12 +90,16 @@ class Replay:
                 self._states[run[-1]] = state
         return torch.stack([rows[seq] for seq in seqs])
 
+    def _peers(self, seq: Seq) -> Iterator[Seq]:
+        """`seq`, and those of its ancestors whose tokens the model reads as it does in `seq`."""
+        stage = self.positions.stage
+        own = stage(len(seq))
+        return takewhile(lambda node: stage(len(node)) == own, seq._lineage())
+
     def _base(self, run: list[Seq], states: dict[Seq, _State]) -> Seq:
         """The longest remembered sequence that the run can go on from."""
-        earlier = (node for node in run[0]._lineage() if node is not run[0])
-        base = next((node for node in earlier if node in states), Seq())
-        limit = self._rescaled_past
-        return Seq() if limit is not None and len(base) <= limit < len(run[-1]) else base
+        earlier = (node for node in self._peers(run[0]) if node is not run[0])
+        return next((node for node in earlier if node in states), Seq())
 
     def _run(self, run: list[Seq], base: Seq, state: _State) -> tuple[torch.Tensor, _State]:
         if not (state and self.steps_singly):
@@ -98,10 +110,11 @@ class Replay:
         return torch.stack([rows[node] for node in run]), state
 
     def _pass(self, run: list[Seq], base: Seq, state: _State) -> tuple[torch.Tensor, _State]:
-        leaf, device = run[-1], self._network.device
+        leaf, device = run[-1], input_device(self.network)
+        keeps_state = self.keeps_state and not self.positions.is_unstable(len(leaf))
         tokens = np.array([leaf.tokens], np.int64)
         split = self.input_length(leaf)
-        inputs = {**state, "use_cache": self.keeps_state, "return_dict": True}
+        inputs = {**state, "use_cache": keeps_state, "return_dict": True}
         own = "decoder_input_ids" if self.opening else "input_ids"
         inputs[own] = send(tokens[:, max(split, len(base)) :], device)
         if self.opening and not state:
@@ -109,10 +122,10 @@ class Replay:
         if "logits_to_keep" in self._parameters:
             inputs["logits_to_keep"] = len(leaf) - len(run[0]) + 1
 
-        output = self._network(**inputs)
+        output = (self._resumed if state else self.network)(**inputs)
         logits = output.logits[0, send(np.array([len(n) - len(leaf) - 1 for n in run]), device)]
         name = next((name for name in _CACHE_NAMES if name in set(output)), None)
-        if name is None or not self.keeps_state:
+        if name is None or not keeps_state:
             return logits, {}
         state = {name: output[name]}
         if self.opening:

@@ -15,15 +15,16 @@ _MOST_ROWS = 128
 
 
 def is_plain_linear(module: Any) -> bool:
-    """Whether `module` is a linear layer that is neither quantised nor adapted."""
-    return type(module) is torch.nn.Linear and type(module.weight) is torch.nn.Parameter
+    """Whether `module` is a linear layer that is not quantised, adapted or offloaded."""
+    is_linear = type(module) is torch.nn.Linear and "forward" not in vars(module)
+    return is_linear and type(module.weight) is torch.nn.Parameter
 
 
 def use_tiles(network: torch.nn.Module) -> None:
     """Makes the linear layers of `network`, which must be a twin, work tile by tile."""
     if torch.backends.mkl.is_available():  # type: ignore[no-untyped-call]
         for module in filter(is_plain_linear, network.modules()):
-            if len(module.get_parameter("weight")) % _TILE == 0 and "forward" not in vars(module):
+            if len(module.get_parameter("weight")) % _TILE == 0:
                 module.forward = partial(_forward, module)
 
 

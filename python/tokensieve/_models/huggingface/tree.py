@@ -12,9 +12,10 @@ import transformers
 
 from ..seq import Seq
 from .attention import Attention, Store
-from .device import send
+from .device import input_device, send
+from .hooks import Hooks
 from .slots import Chain, Slots
-from .tiles import use_tiles
+from .tiles import is_plain_linear, use_tiles
 from .twin import twin_of
 
 Columns = Callable[[], torch.Tensor | None]
@@ -56,14 +57,19 @@ transformers.AttentionInterface.register(_IMPLEMENTATION, _attend)
 class Tree:
     """A model whose attention reads a cache of `capacity` tokens that is shared by ancestry."""
 
-    def __init__(self, model: Any, capacity: int) -> None:
-        self._network = twin_of(model, _IMPLEMENTATION)
-        use_tiles(self._network)
-        self.head = self._network.get_output_embeddings()
-        self.head.forward = partial(_project, self.head, self.head.forward)
+    def __init__(self, model: Any, hooks: Hooks, capacity: int) -> None:
+        self.bind(model, hooks)
         self.has_window = False
         """Whether a layer has asked for a sliding window."""
         self.clear(capacity)
+
+    def bind(self, model: Any, hooks: Hooks) -> None:
+        """Takes up the attributes and hooks that `model` has now."""
+        self._network = twin_of(model, hooks, _IMPLEMENTATION)
+        self.head = head = self._network.get_output_embeddings()
+        self.has_plain_head = is_plain_linear(head) and not head._forward_hooks
+        use_tiles(self._network)
+        head.forward = partial(_project, head, head.forward)
 
     def clear(self, capacity: int | None = None) -> None:
         self.slots: Slots = Slots(self.slots.capacity if capacity is None else capacity)
@@ -86,7 +92,7 @@ class Tree:
                 return torch.cat([self._logits(half, columns) for half in halves])
             self._logits([seqs[0].prefix(self.slots.cached(seqs[0]) + _MOST_TOKENS)], columns)
 
-        device = self._network.device
+        device = input_device(self._network)
         logits = self._run(chains, list(wanted), columns, device)
         if len(wanted) == len(seqs):
             return logits

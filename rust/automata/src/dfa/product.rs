@@ -98,7 +98,7 @@ fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table, Err
     let mut pairs = IndexSet::<_, FxBuildHasher>::from_iter([start]);
     while let Some(&pair) = pairs.get_index(table.states()) {
         table.check_size(pairs.len())?;
-        meter::spend(table.alphabet.len());
+        meter::charge(24 + 3 * table.alphabet.len())?;
         let next = (0..table.alphabet.len()).map(|class| {
             let next = [0, 1].map(|side| match pair[side] {
                 DEAD => DEAD,

@@ -6,8 +6,9 @@
 
 use rustc_hash::FxHashSet;
 use tokensieve_limits::deep;
+use tokensieve_limits::meter::{charge, spend};
 
-use super::term::{List, Node, Term, Terms, behind_bit, class_bit};
+use super::term::{LOOK_UP, List, Node, STORE, Term, Terms, behind_bit, class_bit};
 use crate::alphabet::Class;
 use crate::error::Error;
 use crate::syntax::Count;
@@ -85,6 +86,7 @@ impl Terms {
             return Ok((next, List::EMPTY));
         }
         let mut entries = self.items(past).to_vec();
+        charge(4 + 4 * entries.len())?;
         for (index, entry) in entries.iter_mut().enumerate() {
             let is_needed = needed & behind_bit(index) != 0;
             *entry = if is_needed { self.derive_once(*entry, input)? } else { Term::NOTHING };
@@ -98,7 +100,7 @@ impl Terms {
         if info.optional || info.min > 0 {
             return Ok(info.optional);
         }
-        self.spend(1)?;
+        charge(3)?;
         deep(|| match self.node(term) {
             Node::Nothing | Node::Set(_) => Ok(false),
             Node::Empty => Ok(true),
@@ -124,19 +126,23 @@ impl Terms {
         let mut found = Found::default();
         let sequel = Sequel { rest: Term::EMPTY, condition: Term::ANYTHING };
         self.collect(term, sequel, input, &mut found)?;
-        Ok(self.union(found.terms))
+        let next = self.union(found.terms);
+        // A union made past the budget is left unmerged, so it must not be kept.
+        charge(6)?;
+        Ok(next)
     }
 
     /// `derive` for the terms that many states share.
     fn derive_once(&mut self, term: Term, input: Input) -> Result<Term, Error> {
         let past = if self.info(term).behinds == 0 { List::EMPTY } else { input.past };
         let key = (term, input.class, past);
+        spend(2 * LOOK_UP);
         if let Some(&known) = self.derivatives.get(&key) {
             return Ok(known);
         }
         let next = self.derive(term, input)?;
         self.derivatives.insert(key, next);
-        self.charge(2);
+        spend(STORE);
         Ok(next)
     }
 
@@ -152,7 +158,7 @@ impl Terms {
         input: Input,
         found: &mut Found,
     ) -> Result<(), Error> {
-        self.spend(1)?;
+        charge(2)?;
         if sequel.condition == Term::NOTHING || !self.may_start(term, input) {
             return Ok(());
         }
@@ -167,8 +173,13 @@ impl Terms {
             }
             Node::Or(list) => {
                 let items = self.items(list).clone();
-                let mut items = items.iter();
-                return deep(|| items.try_for_each(|&t| self.collect(t, sequel, input, found)));
+                charge(items.len() / 2)?;
+                return deep(|| {
+                    items.iter().try_for_each(|&item| match self.may_start(item, input) {
+                        true => self.collect(item, sequel, input, found),
+                        false => Ok(()),
+                    })
+                });
             }
             Node::Guard(condition, inner) => {
                 return deep(|| {
@@ -199,7 +210,7 @@ impl Terms {
         found: &mut Found,
     ) -> Result<(), Error> {
         while let Node::Cat(head, tail) = self.node(term) {
-            self.spend(1)?;
+            charge(2 * LOOK_UP)?;
             if self.may_start(head, input) {
                 let rest = self.cat(tail, sequel.rest);
                 self.collect(head, Sequel { rest, ..sequel }, input, found)?;
@@ -212,6 +223,7 @@ impl Terms {
             if sequel.condition == Term::NOTHING || !found.seen.insert((tail, sequel)) {
                 return Ok(());
             }
+            spend(2 * LOOK_UP);
             term = tail;
         }
         self.collect(term, sequel, input, found)
@@ -247,7 +259,7 @@ impl Terms {
         if info.optional || info.min > 0 {
             return Ok(if info.optional { Term::ANYTHING } else { Term::NOTHING });
         }
-        self.spend(1)?;
+        charge(3)?;
         deep(|| {
             Ok(match self.node(term) {
                 Node::Nothing | Node::Set(_) => Term::NOTHING,

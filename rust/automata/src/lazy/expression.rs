@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tokensieve_limits::deep;
+use tokensieve_limits::meter::spend;
 
 use super::term::{Term, Terms};
 use super::{lower, search};
@@ -88,6 +89,7 @@ impl Expression {
             ..Outline::default()
         };
         let mut broad = vec![false; ast.len()];
+        spend(ast.memory() / 4);
         for id in ast.reachable() {
             let node = ast.node(id);
             broad[id.index()] = ast.chars(id).is_some_and(is_broad)
@@ -180,6 +182,29 @@ impl Expression {
         self.0.1
     }
 
+    /// Includes every character of its texts.
+    pub fn chars(&self) -> CharSet {
+        let (mut ranges, mut pending) = (Vec::new(), vec![self]);
+        while let Some(expression) = pending.pop() {
+            let before = ranges.len();
+            match &expression.0.0 {
+                Shape::Literal(text) => ranges.extend(text.chars().map(|c| (c.into(), c.into()))),
+                Shape::Chars(chars) => ranges.extend(chars.ranges()),
+                Shape::Pattern(Parsed(ast)) => {
+                    ranges.extend(ast.used_sets().into_iter().flat_map(CharSet::ranges));
+                }
+                Shape::Sequence(parts) | Shape::Choice(parts) => pending.extend(parts),
+                Shape::Intersection(parts) => pending.extend(parts.first()),
+                Shape::Repeat(part, _) => pending.push(part),
+                Shape::Complement(_) => return CharSet::all(),
+                Shape::NotBefore(_) => {}
+            }
+            tokensieve_limits::meter::spend(2 * (1 + ranges.len() - before));
+        }
+        let chars = |(low, high): (u32, u32)| char::from_u32(low).zip(char::from_u32(high));
+        CharSet::from_ranges(ranges.into_iter().filter_map(chars))
+    }
+
     fn new(shape: Shape, outline: Outline) -> Self {
         let hash = FxBuildHasher.hash_one(&shape);
         Self(Arc::new((shape, outline, hash)))
@@ -213,11 +238,16 @@ impl Expression {
         let mut pending = vec![self];
         while let Some(expression) = pending.pop() {
             bytes += size_of::<(Shape, Outline)>();
+            spend(8);
             match &expression.0.0 {
-                Shape::Literal(text) => letters.extend(text.chars()),
+                Shape::Literal(text) => {
+                    spend(text.len());
+                    letters.extend(text.chars());
+                }
                 Shape::Chars(chars) => _ = sets.insert(chars.clone()),
                 Shape::Pattern(Parsed(ast)) => {
                     bytes += ast.memory();
+                    spend(ast.memory() / 4);
                     sets.extend(ast.used_sets().into_iter().cloned());
                 }
                 Shape::Sequence(parts) | Shape::Choice(parts) | Shape::Intersection(parts) => {
@@ -236,20 +266,25 @@ impl Expression {
     pub(super) fn lower(&self, terms: &mut Terms, tail: Term) -> Term {
         let alone = |part: &Self, terms: &mut Terms| deep(|| part.lower(terms, Term::EMPTY));
         let head = match &self.0.0 {
-            Shape::Literal(text) => {
-                return text.chars().rev().fold(tail, |tail, letter| {
-                    let head = set(terms, &CharSet::from_ranges([(letter, letter)]));
-                    terms.cat(head, tail)
-                });
-            }
+            Shape::Literal(text) => return spelled(terms, text.chars(), tail),
             Shape::Sequence(parts) => {
                 return parts.iter().rfold(tail, |tail, part| deep(|| part.lower(terms, tail)));
             }
             Shape::Chars(chars) => set(terms, chars),
             Shape::Pattern(Parsed(ast)) => lower::lower(ast, terms),
             Shape::Choice(parts) => {
-                let parts = parts.iter().map(|part| alone(part, terms)).collect();
-                terms.union(parts)
+                let (mut texts, mut options) = (Vec::<Vec<char>>::new(), Vec::new());
+                for part in parts {
+                    match &part.0.0 {
+                        Shape::Literal(text) => texts.push(text.chars().collect()),
+                        _ => options.push(alone(part, terms)),
+                    }
+                }
+                let texts = texts.iter().map(Vec::as_slice).collect();
+                options.push(lower::factored(terms, texts, |terms, letters, tail| {
+                    spelled(terms, letters.iter().copied(), tail)
+                }));
+                terms.union(options)
             }
             Shape::Intersection(parts) => {
                 let parts: Vec<_> = parts.iter().map(|part| alone(part, terms)).collect();
@@ -271,6 +306,13 @@ impl Expression {
         };
         terms.cat(head, tail)
     }
+}
+
+fn spelled(terms: &mut Terms, letters: impl DoubleEndedIterator<Item = char>, tail: Term) -> Term {
+    letters.rfold(tail, |tail, letter| {
+        let head = set(terms, &CharSet::from_ranges([(letter, letter)]));
+        terms.cat(head, tail)
+    })
 }
 
 fn set(terms: &mut Terms, chars: &CharSet) -> Term {

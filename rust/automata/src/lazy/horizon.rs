@@ -1,13 +1,14 @@
 //! Clamps the counters that a short text cannot exhaust.
 
-use rustc_hash::FxHashMap;
 use tokensieve_limits::deep;
+use tokensieve_limits::meter::spend;
 
-use super::term::{Node, Term, Terms};
+use super::store::Memo;
+use super::term::{LOOK_UP, Node, Term, Terms};
 use crate::syntax::Count;
 
 /// Clamped terms, by the original and the number of characters.
-pub(super) type Clamped = FxHashMap<(Term, u32), Term>;
+pub(super) type Clamped = Memo<(Term, u32), Term>;
 
 impl Terms {
     /// A term that treats every text of at most `chars` characters as the plain `term` does.
@@ -17,6 +18,7 @@ impl Terms {
             if !self.info(term).counted {
                 break term;
             }
+            spend(LOOK_UP);
             if let Some(&clamped) = known.get(&(term, chars)) {
                 break clamped;
             }
@@ -26,6 +28,7 @@ impl Terms {
         for term in walked.into_iter().rev() {
             let head = deep(|| self.clamp_item(self.split(term).0, chars, known));
             clamped = self.cat(head, clamped);
+            spend(10);
             known.insert((term, chars), clamped);
         }
         clamped

@@ -1,6 +1,7 @@
 //! Turns a syntax tree into terms.
 
 use tokensieve_limits::deep;
+use tokensieve_limits::meter::spend;
 
 use super::term::{Node as TermNode, Term, Terms};
 use crate::syntax::{Anchor, Ast, Count, Node, NodeId, Side};
@@ -25,14 +26,7 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn term(&mut self, id: NodeId) -> Term {
-        self.sequence(&[id], Term::EMPTY)
-    }
-
-    fn sequence(&mut self, items: &[NodeId], tail: Term) -> Term {
-        items.iter().rev().fold(tail, |tail, &item| match self.ast.node(item) {
-            Node::Concat(inner) => deep(|| self.sequence(inner, tail)),
-            _ => self.terms.cat(self.done[item.index()], tail),
-        })
+        sequence(self.ast, &self.done, self.terms, &[id], Term::EMPTY)
     }
 
     fn node(&mut self, id: NodeId) -> Term {
@@ -45,11 +39,12 @@ impl Lowering<'_> {
                 }
                 self.terms.set(chars)
             }
-            Node::Concat(ref items) => self.sequence(items, Term::EMPTY),
+            Node::Concat(_) => self.term(id),
             Node::Alt(ref branches) => {
-                let mut branches: Vec<_> = branches.iter().map(|id| ast.sequence(id)).collect();
-                branches.sort_unstable();
-                self.trie(&branches, 0)
+                let branches = branches.iter().map(|id| ast.sequence(id)).collect();
+                factored(self.terms, branches, |terms, items, tail| {
+                    sequence(ast, &self.done, terms, items, tail)
+                })
             }
             Node::Repeat { body, count, .. } => {
                 let body = self.term(body);
@@ -61,23 +56,6 @@ impl Lowering<'_> {
             }
             Node::Anchor(anchor) => self.anchor(anchor),
         }
-    }
-
-    /// The union of sorted `branches` past their first `shared` items, with common prefixes
-    /// factored out so that a derivative does not scan every branch.
-    fn trie(&mut self, branches: &[&[NodeId]], shared: usize) -> Term {
-        let groups = branches.chunk_by(|a, b| a.get(shared) == b.get(shared));
-        let options = groups.map(|group| {
-            let (first, last) = (&group[0][shared..], &group[group.len() - 1][shared..]);
-            if first == last {
-                return self.sequence(first, Term::EMPTY);
-            }
-            let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-            let tail = deep(|| self.trie(group, shared + common));
-            self.sequence(&first[..common], tail)
-        });
-        let options = options.collect();
-        self.terms.union(options)
     }
 
     /// `body` repeated, with nested counters multiplied where that leaves no gaps.
@@ -133,6 +111,47 @@ impl Lowering<'_> {
         };
         self.terms.union(options.into())
     }
+}
+
+fn sequence(ast: &Ast, done: &[Term], terms: &mut Terms, items: &[NodeId], tail: Term) -> Term {
+    items.iter().rev().fold(tail, |tail, &item| match ast.node(item) {
+        Node::Concat(inner) => deep(|| sequence(ast, done, terms, inner, tail)),
+        _ => terms.cat(done[item.index()], tail),
+    })
+}
+
+/// The union of `branches`, with common prefixes factored out so that a derivative does not scan
+/// every branch. `prepend` puts some items before a term.
+pub(super) fn factored<T: Ord>(
+    terms: &mut Terms,
+    mut branches: Vec<&[T]>,
+    prepend: impl Fn(&mut Terms, &[T], Term) -> Term,
+) -> Term {
+    spend(32 * branches.len());
+    branches.sort_unstable();
+    trie(terms, &branches, 0, &prepend)
+}
+
+/// Like [`factored`], for sorted `branches` past their first `shared` items.
+fn trie<T: Ord>(
+    terms: &mut Terms,
+    branches: &[&[T]],
+    shared: usize,
+    prepend: &impl Fn(&mut Terms, &[T], Term) -> Term,
+) -> Term {
+    spend(8 + branches.len());
+    let groups = branches.chunk_by(|a, b| a.get(shared) == b.get(shared));
+    let options = groups.map(|group| {
+        let (first, last) = (&group[0][shared..], &group[group.len() - 1][shared..]);
+        if first == last {
+            return prepend(terms, first, Term::EMPTY);
+        }
+        let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+        let tail = deep(|| trie(terms, group, shared + common, prepend));
+        prepend(terms, &first[..common], tail)
+    });
+    let options = options.collect();
+    terms.union(options)
 }
 
 /// The counts of `(r{inner}){outer}`, if they form one range.

@@ -1,23 +1,27 @@
 //! Automata whose states are derivatives of a pattern, made when first visited.
 //!
 //! Invariant: a state's id, and all that is known of it, stay valid as the automaton grows, even
-//! after a call that ran out of fuel.
+//! after a call that ran out of work.
 
 mod derive;
 mod expression;
+mod fallback;
 mod horizon;
 mod lower;
 mod search;
+mod store;
 mod term;
 mod union;
 mod within;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use tokensieve_limits::meter::{self, charge};
+use tokensieve_limits::{PIECE_BYTES, deep};
 
 pub use self::expression::{Expression, Outline};
-use self::term::{Interner, List, Node, Term, Terms};
+use self::store::{Interner, Memo, Pages};
+use self::term::{LOOK_UP, List, Node, STORE, Term, Terms, class_bit};
 pub use self::within::{Condition, Ending};
 use crate::StateId;
 use crate::alphabet::{Alphabet, Class};
@@ -26,12 +30,14 @@ use crate::dfa::{DEAD, Table};
 use crate::error::Error;
 use crate::syntax::Ast;
 
-/// The work that one call may do. Cached automata depend on it, so users cannot change it.
-const FUEL: usize = 30_000_000;
 /// With more classes than this, most of a state's row would go unused.
 const MAX_DENSE_CLASSES: usize = 128;
 /// States are never forgotten, so an automaton is replaced once they take this much.
 const WORN_BYTES: usize = 32 << 20;
+/// One that stays in use stops growing here, so that many steps cannot add up to all the memory.
+const MOST_BYTES: usize = 128 << 20;
+/// It may take this much more for each character of the longest text that it has met.
+const BYTES_PER_CHAR: usize = 512;
 const UNVISITED: u32 = DEAD - 1;
 
 /// Whether acceptance can be reached from a state.
@@ -46,13 +52,15 @@ enum Life {
 struct Facts {
     accepting: bool,
     life: Life,
+    /// The length of the first text that led here.
+    depth: u32,
 }
 
 /// The transitions seen so far.
 #[derive(Clone, Debug)]
 enum Edges {
-    Dense { classes: usize, cells: Vec<u32> },
-    Sparse(FxHashMap<(StateId, Class), u32>),
+    Dense { classes: usize, cells: Pages<u32> },
+    Sparse(Memo<(StateId, Class), u32>),
 }
 
 impl Edges {
@@ -67,7 +75,7 @@ impl Edges {
     fn set(&mut self, s: StateId, c: Class, target: u32) {
         match self {
             Self::Dense { classes, cells } => cells[s.index() * *classes + c.0 as usize] = target,
-            Self::Sparse(edges) => _ = edges.insert((s, c), target),
+            Self::Sparse(edges) => edges.insert((s, c), target),
         }
     }
 }
@@ -88,12 +96,20 @@ pub struct Lazy {
     root: Term,
     /// What remains to be matched, and the state of the look-behinds.
     states: Interner<(Term, List)>,
-    facts: Vec<Facts>,
+    facts: Pages<Facts>,
     edges: Edges,
-    plans: FxHashMap<StateId, search::Plan>,
+    plans: Memo<StateId, search::Plan>,
+    /// Whether states may have fallbacks, which can be states that no text leads to.
+    borrows: bool,
+    fallbacks: Memo<StateId, fallback::Fallback>,
+    hints: search::Hints,
     clamped: horizon::Clamped,
-    conditions: FxHashMap<(StateId, Class, bool), Condition>,
+    conditions: Memo<(StateId, Class, bool), Condition>,
     fixed_memory: usize,
+    /// The memory that it took to find the start.
+    first_memory: usize,
+    deepest: u32,
+    patience: u64,
 }
 
 impl Lazy {
@@ -112,23 +128,30 @@ impl Lazy {
         let sets: Vec<_> = sets.iter().chain([&universe]).collect();
         let alphabet = Arc::new(Alphabet::separating(&sets)?);
         let edges = match alphabet.len() {
-            classes @ ..=MAX_DENSE_CLASSES => Edges::Dense { classes, cells: Vec::new() },
-            _ => Edges::Sparse(FxHashMap::default()),
+            classes @ ..=MAX_DENSE_CLASSES => Edges::Dense { classes, cells: Pages::default() },
+            _ => Edges::Sparse(Memo::default()),
         };
         let fixed_memory = expression_memory + alphabet.memory();
         let mut terms = Terms::new(alphabet, universe);
         let root = expression.lower(&mut terms, Term::EMPTY);
+        charge(0)?;
         Ok(Self {
+            first_memory: fixed_memory + terms.memory(),
+            borrows: terms.alphabet.len() >= fallback::LEAST_CLASSES,
+            fallbacks: Memo::default(),
+            hints: search::Hints::default(),
+            deepest: 0,
+            patience: search::FIRST_PATIENCE,
             expression,
             ending,
             terms,
             root,
             states: Interner::default(),
-            facts: Vec::new(),
+            facts: Pages::default(),
             edges,
-            plans: FxHashMap::default(),
-            clamped: FxHashMap::default(),
-            conditions: FxHashMap::default(),
+            plans: Memo::default(),
+            clamped: Memo::default(),
+            conditions: Memo::default(),
             fixed_memory,
         })
     }
@@ -140,7 +163,7 @@ impl Lazy {
 
     /// Returns whether it has grown so much that new work should go to [`Self::unvisited`].
     pub fn is_worn(&self) -> bool {
-        self.memory() - self.fixed_memory > WORN_BYTES + 16 * self.fixed_memory
+        self.memory() > WORN_BYTES + self.first_memory + 16 * self.fixed_memory
     }
 
     /// The texts of this language that use only `chars`. State ids do not carry over.
@@ -164,14 +187,18 @@ impl Lazy {
 
     /// The state before any text, or `None` if the language is empty.
     pub fn start(&mut self) -> Result<Option<StateId>, Error> {
-        self.terms.refuel(FUEL);
+        let is_first = self.states.len() == 0;
         let start = self.first_state()?;
-        self.if_live(start)
+        let start = self.if_live(start)?;
+        if is_first {
+            self.first_memory = self.memory();
+        }
+        Ok(start)
     }
 
     /// The state after a character of class `c`, if acceptance can still be reached.
     ///
-    /// It fails only when that takes too long to decide.
+    /// It fails only when that takes too much work to decide.
     #[inline]
     pub fn step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
         match self.edges.get(s, c) {
@@ -185,7 +212,6 @@ impl Lazy {
 
     #[inline(never)]
     fn first_step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
-        self.terms.refuel(FUEL);
         let next = self.successor(s, c)?;
         self.if_live(next)
     }
@@ -196,14 +222,15 @@ impl Lazy {
         self.facts[s.index()].accepting
     }
 
-    /// Returns whether the language holds `text`.
+    /// Returns whether the language holds `text`. Each piece of it is a step, so hold no lock.
     pub fn matches(&mut self, text: &str) -> Result<bool, Error> {
-        self.terms.refuel(FUEL);
         let mut state = self.first_state()?;
-        for c in text.chars() {
+        for (read, c) in (1..).zip(text.chars()) {
             let Some(s) = state else { break };
-            self.terms.refuel(FUEL);
             state = self.successor(s, self.alphabet().class_of(c))?;
+            if read % PIECE_BYTES == 0 {
+                meter::next_step();
+            }
         }
         Ok(state.is_some_and(|s| self.is_accepting(s)))
     }
@@ -233,17 +260,19 @@ impl Lazy {
             Edges::Dense { cells, .. } => 4 * cells.len(),
             Edges::Sparse(edges) => 20 * edges.len(),
         };
-        let notes = 32 * (self.states.len() + self.plans.len()) + 20 * self.clamped.len();
+        let notes = 32 * (self.states.len() + self.plans.len() + self.fallbacks.len())
+            + 20 * (self.clamped.len() + self.conditions.len());
         self.fixed_memory + self.terms.memory() + edges + notes
     }
 
     /// Visits every state.
     pub(crate) fn exhaust(mut self) -> Result<Table, Error> {
-        self.terms.refuel(FUEL);
+        self.borrows = false;
         self.first_state()?;
         let mut table = Table::new(Alphabet::clone(self.alphabet()));
         while table.states() < self.states.len() {
             table.check_size(self.states.len())?;
+            charge(self.alphabet().len())?;
             let state = StateId(table.states() as u32);
             for class in self.alphabet().classes() {
                 table.next.push(self.successor(state, class)?.map_or(DEAD, |next| next.0));
@@ -251,6 +280,14 @@ impl Lazy {
             table.accepting.push(self.is_accepting(state));
         }
         Ok(table)
+    }
+
+    fn check_size(&self) -> Result<(), Error> {
+        let allowed = self.first_memory + 16 * self.fixed_memory + MOST_BYTES;
+        match self.memory() > allowed + BYTES_PER_CHAR * self.deepest as usize {
+            true => Err(Error::limit("bytes of states", MOST_BYTES)),
+            false => Ok(()),
+        }
     }
 
     fn term(&self, s: StateId) -> Term {
@@ -278,24 +315,48 @@ impl Lazy {
             UNVISITED => {}
             next => return Ok(Some(StateId(next))),
         }
-        let mut next = None;
-        if self.terms.universe().contains(self.alphabet().sample(c)) {
-            let (term, past) = self.states[s.index()];
+        let (term, past) = self.states[s.index()];
+        if self.terms.info(term).first & class_bit(c) == 0 {
+            if let Edges::Dense { .. } = self.edges {
+                self.edges.set(s, c, DEAD);
+            }
+            return Ok(None);
+        }
+        charge(if let Edges::Dense { .. } = self.edges { LOOK_UP } else { STORE / 2 })?;
+        self.check_size()?;
+        let (fallback, mut next) = (self.fallback(s)?, None);
+        if fallback.unless & class_bit(c) == 0 {
+            if let Some(simpler) = fallback.state {
+                next = deep(|| self.successor(simpler, c))?;
+            }
+        } else if self.terms.universe().contains(self.alphabet().sample(c)) {
             let (term, past) = match self.ending {
                 Ending::First => self.terms.advance_unless_matched(term, past, c)?,
                 Ending::Whole | Ending::Open => self.terms.advance(term, past, c)?,
             };
-            next = self.state(term, past)?;
+            next = self.state_at(term, past, self.facts[s.index()].depth + 1)?;
         }
         self.edges.set(s, c, next.map_or(DEAD, |next| next.0));
         Ok(next)
+    }
+
+    /// Like `state`, after a text of `depth` characters.
+    fn state_at(&mut self, term: Term, past: List, depth: u32) -> Result<Option<StateId>, Error> {
+        let known = self.states.len();
+        let state = self.state(term, past)?;
+        if self.states.len() > known {
+            self.facts[known].depth = depth;
+            self.deepest = self.deepest.max(depth);
+        }
+        Ok(state)
     }
 
     fn state(&mut self, term: Term, past: List) -> Result<Option<StateId>, Error> {
         if term == Term::NOTHING {
             return Ok(None);
         }
-        if let Some(known) = self.states.get_index_of(&(term, past)) {
+        charge(LOOK_UP)?;
+        if let Some(known) = self.states.number_of(&(term, past)) {
             return Ok(Some(StateId(known as u32)));
         }
         let accepting = self.terms.ends(term, past)? || self.ends_before_more(term, past)?;
@@ -305,10 +366,12 @@ impl Lazy {
             _ => is_plain(&term),
         };
         let life = if accepting || has_plain_branch { Life::Live } else { Life::Unknown };
-        self.facts.push(Facts { accepting, life });
+        let row = if let Edges::Dense { classes, .. } = self.edges { classes } else { 0 };
+        charge(STORE + row)?;
+        self.facts.push(Facts { accepting, life, depth: 0 });
         if let Edges::Dense { classes, cells } = &mut self.edges {
-            cells.resize(cells.len() + *classes, UNVISITED);
+            cells.pad(*classes, UNVISITED);
         }
-        Ok(Some(StateId(self.states.insert_full((term, past)).0 as u32)))
+        Ok(Some(StateId(self.states.push((term, past)) as u32)))
     }
 }

@@ -8,17 +8,18 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 use tokensieve_limits::deep;
+use tokensieve_limits::meter::{self, charge};
 
-use super::term::{Node, Term, Terms};
-use super::{FUEL, Lazy, Life};
+use super::term::{LOOK_UP, Node, STORE, Term, Terms};
+use super::{Lazy, Life};
 use crate::StateId;
 use crate::alphabet::Class;
 use crate::error::Error;
 use crate::syntax::{self, Ast};
 
-/// What an exact search for a shortest completion may spend before a greedy one takes over.
-const SHORTEST_FUEL: usize = FUEL / 16;
-const MAX_COMPLETION: usize = 1 << 24;
+/// What an exact search for a shortest completion may spend before a greedy one takes over. It
+/// halves each time that happens.
+pub(super) const FIRST_PATIENCE: u64 = 1 << 20;
 
 /// The first step of the completion chosen for a state. It never changes once chosen.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +27,16 @@ pub(super) struct Plan {
     class: Class,
     next: StateId,
     distance: u64,
+}
+
+/// An automaton with this many plans tries a hint before it searches for another.
+const MANY_PLANS: usize = 64;
+
+/// The classes that began the last ways found. Most often they suit the next state too.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Hints {
+    live: Option<Class>,
+    shortest: Option<Class>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,15 +62,18 @@ type Path = Vec<(StateId, Class, StateId)>;
 impl Lazy {
     /// The length in characters of [`Lazy::shortest`], without building it.
     pub fn distance(&mut self, s: StateId) -> Result<u64, Error> {
-        if self.known_distance(s).is_none() {
-            self.terms.refuel(SHORTEST_FUEL);
-            let path = self.search(s, Goal::Shortest).or_else(|_| {
-                self.terms.refuel(FUEL);
-                self.search(s, Goal::Finish)
-            })?;
+        if self.known_distance(s).is_none() && !self.plan_by_hint(s)? {
+            let ration = self.patience.min(meter::left() / 4) as usize;
+            let path =
+                meter::rationed(ration, || self.search(s, Goal::Shortest)).or_else(|_| {
+                    let path = self.search(s, Goal::Finish)?;
+                    self.patience /= 2;
+                    Ok::<_, Error>(path)
+                })?;
             for (state, class, next) in path.into_iter().flatten() {
                 let distance = self.known_distance(next).map_or(u64::MAX, |d| d.saturating_add(1));
                 self.plans.insert(state, Plan { class, next, distance });
+                self.hints.shortest = Some(class);
             }
         }
         Ok(self.known_distance(s).unwrap_or(u64::MAX))
@@ -70,25 +84,55 @@ impl Lazy {
     /// After its first character, the completion is its rest. If assertions make the shortest too
     /// costly to find, it may be longer.
     pub fn shortest(&mut self, mut s: StateId) -> Result<String, Error> {
-        if self.distance(s)? > MAX_COMPLETION as u64 {
-            return Err(Error::limit("characters in its shortest text", MAX_COMPLETION));
-        }
+        // The text is paid for before it is written, since a count can make it huge.
+        charge(usize::try_from(self.distance(s)?).unwrap_or(usize::MAX))?;
         let mut classes = Vec::new();
         while let Some(plan) = self.plans.get(&s) {
+            charge(LOOK_UP)?;
             classes.push(plan.class);
             s = plan.next;
         }
         if !self.is_accepting(s) {
-            self.terms.spell(self.term(s), &mut classes);
+            self.terms.spell(self.term(s), &mut classes)?;
         }
         Ok(classes.into_iter().map(|class| self.alphabet().sample(class)).collect())
     }
 
+    /// The first class of [`Lazy::shortest`] and the state after it, if a search chose them.
+    /// Completions that meet in a state share the rest.
+    pub fn planned(&mut self, s: StateId) -> Result<Option<(Class, StateId)>, Error> {
+        self.distance(s)?;
+        Ok(self.plans.get(&s).map(|plan| (plan.class, plan.next)))
+    }
+
+    /// Returns whether the hint begins a completion that no other can beat, and if so plans it.
+    fn plan_by_hint(&mut self, s: StateId) -> Result<bool, Error> {
+        let least = self.terms.info(self.term(s)).needs[0].max(1).into();
+        if let Some(class) = self.hints.shortest.filter(|_| self.plans.len() >= MANY_PLANS)
+            && let Some(next) = self.successor(s, class)?
+            && let Some(rest) = self.known_distance(next).filter(|&rest| rest < least)
+        {
+            charge(STORE)?;
+            self.plans.insert(s, Plan { class, next, distance: rest + 1 });
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
     pub(super) fn is_live(&mut self, s: StateId) -> Result<bool, Error> {
-        if self.life(s) == Life::Unknown {
-            for (state, ..) in self.search(s, Goal::Live)?.into_iter().flatten() {
-                self.facts[state.index()].life = Life::Live;
-            }
+        if self.life(s) != Life::Unknown {
+            return Ok(self.life(s) == Life::Live);
+        }
+        let mut way = match self.hints.live {
+            Some(class) => self.successor(s, class)?.map(|next| vec![(s, class, next)]),
+            None => None,
+        };
+        if way.as_ref().is_none_or(|way| self.life(way[0].2) != Life::Live) {
+            way = self.search(s, Goal::Live)?;
+        }
+        for (state, class, _) in way.into_iter().flatten() {
+            self.facts[state.index()].life = Life::Live;
+            self.hints.live = Some(class);
         }
         Ok(self.life(s) == Life::Live)
     }
@@ -116,15 +160,20 @@ impl Lazy {
                 let back = |to| arrivals[&to].by.map(|(from, class)| (from, class, to));
                 return Ok(Some(std::iter::successors(back(state), |step| back(step.0)).collect()));
             }
+            charge(STORE + self.alphabet().len())?;
             let depth = arrivals[&state].depth + 1;
             for class in self.alphabet().classes() {
-                self.terms.spend(1)?;
                 let Some(next) = self.successor(state, class)? else { continue };
+                charge(LOOK_UP)?;
                 let is_better = |old: &Arrival| goal == Goal::Shortest && depth < old.depth;
                 if self.life(next) != Life::Dead && arrivals.get(&next).is_none_or(is_better) {
                     arrivals.insert(next, Arrival { depth, by: Some((state, class)) });
+                    charge(STORE)?;
                     pushed += 1;
                     queue.push(Reverse((self.priority(next, depth, goal), pushed, next)));
+                    if goal == Goal::Live && self.life(next) == Life::Live {
+                        break;
+                    }
                 }
             }
         }
@@ -136,13 +185,13 @@ impl Lazy {
 
     /// Lower comes first.
     fn priority(&self, s: StateId, depth: u64, goal: Goal) -> (u64, u64) {
-        let estimate = |both| self.terms.estimate(self.term(s), both);
+        let [most, sum] = self.terms.info(self.term(s)).needs.map(u64::from);
         match (goal, self.known_distance(s)) {
             (Goal::Live, _) if self.life(s) == Life::Live => (0, 0),
-            (Goal::Live | Goal::Finish, Some(_)) => (0, 0),
-            (Goal::Live | Goal::Finish, None) => (estimate(u64::saturating_add), 1),
+            (Goal::Live | Goal::Finish, Some(known)) => (0, known),
+            (Goal::Live | Goal::Finish, None) => (sum, u64::MAX),
             (Goal::Shortest, known) => {
-                let rest = known.unwrap_or_else(|| estimate(u64::max).max(1));
+                let rest = known.unwrap_or(most.max(1));
                 (depth.saturating_add(rest), rest)
             }
         }
@@ -171,45 +220,45 @@ pub(super) fn longest_distance(ast: &Ast) -> u64 {
 }
 
 impl Terms {
-    /// Characters still needed, where `both` combines the needs of two conditions.
-    /// With `max` it is a lower bound; a sum better rewards meeting any one of them.
-    fn estimate(&self, term: Term, both: fn(u64, u64) -> u64) -> u64 {
-        let of = |&part: &Term| deep(|| self.estimate(part, both));
-        match self.node(term) {
-            _ if self.info(term).plain => self.info(term).min,
-            Node::Or(list) => self.items(list).iter().map(of).min().unwrap_or(0),
-            Node::And(list) => self.items(list).iter().map(of).fold(0, both),
-            Node::Guard(condition, inner) => both(of(&condition), of(&inner)),
-            _ => self.info(term).min,
-        }
-    }
-
     /// Appends the first, in class order, of the shortest matches of the plain `term`.
-    fn spell(&self, mut term: Term, out: &mut Vec<Class>) {
+    fn spell(&self, mut term: Term, out: &mut Vec<Class>) -> Result<(), Error> {
         while self.info(term).min > 0 && term != Term::NOTHING {
             let (head, tail) = self.split(term);
-            deep(|| self.spell_item(head, out));
+            charge(3)?;
+            deep(|| self.spell_item(head, out))?;
             term = tail;
         }
+        Ok(())
     }
 
-    fn spell_item(&self, term: Term, out: &mut Vec<Class>) {
-        let spelling = |part| {
-            let mut classes = Vec::new();
-            self.spell(part, &mut classes);
-            classes
-        };
-        let min = self.info(term).min;
+    fn spell_item(&self, term: Term, out: &mut Vec<Class>) -> Result<(), Error> {
+        let (min, start) = (self.info(term).min, out.len());
         match self.node(term) {
             _ if min == 0 => {}
-            Node::Set(set) => out.extend(self.classes(set).min()),
-            Node::Repeat(body, count) => out.extend(spelling(body).repeat(count.min as usize)),
-            Node::Or(list) => {
-                let shortest = self.items(list).iter().filter(|&&item| self.info(item).min == min);
-                out.extend(shortest.copied().map(spelling).min().unwrap_or_default());
+            Node::Set(set) => out.push(self.first_class(set)),
+            Node::Repeat(body, _) => {
+                charge(min as usize / 8)?;
+                self.spell(body, out)?;
+                let end = start + min as usize;
+                while out.len() < end {
+                    out.extend_from_within(start..start + (out.len() - start).min(end - out.len()));
+                }
             }
-            Node::Cat(..) => self.spell(term, out),
+            Node::Or(list) => {
+                charge(self.items(list).len())?;
+                let end = start + min as usize;
+                for &item in self.items(list).iter().filter(|&&item| self.info(item).min == min) {
+                    self.spell(item, out)?;
+                    if out.len() > end && out[end..] < out[start..end] {
+                        out.copy_within(end.., start);
+                    }
+                    out.truncate(end);
+                    charge(min as usize / 8)?;
+                }
+            }
+            Node::Cat(..) => self.spell(term, out)?,
             _ => {}
         }
+        Ok(())
     }
 }

@@ -10,17 +10,17 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
+use tokensieve_limits::meter::spend;
 
+use super::store::{Interner, Memo, Pages};
 use crate::alphabet::{Alphabet, Class};
 use crate::charset::CharSet;
-use crate::error::Error;
 use crate::syntax::Count;
 
-/// What storing a term costs in fuel, so that fuel also bounds memory.
-const FUEL_PER_TERM: usize = 8;
-
-pub(super) type Interner<T> = IndexSet<T, FxBuildHasher>;
+/// The work of looking in a hash table, and of storing a term, a list or a state.
+pub(super) const LOOK_UP: usize = 3;
+pub(super) const STORE: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Term(u32);
@@ -64,6 +64,9 @@ pub(super) enum Node {
 pub(super) struct Info {
     /// A lower bound on the characters consumed; exact for a plain term.
     pub min: u64,
+    /// Lower bounds on the characters that remain in the text: the greatest that any condition
+    /// needs, and their sum, which better rewards meeting any one of them.
+    pub needs: [u32; 2],
     /// Includes the `class_bit` of each class that can be consumed first.
     pub first: u64,
     /// Includes the `behind_bit` of each look-behind that may be consulted.
@@ -81,6 +84,7 @@ pub(super) struct Info {
 impl Info {
     const EMPTY: Self = Self {
         min: 0,
+        needs: [0; 2],
         first: 0,
         behinds: 0,
         shape: 0,
@@ -114,15 +118,15 @@ pub(super) fn behind_bit(index: usize) -> u32 {
 pub(super) struct Terms {
     pub alphabet: Arc<Alphabet>,
     nodes: Interner<Node>,
-    infos: Vec<Info>,
+    infos: Pages<Info>,
     lists: Interner<Arc<[Term]>>,
     listed: usize,
-    sets: Interner<CharSet>,
+    sets: IndexSet<CharSet, FxBuildHasher>,
+    /// The most readable class in each set.
+    first_classes: Vec<Class>,
     /// For each look-behind, what it asks of all the text so far.
-    pub behinds: Interner<Term>,
-    pub derivatives: FxHashMap<(Term, Class, List), Term>,
-    spent: usize,
-    fuel: usize,
+    pub behinds: IndexSet<Term, FxBuildHasher>,
+    pub derivatives: Memo<(Term, Class, List), Term>,
 }
 
 impl Terms {
@@ -134,19 +138,27 @@ impl Terms {
             (Node::Nothing, Info { min: u64::MAX, optional: false, ..Info::EMPTY }),
             (Node::Empty, Info::EMPTY),
             (Node::Repeat(any_char, Count::ANY), Info { first, ..Info::EMPTY }),
-            (Node::Set(SetId(0)), Info { min: 1, first, optional: false, ..Info::EMPTY }),
+            (
+                Node::Set(SetId(0)),
+                Info { min: 1, needs: [1; 2], first, optional: false, ..Info::EMPTY },
+            ),
         ];
+        let usable = alphabet.classes().find(|&class| universe.contains(alphabet.sample(class)));
+        let (mut nodes, mut infos, mut lists) = <(Interner<_>, Pages<_>, Interner<_>)>::default();
+        for (node, info) in seeds {
+            infos.push(Info { shape: nodes.push(node) as u32, ..info });
+        }
+        lists.push(Arc::default());
         Self {
             alphabet,
-            nodes: seeds.iter().map(|seed| seed.0).collect(),
-            infos: seeds.iter().zip(0..).map(|(seed, shape)| Info { shape, ..seed.1 }).collect(),
-            lists: Interner::from_iter([Arc::default()]),
+            first_classes: vec![usable.unwrap_or(Class(0))],
+            nodes,
+            infos,
+            lists,
             listed: 0,
-            sets: Interner::from_iter([universe]),
-            behinds: Interner::default(),
-            derivatives: FxHashMap::default(),
-            spent: 0,
-            fuel: usize::MAX,
+            sets: IndexSet::from_iter([universe]),
+            behinds: IndexSet::default(),
+            derivatives: Memo::default(),
         }
     }
 
@@ -164,6 +176,10 @@ impl Terms {
 
     pub fn chars(&self, set: SetId) -> &CharSet {
         &self.sets[set.0 as usize]
+    }
+
+    pub fn first_class(&self, set: SetId) -> Class {
+        self.first_classes[set.0 as usize]
     }
 
     /// The characters that texts are made of.
@@ -187,30 +203,12 @@ impl Terms {
             + self.derivatives.len() * 24
     }
 
-    /// Starts a new allowance of work.
-    pub fn refuel(&mut self, fuel: usize) {
-        (self.spent, self.fuel) = (0, fuel);
-    }
-
-    /// Counts `work`, leaving the next `spend` to notice an overdraft.
-    pub fn charge(&mut self, work: usize) {
-        self.spent += work;
-        tokensieve_limits::meter::spend(4 * work);
-    }
-
-    pub fn spend(&mut self, work: usize) -> Result<(), Error> {
-        self.charge(work);
-        if self.spent > self.fuel {
-            return Err(Error::limit("steps of search", self.fuel));
-        }
-        Ok(())
-    }
-
     pub fn list(&mut self, terms: &[Term]) -> List {
-        self.charge(terms.len());
-        let index = self.lists.get_index_of(terms).unwrap_or_else(|| {
+        spend(LOOK_UP + terms.len() / 2);
+        let index = self.lists.number_of(terms).unwrap_or_else(|| {
+            spend(STORE + terms.len());
             self.listed += terms.len();
-            self.lists.insert_full(terms.into()).0
+            self.lists.push(terms.into())
         });
         List(index as u32)
     }
@@ -220,7 +218,12 @@ impl Terms {
         if chars.is_empty() {
             return Term::NOTHING;
         }
-        let id = SetId(self.sets.insert_full(chars).0 as u32);
+        spend(LOOK_UP + 2 * chars.ranges().len());
+        let (index, is_new) = self.sets.insert_full(chars);
+        let id = SetId(index as u32);
+        if is_new {
+            self.first_classes.push(self.classes(id).min().unwrap_or(Class(0)));
+        }
         self.intern(Node::Set(id))
     }
 
@@ -277,6 +280,7 @@ impl Terms {
                 }
             }
         }
+        spend(8 + 2 * wanted.len());
         // One complement of a union, since unions merge their counters.
         let excluded = self.union(excluded);
         wanted.push(self.not(excluded));
@@ -310,12 +314,14 @@ impl Terms {
     }
 
     pub fn intern(&mut self, node: Node) -> Term {
-        let (index, is_new) = self.nodes.insert_full(node);
-        let term = Term(index as u32);
-        self.charge(if is_new { FUEL_PER_TERM } else { 1 });
-        if is_new {
-            self.infos.push(Info { shape: self.shape(term, node), ..self.describe(node) });
+        if let Some(known) = self.nodes.number_of(&node) {
+            spend(LOOK_UP);
+            return Term(known as u32);
         }
+        spend(STORE);
+        let (term, info) = (Term(self.nodes.push(node) as u32), self.describe(node));
+        let (shape, needs) = (self.shape(term, node), self.needs(node, info));
+        self.infos.push(Info { shape, needs, ..info });
         term
     }
 
@@ -330,6 +336,18 @@ impl Terms {
             _ => (4, term.0, 0),
         };
         FxBuildHasher.hash_one(parts) as u32
+    }
+
+    fn needs(&self, node: Node, info: Info) -> [u32; 2] {
+        let of = |term: &Term| self.info(*term).needs;
+        let both = |a: [u32; 2], b: [u32; 2]| [a[0].max(b[0]), a[1].saturating_add(b[1])];
+        let either = |a: [u32; 2], b: [u32; 2]| [a[0].min(b[0]), a[1].min(b[1])];
+        match node {
+            Node::Or(list) => self.items(list).iter().map(of).fold([u32::MAX; 2], either),
+            Node::And(list) => self.items(list).iter().map(of).fold([0; 2], both),
+            Node::Guard(condition, inner) => both(of(&condition), of(&inner)),
+            _ => [u32::try_from(info.min).unwrap_or(u32::MAX); 2],
+        }
     }
 
     fn describe(&self, node: Node) -> Info {
@@ -388,8 +406,7 @@ impl Terms {
     }
 
     /// The classes in `set`, in no order and with repeats.
-    pub fn classes(&self, set: SetId) -> impl Iterator<Item = Class> {
-        let ranges = self.chars(set).ranges().iter();
-        ranges.flat_map(|&(lo, hi)| self.alphabet.ranges_in(lo, hi)).map(|(_, _, class)| class)
+    fn classes(&self, set: SetId) -> impl Iterator<Item = Class> {
+        self.chars(set).ranges().iter().flat_map(|&(lo, hi)| self.alphabet.classes_within(lo, hi))
     }
 }

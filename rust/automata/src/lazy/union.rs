@@ -1,10 +1,12 @@
 //! Builds unions, dropping and merging alternatives so that states stay small.
 //!
-//! Every rule here keeps the language. A missed merge costs only speed.
+//! Every rule here keeps the language. A missed merge costs only speed, so merging stops when
+//! the budget runs out.
 
 use smallvec::SmallVec;
+use tokensieve_limits::meter::{charge, spend};
 
-use super::term::{Node, SetId, Term, Terms};
+use super::term::{LOOK_UP, Node, SetId, Term, Terms};
 use crate::syntax::Count;
 
 /// How many items of a sequence, or neighbours of an alternative, a rule looks at.
@@ -29,6 +31,30 @@ struct Family {
     rows: Vec<Row>,
 }
 
+impl Family {
+    /// Fewer rows for the same texts, if there are any.
+    fn merged(mut self) -> Option<Self> {
+        self.rows.sort_unstable();
+        let (count, counters) = (self.rows.len(), self.rows[0].len());
+        // Sorted intervals on one axis can only touch their neighbour.
+        let reach = if counters == 1 { 1 } else { REACH };
+        let mut kept: Vec<Row> = Vec::with_capacity(count);
+        for mut row in self.rows {
+            charge((4 + kept.len().min(reach)) * (1 + counters / 2)).ok()?;
+            for at in (kept.len().saturating_sub(reach)..kept.len()).rev() {
+                if let Some(joined) = join(&kept[at], &row) {
+                    row = joined;
+                    kept.remove(at);
+                }
+            }
+            kept.push(row);
+        }
+        (kept.len() < count).then_some(())?;
+        charge(kept.len() * self.slots.len() * LOOK_UP).ok()?;
+        Some(Self { rows: kept, ..self })
+    }
+}
+
 impl Terms {
     pub fn union(&mut self, mut terms: Vec<Term>) -> Term {
         if let [only] = terms[..] {
@@ -40,7 +66,7 @@ impl Terms {
                 terms.extend_from_slice(self.items(list));
             }
         }
-        self.charge(terms.len());
+        spend(terms.len() * (2 + terms.len().max(1).ilog2() as usize / 2));
         terms.retain(|&term| term != Term::NOTHING);
         if terms.contains(&Term::ANYTHING) {
             return Term::ANYTHING;
@@ -67,10 +93,11 @@ impl Terms {
         shaped.dedup();
         for alike in shaped.chunk_by(|a, b| a.0 == b.0) {
             let members = alike.iter().map(|member| member.1);
-            match (alike.len() > 1).then(|| self.family(members.clone().collect())).flatten() {
+            let family = (alike.len() > 1).then(|| self.family(members.clone().collect()));
+            match family.flatten().and_then(Family::merged) {
                 Some(family) => {
-                    for row in self.merge_rows(family.rows) {
-                        terms.push(self.instantiate(&family.slots, &row, family.tail));
+                    for row in &family.rows {
+                        terms.push(self.instantiate(&family.slots, row, family.tail));
                     }
                 }
                 None => terms.extend(members),
@@ -79,14 +106,14 @@ impl Terms {
     }
 
     /// Walks `rests` in step, until they share a tail.
-    fn family(&mut self, mut rests: Vec<Term>) -> Option<Family> {
+    fn family(&self, mut rests: Vec<Term>) -> Option<Family> {
         let mut slots = Vec::new();
         let mut rows = vec![Row::new(); rests.len()];
         while rests.iter().any(|&rest| rest != rests[0]) {
             if slots.len() == REACH {
                 return None;
             }
-            self.charge(rests.len());
+            charge(4 * rests.len()).ok()?;
             let first_head = self.split(rests[0]).0;
             let slot = match (self.node(rests[0]), self.node(first_head)) {
                 (Node::Guard(condition, _), _) => Slot::Condition(condition),
@@ -113,24 +140,6 @@ impl Terms {
         Some(Family { slots, tail: rests[0], rows })
     }
 
-    fn merge_rows(&mut self, mut rows: Vec<Row>) -> Vec<Row> {
-        rows.sort_unstable();
-        // Sorted intervals on one axis can only touch their neighbour.
-        let reach = if rows[0].len() == 1 { 1 } else { REACH };
-        let mut kept: Vec<Row> = Vec::with_capacity(rows.len());
-        for mut row in rows {
-            self.charge(kept.len().min(reach));
-            for at in (kept.len().saturating_sub(reach)..kept.len()).rev() {
-                if let Some(joined) = join(&kept[at], &row) {
-                    row = joined;
-                    kept.remove(at);
-                }
-            }
-            kept.push(row);
-        }
-        kept
-    }
-
     fn instantiate(&mut self, slots: &[Slot], row: &[Count], tail: Term) -> Term {
         let mut unused = row.len();
         slots.iter().rev().fold(tail, |rest, &slot| match slot {
@@ -145,7 +154,7 @@ impl Terms {
     }
 
     /// Drops `x S* y` beside `S* y` where `S` has every character of `x`. `terms` is sorted.
-    fn drop_absorbed(&mut self, terms: &mut Vec<Term>) {
+    fn drop_absorbed(&self, terms: &mut Vec<Term>) {
         if terms.len() < 2 {
             return;
         }
@@ -160,17 +169,21 @@ impl Terms {
         }
     }
 
-    fn is_absorbed(&mut self, mut rest: Term, loops: &[(Term, SetId)]) -> bool {
+    fn is_absorbed(&self, mut rest: Term, loops: &[(Term, SetId)]) -> bool {
         let mut skipped = SmallVec::<[SetId; 16]>::new();
-        while rest > loops[0].0 && skipped.len() < REACH {
-            self.charge(1);
+        while rest > loops[0].0 && skipped.len() < REACH && charge(3).is_ok() {
             let (head, tail) = self.split(rest);
             let Some((set, _)) = self.char_repeat(head) else { return false };
             skipped.push(set);
             rest = tail;
             if let Ok(at) = loops.binary_search_by_key(&rest, |entry| entry.0) {
                 let outer = self.chars(loops[at].1);
-                return skipped.iter().all(|&set| self.chars(set).is_subset(outer));
+                let is_inside = |&set: &SetId| {
+                    let chars = self.chars(set);
+                    set == loops[at].1
+                        || (charge(2 * chars.ranges().len()).is_ok() && chars.is_subset(outer))
+                };
+                return skipped.iter().all(is_inside);
             }
         }
         false

@@ -6,9 +6,10 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
+use tokensieve_limits::meter::charge;
 
-use super::term::{List, Term, Terms};
-use super::{FUEL, Lazy};
+use super::Lazy;
+use super::term::{List, STORE, Term, Terms};
 use crate::StateId;
 use crate::alphabet::Class;
 use crate::error::Error;
@@ -40,7 +41,6 @@ type Derivative = fn(&mut Terms, Term, List, Class) -> Result<(Term, List), Erro
 impl Lazy {
     /// Like [`Lazy::start`], after a character of class `previous`.
     pub fn start_after(&mut self, previous: Class) -> Result<Option<StateId>, Error> {
-        self.terms.refuel(FUEL);
         let past = self.terms.first_past();
         let (term, past) = self.terms.remember(self.root, past, previous)?;
         let start = self.state(term, past)?;
@@ -66,7 +66,6 @@ impl Lazy {
     /// Returns whether the whole text may end in `s`, which may be a condition.
     pub fn may_end_text(&mut self, s: StateId) -> Result<bool, Error> {
         let (term, past) = self.states[s.index()];
-        self.terms.refuel(FUEL);
         self.terms.ends(term, past)
     }
 
@@ -80,13 +79,13 @@ impl Lazy {
         if let Some(&known) = self.conditions.get(&(s, c, is_match)) {
             return Ok(known);
         }
-        self.terms.refuel(FUEL);
         let (term, past) = self.states[s.index()];
         let condition = match derivative(&mut self.terms, term, past, c)? {
             (Term::ANYTHING, _) => Condition::Met,
             (term, past) if !self.can_be_met(term, past)? => Condition::Failed,
             (term, past) => self.state(term, past)?.map_or(Condition::Failed, Condition::Pending),
         };
+        charge(STORE)?;
         self.conditions.insert((s, c, is_match), condition);
         Ok(condition)
     }
@@ -96,7 +95,7 @@ impl Lazy {
         if self.ending == Ending::Whole || self.terms.info(term).min > 0 {
             return Ok(false);
         }
-        for class in self.usable_classes() {
+        for class in self.usable_classes()? {
             let (condition, past) = self.terms.advance_past_match(term, past, class)?;
             if self.can_be_met(condition, past)? {
                 return Ok(true);
@@ -105,10 +104,11 @@ impl Lazy {
         Ok(false)
     }
 
-    fn usable_classes(&self) -> Vec<Class> {
+    fn usable_classes(&self) -> Result<Vec<Class>, Error> {
+        charge(STORE + 8 * self.alphabet().len())?;
         let is_usable =
             |&class: &Class| self.terms.universe().contains(self.alphabet().sample(class));
-        self.alphabet().classes().filter(is_usable).collect()
+        Ok(self.alphabet().classes().filter(is_usable).collect())
     }
 
     /// Returns whether some text meets `condition`.
@@ -121,7 +121,8 @@ impl Lazy {
             if self.terms.info(term).plain || self.terms.ends(term, past)? {
                 return Ok(true);
             }
-            for class in self.usable_classes() {
+            self.check_size()?;
+            for class in self.usable_classes()? {
                 pending.push_back(self.terms.advance(term, past, class)?);
             }
         }

@@ -23,6 +23,30 @@ impl Ast {
         }
     }
 
+    /// Returns whether the empty text matches only if `\B` holds in it, which it does not before
+    /// Python 3.14.
+    pub(super) fn needs_empty_non_boundary(&self) -> bool {
+        let is_one = |node| matches!(node, &Node::Anchor(Anchor::Boundary { negated: true, .. }));
+        self.nodes.iter().any(is_one) && self.matches_empty(true) && !self.matches_empty(false)
+    }
+
+    fn matches_empty(&self, non_boundary_holds: bool) -> bool {
+        let mut holds: Vec<bool> = Vec::with_capacity(self.len());
+        for node in &self.nodes {
+            let of = |id: &NodeId| holds[id.index()];
+            holds.push(match node {
+                Node::Set(_) => false,
+                Node::Concat(items) => items.iter().all(of),
+                Node::Alt(branches) => branches.iter().any(of),
+                Node::Repeat { body, count, .. } => count.min == 0 || of(body),
+                Node::Look { body, negated, .. } => of(body) != *negated,
+                Node::Anchor(Anchor::Boundary { negated, .. }) => *negated && non_boundary_holds,
+                Node::Anchor(_) => true,
+            });
+        }
+        holds[self.root.index()]
+    }
+
     /// Like `reach_edge`, or `None` if there is no anchor to drop.
     fn without_anchor(&mut self, id: NodeId, side: Side, gap: bool) -> Option<NodeId> {
         deep(|| match self.node(id) {

@@ -1,10 +1,11 @@
 //! The syntax tree of a pattern.
 //!
 //! Invariants: nodes live in one arena, children before parents, so no pass or drop needs to
-//! recurse; equal character sets are one node.
+//! recurse; equal character sets are stored once.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use tokensieve_limits::meter::spend;
 
 use crate::charset::CharSet;
 
@@ -108,7 +109,7 @@ pub(crate) struct Ast {
     pub(super) nodes: Vec<Node>,
     sets: IndexMap<CharSet, NodeId, FxBuildHasher>,
     /// Ranges held by all the sets.
-    pub(super) ranges: usize,
+    ranges: usize,
 }
 
 impl Ast {
@@ -154,7 +155,7 @@ impl Ast {
         found
     }
 
-    /// The distinct character sets under the root.
+    /// The character sets under the root.
     pub fn used_sets(&self) -> Vec<&CharSet> {
         self.reachable().into_iter().filter_map(|id| self.chars(id)).collect()
     }
@@ -166,11 +167,13 @@ impl Ast {
     }
 
     pub(super) fn push(&mut self, node: Node) -> NodeId {
+        spend(10 + node.children().len());
         self.nodes.push(node);
         NodeId(self.nodes.len() as u32 - 1)
     }
 
     pub(super) fn set(&mut self, chars: CharSet) -> NodeId {
+        spend(4 + chars.ranges().len());
         if let Some(&id) = self.sets.get(&chars) {
             return id;
         }
@@ -178,6 +181,12 @@ impl Ast {
         self.ranges += chars.ranges().len();
         self.sets.insert(chars, id);
         id
+    }
+
+    /// Like `set`, but a node that no other class shares.
+    pub(super) fn distinct_set(&mut self, chars: CharSet) -> NodeId {
+        let shared = self.set(chars);
+        self.push(self.node(shared).clone())
     }
 
     pub(super) fn concat(&mut self, items: &[NodeId]) -> NodeId {

@@ -1,33 +1,16 @@
 //! Parses bracketed character classes.
 
 use super::Dialect;
+use super::classes::Members;
 use super::escapes::Escape;
 use super::parser::Parser;
-use crate::charset::CharSet;
 use crate::error::{Error, ErrorKind};
-
-/// The members read so far.
-#[derive(Default)]
-struct Members {
-    /// Characters and ranges, whose case is still to be folded.
-    listed: Vec<(u32, u32)>,
-    classes: CharSet,
-}
-
-impl Members {
-    fn add(&mut self, member: Escape) {
-        match member {
-            Escape::Char(code_point) => self.listed.push((code_point, code_point)),
-            Escape::Set(chars) => self.classes = self.classes.union(&chars),
-        }
-    }
-}
 
 impl Parser<'_> {
     /// Reads the class whose `[` is at `open`.
-    pub(super) fn brackets(&mut self, open: usize) -> Result<CharSet, Error> {
-        let negated = self.eat("^");
+    pub(super) fn brackets(&mut self, open: usize) -> Result<Members, Error> {
         let mut members = Members::default();
+        members.is_negated = self.eat("^");
         // Python takes a leading `]` as a member; in ECMA-262 it closes an empty class.
         if self.dialect == Dialect::Python {
             self.member_or_range(open, &mut members)?;
@@ -35,11 +18,7 @@ impl Parser<'_> {
         while !self.eat("]") {
             self.member_or_range(open, &mut members)?;
         }
-        let mut chars = self.fold(CharSet::from_code_points(members.listed));
-        if !members.classes.is_empty() {
-            chars = chars.union(&members.classes);
-        }
-        Ok(if negated { chars.complement() } else { chars })
+        Ok(members)
     }
 
     fn member_or_range(&mut self, open: usize, members: &mut Members) -> Result<(), Error> {

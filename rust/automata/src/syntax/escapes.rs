@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Dialect;
 use super::named::{self, Shorthand};
-use super::parser::{Parser, Repertoire};
+use super::parser::Parser;
 use crate::charset::{CharSet, LAST};
 use crate::error::{Error, ErrorKind};
 
@@ -14,8 +14,10 @@ const LOW_SURROGATES: RangeInclusive<u32> = 0xDC00..=0xDFFF;
 pub(super) enum Escape {
     /// A code point, which may be a surrogate.
     Char(u32),
-    /// A class, with case already folded.
-    Set(CharSet),
+    /// With whether it is a capital.
+    Shorthand(Shorthand, bool),
+    /// With case already folded.
+    Property(CharSet),
 }
 
 impl Parser<'_> {
@@ -24,19 +26,15 @@ impl Parser<'_> {
         let Some(c) = self.bump() else {
             return Err(self.malformed("the pattern ends in a backslash", start));
         };
-        let chars = match c {
-            'd' | 'D' => self.shorthand(Shorthand::Digit),
-            's' | 'S' => self.shorthand(Shorthand::Space),
-            'w' | 'W' => self.shorthand(Shorthand::Word),
-            'p' | 'P' => self.property(start)?,
-            '0'..='9' => return self.octal(start, in_brackets).map(Escape::Char),
-            _ => return self.code_point(c, start).map(Escape::Char),
-        };
-        Ok(Escape::Set(if c.is_ascii_uppercase() { chars.complement() } else { chars }))
-    }
-
-    pub(super) fn shorthand(&self, shorthand: Shorthand) -> CharSet {
-        shorthand.chars(self.dialect, self.flags.repertoire == Repertoire::Unicode)
+        let is_capital = c.is_ascii_uppercase();
+        Ok(match c {
+            'd' | 'D' => Escape::Shorthand(Shorthand::Digit, is_capital),
+            's' | 'S' => Escape::Shorthand(Shorthand::Space, is_capital),
+            'w' | 'W' => Escape::Shorthand(Shorthand::Word, is_capital),
+            'p' | 'P' => Escape::Property(self.property(start, is_capital)?),
+            '0'..='9' => Escape::Char(self.octal(start, in_brackets)?),
+            _ => Escape::Char(self.code_point(c, start)?),
+        })
     }
 
     /// In ECMA-262 a lone surrogate is well formed, and matches no text that we read.
@@ -118,7 +116,7 @@ impl Parser<'_> {
         code.map_err(|_| self.malformed(r"an octal escape runs from \0 to \377", start))
     }
 
-    fn property(&mut self, start: usize) -> Result<CharSet, Error> {
+    fn property(&mut self, start: usize, is_capital: bool) -> Result<CharSet, Error> {
         let name = if self.eat("{") {
             Some(self.take_while(|c| c != '}')).filter(|_| self.eat("}"))
         } else {
@@ -127,12 +125,13 @@ impl Parser<'_> {
         let name =
             name.ok_or_else(|| self.malformed(r"expected a property, as in \p{L}", start))?;
         let (name, negated) = name.strip_prefix('^').map_or((name, false), |name| (name, true));
-        let Some(chars) = self.properties.get(name).cloned().or_else(|| named::property(name))
-        else {
-            return Err(self.malformed("unknown Unicode property", start));
-        };
-        self.properties.entry(name).or_insert_with(|| chars.clone());
-        let chars = self.fold(chars);
-        Ok(if negated { chars.complement() } else { chars })
+        let key = (name, negated != is_capital, self.flags);
+        if !self.properties.contains_key(&key) {
+            let chars = named::property(name);
+            let chars =
+                self.fold(chars.ok_or_else(|| self.malformed("unknown Unicode property", start))?);
+            self.properties.insert(key, if key.1 { chars.complement() } else { chars });
+        }
+        Ok(self.properties[&key].clone())
     }
 }

@@ -4,7 +4,9 @@ mod anchors;
 mod ast;
 mod bounds;
 mod brackets;
+mod classes;
 mod escapes;
+mod former;
 mod named;
 mod parser;
 mod print;
@@ -13,6 +15,8 @@ mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
+pub use former::pattern_of_format_1;
+pub use named::follow_unicode;
 pub(crate) use print::Printer;
 pub(crate) use reach::parse_within;
 pub use terminal::{TerminalPattern, terminal_pattern};
@@ -33,6 +37,10 @@ pub(crate) fn parse(source: &str, dialect: Dialect) -> Result<Ast, Error> {
     let mut ast = parser::Parser::new(source, dialect).run()?;
     for side in [Side::Start, Side::End] {
         ast.root = ast.reach_edge(ast.root, side, dialect == Dialect::Ecma);
+    }
+    if dialect == Dialect::Python && ast.needs_empty_non_boundary() {
+        let more = ast.push(Node::Look { body: NodeId::EMPTY, side: Side::End, negated: true });
+        ast.root = ast.concat(&[more, ast.root]);
     }
     Ok(ast)
 }

@@ -1,14 +1,34 @@
 //! Character sets that come from Unicode's tables or from a dialect's definitions.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
+use tokensieve_limits::meter::{self, spend};
 
 use super::Dialect;
 use crate::charset::CharSet;
 
+static PYTHONS_UNICODE: OnceLock<String> = OnceLock::new();
+/// The characters of Python's version of Unicode, unless that is later than our tables.
+static KNOWN_TO_PYTHON: LazyLock<Option<CharSet>> = LazyLock::new(|| match PYTHONS_UNICODE.get() {
+    Some(version) => meter::unmetered(|| property(&format!("Age={version}"))),
+    None => Some(CharSet::all()),
+});
+
+/// Says which version of Unicode Python's `re` has, such as `14.0`. It counts only before the first
+/// pattern is read.
+pub fn follow_unicode(version: &str) {
+    PYTHONS_UNICODE.get_or_init(|| version.to_owned());
+}
+
+/// The code points that Python may take for letters or digits, though our tables lack them.
+pub(super) fn newer_than_tables() -> Option<&'static CharSet> {
+    static UNASSIGNED: LazyLock<CharSet> = LazyLock::new(|| builtin(r"\p{Cn}"));
+    KNOWN_TO_PYTHON.is_none().then(|| &*UNASSIGNED)
+}
+
 /// What `\d`, `\s` and `\w` stand for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shorthand {
     Digit,
     Space,
@@ -17,9 +37,9 @@ pub(super) enum Shorthand {
 
 impl Shorthand {
     pub fn chars(self, dialect: Dialect, unicode: bool) -> CharSet {
-        static DIGIT: LazyLock<CharSet> = LazyLock::new(|| builtin(r"\p{Nd}"));
+        static DIGIT: LazyLock<CharSet> = LazyLock::new(|| in_python(r"\p{Nd}"));
         static SPACE: LazyLock<CharSet> = LazyLock::new(|| builtin(r"[\s\x1C-\x1F]"));
-        static WORD: LazyLock<CharSet> = LazyLock::new(|| builtin(r"[\p{L}\p{N}_]"));
+        static WORD: LazyLock<CharSet> = LazyLock::new(|| in_python(r"[\p{L}\p{N}_]"));
         static ECMA_SPACE: LazyLock<CharSet> =
             LazyLock::new(|| builtin(r"[\t-\r\p{Zs}\u2028\u2029\uFEFF]"));
         match (self, unicode) {
@@ -60,12 +80,38 @@ pub(super) fn property(name: &str) -> Option<CharSet> {
 
 /// Adds to `set` the other cases of its members, by simple case folding.
 pub(super) fn fold_case(set: &CharSet) -> CharSet {
-    let ranges = set.ranges().iter().filter_map(|&(lo, hi)| {
-        Some(ClassUnicodeRange::new(char::from_u32(lo)?, char::from_u32(hi)?))
+    /// Each character with each of its other cases, sorted.
+    static CASES: LazyLock<Vec<(u32, u32)>> = LazyLock::new(|| {
+        let cased = builtin(r"\p{Changes_When_Casemapped}");
+        let cased = cased.ranges().iter().flat_map(|&(lo, hi)| lo..=hi).filter_map(char::from_u32);
+        let mut pairs = Vec::new();
+        for c in cased {
+            let mut cases = ClassUnicode::new([ClassUnicodeRange::new(c, c)]);
+            cases.case_fold_simple();
+            let others = cases.iter().flat_map(|range| range.start()..=range.end());
+            pairs.extend(others.filter(|&other| other != c).map(|other| (c.into(), other.into())));
+        }
+        pairs
     });
-    let mut class = ClassUnicode::new(ranges);
-    class.case_fold_simple();
-    to_set(&class)
+    let mut ranges = set.ranges().to_vec();
+    for &(lo, hi) in set.ranges() {
+        let rest = &CASES[CASES.partition_point(|pair| pair.0 < lo)..];
+        let pairs = &rest[..rest.partition_point(|pair| pair.0 <= hi)];
+        spend(4 + pairs.len() / 4);
+        let outside = pairs.iter().filter(|pair| !(lo..=hi).contains(&pair.1));
+        ranges.extend(outside.map(|pair| (pair.1, pair.1)));
+    }
+    CharSet::from_code_points(ranges)
+}
+
+/// Like [`fold_case`], as Python's `re` does it: Turkish `İ` and `ı` are cases of `i` too.
+pub(super) fn fold_python_case(set: &CharSet) -> CharSet {
+    const LETTERS_I: [char; 4] = ['I', 'i', 'İ', 'ı'];
+    let folded = set.union(&known_to_python(fold_case(&known_to_python(set.clone()))));
+    match LETTERS_I.iter().any(|&letter| set.contains(letter)) {
+        true => folded.union(&CharSet::from_ranges(LETTERS_I.map(|letter| (letter, letter)))),
+        false => folded,
+    }
 }
 
 /// Adds to `set` the other case of its ASCII letters.
@@ -75,8 +121,16 @@ pub(super) fn fold_ascii_case(set: &CharSet) -> CharSet {
     CharSet::from_code_points(set.ranges().iter().copied().chain(others))
 }
 
+fn known_to_python(set: CharSet) -> CharSet {
+    KNOWN_TO_PYTHON.as_ref().map(|known| set.intersection(known)).unwrap_or(set)
+}
+
+fn in_python(source: &str) -> CharSet {
+    meter::unmetered(|| known_to_python(builtin(source)))
+}
+
 fn builtin(source: &str) -> CharSet {
-    class(source).expect("a built-in class is well formed")
+    meter::unmetered(|| class(source)).expect("a built-in class is well formed")
 }
 
 fn class(source: &str) -> Option<CharSet> {
@@ -91,5 +145,7 @@ fn class(source: &str) -> Option<CharSet> {
 }
 
 fn to_set(class: &ClassUnicode) -> CharSet {
+    // This pays for the parser too, which joins many tables for a property such as `Age`.
+    spend(300 + 40 * class.ranges().len());
     CharSet::from_ranges(class.iter().map(|range| (range.start(), range.end())))
 }

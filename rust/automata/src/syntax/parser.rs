@@ -2,22 +2,22 @@
 //!
 //! Open groups are kept on an explicit stack, so nesting costs no native stack.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_limits::{NESTING, SOURCE_BYTES, meter};
 
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
+use super::classes::{Members, Readings};
 use super::escapes::Escape;
 use super::{Dialect, named};
 use crate::charset::CharSet;
 use crate::error::{Error, ErrorKind};
 
-/// One short escape can stand for hundreds of ranges.
-const MAX_RANGES: usize = 4_000_000;
-
 /// Which characters count as letters, digits and spaces.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) enum Repertoire {
-    /// ASCII shorthands, with Unicode case folding.
+    /// Shorthands that write ASCII where they can, with Unicode case folding.
     #[default]
     Mixed,
     Ascii,
@@ -31,6 +31,8 @@ pub(super) struct Flags {
     multiline: bool,
     verbose: bool,
     pub repertoire: Repertoire,
+    /// Within an odd number of negative look-arounds, where a wider class makes a narrower pattern.
+    pub is_inverted: bool,
 }
 
 /// What a quantifier would apply to.
@@ -59,13 +61,21 @@ pub(super) struct Parser<'s> {
     pub at: usize,
     pub dialect: Dialect,
     pub flags: Flags,
-    ast: Ast,
+    pub ast: Ast,
     group: Group,
     outer: Vec<Group>,
     names: FxHashSet<&'s str>,
-    literals: FxHashMap<(u32, Flags), NodeId>,
-    pub properties: FxHashMap<&'s str, CharSet>,
-    folds: FxHashMap<CharSet, CharSet>,
+    pub classes: FxHashMap<(&'s str, Flags), NodeId>,
+    /// By name, and whether it is negated.
+    pub properties: FxHashMap<(&'s str, bool, Flags), CharSet>,
+    /// The classes whose readings differ.
+    pub doubts: FxHashMap<NodeId, Readings>,
+    /// Where those and the word boundaries are written.
+    pub doubtful: Vec<(Range<usize>, Flags, NodeId)>,
+    /// Whether one of those classes has a possessive quantifier.
+    pub has_possessive: bool,
+    /// The characters that `\b` takes for those of words, without and with Unicode.
+    words: [Option<NodeId>; 2],
 }
 
 impl<'s> Parser<'s> {
@@ -79,29 +89,33 @@ impl<'s> Parser<'s> {
             group: Group::default(),
             outer: Vec::new(),
             names: FxHashSet::default(),
-            literals: FxHashMap::default(),
+            classes: FxHashMap::default(),
             properties: FxHashMap::default(),
-            folds: FxHashMap::default(),
+            doubts: FxHashMap::default(),
+            doubtful: Vec::new(),
+            has_possessive: false,
+            words: [None; 2],
         }
     }
 
     pub fn run(mut self) -> Result<Ast, Error> {
+        self.read()?;
+        Ok(self.ast)
+    }
+
+    pub fn read(&mut self) -> Result<(), Error> {
         SOURCE_BYTES.check(self.source.len())?;
         while let Some(c) = self.bump() {
             let start = self.at - c.len_utf8();
-            let ranges = self.ast.ranges;
             self.item(c, start)?;
-            meter::spend(2 + self.ast.ranges.saturating_sub(ranges));
-            if self.ast.ranges > MAX_RANGES {
-                return Err(self.past_limit("character ranges", MAX_RANGES, start));
-            }
+            meter::charge(12)?;
         }
         if !self.outer.is_empty() {
             let kind = ErrorKind::Syntax("this group is never closed");
             return Err(Error::at(kind, self.group.start..self.group.start + 1));
         }
         self.ast.root = self.alternatives();
-        Ok(self.ast)
+        Ok(())
     }
 
     fn item(&mut self, c: char, start: usize) -> Result<(), Error> {
@@ -118,18 +132,18 @@ impl<'s> Parser<'s> {
             '?' => self.quantify(Count { min: 0, max: 1 }, start)?,
             '{' => match self.braces(start)? {
                 Some(count) => self.quantify(count, start)?,
-                None => self.literal('{'.into()),
+                None => self.one_of(Escape::Char('{'.into()), start),
             },
             '^' => self.line_edge(Side::Start),
             '$' => self.line_edge(Side::End),
             '.' if self.flags.dot_all => self.set(CharSet::all()),
             '.' => self.set(named::line_breaks(self.dialect).complement()),
             '[' => {
-                let chars = self.brackets(start)?;
-                self.set(chars);
+                let members = self.brackets(start)?;
+                self.one_of(members, start);
             }
             '\\' => self.escaped(start)?,
-            _ => self.literal(c.into()),
+            _ => self.one_of(Escape::Char(c.into()), start),
         }
         Ok(())
     }
@@ -138,24 +152,31 @@ impl<'s> Parser<'s> {
         let anchor = match self.peek() {
             Some('A') => Anchor::Text(Side::Start),
             Some('Z' | 'z') => Anchor::Text(Side::End),
-            Some(c @ ('b' | 'B')) => {
-                let word = self.shorthand(named::Shorthand::Word);
-                Anchor::Boundary { word: self.ast.set(word), negated: c == 'B' }
-            }
+            Some(c @ ('b' | 'B')) => Anchor::Boundary { word: self.word(), negated: c == 'B' },
             _ => {
-                match self.escape(start, false)? {
-                    Escape::Char(code_point) => {
-                        self.refuse_surrogate(code_point, start)?;
-                        self.literal(code_point);
-                    }
-                    Escape::Set(chars) => self.set(chars),
+                let escape = self.escape(start, false)?;
+                if let Escape::Char(code_point) = escape {
+                    self.refuse_surrogate(code_point, start)?;
                 }
+                self.one_of(escape, start);
                 return Ok(());
             }
         };
         self.bump();
-        self.anchor(anchor);
+        let id = self.anchor(anchor);
+        if let Anchor::Boundary { .. } = anchor {
+            self.doubtful.push((start..self.at, self.flags, id));
+        }
         Ok(())
+    }
+
+    /// A boundary writes nothing, so it has only Python's reading.
+    fn word(&mut self) -> NodeId {
+        let is_unicode =
+            self.dialect == Dialect::Python && self.flags.repertoire != Repertoire::Ascii;
+        *self.words[usize::from(is_unicode)].get_or_insert_with(|| {
+            self.ast.set(named::Shorthand::Word.chars(self.dialect, is_unicode))
+        })
     }
 
     fn line_edge(&mut self, side: Side) {
@@ -169,19 +190,15 @@ impl<'s> Parser<'s> {
         self.anchor(anchor);
     }
 
-    fn anchor(&mut self, anchor: Anchor) {
-        self.group.items.push(self.ast.push(Node::Anchor(anchor)));
+    fn anchor(&mut self, anchor: Anchor) -> NodeId {
+        let id = self.ast.push(Node::Anchor(anchor));
+        self.group.items.push(id);
         self.group.last = Last::Nothing;
+        id
     }
 
-    fn literal(&mut self, code_point: u32) {
-        let key = (code_point, self.flags);
-        let id = self.literals.get(&key).copied().unwrap_or_else(|| {
-            let chars = self.fold(CharSet::from_code_points([(code_point, code_point)]));
-            let id = self.ast.set(chars);
-            self.literals.insert(key, id);
-            id
-        });
+    fn one_of(&mut self, members: impl Into<Members>, start: usize) {
+        let id = self.class(members, start);
         self.atom(id);
     }
 
@@ -193,15 +210,6 @@ impl<'s> Parser<'s> {
     fn atom(&mut self, id: NodeId) {
         self.group.items.push(id);
         self.group.last = Last::Atom;
-    }
-
-    /// Adds the other cases of `chars`, if case is being ignored.
-    pub fn fold(&mut self, chars: CharSet) -> CharSet {
-        match self.flags {
-            Flags { ignore_case: false, .. } => chars,
-            Flags { repertoire: Repertoire::Ascii, .. } => named::fold_ascii_case(&chars),
-            _ => self.folds.entry(chars).or_insert_with_key(named::fold_case).clone(),
-        }
     }
 
     /// Reads the rest of `{m,n}`, or nothing if the brace is a literal.
@@ -253,7 +261,9 @@ impl<'s> Parser<'s> {
             let reason = "a possessive quantifier is supported only on one character or class";
             return Err(self.unsupported(reason, start));
         }
-        let more = self.ast.reach_edge(body, Side::End, true);
+        self.has_possessive |= self.doubts.contains_key(&body);
+        let more = self.inverted(body);
+        let more = self.ast.reach_edge(more, Side::End, true);
         let stop = self.ast.push(Node::Look { body: more, side: Side::End, negated: true });
         let run = self.ast.push(Node::Repeat { body, count, lazy: false });
         let mut ways = vec![self.ast.concat(&[run, stop])];
@@ -269,6 +279,7 @@ impl<'s> Parser<'s> {
         if !self.eat("?") || self.eat(":") {
         } else if let Some(look) = self.look() {
             group.look = Some(look);
+            self.flags.is_inverted ^= look.1;
         } else if self.eat("P<") || self.eat("<") {
             self.group_name(start)?;
         } else if self.eat("#") {
@@ -368,7 +379,8 @@ impl<'s> Parser<'s> {
 
     fn alternatives(&mut self) -> NodeId {
         self.end_branch();
-        self.ast.alt(std::mem::take(&mut self.group.branches))
+        let branches = std::mem::take(&mut self.group.branches);
+        self.merged(&branches).unwrap_or_else(|| self.ast.alt(branches))
     }
 
     pub fn rest(&self) -> &'s str {

@@ -1,6 +1,7 @@
 //! Writes a syntax tree as a Python pattern, in which look-ahead can do the work of laziness.
 
 use tokensieve_limits::deep;
+use tokensieve_limits::meter::spend;
 
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use crate::charset::CharSet;
@@ -31,7 +32,8 @@ impl<'a> Printer<'a> {
         Ok(printer.text)
     }
 
-    fn class(chars: &CharSet) -> String {
+    pub fn class(chars: &CharSet) -> String {
+        spend(20 * chars.ranges().len());
         let point = |code: u32| match char::from_u32(code) {
             Some(c) if c.is_ascii_alphanumeric() || !c.is_ascii() => c.to_string(),
             _ => format!("\\x{code:02x}"),
@@ -62,6 +64,7 @@ impl<'a> Printer<'a> {
         if self.text.len() > MAX_BYTES {
             return Err(Error::limit("bytes when written out in full", MAX_BYTES));
         }
+        spend(8);
         let ast = self.ast;
         match *ast.node(id) {
             Node::Set(_) => self.text += &ast.chars(id).map(Self::class).unwrap_or_default(),
@@ -112,6 +115,7 @@ impl<'a> Printer<'a> {
 
     fn unless_the_rest_matches(&mut self) -> Result<(), Error> {
         let rest = self.rest.take();
+        spend(rest.as_ref().map_or(0, Vec::len));
         self.text += "(?!";
         for &part in rest.iter().flatten().rev() {
             match part {
@@ -135,8 +139,8 @@ impl<'a> Printer<'a> {
                 match (self.ast.chars(word).is_some_and(|word| word.contains('é')), negated) {
                     (true, false) => r"(?u:\b)",
                     (true, true) => r"(?u:\B)",
-                    (false, false) => r"\b",
-                    (false, true) => r"\B",
+                    (false, false) => r"(?a:\b)",
+                    (false, true) => r"(?a:(?!\b))",
                 }
             }
         };

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use tokensieve_cfg::{self as cfg, Expr, Fault, RuleId};
 
-use super::draft::{self, Draft};
-use super::network::{Network, Node, NodeId, Terminal, TerminalId};
-use crate::lex::{LexemeId, Lexicon, Margin, Starts};
+use super::draft::{self, BARE, Draft};
+use super::network::{Network, Node, NodeId, Origin, Terminal, TerminalId};
+use crate::lex::{LexemeId, Lexicon, Starts};
 use crate::table::Id;
 use crate::{Error, Result};
 
@@ -81,16 +81,20 @@ impl Builder {
                 format!("the terminal {} has look-around, so it cannot be empty", origin.name);
             return Err(Fault::at(reason, origin.span.clone()).into());
         }
-        if let Some(tab_width) = self.lexicon.text(lexeme).and_then(|lexer| lexer.tab_width) {
-            match Margin::of(self.lexicon.lexer(lexeme), tab_width)? {
-                Some(margin) => self.lexicon.margin = margin,
-                // A vocabulary may lack the characters; that is reported if it leaves no text.
-                None if !self.lexicon.has_all_chars() => {}
-                None => {
-                    let reason = "with indentation, a newline must take a line feed and all the blanks after it, as /(\\r?\\n[\\t ]*)+/ does".to_owned();
-                    return Err(Fault { reason, span: span(), is_limit: false }.into());
-                }
+        // A vocabulary may lack a margin's characters; that is reported if it leaves no text.
+        if self
+            .lexicon
+            .text(lexeme)
+            .is_some_and(|lexer| lexer.tab_width.is_some() && lexer.margin.is_none())
+        {
+            if !self.lexicon.has_all_chars() {
+                return self.terminal(
+                    &draft::Terminal { kind: draft::nothing(), ..source.clone() },
+                    is_ignored,
+                );
             }
+            let reason = "with indentation, a newline must take a line feed and all the blanks after it, as /(\\r?\\n[\\t ]*)+/ does".to_owned();
+            return Err(Fault { reason, span: span(), is_limit: false }.into());
         }
         let rank = source.origin.as_ref().filter(|_| source.is_greedy);
         let rank = rank.map_or(0, |origin| std::sync::Arc::as_ptr(origin).addr());
@@ -98,9 +102,12 @@ impl Builder {
             self.terminals.entry((lexeme, source.scope, is_ignored, rank)).or_insert_with(|| {
                 let reach = is_ignored.then_some(Starts::ALL);
                 self.network.terminals.push(Terminal { lexeme, scope: source.scope, reach });
+                let (terminal, is_ignored) = (source.origin.clone(), source.is_ignored);
+                self.network.origins.push(Origin { terminal, is_ignored, is_trailing: true });
                 self.sources.push(source.clone());
                 TerminalId::at(self.sources.len() - 1)
             });
+        self.network.origins[id.index()].is_trailing &= source.is_ignored && source.scope == BARE;
         Ok(*id)
     }
 

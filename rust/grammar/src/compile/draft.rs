@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use tokensieve_automata::Expression;
 use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token};
 use tokensieve_json::{JsonIndex, JsonLanguage};
+use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
 
 use crate::FreeText;
@@ -49,8 +50,12 @@ pub(crate) struct Terminal {
     pub is_greedy: bool,
     /// Whether its grammar ignores it.
     pub is_ignored: bool,
-    /// Those of its rivals that are tried after it, and so lose wherever it matches.
-    pub beaten: Option<Expression>,
+}
+
+impl Terminal {
+    pub fn unnamed(kind: Kind, scope: usize) -> Self {
+        Self { kind, scope, origin: None, is_greedy: false, is_ignored: false }
+    }
 }
 
 impl<'a> Draft<'a> {
@@ -77,27 +82,21 @@ impl<'a> Draft<'a> {
     }
 
     pub fn add_rule(&mut self, body: Expr) -> RuleId {
+        meter::spend(32);
         let id = RuleId(self.rules.len() as u32);
         self.rules.push(Rule { body, origin: None, family: id, is_bare: true });
         id
     }
 
     pub fn add_terminal(&mut self, terminal: Terminal) -> TerminalId {
+        meter::spend(48);
         self.terminals.push(terminal);
         TerminalId(self.terminals.len() as u32 - 1)
     }
 
     /// Adds a terminal that the user did not write as such.
     pub fn leaf(&mut self, kind: Kind, scope: usize) -> Expr {
-        let terminal = Terminal {
-            kind,
-            scope,
-            origin: None,
-            is_greedy: false,
-            is_ignored: false,
-            beaten: None,
-        };
-        Expr::Terminal(self.add_terminal(terminal))
+        Expr::Terminal(self.add_terminal(Terminal::unnamed(kind, scope)))
     }
 
     fn regular(&mut self, expression: Expression, cap: Option<u32>) -> Expr {
@@ -107,6 +106,7 @@ impl<'a> Draft<'a> {
     }
 
     fn part(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
+        meter::spend(24);
         let address = Arc::as_ptr(&blueprint.part);
         if let Some(known) = self.shared.get(&address) {
             return Ok(known.clone());
@@ -139,6 +139,7 @@ impl<'a> Draft<'a> {
     /// The first spelling of a special token in `text`: what precedes it, the token, the rest.
     fn split_at_special<'t>(&mut self, text: &'t str) -> Option<(&'t str, Expr, &'t str)> {
         let (range, tokens) = self.tables?.first_special(text)?;
+        meter::spend(range.end);
         let tokens = tokens.iter().map(|&token| self.leaf(Kind::Token(token), BARE)).collect();
         Some((&text[..range.start], Expr::Choice(tokens), &text[range.end..]))
     }

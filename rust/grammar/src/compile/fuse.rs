@@ -13,7 +13,12 @@ use tokensieve_limits::{deep, meter};
 use super::draft::{BARE, Draft};
 use super::linear::solve;
 use super::visit;
-use crate::lex::{Kind, Spec};
+use crate::lex::{Kind, Spacing, Spec};
+
+/// The scope of what may be ignored before a terminal, and its spacing.
+type Setting = (usize, Spacing);
+
+const BARE_TEXT: Setting = (BARE, Spacing::Free);
 
 /// A lexeme larger or deeper than this is not made part of another.
 const MOST_SIZE: usize = 500;
@@ -90,12 +95,12 @@ impl Draft<'_> {
                 let item = self.fused(item);
                 let is_loop = max.is_none_or(|max| max > 2);
                 let whole = match self.narrow(&item) {
-                    Some((expression, BARE)) => Some(expression),
+                    Some((expression, BARE_TEXT)) => Some(expression),
                     _ if is_loop && self.reads_letters(&item) => self.whole(&item),
                     _ => None,
                 };
                 match whole.filter(|whole| whole.outline().size <= MOST_LOOP_SIZE) {
-                    Some(whole) => self.lexeme(whole.repeat(*min, *max), BARE),
+                    Some(whole) => self.lexeme(whole.repeat(*min, *max), BARE_TEXT),
                     None => item.repeat(*min, *max),
                 }
             }
@@ -111,7 +116,7 @@ impl Draft<'_> {
             }
         }
         let expression =
-            |part| self.narrow(part).filter(|found| found.1 == BARE).map(|found| found.0);
+            |part| self.narrow(part).filter(|found| found.1 == BARE_TEXT).map(|found| found.0);
         let flat: Vec<_> = flat.iter().map(|part| (part.clone(), expression(part))).collect();
         let mut fused = Vec::new();
         for run in flat.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
@@ -119,12 +124,12 @@ impl Draft<'_> {
                 [only] => only.0.clone(),
                 _ => {
                     let parts = run.iter().filter_map(|part| part.1.clone()).collect();
-                    self.lexeme(Expression::sequence(parts), BARE)
+                    self.lexeme(Expression::sequence(parts), BARE_TEXT)
                 }
             });
         }
         match fused.len() {
-            0 => self.lexeme(Expression::literal(""), BARE),
+            0 => self.lexeme(Expression::literal(""), BARE_TEXT),
             1 => fused.swap_remove(0),
             _ => Expr::Sequence(fused),
         }
@@ -158,20 +163,24 @@ impl Draft<'_> {
         if fused.len() == 1 { fused.swap_remove(0) } else { Expr::Choice(fused) }
     }
 
-    fn lexeme(&mut self, expression: Expression, scope: usize) -> Expr {
-        self.leaf(Kind::Text(Spec::plain(expression)), scope)
+    fn lexeme(&mut self, expression: Expression, (scope, spacing): Setting) -> Expr {
+        self.leaf(Kind::Text(Spec { spacing, ..Spec::plain(expression) }), scope)
     }
 
-    /// The language and scope of `expr`, if it is a terminal that means the same inside another.
-    fn plain(&self, expr: &Expr) -> Option<(Expression, usize)> {
+    /// The language and setting of `expr`, if it is a terminal that means the same inside another.
+    fn plain(&self, expr: &Expr) -> Option<(Expression, Setting)> {
         let Expr::Terminal(id) = expr else { return None };
         let terminal = &self.terminals[id.0 as usize];
         let Kind::Text(spec) = &terminal.kind else { return None };
+        // The ignored text that may end a grammar stays itself, so that it can part two others.
+        if terminal.is_ignored && terminal.scope == BARE {
+            return None;
+        }
         (spec.is_plain() && !terminal.is_greedy && spec.expression.outline().depth <= MOST_DEPTH)
-            .then(|| (spec.expression.clone(), terminal.scope))
+            .then(|| (spec.expression.clone(), (terminal.scope, spec.spacing)))
     }
 
-    fn narrow(&self, expr: &Expr) -> Option<(Expression, usize)> {
+    fn narrow(&self, expr: &Expr) -> Option<(Expression, Setting)> {
         let is_narrow =
             |outline: tokensieve_automata::Outline| !outline.is_wide && outline.size <= MOST_SIZE;
         self.plain(expr).filter(|(expression, _)| is_narrow(expression.outline()))
@@ -194,7 +203,7 @@ impl Draft<'_> {
         deep(|| match expr {
             Expr::Rule(_) => None,
             Expr::Terminal(_) => {
-                self.plain(expr).filter(|found| found.1 == BARE).map(|found| found.0)
+                self.plain(expr).filter(|found| found.1 == BARE_TEXT).map(|found| found.0)
             }
             Expr::Sequence(parts) => all(parts).map(Expression::sequence),
             Expr::Choice(parts) => all(parts).map(Expression::choice),

@@ -10,13 +10,14 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::{Ending, Expression};
 use tokensieve_cfg::{self as cfg, Pattern, RuleId};
+use tokensieve_limits::meter;
 
 use super::build::Builder;
 use super::draft::{self, Draft};
 use super::network::{Network, Node, NodeId, TerminalId};
 use crate::lex::{Kind, Spec};
 use crate::table::{Id, Table, distinct, ids};
-use crate::{Error, Fuel, Result};
+use crate::{Error, Result};
 
 ids! {
     /// The terminals that one state of the lexer tries.
@@ -42,6 +43,7 @@ impl Builder {
             if !self.sources[terminal.index()].is_greedy {
                 continue;
             }
+            meter::spend(4 * field_ids.len());
             let key = (terminal, distinct(field_ids));
             if !known.contains_key(&key) {
                 let field = key.1.iter().flat_map(|&field| fields.key(field)).copied().collect();
@@ -61,6 +63,7 @@ impl Builder {
         let mut scope = self.network.terminal(terminal).scope;
         let ignored = self.network.scopes[scope].clone();
         field.extend(&ignored);
+        meter::spend(2 * field.len() + ignored.len() * self.network.scopes.len());
         let field = distinct(field);
         if !ignored.is_empty() {
             let sources = ignored.iter().map(|&id| self.against(id, &field));
@@ -91,7 +94,8 @@ impl Builder {
         let Some((spec, own)) = contender(&source) else { return Ok(source) };
         let starts = self.lexicon[self.network.terminal(terminal).lexeme].starts;
         let (mut earlier, mut better, mut longer) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut beaten, mut seen) = (Vec::new(), FxHashSet::from_iter([Arc::as_ptr(own)]));
+        let mut seen = FxHashSet::from_iter([Arc::as_ptr(own)]);
+        meter::spend(4 * field.len());
         for &other in field {
             let lexeme = self.network.terminal(other).lexeme;
             let Some((rival_spec, rival)) = contender(&self.sources[other.index()]) else {
@@ -124,11 +128,6 @@ impl Builder {
             if rank(rival, rival_spec) > rank(own, spec) {
                 better.push(expression.clone());
             }
-            if own.priority > rival.priority
-                || (literal(own).is_none() && order(own, spec) > order(rival, rival_spec))
-            {
-                beaten.push(expression.clone());
-            }
             longer.push(expression);
         }
         if literal(own).is_none() && spec.ending != Ending::First {
@@ -149,8 +148,7 @@ impl Builder {
         if spec.ending == Ending::Whole && spec.expression.outline().has_assertions {
             spec.ending = Ending::Open;
         }
-        let beaten = (!beaten.is_empty()).then(|| Expression::choice(beaten));
-        Ok(draft::Terminal { kind: Kind::Text(spec), beaten, ..source })
+        Ok(draft::Terminal { kind: Kind::Text(spec), ..source })
     }
 }
 
@@ -193,7 +191,6 @@ struct Contexts<'n> {
     families: Vec<RuleId>,
     /// By family, the node after each call and the rule that it is in.
     callers: FxHashMap<RuleId, Kernel>,
-    fuel: Fuel,
 }
 
 impl<'n> Contexts<'n> {
@@ -206,7 +203,7 @@ impl<'n> Contexts<'n> {
                 callers.entry(families[rule.0 as usize]).or_default().push((next, owner));
             }
         }
-        Self { network, families, callers, fuel: Fuel::full(network) }
+        Self { network, families, callers }
     }
 
     fn all(mut self) -> Result<FxHashSet<Vec<NodeId>>> {
@@ -241,7 +238,7 @@ impl<'n> Contexts<'n> {
     fn closure(&mut self, kernel: &Kernel) -> Result<Vec<NodeId>> {
         let mut items = self.network.items(kernel.iter().map(|item| item.0));
         items.extend(self.network.predictions(self.network.calls(&items).map(|call| call.0)));
-        self.fuel.spend(1 + items.len())?;
+        meter::charge(8 + 4 * items.len())?;
         Ok(items)
     }
 

@@ -1,14 +1,17 @@
-//! Drops the ways in which a rule asks for an indent that no line could supply.
-//!
-//! An indent comes only right after a newline. Left in, other ways would be dead ends, and would
-//! make completions look cheaper than they are.
+//! Makes sure that lines can supply the changes of indentation that the rules ask for.
+
+use rustc_hash::FxHashSet;
+use tokensieve_cfg::Fault;
+use tokensieve_limits::meter;
 
 use super::build::Builder;
-use super::network::{Node, NodeId};
+use super::draft::Draft;
+use super::network::{NEVER, Node, NodeId};
 use crate::lex::Kind;
 use crate::table::Id;
 
 impl Builder {
+    /// Drops the ways in which a rule asks for an indent after something other than a newline.
     /// Returns whether there were any, in which case the network must be measured again.
     pub fn drop_stray_indents(&mut self) -> bool {
         let Some(indent) = self.lexicon.find(&Kind::Indent) else { return false };
@@ -33,5 +36,145 @@ impl Builder {
             self.network.nodes[node.index()] = Node::Take(terminal, next);
         }
         is_changed
+    }
+
+    /// Drops each dedent that neither a newline nor the end of the text can supply, as when a last
+    /// line has no line feed and another part follows. Returns whether there were any.
+    pub fn drop_stray_dedents(&mut self) -> bool {
+        let Some(dedent) = self.lexicon.find(&Kind::Dedent) else { return false };
+        let network = &self.network;
+        let is_dedent = |id| network.terminal(id).lexeme == dedent;
+        let (starts_line, silent) =
+            (self.line_starts(), network.cheapest(|id| if is_dedent(id) { 0 } else { NEVER }));
+        let mut tail_calls = vec![Vec::new(); network.entries.len()];
+        for (node, owner) in network.nodes.iter().zip(&network.owners) {
+            if let Node::Call(rule, next) = *node
+                && silent.costs[next.index()] == 0
+            {
+                tail_calls[owner.0 as usize].push(rule);
+            }
+        }
+        let (mut ends_text, mut pending) = (FxHashSet::default(), vec![network.start]);
+        while let Some(rule) = pending.pop() {
+            pending.extend(
+                ends_text.insert(rule).then(|| &tail_calls[rule.0 as usize]).into_iter().flatten(),
+            );
+        }
+        let is_stray = |node: &NodeId| {
+            let may_end = silent.costs[node.index()] == 0
+                && ends_text.contains(&network.owners[node.index()]);
+            matches!(*network.node(*node), Node::Take(id, _) if is_dedent(id))
+                && !may_end
+                && !starts_line.contains(node)
+        };
+        let strays: Vec<_> = network.ids().filter(is_stray).collect();
+        strays.iter().for_each(|node| self.network.nodes[node.index()] = Node::dead());
+        !strays.is_empty()
+    }
+
+    /// Includes the nodes that may be reached with only dedents since a newline.
+    fn line_starts(&self) -> FxHashSet<NodeId> {
+        let (network, mut pending) = (&self.network, Vec::new());
+        let mut returns = vec![Vec::new(); network.entries.len()];
+        for (node, &owner) in network.nodes.iter().zip(&network.owners) {
+            match *node {
+                Node::Take(id, next) => {
+                    let lexer = self.lexicon.text(network.terminal(id).lexeme);
+                    pending.extend(
+                        lexer.and_then(|lexer| lexer.tab_width).map(|_| (next, Some(owner))),
+                    );
+                }
+                Node::Call(rule, next) => returns[rule.0 as usize].push((next, Some(owner))),
+                Node::Return | Node::Fork(_) => {}
+            }
+        }
+        // A node comes with its rule unless that has taken nothing, since it then ends no line.
+        let mut seen = FxHashSet::default();
+        while let Some(at @ (node, rule)) = pending.pop() {
+            meter::spend(4);
+            match *network.node(node) {
+                _ if !seen.insert(at) => {}
+                Node::Return => {
+                    pending.extend(rule.iter().flat_map(|rule| &returns[rule.0 as usize]))
+                }
+                Node::Fork(ref ways) => pending.extend(ways.iter().map(|&way| (way, rule))),
+                Node::Take(id, next) => {
+                    let is_dedent = *self.lexicon.kind(network.terminal(id).lexeme) == Kind::Dedent;
+                    pending.extend(is_dedent.then_some((next, Some(network.owners[node.index()]))));
+                }
+                Node::Call(callee, next) => {
+                    pending.push((network.entry(callee), None));
+                    pending.extend(network.ends(network.entry(callee)).then_some((next, rule)));
+                }
+            }
+        }
+        seen.into_iter().map(|at| at.0).collect()
+    }
+
+    /// Refuses a grammar in which the text could end, or a block could close, with the wrong number
+    /// of blocks open. The parser would find that out too late.
+    pub fn check_blocks(&self, draft: &Draft) -> Result<(), Fault> {
+        let (network, lexicon) = (&self.network, &self.lexicon);
+        if lexicon.find(&Kind::Indent).or(lexicon.find(&Kind::Dedent)).is_none() {
+            return Ok(());
+        }
+        let change = |terminal| match lexicon.kind(network.terminal(terminal).lexeme) {
+            Kind::Indent => 1i64,
+            Kind::Dedent => -1,
+            _ => 0,
+        };
+        let refusal = |node: NodeId| {
+            let rule = draft.rules.get(network.owners[node.index()].0 as usize);
+            let named = || draft.rules.iter().find_map(|rule| rule.origin.as_ref());
+            let (name, span) = rule
+                .and_then(|rule| rule.origin.as_ref())
+                .or_else(named)
+                .cloned()
+                .unwrap_or_default();
+            Fault::at(
+                format!(
+                    "with indentation, each `_INDENT` needs one `_DEDENT` after it on every way, unlike in `{name}`"
+                ),
+                span,
+            )
+        };
+        let is_reached = network.reached();
+        // By node: the change in depth up to the end of its rule, and the least on the way.
+        let mut depths: Vec<Option<(i64, i64)>> = vec![None; network.nodes.len()];
+        let (users, mut pending) = (network.users(), vec![NodeId::RETURN]);
+        depths[NodeId::RETURN.index()] = Some((0, 0));
+        let then = |a: (i64, i64), b: (i64, i64)| {
+            (a.0.saturating_add(b.0), a.1.min(a.0.saturating_add(b.1)))
+        };
+        while let Some(node) = pending.pop() {
+            meter::spend(4 * users[node.index()].len());
+            for &user in users[node.index()].iter().filter(|user| is_reached[user.index()]) {
+                let of = |node: NodeId| depths[node.index()];
+                let found = match *network.node(user) {
+                    Node::Take(id, next) => {
+                        of(next).map(|rest| then((change(id), change(id).min(0)), rest))
+                    }
+                    Node::Call(rule, next) => {
+                        of(network.entry(rule)).zip(of(next)).map(|(a, b)| then(a, b))
+                    }
+                    Node::Return | Node::Fork(_) => of(node),
+                };
+                match (found, of(user)) {
+                    (Some(new), Some(old)) if new.0 != old.0 => return Err(refusal(user)),
+                    (Some(new), _) if new.1 < -(network.nodes.len() as i64) => {
+                        return Err(refusal(user));
+                    }
+                    (Some(new), old) if old.is_none_or(|old| new.1 < old.1) => {
+                        depths[user.index()] = found;
+                        pending.push(user);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        match depths[network.entry(network.start).index()] {
+            None | Some((0, 0)) => Ok(()),
+            Some(_) => Err(refusal(network.entry(network.start))),
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! Turns recursion at either end of a rule into a loop, by Arden's rule.
 
 use tokensieve_cfg::{Expr, RuleId};
+use tokensieve_limits::meter;
+
+use super::visit;
 
 /// An expression as `step · rule | rest`, or its mirror image. Either part may be absent.
 struct Split {
@@ -33,6 +36,10 @@ fn split(expr: &Expr, rule: RuleId, is_left: bool) -> Split {
         Expr::Sequence(parts) => {
             let (edge, inner) = if is_left { parts.split_first() } else { parts.split_last() }?;
             let Split { step, rest } = split(edge, rule, is_left);
+            inner
+                .iter()
+                .filter(|_| step.is_some())
+                .for_each(|part| visit(part, |_| meter::spend(24)));
             let with = |edge| joined(inner.to_vec(), edge, is_left);
             Some(Split { step: Some(with(step?)), rest: rest.map(with) })
         }

@@ -1,42 +1,38 @@
-//! From a blueprint to a network of rules over lexemes, none of which is a dead end.
+//! From a blueprint to a network of rules over lexemes, each of which can finish.
 
-mod beaten;
 mod blame;
 mod build;
 mod draft;
 mod fuse;
 mod greedy;
-mod ignored;
 mod layout;
 mod linear;
-mod look_around;
 mod neighbours;
 mod network;
 mod scopes;
-mod separable;
 mod source;
-mod written;
+mod uses;
 
 use blame::{blame, warnings};
 use build::Builder;
+pub(crate) use draft::BARE;
 use draft::Draft;
 pub(crate) use network::{Cheapest, NEVER, Network, Node, NodeId, TerminalId, plus};
 pub(crate) use source::{Leaf, Source};
 use tokensieve_automata::CharSet;
 use tokensieve_cfg::{Expr, RuleId};
-pub(crate) use written::{Names, compile_as_written};
+pub(crate) use uses::Uses;
 
 use crate::lex::{Kind, Lexer, Lexicon, Starts};
 use crate::table::Id;
 use crate::{Blueprint, Error, GrammarTables, Result};
 
-/// The most places within one terminal that a check searches.
-const MOST_PLACES: usize = 64;
-
 pub(crate) struct Compiled {
     pub network: Network,
     pub lexicon: Lexicon,
     pub warnings: Vec<String>,
+    /// By rule, the user's name for it. Those past the end were made for repeats.
+    pub names: Vec<Option<String>>,
 }
 
 /// Compiles the texts of `blueprint` that a vocabulary can spell, or all of them.
@@ -46,6 +42,21 @@ pub(crate) fn compile(
 ) -> Result<Compiled, Error> {
     let (mut draft, start) = Draft::new(blueprint, tables)?;
     draft.fuse();
+    finish(draft, start, blueprint, tables)
+}
+
+/// Like [`compile`] with no vocabulary, but its rules and terminals stay those that the user wrote.
+pub(crate) fn compile_as_written(blueprint: &Blueprint) -> Result<Compiled, Error> {
+    let (draft, start) = Draft::new(blueprint, None)?;
+    finish(draft, start, blueprint, None)
+}
+
+fn finish(
+    mut draft: Draft,
+    start: RuleId,
+    blueprint: &Blueprint,
+    tables: Option<&GrammarTables>,
+) -> Result<Compiled, Error> {
     let chars = tables.map_or_else(CharSet::all, |tables| tables.sieve.spellable().clone());
     let (mut builder, costs) = Builder::measured(&mut draft, start, chars)?;
     let never_finishes = |rule: RuleId| costs[builder.network.entry(rule).index()] == NEVER;
@@ -60,11 +71,9 @@ pub(crate) fn compile(
     }
     let warnings = warnings(&draft, &builder, never_finishes);
     builder.trim(costs)?;
-    builder.check_separable()?;
-    builder.check_after_ignored()?;
-    builder.check_beaten_rivals()?;
-    builder.check_look_around(&draft)?;
-    Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings })
+    builder.check_blocks(&draft)?;
+    let names = draft.rules.into_iter().map(|rule| rule.origin.map(|origin| origin.0)).collect();
+    Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings, names })
 }
 
 impl Builder {
@@ -78,7 +87,7 @@ impl Builder {
         lexicon.schemas = std::mem::take(&mut draft.schemas);
         let mut builder = Self::new(draft, start, lexicon)?;
         let mut costs = builder.measure();
-        if builder.drop_stray_indents() {
+        if builder.drop_stray_indents() | builder.drop_stray_dedents() {
             costs = builder.measure();
         }
         if builder.sources.iter().any(|source| source.is_greedy) {
@@ -93,9 +102,7 @@ impl Builder {
         for (node, _) in self.network.nodes.iter_mut().zip(costs).filter(|node| node.1 == NEVER) {
             *node = Node::dead();
         }
-        self.find_neighbours()?;
-        self.find_separators()?;
-        Ok(())
+        Ok(self.find_neighbours()?)
     }
 
     /// Sets which nodes can end at once, and returns the fewest terminals that finish from each.
@@ -126,6 +133,7 @@ impl Builder {
 pub(crate) fn visit<'e>(expr: &'e Expr, mut visitor: impl FnMut(&'e Expr)) {
     let mut pending = vec![expr];
     while let Some(expr) = pending.pop() {
+        tokensieve_limits::meter::spend(1);
         visitor(expr);
         match expr {
             Expr::Rule(_) | Expr::Terminal(_) => {}

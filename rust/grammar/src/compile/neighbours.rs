@@ -1,6 +1,7 @@
 //! Finds how the text after each lexeme may start.
 
 use tokensieve_cfg::RuleId;
+use tokensieve_limits::meter;
 
 use super::build::Builder;
 use super::network::Node;
@@ -41,6 +42,7 @@ impl Builder {
                 Node::Fork(ref ways) => flows.extend(ways.iter().map(|way| (way.index(), id))),
                 Node::Take(terminal, _) => {
                     let ignored = network.scopes[network.terminal(terminal).scope].iter().copied();
+                    meter::spend(ignored.len() / 2);
                     sets[id] = ignored.chain([terminal]).map(starts).collect();
                 }
                 Node::Call(rule, next) => {
@@ -52,11 +54,13 @@ impl Builder {
                 }
             }
         }
+        meter::spend(8 * flows.len());
         flows.sort_unstable();
         let mut pending: Vec<_> =
             (0..sets.len()).rev().filter(|&id| sets[id] != Starts::NONE).collect();
         while let Some(from) = pending.pop() {
             for &(_, to) in crate::table::run_of(&flows, from, |flow| flow.0) {
+                meter::spend(2);
                 let joined = sets[to] | sets[from];
                 if std::mem::replace(&mut sets[to], joined) != joined {
                     pending.push(to);
@@ -68,6 +72,7 @@ impl Builder {
     }
 
     fn find_reaches(&mut self, scope: usize) -> Result<()> {
+        meter::spend(self.network.terminals.len() / 4);
         let ignored = self.network.scopes[scope].clone();
         let terminals = self.network.terminals.iter().filter(|terminal| terminal.scope == scope);
         let follow: Starts =
@@ -79,9 +84,11 @@ impl Builder {
             sets.push((self.lexicon[lexeme].starts, self.lexicon.followers(lexeme)?.0));
         }
         for (terminal, &(_, mut reach)) in ignored.iter().zip(&sets) {
-            for _ in 0..sets.len() {
+            let mut known = Starts::NONE;
+            while std::mem::replace(&mut known, reach) != reach {
+                meter::spend(sets.len() / 4);
                 reach |=
-                    sets.iter().filter(|next| next.0.meets(reach)).map(|next| next.1).collect();
+                    sets.iter().filter(|next| next.0.meets(known)).map(|next| next.1).collect();
             }
             self.network.terminals[terminal.index()].reach = Some(reach);
         }

@@ -5,10 +5,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
-use tokensieve_cfg::RuleId;
+use smallvec::{SmallVec, smallvec};
+use tokensieve_cfg::{RuleId, Span};
 
 use crate::lex::{LexemeId, Starts};
 use crate::table::{Id, ids};
@@ -40,12 +41,15 @@ pub(crate) struct Terminal {
     pub reach: Option<Starts>,
 }
 
-/// Ignored text that a completion may put between two lexemes.
-#[derive(Clone, Debug)]
-pub(crate) struct Separator {
-    pub scope: usize,
-    pub lexeme: LexemeId,
-    pub text: String,
+/// What the user wrote that became a terminal.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    /// Unless it was made from several, or from none.
+    pub terminal: Option<Arc<tokensieve_cfg::Terminal>>,
+    /// Whether its grammar ignores it.
+    pub is_ignored: bool,
+    /// Whether it is only the ignored text that may end its grammar's.
+    pub is_trailing: bool,
 }
 
 #[derive(Default)]
@@ -57,9 +61,10 @@ pub(crate) struct Network {
     pub entries: Vec<NodeId>,
     pub start: RuleId,
     pub terminals: Vec<Terminal>,
+    /// By terminal.
+    pub origins: Vec<Origin>,
     /// For each scope, the terminals that are ignored in it.
     pub scopes: Vec<Vec<TerminalId>>,
-    pub separators: Vec<Separator>,
     /// By node, whether its rule can finish with no more text.
     pub ends: Vec<bool>,
 }
@@ -154,19 +159,70 @@ impl Network {
         })
     }
 
-    /// Knuth's generalisation of Dijkstra's algorithm.
-    pub fn cheapest(&self, price: impl Fn(TerminalId) -> u64) -> Cheapest {
-        let mut users = vec![SmallVec::<[NodeId; 2]>::new(); self.nodes.len()];
-        for id in self.ids() {
-            let mut uses = |node: NodeId| users[node.index()].push(id);
-            match self.node(id) {
-                Node::Return => {}
-                Node::Fork(ways) => ways.iter().copied().for_each(uses),
-                Node::Take(_, next) => uses(*next),
-                Node::Call(rule, next) => [self.entry(*rule), *next].into_iter().for_each(uses),
+    /// The terminals that are only the ignored text at the end of a grammar.
+    pub fn trailing(&self) -> impl Iterator<Item = TerminalId> {
+        (0..self.origins.len())
+            .filter(|&at| self.origins[at].is_trailing && self.terminals[at].reach.is_none())
+            .map(TerminalId::at)
+    }
+
+    /// Returns whether the rules take `lexeme` for a terminal that the user wrote.
+    pub fn is_written(&self, lexeme: LexemeId) -> bool {
+        self.origins_of(lexeme).any(|origin| origin.terminal.is_some() && !origin.is_ignored)
+    }
+
+    /// `lexeme` in words, and where it is defined.
+    pub fn describe(&self, lexeme: LexemeId) -> (String, Option<Span>) {
+        match self.origins_of(lexeme).find_map(|origin| origin.terminal.as_ref()) {
+            Some(written) => {
+                (format!("the terminal {:.60}", written.name), Some(written.span.clone()))
+            }
+            None => ("other text".to_owned(), None),
+        }
+    }
+
+    fn origins_of(&self, lexeme: LexemeId) -> impl Iterator<Item = &Origin> {
+        tokensieve_limits::meter::spend(self.terminals.len() / 8);
+        let all = self.terminals.iter().zip(&self.origins);
+        all.filter(move |each| each.0.lexeme == lexeme).map(|each| each.1)
+    }
+
+    /// The nodes that `node` goes on to or calls.
+    fn successors(&self, node: NodeId) -> SmallVec<[NodeId; 2]> {
+        match self.node(node) {
+            Node::Return => smallvec![],
+            Node::Fork(ways) => ways.clone(),
+            Node::Take(_, next) => smallvec![*next],
+            Node::Call(rule, next) => smallvec![self.entry(*rule), *next],
+        }
+    }
+
+    /// By node, whether the start leads to it.
+    pub fn reached(&self) -> Vec<bool> {
+        let (mut reached, mut pending) =
+            (vec![false; self.nodes.len()], vec![self.entry(self.start)]);
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut reached[node.index()], true) {
+                pending.extend(self.successors(node));
             }
         }
-        let mut costs = vec![NEVER; self.nodes.len()];
+        reached
+    }
+
+    /// By node, those that go on to it or call it.
+    pub fn users(&self) -> Vec<SmallVec<[NodeId; 2]>> {
+        tokensieve_limits::meter::spend(3 * self.nodes.len());
+        let mut users = vec![SmallVec::<[NodeId; 2]>::new(); self.nodes.len()];
+        for id in self.ids() {
+            self.successors(id).into_iter().for_each(|node| users[node.index()].push(id));
+        }
+        users
+    }
+
+    /// Knuth's generalisation of Dijkstra's algorithm.
+    pub fn cheapest(&self, price: impl Fn(TerminalId) -> u64) -> Cheapest {
+        tokensieve_limits::meter::spend(6 * self.nodes.len());
+        let (users, mut costs) = (self.users(), vec![NEVER; self.nodes.len()]);
         let mut ways = vec![NodeId::DEAD; self.nodes.len()];
         let mut queue = BinaryHeap::from([Reverse((0, NodeId::RETURN, NodeId::RETURN))]);
         while let Some(Reverse((cost, node, way))) = queue.pop() {

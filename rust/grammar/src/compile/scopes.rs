@@ -5,13 +5,14 @@
 
 use std::cmp::Ordering;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::{CharSet, Ending};
-use tokensieve_cfg::{Expr, Fault, Lexer, Pattern, RuleId, TerminalId};
+use tokensieve_cfg::{Expr, Fault, Grammar, Lexer, Pattern, RuleId, TerminalId};
+use tokensieve_limits::meter;
 
 use super::draft::{BARE, Draft, Terminal, nothing};
 use super::source::{Leaf, Source};
-use crate::lex::{Kind, Lexicon, Spec};
+use crate::lex::{Kind, Lexicon, Spacing, Spec, share_of_words};
 use crate::{Error, Result};
 
 struct Copier<'c, 'a> {
@@ -23,6 +24,8 @@ struct Copier<'c, 'a> {
     terminals: FxHashMap<(TerminalId, bool), TerminalId>,
     rules: FxHashMap<(RuleId, bool), RuleId>,
     pending: Vec<(RuleId, bool)>,
+    /// The terminals that the text of another part may directly follow.
+    last: FxHashSet<TerminalId>,
 }
 
 impl Draft<'_> {
@@ -38,6 +41,7 @@ impl Draft<'_> {
             terminals: FxHashMap::default(),
             rules: FxHashMap::default(),
             pending: Vec::new(),
+            last: if is_whole { FxHashSet::default() } else { last_terminals(grammar) },
         };
         let newline = grammar.indentation.as_ref().map(|indentation| indentation.newline);
         let ignored = || grammar.ignored.iter().copied();
@@ -49,13 +53,17 @@ impl Draft<'_> {
         let mut trailing = Vec::new();
         for id in ignored() {
             let kind = copier.kind(id)?;
-            let others = ignored().filter(|&other| other != id).map(|other| copier.kind(other));
-            if is_whole && !may_trail(&kind, &others.collect::<Result<Vec<_>, _>>()?)? {
+            if is_whole && !copier.may_trail(id)? {
                 continue;
             }
             trailing.push(match is_whole {
                 true => Expr::Terminal(copier.add(id, longest(kind, id, source), BARE)),
-                false => copier.draft.leaf(kind, BARE),
+                false => {
+                    Expr::Terminal(copier.draft.add_terminal(Terminal {
+                        is_ignored: true,
+                        ..Terminal::unnamed(kind, BARE)
+                    }))
+                }
             });
         }
         Ok(Expr::Sequence(vec![start, Expr::Choice(trailing).repeat(0, None)]))
@@ -94,18 +102,28 @@ impl Copier<'_, '_> {
         Ok(kind)
     }
 
+    /// Returns whether the look-ahead of the ignored `id` allows the end of the text, or another.
+    fn may_trail(&mut self, id: TerminalId) -> Result<bool, Error> {
+        let kind = self.kind(id)?;
+        if !matches!(&kind, Kind::Text(spec) if spec.expression.outline().has_assertions) {
+            return Ok(true);
+        }
+        let mut lexicon = Lexicon::new(CharSet::all());
+        let lexeme = lexicon.add(&kind)?;
+        let (followers, mut may_trail) = lexicon.followers(lexeme)?;
+        for &other in self.source.grammar.ignored.iter().filter(|&&other| other != id) {
+            let other = lexicon.add(&self.kind(other)?)?;
+            may_trail |= lexicon[other].starts.meets(followers);
+        }
+        Ok(may_trail)
+    }
+
     fn add(&mut self, id: TerminalId, kind: Kind, scope: usize) -> TerminalId {
         let is_greedy = self.source.grammar.lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
         let origin = Some(self.source.terminals[id.0 as usize].clone());
+        meter::spend(self.source.grammar.ignored.len() / 16);
         let is_ignored = self.source.grammar.ignored.contains(&id);
-        self.draft.add_terminal(Terminal {
-            kind,
-            scope,
-            origin,
-            is_greedy,
-            is_ignored,
-            beaten: None,
-        })
+        self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy, is_ignored })
     }
 
     fn terminal(&mut self, id: TerminalId, is_inside: bool) -> Result<TerminalId, Error> {
@@ -124,9 +142,16 @@ impl Copier<'_, '_> {
             Some(rules) if id == rules.indent => Kind::Indent,
             Some(rules) if id == rules.dedent => Kind::Dedent,
             Some(rules) if id == rules.newline => match longest(self.kind(id)?, id, self.source) {
-                Kind::Text(spec) => Kind::Text(Spec { tab_width: Some(rules.tab_width), ..spec }),
+                Kind::Text(spec) => Kind::Text(Spec {
+                    tab_width: Some(rules.tab_width),
+                    yields_lines: self.last.contains(&id),
+                    ..spec
+                }),
                 kind => kind,
             },
+            _ if grammar.lexer == Lexer::Words && !grammar.ignored.is_empty() => {
+                as_word(self.kind(id)?, id, self.source, self.last.contains(&id))
+            }
             _ => self.kind(id)?,
         };
         let copy = self.add(id, kind, self.scopes[usize::from(is_inside)]);
@@ -141,9 +166,10 @@ impl Copier<'_, '_> {
         let (grammar, copy) = (&self.source.grammar, self.draft.add_rule(Expr::Choice(Vec::new())));
         let (written, rule) =
             (&grammar.rules[id.0 as usize], &mut self.draft.rules[copy.0 as usize]);
+        meter::spend(written.name.len() / 4);
         rule.origin = Some((written.name.clone(), written.span.clone()));
         rule.family = self.rules.get(&(id, !is_inside)).copied().unwrap_or(copy);
-        rule.is_bare = self.scopes == [BARE; 2] && grammar.lexer == Lexer::Exact;
+        rule.is_bare = self.scopes == [BARE; 2] && grammar.lexer != Lexer::Greedy;
         self.rules.insert((id, is_inside), copy);
         self.pending.push((id, is_inside));
         copy
@@ -170,6 +196,7 @@ impl Copier<'_, '_> {
         is_inside: bool,
         open: &mut Option<u32>,
     ) -> Result<Expr, Error> {
+        meter::spend(12);
         let (before, is_here_inside) = (*open, is_inside || *open != Some(0));
         tokensieve_limits::deep(|| match expr {
             Expr::Rule(id) => Ok(Expr::Rule(self.rule(*id, is_here_inside))),
@@ -205,21 +232,6 @@ impl Copier<'_, '_> {
     }
 }
 
-/// Returns whether the look-ahead of `kind` allows the end of the text, or one of the `others`.
-fn may_trail(kind: &Kind, others: &[Kind]) -> Result<bool> {
-    if !matches!(kind, Kind::Text(spec) if spec.expression.outline().has_assertions) {
-        return Ok(true);
-    }
-    let mut lexicon = Lexicon::new(CharSet::all());
-    let lexeme = lexicon.add(kind)?;
-    let (followers, mut may_trail) = lexicon.followers(lexeme)?;
-    for other in others {
-        let other = lexicon.add(other)?;
-        may_trail |= lexicon[other].starts.meets(followers);
-    }
-    Ok(may_trail)
-}
-
 /// `kind`, taking its longest match unless it takes its first.
 fn longest(kind: Kind, id: TerminalId, source: &Source) -> Kind {
     let is_literal = matches!(source.terminals[id.0 as usize].pattern, Pattern::Literal { .. });
@@ -229,4 +241,41 @@ fn longest(kind: Kind, id: TerminalId, source: &Source) -> Kind {
         }
         kind => kind,
     }
+}
+
+/// Includes the terminals with which a text of `grammar` may end.
+fn last_terminals(grammar: &Grammar) -> FxHashSet<TerminalId> {
+    let (start, mut seen, mut last) =
+        (Expr::Rule(grammar.start), FxHashSet::default(), FxHashSet::default());
+    let (mut pending, dedent) = (vec![&start], grammar.indentation.as_ref().map(|it| it.dedent));
+    while let Some(expr) = pending.pop() {
+        match expr {
+            Expr::Terminal(id) => _ = last.insert(*id),
+            Expr::Rule(id) => {
+                pending.extend(seen.insert(id).then(|| &grammar.rules[id.0 as usize].body))
+            }
+            Expr::Choice(parts) => pending.extend(parts),
+            Expr::Repeat { item, .. } => pending.push(item),
+            Expr::Sequence(parts) => {
+                let needed = parts
+                    .iter()
+                    .rposition(|part| matches!(part, Expr::Terminal(id) if Some(*id) != dedent));
+                pending.extend(&parts[needed.unwrap_or(0)..]);
+            }
+        }
+    }
+    last
+}
+
+/// `kind`, kept from running together with its neighbours. If it `is_last`, a longest match would
+/// take text from the next part.
+fn as_word(kind: Kind, id: TerminalId, source: &Source, is_last: bool) -> Kind {
+    let Kind::Text(spec) = &kind else { return kind };
+    let (chars, is_letter) = (spec.expression.chars(), spec.expression.outline().longest <= 1);
+    let (has_words, has_only_words) = share_of_words(&chars);
+    let spacing = if is_letter && has_words { Spacing::Letter } else { Spacing::Word };
+    let kind = Kind::Text(Spec { spacing, ..spec.clone() });
+    // A word boundary would still let `1.5` divide into two numbers, or `a-b` into two names.
+    let is_compound = has_words && !has_only_words && !is_letter && !chars.contains(' ');
+    if is_compound && !is_last { longest(kind, id, source) } else { kind }
 }

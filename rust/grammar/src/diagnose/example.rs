@@ -1,13 +1,14 @@
-//! Readable random texts, derived from the rules and then checked by the parser.
+//! Readable random texts, derived from the rules. Where lexemes bear on each other, the parser
+//! then checks them.
 
 use fastrand::Rng;
 use tokensieve_automata::{LONGEST_EXAMPLE, Walk, random_pick, random_text};
 use tokensieve_cfg::Fault;
+use tokensieve_limits::{COMPILE_WORK, meter};
 
-use crate::compile::{
-    Cheapest, NEVER, Names, Network, Node, NodeId, TerminalId, compile, compile_as_written,
-};
-use crate::lex::{Cursor, GuardsId, Kind, LexemeId, Lexicon, Starts};
+use crate::compile::{Cheapest, NEVER, Node, NodeId, TerminalId, compile, compile_as_written};
+use crate::complete::{Completer, Context, Place};
+use crate::lex::{Kind, LexemeId, Starts};
 use crate::table::Id;
 use crate::{Error, GrammarLanguage, Result, TooHard};
 
@@ -20,11 +21,14 @@ const INDENT: &str = "    ";
 impl GrammarLanguage {
     /// A source of random texts. It gives nothing for one that would be very long.
     pub fn examples(&self) -> Result<impl FnMut(&mut Rng) -> Result<Option<String>, Error>, Error> {
-        let fused = compile(self.blueprint(), None)?;
-        let (compiled, names) =
-            compile_as_written(self.blueprint()).unwrap_or((fused, Names::default()));
-        let (network, mut lexicon) = (compiled.network, compiled.lexicon);
+        let fused = Completer::new(compile(self.blueprint(), None)?, None)?;
+        meter::renew();
+        let as_written = || Completer::new(compile_as_written(self.blueprint()).ok()?, None).ok();
+        let as_written = meter::attempt(COMPILE_WORK.get() as u64 / 2, as_written).flatten();
+        let mut completer = as_written.unwrap_or(fused).0;
+        let (network, lexicon) = (&completer.parser.network, &completer.parser.lexicon);
         let is_token = |id| matches!(lexicon.kind(network.terminal(id).lexeme), Kind::Token(_));
+        let is_sure = !lexicon.has_contexts;
         let cheapest = network.cheapest(|id| if is_token(id) { NEVER } else { 1 });
         let least = cheapest.costs[network.entry(network.start).index()];
         if least == NEVER {
@@ -33,19 +37,17 @@ impl GrammarLanguage {
         }
         Ok(move |rng: &mut Rng| {
             for _ in 0..if least > LONGEST_EXAMPLE as u64 { 0 } else { ATTEMPTS } {
-                let (text, guards) = Default::default();
+                let (text, context) = Default::default();
                 let mut writer = Writer {
-                    network: &network,
-                    names: &names,
-                    lexicon: &mut lexicon,
+                    completer: &mut completer,
                     rng,
                     text,
-                    guards,
+                    context,
                     blocks: 0,
                     is_line_start: false,
                 };
                 match writer.derive(&cheapest).map_err(Error::Step)? {
-                    Outcome::Written if self.matches(writer.text.as_bytes())? => {
+                    Outcome::Written if is_sure || self.matches(writer.text.as_bytes())? => {
                         return Ok(Some(writer.text));
                     }
                     Outcome::Written | Outcome::Stuck => {}
@@ -65,24 +67,23 @@ enum Outcome {
 }
 
 struct Writer<'w> {
-    network: &'w Network,
-    names: &'w Names,
-    lexicon: &'w mut Lexicon,
+    completer: &'w mut Completer,
     rng: &'w mut Rng,
     text: String,
-    /// What the terminals so far demand of the text that follows.
-    guards: GuardsId,
+    context: Context,
     blocks: usize,
     is_line_start: bool,
 }
 
 impl Writer<'_> {
     fn derive(&mut self, cheapest: &Cheapest) -> Result<Outcome> {
-        let (network, room) = (self.network, self.rng.u32(16..96) as usize);
+        let (network, room) = (&self.completer.parser.network, self.rng.u32(16..96) as usize);
         let cost = |node: &NodeId| cheapest.costs[node.index()];
         let (mut pending, mut steps) = (vec![network.entry(network.start)], 0);
         while let Some(node) = pending.pop() {
+            let network = &self.completer.parser.network;
             steps += 1;
+            meter::charge(2)?;
             match network.node(node) {
                 _ if steps > MOST_FREE_STEPS && cost(&node) == 0 => {}
                 Node::Return => {}
@@ -110,21 +111,24 @@ impl Writer<'_> {
     }
 
     fn take(&mut self, terminal: TerminalId) -> Result<Outcome> {
-        let is_ignored = self.names.terminals.get(terminal.index()).is_some_and(|source| source.1);
-        let terminal = self.network.terminal(terminal);
-        match self.lexicon.kind(terminal.lexeme) {
-            // This is the ignored text that may end a grammar's, and it shows nothing.
-            _ if is_ignored && self.network.scopes[terminal.scope].is_empty() => {}
+        let parser = &self.completer.parser;
+        let (is_trailing, terminal) = (
+            parser.network.origins[terminal.index()].is_trailing,
+            parser.network.terminal(terminal),
+        );
+        match parser.lexicon.kind(terminal.lexeme) {
+            _ if is_trailing => {}
             Kind::Indent => self.blocks += 1,
             Kind::Dedent => self.blocks = self.blocks.saturating_sub(1),
             Kind::Token(_) => return Ok(Outcome::Stuck),
             Kind::Text(spec) if spec.tab_width.is_some() => {
                 self.text.push('\n');
-                (self.guards, self.is_line_start) = (GuardsId::default(), true);
+                self.context = self.after(terminal.lexeme, "\n")?.unwrap_or_default();
+                self.is_line_start = true;
             }
             Kind::Text(_) | Kind::Json(_) => {
-                for gap in self.gaps(terminal.scope, terminal.lexeme)? {
-                    match self.write(&gap, terminal.lexeme)? {
+                for (gap, context) in self.gaps(terminal.scope, terminal.lexeme)? {
+                    match self.write(&gap, context, terminal.lexeme)? {
                         Outcome::Stuck => {}
                         outcome => return Ok(outcome),
                     }
@@ -135,80 +139,76 @@ impl Writer<'_> {
         Ok(Outcome::Written)
     }
 
-    /// What may stand before `lexeme`, the most readable first.
-    fn gaps(&mut self, scope: usize, lexeme: LexemeId) -> Result<Vec<String>> {
+    /// The context after `text`, if `lexeme` may have that text here.
+    fn after(&mut self, lexeme: LexemeId, text: &str) -> Result<Option<Context>> {
+        let Some(start) = self.completer.enter(self.context, lexeme)? else { return Ok(None) };
+        Ok(self.completer.walk(start, text)?.and_then(|end| self.completer.end_here(end)))
+    }
+
+    /// What may stand before `lexeme`, with the context after it, the most readable first.
+    fn gaps(&mut self, scope: usize, lexeme: LexemeId) -> Result<Vec<(String, Context)>> {
         if std::mem::take(&mut self.is_line_start) {
-            return Ok(vec![INDENT.repeat(self.blocks)]);
+            return Ok(vec![(INDENT.repeat(self.blocks), self.context)]);
         }
-        let mut gaps = vec![String::new()];
-        for &ignored in &self.network.scopes[scope] {
-            if gaps.len() == 1
-                && self.lexicon.lexer(self.network.terminal(ignored).lexeme).matches(" ")?
-            {
-                let starts = self.lexicon[lexeme].starts;
-                let clings = b",.;:)]}".iter().any(|&byte| starts == Starts::of(byte));
-                let is_tight = clings
-                    || self.text.is_empty()
-                    || self.text.ends_with(['(', '[', '{', '.', '\n']);
-                gaps.insert(usize::from(is_tight), " ".to_owned());
-            }
+        let network = &self.completer.parser.network;
+        let spaces = network.scopes[scope].iter().map(|&id| (network.terminal(id).lexeme, " "));
+        let texts = spaces.chain(self.completer.separators(scope));
+        let mut gaps = Vec::new();
+        for (ignored, text) in Vec::from_iter(texts.map(|(id, text)| (id, text.to_owned()))) {
+            gaps.extend(self.after(ignored, &text)?.map(|context| (text, context)));
         }
-        let separators =
-            self.network.separators.iter().filter(|separator| separator.scope == scope);
-        gaps.extend(separators.map(|separator| separator.text.clone()));
+        let starts = self.completer.parser.lexicon[lexeme].starts;
+        let is_tight = b",.;:)]}".iter().any(|&byte| starts == Starts::of(byte))
+            || self.text.is_empty()
+            || self.text.ends_with(['(', '[', '{', '.', '\n']);
+        let is_spaced = !is_tight && gaps.first().is_some_and(|gap| gap.0 == " ");
+        gaps.insert(usize::from(is_spaced), (String::new(), self.context));
         Ok(gaps)
     }
 
-    /// Writes `gap` and a text of `lexeme`, or nothing.
-    fn write(&mut self, gap: &str, lexeme: LexemeId) -> Result<Outcome> {
-        let mut guards = self.lexicon.guards(self.guards);
-        for char in gap.chars() {
-            if !self.lexicon.pass(&mut guards, char)? {
-                return Ok(Outcome::Stuck);
-            }
-        }
-        let (piece, guards) = if let Kind::Json(schema) = *self.lexicon.kind(lexeme) {
-            let value = self.lexicon.schemas[schema].start.example(self.rng)?;
-            let Some(value) = value else { return Ok(Outcome::TooLong) };
-            (value, GuardsId::default())
+    /// Writes `gap`, which leaves `context`, and a text of `lexeme`, or nothing.
+    fn write(&mut self, gap: &str, context: Context, lexeme: LexemeId) -> Result<Outcome> {
+        let lexicon = &self.completer.parser.lexicon;
+        let (piece, after) = if let Kind::Json(schema) = *lexicon.kind(lexeme) {
+            let Some(value) = lexicon.schemas[schema].start.example(self.rng)? else {
+                return Ok(Outcome::TooLong);
+            };
+            (value, Context::default())
         } else {
-            let previous = gap.chars().next_back().or(self.text.chars().next_back());
-            let lexer = self.lexicon.lexer(lexeme);
-            let Some(cursor) = lexer.start(previous)? else { return Ok(Outcome::Stuck) };
-            if lexer.distance(cursor)? > LONGEST_EXAMPLE as u64 {
+            let Some(start) = self.completer.enter(context, lexeme)? else {
+                return Ok(Outcome::Stuck);
+            };
+            let mut places = Places(self.completer, lexeme);
+            if places.distance(start)? > LONGEST_EXAMPLE as u64 {
                 return Ok(Outcome::TooLong);
             }
-            let start = (cursor, self.lexicon.store(guards));
-            let found = random_text(&mut Guarded(self.lexicon, lexeme), start, self.rng)?;
-            let Some((piece, (cursor, left))) = found else { return Ok(Outcome::Stuck) };
-            let mut guards = self.lexicon.guards_after(lexeme, cursor);
-            guards.extend(self.lexicon.guards(left));
-            (piece, self.lexicon.store(guards))
+            let Some((piece, end)) = random_text(&mut places, start, self.rng)? else {
+                return Ok(Outcome::Stuck);
+            };
+            (piece, self.completer.end_here(end).unwrap_or(context))
         };
         self.text.extend([gap, &piece]);
-        self.guards = guards;
+        self.context = after;
         Ok(Outcome::Written)
     }
 }
 
-/// The texts of a lexeme that pass the guards of those before it.
-struct Guarded<'l>(&'l mut Lexicon, LexemeId);
+/// The texts of a lexeme that suit those before it.
+struct Places<'c>(&'c mut Completer, LexemeId);
 
-impl Walk for Guarded<'_> {
-    type State = (Cursor, GuardsId);
+impl Walk for Places<'_> {
+    type State = Place;
     type Error = TooHard;
 
     fn samples(&self) -> Vec<char> {
-        self.0.text(self.1).map(|lexer| lexer.samples()).unwrap_or_default()
+        self.0.parser.lexicon.text(self.1).map(|lexer| lexer.samples()).unwrap_or_default()
     }
 
-    fn step(&mut self, (cursor, guards): Self::State, char: char) -> Result<Option<Self::State>> {
-        let Some(cursor) = self.0.lexer(self.1).step(cursor, char)? else { return Ok(None) };
-        let mut guards = self.0.guards(guards);
-        Ok(self.0.pass(&mut guards, char)?.then(|| (cursor, self.0.store(guards))))
+    fn step(&mut self, place: Place, char: char) -> Result<Option<Place>> {
+        self.0.step(place, char)
     }
 
-    fn distance(&mut self, (cursor, _): Self::State) -> Result<u64> {
-        self.0.lexer(self.1).distance(cursor)
+    fn distance(&mut self, place: Place) -> Result<u64> {
+        self.0.parser.lexicon.lexer(self.1).distance(place.cursor())
     }
 }

@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use tokensieve_cfg::{Pattern, RuleId};
 use tokensieve_json::{JsonState, Rejection};
-use tokensieve_limits::PIECE_BYTES;
+use tokensieve_limits::{COMPILE_WORK, STEP_BYTES, STEP_WORK, meter};
 
 use super::phrase::{continuations, name};
-use crate::compile::{Names, Node, TerminalId, compile, compile_as_written};
-use crate::lex::{Cursor, Kind, LexemeId};
-use crate::parse::{At, Parser, Point, StackId, Symbol, SymbolId, Thread};
+use crate::blueprint::Part;
+use crate::compile::{Compiled, Node, Source, TerminalId, compile_as_written};
+use crate::complete::Completer;
+use crate::lex::{Before, Cursor, Kind, LexemeId, is_word};
+use crate::parse::{At, Point, StackId, Symbol, SymbolId, Thread};
 use crate::table::{Id, distinct};
 use crate::{Error, GrammarLanguage, Result};
 
 /// Unfused rules may be far more ambiguous, so they get this much work for each byte, in all.
-const WORK_PER_BYTE: usize = 2000;
+const WORK_PER_BYTE: usize = 8000;
 /// The most terminals, and the most values of schemas, that are described.
 const MOST_TERMINALS: usize = 200;
 const MOST_VALUES: usize = 8;
@@ -26,17 +28,30 @@ impl GrammarLanguage {
         if self.matches(text)? {
             return Ok(None);
         }
-        let fused = match compile(self.blueprint(), None) {
-            Err(Error::Empty(_)) => return Ok(Some(Rejection::of_empty_language())),
-            compiled => Parser::new(compiled?),
-        };
-        let as_written = compile_as_written(self.blueprint()).ok().and_then(|(compiled, names)| {
-            let mut parser = Parser::new(compiled);
-            parser.fuel.add(WORK_PER_BYTE * text.len());
-            Explainer::new(parser, names, text).explain(false).ok()
-        });
-        let nameless = || Explainer::new(fused, Names::default(), text).explain(true);
-        as_written.map_or_else(nameless, Ok).map(Some).map_err(Error::Step)
+        let mut rejection = self.rejection(text)?;
+        if let Part::Grammar(Source { grammar, .. }) = &*self.blueprint().part {
+            rejection
+                .rule
+                .get_or_insert_with(|| grammar.rules[grammar.start.0 as usize].name.clone());
+        }
+        Ok(Some(rejection))
+    }
+
+    fn rejection(&self, text: &[u8]) -> Result<Rejection, Error> {
+        let as_written = || Explainer::new(compile_as_written(self.blueprint()).ok()?, text).ok();
+        if let Some(explainer) = meter::attempt(COMPILE_WORK.get() as u64 / 2, as_written).flatten()
+            && let Ok(rejection) =
+                explainer.explain((STEP_WORK.get() + WORK_PER_BYTE * text.len()) as u64)
+        {
+            return Ok(rejection);
+        }
+        let Some(fused) = self.compiled()? else { return Ok(Rejection::of_empty_language()) };
+        match meter::compiling_late(|| {
+            Explainer::new(Compiled { names: Vec::new(), ..fused }, text)
+        })? {
+            Err(Error::Empty(_)) => Ok(Rejection::of_empty_language()),
+            explainer => explainer?.explain(u64::MAX).map_err(Error::Step),
+        }
     }
 }
 
@@ -48,35 +63,43 @@ struct Value {
 }
 
 struct Explainer<'t> {
-    parser: Parser,
-    names: Names,
+    completer: Completer,
+    /// By rule, as in [`Compiled`].
+    names: Vec<Option<String>>,
     text: &'t [u8],
     values: Vec<Value>,
     rejection: Rejection,
 }
 
 impl<'t> Explainer<'t> {
-    fn new(parser: Parser, names: Names, text: &'t [u8]) -> Self {
-        Self { parser, names, text, values: Vec::new(), rejection: Rejection::default() }
+    fn new(mut compiled: Compiled, text: &'t [u8]) -> Result<Self, Error> {
+        let names = std::mem::take(&mut compiled.names);
+        let completer = Completer::new(compiled, None)?.0;
+        Ok(Self { completer, names, text, values: Vec::new(), rejection: Rejection::default() })
     }
 
-    fn explain(mut self, is_refuelled: bool) -> Result<Rejection> {
-        let (mut point, mut next) = (self.parser.start()?, Point::default());
+    /// Fails once it has done `work` in all.
+    fn explain(mut self, work: u64) -> Result<Rejection> {
+        let end = meter::spent().saturating_add(work);
+        let (mut point, mut next) = (self.completer.parser.start()?, Point::default());
         let valid = self.text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let (mut offset, mut found) = (valid.len(), None);
         for (count, (at, char)) in valid.char_indices().enumerate() {
-            if is_refuelled && count % PIECE_BYTES == 0 {
-                self.parser.refuel();
+            if count % STEP_BYTES == 0 && meter::spent() < end {
+                meter::next_step();
             }
-            if !self.parser.step(&point, char, &mut next)? || self.parser.is_doomed(&next)? {
+            if !self.completer.parser.step(&point, char, &mut next)?
+                || !self.completer.is_live(&next)?
+            {
                 (offset, found) = (at, Some(char));
                 break;
             }
             self.follow_values(&next, at, char)?;
             std::mem::swap(&mut point, &mut next);
         }
-        self.parser.refuel();
-        let is_incomplete = self.parser.read(&point, &self.text[offset..])?.is_some();
+        meter::next_step();
+        let is_incomplete =
+            found.is_none() && self.completer.read(&point, &self.text[offset..])?.is_some();
         self.rejection.offset = if is_incomplete { self.text.len() } else { offset };
         self.rejection.is_incomplete = is_incomplete;
         self.expect_in_values(offset)?;
@@ -99,7 +122,7 @@ impl<'t> Explainer<'t> {
             }
         }
         for (schema, begun) in unmatched.into_iter().filter(|&(_, count)| count > 0) {
-            if let Some(state) = self.parser.lexicon.schemas[schema].start.read(bytes)? {
+            if let Some(state) = self.completer.parser.lexicon.schemas[schema].start.read(bytes)? {
                 kept.extend((0..begun).map(|_| Value { schema, start: at, state: state.clone() }));
             }
         }
@@ -111,7 +134,7 @@ impl<'t> Explainer<'t> {
     fn expect_in_values(&mut self, offset: usize) -> Result<()> {
         let values = self.values.iter().map(|value| (value.start, value.schema));
         for (start, schema) in distinct(values.collect()).into_iter().take(MOST_VALUES) {
-            let language = &self.parser.lexicon.schemas[schema].language;
+            let language = &self.completer.parser.lexicon.schemas[schema].language;
             let Some(inner) = language.explain(self.text, start, true)? else { continue };
             if inner.offset < offset {
                 continue;
@@ -129,7 +152,7 @@ impl<'t> Explainer<'t> {
     fn expect(&mut self, point: &Point, found: Option<char>) -> Result<()> {
         let (mut terminals, mut optional, mut rule) = (Vec::new(), Vec::new(), None);
         for &thread in &point.threads {
-            let can_leave = self.parser.can_leave(point, thread);
+            let can_leave = self.completer.parser.can_leave(point, thread);
             if let At::Text(lexeme, cursor) = thread.at {
                 let terminal = self.terminal_of(lexeme);
                 let phrases = self.rest_of(lexeme, terminal, cursor)?;
@@ -147,77 +170,82 @@ impl<'t> Explainer<'t> {
             }
             if can_leave {
                 let Some((stack, _)) =
-                    self.parser.indent(thread.stack, thread.blocks, thread.column)?
+                    self.completer.parser.indent(thread.stack, thread.blocks, thread.column)?
                 else {
                     self.rejection.expected.push("the indentation of an open block".to_owned());
                     continue;
                 };
                 let (next, owner) = self.next_terminals(stack);
                 rule = rule.or(owner);
-                if self.is_held_back(thread, &next, point.previous, found)? {
-                    let note = "The terminal before this cannot end here: it takes its longest \
-                                match, or looks ahead.";
-                    self.rejection.notes.push(note.to_owned());
-                }
-                terminals.extend(next);
+                let note =
+                    found.map_or(Ok(None), |found| self.hindrance(point, thread, &next, found))?;
+                self.rejection.notes.extend(note.map(str::to_owned));
+                let before = self.completer.parser.before(point, thread)?;
+                terminals.extend(next.into_iter().map(|terminal| (terminal, before)));
             }
         }
         // Nodes are made from the end of a rule to its start, so terminals have no useful order.
         let mut terminals = distinct(terminals);
-        terminals.sort_by_key(|&id| self.origin(Some(id)).map(|origin| origin.span.start));
-        for terminal in terminals.into_iter().take(MOST_TERMINALS) {
-            let phrases = self.start_of(terminal, point.previous)?;
+        terminals.sort_by_key(|&(id, _)| self.origin(Some(id)).map(|origin| origin.span.start));
+        for (terminal, before) in terminals.into_iter().take(MOST_TERMINALS) {
+            let phrases = self.start_of(terminal, before)?;
             self.rejection.expected.extend(phrases);
         }
         self.rejection.expected.extend(optional);
-        if self.parser.is_complete(point)? {
+        if self.completer.parser.is_complete(point)? {
             self.rejection.expected.push("the end of the text".to_owned());
         }
-        self.rejection.rule =
-            rule.and_then(|rule| self.rule_name(rule)).or(self.names.start.take());
+        self.rejection.rule = rule.and_then(|rule| self.rule_name(rule));
         Ok(())
     }
 
-    /// Whether one of `next` could start with `found`, were it not for the guards of `thread`.
-    fn is_held_back(
+    /// Why none of `next` starts with `found` after the lexeme of `thread`, if one could elsewhere.
+    fn hindrance(
         &mut self,
+        point: &Point,
         thread: Thread,
         next: &[TerminalId],
-        previous: Option<char>,
-        found: Option<char>,
-    ) -> Result<bool> {
-        let (Some(found), mut guards) = (found, self.parser.new_guards(thread)) else {
-            return Ok(false);
-        };
-        let (network, lexicon) = (&self.parser.network, &mut self.parser.lexicon);
+        found: char,
+    ) -> Result<Option<&'static str>> {
+        let (before, mut guards) = (
+            self.completer.parser.before(point, thread)?,
+            self.completer.parser.new_guards(thread),
+        );
+        let (network, lexicon) =
+            (&self.completer.parser.network, &mut self.completer.parser.lexicon);
         guards.extend(lexicon.guards(thread.guards));
-        if lexicon.pass(&mut guards, found)? {
-            return Ok(false);
-        }
+        let passes = lexicon.pass(&mut guards, found)?;
         for lexeme in next.iter().map(|&terminal| network.terminal(terminal).lexeme) {
             if lexicon.text(lexeme).is_some()
-                && let Some(cursor) = lexicon.lexer(lexeme).start(previous)?
+                && let Some(cursor) = lexicon.lexer(lexeme).start(before.char)?
                 && lexicon.lexer(lexeme).step(cursor, found)?.is_some()
             {
-                return Ok(true);
+                if is_word(found) && before.parts_from(lexicon.lexer(lexeme).spacing) {
+                    return Ok(Some("Two words cannot run together: ignored text must part them."));
+                }
+                if !passes {
+                    return Ok(Some(
+                        "The terminal before this cannot end here: it takes its longest match, or looks ahead.",
+                    ));
+                }
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     fn origin(&self, terminal: Option<TerminalId>) -> Option<&tokensieve_cfg::Terminal> {
-        self.names.terminals.get(terminal?.index())?.0.as_deref()
+        self.completer.parser.network.origins[terminal?.index()].terminal.as_deref()
     }
 
     fn is_ignored(&self, terminal: Option<TerminalId>) -> bool {
+        let network = &self.completer.parser.network;
         terminal.is_some_and(|id| {
-            self.parser.network.terminal(id).reach.is_some()
-                || self.names.terminals.get(id.index()).is_some_and(|source| source.1)
+            network.terminal(id).reach.is_some() || network.origins[id.index()].is_ignored
         })
     }
 
     fn terminal_of(&self, lexeme: LexemeId) -> Option<TerminalId> {
-        let mut terminals = self.parser.network.terminals.iter();
+        let mut terminals = self.completer.parser.network.terminals.iter();
         terminals.position(|terminal| terminal.lexeme == lexeme).map(TerminalId::at)
     }
 
@@ -227,8 +255,8 @@ impl<'t> Explainer<'t> {
         terminal: Option<TerminalId>,
         cursor: Cursor,
     ) -> Result<Vec<String>> {
-        let phrases = continuations(self.parser.lexicon.lexer(lexeme), cursor)?;
-        Ok(match (self.origin(terminal), &self.parser.lexicon.text(lexeme)) {
+        let phrases = continuations(self.completer.parser.lexicon.lexer(lexeme), cursor)?;
+        Ok(match (self.origin(terminal), &self.completer.parser.lexicon.text(lexeme)) {
             _ if phrases.is_empty() => phrases,
             (None, _) => phrases,
             (Some(origin), Some(lexer)) if lexer.can_end(cursor) => {
@@ -243,20 +271,21 @@ impl<'t> Explainer<'t> {
         })
     }
 
-    fn start_of(&mut self, terminal: TerminalId, previous: Option<char>) -> Result<Vec<String>> {
-        let lexeme = self.parser.network.terminal(terminal).lexeme;
-        Ok(match (self.parser.lexicon.kind(lexeme), self.origin(Some(terminal))) {
+    fn start_of(&mut self, terminal: TerminalId, before: Before) -> Result<Vec<String>> {
+        let lexeme = self.completer.parser.network.terminal(terminal).lexeme;
+        Ok(match (self.completer.parser.lexicon.kind(lexeme), self.origin(Some(terminal))) {
             (Kind::Indent, _) => vec!["deeper indentation".to_owned()],
             (Kind::Dedent, _) => vec!["less indentation".to_owned()],
             (Kind::Token(token), _) => vec![format!("the special token {}", token.0)],
             (&Kind::Json(schema), _) => {
-                let start = self.parser.lexicon.schemas[schema].language.explain(&[], 0, true)?;
+                let start =
+                    self.completer.parser.lexicon.schemas[schema].language.explain(&[], 0, true)?;
                 start.map(|start| start.expected).unwrap_or_default()
             }
             (Kind::Text(_), Some(origin)) => vec![name(origin)],
             (Kind::Text(_), None) => {
-                let lexer = self.parser.lexicon.lexer(lexeme);
-                let phrases = lexer.start(previous)?.map(|cursor| continuations(lexer, cursor));
+                let lexer = self.completer.parser.lexicon.lexer(lexeme);
+                let phrases = lexer.start(before.char)?.map(|cursor| continuations(lexer, cursor));
                 phrases.transpose()?.unwrap_or_default()
             }
         })
@@ -267,8 +296,8 @@ impl<'t> Explainer<'t> {
         let (mut pending, mut seen) = (vec![stack], FxHashSet::default());
         let (mut terminals, mut needy, mut top) = (Vec::new(), None, None);
         while let Some(stack) = pending.pop() {
-            for &(symbol, below) in self.parser.stacks.edges(stack) {
-                let facts = &self.parser.symbols.table[symbol];
+            for &(symbol, below) in self.completer.parser.stacks.edges(stack) {
+                let facts = &self.completer.parser.symbols.table[symbol];
                 terminals.extend(facts.first.iter().filter(|&id| !self.is_ignored(Some(id))));
                 let owner = self.owner(symbol).filter(|&rule| self.rule_name(rule).is_some());
                 top = top.or(owner);
@@ -282,9 +311,11 @@ impl<'t> Explainer<'t> {
     }
 
     fn owner(&self, symbol: SymbolId) -> Option<RuleId> {
-        let table = &self.parser.symbols.table;
+        let table = &self.completer.parser.symbols.table;
         match table.key(symbol) {
-            Symbol::Rest { items, .. } => Some(self.parser.network.owners[items.first()?.index()]),
+            Symbol::Rest { items, .. } => {
+                Some(self.completer.parser.network.owners[items.first()?.index()])
+            }
             Symbol::Corner { branches, .. } => {
                 let rests = branches.iter().map(|branch| branch.1);
                 self.owner(rests.min_by_key(|&rest| table[rest].is_nullable)?)
@@ -295,7 +326,7 @@ impl<'t> Explainer<'t> {
 
     /// The rule that takes `lexeme`, if only one does.
     fn only_user(&self, lexeme: LexemeId) -> Option<RuleId> {
-        let network = &self.parser.network;
+        let network = &self.completer.parser.network;
         let takes = |node: &Node| matches!(*node, Node::Take(id, _) if network.terminal(id).lexeme == lexeme);
         let mut users = network.nodes.iter().zip(&network.owners).filter(|node| takes(node.0));
         let (_, &first) = users.next()?;
@@ -304,11 +335,11 @@ impl<'t> Explainer<'t> {
 
     /// A rule that was made for a repeat has the name of the one that calls it.
     fn rule_name(&self, mut rule: RuleId) -> Option<String> {
-        let network = &self.parser.network;
-        while !self.names.rules.is_empty() && rule.0 as usize >= self.names.rules.len() {
+        let network = &self.completer.parser.network;
+        while !self.names.is_empty() && rule.0 as usize >= self.names.len() {
             let calls = |node: &Node| matches!(*node, Node::Call(callee, _) if callee == rule);
             rule = network.owners[network.nodes.iter().position(calls)?];
         }
-        self.names.rules.get(rule.0 as usize)?.clone()
+        self.names.get(rule.0 as usize)?.clone()
     }
 }

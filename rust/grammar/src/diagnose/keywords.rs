@@ -5,6 +5,7 @@
 use rustc_hash::FxHashSet;
 use tokensieve_automata::CharSet;
 use tokensieve_cfg::{self as cfg, Expr, Grammar, Pattern, RuleId, TerminalId};
+use tokensieve_limits::meter;
 
 use super::phrase::name;
 use crate::blueprint::Part;
@@ -15,19 +16,25 @@ use crate::{GrammarLanguage, Result};
 /// Rules are summed up callees first, so only recursion needs another round.
 const ROUNDS: usize = 4;
 const MOST_STATES: usize = 32;
+const MOST_WORK: u64 = 20_000_000;
 const MOST_WARNINGS: usize = 20;
 
 impl GrammarLanguage {
     /// Warnings about its keywords, if it is one grammar.
     pub fn keyword_warnings(&self) -> Vec<String> {
         match &*self.blueprint().part {
-            // A greedy grammar's texts are just those that its LALR parser divides as meant.
-            Part::Grammar(source) if source.grammar.lexer == cfg::Lexer::Exact => {
-                Search::new(source).run()
+            Part::Grammar(source) if may_join_words(&source.grammar) => {
+                meter::attempt(MOST_WORK, || Search::new(source).run()).unwrap_or_default()
             }
             _ => Vec::new(),
         }
     }
+}
+
+/// A greedy grammar's texts are just those that its LALR parser divides as meant.
+fn may_join_words(grammar: &Grammar) -> bool {
+    grammar.lexer == cfg::Lexer::Exact
+        || grammar.lexer == cfg::Lexer::Words && grammar.ignored.is_empty()
 }
 
 /// A terminal at one end of a text, and whether optional whitespace lies beyond it.

@@ -1,10 +1,9 @@
 //! Guards: what lexemes that have ended still ask of the text after them.
 
-use super::{Cursor, Guards, GuardsId, LexemeId, Lexicon, Verdict};
+use super::samples::edges;
+use super::{Cursor, Guards, GuardsId, LexemeId, Lexer, Lexicon, Verdict};
 use crate::Result;
-
-/// A guard is brief if at most so many ASCII characters leave it unsettled.
-const FEW_CHARS: usize = 4;
+use crate::table::distinct;
 
 impl Lexicon {
     #[inline]
@@ -17,6 +16,7 @@ impl Lexicon {
         if guards.is_empty() {
             return GuardsId::default();
         }
+        tokensieve_limits::meter::spend(4 + 3 * guards.len());
         guards.sort_unstable();
         guards.dedup();
         self.guards.add(guards, ())
@@ -31,6 +31,10 @@ impl Lexicon {
     /// Shows `char` to `guards`, and returns whether none failed.
     #[inline]
     pub fn pass(&mut self, guards: &mut Guards, char: char) -> Result<bool> {
+        if guards.is_empty() {
+            return Ok(true);
+        }
+        tokensieve_limits::meter::charge(2 + 4 * guards.len())?;
         let mut kept = 0;
         for at in 0..guards.len() {
             let (lexeme, demand) = guards[at];
@@ -47,34 +51,36 @@ impl Lexicon {
         Ok(true)
     }
 
-    /// Returns whether one of `guards` is settled by nearly every character. Few tokens end under
-    /// such a guard, so the parser can afford to look past each.
-    #[inline]
-    pub fn is_brief(&mut self, guards: &Guards) -> Result<bool> {
-        for &guard @ (lexeme, demand) in guards {
-            if !self.brief.contains_key(&guard) {
-                let mut unsettled = 0;
-                for char in '\0'..='\x7F' {
-                    let verdict = self.lexer(lexeme).judge(demand, char)?;
-                    unsettled += usize::from(matches!(verdict, Verdict::Pending(_)));
-                }
-                self.brief.insert(guard, unsettled <= FEW_CHARS);
-            }
-            if self.brief[&guard] {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    /// Like [`Self::pass`], for the first character of a schema's value. Look-ahead sees no further
+    /// into one, and takes the text to end there.
+    pub fn pass_into_value(&mut self, mut guards: Guards, char: char) -> Result<bool> {
+        Ok(self.pass(&mut guards, char)? && self.pass_end(&guards)?)
     }
 
     /// What each kind of character leaves of `guards`. Guards that agree here pass the same texts.
     pub fn outcomes(&mut self, guards: &Guards) -> Result<Vec<Option<GuardsId>>> {
-        let chars = self.all_samples();
-        let outcome = |char| {
-            let mut left = guards.clone();
-            Ok(self.pass(&mut left, char)?.then(|| self.store(left)))
-        };
-        chars.map(outcome).collect()
+        let wide = self.wide_outcome(guards)?;
+        let chars: Vec<_> =
+            if wide.is_some() { ('\0'..='\x7F').collect() } else { self.all_samples().collect() };
+        chars.into_iter().map(|char| self.outcome(guards, char)).chain(wide.map(Ok)).collect()
+    }
+
+    /// What every character past ASCII leaves of `guards`, if that is the same for all.
+    pub fn wide_outcome(&mut self, guards: &Guards) -> Result<Option<Option<GuardsId>>> {
+        let alphabets: Vec<_> = guards
+            .iter()
+            .filter_map(|guard| self.text(guard.0))
+            .flat_map(Lexer::alphabets)
+            .collect();
+        let outcomes = edges(&alphabets, false).into_iter().map(|char| self.outcome(guards, char));
+        let outcomes = distinct(outcomes.collect::<Result<_>>()?);
+        Ok((outcomes.len() == 1).then(|| outcomes[0]))
+    }
+
+    fn outcome(&mut self, guards: &Guards, char: char) -> Result<Option<GuardsId>> {
+        tokensieve_limits::meter::spend(6);
+        let mut left = guards.clone();
+        Ok(self.pass(&mut left, char)?.then(|| self.store(left)))
     }
 
     /// Returns whether the end of the text meets `guards`.

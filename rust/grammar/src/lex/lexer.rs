@@ -4,20 +4,21 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tokensieve_automata::{Alphabet, CharSet, Condition, Ending, Expression, Lazy, StateId};
+use tokensieve_limits::meter;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::Utf8;
 
+use super::Margin;
+use super::samples::{first_chars, one_of_each};
 use super::starts::{Starts, slot_of};
+use super::words::Spacing;
 use crate::Result;
 
-/// No text of more characters is written out just to be looked at.
-pub(crate) const LONGEST_WRITTEN: u64 = 1 << 16;
 /// The most states that are searched for the ways in which a lexeme may end.
 const MOST_STATES: usize = 256;
-/// The most ways to write one lexeme that are offered.
-const MOST_TEXTS: usize = 16;
 
 /// What a lexeme of text matches.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +31,9 @@ pub(crate) struct Spec {
     pub cap: Option<u32>,
     /// The columns in a tab, if this lexeme sets the indentation.
     pub tab_width: Option<u32>,
+    /// Whether `rivals` look no further than the line, so that another part may start with a newline.
+    pub yields_lines: bool,
+    pub spacing: Spacing,
 }
 
 /// A place within a lexeme.
@@ -59,6 +63,8 @@ pub(crate) enum Demand {
     Condition(StateId),
     /// That the rivals in this state find no longer match.
     Longest(StateId),
+    /// That no character of the lexeme comes next. If it is its own only rival, no end asks more.
+    Apart,
 }
 
 /// What one more character makes of a demand.
@@ -73,25 +79,40 @@ pub(crate) enum Verdict {
 pub(crate) struct Lexer {
     main: Lazy,
     rivals: Option<Lazy>,
+    /// Whether `main` serves as `rivals`.
+    pub is_own_rival: bool,
+    yields_lines: bool,
+    chars: Option<CharSet>,
     /// The cursor at the start of the whole text, and anywhere unless `looks_behind`.
     first: Option<Cursor>,
     pub looks_behind: bool,
     pub is_guarded: bool,
     pub cap: Option<u32>,
     pub tab_width: Option<u32>,
-    /// If it sets the indentation, the cursors within it that can take no further line.
-    pub last_line: Vec<Cursor>,
+    /// Present if it sets the indentation.
+    pub margin: Option<Margin>,
+    pub spacing: Spacing,
 }
 
 impl Spec {
     /// The lexeme of exactly the whole texts of `expression`.
     pub fn plain(expression: Expression) -> Self {
-        Self { expression, ending: Ending::Whole, rivals: None, cap: None, tab_width: None }
+        let (ending, spacing) = (Ending::Whole, Spacing::Free);
+        Self {
+            expression,
+            ending,
+            rivals: None,
+            cap: None,
+            tab_width: None,
+            yields_lines: false,
+            spacing,
+        }
     }
 
-    /// Returns whether it may be joined to another with no change of meaning.
+    /// Returns whether it may be joined to another of its spacing with no change of meaning.
     pub fn is_plain(&self) -> bool {
-        !self.expression.outline().has_assertions && *self == Self::plain(self.expression.clone())
+        !self.expression.outline().has_assertions
+            && *self == Self { spacing: self.spacing, ..Self::plain(self.expression.clone()) }
     }
 }
 
@@ -99,43 +120,36 @@ impl Lexer {
     pub fn new(spec: &Spec, chars: &CharSet) -> Result<Self> {
         let is_open = spec.ending != Ending::Whole;
         let peeks = |expression: &Expression| expression.outline().reach_behind > 0;
-        let rivals =
-            spec.rivals.clone().map(|rivals| Lazy::of(rivals, chars.clone(), Ending::Open));
+        let is_own_rival = !is_open
+            && !spec.expression.outline().has_assertions
+            && spec.rivals.as_ref() == Some(&spec.expression);
+        let rivals = spec.rivals.clone().filter(|_| !is_own_rival);
+        let rivals = rivals.map(|rivals| Lazy::of(rivals, chars.clone(), Ending::Open));
         let mut lexer = Self {
             main: Lazy::of(spec.expression.clone(), chars.clone(), spec.ending)?,
             rivals: rivals.transpose()?,
+            is_own_rival,
+            yields_lines: spec.yields_lines,
+            chars: None,
             first: None,
             looks_behind: (is_open && peeks(&spec.expression)) || spec.rivals.iter().any(peeks),
             is_guarded: spec.rivals.is_some()
                 || (is_open && spec.expression.outline().has_assertions),
             cap: spec.cap,
             tab_width: spec.tab_width,
-            last_line: Vec::new(),
+            margin: None,
+            spacing: spec.spacing,
         };
         lexer.first = lexer.begin(Lazy::start)?;
-        if spec.tab_width.is_some() {
-            for cursor in lexer.reachable(MOST_STATES)?.0 {
-                let is_in_margin = lexer.can_end(cursor) || lexer.step(cursor, ' ')?.is_some();
-                if is_in_margin && !lexer.takes_line(cursor)? {
-                    lexer.last_line.push(cursor);
-                }
-            }
+        if let Some(tab_width) = spec.tab_width {
+            lexer.margin = Margin::of(&mut lexer, tab_width)?;
         }
         Ok(lexer)
     }
 
-    /// Returns whether the rest of the lexeme may hold a line feed.
-    fn takes_line(&mut self, cursor: Cursor) -> Result<bool> {
-        if self.step(cursor, '\n')?.is_some() {
-            return Ok(true);
-        }
-        let (cursors, is_all) = self.reachable_from(vec![cursor], MOST_STATES)?;
-        for cursor in cursors {
-            if self.step(cursor, '\n')?.is_some() {
-                return Ok(true);
-            }
-        }
-        Ok(!is_all)
+    /// Includes every character that it reads.
+    pub fn chars(&mut self) -> &CharSet {
+        self.chars.get_or_insert_with(|| self.main.expression().chars())
     }
 
     /// The cursor before the lexeme, if it may come after `previous`.
@@ -153,7 +167,7 @@ impl Lexer {
     pub fn starts(&mut self) -> Result<Vec<Cursor>> {
         let mut cursors = Vec::from_iter(self.first);
         if self.looks_behind {
-            for previous in self.samples() {
+            for previous in one_of_each(&self.alphabets(), &CharSet::all(), false) {
                 cursors.extend(self.start(Some(previous))?);
             }
         }
@@ -185,6 +199,7 @@ impl Lexer {
     }
 
     pub fn read(&mut self, mut cursor: Cursor, text: &str) -> Result<Option<Cursor>> {
+        meter::charge(text.len())?;
         for char in text.chars() {
             let Some(next) = self.step(cursor, char)? else { return Ok(None) };
             cursor = next;
@@ -198,16 +213,17 @@ impl Lexer {
         Ok(self.read(first, text)?.is_some_and(|end| self.can_end(end)))
     }
 
-    /// The cursors that finishing `partial` may lead to. At a boundary that is just `cursor`.
-    pub fn after(&mut self, cursor: Cursor, partial: Utf8) -> Result<Vec<Cursor>> {
-        if partial.is_boundary() {
-            return Ok(vec![cursor]);
+    /// Ways to finish `partial`, each with the cursor that it leads to.
+    pub fn after(&mut self, cursor: Cursor, partial: Utf8) -> Result<Vec<(char, Cursor)>> {
+        let (mut ways, mut tried) = (Vec::new(), FxHashSet::default());
+        let alphabet = self.main.alphabet().clone();
+        for char in first_chars(&alphabet, partial.range()) {
+            meter::charge(3)?;
+            if tried.insert(alphabet.class_of(char)) {
+                ways.extend(self.step(cursor, char)?.map(|next| (char, next)));
+            }
         }
-        let mut cursors = Vec::new();
-        for char in first_chars(&self.main.alphabet().clone(), partial.range()) {
-            cursors.extend(self.step(cursor, char)?);
-        }
-        Ok(crate::table::distinct(cursors))
+        Ok(ways)
     }
 
     /// Returns whether the character under way can be finished.
@@ -223,6 +239,7 @@ impl Lexer {
     /// The slots of the characters that may come next.
     pub fn next_slots(&mut self, cursor: Cursor) -> Result<Starts> {
         let alphabet = self.main.alphabet().clone();
+        meter::charge(32 + alphabet.len())?;
         let mut is_live = Vec::with_capacity(alphabet.len());
         for class in alphabet.classes() {
             is_live.push(self.step(cursor, alphabet.sample(class))?.is_some());
@@ -243,17 +260,23 @@ impl Lexer {
     #[inline]
     pub fn demands(&self, cursor: Cursor) -> impl Iterator<Item = Demand> + use<> {
         let ahead = self.main.is_conditional(cursor.state).then_some(Demand::Match(cursor.state));
-        ahead.into_iter().chain(cursor.rival.map(Demand::Longest))
+        let rival = if self.is_own_rival { Some(cursor.state) } else { cursor.rival };
+        ahead.into_iter().chain(rival.map(Demand::Longest))
     }
 
     #[inline]
     pub fn judge(&mut self, demand: Demand, char: char) -> Result<Verdict> {
         let class = |lazy: &Lazy| lazy.alphabet().class_of(char);
-        let condition = match (demand, &mut self.rivals) {
-            (Demand::Match(state), _) => self.main.after_match(state, class(&self.main))?,
-            (Demand::Condition(state), _) => self.main.after_condition(state, class(&self.main))?,
-            (Demand::Longest(_), None) => Condition::Met,
-            (Demand::Longest(state), Some(rivals)) => {
+        let condition = match demand {
+            Demand::Match(state) => self.main.after_match(state, class(&self.main))?,
+            Demand::Condition(state) => self.main.after_condition(state, class(&self.main))?,
+            Demand::Apart if self.chars().contains(char) => Condition::Failed,
+            Demand::Apart => Condition::Met,
+            Demand::Longest(_) if self.yields_lines && matches!(char, '\n' | '\r') => {
+                Condition::Met
+            }
+            Demand::Longest(state) => {
+                let rivals = self.rivals.as_mut().unwrap_or(&mut self.main);
                 return Ok(match step(rivals, state, char)? {
                     None => Verdict::Met,
                     Some(next) if rivals.is_accepting(next) => Verdict::Failed,
@@ -272,7 +295,7 @@ impl Lexer {
     pub fn is_met_at_end(&mut self, demand: Demand) -> Result<bool> {
         match demand {
             Demand::Match(state) | Demand::Condition(state) => Ok(self.main.may_end_text(state)?),
-            Demand::Longest(_) => Ok(true),
+            Demand::Longest(_) | Demand::Apart => Ok(true),
         }
     }
 
@@ -295,43 +318,28 @@ impl Lexer {
     /// Any other character would seem to, since no longer match can hold it.
     fn followers(&mut self, cursor: Cursor, chars: &CharSet) -> Result<Starts> {
         let mut slots = Starts::NONE;
-        let others = self.alphabets().into_iter().flat_map(|alphabet| {
-            first_chars(&alphabet, (128, char::MAX.into())).collect::<Vec<_>>()
-        });
-        for char in ('\0'..='\x7F').chain(others).filter(|&char| chars.contains(char)) {
-            if !slots.has(slot_of(char)) && self.lets_follow(cursor, char)? {
-                slots |= Starts::of(slot_of(char));
+        let others = one_of_each(&self.alphabets(), &beyond_ascii(chars), false);
+        meter::charge(256)?;
+        'chars: for char in ('\0'..='\x7F').filter(|&char| chars.contains(char)).chain(others) {
+            for demand in self.demands(cursor) {
+                if self.judge(demand, char)? == Verdict::Failed {
+                    continue 'chars;
+                }
             }
+            slots |= Starts::of(slot_of(char));
         }
         Ok(slots)
     }
 
-    /// Returns whether `char` may directly follow a match that ends at `cursor`.
-    pub fn lets_follow(&mut self, cursor: Cursor, char: char) -> Result<bool> {
-        for demand in self.demands(cursor) {
-            if self.judge(demand, char)? == Verdict::Failed {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
     /// The cursors that texts reach, nearest first, and whether those are all of them.
     pub fn reachable(&mut self, most: usize) -> Result<(Vec<Cursor>, bool)> {
-        let starts = self.starts()?;
-        self.reachable_from(starts, most)
-    }
-
-    fn reachable_from(
-        &mut self,
-        mut cursors: Vec<Cursor>,
-        most: usize,
-    ) -> Result<(Vec<Cursor>, bool)> {
-        let (samples, mut visited) = (self.samples(), 0);
+        let (mut cursors, samples, mut visited) = (self.starts()?, self.samples(), 0);
+        let mut seen = FxHashSet::from_iter(cursors.iter().copied());
         while visited < cursors.len() && cursors.len() < most {
+            meter::charge(2 * samples.len())?;
             for &char in &samples {
-                let next = self.step(cursors[visited], char)?;
-                cursors.extend(next.filter(|next| !cursors.contains(next)));
+                cursors
+                    .extend(self.step(cursors[visited], char)?.filter(|&next| seen.insert(next)));
             }
             visited += 1;
         }
@@ -346,21 +354,8 @@ impl Lexer {
 
     /// A shortest way to finish.
     pub fn shortest(&mut self, cursor: Cursor) -> Result<String> {
+        meter::charge(self.distance(cursor)?.try_into().unwrap_or(usize::MAX))?;
         Ok(self.main.shortest(cursor.state)?)
-    }
-
-    /// The shortest ways to finish that write something, one for each class of first character.
-    /// There are none if they would be very long.
-    pub fn shortest_texts(&mut self, cursor: Cursor) -> Result<Vec<String>> {
-        let (alphabet, mut ways) = (self.main.alphabet().clone(), Vec::new());
-        for first in alphabet.classes().map(|class| alphabet.sample(class)) {
-            if let Some(next) = self.step(cursor, first)? {
-                ways.push((self.distance(next)?, first, next));
-            }
-        }
-        let least = ways.iter().map(|way| way.0).min().filter(|&least| least < LONGEST_WRITTEN);
-        let ways = ways.into_iter().filter(|way| Some(way.0) == least).take(MOST_TEXTS);
-        ways.map(|(_, first, next)| Ok(format!("{first}{}", self.shortest(next)?))).collect()
     }
 
     /// The mask of all the tokens that stay inside from `cursor`, if a sieve can find them.
@@ -388,8 +383,7 @@ impl Lexer {
 
     /// A character of each class.
     pub fn samples(&self) -> Vec<char> {
-        let of = |alphabet: &Alphabet| alphabet.classes().map(|c| alphabet.sample(c)).collect();
-        crate::table::distinct(self.alphabets().iter().flat_map(|a| -> Vec<_> { of(a) }).collect())
+        one_of_each(&self.alphabets(), &CharSet::all(), false)
     }
 
     pub fn memory(&self) -> usize {
@@ -402,7 +396,6 @@ fn step(lazy: &mut Lazy, state: StateId, char: char) -> Result<Option<StateId>> 
     Ok(lazy.step(state, lazy.alphabet().class_of(char))?)
 }
 
-/// The first character of each run of one class in the inclusive `range`.
-pub(crate) fn first_chars(alphabet: &Alphabet, range: (u32, u32)) -> impl Iterator<Item = char> {
-    alphabet.ranges_in(range.0, range.1).filter_map(|(first, ..)| char::from_u32(first))
+fn beyond_ascii(chars: &CharSet) -> CharSet {
+    chars.intersection(&CharSet::from_ranges([('\u{80}', char::MAX)]))
 }

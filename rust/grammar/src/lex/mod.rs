@@ -6,12 +6,14 @@
 mod guards;
 mod lexer;
 mod margin;
+mod samples;
 mod schema;
 mod starts;
+mod words;
 
 use std::sync::Arc;
 
-pub(crate) use lexer::{Cursor, Demand, LONGEST_WRITTEN, Lexer, Pace, Spec, Verdict, first_chars};
+pub(crate) use lexer::{Cursor, Demand, Lexer, Pace, Spec, Verdict};
 pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
 pub(crate) use schema::Schema;
@@ -19,6 +21,7 @@ use smallvec::SmallVec;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
 use tokensieve_vocab::TokenId;
+pub(crate) use words::{Before, Spacing, WORD_CHARS, is_word, share_of_words};
 
 use crate::Result;
 use crate::table::{Id, Table, distinct, ids};
@@ -57,15 +60,17 @@ pub(crate) struct Lexicon {
     pub schemas: Vec<Schema>,
     chars: CharSet,
     guards: Table<GuardsId, Guards>,
-    brief: FxHashMap<(LexemeId, Demand), bool>,
     looking_behind: Vec<LexemeId>,
     representatives: FxHashMap<char, Option<char>>,
     contexts: FxHashMap<Vec<Option<Cursor>>, char>,
     /// Past ASCII, the characters that some lexer tells from the one before.
     edges: Option<Arc<[char]>>,
+    /// By lexeme, and the lexemes of the guards around it.
+    samples: FxHashMap<(LexemeId, Vec<LexemeId>), Arc<[char]>>,
+    has_words: bool,
+    /// Whether what one lexeme writes can bear on what the next may.
+    pub has_contexts: bool,
     pub has_caps: bool,
-    pub margin: Margin,
-    pub has_guards: bool,
     pub has_tokens: bool,
 }
 
@@ -79,14 +84,14 @@ impl Lexicon {
             schemas: Vec::new(),
             chars,
             guards,
-            brief: FxHashMap::default(),
             looking_behind: Vec::new(),
             representatives: FxHashMap::default(),
             contexts: FxHashMap::default(),
             edges: None,
+            samples: FxHashMap::default(),
+            has_words: false,
+            has_contexts: false,
             has_caps: false,
-            margin: Margin::default(),
-            has_guards: false,
             has_tokens: false,
         }
     }
@@ -96,13 +101,13 @@ impl Lexicon {
         self.chars.is_all()
     }
 
-    /// A lexer over the same characters that is no part of the lexicon.
-    pub fn lexer_of(&self, spec: &Spec) -> Result<Lexer> {
-        tokensieve_limits::meter::spend(256);
-        Lexer::new(spec, &self.chars)
+    /// Returns whether texts may use `char`.
+    pub fn has_char(&self, char: char) -> bool {
+        self.chars.contains(char)
     }
 
     pub fn add(&mut self, kind: &Kind) -> Result<LexemeId> {
+        tokensieve_limits::meter::spend(8);
         if let Some(id) = self.lexemes.find(kind) {
             return Ok(id);
         }
@@ -110,7 +115,8 @@ impl Lexicon {
             Lexeme { lexer: None, starts: Starts::NONE, follow: Starts::NONE, is_nullable: false };
         match kind {
             Kind::Text(spec) => {
-                let mut lexer = self.lexer_of(spec)?;
+                tokensieve_limits::meter::spend(512);
+                let mut lexer = Lexer::new(spec, &self.chars)?;
                 for cursor in lexer.starts()? {
                     lexeme.starts |= lexer.next_slots(cursor)?;
                     lexeme.is_nullable |= lexer.can_end(cursor);
@@ -118,7 +124,8 @@ impl Lexicon {
                 if lexer.looks_behind {
                     self.looking_behind.push(LexemeId::at(self.lexemes.len()));
                 }
-                self.has_guards |= lexer.is_guarded;
+                self.has_words |= lexer.spacing != Spacing::Free;
+                self.has_contexts |= self.has_words || lexer.is_guarded || lexer.looks_behind;
                 self.has_caps |= lexer.cap.is_some();
                 lexeme.lexer = Some(Box::new(lexer));
             }
@@ -131,6 +138,7 @@ impl Lexicon {
             }
             Kind::Token(_) | Kind::Indent | Kind::Dedent => lexeme.starts = Starts::MARK,
         }
+        self.has_contexts |= matches!(kind, Kind::Indent | Kind::Dedent);
         self.has_tokens |= matches!(kind, Kind::Token(_));
         Ok(self.lexemes.add(kind.clone(), lexeme))
     }
@@ -166,15 +174,33 @@ impl Lexicon {
         self.lexemes[id].lexer.as_deref()
     }
 
-    /// One character that stands for all those after which every lexeme starts as after `previous`.
+    /// What the next lexeme can tell of a text in which `lexeme` ends with `last`.
     #[inline]
-    pub fn representative(&mut self, previous: Option<char>) -> Result<Option<char>> {
-        let Some(previous) = previous.filter(|_| !self.looking_behind.is_empty()) else {
-            return Ok(None);
-        };
+    pub fn before(&mut self, lexeme: LexemeId, last: char) -> Result<Before> {
+        let spacing = self.lexer(lexeme).spacing;
+        let is_apart = spacing != Spacing::Free && is_word(last);
+        let char = if self.looking_behind.is_empty() { None } else { self.representative(last)? };
+        Ok(Before { char, spacing: if is_apart { spacing } else { Spacing::Free } })
+    }
+
+    /// Includes all that [`Self::before`] can be for `lexeme`.
+    pub fn all_befores(&mut self, lexeme: LexemeId) -> Result<Vec<Before>> {
+        if self.looking_behind.is_empty() {
+            let lexer = self.lexer(lexeme);
+            let is_apart = lexer.spacing != Spacing::Free && share_of_words(lexer.chars()).0;
+            let spacing = if is_apart { lexer.spacing } else { Spacing::Free };
+            return Ok(vec![Before { char: None, spacing }]);
+        }
+        let lasts = self.samples_within(lexeme, &Guards::new())?;
+        lasts.iter().map(|&last| self.before(lexeme, last)).collect::<Result<_>>().map(distinct)
+    }
+
+    /// One character that stands for all those after which every lexeme starts as after `previous`.
+    fn representative(&mut self, previous: char) -> Result<Option<char>> {
         if let Some(&known) = self.representatives.get(&previous) {
             return Ok(known);
         }
+        tokensieve_limits::meter::charge(16 * self.looking_behind.len())?;
         let mut context = |previous| -> Result<Vec<_>> {
             let lexemes = self.looking_behind.clone().into_iter();
             lexemes.map(|lexeme| self.lexer(lexeme).start(previous)).collect()
@@ -183,27 +209,6 @@ impl Lexicon {
         let found = (here != at_start).then(|| *self.contexts.entry(here).or_insert(previous));
         self.representatives.insert(previous, found);
         Ok(found)
-    }
-
-    /// Characters of a non-ASCII inclusive `range`, among which is one like each of the others.
-    pub fn samples(&mut self, (low, high): (u32, u32)) -> impl Iterator<Item = char> + use<> {
-        let lexemes = &self.lexemes;
-        let edges = self.edges.get_or_insert_with(|| {
-            let lexers = lexemes.ids().filter_map(|id| lexemes[id].lexer.as_deref());
-            let mut edges = Vec::new();
-            for alphabet in lexers.flat_map(Lexer::alphabets) {
-                edges.extend(first_chars(&alphabet, (128, char::MAX.into())));
-            }
-            distinct(edges).into()
-        });
-        let [from, to] = [low, high].map(|end| edges.partition_point(|&edge| edge as u32 <= end));
-        let edges = edges.clone();
-        char::from_u32(low).into_iter().chain((from..to).map(move |at| edges[at]))
-    }
-
-    /// All of ASCII, and the [`Self::samples`] of everything beyond it.
-    pub fn all_samples(&mut self) -> impl Iterator<Item = char> + use<> {
-        ('\0'..='\x7F').chain(self.samples((128, char::MAX.into())))
     }
 
     pub fn memory(&self) -> usize {

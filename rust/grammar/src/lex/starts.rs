@@ -27,12 +27,14 @@ impl Starts {
     pub const NONE: Self = Self(0);
     pub const ALL: Self = Self(u128::MAX);
     pub const MARK: Self = Self::of(MARK_SLOT);
-    /// The slots that stand for one character each.
-    pub const EXACT: Self = Self(u128::MAX << 2);
 
     #[inline]
     pub const fn of(slot: u8) -> Self {
         Self(1 << slot)
+    }
+
+    pub fn without(self, slot: u8) -> Self {
+        Self(self.0 & !(1 << slot))
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use super::pieces::{Group, Piece};
 use super::scan::Scan;
 use super::seam::Seams;
 use super::sets::{Found, Sets};
-use crate::lex::{Cursor, GuardsId, LexemeId, Starts};
+use crate::lex::{Before, Cursor, GuardsId, LexemeId, Starts};
 use crate::parse::{Column, Push, SymbolId};
 use crate::table::{Table, distinct, ids};
 
@@ -54,9 +54,11 @@ pub(crate) struct Cache {
     pub sets: Sets,
     pub groups: Table<GroupId, Group, FrontId>,
     pub fronts: Table<FrontId, Box<[GroupId]>, Starts>,
-    pub(super) roots: FxHashMap<(Utf8, Option<char>), GroupId>,
-    pub(super) filters: FxHashMap<(GroupId, GuardsId), GroupId>,
-    pub(super) alike_filters: FxHashMap<(GroupId, Vec<Option<GuardsId>>), GroupId>,
+    pub(super) roots: FxHashMap<(Utf8, Before), GroupId>,
+    /// For a group, its pieces that start with no word character.
+    pub(super) unworded: FxHashMap<GroupId, GroupId>,
+    pub(super) filters: FxHashMap<(GroupId, GuardsId, bool), Option<GroupId>>,
+    pub(super) alike_filters: FxHashMap<(GroupId, Vec<Option<GuardsId>>), Option<GroupId>>,
     pub splits: FxHashMap<Entry, Split>,
     pub(super) starts: FxHashMap<(GroupId, LexemeId), Option<(Entry, Passage)>>,
     pub(super) passages: FxHashMap<(FrontId, SymbolId), Passage>,
@@ -76,6 +78,7 @@ impl Cache {
             groups: Table::default(),
             fronts,
             roots: FxHashMap::default(),
+            unworded: FxHashMap::default(),
             filters: FxHashMap::default(),
             alike_filters: FxHashMap::default(),
             splits: FxHashMap::default(),
@@ -103,6 +106,14 @@ impl Cache {
         id
     }
 
+    /// Like `group`, for a `part` of `whole`, whose pieces it may share.
+    pub(super) fn part(&mut self, whole: GroupId, part: Group) -> GroupId {
+        match part.pieces == self.groups.key(whole).pieces {
+            true => self.group(part),
+            false => self.new_group(part),
+        }
+    }
+
     /// Like `group`, for pieces that have just been listed.
     pub(super) fn new_group(&mut self, group: Group) -> GroupId {
         let (known, bytes) = (self.groups.len(), size_of::<Piece>() * group.pieces.len());
@@ -112,6 +123,7 @@ impl Cache {
     }
 
     fn front(&mut self, groups: Vec<GroupId>) -> FrontId {
+        tokensieve_limits::meter::spend(16 + 3 * groups.len());
         let groups = distinct(groups);
         self.fronts.find(&groups[..]).unwrap_or_else(|| {
             let starts = groups.iter().map(|&group| self.groups.key(group).slots).collect();
@@ -134,8 +146,8 @@ impl Cache {
     pub fn store(&mut self, entry: Entry, scan: Scan, ends_lines: bool) -> Split {
         let found =
             Found { sure: self.sets.add(scan.inside), doubtful: self.sets.of(scan.doubtful) };
-        let exits = scan.exits.into_iter().map(|(column, previous, pieces)| {
-            (column, self.new_group(Group::new(pieces, Utf8::default(), previous)))
+        let exits = scan.exits.into_iter().map(|(column, before, pieces)| {
+            (column, self.new_group(Group::new(pieces, Utf8::default(), before)))
         });
         let exits: Vec<_> = exits.collect();
         let split = if ends_lines {

@@ -1,50 +1,69 @@
 //! Divides groups of tokens by guards, lexemes and stack symbols, through the cache.
 
+use tokensieve_limits::meter;
 use tokensieve_vocab::Utf8;
 
 use super::cache::{Entry, FrontId, GroupId, Passage, Split, Way};
 use super::pieces::Group;
 use super::scan::{self, Scan};
 use super::sets::Found;
-use super::{Masker, Source};
+use super::{Masker, Source, filter};
 use crate::Result;
-use crate::lex::{Guards, Kind, LexemeId};
+use crate::lex::{Before, Guards, Kind, LexemeId, Starts, slot_of};
 use crate::parse::{StackId, SymbolId};
 
+/// Where filtering takes more work than this, reading every token costs less than dividing the rest.
+const FILTER_WORK: usize = 1_000_000;
+
 impl Masker<'_> {
-    /// The whole tokens that may come after `previous` and the start of a character.
+    /// The whole tokens that may come after `before` and the start of a character.
     #[inline]
-    pub fn root(&mut self, lead: Utf8, previous: Option<char>) -> Result<GroupId> {
-        let previous = self.parser.lexicon.representative(previous)?;
-        if let Some(&known) = self.cache.roots.get(&(lead, previous)) {
-            return Ok(known);
+    pub fn root(&mut self, lead: Utf8, before: Before) -> GroupId {
+        if let Some(&known) = self.cache.roots.get(&(lead, before)) {
+            return known;
         }
-        let root = self.cache.new_group(Group::new(self.tables.pieces_after(lead), lead, previous));
-        self.cache.roots.insert((lead, previous), root);
-        Ok(root)
+        let root = self.cache.new_group(Group::new(self.tables.pieces_after(lead), lead, before));
+        self.cache.roots.insert((lead, before), root);
+        root
     }
 
-    /// The part of `group` that fails none of `guards`.
+    /// The part of `group` that fails none of `guards`, unless they stay undecided in too much of it.
+    /// If their lexeme `has_just_ended`, what cannot follow it may be left out too.
     #[inline]
-    pub fn filter(&mut self, group: GroupId, guards: Guards) -> Result<GroupId> {
+    pub fn filter(
+        &mut self,
+        group: GroupId,
+        guards: Guards,
+        has_just_ended: bool,
+    ) -> Result<Option<GroupId>> {
         if guards.is_empty() {
-            return Ok(group);
+            return Ok(Some(group));
         }
-        let lexicon = &mut self.parser.lexicon;
-        let key = (group, lexicon.store(guards.clone()));
+        let lexicon = &mut self.completer.parser.lexicon;
+        let key = (group, lexicon.store(guards.clone()), has_just_ended);
         if let Some(&known) = self.cache.filters.get(&key) {
             return Ok(known);
         }
+        let follow = if has_just_ended { lexicon[guards[0].0].follow } else { Starts::ALL };
+        let mut slots = Starts::ALL;
+        for char in ('\0'..='\x7F').filter(|&char| !follow.has(slot_of(char))) {
+            // Only slots that would have to be sifted go, so that most groups stay shared.
+            let mut left = guards.clone();
+            if lexicon.pass(&mut left, char)? && !left.is_empty() {
+                slots = slots.without(slot_of(char));
+            }
+        }
+        let group = self.cache.group(self.cache.groups.key(group).within(slots));
         // Many lexemes ask the same of what follows them, such as that it is no letter.
         let alike = (group, lexicon.outcomes(&guards)?);
         let part = match self.cache.alike_filters.get(&alike) {
             Some(&known) => known,
             None => {
                 let whole = self.cache.groups.key(group);
-                let part = scan::filter(lexicon, &guards, whole, self.tables.text())?;
-                let is_shared = part.pieces == whole.pieces;
-                let part =
-                    if is_shared { self.cache.group(part) } else { self.cache.new_group(part) };
+                let sift = || filter::by_guards(lexicon, &guards, whole, self.tables.text());
+                let part = meter::rationed(FILTER_WORK, sift).ok();
+                meter::charge(0)?;
+                let part = part.map(|part| self.cache.part(group, part));
                 self.cache.memory += size_of_val(&alike.1[..]);
                 self.cache.alike_filters.insert(alike, part);
                 part
@@ -63,35 +82,57 @@ impl Masker<'_> {
     }
 
     fn first_split(&mut self, entry @ (group, lexeme, cursor): Entry) -> Result<Split> {
-        let (lexicon, group) = (&mut self.parser.lexicon, self.cache.groups.key(group));
-        let follow = lexicon[lexeme].follow;
-        let scan = match (cursor, lexicon.kind(lexeme)) {
+        let (completer, group) = (&mut *self.completer, self.cache.groups.key(group));
+        let scan = match (cursor, completer.parser.lexicon.kind(lexeme)) {
             (Some(cursor), _) => {
-                let reading =
-                    scan::read(lexicon.lexer(lexeme), cursor, follow, group, self.tables)?;
-                reading.finish(lexicon, lexeme, self.tables.text())?
+                let from = (cursor, completer.is_sure(lexeme)?);
+                let lexicon = &mut completer.parser.lexicon;
+                let follow = lexicon[lexeme].follow;
+                let reading = scan::read(lexicon.lexer(lexeme), from, follow, group, self.tables)?;
+                reading.finish(completer, lexeme, self.tables.text())?
             }
-            (None, &Kind::Json(schema)) => scan::scan_value(lexicon, schema, group, self.tables)?,
+            (None, &Kind::Json(schema)) => {
+                let is_sure = completer.settles_after_value(lexeme)?;
+                scan::scan_value(
+                    &completer.parser.lexicon.schemas[schema],
+                    is_sure,
+                    group,
+                    self.tables,
+                )?
+            }
             (None, _) => Scan::default(),
         };
+        let lexicon = &completer.parser.lexicon;
         let ends_lines = lexicon.text(lexeme).is_some_and(|lexer| lexer.tab_width.is_some());
         Ok(self.cache.store(entry, scan, ends_lines))
     }
 
     /// Where `lexeme` starts to read `group`, if it can.
     pub fn entry(&mut self, group: GroupId, lexeme: LexemeId) -> Result<Option<Entry>> {
-        let lexicon = &mut self.parser.lexicon;
+        let lexicon = &mut self.completer.parser.lexicon;
         // Groups that differ only in slots where the lexeme cannot start share its split.
         let part = self.cache.groups.key(group).within(lexicon[lexeme].starts);
-        let cursor = match lexicon.kind(lexeme) {
-            Kind::Text(_) => match lexicon.lexer(lexeme).start(part.previous)? {
+        let (before, part) = (part.before, Group { before: Before::default(), ..part });
+        let (cursor, is_parted) = match lexicon.kind(lexeme) {
+            Kind::Text(_) => match lexicon.lexer(lexeme).start(before.char)? {
                 None => return Ok(None),
-                cursor => cursor,
+                cursor => (cursor, before.parts_from(lexicon.lexer(lexeme).spacing)),
             },
-            Kind::Json(_) => None,
+            Kind::Json(_) => (None, false),
             Kind::Token(_) | Kind::Indent | Kind::Dedent => return Ok(None),
         };
-        Ok(Some((self.cache.group(part), lexeme, cursor)))
+        let part = self.cache.group(part);
+        Ok(Some((if is_parted { self.unworded(part)? } else { part }, lexeme, cursor)))
+    }
+
+    fn unworded(&mut self, group: GroupId) -> Result<GroupId> {
+        if let Some(&known) = self.cache.unworded.get(&group) {
+            return Ok(known);
+        }
+        let part = filter::unworded(self.cache.groups.key(group), self.tables.text())?;
+        let part = self.cache.part(group, part);
+        self.cache.unworded.insert(group, part);
+        Ok(part)
     }
 
     /// How `lexeme`, from its start, divides `group`, if it takes any of it.
@@ -99,6 +140,7 @@ impl Masker<'_> {
         if let Some(&known) = self.cache.starts.get(&(group, lexeme)) {
             return Ok(known);
         }
+        meter::charge(96)?;
         let mut start = None;
         if let Some(entry) = self.entry(group, lexeme)? {
             let Split { mut passage, lines } = self.split(entry)?;
@@ -118,14 +160,19 @@ impl Masker<'_> {
 
     pub fn ways(&mut self, group: GroupId, symbol: SymbolId) -> Result<Vec<Way>> {
         let (slots, mut ways) = (self.cache.groups.key(group).slots, Vec::new());
-        let first = self.parser.symbols.table[symbol].first.clone();
-        self.parser.fuel.spend(1 + first.count() / 8)?;
+        let first = self.completer.parser.symbols.table[symbol].first.clone();
+        meter::charge(4 + first.count())?;
         for terminal in first.iter() {
-            let lexeme = self.parser.network.terminal(terminal).lexeme;
-            if self.parser.lexicon[lexeme].starts.meets(slots)
+            let lexeme = self.completer.parser.network.terminal(terminal).lexeme;
+            if self.completer.parser.lexicon[lexeme].starts.meets(slots)
                 && let Some((entry, passage)) = self.start(group, lexeme)?
             {
-                ways.push(Way { entry, passage, pushes: self.parser.moves(symbol, terminal)? });
+                meter::charge(10)?;
+                ways.push(Way {
+                    entry,
+                    passage,
+                    pushes: self.completer.parser.moves(symbol, terminal)?,
+                });
             }
         }
         Ok(ways)
@@ -134,7 +181,7 @@ impl Masker<'_> {
     /// What becomes of the pieces of `front` in the text of `symbol`.
     #[inline]
     pub fn pass(&mut self, front: FrontId, symbol: SymbolId) -> Result<Passage> {
-        let facts = &self.parser.symbols.table[symbol];
+        let facts = &self.completer.parser.symbols.table[symbol];
         if !facts.starts.meets(self.cache.fronts[front]) {
             let beyond = if facts.is_nullable { front } else { FrontId::default() };
             return Ok(Passage { found: Found::default(), beyond });
@@ -149,7 +196,9 @@ impl Masker<'_> {
         let (mut found, mut beyond) = (Vec::new(), Vec::new());
         match self.cache.fronts.key(front)[..] {
             [group] => {
-                beyond.extend(self.parser.symbols.table[symbol].is_nullable.then_some(front));
+                beyond.extend(
+                    self.completer.parser.symbols.table[symbol].is_nullable.then_some(front),
+                );
                 for Way { passage, pushes, .. } in self.ways(group, symbol)? {
                     found.push(passage.found);
                     for push in pushes.iter() {
@@ -171,7 +220,7 @@ impl Masker<'_> {
                 }
             }
         }
-        self.parser.fuel.spend(found.len())?;
+        meter::charge(32 + 6 * found.len())?;
         let passage = self.cache.join(&found, beyond);
         self.cache.passages.insert((front, symbol), passage);
         Ok(passage)
@@ -191,19 +240,19 @@ impl Masker<'_> {
         let mut is_forked = false;
         pending.push((front, stack));
         while let Some((front, stack)) = pending.pop() {
-            if !self.parser.stacks[stack].starts.meets(self.cache.fronts[front]) {
+            if !self.completer.parser.stacks[stack].starts.meets(self.cache.fronts[front]) {
                 continue;
             }
             if is_forked && !self.cache.scratch.seen.insert((front, stack)) {
                 continue;
             }
-            let edges = self.parser.stacks.edges(stack).len();
+            let edges = self.completer.parser.stacks.edges(stack).len();
             if edges > 1 && !std::mem::replace(&mut is_forked, true) {
                 self.cache.scratch.seen.clear();
             }
-            self.parser.fuel.spend(2 * edges)?;
+            meter::charge(8 * edges)?;
             for at in 0..edges {
-                let (symbol, below) = self.parser.stacks.edges(stack)[at];
+                let (symbol, below) = self.completer.parser.stacks.edges(stack)[at];
                 let passage = self.pass(front, symbol)?;
                 if passage.found != Found::default() {
                     visit(self, (front, symbol, below), passage.found)?;

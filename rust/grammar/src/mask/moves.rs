@@ -35,6 +35,7 @@ impl<'l> Moves<'l> {
     pub fn row(&mut self, cursor: Cursor) -> Row {
         *self.rows.entry(cursor).or_insert_with(|| {
             let row = Row(self.cells.len() as u32 | u32::from(self.lexer.can_end(cursor)));
+            tokensieve_limits::meter::spend(WIDTH / 8);
             self.cells.resize(self.cells.len() + WIDTH, UNKNOWN);
             self.cursors.push(cursor);
             row
@@ -63,6 +64,7 @@ impl<'l> Moves<'l> {
     #[inline(never)]
     fn ask(&mut self, row: Row, char: char) -> Result<Option<Row>> {
         let cursor = self.cursor(row);
+        tokensieve_limits::meter::charge(2)?;
         let next = self
             .lexer
             .step(cursor, char)?

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 use tokensieve_vocab::{TokenId, Utf8, Utf8Step};
 
-use crate::lex::{Starts, slot_of};
+use crate::lex::{Before, Starts, slot_of};
 
 /// The end of one token, as offsets into the bytes of all tokens. It is never empty, and is UTF-8
 /// except that its last character may be unfinished.
@@ -44,8 +44,8 @@ pub(crate) struct Group {
     pub slots: Starts,
     /// The character under way, which each piece goes on with.
     pub lead: Utf8,
-    /// Stands for the character before each piece.
-    pub previous: Option<char>,
+    /// What a lexeme can tell of the text before each piece.
+    pub before: Before,
 }
 
 /// The next thing in a piece.
@@ -99,7 +99,7 @@ impl Piece {
         &later[later.partition_point(is_alike)..]
     }
 
-    /// Whether only reading the whole token can tell if a guard lets its last character finish.
+    /// Whether only reading the whole token can tell if it may come.
     #[inline]
     pub fn is_doubtful(self) -> bool {
         self.tag & DOUBT != 0
@@ -158,6 +158,7 @@ impl Chars<'_> {
 
 impl Pieces {
     pub fn new(mut pieces: Vec<Piece>) -> Self {
+        tokensieve_limits::meter::spend(16 + 4 * pieces.len());
         pieces.sort_by_key(|piece| {
             u64::from(piece.head) << 32 | u64::from(piece.at << 1 | u32::from(piece.is_doubtful()))
         });
@@ -193,8 +194,8 @@ impl Hash for Pieces {
 }
 
 impl Group {
-    pub fn new(pieces: Pieces, lead: Utf8, previous: Option<char>) -> Self {
-        Self { slots: pieces.0.starts, pieces, lead, previous }
+    pub fn new(pieces: Pieces, lead: Utf8, before: Before) -> Self {
+        Self { slots: pieces.0.starts, pieces, lead, before }
     }
 
     /// Its pieces in `slots`.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tokensieve_json::{JsonState, Nesting};
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Trie};
 
 use super::Masker;
@@ -37,7 +38,7 @@ impl Masker<'_> {
         blocks: BlocksId,
         tokens: &mut Vec<TokenId>,
     ) -> Result<()> {
-        if self.parser.stacks.edges(stack).is_empty() {
+        if self.completer.parser.stacks.edges(stack).is_empty() {
             return Ok(());
         }
         let key = (stack, blocks, value.nesting(DEEPEST));
@@ -45,6 +46,7 @@ impl Masker<'_> {
             let (vocab, tails) = (self.tables.vocab(), self.tails(stack, blocks)?);
             let heads = tails.iter().map(|&(token, end)| (token, &vocab.bytes(token)[..end]));
             let heads = Trie::new(heads.filter(|head| could_close(head.1, key.2)));
+            meter::spend(tails.len() + 16 * heads.nodes());
             self.cache.memory += HEAD_BYTES * heads.nodes();
             self.cache.seams.heads.insert(key, Arc::new(heads));
         }
@@ -55,11 +57,12 @@ impl Masker<'_> {
         if let Some(known) = self.cache.seams.tails.get(&(stack, blocks)) {
             return Ok(known.clone());
         }
-        let (starts, mut tails) = (self.parser.stacks[stack].starts, Vec::new());
+        let (starts, mut tails) = (self.completer.parser.stacks[stack].starts, Vec::new());
+        let after = Point::between(stack, blocks);
+        meter::charge(self.tables.json_seams().len())?;
         for &(token, end) in self.tables.json_seams() {
-            let (head, tail) = self.tables.vocab().bytes(token).split_at(end);
-            let after = || Point::between(stack, blocks, head.last().map(|&byte| byte.into()));
-            if starts.has(slot_of(tail[0])) && self.parser.read(&after(), tail)?.is_some() {
+            let tail = &self.tables.vocab().bytes(token)[end..];
+            if starts.has(slot_of(tail[0])) && self.completer.read(&after, tail)?.is_some() {
                 tails.push((token, end));
             }
         }

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet};
 
 use crate::table::{Table, distinct, ids};
@@ -16,7 +17,7 @@ ids! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Found {
     pub sure: SetId,
-    /// These are allowed only if the parser takes them.
+    /// These are allowed only if reading each shows it.
     pub doubtful: SetId,
 }
 
@@ -63,6 +64,7 @@ impl Sets {
             return SetId::default();
         }
         let (known, memory) = (self.table.len(), set.memory());
+        meter::spend(8 + memory / 8);
         let id = self.table.add(set, ());
         self.memory += memory * (self.table.len() - known);
         id
@@ -89,6 +91,7 @@ impl Sets {
             TokenSet::from_ids(sets().flat_map(TokenSet::iter))
         } else {
             let mut mask = vec![0; self.words];
+            meter::spend(self.words / 8 + sets().map(TokenSet::memory).sum::<usize>() / 64);
             sets().for_each(|set| set.add_to(&mut mask));
             TokenSet::from_words(mask)
         };

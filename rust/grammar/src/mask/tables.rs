@@ -1,13 +1,14 @@
 //! What every grammar needs of one vocabulary. Each table is built when first used.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::{TokenId, Trie, Utf8, Vocabulary};
 
 use super::pieces::{Group, Piece, Pieces};
+use crate::lex::WORD_CHARS;
 
 /// A vocabulary, ready for grammars.
 pub struct GrammarTables {
@@ -28,8 +29,9 @@ struct Texts {
 }
 
 impl GrammarTables {
-    /// Builds nothing yet.
+    /// Builds none of its own tables yet.
     pub fn new(sieve: Arc<Sieve>, json: Arc<JsonTables>) -> Self {
+        LazyLock::force(&WORD_CHARS);
         Self {
             sieve,
             json,

@@ -1,13 +1,15 @@
-//! Fills the cache ahead of its use.
+//! Fills the cache ahead of its use, in chores that each take about one step's work.
 
 use rayon::prelude::*;
+use tokensieve_limits::meter;
 use tokensieve_vocab::{Utf8, in_pool};
 
 use super::cache::Entry;
 use super::{Masker, scan};
 use crate::Result;
+use crate::lex::{Before, Cursor, LexemeId};
 use crate::parse::SymbolId;
-use crate::table::Id;
+use crate::table::{Id, distinct};
 
 /// Warming stops at this many states of one lexeme, states in all, and stack symbols.
 const MOST_STATES_EACH: usize = 64;
@@ -18,61 +20,77 @@ const MOST_BYTES: usize = 64 << 20;
 /// States are scanned this many at a time.
 const BATCH: usize = 32;
 
+/// How far warming has come.
+#[derive(Default)]
+pub(crate) struct Warming {
+    lexemes: usize,
+    /// The states to scan, where none stands for a lexeme's start.
+    states: Vec<(LexemeId, Option<Cursor>)>,
+    scanned: usize,
+    symbols: usize,
+}
+
 impl Masker<'_> {
-    pub fn warm(&mut self) -> Result<()> {
-        let root = self.root(Utf8::default(), None)?;
-        let mut entries = Vec::new();
-        for lexeme in self.parser.lexicon.ids() {
-            if self.parser.lexicon.text(lexeme).is_some() && entries.len() < MOST_STATES {
-                entries.extend(self.entry(root, lexeme)?);
-                let (lexer, reach) =
-                    (self.parser.lexicon.lexer(lexeme), self.tables.vocab().longest() as u32 + 1);
-                for cursor in lexer.reachable(MOST_STATES_EACH)?.0 {
-                    entries.push((root, lexeme, Some(lexer.horizon(cursor, reach, false))));
-                }
-            }
-        }
-        entries.retain(|entry| !self.cache.splits.contains_key(entry));
-        for batch in crate::table::distinct(entries).chunks(BATCH) {
-            if self.cache.memory() < MOST_BYTES {
-                self.split_in_parallel(batch)?;
-            }
-        }
-        // Each passage makes the symbols that its tokens lead to, and they join the queue.
-        let mut symbol = 0;
-        while symbol < self.parser.symbols.table.len().min(MOST_SYMBOLS)
-            && self.cache.memory() < MOST_BYTES
+    /// Does the next chore, and returns whether there was one.
+    pub fn warm(&mut self, done: &mut Warming) -> Result<bool> {
+        let root = self.root(Utf8::default(), Before::default());
+        let parser = &mut self.completer.parser;
+        if self.cache.memory() >= MOST_BYTES {
+            return Ok(false);
+        } else if let Some(lexeme) = parser.lexicon.ids().nth(done.lexemes)
+            && done.states.len() < MOST_STATES
         {
-            self.parser.refuel();
-            self.pass(self.cache.groups[root], SymbolId::at(symbol))?;
-            symbol += 1;
+            done.lexemes += 1;
+            if parser.lexicon.text(lexeme).is_some() {
+                let cursors = parser.lexicon.lexer(lexeme).reachable(MOST_STATES_EACH)?.0;
+                let cursors =
+                    cursors.into_iter().map(|at| self.horizon(lexeme, at, false).map(Some));
+                let cursors = distinct(cursors.chain([Ok(None)]).collect::<Result<_>>()?);
+                done.states.extend(cursors.into_iter().map(|cursor| (lexeme, cursor)));
+            }
+        } else if let Some(states) = done.states[done.scanned..].chunks(BATCH).next() {
+            let mut entries = Vec::new();
+            done.scanned += states.len();
+            for &(lexeme, cursor) in states {
+                let entry = cursor.map_or_else(
+                    || self.entry(root, lexeme),
+                    |_| Ok(Some((root, lexeme, cursor))),
+                )?;
+                entries.extend(entry.filter(|entry| !self.cache.splits.contains_key(entry)));
+            }
+            self.split_in_parallel(&distinct(entries))?;
+        } else if done.symbols < parser.symbols.table.len().min(MOST_SYMBOLS) {
+            // Each passage makes the symbols that its tokens lead to, and they join the queue.
+            done.symbols += 1;
+            self.pass(self.cache.groups[root], SymbolId::at(done.symbols - 1))?;
+        } else {
+            return Ok(false);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Each thread reads with its own copy of a lexer. A copy's new states mean nothing to the
-    /// original, so only the readings whose exits have no guards are kept as they are.
+    /// original, so only readings that name none are kept: those with no guards and no unsure ends.
     fn split_in_parallel(&mut self, entries: &[Entry]) -> Result<()> {
-        let (lexicon, groups, tables) = (&self.parser.lexicon, &self.cache.groups, self.tables);
-        let read = |&(group, lexeme, cursor): &Entry| {
-            let lexer = lexicon.text(lexeme).filter(|lexer| !lexer.is_guarded);
-            let (Some(lexer), Some(cursor)) = (lexer, cursor) else { return Ok(None) };
-            scan::read(
-                &mut lexer.clone(),
-                cursor,
-                lexicon[lexeme].follow,
-                groups.key(group),
-                tables,
-            )
-            .map(Some)
+        let is_sure = entries.iter().map(|entry| self.completer.is_sure(entry.1));
+        let is_sure: Vec<_> = is_sure.collect::<Result<_>>()?;
+        let (lexicon, groups, tables) =
+            (&self.completer.parser.lexicon, &self.cache.groups, self.tables);
+        let read = |(&(group, lexeme, cursor), is_sure): (&Entry, bool)| {
+            let lexer = lexicon.text(lexeme).filter(|lexer| is_sure && !lexer.is_guarded)?;
+            let (from, follow) = ((cursor?, true), lexicon[lexeme].follow);
+            let read = || scan::read(&mut lexer.clone(), from, follow, groups.key(group), tables);
+            meter::stepping(0, read).ok()
         };
-        let readings: Vec<_> = in_pool(|| entries.par_iter().map(read).collect::<Result<_>>())?;
+        let readings: Vec<_> = in_pool(|| entries.par_iter().zip(is_sure).map(read).collect());
         for (&entry, reading) in entries.iter().zip(readings) {
-            let lexicon = &mut self.parser.lexicon;
+            meter::next_step();
             match reading {
                 Some(reading) => {
-                    let scan = reading.finish(lexicon, entry.1, self.tables.text())?;
-                    self.cache.store(entry, scan, lexicon.lexer(entry.1).tab_width.is_some())
+                    let scan = reading.finish(self.completer, entry.1, self.tables.text())?;
+                    let ends_lines =
+                        self.completer.parser.lexicon.lexer(entry.1).tab_width.is_some();
+                    self.cache.store(entry, scan, ends_lines)
                 }
                 None => self.split(entry)?,
             };

@@ -42,11 +42,13 @@ impl Parser {
     /// The union of `own`, what may be ignored before those, and `others`.
     pub fn first(&mut self, mut own: Vec<TerminalId>, others: Vec<First>) -> Result<First> {
         for scope in distinct(own.iter().map(|&id| self.network.terminal(id).scope).collect()) {
+            let count = own.len();
             for &ignored in &self.network.scopes[scope] {
                 let reach = self.network.terminal(ignored).reach.unwrap_or_default();
-                if own.iter().any(|&terminal| self.may_follow(terminal, scope, reach)) {
-                    own.push(ignored);
-                }
+                let follower =
+                    own[..count].iter().position(|&id| self.may_follow(id, scope, reach));
+                tokensieve_limits::meter::charge(1 + follower.unwrap_or(count) / 2)?;
+                own.extend(follower.map(|_| ignored));
             }
         }
         let mut first = First::default();
@@ -58,6 +60,7 @@ impl Parser {
             }
         }
         self.spend(own.len() + first.0.len())?;
+        tokensieve_limits::meter::charge(2 * own.len() * (1 + first.0.len()))?;
         own.retain(|&terminal| !first.contains(terminal));
         if !own.is_empty() {
             let own: Arc<[_]> = distinct(own).into();

@@ -1,9 +1,9 @@
 //! Indentation: the columns of the open blocks, and the terminals that a line's column stands for.
 
+use super::Parser;
 use super::stacks::StackId;
-use super::{At, Parser, Point, Thread};
 use crate::Result;
-use crate::lex::{Kind, Starts};
+use crate::lex::Kind;
 use crate::table::{Table, ids};
 
 ids! {
@@ -23,6 +23,11 @@ pub(crate) struct Column {
 pub(crate) struct Blocks(Table<BlocksId, (BlocksId, u32)>);
 
 impl Column {
+    /// That of a line that starts at `width`.
+    pub fn at(width: u32) -> Self {
+        Self { has_line_feed: true, width }
+    }
+
     /// Reads a character, or any one of its bytes.
     #[inline]
     pub fn push(self, code: u32, tab_width: u32) -> Self {
@@ -91,39 +96,6 @@ impl Parser {
         }
     }
 
-    /// If `thread` is in a line's end that can take no further line, the ways to start that line:
-    /// the columns to add, and the point after them.
-    pub fn line_starts(&mut self, thread: Thread) -> Result<Option<Vec<(u32, Point)>>> {
-        let (At::Text(lexeme, cursor), Some(width)) = (thread.at, thread.column.get()) else {
-            return Ok(None);
-        };
-        if !self.lexicon.lexer(lexeme).last_line.contains(&cursor) {
-            return Ok(None);
-        }
-        let outer =
-            |&blocks: &BlocksId| (blocks != BlocksId::default()).then(|| self.blocks.outer(blocks));
-        let open =
-            std::iter::successors(Some(thread.blocks), outer).map(|id| self.blocks.column(id));
-        let mut columns: Vec<_> = open.take_while(|&column| column >= width).collect();
-        let deeper = width.max(self.blocks.column(thread.blocks).saturating_add(1));
-        columns.extend(deeper.checked_next_multiple_of(self.lexicon.margin.width));
-        let mut starts = Vec::new();
-        for column in columns {
-            let padded = Column { width: column, ..thread.column };
-            let Some((stack, blocks)) = self.indent(thread.stack, thread.blocks, padded)? else {
-                continue;
-            };
-            let point = Point::between(stack, blocks, Some(if column > 0 { ' ' } else { '\n' }));
-            if self.stacks[stack].starts | Starts::MARK != Starts::MARK
-                || self.is_complete(&point)?
-                || !self.special_tokens(&point)?.is_empty()
-            {
-                starts.push((column - width, point));
-            }
-        }
-        Ok(Some(starts))
-    }
-
     /// Closes blocks until one is at `column`.
     pub fn dedent(
         &mut self,
@@ -132,6 +104,7 @@ impl Parser {
         column: u32,
     ) -> Result<Option<(StackId, BlocksId)>> {
         while self.blocks.column(blocks) > column {
+            tokensieve_limits::meter::charge(8)?;
             let Some(next) = self.after(stack, &Kind::Dedent)? else { return Ok(None) };
             (stack, blocks) = (next, self.blocks.outer(blocks));
         }

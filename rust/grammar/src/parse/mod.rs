@@ -3,11 +3,11 @@
 //! A [`Point`] is a few *threads*, each a place within one lexeme and the stacks that follow that
 //! lexeme. Threads at the same place are merged, so their number does not grow with ambiguity.
 //!
-//! Invariant: every point that the parser returns can be completed, as far as guards allow.
+//! Invariant: the rules can finish from every point that the parser returns. Whether the lexemes can
+//! then stand side by side is for [`crate::complete`] to say.
 
 mod first;
 mod layout;
-mod lookout;
 mod stacks;
 mod symbols;
 
@@ -21,11 +21,14 @@ pub(crate) use stacks::{Edge, StackId};
 use symbols::Symbols;
 pub(crate) use symbols::{GoalId, Push, Symbol, SymbolId};
 use tokensieve_json::{JsonIndex, JsonState};
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Utf8, Utf8Step};
 
-use crate::compile::{Compiled, Network};
-use crate::lex::{Cursor, Guards, GuardsId, Kind, LexemeId, Lexicon, MARK_SLOT, Pace, slot_of};
-use crate::{Fuel, Result};
+use crate::Result;
+use crate::compile::Network;
+use crate::lex::{
+    Before, Cursor, Guards, GuardsId, Kind, LexemeId, Lexicon, MARK_SLOT, Starts, is_word, slot_of,
+};
 
 /// About how many bytes the tables grow by for each unit of work that adds to them.
 const BYTES_PER_WORK: usize = 12;
@@ -37,11 +40,10 @@ pub(crate) struct Parser {
     pub symbols: Symbols,
     pub stacks: Stacks,
     pub blocks: Blocks,
-    pub fuel: Fuel,
     stored_work: usize,
 }
 
-/// A text that can still be completed.
+/// A text that the rules can still complete.
 #[derive(Clone, Default)]
 pub(crate) struct Point {
     /// As they were before any character that is under way.
@@ -55,7 +57,10 @@ pub(crate) struct Point {
 }
 
 /// Points outside schemas that have the same key go on alike.
-pub(crate) type PointKey = (SmallVec<[Thread; 3]>, Option<char>, SmallVec<[u8; 3]>);
+pub(crate) type PointKey = (SmallVec<[(Thread, Before); 3]>, SmallVec<[u8; 3]>);
+
+/// Threads that start a value at this character, each with the number of its schema.
+type BegunValues = SmallVec<[(usize, Thread); 1]>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Thread {
@@ -64,13 +69,13 @@ pub(crate) struct Thread {
     pub blocks: BlocksId,
     pub column: Column,
     /// The tokens that a capped lexeme has had.
-    tokens: u32,
+    pub tokens: u32,
     pub stack: StackId,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum At {
-    /// At the start of the text, or after a special token.
+    /// At the start of the text, or after a special token or a value.
     #[default]
     Between,
     Text(LexemeId, Cursor),
@@ -79,27 +84,19 @@ pub(crate) enum At {
 }
 
 impl Point {
-    /// The point after `previous` at which one lexeme has ended and none has begun.
-    pub fn between(stack: StackId, blocks: BlocksId, previous: Option<char>) -> Self {
+    /// The point at which a lexeme that is not text has ended and none has begun.
+    pub fn between(stack: StackId, blocks: BlocksId) -> Self {
         Self {
             threads: smallvec![Thread { stack, blocks, ..Thread::default() }],
-            previous,
             ..Self::default()
         }
     }
 }
 
 impl Parser {
-    pub fn new(Compiled { network, lexicon, .. }: Compiled) -> Self {
+    pub fn new(network: Network, lexicon: Lexicon) -> Self {
         let (symbols, stacks, blocks) = Default::default();
-        let fuel = Fuel::full(&network);
-        Self { network, lexicon, symbols, stacks, blocks, fuel, stored_work: 0 }
-    }
-
-    /// Starts the work of a new step.
-    #[inline]
-    pub fn refuel(&mut self) {
-        self.fuel = Fuel::full(&self.network);
+        Self { network, lexicon, symbols, stacks, blocks, stored_work: 0 }
     }
 
     pub fn start(&mut self) -> Result<Point> {
@@ -107,14 +104,14 @@ impl Parser {
             Some(symbol) => self.stack(vec![(symbol, StackId::default())])?,
             None => StackId::default(),
         };
-        Ok(Point::between(stack, BlocksId::default(), None))
+        Ok(Point::between(stack, BlocksId::default()))
     }
 
     /// Counts work whose results are kept.
     #[inline]
-    fn spend(&mut self, work: usize) -> Result<()> {
+    pub fn spend(&mut self, work: usize) -> Result<()> {
         self.stored_work += work;
-        self.fuel.spend(work)
+        Ok(meter::charge(work * BYTES_PER_WORK / 3)?)
     }
 
     /// Bytes held, roughly.
@@ -123,11 +120,24 @@ impl Parser {
     }
 
     pub fn key(&mut self, point: &Point) -> Result<PointKey> {
-        let previous = self.lexicon.representative(point.previous)?;
-        Ok((point.threads.clone(), previous, point.unfinished.clone()))
+        let threads = point.threads.iter().map(|&thread| Ok((thread, self.before(point, thread)?)));
+        Ok((threads.collect::<Result<_>>()?, point.unfinished.clone()))
     }
 
-    /// The point after `bytes`, if the text can then still be completed.
+    /// What the next lexeme could tell of the text, if that of `thread` ended here. Look-behind
+    /// does not see into a value.
+    #[inline]
+    pub fn before(&mut self, point: &Point, thread: Thread) -> Result<Before> {
+        match (thread.at, point.previous) {
+            (At::Text(lexeme, _), Some(last)) if self.lexicon.has_contexts => {
+                self.lexicon.before(lexeme, last)
+            }
+            _ => Ok(Before::default()),
+        }
+    }
+
+    /// The point after `bytes`, unless the rules refuse them. A character that is left unfinished
+    /// is not looked at.
     pub fn read(&mut self, point: &Point, mut bytes: &[u8]) -> Result<Option<Point>> {
         let (mut point, mut next) = (point.clone(), Point::default());
         while let Some((&byte, rest)) = bytes.split_first() {
@@ -149,17 +159,13 @@ impl Parser {
                 Utf8Step::Char(_) | Utf8Step::Invalid => return Ok(None),
             }
         }
-        let is_alive = match point.partial.is_boundary() {
-            true => !self.is_doomed(&point)?,
-            false => self.can_finish_char(&point)?,
-        };
-        Ok(is_alive.then_some(point))
+        Ok(Some(point))
     }
 
     /// Whole characters at the start of `bytes` that only one schema need see.
     #[inline]
     fn run_within_value<'b>(point: &Point, bytes: &'b [u8]) -> Option<&'b str> {
-        let [Thread { at: At::Json(_), guards: GuardsId(0), .. }] = point.threads[..] else {
+        let [Thread { at: At::Json(_), .. }] = point.threads[..] else {
             return None;
         };
         if !point.partial.is_boundary() || point.values[0].1.nesting(1).containers == 0 {
@@ -170,45 +176,35 @@ impl Parser {
         Some(bytes[..end].utf8_chunks().next()?.valid()).filter(|run| !run.is_empty())
     }
 
-    fn can_finish_char(&mut self, point: &Point) -> Result<bool> {
-        for (_, value) in &point.values {
-            if value.read(&point.unfinished)?.is_some() {
-                return Ok(true);
-            }
-        }
-        let mut next = Point::default();
-        for char in self.lexicon.samples(point.partial.range()) {
-            if self.step(point, char, &mut next)? && !self.is_doomed(&next)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
     /// Overwrites `next` with the point after `char`, and returns whether it has any thread.
     pub fn step(&mut self, point: &Point, char: char, next: &mut Point) -> Result<bool> {
         next.threads.clear();
         next.values.clear();
         next.unfinished.clear();
         (next.previous, next.partial) = (Some(char), Utf8::default());
-        self.fuel.spend(point.threads.len())?;
-        for thread in &point.threads {
-            let mut guards = self.lexicon.guards(thread.guards);
+        meter::charge(8 * point.threads.len())?;
+        let mut begun_values = SmallVec::new();
+        for &old in &point.threads {
+            let mut guards = self.lexicon.guards(old.guards);
             if !self.lexicon.pass(&mut guards, char)? {
                 continue;
             }
-            let thread = Thread { guards: self.lexicon.store(guards), ..*thread };
+            let thread = Thread { guards: self.lexicon.store(guards), ..old };
             match thread.at {
                 At::Between => {}
                 At::Text(lexeme, cursor) => self.step_text(thread, lexeme, cursor, char, next)?,
                 At::Json(value) => {
                     let (schema, value) = &point.values[value];
-                    Self::step_value(thread, *schema, value, char, next)?;
+                    let at = Self::step_value(*schema, value, char, next)?;
+                    next.threads.extend(at.map(|at| Thread { at, ..thread }));
                 }
             }
             if self.can_leave(point, thread) {
-                self.begin_lexemes(thread, point.previous, char, next)?;
+                self.begin_lexemes(point, thread, char, next, &mut begun_values)?;
             }
+        }
+        if !begun_values.is_empty() {
+            self.begin_values(begun_values, char, next)?;
         }
         if next.threads.len() > 1 {
             self.merge(&mut next.threads)?;
@@ -229,26 +225,36 @@ impl Parser {
         if let Some(cursor) = lexer.step(cursor, char)? {
             let column =
                 lexer.tab_width.map_or(thread.column, |tab| thread.column.push(char.into(), tab));
-            let thread = Thread { at: At::Text(lexeme, cursor), column, ..thread };
-            if column.get().is_none()
-                || self.line_starts(thread)?.is_none_or(|ways| !ways.is_empty())
-            {
-                next.threads.push(thread);
-            }
+            next.threads.push(Thread { at: At::Text(lexeme, cursor), column, ..thread });
         }
         Ok(())
     }
 
+    /// Adds to `next` the value that `char` makes of `value`, and returns the place in it.
     fn step_value(
-        thread: Thread,
         schema: usize,
         value: &JsonState,
         char: char,
         next: &mut Point,
-    ) -> Result<()> {
-        if let Some(value) = value.read(char.encode_utf8(&mut [0; 4]).as_bytes())? {
-            next.threads.push(Thread { at: At::Json(next.values.len()), ..thread });
-            next.values.push((schema, value));
+    ) -> Result<Option<At>> {
+        meter::charge(48)?;
+        let Some(value) = value.read(char.encode_utf8(&mut [0; 4]).as_bytes())? else {
+            return Ok(None);
+        };
+        next.values.push((schema, value));
+        Ok(Some(At::Json(next.values.len() - 1)))
+    }
+
+    /// Threads that begin one schema at one place share its value, so that they merge.
+    fn begin_values(&self, mut begun: BegunValues, char: char, next: &mut Point) -> Result<()> {
+        begun.sort_unstable();
+        for run in begun.chunk_by(|a, b| a.0 == b.0) {
+            let schema = run[0].0;
+            if let Some(at) =
+                Self::step_value(schema, &self.lexicon.schemas[schema].start, char, next)?
+            {
+                next.threads.extend(run.iter().map(|&(_, thread)| Thread { at, ..thread }));
+            }
         }
         Ok(())
     }
@@ -276,10 +282,11 @@ impl Parser {
     #[inline]
     fn begin_lexemes(
         &mut self,
+        point: &Point,
         thread: Thread,
-        previous: Option<char>,
         char: char,
         next: &mut Point,
+        values: &mut BegunValues,
     ) -> Result<()> {
         let slot = slot_of(char);
         if thread.column.get().is_none() && !self.stacks[thread.stack].starts.has(slot) {
@@ -293,15 +300,21 @@ impl Parser {
             return Ok(());
         };
         guards.extend(self.lexicon.guards(thread.guards));
-        let guards = self.lexicon.store(guards);
-        for &(lexeme, stack) in self.openings(stack, slot)?.iter() {
-            let begun = Thread { guards, blocks, stack, ..Thread::default() };
-            if self.lexicon.text(lexeme).is_some() {
-                if let Some(cursor) = self.lexicon.lexer(lexeme).start(previous)? {
-                    self.step_text(begun, lexeme, cursor, char, next)?;
+        let (before, stored) = (self.before(point, thread)?, self.lexicon.store(guards.clone()));
+        let openings = self.openings(stack, slot)?;
+        meter::charge(4 * openings.len())?;
+        for &(lexeme, stack) in openings.iter() {
+            let begun = Thread { blocks, stack, ..Thread::default() };
+            if let Some(lexer) = self.lexicon.text(lexeme) {
+                if !(before.parts_from(lexer.spacing) && is_word(char))
+                    && let Some(cursor) = self.lexicon.lexer(lexeme).start(before.char)?
+                {
+                    self.step_text(Thread { guards: stored, ..begun }, lexeme, cursor, char, next)?;
                 }
-            } else if let Kind::Json(schema) = *self.lexicon.kind(lexeme) {
-                Self::step_value(begun, schema, &self.lexicon.schemas[schema].start, char, next)?;
+            } else if let Kind::Json(schema) = *self.lexicon.kind(lexeme)
+                && self.lexicon.pass_end(&guards)?
+            {
+                values.push((schema, begun));
             }
         }
         Ok(())
@@ -321,22 +334,6 @@ impl Parser {
         }
         threads.truncate(kept + 1);
         Ok(())
-    }
-
-    /// Counts one more token against the cap of each lexeme that is under way.
-    pub fn count_token(&mut self, point: &mut Point) {
-        for thread in &mut point.threads {
-            let At::Text(lexeme, cursor) = &mut thread.at else { continue };
-            let Some(cap) = self.lexicon.lexer(*lexeme).cap.filter(|_| cursor.pace == Pace::Free)
-            else {
-                continue;
-            };
-            thread.tokens += 1;
-            if thread.tokens >= cap {
-                cursor.pace =
-                    if point.partial.is_boundary() { Pace::Closing } else { Pace::LastChar };
-            }
-        }
     }
 
     /// The stacks and blocks with which the text so far may stand before something other than text.
@@ -396,20 +393,22 @@ impl Parser {
         Ok(self.lexicon.schemas[*schema].index.clone().zip(state))
     }
 
-    /// The byte that must come next, and the point after it, if nothing else may.
-    pub fn only_byte(&mut self, point: &Point) -> Result<Option<(u8, Point)>> {
-        if self.is_complete(point)? || !self.special_tokens(point)?.is_empty() {
-            return Ok(None);
-        }
-        let mut only = None;
-        for byte in 0..=u8::MAX {
-            if let Some(next) = self.read(point, &[byte])?
-                && only.replace((byte, next)).is_some()
-            {
-                return Ok(None);
+    /// Includes how the next character may start.
+    pub fn next_slots(&mut self, point: &Point) -> Result<Starts> {
+        let mut slots = Starts::NONE;
+        for &thread in &point.threads {
+            slots |= match thread.at {
+                At::Text(lexeme, cursor) if thread.column.get().is_none() => {
+                    self.lexicon.lexer(lexeme).next_slots(cursor)?
+                }
+                At::Between => Starts::NONE,
+                At::Text(..) | At::Json(_) => Starts::ALL,
+            };
+            if self.can_leave(point, thread) {
+                slots |= self.stacks[thread.stack].starts;
             }
         }
-        Ok(only)
+        Ok(slots)
     }
 
     /// The point after the special `token`, if it may come next.

@@ -8,6 +8,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tokensieve_limits::meter;
 
 use super::Parser;
 use super::symbols::{Push, SymbolId};
@@ -72,7 +73,7 @@ impl std::ops::Index<StackId> for Stacks {
 
 impl Parser {
     pub fn stack(&mut self, edges: Vec<Edge>) -> Result<StackId> {
-        self.fuel.spend(edges.len())?;
+        meter::charge(6 + 4 * edges.len())?;
         let edges = distinct(edges);
         if let Some(known) = self.stacks.table.find(&edges[..]) {
             return Ok(known);
@@ -123,7 +124,7 @@ impl Parser {
         let mut ways: Vec<(LexemeId, Push, StackId)> = Vec::new();
         for (symbol, below) in self.visible(stack, slot)? {
             let first = self.symbols.table[symbol].first.clone();
-            self.fuel.spend(first.count() / 4)?;
+            meter::charge(2 + first.count() / 2)?;
             for terminal in first.iter() {
                 let lexeme = self.network.terminal(terminal).lexeme;
                 if self.lexicon[lexeme].starts.has(slot) {
@@ -132,7 +133,7 @@ impl Parser {
                 }
             }
         }
-        self.fuel.spend(4 * ways.len())?;
+        meter::charge(12 * ways.len())?;
         let ways = distinct(ways);
         let runs = ways.chunk_by(|a, b| a.0 == b.0);
         let openings = runs.map(|run| Ok((run[0].0, self.pushed(run, 0)?)));
@@ -151,7 +152,7 @@ impl Parser {
             if !facts.starts.has(slot) || std::mem::replace(&mut facts.search, search) == search {
                 continue;
             }
-            self.fuel.spend(self.stacks.edges(stack).len())?;
+            meter::charge(1 + self.stacks.edges(stack).len())?;
             for &(symbol, below) in self.stacks.edges(stack) {
                 let top = &self.symbols.table[symbol];
                 visible.extend(top.starts.has(slot).then_some((symbol, below)));

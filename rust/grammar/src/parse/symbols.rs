@@ -72,6 +72,7 @@ pub(crate) struct Symbols {
 impl Parser {
     /// The symbol for the rest of a rule from any of `nodes`, unless that is only the empty text.
     pub fn rest(&mut self, nodes: SmallVec<[NodeId; 4]>) -> Result<Option<SymbolId>> {
+        tokensieve_limits::meter::charge(4 + nodes.len())?;
         if let Some(&known) = self.symbols.rests.get(&nodes) {
             return Ok(known);
         }
@@ -133,7 +134,7 @@ impl Parser {
                 }
             }
         }
-        self.spend(nexts.len())?;
+        self.spend(2 * nexts.len())?;
         let (mut branches, mut first) = (Vec::new(), Vec::new());
         for run in distinct(nexts).chunk_by(|a, b| a.0 == b.0) {
             if let Some(rest) = self.rest(run.iter().map(|next| next.1).collect())? {
@@ -163,6 +164,7 @@ impl Parser {
         if let Symbol::Skipping { symbol: inner, .. } = self.symbols.table.key(symbol) {
             symbol = *inner;
         }
+        tokensieve_limits::meter::charge(self.symbols.table[symbol].first.count())?;
         let first = self.symbols.table[symbol].first.iter();
         let first = first.filter(|&terminal| self.may_follow(terminal, scope, reach)).collect();
         let skipping = Symbol::Skipping { symbol, scope, reach };

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use tokensieve_solver::Cost;
 
 use crate::Result;
-use crate::read::{Container, Frame, Mode, Reader, Seen, State, Strand};
+use crate::fresh::Ending;
+use crate::read::{Container, Frame, Mode, Reader, Seen, State, Strand, pay_for};
 
 /// A closing quote, a colon, a space that is due, and an opening quote.
 const PUNCTUATION: Cost = Cost::of(5);
@@ -13,8 +14,23 @@ const PUNCTUATION: Cost = Cost::of(5);
 impl<'a> Reader<'a, '_> {
     /// A bound on the tokens of [`Self::completion`] from `state`, or from any later point in the
     /// same string or number.
+    #[inline]
     pub fn bound(&mut self, state: &State<'a>) -> Result<Cost> {
+        let bound = self.bound_with_repeats(state)?;
+        if !state.frame.is_long {
+            return Ok(bound);
+        }
+        let ending =
+            self.contested(state).map(|holder| self.new_ending(*state, holder, usize::MAX));
+        let tokens =
+            if let Some(Ending::By(text, _)) = ending.transpose()? { text.len() } else { 0 };
+        Ok(bound + Cost { tokens: tokens as u64, unsure: true })
+    }
+
+    /// [`Self::bound`], as if the reader held no items.
+    fn bound_with_repeats(&mut self, state: &State<'a>) -> Result<Cost> {
         let frame = state.frame;
+        pay_for(frame.threads)?;
         let mut own = Cost::default();
         match state.mode {
             Mode::Done => return Ok(own),
@@ -35,6 +51,7 @@ impl<'a> Reader<'a, '_> {
                 return self.bound_in_key(frame, quoted.strands, quoted.seen);
             }
             Mode::String(quoted) => {
+                pay_for(quoted.strands)?;
                 for strand in quoted.strands {
                     own = own.or_worse(Cost::of(match strand.text {
                         Some(text) => self.solver.worst_text(
@@ -58,6 +75,7 @@ impl<'a> Reader<'a, '_> {
     ) -> Result<Cost> {
         let taken = seen.map_or(0, |seen| u64::from(seen.count));
         let mut worst = Cost::default();
+        pay_for(strands)?;
         for strand in strands {
             let key = strand.text.map_or(0, |text| {
                 self.solver.worst_text(text.id, text.cursor.min, taken + strand.words.len() as u64)

@@ -2,14 +2,19 @@
 //!
 //! Everything written goes through the reader, so a completion is valid whatever the costs say.
 
+use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, spell};
 use tokensieve_solver::{Cost, Key, Place, TooHard};
 
 use crate::Result;
+use crate::fresh::{Ending, holders};
 use crate::read::{Container, Gap, Mode, Quoted, Reader, State, Strand, Thread};
 
 /// The bytes that can finish an escape, the quickest first.
 const ESCAPE_BYTES: &[u8] = b"ntrbf\"\\u0123456789acde";
+
+/// An ending of up to this many characters is as quick to write as to rule out.
+const SHORT_ENDING: u32 = 4;
 
 fn stuck() -> TooHard {
     TooHard::because("found no way to complete the text")
@@ -35,6 +40,17 @@ impl<'a> Reader<'a, '_> {
         limit: usize,
     ) -> Result<Option<State<'a>>> {
         let (start, is_array) = (text.len(), state.frame.container == Container::Array);
+        meter::charge(24)?;
+        if let Some(holder) = holders(&state).last().filter(|_| !state.vague) {
+            return match self.new_ending(state, holder, limit.saturating_sub(start))? {
+                Ending::Never => Err(stuck()),
+                Ending::TooLong => Ok(None),
+                Ending::By(ending, after) => {
+                    text.extend(ending);
+                    Ok(Some(after))
+                }
+            };
+        }
         match state.mode {
             _ if state.gap == Gap::Due => text.push(b' '),
             Mode::Done => {}
@@ -42,6 +58,7 @@ impl<'a> Reader<'a, '_> {
             Mode::Key(_) => text.push(b'"'),
             Mode::Constant(rest) => text.extend_from_slice(rest),
             Mode::Number { digits, sets } => {
+                meter::charge(32 * sets.len())?;
                 let endings = sets
                     .iter()
                     .filter_map(|&(_, set)| self.solver.numerals(set).completion(digits));
@@ -85,7 +102,8 @@ impl<'a> Reader<'a, '_> {
         if text.len() > limit {
             return Ok(None);
         }
-        self.read(state, &text[start..])?.map(Some).ok_or_else(stuck)
+        meter::charge(2 * (text.len() - start))?;
+        self.read_loosely(state, &text[start..])?.map(Some).ok_or_else(stuck)
     }
 
     /// Drops all of the frame's threads but the cheapest to finish.
@@ -93,6 +111,7 @@ impl<'a> Reader<'a, '_> {
         if let [only] = state.frame.threads {
             return Ok(*only);
         }
+        meter::charge(4 * state.frame.threads.len())?;
         let mut costs = Vec::new();
         for &thread in state.frame.threads {
             let value =
@@ -119,20 +138,37 @@ impl<'a> Reader<'a, '_> {
                 if quoted.is_key { self.solver.next_needed_key(place(&strands[0]))? } else { None };
             let mut all: Vec<(Strand, Key)> =
                 strands.iter().flat_map(|strand| self.choices(strand)).collect();
+            meter::charge(8 + 2 * all.len())?;
             if all.iter().any(|&(_, key)| Some(key) == needed) {
                 all.retain(|&(_, key)| Some(key) == needed);
             }
             options.append(&mut all);
         }
+        // Long endings come last, so that those that cannot win need not be written.
+        let long = |strand: &Strand| {
+            strand.text.map(|text| text.cursor.min).filter(|&chars| chars > SHORT_ENDING)
+        };
+        options.sort_by_key(|(strand, _)| long(strand));
+        let after = |reader: &mut Self, strand: &Strand, key| match state.frame.container {
+            Container::Root => Ok(Cost::default()),
+            _ if quoted.is_key => reader.cost_after(place(strand), key),
+            _ => reader.solver.rest(place(strand)),
+        };
         let mut best: Option<(Cost, Vec<u8>)> = None;
         for (strand, key) in options {
+            meter::charge(16)?;
+            if let (Some(chars), Some((cost, _))) = (long(&strand), &best)
+                && *cost <= Cost::of(chars.into()) + after(self, &strand, key)?
+            {
+                continue;
+            }
             let Some(ending) = self.strand_ending(state, quoted, strand, limit)? else { continue };
-            let after = match state.frame.container {
-                Container::Root => Cost::default(),
-                _ if quoted.is_key => self.cost_after(place(&strand), key)?,
-                _ => self.solver.rest(place(&strand))?,
-            };
-            let cost = Cost::of(ending.len() as u64) + after;
+            // A value and a bracket must follow a key, and its branches can be dear to find.
+            let least = Cost::of(ending.len() as u64 + 2);
+            if quoted.is_key && best.as_ref().is_some_and(|best| best.0 <= least) {
+                continue;
+            }
+            let cost = Cost::of(ending.len() as u64) + after(self, &strand, key)?;
             if best.as_ref().is_none_or(|best| cost < best.0) {
                 best = Some((cost, ending));
             }
@@ -168,11 +204,13 @@ impl<'a> Reader<'a, '_> {
     ) -> Result<Option<Vec<u8>>> {
         let Some(text) = strand.text else {
             let spelling = self.solver.spelling(self.solver.entries(strand.words)[0].word);
+            meter::charge(spelling.len() / 16)?;
             return Ok(Some(spelling[quoted.depth as usize..].to_vec()));
         };
         if text.cursor.min as usize > limit {
             return Ok(None);
         }
+        meter::charge(32 + 6 * text.cursor.min as usize)?;
         let (mut state, mut ending) = (self.alone(state, quoted, strand), Vec::new());
         let quoted = 'char: loop {
             let Mode::String(quoted) = state.mode else { return Err(stuck()) };
@@ -191,8 +229,9 @@ impl<'a> Reader<'a, '_> {
         let strand = &quoted.strands[0];
         let cursor = strand.text.ok_or_else(stuck)?.cursor;
         let dfa = &self.solver.text(text.id).dfa;
-        let mut rests = dfa.strings(cursor.state, cursor.min, cursor.max).map(|rest| spell(&rest));
+        let rests = dfa.strings(cursor.state, cursor.min, cursor.max).map(|rest| spell(&rest));
         let rest = rests
+            .take_while(|rest| meter::charge(32 + 2 * rest.len()).is_ok())
             .find(|rest| !self.is_taken(strand, &quoted, rest.as_bytes()))
             .ok_or_else(stuck)?;
         ending.extend(rest.into_bytes());

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use tokensieve_limits::meter;
 use tokensieve_vocab::Vocabulary;
 
 use crate::Result;
@@ -53,6 +54,7 @@ impl<'a> Counter<'a> {
             state = next;
         }
         let written = text.len();
+        meter::charge(16 + 4 * written + seams.len() * vocab.longest())?;
         text.extend_from_slice(&tail.start);
         let mut counts = [&vec![NEVER; written], &tail.counts[..]].concat();
         for at in (0..written).rev() {

@@ -3,6 +3,9 @@
 //! A token is allowed if, after it, a concrete completion fits in the tokens that are left. Far
 //! from the limit a quick bound shows that for a whole mask at once. Near it, tokens are sorted
 //! into groups with the same completion, and each group's is written and counted.
+//!
+//! A step that runs short of work leaves out the tokens that it has not shown to fit, and at worst
+//! all. The engine then adds the next token of the completion that it already has.
 
 mod bound;
 mod complete;
@@ -12,6 +15,7 @@ mod narrow;
 mod prices;
 mod route;
 
+use tokensieve_limits::meter;
 use tokensieve_regular::Closing;
 use tokensieve_solver::Cost;
 
@@ -50,11 +54,17 @@ pub(crate) fn closing<'a>(
     state: State<'a>,
     spare: u32,
 ) -> Result<Closing> {
-    let limit = byte_limit(tables, spare).max(REPORTED_BYTES);
-    Ok(match reader.route(tables.vocab(), state, limit)? {
+    let (limit, bound) = (byte_limit(tables, spare).max(REPORTED_BYTES), reader.bound(&state)?);
+    let mut route = || reader.route(tables.vocab(), state, limit);
+    // A route that is too long to write within a step, and far past the budget, needs the bound.
+    let route = match bound.tokens / 8 > u64::from(spare).max(64) {
+        true => meter::rationed(meter::left() as usize / 2, route).unwrap_or(None),
+        false => route()?,
+    };
+    Ok(match route {
         Some(tokens) if tokens.len() <= spare as usize => Closing::Fits(tokens),
         Some(tokens) => Closing::Needs(tokens.len() as u64),
-        None => Closing::Needs(reader.bound(&state)?.tokens.max(u64::from(spare) + 1)),
+        None => Closing::Needs(bound.tokens.max(u64::from(spare) + 1)),
     })
 }
 
@@ -82,5 +92,19 @@ pub(crate) fn fill<'a>(
     if is_well_within(worst.0, tables, spare) {
         return Ok(false);
     }
-    narrow::narrow(reader, tables, state, spare, mask)
+    let reserve = meter::left() / 8;
+    let narrowed = leaving(reserve, || narrow::narrow(reader, tables, state, spare, mask))?;
+    Ok(narrowed.unwrap_or_else(|| {
+        mask.fill(0);
+        true
+    }))
+}
+
+/// The result of `work`, unless it would leave the step less than `reserve`.
+fn leaving<T>(reserve: u64, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    let Some(ration) = meter::left().checked_sub(reserve) else { return Ok(None) };
+    meter::rationed(usize::try_from(ration).unwrap_or(usize::MAX), || {
+        let outcome = work();
+        if meter::charge(0).is_ok() { outcome.map(Some) } else { Ok(None) }
+    })
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tokensieve_solver::List;
+use tokensieve_limits::meter;
+use tokensieve_solver::{Cost, List};
 use tokensieve_vocab::{TokenId, allowed, forbid};
 
 use super::count::{Counter, NEVER};
 
-use super::{byte_limit, is_well_within};
+use super::{byte_limit, is_well_within, leaving};
+use crate::fresh::each_held_rest;
 use crate::mask::{number, tokens_along};
 use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Strand, TextStrand, Thread};
 use crate::{JsonTables, Result};
@@ -17,6 +19,10 @@ use crate::{JsonTables, Result};
 /// Where keys or items must differ, tokens that look alike can have completions that differ a
 /// little. Within this many tokens of the limit, a group's count is then not trusted.
 const DOUBT: u64 = 4;
+
+/// So many of a string's tables are not counted, so that a mask seldom depends on whether they were
+/// cached. Each is one pass over the vocabulary.
+const FREE_TABLES: usize = 2;
 
 /// The rest of a lexeme, and all that the completion after it depends on.
 type Outlook<'a> = (Vec<u8>, std::mem::Discriminant<Mode<'a>>, bool, Option<usize>, &'a [Thread]);
@@ -31,6 +37,8 @@ struct Narrowing<'n, 'a, 's> {
     spare: u32,
     counts: FxHashMap<Outlook<'a>, u64>,
     counter: Counter<'a>,
+    /// With this much of the step's work left, only bounds decide.
+    reserve: u64,
 }
 
 /// Returns whether any token was taken.
@@ -50,6 +58,7 @@ pub(super) fn narrow<'a>(
         spare,
         counts: FxHashMap::default(),
         counter: Counter::default(),
+        reserve: meter::left() / 8,
     };
     let mut needs_no_key = false;
     if let Mode::String(quoted) = &state.mode {
@@ -97,9 +106,17 @@ impl<'a> Narrowing<'_, 'a, '_> {
     }
 
     fn fits(&mut self, state: State<'a>) -> Result<bool> {
+        meter::charge(8)?;
         let bound = self.reader.bound(&state)?;
         if is_well_within(bound, self.tables, self.spare) {
             return Ok(true);
+        }
+        Ok(leaving(self.reserve, || self.fits_by_count(state, bound))?.unwrap_or(false))
+    }
+
+    fn fits_by_count(&mut self, state: State<'a>, bound: Cost) -> Result<bool> {
+        if state.frame.is_long {
+            return Ok(self.count(state)? <= self.spare.into());
         }
         let (mut text, mut after) = (Vec::new(), state);
         if matches!(state.mode, Mode::String(_) | Mode::Number { .. }) {
@@ -164,6 +181,9 @@ impl<'a> Narrowing<'_, 'a, '_> {
             let note = |rest: &[u8]| on_path.extend(tokens_along(vocab.trie(), rest));
             self.reader.each_rest(strand, quoted, |_| true, note);
         }
+        each_held_rest(&self.state, quoted, |rest| {
+            on_path.extend(tokens_along(vocab.trie(), rest))
+        });
         let apart = quoted.strands.iter().filter(|strand| strand.text.is_some());
         let apart: Vec<_> =
             apart.map(|&strand| Strand { words: List::default(), ..strand }).collect();
@@ -207,6 +227,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
 
         let mut verdicts = FxHashMap::<Stance, bool>::default();
         for token in allowed(&candidates) {
+            meter::charge(4 * texts.len())?;
             let mut stance = (SmallVec::new(), None);
             for text in &texts {
                 let scanner = self.reader.scanner(text);
@@ -240,7 +261,9 @@ impl<'a> Narrowing<'_, 'a, '_> {
         // Each automaton in turn divides the tokens into finer groups.
         let (mut groups, mut count, mut done) = (vec![0; listed.len()], 1, Vec::new());
         for text in texts {
-            let ends = self.tables.ends(self.reader.scanner(text), text.cursor);
+            meter::charge(listed.len() / 4)?;
+            let build = || self.tables.ends(self.reader.scanner(text), text.cursor);
+            let ends = if done.len() < FREE_TABLES { meter::unmetered(build) } else { build() };
             if done.iter().any(|other| Arc::ptr_eq(other, &ends)) {
                 continue;
             }

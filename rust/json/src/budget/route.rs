@@ -7,13 +7,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashSet;
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Vocabulary};
 
 use crate::Result;
 use crate::read::{Reader, State};
 
 /// The tokens that one search may try.
-const SEARCH_FUEL: usize = 20_000;
+const MOST_TRIED: usize = 20_000;
 
 impl<'a> Reader<'a, '_> {
     /// Tokens that complete the text, if some are found among completions of up to `limit` bytes.
@@ -24,13 +25,14 @@ impl<'a> Reader<'a, '_> {
         limit: usize,
     ) -> Result<Option<Vec<TokenId>>> {
         let Some(text) = self.completion(state, limit)? else { return Ok(None) };
+        meter::charge(4 * text.len())?;
         if let Some(tokens) = vocab.fewest_tokens(&text) {
             return Ok(Some(tokens));
         }
         let mut queue = BinaryHeap::from([Reverse((text.len(), 0))]);
         let (mut seen, mut found) =
             (FxHashSet::from_iter([(text, state.gap)]), vec![(state, Vec::new())]);
-        for _ in 0..SEARCH_FUEL / vocab.listed() {
+        for _ in 0..MOST_TRIED / vocab.listed() {
             let Some(Reverse((_, nearest))) = queue.pop() else { break };
             for (token, bytes) in vocab.text_tokens() {
                 let Some(next) = self.read(found[nearest].0, bytes)? else { continue };

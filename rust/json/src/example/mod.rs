@@ -43,7 +43,6 @@ struct Writer<'a, 's, 'r> {
 impl<'a> Writer<'a, '_, '_> {
     fn write(mut self, mut state: State<'a>) -> Result<Option<Vec<u8>>> {
         while !matches!(state.mode, Mode::Done) {
-            self.reader.solver.refuel();
             let depth = Nesting::of(&state, MOST_DEPTH).containers;
             self.is_lean = depth >= LEAN_DEPTH || self.text.len() >= self.room;
             let mut next = None;

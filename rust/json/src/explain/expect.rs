@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use serde_json::Number;
-use tokensieve_limits::PIECE_BYTES;
+use tokensieve_limits::{STEP_BYTES, meter};
 use tokensieve_schema::spell;
 
 use super::Rejection;
-use super::place::{Levels, lexeme_at};
+use super::place::Levels;
 use crate::Result;
-use crate::read::{Container, Gap, Mode, Reader, State, is_whitespace};
+use crate::read::{Container, Gap, Mode, Reader, State, is_whitespace, lexeme_at};
 
 /// The most alternatives of a container that are described.
 const MOST_THREADS: usize = 32;
@@ -34,8 +34,10 @@ pub(super) fn first_misfit<'a>(
         }
         let mut next = state;
         for at in lexeme.clone() {
-            if at % PIECE_BYTES == 0 {
-                reader.solver.refuel();
+            if at % STEP_BYTES == 0 {
+                meter::charge(0)?;
+                // No other call has this solver, so its lock holds nobody up.
+                meter::next_step();
             }
             match reader.step(&next, text[at])? {
                 Some(after) => next = after,
@@ -49,10 +51,24 @@ pub(super) fn first_misfit<'a>(
             _ => Some(next),
         };
         let Some(whole) = whole.filter(|_| !lexeme.is_empty()) else { break lexeme.end };
+        if !reader.is_viable(&whole)? {
+            break lexeme.end;
+        }
         let is_key = matches!(whole.mode, Mode::Colon) && text[lexeme.start] == b'"';
-        levels.pass(lexeme.clone(), is_key, whole.frame.item_start.is_some());
+        levels.pass(lexeme.clone(), is_key, whole.frame.items.is_some());
         (state, lexeme) = (whole, lexeme_at(text, lexeme.end));
     };
+    meter::charge(0)?;
+    meter::next_step();
+    // An item may have had no way to be new for some bytes already.
+    let mut offset = offset;
+    while state.frame.is_long
+        && offset > lexeme.start
+        && reader.read(state, &text[lexeme.start..offset])?.is_none()
+    {
+        meter::charge(offset - lexeme.start)?;
+        offset -= 1;
+    }
     let rejection = Rejection {
         offset,
         is_incomplete: offset == text.len(),
@@ -61,7 +77,6 @@ pub(super) fn first_misfit<'a>(
         ..Rejection::default()
     };
     let mut expecter = Expecter { reader, text, levels, lexeme, rejection, required: None };
-    expecter.reader.solver.refuel();
     expecter.expect(state)?;
     Ok(Some(Misfit { rejection: expecter.rejection, required: expecter.required }))
 }
@@ -130,6 +145,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
             Mode::First => self.reader.await_key(state)?,
             _ => self.reader.parse(&state, b',')?,
         };
+        let next = self.reader.if_viable(next)?;
         match (state.mode, next) {
             (_, None) => self.full(state, first)?,
             (Mode::First, Some(next)) if is_array => self.value(next)?,
@@ -210,7 +226,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
         self.rejection.pointer = Some(self.levels.pointer(true));
         let number =
             str::from_utf8(self.found()).ok().filter(|text| text.parse::<Number>().is_ok());
-        let mut is_respelt = false;
+        let (mut is_respelt, mut is_rounded) = (false, false);
         for (_, term) in state.frame.awaited().take(MOST_THREADS) {
             let near = self.content();
             self.rejection.expected.extend(self.reader.solver.describe_values(term, near)?);
@@ -220,11 +236,16 @@ impl<'a, 't> Expecter<'a, '_, 't> {
                 let is_short =
                     numerals.max_digits().is_none_or(|most| number.len() <= most as usize);
                 is_respelt |= is_short && numerals.has_value(number);
+                is_rounded |= numerals.is_lost_to_rounding(number);
             }
         }
         if is_respelt && !self.rejection.is_incomplete {
             self.note(
                 "The value is allowed, but not this spelling of it: write it in plain digits.",
+            );
+        } else if is_rounded && !self.rejection.is_incomplete {
+            self.note(
+                "The number has more digits than a float keeps, and could be invalid as one.",
             );
         }
         self.spelling(state)

@@ -3,11 +3,13 @@
 mod expect;
 mod place;
 
+use std::mem::{replace, take};
 use std::ops::Range;
 
 use expect::Misfit;
+use tokensieve_limits::meter;
 
-use crate::{Error, JsonLanguage, JsonOptions, Whitespace};
+use crate::{Error, JsonLanguage, Whitespace};
 
 /// Where a text leaves a language, and what should have come there. Offsets count bytes.
 #[derive(Clone, Debug, Default)]
@@ -37,17 +39,15 @@ pub struct Rejection {
 /// Reading a number takes time quadratic in its digits, so with more `max_digits` stays in force.
 const MOST_LIFTED_DIGITS: usize = 2000;
 
-type Lift = fn(JsonOptions) -> Option<JsonOptions>;
+/// Lifts an option, and returns whether it was in force.
+type Lift = fn(&mut JsonLanguage) -> bool;
 
-/// Each option that bears on spelling alone, and the options without it if it is in force.
+/// The options that leave out valid values or spellings.
 const LIFTS: [(&str, Lift); 4] = [
-    ("property_order", |o| (!o.any_order).then_some(JsonOptions { any_order: true, ..o })),
-    ("whitespace", |o| {
-        (o.whitespace != Whitespace::Any)
-            .then_some(JsonOptions { whitespace: Whitespace::Any, ..o })
-    }),
-    ("max_digits", |o| o.max_digits.map(|_| JsonOptions { max_digits: None, ..o })),
-    ("extra_properties", |o| o.closed.then_some(JsonOptions { closed: false, ..o })),
+    ("property_order", |it| !replace(&mut it.options.any_order, true)),
+    ("whitespace", |it| replace(&mut it.options.whitespace, Whitespace::Any) != Whitespace::Any),
+    ("max_digits", |it| it.options.max_digits.take().is_some()),
+    ("extra_properties", |it| take(&mut it.options.closed) | take(&mut it.if_stated)),
 ];
 
 impl Rejection {
@@ -67,6 +67,7 @@ impl JsonLanguage {
         is_embedded: bool,
     ) -> Result<Option<Rejection>, Error> {
         let misfit = |language: &Self| -> Result<Option<Misfit>, Error> {
+            meter::next_step();
             let Some(state) = language.start()? else {
                 return Ok(Some(Misfit {
                     rejection: Rejection::of_empty_language(),
@@ -86,7 +87,9 @@ impl JsonLanguage {
         let lifted_but = |kept: &str| {
             let lifts =
                 LIFTS.iter().filter(|lift| lift.0 != kept && !(is_long && lift.0 == "max_digits"));
-            misfit(&self.with(lifts.fold(self.options, |all, lift| lift.1(all).unwrap_or(all))))
+            let mut lifted = self.unsolved();
+            lifts.for_each(|lift| _ = lift.1(&mut lifted));
+            misfit(&lifted)
         };
         let reach =
             |misfit: &Option<Misfit>| misfit.as_ref().map_or(usize::MAX, |m| m.rejection.offset);
@@ -107,8 +110,7 @@ impl JsonLanguage {
                 return Ok(Some(first));
             }
         }
-        let in_force =
-            LIFTS.iter().filter(|lift| lift.1(self.options).is_some()).map(|lift| lift.0);
+        let in_force = LIFTS.iter().filter(|lift| lift.1(&mut self.unsolved())).map(|lift| lift.0);
         let is_needed =
             |name: &&str| lifted_but(name).is_ok_and(|other| reach(&other) < reach(&later));
         first.options = in_force.filter(is_needed).collect();

@@ -1,4 +1,4 @@
-//! The lexemes of a JSON text, and the containers that are open among them.
+//! The containers that are open at a point in a JSON text.
 
 use std::ops::Range;
 
@@ -6,25 +6,6 @@ use serde_json::{Deserializer, Value};
 
 /// Only this many of the innermost arrays of unique items are searched for a repeat.
 const MOST_SEARCHED: usize = 4;
-
-/// The lexeme that starts at `start`. It need not be well formed.
-pub(super) fn lexeme_at(text: &[u8], start: usize) -> Range<usize> {
-    let rest = &text[start..];
-    let is_word =
-        |byte: &&u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"+-._".contains(byte);
-    let mut is_escaped = true;
-    let ends_string = |&byte: &u8| {
-        let ends = byte == b'\n' || byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        ends
-    };
-    let length = match rest.first() {
-        None => 0,
-        Some(b'"') => rest.iter().position(ends_string).map_or(rest.len(), |last| last + 1),
-        Some(_) => rest.iter().take_while(is_word).count().max(1),
-    };
-    start..start + length
-}
 
 /// The open containers, the outermost first.
 pub(super) struct Levels<'t> {

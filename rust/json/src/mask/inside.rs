@@ -226,13 +226,15 @@ fn each_live(
     decoder: Decoder,
     mut visit: impl FnMut(NodeId, Cursor, Decoder),
 ) {
-    let mut pending = vec![(trie.root(), cursor, decoder)];
+    let (mut pending, mut steps) = (vec![(trie.root(), cursor, decoder)], 0);
     while let Some((node, cursor, decoder)) = pending.pop() {
         visit(node, cursor, decoder);
         for (byte, child) in trie.children(node) {
+            steps += 1;
             if let Some((cursor, decoder)) = scanner.run(cursor, decoder, &[byte]) {
                 pending.push((child, cursor, decoder));
             }
         }
     }
+    tokensieve_limits::meter::spend(2 * steps);
 }

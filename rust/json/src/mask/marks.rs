@@ -1,9 +1,10 @@
 //! A quick test that spares the reader most bytes that it would refuse.
 
+use tokensieve_limits::meter;
 use tokensieve_schema::Kind;
 
 use crate::Result;
-use crate::read::{Container, Mode, Reader, State};
+use crate::read::{Container, Mode, Reader, State, is_whitespace, pay_for};
 
 /// A set of roles that a byte can have outside a string. Each kind of value has one for its start.
 #[derive(Clone, Copy)]
@@ -42,6 +43,31 @@ const ROLES: [u16; 256] = {
     roles
 };
 
+/// Distinct bytes, among which are all that the reader takes at `state`.
+pub(crate) fn likely_bytes<'a>(reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match state.mode {
+        Mode::String(quoted) if quoted.strands.iter().all(|strand| strand.text.is_none()) => {
+            for mut words in quoted.strands.iter().map(|strand| strand.words) {
+                while !words.is_empty() {
+                    let byte = reader.first_byte(words, quoted.depth);
+                    bytes.push(byte.unwrap_or(b'"'));
+                    words = reader.split_after(words, quoted.depth, byte).1;
+                }
+            }
+            bytes.sort_unstable();
+            bytes.dedup();
+        }
+        _ => {
+            let marks = Marks::after(reader, state)?;
+            let role = |byte| if is_whitespace(byte) { b' ' } else { byte };
+            bytes.extend((0..=u8::MAX).filter(|&byte| marks.has(role(byte))));
+        }
+    }
+    meter::charge(16 + 5 * bytes.len())?;
+    Ok(bytes)
+}
+
 impl Marks {
     /// Includes the role of every byte of a sketch that the reader takes at `state`.
     #[inline(always)]
@@ -54,6 +80,7 @@ impl Marks {
         Ok(Self(match state.mode {
             Mode::Value => {
                 let mut marks = SPACE;
+                pay_for(state.frame.threads)?;
                 for (_, term) in state.frame.awaited() {
                     marks |= u16::from(reader.solver.opening(term)?.kinds.bits());
                 }

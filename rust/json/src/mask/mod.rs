@@ -8,6 +8,7 @@
 mod ends;
 mod inside;
 mod marks;
+mod repeats;
 mod sketch;
 mod strings;
 mod tables;
@@ -16,7 +17,7 @@ mod warm;
 
 use std::ops::Range;
 
-use tokensieve_limits::deep;
+use tokensieve_limits::{deep, meter};
 use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 
 use crate::Result;
@@ -24,6 +25,7 @@ use crate::read::{Mode, Reader, State};
 pub(crate) use ends::number;
 use inside::Heads;
 use marks::Marks;
+pub(crate) use marks::likely_bytes;
 use sketch::{Node, Sketch};
 pub use tables::JsonTables;
 pub(crate) use warm::{warm, warm_places, warm_small_patterns};
@@ -56,6 +58,9 @@ pub(crate) fn fill<'a>(
     let sketches = tables.sketches(reader.whitespace);
     let mut walk =
         Walk { reader, tables, mask, observer, suspects: Vec::new(), noted: None, depth: 0 };
+    let exact = state;
+    // Held items are left to the suspects.
+    let state = &State { vague: state.vague || state.frame.is_long, ..*state };
     if let Mode::String(quoted) = &state.mode {
         walk.fill_in_string(sketches, state, quoted)?;
     } else {
@@ -64,7 +69,8 @@ pub(crate) fn fill<'a>(
         walk.descend(Part { sketch, heads: None }, sketch.root(), state)?;
         too_far.for_each(|token| forbid(walk.mask, token));
     }
-    walk.try_suspects(state)
+    walk.suspect_repeats(sketches, exact);
+    walk.try_suspects(exact)
 }
 
 /// Every token that spells a prefix of `text`, even where several share their bytes.
@@ -196,6 +202,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     fn try_suspects(&mut self, state: &State<'a>) -> Result<()> {
         for &token in &self.suspects {
             if allows(self.mask, token) {
+                meter::charge(16)?;
                 match self.reader.read(*state, self.tables.vocab().bytes(token))? {
                     Some(next) => self.observer.see(self.reader, &next)?,
                     None => forbid(self.mask, token),

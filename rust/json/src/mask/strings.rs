@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tokensieve_limits::meter;
 use tokensieve_solver::List;
 use tokensieve_vocab::{NodeId, TokenId, allow};
 
@@ -25,6 +26,9 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         let (mut blank, mut takes_all) = (true, false);
         for strand in quoted.strands {
             let Some(text) = &strand.text else { continue };
+            if !blank {
+                meter::charge(64 + self.mask.len() / 16)?;
+            }
             let (scanner, free) =
                 (self.reader.scanner(text), self.reader.solver.text(text.id).free);
             takes_all |= free && self.reader.solver.text(text.id).endless;
@@ -52,6 +56,9 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             self.mask.fill(0);
         }
         for strand in quoted.strands.iter().filter(|strand| strand.text.is_none()) {
+            if quoted.strands.len() > 1 {
+                meter::charge(16 + 4 * strand.words.len())?;
+            }
             if !takes_all {
                 self.spell_words(trie.root(), strand.words, quoted.depth)?;
             }
@@ -81,6 +88,9 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         quoted: &Quoted<'a>,
     ) -> Result<()> {
         for strand in quoted.strands {
+            if quoted.strands.len() > 1 {
+                meter::charge(64 + strand.words.len())?;
+            }
             let Some(text) = &strand.text else {
                 self.follow_words(sketch, node, state, quoted, *strand, 0)?;
                 continue;

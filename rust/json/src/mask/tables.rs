@@ -28,7 +28,7 @@ pub struct JsonTables {
     /// Tokens that are whole characters of string content, in their canonical spelling.
     pub(crate) whole: Vec<u32>,
     /// Every byte or character of a completion is a token, so a length in bytes bounds a length in tokens.
-    pub(crate) spells_bytewise: bool,
+    pub spells_bytewise: bool,
     policies: [OnceLock<Sketches>; 4],
     pub(super) cache: Cache<InsideKey, Arc<Inside>>,
     /// The automata whose masks a compile has built lately.
@@ -43,6 +43,8 @@ pub(super) struct Sketches {
     outside: [Sketch; 4],
     /// Tokens that begin with blanks, with how many, most first.
     indents: Vec<(usize, TokenId)>,
+    /// Tokens with commas that may be outside strings, with how many, most first.
+    commas: Vec<(u32, TokenId)>,
     /// From between two characters of a string: the tokens that end it.
     pub closing: Sketch,
     /// From there: all tokens but the plain ones.
@@ -164,7 +166,20 @@ impl Sketches {
         content.chars = content.chars.max(vocab.longest_chars());
         in_string.retain(|item| Decoder::default().find_quote(&item.bytes) != Ok(None));
         let closing = Sketch::new(in_string, Context::Inside(Decoder::default()));
-        Self { outside: [open, shut, indent, due], indents, closing, content }
+        let count = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b',').count() as u32;
+        let may_be_outside = |bytes: &[u8]| {
+            bytes.contains(&b'"') || erase(bytes, Whitespace::Any, Gap::Open, false).is_some()
+        };
+        let tokens =
+            vocab.text_tokens().filter(|(_, bytes)| count(bytes) > 0 && may_be_outside(bytes));
+        let mut commas: Vec<_> = tokens.map(|(token, bytes)| (count(bytes), token)).collect();
+        commas.sort_unstable_by(|a, b| b.cmp(a));
+        Self { outside: [open, shut, indent, due], indents, commas, closing, content }
+    }
+
+    /// The tokens that may have at least so many commas outside strings.
+    pub fn with_commas(&self, least: u32) -> impl Iterator<Item = TokenId> {
+        self.commas.iter().take_while(move |&&(count, _)| count >= least).map(|&(_, token)| token)
     }
 
     /// The sketch for a point outside strings, and the tokens in it that would indent too far.

@@ -25,7 +25,7 @@ struct Setting {
     sketch: usize,
     /// The serial of the string's frame if that has unnamed keys, and otherwise of its parent.
     anchor: u64,
-    flags: [bool; 6],
+    flags: [bool; 7],
 }
 
 #[derive(Clone, Default)]
@@ -48,11 +48,19 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         let Some(parent) = frame.parent.filter(|_| O::IS_BLIND) else {
             return self.descend(tails, tails.sketch.root(), after);
         };
-        let (has_keys, is_unique) = (frame.seen.is_some(), frame.item_start.is_some());
+        let (has_keys, is_unique) = (frame.seen.is_some(), frame.items.is_some());
         let setting = Setting {
             sketch: std::ptr::from_ref(tails.sketch).addr(),
             anchor: if has_keys { frame.serial() } else { parent.serial() },
-            flags: [has_keys, is_unique, is_key, after.vague, frame.records, frame.delicate],
+            flags: [
+                has_keys,
+                is_unique,
+                is_key,
+                after.vague,
+                frame.records,
+                frame.delicate,
+                frame.is_long,
+            ],
         };
         let threads = after.frame.threads;
         let slot = FxBuildHasher.hash_one((setting, threads.first())) as usize % SLOTS;
@@ -63,6 +71,8 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 walked.allowed.clear();
                 self.noted = Some(std::mem::take(&mut walked.allowed));
                 self.descend(tails, tails.sketch.root(), after)?;
+                // A walk that ran out of work may have missed numbers.
+                tokensieve_limits::meter::charge(0)?;
                 walked.allowed = self.noted.take().unwrap_or_default();
                 threads.clone_into(&mut walked.threads);
                 walked.setting = Some(setting);

@@ -1,10 +1,13 @@
 //! Does ahead of time the work that first visits would do.
 
+use std::collections::VecDeque;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tokensieve_automata::{Dfa, StateId};
+use tokensieve_limits::meter;
 use tokensieve_schema::{Automaton, Node, Term, Terms, UNBOUNDED};
-use tokensieve_solver::{Key, Solver, Text};
+use tokensieve_solver::{Key, Place, Solver, Text, TextId};
 use tokensieve_vocab::in_pool;
 
 use super::JsonTables;
@@ -14,6 +17,7 @@ use crate::{JsonState, Result, Whitespace};
 /// Schemas can have astronomically many places and states; warming takes the nearest.
 const MOST_BRANCHES: usize = 20_000;
 const MOST_MASKS: usize = 2_000;
+const MASKS_AT_ONCE: usize = 64;
 /// Every compile may build so many masks, of patterns with at most so many states and classes.
 const MOST_EAGER_MASKS: usize = 128;
 const SMALL_STATES: usize = 48;
@@ -21,22 +25,27 @@ const SMALL_CLASSES: usize = 64;
 /// It stops once their classes beyond ASCII leave so many tokens to be read.
 const MOST_UNUSUAL_TOKENS: usize = 3000;
 /// Every compile may do so much of the solver's work for each term past the first few.
-const WORK_PER_TERM: usize = 200;
+const WORK_PER_TERM: usize = 1400;
 const FEW_TERMS: usize = 72;
-const MOST_EAGER_WORK: usize = 6000;
+const MOST_EAGER_WORK: usize = 42_000;
 
 pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
-    let (policy, texts) = start.explore(|reader, state| {
-        let root = state.frame.threads[0].value;
-        (reader.whitespace, nearest_texts(reader.solver, root, Solver::refuel))
-    });
-    let texts = texts?;
+    let (policy, root) =
+        start.explore(|it, state| Ok((it.whitespace, state.frame.threads[0].value)))?;
+    let mut tour = Tour::new(root);
+    while start.with_solver(|solver| tour.visit_next(solver))? {
+        meter::next_step();
+    }
+    let mut texts: Vec<Text> =
+        start.with_solver(|solver| tour.texts.iter().map(|&id| solver.text(id).clone()).collect());
+    texts.retain(|text| !text.free);
     let states = |text: &Text| (0..text.dfa.states() as u32).map(StateId);
     let masks = texts.iter().flat_map(|text| states(text).map(move |state| (text, state)));
-    let masks: Vec<_> = masks.take(MOST_MASKS).collect();
-    in_pool(|| {
-        masks.into_par_iter().for_each(|(text, state)| build(tables, policy, &text.dfa, state));
-    });
+    for batch in masks.take(MOST_MASKS).collect::<Vec<_>>().chunks(MASKS_AT_ONCE) {
+        meter::next_step();
+        let build = |&(text, state): &(&Text, _)| build(tables, policy, &text.dfa, state);
+        in_pool(|| batch.par_iter().for_each(build));
+    }
     Ok(())
 }
 
@@ -65,10 +74,13 @@ pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Wh
 pub(crate) fn warm_places(terms: &Terms, start: &JsonState) {
     let work = (WORK_PER_TERM * terms.size().saturating_sub(FEW_TERMS)).min(MOST_EAGER_WORK);
     if work > 0 {
-        start.explore(|reader, state| {
-            reader.solver.ration(work);
-            // Running out of work is how it ends, and leaves the solver usable.
-            _ = nearest_texts(reader.solver, state.frame.threads[0].value, |_| {});
+        // Running out of work is how it ends, and leaves the solver usable.
+        _ = meter::rationed(work, || {
+            start.explore(|reader, state| {
+                let mut tour = Tour::new(state.frame.threads[0].value);
+                while tour.visit_next(reader.solver)? {}
+                Ok(())
+            })
         });
     }
 }
@@ -79,40 +91,48 @@ fn build(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, state: StateId) {
     tables.inside(&tables.sketches(policy).content, true, scanner, false, cursor);
 }
 
-/// Solves the places nearest to the start, and returns their texts that have a pattern.
-fn nearest_texts(
-    solver: &mut Solver,
-    root: Term,
-    before_place: fn(&mut Solver),
-) -> Result<Vec<Text>> {
-    let (mut terms, mut places) = (vec![root], std::collections::VecDeque::new());
-    let (mut known_terms, mut known_places) = (FxHashSet::default(), FxHashSet::default());
-    let (mut texts, mut branches) = (FxHashSet::default(), 0);
-    while branches < MOST_BRANCHES {
-        before_place(solver);
-        while let Some(term) = terms.pop() {
-            if known_terms.insert(term) {
-                let opening = solver.opening(term)?;
-                texts.extend(opening.texts.iter().copied());
-                places.extend(opening.arrays.iter().map(|&place| (place, true)));
-                places.extend(opening.objects.iter().map(|&place| (place, false)));
-            }
-        }
-        let Some((place, is_array)) = places.pop_front() else { break };
-        if !known_places.insert(place) {
-            continue;
-        }
-        let keys = solver.keys(place)?.clone();
-        texts.extend(keys.others.iter().map(|&(_, text)| text));
-        let names = solver.entries(keys.names).iter().map(|entry| entry.key);
-        let others = keys.others.iter().map(|&(key, _)| key).chain(is_array.then(Key::default));
-        for key in names.chain(others).take(MOST_BRANCHES - branches).collect::<Vec<_>>() {
-            for branch in solver.branches(place, key)? {
-                terms.push(branch.value);
-                places.push_back((branch.next, is_array));
-            }
-            branches += 1;
-        }
+/// Solves the places nearest to the start, one at a time.
+#[derive(Default)]
+struct Tour {
+    terms: Vec<Term>,
+    /// Each with whether it is in an array.
+    places: VecDeque<(Place, bool)>,
+    known_terms: FxHashSet<Term>,
+    known_places: FxHashSet<Place>,
+    branches: usize,
+    texts: FxHashSet<TextId>,
+}
+
+impl Tour {
+    fn new(root: Term) -> Self {
+        Self { terms: vec![root], ..Self::default() }
     }
-    Ok(texts.into_iter().map(|id| solver.text(id).clone()).filter(|text| !text.free).collect())
+
+    /// Opens one term or solves one place, and returns whether to go on.
+    fn visit_next(&mut self, solver: &mut Solver) -> Result<bool> {
+        if let Some(term) = self.terms.pop() {
+            if self.known_terms.insert(term) {
+                let opening = solver.opening(term)?;
+                self.texts.extend(opening.texts.iter().copied());
+                self.places.extend(opening.arrays.iter().map(|&place| (place, true)));
+                self.places.extend(opening.objects.iter().map(|&place| (place, false)));
+            }
+            return Ok(true);
+        }
+        let Some((place, is_array)) = self.places.pop_front() else { return Ok(false) };
+        if self.known_places.insert(place) {
+            let keys = solver.keys(place)?.clone();
+            self.texts.extend(keys.others.iter().map(|&(_, text)| text));
+            let names = solver.entries(keys.names).iter().map(|entry| entry.key);
+            let others = keys.others.iter().map(|&(key, _)| key).chain(is_array.then(Key::default));
+            for key in names.chain(others).take(MOST_BRANCHES - self.branches).collect::<Vec<_>>() {
+                for branch in solver.branches(place, key)? {
+                    self.terms.push(branch.value);
+                    self.places.push_back((branch.next, is_array));
+                }
+                self.branches += 1;
+            }
+        }
+        Ok(self.branches < MOST_BRANCHES)
+    }
 }

@@ -3,22 +3,25 @@
 use std::sync::atomic::AtomicU64;
 
 use smallvec::SmallVec;
-use tokensieve_limits::deep_by;
-use tokensieve_schema::Term;
-use tokensieve_solver::{Key, Place, TooHard};
+use tokensieve_limits::{deep_by, meter};
+use tokensieve_schema::{Kind, Term};
+use tokensieve_solver::{Key, Place, Solver, TooHard};
 
-use super::{Container, Frame, Mode, Next, Reader, State, Thread};
+use super::{Container, FEW_ITEMS, Frame, Items, Mode, Next, Reader, State, Thread, pay_for};
 use crate::Result;
 
-pub(super) type Threads = SmallVec<[Thread; 4]>;
+pub(crate) type Threads = SmallVec<[Thread; 4]>;
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn begin_container(&mut self, state: State<'a>, container: Container) -> Next<'a> {
         let mut threads = Threads::new();
+        let kind = if container == Container::Array { Kind::Array } else { Kind::Object };
         for (_, target) in state.frame.awaited() {
-            let opening = self.solver.opening(target)?;
+            let term = self.solver.at_depth(target, kind, state.frame.depth)?;
+            let opening = self.solver.opening(term)?;
             let places =
                 if container == Container::Array { &opening.arrays } else { &opening.objects };
+            pay_for(places)?;
             threads.extend(places.iter().map(|&place| Thread { value: Term::TRUE, place, target }));
         }
         let Some(threads) = self.settle(threads) else { return Ok(None) };
@@ -33,10 +36,12 @@ impl<'a> Reader<'a, '_> {
             parent: Some(state.frame),
             threads,
             seen: None,
-            item_start: unique.then(|| state.recorded()),
+            items: unique.then(|| &*self.arena.alloc(Items::after(state.tape))),
+            depth: state.frame.depth + 1,
             container,
             records: unique || state.frame.records,
             delicate,
+            is_long: state.frame.is_long,
             closing: AtomicU64::new(0),
             serial: AtomicU64::new(0),
         });
@@ -53,35 +58,67 @@ impl<'a> Reader<'a, '_> {
 
     /// The state before an array's next item: its first, or the one after the comma just read.
     pub fn await_item(&mut self, state: State<'a>) -> Next<'a> {
-        let mut item_start = state.frame.item_start;
+        let (mut items, mut is_long) = (state.frame.items, state.frame.is_long);
         let mut from = Threads::from_slice(state.frame.threads);
-        if let (Some(start), Mode::After) = (item_start, state.mode) {
-            item_start = Some(state.recorded());
+        if let (Some(&(mut next)), Mode::After) = (items, state.mode) {
             if !state.vague {
-                let text = state.replay(state.recorded().wrapping_sub(start) - 1);
-                deep_by(depth(&text), || self.remember_item(&text, &mut from))?;
+                let mut text = state.item(&next);
+                text.pop();
+                self.remember_item(&text, &mut next, &mut from)?;
             }
+            (next.tape, next.index) = (state.tape, next.index.saturating_add(1));
+            is_long |= next.index >= FEW_ITEMS;
+            items = Some(self.arena.alloc(next));
         }
         let mut threads = Threads::new();
         for Thread { place, target, .. } in from {
             self.follow(place, Key::default(), target, &mut threads)?;
         }
         Ok(self.settle(threads).map(|threads| {
-            let frame = self.arena.alloc(Frame { item_start, ..state.frame.with(threads) });
+            let frame = self.arena.alloc(Frame { items, is_long, ..state.frame.with(threads) });
             State { mode: Mode::Value, frame, ..state }
         }))
     }
 
-    /// Moves each of `threads` past the unique item whose JSON is `text`.
-    fn remember_item(&mut self, text: &[u8], threads: &mut Threads) -> Result<()> {
-        let mut parser = serde_json::Deserializer::from_slice(text);
-        parser.disable_recursion_limit();
-        let item =
-            parser.into_iter().next().transpose().map_err(TooHard::because)?.unwrap_or_default();
+    /// Has `items` hold the unique item whose JSON is `text`, or else moves `threads` past it.
+    fn remember_item(
+        &mut self,
+        text: &[u8],
+        items: &mut Items<'a>,
+        threads: &mut Threads,
+    ) -> Result<()> {
+        let mut known = None;
+        let mut item = |solver: &mut Solver| match known {
+            Some(term) => Ok(term),
+            None => Ok(*known.insert(equal_to_any(solver, &[text])?)),
+        };
+        let mut is_spared = items.index >= FEW_ITEMS;
+        for thread in threads.iter() {
+            is_spared = is_spared && self.solver.can_spare(thread.place, &mut item)?;
+        }
+        if is_spared {
+            items.hold(text, self.arena);
+            return Ok(());
+        }
+        let item = item(self.solver)?;
         for thread in threads {
-            thread.place = self.solver.after_unique_item(thread.place, &item)?;
+            thread.place = self.solver.after_unique_item(thread.place, item)?;
         }
         Ok(())
+    }
+
+    /// `frame` after a value, without the threads for which that must not repeat a held item.
+    #[cold]
+    pub(super) fn unless_repeated(
+        &self,
+        state: &State,
+        frame: &'a Frame<'a>,
+    ) -> Option<&'a Frame<'a>> {
+        if !frame.items.is_some_and(|items| items.count > 0 && items.repeats(&state.item(items))) {
+            return Some(frame);
+        }
+        let threads = self.keep(frame.threads, |thread| !self.solver.is_unique(thread.place))?;
+        Some(self.arena.alloc(frame.with(threads)))
     }
 
     /// Adds a thread for each way on from `place` by `key`.
@@ -93,18 +130,33 @@ impl<'a> Reader<'a, '_> {
         threads: &mut Threads,
     ) -> Result<()> {
         let branches = self.solver.branches(place, key)?;
+        pay_for(branches)?;
         threads.extend(branches.iter().map(|b| Thread { value: b.value, place: b.next, target }));
         Ok(())
     }
 
     /// Threads as a frame holds them, if there are any.
-    pub(super) fn settle(&self, mut threads: Threads) -> Option<&'a [Thread]> {
+    pub fn settle(&self, mut threads: Threads) -> Option<&'a [Thread]> {
         if threads.len() > 1 {
+            meter::spend(6 * threads.len());
             threads.sort_unstable();
             threads.dedup();
         }
         (!threads.is_empty()).then(|| &*self.arena.alloc_slice_copy(&threads))
     }
+}
+
+/// A term that holds of the values of valid JSON `texts`.
+pub(crate) fn equal_to_any(solver: &mut Solver, texts: &[&[u8]]) -> Result<Term> {
+    meter::charge(texts.iter().map(|text| 16 + 4 * text.len()).sum())?;
+    let parse = |text: &&[u8]| {
+        let mut parser = serde_json::Deserializer::from_slice(text);
+        parser.disable_recursion_limit();
+        parser.into_iter().next().unwrap_or(Ok(Default::default())).map_err(TooHard::because)
+    };
+    deep_by(texts.iter().map(|text| depth(text)).max().unwrap_or(0), || {
+        solver.equal_to_any(&texts.iter().map(parse).collect::<Result<Vec<_>>>()?)
+    })
 }
 
 /// How deep the containers of a valid JSON text nest.

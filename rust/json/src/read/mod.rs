@@ -1,11 +1,14 @@
 //! Reads JSON one byte at a time. This alone defines the language; masks must agree with it.
 //!
-//! Invariant: every state that a reader returns can be completed.
+//! Invariant: every state that [`Reader::read`] returns can be completed. So can those after a
+//! single byte, except in an item that has no way to differ from those that [`Items`] holds.
 
 mod container;
 mod cursor;
 mod decoder;
 mod gap;
+mod items;
+mod lexeme;
 mod seen;
 mod state;
 mod string;
@@ -13,20 +16,37 @@ mod words;
 
 use bumpalo::Bump;
 use smallvec::SmallVec;
+use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, Term};
 use tokensieve_solver::{NumeralsId, Solver};
 
+pub(crate) use container::{Threads, equal_to_any};
 pub(crate) use cursor::{Cursor, Scanner};
 pub(crate) use decoder::Decoder;
 pub use gap::Whitespace;
 pub(crate) use gap::{Gap, MOST_INDENT, is_whitespace};
+pub(crate) use items::{FEW_ITEMS, Items};
+pub(crate) use lexeme::lexeme_at;
 pub(crate) use seen::Seen;
 pub(crate) use state::{Container, Frame, Mode, Quoted, State, Strand, TextStrand, Thread};
 
 use crate::Result;
 
+/// The work on a number of up to this many bytes is too little to count.
+const SHORT_NUMBER: usize = 64;
+
 /// The state after a byte, if the text can then still be completed.
 pub(crate) type Next<'a> = Result<Option<State<'a>>>;
+
+/// Counts the work on several threads or strands. The work on a single one is bounded by the text
+/// or the vocabulary, and is too little to count.
+#[inline]
+pub(crate) fn pay_for<T>(alternatives: &[T]) -> Result<()> {
+    if alternatives.len() > 1 {
+        meter::charge(2 * alternatives.len())?;
+    }
+    Ok(())
+}
 
 /// What it takes to go from one state to the next. New states are allocated in `arena`.
 pub(crate) struct Reader<'a, 's> {
@@ -41,7 +61,16 @@ impl<'a> Reader<'a, '_> {
         State { mode: Mode::Value, frame, tape: None, gap, vague: false }
     }
 
-    pub fn read(&mut self, mut state: State<'a>, bytes: &[u8]) -> Next<'a> {
+    #[inline]
+    pub fn read(&mut self, state: State<'a>, bytes: &[u8]) -> Next<'a> {
+        match self.read_loosely(state, bytes) {
+            Ok(Some(ref next)) if next.frame.is_long && !self.is_viable(next)? => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    /// [`Self::step`] for each of `bytes`.
+    pub fn read_loosely(&mut self, mut state: State<'a>, bytes: &[u8]) -> Next<'a> {
         let taken = self.read_plain_run(&mut state, bytes);
         for &byte in &bytes[taken..] {
             let Some(next) = self.step(&state, byte)? else { return Ok(None) };
@@ -87,6 +116,7 @@ impl<'a> Reader<'a, '_> {
                 (!matches!(state.mode, Mode::Done)).then_some(State { gap: Gap::Shut, ..state })
             );
         }
+        pay_for(state.frame.threads)?;
         state.gap = self.whitespace.gap_after(byte);
         if state.frame.records {
             state.record(byte, self.arena);
@@ -152,6 +182,9 @@ impl<'a> Reader<'a, '_> {
         sets: &'a [(Term, NumeralsId)],
         byte: u8,
     ) -> Option<State<'a>> {
+        if before.len() > SHORT_NUMBER {
+            meter::spend(before.len());
+        }
         let digits = &*self.arena.alloc_slice_fill_with(before.len() + 1, |index| {
             before.get(index).copied().unwrap_or(byte)
         });
@@ -176,7 +209,11 @@ impl<'a> Reader<'a, '_> {
         satisfied: impl Fn(Term) -> bool,
     ) -> Option<State<'a>> {
         let mode = if frame.container == Container::Root { Mode::Done } else { Mode::After };
-        Some(State { mode, frame: self.narrow(frame, satisfied)?, ..state })
+        let mut frame = self.narrow(frame, satisfied)?;
+        if frame.is_long && !state.vague {
+            frame = self.unless_repeated(&state, frame)?;
+        }
+        Some(State { mode, frame, ..state })
     }
 
     fn narrow(
@@ -195,6 +232,7 @@ impl<'a> Reader<'a, '_> {
         if let [only] = items {
             return passes(only).then_some(items);
         }
+        meter::spend(items.len());
         let kept: SmallVec<[T; 8]> = items.iter().copied().filter(passes).collect();
         match kept.len() {
             0 => None,

@@ -41,6 +41,7 @@ impl<'a> Seen<'a> {
         if self.ends {
             visit(&[]);
         }
+        tokensieve_limits::meter::spend(4 * self.count as usize);
         let firsts = self.children.iter().filter(|child| wanted(child.byte));
         let (mut pending, mut rest): (Vec<_>, _) =
             (firsts.map(|child| (child, 0)).collect(), Vec::new());

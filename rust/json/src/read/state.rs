@@ -12,6 +12,7 @@ use tokensieve_solver::{Key, List, NumeralsId, Place, TextId};
 use super::cursor::Cursor;
 use super::decoder::Decoder;
 use super::gap::Gap;
+use super::items::Items;
 use super::seen::Seen;
 
 #[derive(Clone, Copy)]
@@ -71,13 +72,17 @@ pub(crate) struct Frame<'a> {
     /// Sorted and never empty.
     pub threads: &'a [Thread],
     pub seen: Option<&'a Seen<'a>>,
-    /// Where the current item begins on the tape, if items must be unique.
-    pub item_start: Option<u32>,
+    /// Present if items must be unique.
+    pub items: Option<&'a Items<'a>>,
+    /// The containers that are open, this one included.
+    pub depth: u32,
     pub container: Container,
     /// This container or one around it has unique items, so everything goes on the tape.
     pub records: bool,
     /// Around or in this container, which unique item comes decides whether another may follow.
     pub delicate: bool,
+    /// This container or one around it is a long array of unique items: see [`Items`].
+    pub is_long: bool,
     /// The budget's bound on closing this container and those around it; zero until needed.
     pub closing: AtomicU64,
     /// Zero until needed.
@@ -90,10 +95,12 @@ impl<'a> Frame<'a> {
             parent: None,
             threads: arena.alloc([Thread { value: term, place: Place::default(), target: term }]),
             seen: None,
-            item_start: None,
+            items: None,
+            depth: 0,
             container: Container::Root,
             records: false,
             delicate: false,
+            is_long: false,
             closing: AtomicU64::new(0),
             serial: AtomicU64::new(0),
         })
@@ -101,6 +108,11 @@ impl<'a> Frame<'a> {
 
     pub fn with(&self, threads: &'a [Thread]) -> Self {
         Self { threads, closing: AtomicU64::new(0), serial: AtomicU64::new(0), ..*self }
+    }
+
+    /// The frame whose value is a whole text.
+    pub fn into_root(self) -> Self {
+        Self { parent: None, items: None, container: Container::Root, ..self }
     }
 
     /// A number that no other frame has or will have. Call it under the lock of the solver.
@@ -170,8 +182,17 @@ impl<'a> State<'a> {
         self.tape = Some(arena.alloc(Tape { before: self.tape, length, byte }));
     }
 
+    /// What has been recorded of the current one of `items`.
+    pub fn item(&self, items: &Items) -> Vec<u8> {
+        let length = self.recorded().wrapping_sub(items.tape.map_or(0, |tape| tape.length));
+        let mut bytes = self.replay(length.saturating_sub(1));
+        bytes.extend(self.tape.filter(|_| length > 0).map(|tape| tape.byte));
+        bytes
+    }
+
     /// The `count` bytes before the last one recorded.
     pub fn replay(&self, count: u32) -> Vec<u8> {
+        tokensieve_limits::meter::spend(count as usize / 4);
         let backwards = std::iter::successors(self.tape, |tape| tape.before).skip(1);
         let mut bytes: Vec<u8> = backwards.take(count as usize).map(|tape| tape.byte).collect();
         bytes.reverse();

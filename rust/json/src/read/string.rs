@@ -1,6 +1,7 @@
 //! Reads keys and string values, against every set of strings that they may be in.
 
 use smallvec::SmallVec;
+use tokensieve_limits::meter;
 use tokensieve_schema::Term;
 use tokensieve_solver::{Entry, Key, TextId};
 
@@ -8,7 +9,7 @@ use super::container::Threads;
 use super::decoder::Event;
 use super::seen::Seen;
 use super::{
-    Cursor, Decoder, Frame, Mode, Next, Quoted, Reader, Scanner, State, Strand, TextStrand,
+    Cursor, Decoder, Frame, Mode, Next, Quoted, Reader, Scanner, State, Strand, TextStrand, pay_for,
 };
 
 type Strands = SmallVec<[Strand; 4]>;
@@ -20,9 +21,10 @@ impl<'a> Reader<'a, '_> {
             let opening = self.solver.opening(term)?;
             let (words, texts) =
                 (opening.words, SmallVec::<[TextId; 2]>::from_slice(&opening.texts));
-            strands.extend(texts.iter().map(|&id| self.text_strand(thread, id, None)));
+            strands.extend(texts.iter().map(|&id| self.text_strand(thread, id, None, state.frame)));
             strands.extend((!words.is_empty()).then_some(Strand { thread, words, text: None }));
         }
+        pay_for(&strands)?;
         Ok((!strands.is_empty()).then(|| {
             let quoted = Quoted::new(self.arena.alloc_slice_copy(&strands), None, false);
             State { mode: Mode::String(quoted), ..state }
@@ -35,10 +37,13 @@ impl<'a> Reader<'a, '_> {
         for (thread, alternative) in (0..).zip(state.frame.threads) {
             let keys = self.solver.keys(alternative.place)?;
             let (words, others) = (keys.names, SmallVec::<[_; 2]>::from_slice(&keys.others));
-            let others = others.iter().map(|&(key, id)| self.text_strand(thread, id, Some(key)));
+            let others = others
+                .iter()
+                .map(|&(key, id)| self.text_strand(thread, id, Some(key), state.frame));
             strands.extend(others.filter(|strand| self.has_way_on(strand, &empty)));
             strands.extend((!words.is_empty()).then_some(Strand { thread, words, text: None }));
         }
+        pay_for(&strands)?;
         let key = || State { mode: Mode::Key(self.arena.alloc_slice_copy(&strands)), ..state };
         Ok((!strands.is_empty()).then(key))
     }
@@ -48,10 +53,10 @@ impl<'a> Reader<'a, '_> {
         Some(State { mode: Mode::String(Quoted::new(strands, state.frame.seen, true)), ..state })
     }
 
-    fn text_strand(&self, thread: u32, id: TextId, key: Option<Key>) -> Strand {
+    fn text_strand(&self, thread: u32, id: TextId, key: Option<Key>, frame: &Frame) -> Strand {
         let text = self.solver.text(id);
         let cursor = Cursor { state: text.start, min: text.min, max: text.max };
-        let any_escape = text.free && text.except.is_empty() && key.is_none();
+        let any_escape = text.free && text.except.is_empty() && key.is_none() && !frame.is_long;
         let key = key.unwrap_or_default();
         Strand {
             thread,
@@ -71,6 +76,7 @@ impl<'a> Reader<'a, '_> {
         byte: u8,
     ) -> Next<'a> {
         let Some(event) = quoted.decoder.push(byte) else { return Ok(None) };
+        pay_for(quoted.strands)?;
         let mut state = *state;
         if state.frame.records || quoted.is_key && quoted.strands.iter().any(|s| s.text.is_some()) {
             state.record(byte, self.arena);
@@ -167,6 +173,7 @@ impl<'a> Reader<'a, '_> {
         };
         let scanner = self.scanner(&text);
         let taken = strand.words.len() as u64 + quoted.seen.map_or(0, |seen| u64::from(seen.count));
+        meter::spend(16);
         let ways = scanner.ways(text.cursor, quoted.decoder, taken + 1);
         ways > taken || {
             let mut blocked = Vec::new();
@@ -175,6 +182,7 @@ impl<'a> Reader<'a, '_> {
                 quoted,
                 |_| true,
                 |rest| {
+                    meter::spend(8 + rest.len());
                     blocked.extend(
                         scanner
                             .ends_after(text.cursor, quoted.decoder, rest)
@@ -204,6 +212,9 @@ impl<'a> Reader<'a, '_> {
             let alike;
             (alike, words) = self.split_after(words, quoted.depth, first);
             if first.is_none_or(&wanted) {
+                if alike.len() > 4 {
+                    meter::spend(4 * alike.len());
+                }
                 self.solver.entries(alike).iter().for_each(|entry| visit(rest(entry.word)));
             }
         }

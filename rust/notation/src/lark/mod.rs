@@ -27,7 +27,7 @@ pub struct LarkOptions {
 
 impl Default for LarkOptions {
     fn default() -> Self {
-        Self { start: "start".to_owned(), lexer: Lexer::Exact, indent: false, imports: Vec::new() }
+        Self { start: "start".to_owned(), lexer: Lexer::Words, indent: false, imports: Vec::new() }
     }
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::terminal_pattern;
 use tokensieve_cfg::{Fault, Grammar, Pattern, Span, TerminalId};
-use tokensieve_limits::deep;
+use tokensieve_limits::{COMPILE_WORK, deep, meter};
 
 use super::definitions::{DefinitionId, Definitions, about};
 use super::literal::Literal;
@@ -11,7 +11,8 @@ use super::tree::{Kind, NodeId};
 use crate::report::{Warnings, quoted};
 
 /// A terminal holds a copy of each that it names, so a few lines can stand for a huge pattern.
-const MAX_WORK: usize = 32 << 20;
+/// Each of its bytes will take at least this work to read.
+const WORK_PER_BYTE: usize = 16;
 const MAX_DEPTH: usize = 50_000;
 
 pub(super) struct Terminals<'a> {
@@ -23,7 +24,6 @@ pub(super) struct Terminals<'a> {
     /// The terminals being written out, and all that ever were.
     open: FxHashSet<DefinitionId>,
     pub used: FxHashSet<DefinitionId>,
-    work: usize,
     pub warnings: &'a mut Warnings,
 }
 
@@ -42,7 +42,6 @@ impl<'a> Terminals<'a> {
             anonymous: FxHashMap::default(),
             open: FxHashSet::default(),
             used: FxHashSet::default(),
-            work: 0,
             warnings,
         }
     }
@@ -159,17 +158,19 @@ impl<'a> Terminals<'a> {
     ) -> Result<(), Fault> {
         let node = &self.definitions.nodes[id];
         let (start, depth) = (regex.len(), depth + 1);
-        self.work += 1;
-        if self.work > MAX_WORK || depth > MAX_DEPTH {
-            let reason = format!(
-                "written out in full, terminals may take {MAX_WORK} bytes and {MAX_DEPTH} levels"
-            );
+        meter::spend(12);
+        if depth > MAX_DEPTH {
+            let reason = format!("written out in full, a terminal may nest {MAX_DEPTH} deep");
+            return Err(Fault::limit(reason, Some(node.span.clone())));
+        }
+        if !meter::affords(WORK_PER_BYTE * (regex.len() + 64)) {
+            let reason = format!("written out in full, a terminal {}", COMPILE_WORK.exceeded());
             return Err(Fault::limit(reason, Some(node.span.clone())));
         }
         deep(|| match &node.kind {
             Kind::Literal(literal) => {
                 literal.push_regex(regex);
-                self.work += regex.len() - start;
+                meter::spend(regex.len() - start);
                 Ok(())
             }
             Kind::Name { .. } => self.write_definition(self.definitions.links[&id], regex, depth),

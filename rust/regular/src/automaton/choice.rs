@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use tokensieve_limits::meter::{charge, spend};
 use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie};
 
 use super::{Automaton, RegularState};
@@ -20,6 +21,7 @@ pub(crate) struct Options {
 impl Options {
     pub fn new(mut texts: Vec<Box<str>>) -> Option<Self> {
         texts.first()?;
+        spend(texts.iter().map(|text| 32 + 8 * text.len()).sum());
         texts.sort_by_key(|text| text.len());
         let trie = Trie::new((0..).map(TokenId).zip(texts.iter().map(|text| text.as_bytes())));
         let mut nearest = vec![(0, 0); trie.nodes()];
@@ -87,6 +89,7 @@ impl Automaton for Choice {
         let (options, vocab) = (&self.options.trie, sieve.vocab().trie());
         let (mut found, mut pending) = (Vec::new(), vec![(NodeId(state.node), vocab.root())]);
         while let Some((option, prefix)) = pending.pop() {
+            charge(8)?;
             found.extend_from_slice(vocab.tokens(prefix));
             let shared = |(byte, child)| Some((child, vocab.child(prefix, byte)?));
             pending.extend(options.children(option).filter_map(shared));
@@ -108,10 +111,10 @@ impl Automaton for Choice {
         Ok(children.map(|(_, child)| RegularState::at(child.0)).collect())
     }
 
-    fn completion(&mut self, state: RegularState) -> Result<Vec<u8>> {
+    fn completion(&mut self, state: RegularState) -> Result<(Vec<u8>, Option<RegularState>)> {
         let (text, left) = self.options.nearest[state.node as usize];
         let text = self.options.texts[text as usize].as_bytes();
-        Ok(text[text.len() - left as usize..].to_vec())
+        Ok((text[text.len() - left as usize..].to_vec(), None))
     }
 
     fn distance(&mut self, state: RegularState) -> Result<RangeInclusive<u64>> {

@@ -7,7 +7,9 @@ mod pattern;
 
 use std::ops::RangeInclusive;
 
-use tokensieve_vocab::{TokenSet, Utf8};
+use rustc_hash::FxHashMap;
+use tokensieve_limits::meter::charge;
+use tokensieve_vocab::{TokenId, TokenSet, Utf8};
 
 pub(crate) use choice::Options;
 pub(crate) use pattern::Pattern;
@@ -30,6 +32,26 @@ impl RegularState {
     }
 }
 
+/// Tokens, by the state that they lead to.
+pub(crate) type Groups = FxHashMap<RegularState, Vec<TokenId>>;
+
+fn read_each<A: Automaton + ?Sized>(
+    automaton: &mut A,
+    state: RegularState,
+    tokens: &TokenSet,
+    sieve: &Sieve,
+) -> Result<Groups> {
+    let mut groups = Groups::default();
+    for token in tokens.iter() {
+        let bytes = sieve.vocab().bytes(token);
+        charge(4 + bytes.len() / 2)?;
+        if let Some(next) = automaton.read(state, bytes)? {
+            groups.entry(next).or_default().push(token);
+        }
+    }
+    Ok(groups)
+}
+
 pub(crate) trait Automaton: Send + Sync {
     fn start(&self) -> RegularState;
 
@@ -40,6 +62,11 @@ pub(crate) trait Automaton: Send + Sync {
     /// The text tokens that [`Self::read`] takes.
     fn tokens(&mut self, state: RegularState, sieve: &Sieve) -> Result<TokenSet>;
 
+    /// Divides `tokens` by the state that they lead to.
+    fn groups(&mut self, state: RegularState, tokens: &TokenSet, sieve: &Sieve) -> Result<Groups> {
+        read_each(self, state, tokens, sieve)
+    }
+
     /// A state with the same [`Self::tokens`], which many states may share.
     fn representative(&mut self, state: RegularState) -> RegularState;
 
@@ -49,8 +76,8 @@ pub(crate) trait Automaton: Send + Sync {
     /// The states that are one step on, by a byte or a whole character.
     fn successors(&mut self, state: RegularState) -> Result<Vec<RegularState>>;
 
-    /// A short way to complete the text.
-    fn completion(&mut self, state: RegularState) -> Result<Vec<u8>>;
+    /// A short way to complete the text: these bytes, and then the completion of any state given.
+    fn completion(&mut self, state: RegularState) -> Result<(Vec<u8>, Option<RegularState>)>;
 
     /// Bounds on the length in bytes of [`Self::completion`], which cost less than writing it.
     fn distance(&mut self, state: RegularState) -> Result<RangeInclusive<u64>>;
@@ -68,8 +95,13 @@ pub(crate) trait Automaton: Send + Sync {
     /// Bytes held, roughly.
     fn memory(&self) -> usize;
 
-    /// If its states have come to take too much memory, the same automaton without them.
-    fn renewed(&self, _sieve: &Sieve) -> Option<Box<dyn Automaton>> {
-        None
+    /// Whether its states have come to take too much memory.
+    fn is_worn(&self) -> bool {
+        false
+    }
+
+    /// The same automaton, without the states that it has made since it began.
+    fn renewed(&self) -> Box<dyn Automaton> {
+        self.copy()
     }
 }

@@ -1,16 +1,23 @@
 //! The automaton of a pattern, read through UTF-8.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class, Lazy, StateId};
-use tokensieve_vocab::{TokenSet, Utf8, Utf8Step};
+use tokensieve_limits::meter::{charge, spend};
+use tokensieve_vocab::{TokenSet, Utf8, Utf8Step, allowed};
 
-use super::{Automaton, MOST_MISSING, RegularState};
+use super::{Automaton, Groups, MOST_MISSING, RegularState, read_each};
 use crate::{Recognizer, Result, Sieve};
+
+/// More tokens than this are worth a table to read them through.
+const FEW_TOKENS: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Pattern {
     lazy: Lazy,
+    /// What `lazy` began as a copy of.
+    started: Arc<Lazy>,
     start: StateId,
     /// For each class, the member that completions write.
     written: Vec<char>,
@@ -22,8 +29,10 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    /// Takes an automaton over spellable characters. `None` if its language is empty.
-    pub fn new(mut lazy: Lazy, sieve: &Sieve) -> Result<Option<Self>> {
+    /// Takes an automaton over spellable characters, whose start is known. `None` if its language is empty.
+    pub fn new(started: Arc<Lazy>, sieve: &Sieve) -> Result<Option<Self>> {
+        spend(started.memory() / 4);
+        let mut lazy = Lazy::clone(&started);
         let Some(start) = lazy.start()? else { return Ok(None) };
         let (alphabet, standalone) = (lazy.alphabet(), sieve.standalone());
         let mut written: Vec<char> =
@@ -36,6 +45,7 @@ impl Pattern {
                 && used().all(|&char| standalone.contains(char)),
             reach: sieve.vocab().longest() as u32,
             lazy,
+            started,
             start,
             written,
         }))
@@ -50,10 +60,24 @@ impl Pattern {
             }
             Utf8Step::Partial(partial) => {
                 let state = RegularState { partial, ..state };
-                self.finish_char(state)?.map(|_| state)
+                self.can_finish_char(state)?.then_some(state)
             }
             Utf8Step::Invalid => None,
         })
+    }
+
+    fn can_finish_char(&mut self, state: RegularState) -> Result<bool> {
+        let (mut low, high) = state.partial.range();
+        while low <= high {
+            let next = self.lazy.alphabet().ranges_in(low, high).next();
+            let Some((_, last, class)) = next else { break };
+            charge(4)?;
+            if self.lazy.step(StateId(state.node), class)?.is_some() {
+                return Ok(true);
+            }
+            low = last + 1;
+        }
+        Ok(false)
     }
 
     /// The way to finish the character under way after which least is left to write.
@@ -61,6 +85,7 @@ impl Pattern {
         let (alphabet, (low, high)) = (self.lazy.alphabet().clone(), state.partial.range());
         let mut ranges: Vec<_> =
             alphabet.ranges_in(low, high).map(|(first, _, class)| (class, first)).collect();
+        charge(10 + 4 * ranges.len())?;
         ranges.sort_unstable();
         ranges.dedup_by_key(|range| range.0);
         let mut best = None;
@@ -121,7 +146,8 @@ impl Recognizer for Stepper<'_> {
         if self.failure.is_some() {
             return None;
         }
-        self.lazy.step(state, class).map_err(|error| self.failure = Some(error)).ok()?
+        let next = charge(3).map_err(Into::into).and_then(|()| self.lazy.step(state, class));
+        next.map_err(|error| self.failure = Some(error)).ok()?
     }
 }
 
@@ -164,13 +190,56 @@ impl Automaton for Pattern {
         Ok(TokenSet::from_words(words))
     }
 
+    fn groups(&mut self, state: RegularState, tokens: &TokenSet, sieve: &Sieve) -> Result<Groups> {
+        if !state.partial.is_boundary() || tokens.iter().nth(FEW_TOKENS).is_none() {
+            return read_each(self, state, tokens, sieve);
+        }
+        let mut among = vec![0; sieve.vocab().words()];
+        tokens.write_to(&mut among);
+        let mut stepper = Stepper { lazy: &mut self.lazy, failure: None };
+        let (states, ends) = sieve.ends(&mut stepper, StateId(state.node), &among);
+        stepper.failure.map_or(Ok(()), Err)?;
+        charge(ends.len() + 8 * states.len())?;
+        let (mut whole, mut groups) = (vec![Vec::new(); states.len()], Groups::default());
+        for (token, place) in allowed(&among).zip(ends) {
+            let (Some(place), bytes) = (place, sieve.vocab().bytes(token)) else { continue };
+            let end = if bytes.is_ascii() { None } else { Utf8::default().read(bytes, |_| {}) };
+            match end.filter(|end| !end.is_boundary()) {
+                Some(partial) => {
+                    let next = RegularState { node: states[place as usize].0, partial };
+                    groups.entry(next).or_default().push(token);
+                }
+                None => whole[place as usize].push(token),
+            }
+        }
+        let whole = states.iter().map(|next| RegularState::at(next.0)).zip(whole);
+        groups.extend(whole.filter(|(_, tokens)| !tokens.is_empty()));
+        Ok(groups)
+    }
+
     fn representative(&mut self, state: RegularState) -> RegularState {
         RegularState { node: self.lazy.horizon(StateId(state.node), self.reach).0, ..state }
     }
 
     fn only_byte(&mut self, state: RegularState) -> Result<Option<u8>> {
+        let mut bytes = 0x80..=0xBF;
+        if state.partial.is_boundary() {
+            let alphabet = self.lazy.alphabet().clone();
+            charge(16 + 2 * alphabet.len())?;
+            let (mut sample, mut chars) = ('\0', 0);
+            for class in alphabet.classes() {
+                if self.lazy.step(StateId(state.node), class)?.is_some() {
+                    (sample, chars) = (alphabet.sample(class), chars + alphabet.size(class));
+                }
+            }
+            if chars == 1 {
+                return Ok(sample.encode_utf8(&mut [0; 4]).bytes().next());
+            }
+            bytes = 0..=u8::MAX;
+        }
+        charge(bytes.len())?;
         let mut found = None;
-        for byte in 0..=u8::MAX {
+        for byte in bytes {
             if self.push(state, byte)?.is_some() && found.replace(byte).is_some() {
                 return Ok(None);
             }
@@ -179,6 +248,7 @@ impl Automaton for Pattern {
     }
 
     fn successors(&mut self, state: RegularState) -> Result<Vec<RegularState>> {
+        charge(8 + 2 * self.lazy.alphabet().len())?;
         let mut found = Vec::new();
         for class in self.lazy.alphabet().classes() {
             found.extend(
@@ -188,12 +258,18 @@ impl Automaton for Pattern {
         Ok(found)
     }
 
-    fn completion(&mut self, state: RegularState) -> Result<Vec<u8>> {
-        let (mut bytes, state) = self.next_boundary(state)?;
+    fn completion(&mut self, state: RegularState) -> Result<(Vec<u8>, Option<RegularState>)> {
+        let (bytes, state) = self.next_boundary(state)?;
+        if !bytes.is_empty() {
+            return Ok((bytes, Some(RegularState::at(state.0))));
+        }
+        if let Some((class, next)) = self.lazy.planned(state)? {
+            let bytes = self.written[class.0 as usize].to_string().into_bytes();
+            return Ok((bytes, Some(RegularState::at(next.0))));
+        }
         let text = self.lazy.shortest(state)?;
         let written = |char| self.written[self.lazy.alphabet().class_of(char).0 as usize];
-        bytes.extend(text.chars().map(written).collect::<String>().bytes());
-        Ok(bytes)
+        Ok((text.chars().map(written).collect::<String>().into_bytes(), None))
     }
 
     fn distance(&mut self, state: RegularState) -> Result<RangeInclusive<u64>> {
@@ -219,8 +295,12 @@ impl Automaton for Pattern {
         self.lazy.memory()
     }
 
-    fn renewed(&self, sieve: &Sieve) -> Option<Box<dyn Automaton>> {
-        let lazy = self.lazy.is_worn().then(|| self.lazy.unvisited())?.ok()?;
-        Some(Box::new(Self::new(lazy, sieve).ok()??))
+    fn is_worn(&self) -> bool {
+        self.lazy.is_worn()
+    }
+
+    fn renewed(&self) -> Box<dyn Automaton> {
+        let (lazy, started) = (Lazy::clone(&self.started), self.started.clone());
+        Box::new(Self { lazy, started, written: self.written.clone(), ..*self })
     }
 }

@@ -16,6 +16,7 @@ use std::ops::BitOr;
 use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class};
+use tokensieve_limits::meter::spend;
 use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows, count, vectorised};
 
 use outlook::{Outlook, Survey};
@@ -29,6 +30,8 @@ const WALK_FUEL: usize = 1200;
 const MOST_PAIRS_WALKED: u32 = 48;
 /// The tokens whose bytes are fetched together.
 const READ_AHEAD: usize = 128;
+/// The work of reading one token through a table.
+const TOKEN_WORK: usize = 4;
 
 /// A deterministic automaton over characters, whose states can all reach acceptance.
 pub trait Recognizer {
@@ -97,6 +100,7 @@ impl Sieve {
         among: &[u32],
     ) -> Vec<u32> {
         let mut mask = vec![0; self.vocab.words()];
+        spend(mask.len() / 16);
         let division = self.wide.divide(recognizer.alphabet(), &self.spellable);
         let mut table = Table::new(recognizer, &self.spellable, division.usual);
         let start = table.row(state);
@@ -129,6 +133,7 @@ impl Sieve {
             }
         }
         division.unusual.remove_from(&mut mask);
+        spend(3 * division.shapes.len());
         for Shape { text, endings, tokens } in &division.shapes {
             let Some(row) = table.read(start, text.as_bytes()) else { continue };
             let mut finishes =
@@ -151,6 +156,7 @@ impl Sieve {
         mask: &mut [u32],
     ) {
         let tokens: Vec<_> = allowed(doubtful).filter(|&token| allows(among, token)).collect();
+        spend(TOKEN_WORK * tokens.len());
         for tokens in tokens.chunks(READ_AHEAD) {
             // In a loop with no branch, the misses of the processor's cache overlap.
             let firsts = tokens.iter().filter_map(|&token| self.vocab.bytes(token).first());
@@ -173,7 +179,8 @@ impl Sieve {
         let (start, columns) = (table.row(state), table.columns() as u32);
         let ends =
             allowed(among).map(|token| Some(table.read(start, self.vocab.bytes(token))? / columns));
-        let ends = ends.collect();
+        let ends: Vec<_> = ends.collect();
+        spend(TOKEN_WORK * ends.len());
         (table.into_states(), ends)
     }
 
@@ -205,22 +212,26 @@ impl Sieve {
         let trie = self.vocab.trie();
         let live = |(byte, child)| Some((child, table.push(row, partial, byte)?));
         let mut pending: Vec<_> = branches.filter_map(live).collect();
+        let before = fuel;
         while let Some((node, (row, partial))) = pending.pop() {
             trie.tokens(node).iter().for_each(|&token| allow(mask, token));
             for (byte, child) in trie.children(node) {
                 pending.extend(table.push(row, partial, byte).map(|next| (child, next)));
                 fuel -= 1;
                 if fuel == 0 {
+                    spend(2 * before);
                     return false;
                 }
             }
         }
+        spend(2 * (before - fuel));
         true
     }
 
     /// Of the tokens that begin with one of `firsts`, allows those that `outlook` proves alive, and
     /// overwrites `doubtful` with the others that it does not prove dead.
     fn sift(&self, firsts: Symbols, outlook: &Outlook, mask: &mut [u32], doubtful: &mut [u32]) {
+        spend(mask.len() / 8);
         let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
         let (begins, unsafe_later) =
             (self.index.beginning(firsts), self.index.continuing(!outlook.safe));

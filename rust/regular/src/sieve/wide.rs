@@ -5,11 +5,15 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokensieve_automata::{Alphabet, Cache, CharSet};
+use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet, Utf8, Vocabulary};
 
 const CACHE_BYTES: usize = 16 << 20;
+/// Listing more ranges than this, as `\w` has, costs more than comparing alphabets.
+const MANY_RANGES: usize = 64;
 
 /// Inclusive ranges of code points, each with its class. A class goes by its lowest character, so
 /// that alphabets which differ only in ASCII have the same ranges.
@@ -34,6 +38,8 @@ pub(super) struct Shape {
 }
 
 pub(super) struct WideIndex {
+    /// The last alphabet with many ranges that was divided. One step may ask for it many times.
+    latest: Mutex<Option<(Alphabet, Arc<Division>)>>,
     vocab: Arc<Vocabulary>,
     /// Each whole character with a token that has it, sorted.
     chars: Vec<(u32, TokenId)>,
@@ -53,10 +59,19 @@ impl WideIndex {
             }
         }
         chars.sort_unstable();
-        Self { vocab, chars, partials, divisions: Cache::new(CACHE_BYTES) }
+        Self {
+            latest: Mutex::default(),
+            vocab,
+            chars,
+            partials,
+            divisions: Cache::new(CACHE_BYTES),
+        }
     }
 
     pub fn divide(&self, alphabet: &Alphabet, spellable: &CharSet) -> Arc<Division> {
+        if let Some((_, known)) = self.latest.lock().as_ref().filter(|it| it.0 == *alphabet) {
+            return known.clone();
+        }
         let mut lowest = vec![None; alphabet.len()];
         let ranges: Ranges = alphabet
             .ranges_in(0x80, char::MAX.into())
@@ -65,7 +80,9 @@ impl WideIndex {
                 Some((low, high, *lowest[class.0 as usize].get_or_insert(char::from_u32(low)?)))
             })
             .collect();
-        self.divisions.get(&ranges).unwrap_or_else(|| {
+        let count = ranges.len();
+        meter::spend(3 * count);
+        let division = self.divisions.get(&ranges).unwrap_or_else(|| {
             let division = self.work_out(&ranges, spellable);
             let shapes = division.shapes.iter().map(|shape| {
                 size_of::<Shape>() + shape.text.capacity() + size_of_val(&*shape.tokens)
@@ -73,7 +90,11 @@ impl WideIndex {
             let bytes =
                 2 * size_of_val(&*ranges) + division.unusual.memory() + shapes.sum::<usize>();
             self.divisions.insert(ranges, Arc::new(division), bytes)
-        })
+        });
+        if count > MANY_RANGES {
+            *self.latest.lock() = Some((alphabet.clone(), division.clone()));
+        }
+        division
     }
 
     fn work_out(&self, ranges: &Ranges, spellable: &CharSet) -> Division {

@@ -210,7 +210,9 @@ impl Document {
             if node == NodeId::ROOT { String::new() } else { format!("{}#", self.key(node)) };
         steps.push(text.into());
         steps.reverse();
-        steps.join("/")
+        let pointer = steps.join("/");
+        tokensieve_limits::meter::spend(16 * steps.len() + pointer.len());
+        pointer
     }
 
     pub(crate) fn error(&self, node: NodeId, kind: impl Into<ErrorKind>) -> SchemaError {

@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use tokensieve_limits::deep;
+use tokensieve_limits::{deep, meter};
 
-use super::{Lowering, Place, Result};
+use super::{ENTRY_WORK, Lowering, Place, Result};
 use crate::document::{Json, NodeId};
 use crate::error::ErrorKind;
 use crate::keyword::{Draft, Keyword};
@@ -44,12 +44,12 @@ impl Lowering<'_> {
             Part::Members => self.own_members(place)?,
             Part::Items => self.own_items(place)?,
         };
-        self.spend(place.node, own.len())?;
+        meter::spend(ENTRY_WORK * own.len());
         let mut conditions: IndexMap<Cover, Vec<Term>, FxBuildHasher> =
             own.into_iter().map(|cover| (cover, vec![Term::TRUE])).collect();
         for (applied, guard) in self.applied_in_place(place, part)? {
             let inner = deep(|| self.evaluated_by(applied, part))?;
-            self.spend(place.node, 1 + inner.len())?;
+            meter::spend(ENTRY_WORK * (1 + inner.len()));
             for (&cover, &condition) in inner.iter() {
                 conditions.entry(cover).or_default().push(self.terms.and(&[guard, condition]));
             }

@@ -1,4 +1,4 @@
-//! `not` and `if`, the keywords under which a subschema may have to fail.
+//! `anyOf`, `not` and `if`, the keywords under which a subschema may fail.
 
 use super::{Lowering, Place, Result};
 use crate::document::NodeId;
@@ -16,6 +16,24 @@ impl Lowering<'_> {
         Ok(term)
     }
 
+    /// Holds where `test` does not. Negating twice must not turn a test into a statement.
+    pub(super) fn failure(&mut self, test: Term) -> Term {
+        let fails = self.terms.not(test);
+        match self.terms[test] {
+            Node::Not(_) if self.options.if_stated => self.terms.add(Node::Aside(fails)),
+            _ => fails,
+        }
+    }
+
+    /// A branch that always holds must not take the properties that the others state with it.
+    pub(super) fn any_of(&mut self, mut branches: Vec<Term>) -> Term {
+        if self.options.if_stated {
+            let always = branches.iter_mut().filter(|branch| **branch == Term::TRUE);
+            always.for_each(|branch| *branch = self.terms.blank());
+        }
+        self.terms.or(&branches)
+    }
+
     pub(super) fn conditional(&mut self, place: Place, test: NodeId) -> Result<Term> {
         let mut branch = |keyword| match self.sibling(place, keyword) {
             Some(node) => self.subschema(place.at(node)),
@@ -26,7 +44,7 @@ impl Lowering<'_> {
         if then == otherwise {
             return Ok(then);
         }
-        let (holds, fails) = (self.terms.add(Node::Aside(test)), self.terms.not(test));
+        let (holds, fails) = (self.terms.add(Node::Aside(test)), self.failure(test));
         let cases = [self.terms.and(&[holds, then]), self.terms.and(&[fails, otherwise])];
         Ok(self.terms.or(&cases))
     }

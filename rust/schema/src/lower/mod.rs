@@ -7,6 +7,7 @@
 mod arrays;
 mod evaluated;
 mod logic;
+mod nullable;
 mod objects;
 mod references;
 mod scalars;
@@ -22,10 +23,13 @@ use self::references::{References, ScopeId};
 use crate::document::{Document, Json, NodeId};
 use crate::error::{ErrorKind, SchemaError, clip};
 use crate::keyword::{Draft, Keyword, misspelt};
+use crate::resolve;
 use crate::schema::ReadOptions;
 use crate::term::{Node, Term, Terms};
 use crate::warnings::Warnings;
-use crate::{limits, resolve};
+
+/// The operations for one entry of a table.
+const ENTRY_WORK: usize = 16;
 
 type Result<T> = std::result::Result<T, SchemaError>;
 
@@ -61,7 +65,7 @@ type PlaceKey = (NodeId, ScopeId);
 
 struct Lowering<'a> {
     document: &'a Document,
-    drop_unsupported: bool,
+    options: &'a ReadOptions,
     terms: Terms,
     warnings: Warnings,
     lowered: FxHashMap<PlaceKey, Term>,
@@ -72,15 +76,16 @@ struct Lowering<'a> {
     negations: Vec<(NodeId, Term)>,
     /// The term of `uniqueItems`, once it is used.
     unique: Option<Term>,
+    /// Each `"nullable": true` that is ignored, with its subschema.
+    nullables: Vec<(NodeId, Term)>,
     nesting: usize,
-    expansion: usize,
 }
 
 pub(crate) fn lower(document: &Document, options: &ReadOptions) -> Result<Lowered> {
     let expected = (document.nodes().len() / 3).min(1 << 12);
     let mut lowering = Lowering {
         document,
-        drop_unsupported: options.drop_unsupported,
+        options,
         terms: Terms::default(),
         warnings: Warnings::default(),
         lowered: FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher),
@@ -88,14 +93,15 @@ pub(crate) fn lower(document: &Document, options: &ReadOptions) -> Result<Lowere
         evaluated: FxHashMap::default(),
         negations: Vec::new(),
         unique: None,
+        nullables: Vec::new(),
         nesting: 0,
-        expansion: 0,
     };
     lowering.expect_schema(NodeId::ROOT)?;
     let top = Place { node: NodeId::ROOT, draft: Draft::Unstated, scope: ScopeId::EMPTY };
     let root = lowering.subschema(top)?;
     lowering.define_references()?;
     lowering.warn_of_negated_uniqueness();
+    lowering.warn_of_nullables();
     for &member in document.repeated() {
         lowering.warn(member, "this key is repeated, and only its last value counts");
     }
@@ -160,13 +166,14 @@ impl Lowering<'_> {
     fn conjunction(&mut self, place: Place, members: &[NodeId]) -> Result<Term> {
         let document = self.document;
         let mut conjuncts = Vec::with_capacity(members.len());
-        let mut last = Vec::new();
+        let (mut last, mut nullable) = (Vec::new(), None);
         for &value in members {
             match self.keyword_at(place, value) {
                 Some(keyword @ (Keyword::UnevaluatedProperties | Keyword::UnevaluatedItems)) => {
                     last.push((keyword, value));
                 }
                 Some(keyword) => conjuncts.push(self.keyword_or_dropped(place, keyword, value)?),
+                None if document.has_key(value, "nullable") => nullable = Some(value),
                 None => self.warn_of_ignored(place, value),
             }
         }
@@ -176,7 +183,11 @@ impl Lowering<'_> {
         if place.draft == Draft::V7 && document.get(place.node, "$ref").is_none() {
             conjuncts.push(self.content(place)?);
         }
-        Ok(self.terms.and(&conjuncts))
+        if self.options.if_stated && self.speaks_of_other_keys(place) {
+            conjuncts.push(self.terms.add(Node::Open));
+        }
+        let term = self.terms.and(&conjuncts);
+        Ok(nullable.map_or(term, |flag| self.nullable(flag, term)))
     }
 
     /// The keyword whose value this is, if it is in force.
@@ -214,9 +225,9 @@ impl Lowering<'_> {
                 self.deferred(target)
             }
             K::AllOf => self.subschemas(place, value).map(|all| self.terms.and(&all)),
-            K::AnyOf => self.subschemas(place, value).map(|all| self.terms.or(&all)),
+            K::AnyOf => self.subschemas(place, value).map(|all| self.any_of(all)),
             K::OneOf => self.subschemas(place, value).map(|all| self.terms.one(&all)),
-            K::Not => self.negated(place.at(value)).map(|term| self.terms.not(term)),
+            K::Not => self.negated(place.at(value)).map(|term| self.failure(term)),
             K::If => self.conditional(place, value),
             K::Type => self.types(value),
             K::Enum => self.among(value, self.document.items(value)?),
@@ -261,7 +272,7 @@ impl Lowering<'_> {
     /// Turns a fault in the value at `node` into a warning, if the caller asked for that.
     fn or_dropped<T>(&mut self, node: NodeId, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
-            Err(error) if self.drop_unsupported && error.is_droppable() => {
+            Err(error) if self.options.drop_unsupported && error.is_droppable() => {
                 let what = match self.document.key(node) {
                     "" => "a subschema".to_owned(),
                     key => format!("`{}`", clip(key)),
@@ -275,13 +286,6 @@ impl Lowering<'_> {
 
     fn within(&self, node: NodeId, check: std::result::Result<(), ErrorKind>) -> Result<()> {
         check.map_err(|kind| self.document.error(node, kind))
-    }
-
-    /// Accounts for work that the size of the source does not bound.
-    fn spend(&mut self, node: NodeId, steps: usize) -> Result<()> {
-        self.expansion += steps;
-        meter::spend(steps);
-        self.within(node, limits::EXPANSION.check(self.expansion))
     }
 
     fn warn(&mut self, node: NodeId, message: &str) {

@@ -53,6 +53,13 @@ impl<'a> Lowering<'a> {
         Ok(self.terms.add(Node::Members { except, keys, value }))
     }
 
+    pub(super) fn speaks_of_other_keys(&self, place: Place) -> bool {
+        use Keyword as K;
+        [K::AdditionalProperties, K::UnevaluatedProperties, K::PatternProperties, K::PropertyNames]
+            .into_iter()
+            .any(|keyword| self.sibling(place, keyword).is_some())
+    }
+
     /// The members of a keyword's object. If it is malformed, the keyword itself says so.
     pub(super) fn entries(&self, place: Place, keyword: Keyword) -> &'a [NodeId] {
         match self.sibling(place, keyword).map(|value| self.document.json(value)) {

@@ -2,8 +2,9 @@
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use tokensieve_limits::meter;
 
-use super::{Lowering, Place, PlaceKey, Result};
+use super::{ENTRY_WORK, Lowering, Place, PlaceKey, Result};
 use crate::document::{Document, Json, NodeId};
 use crate::error::ErrorKind;
 use crate::graph;
@@ -101,14 +102,14 @@ impl<'a> Lowering<'a> {
         // Reading a subschema again, in another scope, is what can grow exponentially.
         if *self.references.first_scope.entry(place.node).or_insert(scope) != scope {
             let again = !self.lowered.contains_key(&(place.node, scope));
-            self.spend(place.node, if again { self.document.breadth(place.node) } else { 1 })?;
+            meter::spend(ENTRY_WORK * (if again { self.document.breadth(place.node) } else { 1 }));
         }
         Ok(scope)
     }
 
     fn join_scope(&mut self, place: Place, resource: ResourceId) -> Result<ScopeId> {
         let offered = self.resolver()?.dynamic_anchors(resource).to_vec();
-        self.spend(place.node, self.references.dynamic_names.len() + offered.len())?;
+        meter::spend(ENTRY_WORK * (self.references.dynamic_names.len() + offered.len()));
         let References { dynamic_names, scopes, entered, .. } = &mut self.references;
         let mut anchors = scopes[place.scope.0 as usize].clone();
         for (name, node) in offered {

@@ -54,11 +54,12 @@ impl Lowering<'_> {
         let mut deepest = 0;
         let values = choices.iter().map(|&choice| self.constant(choice, 0, &mut deepest));
         let values: Vec<Value> = values.collect();
-        let term = match NESTING.check(deepest) {
-            Ok(()) => self.terms.among(&values).map_err(ErrorKind::from),
+        let terms = &mut self.terms;
+        // Dropping them recurses, and may happen while a compile is cut short.
+        let term = deep_by(deepest, move || match NESTING.check(deepest) {
+            Ok(()) => terms.among(&values).map_err(ErrorKind::from),
             Err(limit) => Err(ErrorKind::Exceeded(limit)),
-        };
-        deep_by(deepest, || drop(values));
+        });
         term.map_err(|kind| self.document.error(keyword, kind))
     }
 

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use tokensieve_limits::meter;
 
 use super::evaluated::{Cover, Part};
-use super::{Lowering, Place, Result};
+use super::{ENTRY_WORK, Lowering, Place, Result};
 use crate::document::NodeId;
 use crate::limits;
 use crate::term::{Node, Term, Terms};
@@ -37,12 +38,12 @@ impl Lowering<'_> {
         let Some(covers) = self.covers(place, Part::Members, value)? else { return Ok(Term::TRUE) };
         let mut clauses = Vec::new();
         for &(name, condition) in covers.names.iter().filter(|(_, when)| *when != Term::TRUE) {
-            self.spend(node, 1 + covers.matching.len())?;
+            meter::spend(ENTRY_WORK * (1 + covers.matching.len()));
             let key = self.terms.words.text(name);
             let patterns =
                 covers.matching.iter().filter(|(keys, _)| admits(&self.terms, *keys, key));
             let excuses = patterns.map(|&(_, when)| when).chain([condition, covers.all]).collect();
-            clauses.push(self.clause(node, Node::Member(name, value), excuses)?);
+            clauses.push(self.clause(Node::Member(name, value), excuses));
         }
         let mut except: Vec<Word> = covers.names.iter().map(|&(name, _)| name).collect();
         except.sort_unstable();
@@ -50,7 +51,7 @@ impl Lowering<'_> {
         for Supposition { failing, covered } in self.suppositions(node, &covers)? {
             let keys = self.terms.not(covered);
             let rest = Node::Members { except: except.clone(), keys, value };
-            clauses.push(self.clause(node, rest, failing)?);
+            clauses.push(self.clause(rest, failing));
         }
         Ok(self.terms.and(&clauses))
     }
@@ -65,7 +66,7 @@ impl Lowering<'_> {
         for Supposition { mut failing, covered } in self.suppositions(node, &covers)? {
             let value = self.terms.or(&[value, covered]);
             for (&from, &condition) in covers.prefixes.iter().rev() {
-                clauses.push(self.clause(node, Node::Items { from, value }, failing.clone())?);
+                clauses.push(self.clause(Node::Items { from, value }, failing.clone()));
                 if condition == Term::TRUE {
                     break;
                 }
@@ -107,7 +108,7 @@ impl Lowering<'_> {
         let certain = by_condition.shift_remove(&Term::TRUE).unwrap_or_default();
         self.within(node, limits::CONDITIONS.check(by_condition.len()))?;
         let size = 1 + covers.matching.len() + covers.names.len();
-        self.spend(node, size.saturating_mul(1 << by_condition.len()))?;
+        meter::spend(ENTRY_WORK * size.saturating_mul(1 << by_condition.len()));
         let suppose = |subset: u32| {
             let (mut failing, mut covered) = (vec![covers.all], certain.clone());
             for (bit, (&condition, terms)) in by_condition.iter().enumerate() {
@@ -122,21 +123,20 @@ impl Lowering<'_> {
     }
 
     /// The assertion, unless one of the excuses holds.
-    fn clause(&mut self, node: NodeId, assertion: Node, excuses: Vec<Term>) -> Result<Term> {
+    fn clause(&mut self, assertion: Node, excuses: Vec<Term>) -> Term {
         let assertion = self.terms.add(assertion);
         let excuse = self.terms.or(&excuses);
         if excuse == Term::FALSE {
-            return Ok(assertion);
+            return assertion;
         }
         let clause = self.terms.or(&[assertion, excuse]);
-        let width = if let Node::Or(cases) = &self.terms[clause] { cases.len() } else { 1 };
-        self.spend(node, width.max(excuses.len()))?;
-        Ok(self.terms.add(Node::Aside(clause)))
+        self.terms.add(Node::Aside(clause))
     }
 }
 
 /// Whether a key satisfies the term of one pattern.
 fn admits(terms: &Terms, pattern: Term, key: &str) -> bool {
+    meter::spend(key.len() / 2);
     match &terms[pattern] {
         Node::And(parts) => parts.iter().all(|&part| admits(terms, part, key)),
         Node::Pattern(automaton) => automaton.0.matches(key),

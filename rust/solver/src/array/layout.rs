@@ -1,8 +1,9 @@
 //! One alternative of an array, merged into a tuple, a term for the other items, and counts.
 
 use rustc_hash::FxHashSet;
-use tokensieve_schema::{Node, Term, UNBOUNDED};
+use tokensieve_schema::{Kind, Node, Term, UNBOUNDED};
 
+use crate::stated::Bearing;
 use crate::{Result, Solver};
 
 pub(super) struct Layout {
@@ -23,7 +24,7 @@ impl Layout {
 }
 
 impl Solver {
-    pub(super) fn lay_out_array(&mut self, alternative: Term) -> Result<Layout> {
+    pub(super) fn lay_out_array(&mut self, alternative: Term, stated: Term) -> Result<Layout> {
         let (mut min, mut max) = (0, if self.options.spells(",") { UNBOUNDED } else { 1 });
         let (mut tuple, mut tails, mut side) = (Vec::<Vec<Term>>::new(), Vec::new(), Vec::new());
         for &conjunct in self.conjuncts(alternative).iter() {
@@ -44,12 +45,16 @@ impl Solver {
                 _ => side.push(conjunct),
             }
         }
-        self.spend((tuple.len() + 1) * (tails.len() + 1))?;
+        self.spend(16 + side.len() + (tuple.len() + 1) * (tails.len() + 2))?;
         tuple.push(Vec::new());
         for (from, value) in tails {
             tuple[from..].iter_mut().for_each(|values| values.push(value));
         }
-        let mut tuple: Vec<Term> = tuple.iter().map(|values| self.terms.and(values)).collect();
+        let merged = tuple.iter().map(|values| self.spend(1).map(|()| self.terms.and(values)));
+        let mut tuple = merged.collect::<Result<Vec<Term>>>()?;
+        if stated != Term::TRUE {
+            self.state_items(&mut tuple, alternative, stated)?;
+        }
         let rest = tuple.pop().unwrap_or(Term::TRUE);
 
         // Uniqueness is enforced wherever it could be needed, and a duplicate is never relied on.
@@ -67,6 +72,39 @@ impl Solver {
             Ok(leaf)
         })?;
         Ok(Layout { tuple, rest, min, max, unique, uniform_from, side })
+    }
+
+    /// Puts what is stated of each item beside its term. The last term is that of all further items.
+    fn state_items(
+        &mut self,
+        items: &mut Vec<Term>,
+        alternative: Term,
+        stated: Term,
+    ) -> Result<()> {
+        let statement =
+            self.statement(stated, alternative, Kind::Array, &mut |_, _, _| Ok(false))?;
+        let mut spans = Vec::new();
+        for (assertion, bearing) in statement.assertions {
+            spans.push(match self.terms[assertion] {
+                Node::Item(index, value) => (index, index + 1, (value, bearing)),
+                Node::Items { from, value } => (from, UNBOUNDED, (value, bearing)),
+                Node::Contains { value, .. } => (0, UNBOUNDED, (value, Bearing::Tested)),
+                _ => continue,
+            });
+        }
+        let ends = spans.iter().map(|&(from, to, _)| if to == UNBOUNDED { from } else { to });
+        let length = items.len().max(ends.max().unwrap_or(0) as usize + 1);
+        items.resize(length, items[items.len() - 1]);
+        let mut stated = vec![Vec::new(); length];
+        for (from, to, term) in spans {
+            let covered = &mut stated[from as usize..length.min(to as usize)];
+            self.spend(4 * covered.len())?;
+            covered.iter_mut().for_each(|terms| terms.push(term));
+        }
+        for (item, stated) in items.iter_mut().zip(stated) {
+            *item = self.with_stated(*item, &stated)?;
+        }
+        Ok(())
     }
 
     /// Whether `Unique` occurs in `term` under an even number of negations.

@@ -1,26 +1,28 @@
 //! Arrays: what the next item may be.
 //!
 //! In an array of unique items, the items so far become a term, and the next must not satisfy it.
+//! That term grows with each, so a reader may keep to itself those that no completion could need.
 
 mod describe;
 mod layout;
 mod search;
+mod unique;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 use tokensieve_schema::{Term, UNBOUNDED};
 
 use crate::place::{self, Move, Plan};
 use crate::side::Subject;
-use crate::{Branch, Key, Place, Result, Solver, TooHard};
+use crate::{Branch, Key, Place, Result, Solver};
 use layout::Layout;
 
 #[derive(Default)]
 pub(crate) struct Store {
     layouts: Vec<Arc<Layout>>,
-    layout_ids: FxHashMap<Term, u32>,
+    /// By alternative and what is stated of it.
+    layout_ids: FxHashMap<(Term, Term), u32>,
     /// By progress and the least length.
     searches: FxHashMap<(Progress, u32), Option<Plan>>,
 }
@@ -53,14 +55,18 @@ impl Solver {
     }
 
     /// The start of an array that satisfies `alternative`, if there is one.
-    pub(crate) fn begin_array(&mut self, alternative: Term) -> Result<Option<Progress>> {
-        let id = match self.arrays.layout_ids.get(&alternative) {
+    pub(crate) fn begin_array(
+        &mut self,
+        alternative: Term,
+        stated: Term,
+    ) -> Result<Option<Progress>> {
+        let id = match self.arrays.layout_ids.get(&(alternative, stated)) {
             Some(&known) => known,
             None => {
-                let layout = Arc::new(self.lay_out_array(alternative)?);
+                let layout = Arc::new(self.lay_out_array(alternative, stated)?);
                 self.arrays.layouts.push(layout);
                 let id = self.arrays.layouts.len() as u32 - 1;
-                *self.arrays.layout_ids.entry(alternative).or_insert(id)
+                *self.arrays.layout_ids.entry((alternative, stated)).or_insert(id)
             }
         };
         let layout = self.arrays.layouts[id as usize].clone();
@@ -106,6 +112,7 @@ impl Solver {
         let Some(plan) = self.plan_items(layout, next, layout.min)? else { return Ok(Term::FALSE) };
         if layout.unique {
             for needed in self.moves(plan).into_iter().filter(|needed| needed.times == 1) {
+                self.spend(2)?;
                 let taken = self.using(next, needed.value);
                 if self.plan_items(layout, taken, layout.min)?.is_none() {
                     value = self.minus(value, needed.value);
@@ -149,13 +156,21 @@ impl Solver {
         progress.side == Term::TRUE && !self.arrays.layouts[progress.layout as usize].unique
     }
 
-    /// The place that `place` is, given that the item just before it was `item`.
-    pub fn after_unique_item(&mut self, place: Place, item: &Value) -> Result<Place> {
-        let Some((_, progress)) = self.array_at(place).filter(|(layout, _)| layout.unique) else {
-            return Ok(place);
-        };
-        let item = self.terms.among([item]).map_err(TooHard::because)?;
-        let progress = self.using(progress, item);
-        self.place(place::Progress::Array(progress))
+    /// The terms of the items.
+    pub(crate) fn item_terms(&self, progress: Progress) -> Vec<Term> {
+        let layout = self.array_layout(progress);
+        layout.tuple.iter().copied().chain([layout.rest]).collect()
+    }
+
+    /// The terms of a run of first items, each of which can have any value whatever the others have.
+    pub(crate) fn free_items(&self, progress: Progress) -> Vec<Term> {
+        /// So many items with two values each are enough for any count.
+        const ENOUGH: u32 = 40;
+        let layout = self.array_layout(progress);
+        // An optional item after one that has no value would be out of reach.
+        let sure =
+            if layout.tuple.is_empty() { layout.max } else { layout.min.max(1).min(layout.max) };
+        let count = if self.is_plain_array(progress) { sure.min(ENOUGH) } else { 0 };
+        (0..count).map(|index| layout.item(index)).collect()
     }
 }

@@ -1,10 +1,10 @@
 //! Finds items that finish an array within its side condition, its counts and uniqueness.
 //!
 //! In a plan for unique items, a move made once has a term with a single value, and a repeated
-//! move has a term with more values than any array can use up.
+//! move has a term with values to spare, unless all items are alike.
 
 use tokensieve_limits::deep;
-use tokensieve_schema::{Kind, Node, Term, UNBOUNDED};
+use tokensieve_schema::{Node, Term, UNBOUNDED};
 
 use super::Progress;
 use super::layout::Layout;
@@ -36,7 +36,8 @@ impl Solver {
         if let Some(&known) = self.arrays.searches.get(&(at, min)) {
             return Ok(known);
         }
-        self.spend(64)?;
+        // Most of this stands for the stack that one level of the search takes.
+        self.spend(192)?;
         let doubts = self.proofs.doubts;
         let item = self.next_item(layout, at);
         let found = if at.is_uniform(layout) {
@@ -50,11 +51,21 @@ impl Solver {
             let fits = layout.max == UNBOUNDED || length <= layout.max - at.count;
             if fits && least <= most { self.plan_matches(item, value, most, length)? } else { None }
         } else {
+            // Each unique item is tried with every plan after it, so one that settles all is first.
+            let passes: &[bool] = if layout.unique { &[true, false] } else { &[false] };
             let mut found = None;
-            self.split(item, at.side, Subject::Item(at.count), &mut |solver, value, side| {
-                found = deep(|| solver.plan_after(layout, at, min, value, side))?;
-                Ok(found.is_some())
-            })?;
+            for &must_settle in passes {
+                let subject = Subject::Item(at.count);
+                let is_found = self.split(item, at.side, subject, &mut |solver, value, side| {
+                    if !must_settle || side == Term::TRUE {
+                        found = deep(|| solver.plan_after(layout, at, min, value, side))?;
+                    }
+                    Ok(found.is_some())
+                })?;
+                if is_found {
+                    break;
+                }
+            }
             found
         };
         if found.is_some() || self.proofs.doubts == doubts {
@@ -70,7 +81,8 @@ impl Solver {
         mut item: Term,
         times: u32,
     ) -> Result<Option<Plan>> {
-        if !layout.unique || (times > 1 && self.has_endless_strings(item)?) {
+        let spare = u64::from(layout.side != Term::TRUE || !layout.tuple.is_empty());
+        if !layout.unique || (times > 1 && self.supplies(item, u64::from(times) + spare)?) {
             let inhabited = self.inhabited(item)?;
             return Ok(inhabited.then(|| self.prepend(items(item, times), Plan::default())));
         }
@@ -102,11 +114,6 @@ impl Solver {
             _ => self.prepend(items(other, padding), Plan::default()),
         };
         Ok(Some(self.prepend(items(matching, matches), rest)))
-    }
-
-    fn has_endless_strings(&mut self, term: Term) -> Result<bool> {
-        let restricted = self.restrict_written(term, Kind::String)?;
-        Ok(self.strings(restricted)?.texts.iter().any(|&text| self.text(text).endless))
     }
 
     /// A plan whose first item satisfies `value`, which leaves `side`.

@@ -11,19 +11,23 @@ use smallvec::SmallVec;
 use tokensieve_limits::deep;
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
+use super::Source;
+use super::closing::{Closing, StatedKeys};
 use crate::scalar::Language;
 use crate::{Result, Solver, TextId, TooHard};
 
 /// A region with at most this many keys has them named, so that the search sees them run out.
 const FEW_KEYS: u64 = 32;
 const MOST_REGIONS: usize = 4096;
-/// The fuel that building one transition of a region's automaton burns.
+/// What one transition of a region's automaton costs, in visits.
 const TRANSITION_WORK: usize = 8;
 
 pub(super) struct Name {
     pub word: Word,
     pub value: Term,
     pub required: bool,
+    /// Whether the side condition speaks of it.
+    pub is_tested: bool,
 }
 
 /// Unnamed keys that every assertion treats alike.
@@ -42,14 +46,16 @@ pub(super) struct Layout {
     pub min: u32,
     pub max: u32,
     pub side: Term,
+    /// If closing it bears on its conditions, the declared names that those may keep out.
+    pub at_risk: Option<Vec<Word>>,
 }
 
 /// A `Members` assertion, with `keys` restricted to strings.
 #[derive(Clone)]
-struct Rule {
+pub(super) struct Rule {
     except: Arc<[Word]>,
-    keys: Term,
-    value: Term,
+    pub keys: Term,
+    pub value: Term,
 }
 
 #[derive(Default)]
@@ -59,13 +65,28 @@ struct Mention {
 }
 
 /// The conjuncts of an alternative, sorted by what they say.
-struct Draft {
+pub(super) struct Draft {
     declared: IndexSet<Word, FxBuildHasher>,
     mentions: IndexMap<Word, Mention, FxBuildHasher>,
     rules: Vec<Rule>,
-    min: u32,
-    max: u32,
+    pub min: u32,
+    pub max: u32,
     side: Vec<Term>,
+}
+
+impl Draft {
+    pub fn requires(&self, word: Word) -> bool {
+        self.mentions.get(&word).is_some_and(|mention| mention.required)
+    }
+
+    pub fn required(&self) -> u32 {
+        self.mentions.values().filter(|mention| mention.required).count() as u32
+    }
+
+    /// Asks that a key's value satisfy `value`.
+    pub fn limit(&mut self, word: Word, value: Term) {
+        self.mentions.entry(word).or_default().values.push(value);
+    }
 }
 
 /// A region in the making: its term, and which of the terms about keys hold in it.
@@ -76,7 +97,7 @@ struct Cell {
 }
 
 impl Solver {
-    pub(super) fn lay_out(&mut self, alternative: Term) -> Result<Layout> {
+    pub(super) fn lay_out(&mut self, (alternative, stated, closing): Source) -> Result<Layout> {
         let max = match (self.options.quotes && self.options.spells(":"), self.options.spells(","))
         {
             (false, _) => 0,
@@ -91,47 +112,81 @@ impl Solver {
         if side != Term::TRUE {
             side = self.rewrite(side, &mut |solver, leaf| solver.simplify(&draft, leaf))?;
             self.absorb(&mut draft, side, false)?;
+            side = self.terms.and(&std::mem::take(&mut draft.side));
+        }
+        let mut keys = match stated {
+            Term::TRUE => StatedKeys::default(),
+            _ => self.stated_keys(&draft, alternative, stated)?,
+        };
+        keys.is_closed &= closing != Closing::Open;
+        let at_risk = if keys.is_closed { self.at_risk(&draft, &keys, side)? } else { None };
+        let only_stated = keys.is_closed && closing == Closing::Stated;
+        if only_stated {
+            side = self.close(&mut draft, &keys, side)?;
+            self.absorb(&mut draft, side, false)?;
             side = self.terms.and(&draft.side);
         }
 
         let mut words = draft.declared.clone();
         let ordered = if self.options.any_order { 0 } else { words.len() as u32 };
         words.extend(draft.mentions.keys());
+        words.extend(keys.names.keys().filter(|_| keys.is_closed));
         let mut rules = draft.rules.clone();
-        for leaf in self.leaves(side)? {
+        let mut leaves = self.leaves(side)?;
+        for &leaf in &leaves {
             match self.terms[leaf] {
                 Node::Has(word) | Node::Member(word, _) => _ = words.insert(word),
                 _ => rules.extend(self.rule(leaf)?),
             }
         }
         for rule in &rules {
+            self.spend(1 + rule.except.len() / 2)?;
             words.extend(rule.except.iter().copied().chain(self.listed_words(rule.keys)?));
         }
         let mut cells = self.partition(&draft.rules, &rules)?;
         for cell in &mut cells {
-            cell.languages.retain(|language| !self.name_if_few(language, &mut words));
+            for language in std::mem::take(&mut cell.languages) {
+                if !self.name_if_few(&language, &mut words)? {
+                    cell.languages.push(language);
+                }
+            }
         }
         let words: Vec<Word> = words.into_iter().collect();
 
+        self.spend(64 + 4 * words.len())?;
         let mut names = Vec::with_capacity(words.len());
         for &word in &words {
-            let required = draft.mentions.get(&word).is_some_and(|mention| mention.required);
+            let required = draft.requires(word);
             let wanted = required || draft.declared.contains(&word) || described.contains(&word);
             let allowed = self.options.spells(self.terms.words.text(word))
-                && (wanted || !self.options.closed || self.describes_name(&draft, word)?);
-            let value = if allowed { self.value_of(&draft, word)? } else { Term::FALSE };
-            names.push(Name { word, value, required });
+                && (wanted || !self.options.closed || self.describes_name(&draft, word)?)
+                && (required || !only_stated || keys.names.contains_key(&word));
+            let mut value = if allowed { self.value_of(&draft, word)? } else { Term::FALSE };
+            if stated != Term::TRUE {
+                value = self.stated_name(&keys, word, value)?;
+            }
+            names.push(Name { word, value, required, is_tested: false });
         }
-        let regions = self.regions(&draft, &cells, &words)?;
-        let side =
-            self.rewrite(side, &mut |solver, leaf| solver.spell_out(leaf, &words, &cells))?;
-        let index = words.iter().copied().zip(0..).collect();
-        Ok(Layout { names, index, ordered, regions, min: draft.min, max: draft.max, side })
+        let regions = self.regions(&draft, &keys, &cells, &words)?;
+        let index: FxHashMap<Word, u32> = words.iter().copied().zip(0..).collect();
+        if rules.len() > draft.rules.len() {
+            let possible = names.iter().filter(|name| name.value != Term::FALSE);
+            let words: Vec<Word> = possible.map(|name| name.word).collect();
+            side =
+                self.rewrite(side, &mut |solver, leaf| solver.spell_out(leaf, &words, &cells))?;
+            leaves = self.leaves(side)?;
+        }
+        for leaf in leaves {
+            if let Node::Has(word) | Node::Member(word, _) = self.terms[leaf] {
+                names[index[&word] as usize].is_tested = true;
+            }
+        }
+        Ok(Layout { names, index, ordered, regions, min: draft.min, max: draft.max, side, at_risk })
     }
 
     /// Adds a conjunct to the draft; `declares` says whether its properties take part in the order.
     fn absorb(&mut self, draft: &mut Draft, term: Term, declares: bool) -> Result<()> {
-        self.spend(4)?;
+        self.spend(2)?;
         match self.terms[term].clone() {
             Node::True => {}
             Node::And(all) => {
@@ -149,7 +204,7 @@ impl Solver {
                 (draft.min, draft.max) = (draft.min.max(min), draft.max.min(max));
             }
             Node::Not(inner) => match self.terms[inner].clone() {
-                Node::Has(word) => draft.mentions.entry(word).or_default().values.push(Term::FALSE),
+                Node::Has(word) => draft.limit(word, Term::FALSE),
                 Node::Member(word, value) => {
                     let mention = draft.mentions.entry(word).or_default();
                     mention.values.push(self.terms.not(value));
@@ -168,18 +223,18 @@ impl Solver {
         Ok(())
     }
 
-    fn rule(&mut self, leaf: Term) -> Result<Option<Rule>> {
+    pub(super) fn rule(&mut self, leaf: Term) -> Result<Option<Rule>> {
         let Node::Members { except, keys, value } = self.terms[leaf].clone() else {
             return Ok(None);
         };
         Ok(Some(Rule { except, keys: self.restrict(keys, Kind::String)?, value }))
     }
 
-    fn applies(&mut self, rule: &Rule, word: Word) -> Result<bool> {
+    pub(super) fn applies(&mut self, rule: &Rule, word: Word) -> Result<bool> {
         Ok(rule.except.binary_search(&word).is_err() && !self.decides(rule.keys, word, false)?)
     }
 
-    fn value_of(&mut self, draft: &Draft, word: Word) -> Result<Term> {
+    pub(super) fn value_of(&mut self, draft: &Draft, word: Word) -> Result<Term> {
         let mut values = draft.mentions.get(&word).map(|m| m.values.clone()).unwrap_or_default();
         for rule in &draft.rules {
             if self.applies(rule, word)? {
@@ -193,7 +248,7 @@ impl Solver {
     /// Decides an assertion of a side condition from the plain conjuncts, where that is quick.
     /// This is what makes a `oneOf` with disjoint branches as cheap as an `anyOf`.
     fn simplify(&mut self, draft: &Draft, leaf: Term) -> Result<Term> {
-        let required = |word| draft.mentions.get(&word).is_some_and(|mention| mention.required);
+        let required = |word| draft.requires(word);
         Ok(match self.terms[leaf].clone() {
             Node::Has(word) if required(word) => Term::TRUE,
             Node::Has(word) if self.value_of(draft, word)? == Term::FALSE => Term::FALSE,
@@ -235,6 +290,7 @@ impl Solver {
         tests.retain(|&test| test != Term::TRUE && test != forbidden);
         for test in tests {
             for whole in std::mem::take(&mut cells) {
+                self.spend(8 + whole.inside.len())?;
                 let within = self.terms.and(&[whole.keys, test]);
                 let without = self.minus(whole.keys, test);
                 cells.extend(self.cell(within, [&whole.inside[..], &[test]].concat())?);
@@ -258,24 +314,34 @@ impl Solver {
         &mut self,
         language: &Language,
         words: &mut IndexSet<Word, FxBuildHasher>,
-    ) -> bool {
+    ) -> Result<bool> {
         let Language { dfa, min, max } = language;
-        let Some(start) = dfa.start() else { return true };
-        let few = dfa.count(start, *min, *max, FEW_KEYS + 1) <= FEW_KEYS;
-        if few {
+        let Some(start) = dfa.start() else { return Ok(true) };
+        let count = dfa.count(start, *min, *max, FEW_KEYS + 1);
+        if count <= FEW_KEYS {
+            let longest = dfa.longest(start).min(*max);
+            self.spend((count * 4 * u64::from(longest)) as usize)?;
             words.extend(dfa.strings(start, *min, *max).map(|key| self.terms.words.intern(&key)));
         }
-        few
+        Ok(count <= FEW_KEYS)
     }
 
-    fn regions(&mut self, draft: &Draft, cells: &[Cell], words: &[Word]) -> Result<Vec<Region>> {
+    fn regions(
+        &mut self,
+        draft: &Draft,
+        keys: &StatedKeys,
+        cells: &[Cell],
+        words: &[Word],
+    ) -> Result<Vec<Region>> {
         let mut regions = Vec::new();
-        for cell in cells {
+        for cell in cells.iter().filter(|_| !keys.is_closed) {
+            self.spend(1 + draft.rules.len() * (8 + cell.inside.len()) / 8)?;
             let rules = draft.rules.iter().filter(|rule| cell.inside.contains(&rule.keys));
             if self.options.closed && !rules.clone().any(|rule| self.describes(rule)) {
                 continue;
             }
             let value = self.terms.and(&rules.map(|rule| rule.value).collect::<Vec<_>>());
+            let value = self.stated_region(keys, &cell.inside, value)?;
             let mut texts = Vec::new();
             for language in &cell.languages {
                 texts.extend(self.text_of(language.clone(), words)?);
@@ -294,6 +360,7 @@ impl Solver {
     }
 
     fn describes_name(&mut self, draft: &Draft, word: Word) -> Result<bool> {
+        self.spend(draft.rules.len())?;
         for rule in &draft.rules {
             if self.describes(rule) && self.applies(rule, word)? {
                 return Ok(true);
@@ -318,7 +385,7 @@ impl Solver {
         for cell in cells.iter().filter(|cell| cell.inside.contains(&rule.keys)) {
             parts.push(self.terms.add(Node::Members { except: [].into(), keys: cell.keys, value }));
         }
-        self.spend(words.len())?;
+        self.spend(words.len() + cells.iter().map(|it| 1 + it.inside.len() / 8).sum::<usize>())?;
         Ok(self.terms.and(&parts))
     }
 }

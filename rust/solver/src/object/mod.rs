@@ -2,7 +2,9 @@
 //!
 //! Declared properties come first, in order, and all other keys after them in any order.
 
+mod closing;
 mod describe;
+mod idle;
 mod layout;
 mod search;
 
@@ -10,11 +12,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tokensieve_schema::{Node, Term, UNBOUNDED};
+use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
 
 use crate::place::{self, Move, Plan};
 use crate::side::{Subject, Visit};
 use crate::{Branch, Entry, List, Result, Solver, TextId};
+use closing::Closing;
 use layout::Layout;
 use search::Goal;
 
@@ -30,11 +33,18 @@ pub struct Keys {
     pub others: SmallVec<[(Key, TextId); 2]>,
 }
 
+/// An alternative, what is stated of it, and how far that closes it.
+type Source = (Term, Term, Closing);
+
 #[derive(Default)]
 pub(crate) struct Store {
     layouts: Vec<Arc<Layout>>,
-    layout_ids: FxHashMap<Term, u32>,
+    layout_ids: FxHashMap<Source, u32>,
+    /// For a layout that may be too closed, the one that is used.
+    chosen: FxHashMap<u32, u32>,
     searches: FxHashMap<Goal, Option<Plan>>,
+    /// For some clauses, a term and a key: a part of that term, and what it leaves of the clauses.
+    idle_after: FxHashMap<(Term, Term, Word), (Term, Term)>,
     /// For a layout with a least count, how many proofs there were when it first could be met.
     founded: FxHashMap<u32, u32>,
 }
@@ -83,27 +93,27 @@ impl Progress {
 }
 
 impl Solver {
-    fn layout_of(&mut self, alternative: Term) -> Result<u32> {
-        if let Some(&known) = self.objects.layout_ids.get(&alternative) {
+    fn layout_of(&mut self, source: Source) -> Result<u32> {
+        if let Some(&known) = self.objects.layout_ids.get(&source) {
             return Ok(known);
         }
-        let layout = Arc::new(self.lay_out(alternative)?);
+        let layout = Arc::new(self.lay_out(source)?);
         self.objects.layouts.push(layout);
         let id = self.objects.layouts.len() as u32 - 1;
-        Ok(*self.objects.layout_ids.entry(alternative).or_insert(id))
+        Ok(*self.objects.layout_ids.entry(source).or_insert(id))
     }
 
     fn layout(&self, id: u32) -> Arc<Layout> {
         self.objects.layouts[id as usize].clone()
     }
 
-    /// The start of an object that satisfies `alternative`, if there is one.
-    pub(crate) fn begin_object(&mut self, alternative: Term) -> Result<Option<Progress>> {
-        if self.empty_requirement(alternative)?.is_some() {
+    /// The start of an object with this layout, if there is one.
+    fn start_of(&mut self, id: u32) -> Result<Option<Progress>> {
+        let layout = self.layout(id);
+        if self.empty_name(&layout)?.is_some() {
             return Ok(None);
         }
-        let id = self.layout_of(alternative)?;
-        let layout = self.layout(id);
+        self.spend(4 + layout.names.len() / 8)?;
         let missing = layout.names.iter().filter(|name| name.required).count() as u32;
         let (written, side) = (SmallVec::new(), layout.side);
         let start = Progress { layout: id, cursor: 0, written, missing, count: 0, side };
@@ -116,8 +126,12 @@ impl Solver {
 
     /// The term of a required property that can have no value.
     pub(crate) fn empty_requirement(&mut self, alternative: Term) -> Result<Option<Term>> {
-        let id = self.layout_of(alternative)?;
-        for name in self.layout(id).names.iter().filter(|name| name.required) {
+        let id = self.layout_of((alternative, Term::TRUE, Closing::Stated))?;
+        self.empty_name(&self.layout(id))
+    }
+
+    fn empty_name(&mut self, layout: &Layout) -> Result<Option<Term>> {
+        for name in layout.names.iter().filter(|name| name.required) {
             if !self.inhabited(name.value)? {
                 return Ok(Some(name.value));
             }
@@ -133,10 +147,16 @@ impl Solver {
     pub(crate) fn next_keys(&mut self, progress: &Progress) -> Result<Keys> {
         let layout = self.layout(progress.layout);
         let (mut names, mut others) = (Vec::new(), SmallVec::new());
+        let is_forced =
+            progress.cursor < layout.ordered && layout.names[progress.cursor as usize].required;
+        let clauses = if is_forced { None } else { self.idle_clauses(progress)? };
         let mut blocked = false;
         for index in progress.open_names(&layout) {
             let name = &layout.names[index as usize];
-            if self.can_take(&layout, progress, Key(index))? {
+            self.spend(1)?;
+            if self.idle_value(clauses.as_ref(), Key(index))?.is_some()
+                || self.can_take(&layout, progress, Key(index))?
+            {
                 names.push(Entry { word: name.word, key: Key(index) });
             }
             blocked = name.required && index < layout.ordered;
@@ -188,10 +208,14 @@ impl Solver {
     ) -> Result<bool> {
         let skipped = progress.cursor..key.0.min(layout.ordered);
         let mut side = progress.side;
-        if !skipped.is_empty() {
+        let is_tested = |name: u32| layout.names.get(name as usize).is_none_or(|it| it.is_tested);
+        if side != Term::TRUE && skipped.clone().any(is_tested) {
             side = self.without(side, |word| skipped.contains(&layout.index[&word]))?;
         }
         let (subject, value) = layout.subject(key);
+        if side != Term::FALSE && !is_tested(key.0) {
+            return Ok(self.inhabited(value)? && visit(self, value, side)?);
+        }
         self.split(value, side, subject, visit)
     }
 
@@ -237,7 +261,7 @@ impl Solver {
         &self,
         progress: &Progress,
         Key(key): Key,
-    ) -> std::result::Result<tokensieve_schema::Word, &[TextId]> {
+    ) -> std::result::Result<Word, &[TextId]> {
         let layout = &self.objects.layouts[progress.layout as usize];
         match (key as usize).checked_sub(layout.names.len()) {
             None => Ok(layout.names[key as usize].word),
@@ -255,6 +279,23 @@ impl Solver {
     pub(crate) fn next_required(&self, progress: &Progress) -> Option<Key> {
         let layout = &self.objects.layouts[progress.layout as usize];
         progress.open_names(layout).find(|&name| layout.names[name as usize].required).map(Key)
+    }
+
+    /// What the layout alone asks of each value.
+    pub(crate) fn member_terms(&self, progress: &Progress) -> Vec<Term> {
+        let layout = self.layout(progress.layout);
+        let named = layout.names.iter().map(|name| name.value);
+        let mut terms: Vec<_> = named.chain(layout.regions.iter().map(|it| it.value)).collect();
+        terms.dedup();
+        terms
+    }
+
+    /// The terms of members each of which can have any value, whatever the others have.
+    pub(crate) fn free_members(&self, progress: &Progress) -> Vec<Term> {
+        let layout = self.layout(progress.layout);
+        let is_free = progress.side == Term::TRUE && layout.max == UNBOUNDED;
+        let named = layout.names.iter().map(|name| name.value);
+        named.chain(layout.regions.iter().map(|it| it.value)).filter(|_| is_free).collect()
     }
 
     /// What the layout alone asks of the value of `key`.

@@ -74,7 +74,10 @@ impl Solver {
         if let Some(&known) = self.objects.searches.get(&goal) {
             return Ok(known);
         }
-        self.spend(16)?;
+        self.spend(32)?;
+        if goal.need == 0 && self.is_idle(layout, goal.side)? {
+            return Ok(*self.objects.searches.entry(goal).or_insert(Some(Plan::default())));
+        }
         let doubts = self.proofs.doubts;
         let found = deep(|| match self.choose(layout, goal)? {
             Some(key) => self.decide(layout, goal, key),
@@ -92,6 +95,7 @@ impl Solver {
         if most == 0 || !self.inhabited(region.value)? {
             return Ok(0);
         }
+        self.spend(4 * region.texts.len())?;
         let counts = region.texts.iter().map(|&text| self.text(text).count(most.into()));
         Ok(counts.max().unwrap_or(0) as u32)
     }

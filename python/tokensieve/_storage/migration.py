@@ -1,0 +1,166 @@
+"""From the nodes of an earlier format to nodes that mean the same today.
+
+Invariant: a step changes only the nodes whose meaning would otherwise change, so the others come
+back equal to what their constructors make.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from .._constraints.calls.formats import UNSPACED_HARMONY
+from .._constraints.calls.tags import OPAQUE_IDS
+from .._constraints.gemini import is_gemini
+from .._constraints.json_text import from_json, to_json
+from .._constraints.wrappers import unwrapped
+from .._errors import ConstraintError
+from .._native import regex_of_format_1
+from .version import VERSION
+
+Fields = dict[str, Any]
+Step = Callable[[Fields], Fields]
+"""Takes the fields of a node, and gives those that the next format adds or replaces."""
+
+_HOLD_FORMATS = ("format", "content", "elements", "tags", "rules")
+_REFERENCES = ("$ref", "$dynamicRef")
+
+
+def migrated(kind: str, fields: Fields, version: int) -> Fields:
+    """The current fields of a node that was stored in format `version`."""
+    for passed in range(version, VERSION):
+        for step in _STEPS[passed].get(kind, ()):
+            fields = fields | step(fields)
+    return fields
+
+
+def _spec(fields: Fields) -> Any:
+    """A structural tag as data. A step that edits it gives `{"spec": to_json(spec)}`."""
+    return from_json(fields["spec"], parse_float=Decimal)
+
+
+def _formats(spec: Any, kind: str) -> Iterator[dict[str, Any]]:
+    """The objects in a structural tag whose `type` is `kind`."""
+    pending = [spec]
+    while pending:
+        if isinstance(value := pending.pop(), list):
+            pending += value
+        elif isinstance(value, dict):
+            if value.get("type") == kind:
+                yield value
+            pending += [value[key] for key in _HOLD_FORMATS if key in value]
+
+
+def _exact_lexer(fields: Fields) -> Fields:
+    has_lark = any(node.get("syntax") == "lark" for node in _formats(_spec(fields), "grammar"))
+    return {"lexer": "exact"} if has_lark else {}
+
+
+def _data(schema: Any) -> Any:
+    """A schema that may be JSON text, as data."""
+    is_text = isinstance(schema, str)
+    return from_json(schema.removeprefix("\ufeff"), parse_float=Decimal) if is_text else schema
+
+
+def _objects(data: Any) -> Iterator[dict[str, Any]]:
+    pending = [data]
+    while pending:
+        if isinstance(value := pending.pop(), list):
+            pending += value
+        elif isinstance(value, dict):
+            yield value
+            pending += value.values()
+
+
+def _as_specified(fields: Fields, schemas: list[Any]) -> Fields:
+    """Tools and tags followed the specification, unless their options said otherwise."""
+    old: Fields = {}
+    for part in _objects(list(map(_data, schemas))):
+        is_foreign = any(not str(part.get(key, "#")).startswith("#") for key in _REFERENCES)
+        is_open = not isinstance(part.get("additionalProperties"), bool | dict)
+        if is_foreign or ("properties" in part and is_open):
+            old["extra_properties"] = fields.get("extra_properties")
+        if is_foreign or "nullable" in part:
+            old["nullable"] = False
+    return old
+
+
+def _only_declared(fields: Fields, schemas: list[Any]) -> Fields:
+    """XML parameters were only those declared, as they still are without "if_stated"."""
+    roots = map(_data, schemas)
+    if all(isinstance(root, dict) and root.get("additionalProperties") is False for root in roots):
+        return {}
+    return {"extra_properties": fields.get("extra_properties")}
+
+
+def _never_unwrapped(text: str, extra_properties: object) -> str:
+    """A wrapper was a schema with unknown keywords. With an idle keyword it still is."""
+    with suppress(ConstraintError):
+        if unwrapped(text, extra_properties) is text:
+            return text
+    schema = _data(text)
+    if is_gemini(schema):
+        # Only `unsupported="warn"` let it through, by dropping this.
+        del schema["type"]
+    return to_json({"definitions": {}, **schema})
+
+
+def _schema_wrapper(fields: Fields) -> Fields:
+    if not isinstance(fields["schema"], str):
+        return {}
+    return {"schema": _never_unwrapped(fields["schema"], fields.get("extra_properties"))}
+
+
+def _tool_schemas(fields: Fields) -> Fields:
+    schemas = [tool["schema"] for tool in fields["tools"] if isinstance(tool, dict)]
+    in_xml = schemas if fields["format"] == "qwen_xml" else []
+    return _as_specified(fields, schemas) | _only_declared(fields, in_xml)
+
+
+def _unspaced_harmony(fields: Fields) -> Fields:
+    return {"format": UNSPACED_HARMONY} if fields["format"] == "harmony" else {}
+
+
+def _opaque_ids(fields: Fields) -> Fields:
+    return {OPAQUE_IDS: True}
+
+
+def _tag_schemas(fields: Fields) -> Fields:
+    spec = _spec(fields)
+    nodes = [*_formats(spec, "json_schema"), *_formats(spec, "qwen_xml_parameter")]
+    places = [(node, "json_schema") for node in nodes if "json_schema" in node]
+    if spec.get("format") is None:
+        places += [(node, "schema") for node in spec["structures"] if "schema" in node]
+    for node, key in places:
+        text = to_json(_data(node[key]))
+        if (kept := _never_unwrapped(text, False)) is not text:
+            node[key] = _data(kept)
+    in_xml = [
+        node["json_schema"]
+        for node in nodes
+        if node["type"] != "json_schema" or node.get("style") not in (None, "json")
+    ]
+    old = _as_specified(fields, [node[key] for node, key in places])
+    return {"spec": to_json(spec), **old, **_only_declared(fields, in_xml)}
+
+
+def _ascii_classes(fields: Fields) -> Fields:
+    return {"pattern": regex_of_format_1(fields["pattern"])}
+
+
+def _tag_regexes(fields: Fields) -> Fields:
+    spec = _spec(fields)
+    for node in _formats(spec, "regex"):
+        node |= _ascii_classes(node)
+    return {"spec": to_json(spec)}
+
+
+_STEPS: dict[int, dict[str, list[Step]]] = {
+    1: {
+        "regex": [_ascii_classes],
+        "json_schema": [_schema_wrapper],
+        "tools": [_tool_schemas, _unspaced_harmony],
+        "structural_tag": [_exact_lexer, _opaque_ids, _tag_schemas, _tag_regexes],
+    },
+}
+"""By the format that they start from, and the kind of node."""

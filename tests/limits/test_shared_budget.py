@@ -1,0 +1,119 @@
+"""The parts of a structural tag, of a list of tools and of a stored index share one budget."""
+
+from contextlib import suppress
+from decimal import Decimal
+from functools import reduce
+from typing import Annotated
+
+import pydantic
+import pytest
+
+import tokensieve as ts
+
+VOCAB = ts.Vocabulary([bytes([byte]) for byte in range(256)] + [b""], eos_token_ids=[256])
+
+pytestmark = pytest.mark.usefixtures("restored_limits")
+
+
+def leave_room_for_just(make):
+    """Sets `compile_work` to at most twice what `make` needs."""
+    for power in range(10, 30):
+        ts.set_limits(compile_work=2**power)
+        with suppress(ts.LimitError):
+            make()
+            return
+    pytest.fail("it fits in no budget")
+
+
+def pattern(i):
+    return f"a[ab]{{7}}{i}$"
+
+
+def sequence(*elements):
+    return ts.StructuralTag({"format": {"type": "sequence", "elements": elements}})
+
+
+def regexes(ids):
+    return sequence(*({"type": "regex", "pattern": f".*(?<=a.{{7}}){i}"} for i in ids))
+
+
+def texts(ids):
+    return sequence(*({"type": "any_text", "excludes": [str(i)], "max_chars": 9} for i in ids))
+
+
+def tools(ids):
+    schemas = {i: {"properties": {"a": {"pattern": pattern(i)}}} for i in ids}
+    return ts.Tools([{"name": f"f{i}", "parameters": schema} for i, schema in schemas.items()])
+
+
+def parameters(ids):
+    properties = {f"p{i}": {"type": "string", "pattern": pattern(i)} for i in ids}
+    return ts.Tools([{"name": "f", "parameters": {"properties": properties}}], "qwen_xml")
+
+
+@pytest.mark.parametrize("make", [regexes, texts, tools, parameters])
+def test_parts_that_each_fit_do_not_fit_together(make):
+    leave_room_for_just(lambda: make([100]))
+    with pytest.raises(ts.LimitError, match="compile_work"):
+        make(range(100, 150))
+    assert make([100]) == make([100]), "the budget ends with the constraint that it was for"
+
+
+def test_a_large_list_has_a_budget_in_proportion():
+    def listed(padding):
+        schema = {"description": " " * padding, "properties": {"a": {"type": "integer"}}}
+        return ts.Tools([{"name": f"f{i}", "parameters": schema} for i in range(200)])
+
+    leave_room_for_just(lambda: listed(0))
+    ts.set_limits(compile_work=ts.get_limits()["compile_work"] // 2)
+    with pytest.raises(ts.LimitError, match="compile_work"):
+        listed(0)
+    assert listed(2000).matches('<tool_call>{"name": "f199", "arguments": {}}</tool_call>')
+
+
+def test_a_pattern_that_many_tools_use_is_paid_for_once():
+    def listed(count):
+        schemas = [{"properties": {f"a{i}": {"pattern": "a[ab]{10}$"}}} for i in range(count)]
+        return ts.Tools([{"name": f"f{i}", "parameters": s} for i, s in enumerate(schemas)])
+
+    leave_room_for_just(lambda: listed(1))
+    ts.set_limits(compile_work=2 * ts.get_limits()["compile_work"])
+    assert listed(10).matches('<tool_call>{"name": "f9", "arguments": {}}</tool_call>')
+
+
+def test_a_stored_index(tmp_path):
+    parts = [ts.Regex(f".*(?<=a.{{7}}){i}") for i in range(100, 130)]
+    whole = reduce(lambda a, b: a + b, parts).repeat(0, 0) + "a"
+    ts.compile(whole, VOCAB).save(tmp_path / "index")
+    leave_room_for_just(lambda: ts.Regex(parts[0].pattern))
+    with pytest.raises(ts.LimitError, match="compile_work"):
+        ts.Index.load(tmp_path / "index", VOCAB)
+
+
+@pytest.mark.parametrize("last", [{"type": "string"}, {}])
+def test_xml_alternatives_that_double_at_each_level_are_refused(last):
+    levels = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
+    schema = {"$ref": "#/$defs/0", "$defs": {**levels, "40": last}}
+    with pytest.raises(ts.LimitError, match="compile_work"):
+        ts.Tools([{"name": "f", "parameters": schema}], "qwen_xml")
+
+
+def test_many_xml_parameters_fit_in_the_default_budget():
+    described = {"type": "integer", "description": "A number. " * 8}
+    properties = {f"p{i}": {**described, "maximum": i} for i in range(500)}
+    wide = ts.Tools([{"name": "f", "parameters": {"properties": properties}}], "qwen_xml")
+    text = "<tool_call><function=f><parameter=p7>%d</parameter></function></tool_call>"
+    assert wide.matches(text % 7)
+    assert not wide.matches(text % 8)
+
+
+@pytest.mark.parametrize(
+    ("tp", "reason"),
+    [
+        (lambda: reduce(lambda inner, _: tuple[inner, inner], range(60), int), "repeats"),
+        (lambda: Annotated[Decimal, pydantic.Field(gt=Decimal("1e99999999"))], "digits"),
+    ],
+)
+def test_a_short_type_that_stands_for_a_vast_one_is_refused(tp, reason):
+    with pytest.raises(ts.LimitError, match=reason):
+        ts.JsonSchema(tp())
