@@ -2,7 +2,7 @@
 #![no_main]
 
 use serde_json::json;
-use tokensieve_engine::{JsonOptions, Language, ReadOptions, Whitespace, pattern_as_regex};
+use tokensieve::{Constraint, JsonOptions, Limits, ReadOptions, Whitespace, pattern_as_regex};
 use tokensieve_fuzz::{compiled, walk};
 
 const OPTIONS: JsonOptions = JsonOptions {
@@ -15,12 +15,15 @@ const OPTIONS: JsonOptions = JsonOptions {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let pattern = String::from_utf8_lossy(bytes);
-    let regex = compiled(|| Language::regex(&pattern));
+    let regex = compiled(|| Constraint::regex(&pattern, &Limits::DEFAULT));
     let mut texts = regex.map_or(Vec::new(), |regex| walk(&regex, bytes));
 
     let schema = json!({"type": "string", "pattern": pattern}).to_string();
-    let schema = compiled(|| Language::json(&schema, &ReadOptions::default(), OPTIONS));
-    let translated = compiled(|| Language::regex(&pattern_as_regex(&pattern)?));
+    let schema =
+        compiled(|| Constraint::json(&schema, &ReadOptions::default(), OPTIONS, &Limits::DEFAULT));
+    let translated = compiled(|| {
+        Constraint::regex(&pattern_as_regex(&pattern, &Limits::DEFAULT)?, &Limits::DEFAULT)
+    });
     let (Some(schema), Some(translated)) = (schema, translated) else { return };
     texts.extend(walk(&translated, bytes));
     for text in texts.iter().map(|text| String::from_utf8_lossy(text)) {

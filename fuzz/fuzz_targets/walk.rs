@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
-use tokensieve_engine::{FreeText, JsonOptions, Language, ReadOptions, Whitespace};
+use tokensieve::{Constraint, FreeText, JsonOptions, Limits, ReadOptions, Whitespace};
 use tokensieve_fuzz::{compiled, generate, walk};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
 });
 
-fn language(bytes: &mut Unstructured) -> Result<Option<Language>> {
+fn language(bytes: &mut Unstructured) -> Result<Option<Constraint>> {
     use Whitespace::{Any, Compact, Flexible, Spaced};
     let whitespace = *bytes.choose(&[Compact, Flexible, Spaced, Any])?;
     let (any_order, closed, setting) =
@@ -26,14 +26,27 @@ fn language(bytes: &mut Unstructured) -> Result<Option<Language>> {
         eprintln!("{schema} {options:?} {read:?} in setting {setting}");
     }
     Ok(compiled(|| {
-        let json = Language::json(&schema, &read, options)?;
+        let json = Constraint::json(&schema, &read, options, &Limits::DEFAULT)?;
         let until = || FreeText { until: vec!["ab".to_owned()], ..FreeText::default() };
         match setting {
-            0 => {
-                Language::sequence(&[&Language::delimiter("a("), &json, &Language::regex("[)1]+")?])
-            }
-            1 => Language::sequence(&[&Language::text(until())?, &json]),
-            2 => json.repeat(1, Some(3), Some(&Language::regex(",? ?")?)),
+            0 => Constraint::sequence(
+                &[
+                    &Constraint::delimiter("a(", &Limits::DEFAULT),
+                    &json,
+                    &Constraint::regex("[)1]+", &Limits::DEFAULT)?,
+                ],
+                &Limits::DEFAULT,
+            ),
+            1 => Constraint::sequence(
+                &[&Constraint::text(until(), &Limits::DEFAULT)?, &json],
+                &Limits::DEFAULT,
+            ),
+            2 => json.repeat(
+                1,
+                Some(3),
+                Some(&Constraint::regex(",? ?", &Limits::DEFAULT)?),
+                &Limits::DEFAULT,
+            ),
             _ => Ok(json),
         }
     }))

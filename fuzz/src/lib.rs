@@ -7,8 +7,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use bounds::{as_compile, as_step};
-use tokensieve_engine::{Error, Index, Language, Matcher, MatcherOptions, PreparedVocabulary};
-use tokensieve_vocab::{TokenId, Vocabulary};
+use tokensieve::{Constraint, Error, Index, Limits, Matcher, MatcherOptions, Vocabulary};
+use tokensieve::{TokenId, TokenTable};
 
 const END: TokenId = TokenId(0);
 const STEPS: usize = 12;
@@ -18,12 +18,12 @@ const LONG_TOKENS: &[u8] = b"ab~ba~aa~abc~a b~ a~a ~a\n~\n ~\n  ~  ~12~0.~.5~-1~
     \":\"~\",\"~\"}~\"]~[\"~\"a~a\"~\"\"~[]~{}~}]~}}~]]~, ~: ~true~null~ul~\\n~\\\"~\\u00~()~((~))~a(~a)~\
     a+~+1~if~\xc3\xa9~a\xc3~\xa9a~\xe6\xb0~\xe6\xb0\xb4";
 
-static VOCAB: LazyLock<Arc<PreparedVocabulary>> = LazyLock::new(|| {
+static VOCAB: LazyLock<Arc<Vocabulary>> = LazyLock::new(|| {
     let bytes: Vec<u8> = (0..=u8::MAX).collect();
     let texts = bytes.chunks(1).chain(LONG_TOKENS.split(|&byte| byte == b'~'));
     let tokens: Vec<&[u8]> = [&b"<end>"[..]].into_iter().chain(texts).collect();
-    let vocab = Vocabulary::new(&tokens, &[END.0], &[], tokens.len()).expect("it is well formed");
-    Arc::new(PreparedVocabulary::new(vocab))
+    let vocab = TokenTable::new(&tokens, &[END.0], &[], tokens.len()).expect("it is well formed");
+    Arc::new(Vocabulary::new(vocab))
 });
 
 /// Runs `compile`, which may refuse.
@@ -39,9 +39,10 @@ pub fn compiled<T>(compile: impl FnOnce() -> Result<T, Error>) -> Option<T> {
 }
 
 /// Walks `language` freely and within a budget, and returns the prefixes that were written.
-pub fn walk(language: &Language, seed: &[u8]) -> Vec<Vec<u8>> {
+pub fn walk(language: &Constraint, seed: &[u8]) -> Vec<Vec<u8>> {
     let vocab = VOCAB.clone();
-    let Some(index) = compiled(|| Index::new(language, vocab)).map(Arc::new) else {
+    let Some(index) = compiled(|| Index::new(language, vocab, &Limits::DEFAULT)).map(Arc::new)
+    else {
         return Vec::new();
     };
     let mut walk = Walk { language, choices: DefaultHasher::new(), text: Vec::new() };
@@ -60,7 +61,7 @@ pub fn walk(language: &Language, seed: &[u8]) -> Vec<Vec<u8>> {
 }
 
 struct Walk<'a> {
-    language: &'a Language,
+    language: &'a Constraint,
     choices: DefaultHasher,
     text: Vec<u8>,
 }

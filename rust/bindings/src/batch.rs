@@ -4,7 +4,6 @@ use numpy::prelude::*;
 use numpy::{Element, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tokensieve_engine as engine;
 
 use crate::arguments::wrong_type;
 use crate::errors::call_sized;
@@ -39,7 +38,7 @@ fn fill(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>, small: usize) -> P
     let borrows = items.iter().map(borrow).collect::<PyResult<Vec<_>>>()?;
     let inners = borrows.iter().map(|matcher| matcher.as_ref().map(|matcher| &matcher.inner));
     let mut rows: Vec<_> = inners.zip(mask.rows_mut()?).collect();
-    call_sized(matchers.py(), rows.len() > small, || engine::fill_masks(&mut rows))
+    call_sized(matchers.py(), rows.len() > small, || tokensieve::fill_masks(&mut rows))
 }
 
 fn borrow<'py>(item: &Bound<'py, PyAny>) -> PyResult<Option<PyRef<'py, Matcher>>> {
@@ -84,7 +83,7 @@ fn apply<T: Element + Copy>(
     }
     let mut rows: Vec<_> = logits.rows_mut()?.zip(mask.rows().cycle()).collect();
     call_sized(py, rows.len() > SMALL_BATCH, || {
-        engine::apply_masks(&mut rows, fill);
+        tokensieve::apply_masks(&mut rows, fill);
         Ok(())
     })
 }

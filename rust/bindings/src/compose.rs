@@ -2,11 +2,12 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tokensieve_engine::{self as engine, FreeText, Token};
+use tokensieve::{FreeText, Token};
 use tokensieve_limits::meter;
 
 use crate::errors::{call, call_detached};
 use crate::language::{Language, source_text};
+use crate::limits;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(pooled, module)?)?;
@@ -38,12 +39,13 @@ fn enlarge_pool(bytes: usize) {
 /// Counts work that Python is about to do, against the pool's budget if there is one.
 #[pyfunction]
 fn spend(operations: usize) -> PyResult<()> {
-    call(|| Ok(meter::compiling(0, || meter::spend(operations))?))
+    call(|| Ok(limits::current().apply(|| meter::compiling(0, || meter::spend(operations)))?))
 }
 
 #[pyfunction]
 fn delimiter(text: &Bound<'_, PyString>) -> PyResult<Language> {
-    Ok(Language(engine::Language::delimiter(source_text(text)?)))
+    let limits = limits::current();
+    Ok(Language(tokensieve::Constraint::delimiter(source_text(text)?, &limits)))
 }
 
 #[pyfunction]
@@ -56,36 +58,45 @@ fn free_text(
         texts.iter().map(|text| source_text(text).map(str::to_owned)).collect::<PyResult<_>>()
     };
     let text = FreeText { until: owned(&until)?, excluding: owned(&excluding)?, max_tokens };
-    call(|| engine::Language::text(text)).map(Language)
+    let limits = limits::current();
+    call(|| tokensieve::Constraint::text(text, &limits)).map(Language)
 }
 
 #[pyfunction]
 fn special_token(token: &Bound<'_, PyAny>) -> PyResult<Language> {
-    Ok(Language(engine::Language::token(match token.cast() {
-        Ok(name) => Token::Name(source_text(name)?.to_owned()),
-        Err(_) => Token::Id(token.extract()?),
-    })))
+    let limits = limits::current();
+    Ok(Language(tokensieve::Constraint::token(
+        match token.cast() {
+            Ok(name) => Token::Name(source_text(name)?.to_owned()),
+            Err(_) => Token::Id(token.extract()?),
+        },
+        &limits,
+    )))
 }
 
 #[pyfunction]
 fn sequence(parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
-    call(|| engine::Language::sequence(&held(&parts))).map(Language)
+    let limits = limits::current();
+    call(|| tokensieve::Constraint::sequence(&held(&parts), &limits)).map(Language)
 }
 
 #[pyfunction]
 fn union(parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
-    call(|| engine::Language::union(&held(&parts))).map(Language)
+    let limits = limits::current();
+    call(|| tokensieve::Constraint::union(&held(&parts), &limits)).map(Language)
 }
 
 #[pyfunction]
 fn intersection(py: Python<'_>, parts: Vec<Bound<'_, Language>>) -> PyResult<Language> {
     let parts = held(&parts);
-    call_detached(py, || engine::Language::intersection(&parts)).map(Language)
+    let limits = limits::current();
+    call_detached(py, || tokensieve::Constraint::intersection(&parts, &limits)).map(Language)
 }
 
 #[pyfunction]
 fn complement(py: Python<'_>, part: &Language) -> PyResult<Language> {
-    call_detached(py, || part.0.complement()).map(Language)
+    let limits = limits::current();
+    call_detached(py, || part.0.complement(&limits)).map(Language)
 }
 
 #[pyfunction]
@@ -95,7 +106,8 @@ fn repeat(
     max: Option<u32>,
     separator: Option<&Language>,
 ) -> PyResult<Language> {
-    call(|| item.0.repeat(min, max, separator.map(|separator| &separator.0))).map(Language)
+    let limits = limits::current();
+    call(|| item.0.repeat(min, max, separator.map(|separator| &separator.0), &limits)).map(Language)
 }
 
 /// The offsets at which a match that begins at `start` may end.
@@ -111,6 +123,6 @@ fn matching_prefixes(
     Ok(lengths.into_iter().map(|length| start + length).collect())
 }
 
-fn held<'a>(parts: &'a [Bound<'_, Language>]) -> Vec<&'a engine::Language> {
+fn held<'a>(parts: &'a [Bound<'_, Language>]) -> Vec<&'a tokensieve::Constraint> {
     parts.iter().map(|part| &part.get().0).collect()
 }

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tokensieve_engine::Rejection;
+use tokensieve::Rejection;
 
 use crate::errors::call_detached;
 use crate::language::Language;

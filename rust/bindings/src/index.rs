@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
-use tokensieve_engine as engine;
 
 use crate::arguments::Integer;
 use crate::errors::{call, call_detached};
@@ -14,7 +13,7 @@ use crate::vocabulary::Vocabulary;
 /// A constraint compiled for one vocabulary. It is immutable, and threads may share it.
 #[pyclass(frozen, weakref, module = "tokensieve")]
 pub struct Index {
-    pub inner: Arc<engine::Index>,
+    pub inner: Arc<tokensieve::Index>,
     /// The vocabulary that this index was compiled for.
     #[pyo3(get)]
     pub vocab: Py<Vocabulary>,
@@ -48,8 +47,8 @@ impl Index {
     ) -> PyResult<Matcher> {
         let max_tokens = max_tokens.map(|max| max.count("max_tokens")).transpose()?;
         let max_tokens = max_tokens.map(|max| u32::try_from(max).unwrap_or(u32::MAX));
-        let options = engine::MatcherOptions { max_tokens, drop_first_space };
-        let inner = call(|| engine::Matcher::new(slf.get().inner.clone(), options))?;
+        let options = tokensieve::MatcherOptions { max_tokens, drop_first_space };
+        let inner = call(|| tokensieve::Matcher::new(slf.get().inner.clone(), options))?;
         Ok(Matcher { inner, index: slf.clone().unbind() })
     }
 

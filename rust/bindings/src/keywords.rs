@@ -1,21 +1,23 @@
 //! Patterns from elsewhere, as regular expressions.
 
 use pyo3::prelude::*;
-use tokensieve_engine as engine;
 
 use crate::errors::call;
+use crate::limits;
 
 #[pyfunction]
 pub fn pattern_as_regex(pattern: &str) -> PyResult<String> {
-    call(|| engine::pattern_as_regex(pattern))
+    let limits = limits::current();
+    call(|| tokensieve::pattern_as_regex(pattern, &limits))
 }
 
 #[pyfunction]
 pub fn regex_of_format_1(pattern: &str) -> PyResult<String> {
-    call(|| engine::regex_of_format_1(pattern))
+    let limits = limits::current();
+    call(|| tokensieve::regex_of_format_1(pattern, &limits))
 }
 
 #[pyfunction]
 pub fn format_as_regex(name: &str) -> Option<String> {
-    engine::format_as_regex(name)
+    tokensieve::format_as_regex(name)
 }

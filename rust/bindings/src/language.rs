@@ -4,24 +4,25 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tokensieve_engine as engine;
-use tokensieve_engine::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
+use tokensieve::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
 
 use crate::arguments::{text_bytes, utf8, wrong_type};
 use crate::errors::{ConstraintError, call_detached};
 use crate::index::Index;
+use crate::limits;
 use crate::vocabulary::Vocabulary;
 
 /// A set of texts.
 #[pyclass(frozen, module = "tokensieve._native")]
-pub struct Language(pub engine::Language);
+pub struct Language(pub tokensieve::Constraint);
 
 #[pymethods]
 impl Language {
     #[staticmethod]
     fn regex(source: &Bound<'_, PyString>) -> PyResult<Self> {
         let pattern = source_text(source)?;
-        call_detached(source.py(), || engine::Language::regex(pattern)).map(Self)
+        let limits = limits::current();
+        call_detached(source.py(), || tokensieve::Constraint::regex(pattern, &limits)).map(Self)
     }
 
     #[staticmethod]
@@ -31,7 +32,8 @@ impl Language {
             Err(_) => Err(wrong_type("a choice must be a str", option)),
         });
         let texts = texts.collect::<PyResult<Vec<_>>>()?;
-        call_detached(py, || engine::Language::choice(&texts)).map(Self)
+        let limits = limits::current();
+        call_detached(py, || tokensieve::Constraint::choice(&texts, &limits)).map(Self)
     }
 
     #[staticmethod]
@@ -59,7 +61,9 @@ impl Language {
         let read = ReadOptions { drop_unsupported, if_stated, nullable, resources };
         let options = JsonOptions { any_order, whitespace, closed, max_digits, max_depth };
         let schema = source_text(source)?;
-        call_detached(source.py(), || engine::Language::json(schema, &read, options)).map(Self)
+        let limits = limits::current();
+        call_detached(source.py(), || tokensieve::Constraint::json(schema, &read, options, &limits))
+            .map(Self)
     }
 
     #[staticmethod]
@@ -78,13 +82,16 @@ impl Language {
         };
         let (source, start) = (source_text(text)?, source_text(start)?.to_owned());
         let options = LarkOptions { start, lexer, indent, imports: named_texts(&imports)? };
-        call_detached(text.py(), || engine::Language::lark(source, &options)).map(Self)
+        let limits = limits::current();
+        call_detached(text.py(), || tokensieve::Constraint::lark(source, &options, &limits))
+            .map(Self)
     }
 
     #[staticmethod]
     fn gbnf(text: &Bound<'_, PyString>, start: &Bound<'_, PyString>) -> PyResult<Self> {
         let (source, start) = (source_text(text)?, source_text(start)?);
-        call_detached(text.py(), || engine::Language::gbnf(source, start)).map(Self)
+        let limits = limits::current();
+        call_detached(text.py(), || tokensieve::Constraint::gbnf(source, start, &limits)).map(Self)
     }
 
     #[getter]
@@ -103,7 +110,9 @@ impl Language {
             wrong_type("expected a Vocabulary, as from Vocabulary.from_tokenizer", vocab)
         })?;
         let prepared = vocab.get().prepared.clone();
-        let inner = call_detached(vocab.py(), || engine::Index::new(&self.0, prepared))?;
+        let limits = limits::current();
+        let inner =
+            call_detached(vocab.py(), || tokensieve::Index::new(&self.0, prepared, &limits))?;
         Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind(), constraint })
     }
 }

@@ -36,7 +36,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     diagnose::register(module)?;
     fork::register();
     let unicode = module.py().import("unicodedata")?.getattr("unidata_version")?.to_string();
-    tokensieve_engine::follow_unicode(unicode.rsplit_once('.').map_or(&unicode, |parts| parts.0));
+    tokensieve::follow_unicode(unicode.rsplit_once('.').map_or(&unicode, |parts| parts.0));
     module.add_function(wrap_pyfunction!(limits::get_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;

@@ -1,23 +1,33 @@
 //! Reading and changing the engine's limits.
 
+use std::sync::{Mutex, PoisonError};
+
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBool, PyDict};
-use tokensieve_limits::ALL;
+use tokensieve_limits::{ALL, Limits};
 
 use crate::arguments::{Integer, wrong_type};
 
-/// The limits of this process, by name.
-#[pyfunction]
-pub fn get_limits(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    ALL.map(|limit| (limit.name, limit.get())).into_py_dict(py)
+/// What Python's calls pass to the engine, unless they are given others.
+static DEFAULT: Mutex<Limits> = Mutex::new(Limits::DEFAULT);
+
+/// The limits for a call that is about to start.
+pub fn current() -> Limits {
+    *DEFAULT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Changes the named limits for the whole process. If one is refused, none changes.
+/// The default limits, by name.
+#[pyfunction]
+pub fn get_limits(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    ALL.map(|limit| (limit.name, *(limit.field)(&mut current()))).into_py_dict(py)
+}
+
+/// Changes the named defaults for what is made from now on. If one is refused, none changes.
 #[pyfunction]
 #[pyo3(signature = (**limits))]
 pub fn set_limits(limits: Option<&Bound<'_, PyDict>>) -> PyResult<()> {
-    let mut changes = Vec::new();
+    let mut changed = current();
     for (name, value) in limits.into_iter().flatten() {
         let name: String = name.extract()?;
         let Some(limit) = ALL.into_iter().find(|limit| limit.name == name) else {
@@ -32,8 +42,8 @@ pub fn set_limits(limits: Option<&Bound<'_, PyDict>>) -> PyResult<()> {
             let ceiling = limit.ceiling;
             return Err(PyValueError::new_err(format!("{name} must be from 1 to {ceiling}")));
         }
-        changes.push((limit, value));
+        *(limit.field)(&mut changed) = value;
     }
-    changes.into_iter().for_each(|(limit, value)| limit.set(value));
+    *DEFAULT.lock().unwrap_or_else(PoisonError::into_inner) = changed;
     Ok(())
 }

@@ -8,7 +8,6 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-use tokensieve_engine as engine;
 
 use crate::arguments::{Integer, integers, text_bytes};
 use crate::errors::{Error, call, call_sized};
@@ -22,7 +21,7 @@ const LONG_INPUT: usize = 4096;
 /// The state of one sequence. Use it from one thread at a time; forks are independent.
 #[pyclass(module = "tokensieve")]
 pub struct Matcher {
-    pub inner: engine::Matcher,
+    pub inner: tokensieve::Matcher,
     pub index: Py<Index>,
 }
 
@@ -144,9 +143,9 @@ impl Matcher {
         let moves = inner.moves();
         let narrowed_at = moves.iter().position(|&(_, is_closed)| is_closed);
         let moves = moves.into_iter().map(|(made, _)| match made {
-            engine::Move::Start(how) => (how.max_tokens, how.drop_first_space).into_py_any(py),
-            engine::Move::Token(token) => token.0.into_py_any(py),
-            engine::Move::Text(text) => PyBytes::new(py, text).into_py_any(py),
+            tokensieve::Move::Start(how) => (how.max_tokens, how.drop_first_space).into_py_any(py),
+            tokensieve::Move::Token(token) => token.0.into_py_any(py),
+            tokensieve::Move::Text(text) => PyBytes::new(py, text).into_py_any(py),
         });
         let moves = moves.collect::<PyResult<Vec<_>>>()?;
         storage(py)?.call_method1("reduce_matcher", (index, moves, narrowed_at))

@@ -6,7 +6,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use tokensieve_engine::PreparedVocabulary;
 use tokensieve_vocab::TokenId;
 
 use crate::arguments::{Integer, integers, wrong_type};
@@ -15,7 +14,7 @@ use crate::errors::{call_detached, from_failure};
 /// The bytes of every token, with the tables that masks are computed from.
 #[pyclass(frozen, subclass, weakref, module = "tokensieve._native")]
 pub struct Vocabulary {
-    pub prepared: Arc<PreparedVocabulary>,
+    pub prepared: Arc<tokensieve::Vocabulary>,
     encode: Option<Py<PyAny>>,
 }
 
@@ -40,8 +39,8 @@ impl Vocabulary {
         let eos = ids(eos_token_ids)?;
         let special = special_token_ids.map_or(Ok(Vec::new()), ids)?;
         let prepared = call_detached(py, || {
-            let tokens = tokensieve_vocab::Vocabulary::new(&tokens, &eos, &special, size);
-            Ok(tokens.map(PreparedVocabulary::new))
+            let tokens = tokensieve_vocab::TokenTable::new(&tokens, &eos, &special, size);
+            Ok(tokens.map(tokensieve::Vocabulary::new))
         })?;
         let prepared = prepared.map_err(|error| PyValueError::new_err(error.to_string()))?;
         Ok(Self { prepared: Arc::new(prepared), encode: encode.map(Bound::unbind) })

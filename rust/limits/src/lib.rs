@@ -2,17 +2,7 @@
 
 pub mod meter;
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
-/// The most there may be of something. It holds for the whole process, and users may change it.
-pub struct Limit {
-    /// What users call it.
-    pub name: &'static str,
-    /// The highest that it may be set.
-    pub ceiling: usize,
-    value: AtomicUsize,
-}
+use std::cell::Cell;
 
 /// A long text gets a new step's work after each piece of this size, as it would token by token.
 pub const PIECE_BYTES: usize = 64;
@@ -23,41 +13,102 @@ pub const MOST_FORCED_BYTES: usize = 64 << 10;
 
 const COUNT: usize = u32::MAX as usize;
 
-/// A schema with its resources, a pattern, a grammar, or all the options of a choice.
-pub static SOURCE_BYTES: Limit = Limit::new("source_bytes", 64 << 20, 1 << 30);
-/// The values of one `enum`, or the options of a choice.
-pub static ENUM_VALUES: Limit = Limit::new("enum_values", 1_000_000, COUNT);
-/// The entries of one `properties`.
-pub static PROPERTIES: Limit = Limit::new("properties", 100_000, COUNT);
-/// The tools of one reply.
-pub static TOOLS: Limit = Limit::new("tools", 100_000, COUNT);
-/// The rules that one grammar defines.
-pub static RULES: Limit = Limit::new("rules", 100_000, COUNT);
-/// Subschemas, the containers of a constant, groups or brackets, one inside another.
-pub static NESTING: Limit = Limit::new("nesting", 4096, 100_000);
-/// The operations of reading a source, and again of joining it to a vocabulary.
-pub static COMPILE_WORK: Limit = Limit::new("compile_work", 30_000_000, usize::MAX / 16);
-/// The operations of one mask, one advance, or one piece of a long text.
-pub static STEP_WORK: Limit = Limit::new("step_work", 4_000_000, usize::MAX / 16);
+/// The most that a constraint may hold, and the most work that it may take.
+///
+/// The defaults suit sources from strangers. An operation stands for about 10 ns, or 4 bytes kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    /// A schema with its resources, a pattern, a grammar, or all the options of a choice.
+    pub source_bytes: usize,
+    /// The values of one `enum`, or the options of a choice.
+    pub enum_values: usize,
+    /// The entries of one `properties`.
+    pub properties: usize,
+    /// The tools of one reply.
+    pub tools: usize,
+    /// The rules that one grammar defines.
+    pub rules: usize,
+    /// Subschemas, the containers of a constant, groups or brackets, one inside another.
+    pub nesting: usize,
+    /// The operations of reading a source, and again of joining it to a vocabulary.
+    pub compile_work: usize,
+    /// The operations of one mask, one advance, or one piece of a long text.
+    pub step_work: usize,
+}
 
-/// Every limit.
-pub static ALL: [&Limit; 8] =
-    [&SOURCE_BYTES, &ENUM_VALUES, &PROPERTIES, &TOOLS, &RULES, &NESTING, &COMPILE_WORK, &STEP_WORK];
+impl Limits {
+    /// The same as `Limits::default()`, as a constant.
+    pub const DEFAULT: Self = Self {
+        source_bytes: 64 << 20,
+        enum_values: 1_000_000,
+        properties: 100_000,
+        tools: 100_000,
+        rules: 100_000,
+        nesting: 4096,
+        compile_work: 30_000_000,
+        step_work: 4_000_000,
+    };
+
+    /// Runs `work` on this thread, where each [`Limit`] then has its value from here.
+    #[doc(hidden)]
+    #[inline]
+    pub fn apply<T>(&self, work: impl FnOnce() -> T) -> T {
+        let outer = IN_FORCE.replace(*self);
+        let _restore = meter::Finally(|| IN_FORCE.set(outer));
+        work()
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+thread_local! {
+    /// The limits that were passed to the call that this thread is in.
+    static IN_FORCE: Cell<Limits> = const { Cell::new(Limits::DEFAULT) };
+}
+
+/// One field of [`Limits`].
+#[derive(Clone, Copy)]
+pub struct Limit {
+    /// What users call it.
+    pub name: &'static str,
+    /// A higher value counts as this one.
+    pub ceiling: usize,
+    /// Finds it among the others.
+    pub field: fn(&mut Limits) -> &mut usize,
+}
+
+macro_rules! fields {
+    ($($constant:ident: $field:ident <= $ceiling:expr),* $(,)?) => {
+        $(
+            #[doc = concat!("[`Limits::", stringify!($field), "`].")]
+            pub const $constant: Limit =
+                Limit { name: stringify!($field), ceiling: $ceiling, field: |all| &mut all.$field };
+        )*
+        /// Every limit.
+        pub const ALL: [Limit; 8] = [$($constant),*];
+    };
+}
+
+fields! {
+    SOURCE_BYTES: source_bytes <= 1 << 30,
+    ENUM_VALUES: enum_values <= COUNT,
+    PROPERTIES: properties <= COUNT,
+    TOOLS: tools <= COUNT,
+    RULES: rules <= COUNT,
+    NESTING: nesting <= 100_000,
+    COMPILE_WORK: compile_work <= usize::MAX / 16,
+    STEP_WORK: step_work <= usize::MAX / 16,
+}
 
 impl Limit {
-    const fn new(name: &'static str, default: usize, ceiling: usize) -> Self {
-        Self { name, ceiling, value: AtomicUsize::new(default) }
-    }
-
-    /// Its value now.
+    /// Its value in the call that is under way.
     #[inline]
     pub fn get(&self) -> usize {
-        self.value.load(Relaxed)
-    }
-
-    /// Changes it for all work that starts from now on.
-    pub fn set(&self, value: usize) {
-        self.value.store(value.min(self.ceiling), Relaxed);
+        self.ceiling.min(*(self.field)(&mut IN_FORCE.get()))
     }
 
     /// Refuses an `amount` that is past it.

@@ -353,7 +353,7 @@ fn catching<T, Why: 'static>(work: impl FnOnce() -> T) -> Result<T, Why> {
 }
 
 /// Runs when it is dropped.
-struct Finally<F: FnMut()>(F);
+pub(crate) struct Finally<F: FnMut()>(pub F);
 
 impl<F: FnMut()> Drop for Finally<F> {
     #[inline]

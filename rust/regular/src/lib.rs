@@ -6,9 +6,9 @@
 //! ```
 //! use std::sync::Arc;
 //! use tokensieve_regular::{Regular, RegularIndex, Sieve};
-//! use tokensieve_vocab::Vocabulary;
+//! use tokensieve_vocab::TokenTable;
 //!
-//! let vocab = Vocabulary::new(&[b"A", b".", b"42", b".2", b"1"], &[], &[], 5)?;
+//! let vocab = TokenTable::new(&[b"A", b".", b"42", b".2", b"1"], &[], &[], 5)?;
 //! let sieve = Arc::new(Sieve::new(Arc::new(vocab)));
 //! let index = RegularIndex::new(&Regular::regex(r"[0-9]+\.[0-9]")?, sieve)?;
 //! let mut mask = [0];

@@ -29,7 +29,7 @@ fn mislabelled(case: &Value) -> Vec<String> {
 
 #[test]
 fn terms_agree_with_every_label() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/json/cases");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/constraints/json/cases");
     let mut cases: Vec<Value> = Vec::new();
     for file in fs::read_dir(folder).unwrap() {
         let text = fs::read_to_string(file.unwrap().path()).unwrap();

@@ -3,9 +3,9 @@
 //! Everything here is built once per vocabulary, and is immutable afterwards.
 //!
 //! ```
-//! use tokensieve_vocab::{TokenId, Vocabulary};
+//! use tokensieve_vocab::{TokenId, TokenTable};
 //!
-//! let vocab = Vocabulary::new(&[b"a", b"b", b"ab", b"<end>"], &[3], &[], 4)?;
+//! let vocab = TokenTable::new(&[b"a", b"b", b"ab", b"<end>"], &[3], &[], 4)?;
 //! assert_eq!(vocab.fewest_tokens(b"aab"), Some(vec![TokenId(0), TokenId(2)]));
 //! assert!(!vocab.is_text(TokenId(3)));
 //! # Ok::<(), tokensieve_vocab::VocabError>(())
@@ -28,4 +28,4 @@ pub use pool::in_pool;
 pub use trie::{NodeId, Trie};
 pub use utf8::{Utf8, Utf8Step};
 pub use vectors::vectorised;
-pub use vocabulary::{VocabError, Vocabulary};
+pub use vocabulary::{TokenTable, VocabError};

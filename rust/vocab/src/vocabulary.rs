@@ -49,7 +49,7 @@ pub enum VocabError {
 }
 
 /// The tokens of a model.
-pub struct Vocabulary {
+pub struct TokenTable {
     bytes: TokenBytes,
     size: usize,
     eos: Vec<TokenId>,
@@ -60,7 +60,7 @@ pub struct Vocabulary {
     spelling: Spelling,
 }
 
-impl Vocabulary {
+impl TokenTable {
     /// Prepares `tokens`, indexed by id, for logits that are `size` wide.
     pub fn new(
         tokens: &[&[u8]],
@@ -217,9 +217,9 @@ impl Vocabulary {
     }
 }
 
-impl fmt::Debug for Vocabulary {
+impl fmt::Debug for TokenTable {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let mut fields = formatter.debug_struct("Vocabulary");
+        let mut fields = formatter.debug_struct("TokenTable");
         fields.field("size", &self.size).field("eos", &self.eos).finish_non_exhaustive()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
-use tokensieve_vocab::{TokenId, Trie, Utf8, Vocabulary};
+use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8};
 
 use super::pieces::{Group, Piece, Pieces};
 use crate::lex::WORD_CHARS;
@@ -42,7 +42,7 @@ impl GrammarTables {
     }
 
     #[inline]
-    pub(crate) fn vocab(&self) -> &Vocabulary {
+    pub(crate) fn vocab(&self) -> &TokenTable {
         self.sieve.vocab()
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tokensieve_limits::meter;
-use tokensieve_vocab::Vocabulary;
+use tokensieve_vocab::TokenTable;
 
 use crate::Result;
 use crate::read::{Frame, Mode, Reader, State, Thread};
@@ -35,7 +35,7 @@ impl<'a> Counter<'a> {
     pub fn count(
         &mut self,
         reader: &mut Reader<'a, '_>,
-        vocab: &Vocabulary,
+        vocab: &TokenTable,
         mut state: State<'a>,
         limit: usize,
     ) -> Result<u64> {

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashSet;
 use tokensieve_limits::meter;
-use tokensieve_vocab::{TokenId, Vocabulary};
+use tokensieve_vocab::{TokenId, TokenTable};
 
 use crate::Result;
 use crate::read::{Reader, State};
@@ -20,7 +20,7 @@ impl<'a> Reader<'a, '_> {
     /// Tokens that complete the text, if some are found among completions of up to `limit` bytes.
     pub fn route(
         &mut self,
-        vocab: &Vocabulary,
+        vocab: &TokenTable,
         state: State<'a>,
         limit: usize,
     ) -> Result<Option<Vec<TokenId>>> {

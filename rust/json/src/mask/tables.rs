@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use tokensieve_automata::{CharSet, Dfa};
 use tokensieve_regular::{Cache, Sieve};
 use tokensieve_schema::{UNBOUNDED, spell};
-use tokensieve_vocab::{TokenId, Vocabulary, allow, in_pool};
+use tokensieve_vocab::{TokenId, TokenTable, allow, in_pool};
 
 use super::ends::Ends;
 use super::inside::{Inside, InsideKey};
@@ -86,7 +86,7 @@ impl JsonTables {
         &self.sieve
     }
 
-    pub(crate) fn vocab(&self) -> &Vocabulary {
+    pub(crate) fn vocab(&self) -> &TokenTable {
         self.sieve.vocab()
     }
 
@@ -140,7 +140,7 @@ fn writable(spellable: &CharSet) -> CharSet {
 }
 
 impl Sketches {
-    fn new(vocab: &Vocabulary, policy: Whitespace) -> Self {
+    fn new(vocab: &TokenTable, policy: Whitespace) -> Self {
         let items = |gap, inside| {
             let tokens = vocab.text_tokens().filter(move |(_, bytes)| !(inside && is_plain(bytes)));
             let item = |(token, bytes)| {

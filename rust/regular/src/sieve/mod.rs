@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class};
 use tokensieve_limits::meter::spend;
-use tokensieve_vocab::{NodeId, Utf8, Vocabulary, allow, allowed, allows, count, vectorised};
+use tokensieve_vocab::{NodeId, TokenTable, Utf8, allow, allowed, allows, count, vectorised};
 
 use outlook::{Outlook, Survey};
 use symbols::{SymbolIndex, Symbols};
@@ -52,7 +52,7 @@ pub trait Recognizer {
 
 /// A vocabulary, indexed by the characters of its tokens.
 pub struct Sieve {
-    vocab: Arc<Vocabulary>,
+    vocab: Arc<TokenTable>,
     spellable: CharSet,
     standalone: CharSet,
     index: SymbolIndex,
@@ -61,7 +61,7 @@ pub struct Sieve {
 
 impl Sieve {
     /// Indexes `vocab`.
-    pub fn new(vocab: Arc<Vocabulary>) -> Self {
+    pub fn new(vocab: Arc<TokenTable>) -> Self {
         let spellable = CharSet::from_ranges(vocab.spellable().iter().copied());
         let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
         // Each of these masks is built on first use, which should not be during a step.
@@ -72,7 +72,7 @@ impl Sieve {
 
     /// The tokens.
     #[inline]
-    pub fn vocab(&self) -> &Vocabulary {
+    pub fn vocab(&self) -> &TokenTable {
         &self.vocab
     }
 

@@ -4,7 +4,7 @@ use std::ops::{BitOr, Not};
 use std::sync::Arc;
 
 use tokensieve_automata::{Cache, CharSet};
-use tokensieve_vocab::{TokenSet, Utf8, Vocabulary, allow};
+use tokensieve_vocab::{TokenSet, TokenTable, Utf8, allow};
 
 const CACHE_BYTES: usize = 16 << 20;
 /// The symbol that stands for all characters beyond ASCII.
@@ -126,7 +126,7 @@ pub(super) struct SymbolIndex {
 }
 
 impl SymbolIndex {
-    pub fn new(vocab: &Vocabulary, spellable: &CharSet) -> Self {
+    pub fn new(vocab: &TokenTable, spellable: &CharSet) -> Self {
         let [mut first, mut later] = [(); 2].map(|()| vec![vec![0; vocab.words()]; WIDE + 1]);
         let [mut weights, mut firsts] = [[0u32; WIDE + 1]; 2];
         let can_finish =

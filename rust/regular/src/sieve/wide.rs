@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokensieve_automata::{Alphabet, Cache, CharSet};
 use tokensieve_limits::meter;
-use tokensieve_vocab::{TokenId, TokenSet, Utf8, Vocabulary};
+use tokensieve_vocab::{TokenId, TokenSet, TokenTable, Utf8};
 
 const CACHE_BYTES: usize = 16 << 20;
 /// Listing more ranges than this, as `\w` has, costs more than comparing alphabets.
@@ -40,7 +40,7 @@ pub(super) struct Shape {
 pub(super) struct WideIndex {
     /// The last alphabet with many ranges that was divided. One step may ask for it many times.
     latest: Mutex<Option<(Alphabet, Arc<Division>)>>,
-    vocab: Arc<Vocabulary>,
+    vocab: Arc<TokenTable>,
     /// Each whole character with a token that has it, sorted.
     chars: Vec<(u32, TokenId)>,
     /// Each unfinished character with the tokens that end in it.
@@ -49,7 +49,7 @@ pub(super) struct WideIndex {
 }
 
 impl WideIndex {
-    pub fn new(vocab: Arc<Vocabulary>) -> Self {
+    pub fn new(vocab: Arc<TokenTable>) -> Self {
         let (mut chars, mut partials) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
         for (token, bytes) in vocab.text_tokens().filter(|(_, bytes)| !bytes.is_ascii()) {
             let note =

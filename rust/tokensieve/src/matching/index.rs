@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use tokensieve_limits::meter;
-use tokensieve_vocab::Vocabulary;
+use tokensieve_vocab::TokenTable;
 
-use crate::first_space::FirstMasks;
-use crate::machine::Machine;
-use crate::position::Position;
-use crate::{Error, Language, MatcherOptions, PreparedVocabulary};
+use super::first_space::FirstMasks;
+use super::machine::Machine;
+use super::position::Position;
+use crate::{Constraint, Error, Limits, MatcherOptions, Vocabulary};
 
 /// A vocabulary of up to this many tokens gets the limit on a step as it stands.
 const USUAL_TOKENS: usize = 1 << 17;
@@ -19,17 +19,23 @@ const USUAL_GRAMMAR_TOKENS: usize = 80_000;
 pub struct Index {
     pub(crate) machine: Machine,
     pub(crate) first_masks: FirstMasks,
-    /// Whether the vocabulary is [`ragged`](crate::ragged) for this machine.
+    /// Whether the vocabulary is [`ragged`](super::ragged) for this machine.
     pub(crate) is_ragged: bool,
-    vocab: Arc<PreparedVocabulary>,
+    vocab: Arc<Vocabulary>,
     source_bytes: usize,
+    limits: Limits,
 }
 
 impl Index {
     /// Checks that the vocabulary can spell some text of the language. Masks are left for later.
-    pub fn new(language: &Language, vocab: Arc<PreparedVocabulary>) -> Result<Self, Error> {
+    pub fn new(
+        language: &Constraint,
+        vocab: Arc<Vocabulary>,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
         let source_bytes = language.source_bytes;
-        let machine = meter::compiling(source_bytes, || Machine::new(language, &vocab))??;
+        let machine = limits
+            .apply(|| meter::compiling(source_bytes, || Machine::new(language, &vocab)))??;
         // A first visit scans the tokens, so a step's work grows with their number too.
         let usual = if matches!(machine, Machine::Grammar(_)) {
             USUAL_GRAMMAR_TOKENS
@@ -39,8 +45,14 @@ impl Index {
         let scanned = meter::USUAL_SOURCE_BYTES * vocab.tokens().listed() / usual;
         let source_bytes = source_bytes.max(scanned);
         let is_ragged = machine.finds_ragged(&vocab);
-        let index =
-            Self { machine, first_masks: FirstMasks::default(), is_ragged, vocab, source_bytes };
+        let index = Self {
+            machine,
+            first_masks: FirstMasks::default(),
+            is_ragged,
+            vocab,
+            source_bytes,
+            limits: *limits,
+        };
         // A search that is too hard fails again in the first step, which reports it.
         let start = || Position::start(&index, MatcherOptions::default()).err();
         match is_ragged && index.stepping(start) == Some(Error::Unwritable) {
@@ -61,18 +73,18 @@ impl Index {
 
     /// Returns the vocabulary that masks are for.
     #[inline]
-    pub fn vocab(&self) -> &Arc<PreparedVocabulary> {
+    pub fn vocab(&self) -> &Arc<Vocabulary> {
         &self.vocab
     }
 
     /// Runs `work` within the limit on a step.
     #[inline]
     pub(crate) fn stepping<T>(&self, work: impl FnOnce() -> T) -> T {
-        meter::stepping(self.source_bytes, work)
+        self.limits.apply(|| meter::stepping(self.source_bytes, work))
     }
 
     #[inline]
-    pub(crate) fn tokens(&self) -> &Vocabulary {
+    pub(crate) fn tokens(&self) -> &TokenTable {
         self.vocab.tokens()
     }
 }

@@ -5,9 +5,10 @@
 
 use tokensieve_vocab::{TokenId, allow};
 
-use crate::budget::Budget;
-use crate::machine::State;
-use crate::{Error, Index, MatcherOptions, first_space, ragged};
+use super::budget::Budget;
+use super::machine::State;
+use super::{first_space, ragged};
+use crate::{Error, Index, MatcherOptions};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u64)]

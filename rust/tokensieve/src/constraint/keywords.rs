@@ -3,22 +3,23 @@
 pub use tokensieve_automata::format_as_python as format_as_regex;
 use tokensieve_limits::meter;
 
-use crate::error::Error;
+use crate::{Error, Limits};
 
 /// Returns a regular expression for the whole texts in which the `pattern` keyword finds a match.
-pub fn pattern_as_regex(pattern: &str) -> Result<String, Error> {
-    restated(pattern, tokensieve_automata::ecma_as_python)
+pub fn pattern_as_regex(pattern: &str, limits: &Limits) -> Result<String, Error> {
+    restated(pattern, limits, tokensieve_automata::ecma_as_python)
 }
 
 /// Returns a regular expression for the texts that `pattern` had in a file of format 1.
-pub fn regex_of_format_1(pattern: &str) -> Result<String, Error> {
-    restated(pattern, tokensieve_automata::pattern_of_format_1)
+pub fn regex_of_format_1(pattern: &str, limits: &Limits) -> Result<String, Error> {
+    restated(pattern, limits, tokensieve_automata::pattern_of_format_1)
 }
 
 fn restated(
     pattern: &str,
+    limits: &Limits,
     restate: fn(&str) -> Result<String, tokensieve_automata::Error>,
 ) -> Result<String, Error> {
-    let regex = meter::compiling(pattern.len(), || restate(pattern))?;
+    let regex = limits.apply(|| meter::compiling(pattern.len(), || restate(pattern)))?;
     regex.map_err(|error| Error::compiling_regular(error.into(), pattern))
 }

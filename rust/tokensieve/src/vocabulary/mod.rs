@@ -5,12 +5,12 @@ use std::sync::Arc;
 use tokensieve_grammar::GrammarTables;
 use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
-use tokensieve_vocab::{TokenId, Vocabulary};
+pub use tokensieve_vocab::{TokenId, TokenTable};
 
 use crate::Error;
 
 /// A vocabulary that is ready for any constraint. Its caches serve all of its indexes.
-pub struct PreparedVocabulary {
+pub struct Vocabulary {
     pub(crate) sieve: Arc<Sieve>,
     pub(crate) json: Arc<JsonTables>,
     pub(crate) grammar: Arc<GrammarTables>,
@@ -18,9 +18,9 @@ pub struct PreparedVocabulary {
     pub(crate) has_lone_chars: bool,
 }
 
-impl PreparedVocabulary {
+impl Vocabulary {
     /// Does all the work that depends on the tokens alone, so that compiling need not.
-    pub fn new(tokens: Vocabulary) -> Self {
+    pub fn new(tokens: TokenTable) -> Self {
         let sieve = Arc::new(Sieve::new(Arc::new(tokens)));
         let json = Arc::new(JsonTables::new(sieve.clone()));
         let grammar = Arc::new(GrammarTables::new(sieve.clone(), json.clone()));
@@ -31,7 +31,7 @@ impl PreparedVocabulary {
 
     /// Returns the tokens themselves.
     #[inline]
-    pub fn tokens(&self) -> &Vocabulary {
+    pub fn tokens(&self) -> &TokenTable {
         self.sieve.vocab()
     }
 

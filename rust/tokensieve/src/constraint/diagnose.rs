@@ -8,16 +8,16 @@ use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::Rejection;
 use tokensieve_limits::meter;
 
-use crate::language::Kind;
-use crate::{Error, Language};
+use crate::constraint::Kind;
+use crate::{Constraint, Error};
 
 /// After this many draws in a row with nothing new, the language is taken to have no more.
 const PATIENCE: usize = 64;
 
-impl Language {
+impl Constraint {
     /// Returns why `text` is not in the language, if it is not.
     pub fn explain(&self, text: &[u8]) -> Result<Option<Rejection>, Error> {
-        meter::stepping(self.source_bytes, || match &self.kind {
+        self.stepping(|| match &self.kind {
             Kind::Json(json) => json.explain(text, 0, false).map_err(Error::stepping),
             Kind::Grammar(grammar, _) => Ok(grammar.explain(text)?),
             Kind::Regular(_) if self.matches(text)? => Ok(None),
@@ -27,7 +27,7 @@ impl Language {
 
     /// Returns up to `count` distinct texts, and at least one if any is wanted.
     pub fn examples(&self, count: usize, seed: u64) -> Result<Vec<String>, Error> {
-        meter::compiling(self.source_bytes, || self.draw(count, seed))?
+        self.limits.apply(|| meter::compiling(self.source_bytes, || self.draw(count, seed)))?
     }
 
     /// This shares no state with other calls, so it may be cut short.
@@ -49,7 +49,7 @@ impl Language {
     /// Returns warnings about keywords that can run together, which take some work to find.
     pub fn keyword_warnings(&self) -> Vec<String> {
         match &self.kind {
-            Kind::Grammar(grammar, _) => grammar.keyword_warnings(),
+            Kind::Grammar(grammar, _) => self.limits.apply(|| grammar.keyword_warnings()),
             Kind::Regular(_) | Kind::Json(_) => Vec::new(),
         }
     }

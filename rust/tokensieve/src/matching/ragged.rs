@@ -12,7 +12,7 @@ use tokensieve_limits::meter;
 use tokensieve_regular::Closing;
 use tokensieve_vocab::{TokenId, allowed};
 
-use crate::machine::State;
+use super::machine::State;
 use crate::{Error, Index};
 
 /// No longer plan is made.

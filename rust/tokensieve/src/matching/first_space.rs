@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokensieve_regular::Closing;
-use tokensieve_vocab::{TokenId, Vocabulary, allow, forbid};
+use tokensieve_vocab::{TokenId, TokenTable, allow, forbid};
 
-use crate::budget::Budget;
-use crate::machine::State;
-use crate::position::fill_text;
+use super::budget::Budget;
+use super::machine::State;
+use super::position::fill_text;
 use crate::{Error, Index};
 
 /// A text of up to this many tokens is respelled, to see whether it fits or what it needs.
@@ -122,6 +122,6 @@ pub(crate) fn respelled(index: &Index, found: Closing, spare: u32) -> Result<Clo
 }
 
 /// Returns the fewest tokens that spell a space, to be dropped, and then `text`.
-pub(crate) fn spell_with_space(vocab: &Vocabulary, text: &[u8]) -> Option<Vec<TokenId>> {
+pub(crate) fn spell_with_space(vocab: &TokenTable, text: &[u8]) -> Option<Vec<TokenId>> {
     vocab.fewest_tokens(&[b" ", text].concat())
 }

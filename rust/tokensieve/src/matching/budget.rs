@@ -10,8 +10,9 @@ use std::sync::{Arc, OnceLock};
 use tokensieve_regular::Closing;
 use tokensieve_vocab::{TokenId, allow, allows};
 
-use crate::machine::State;
-use crate::{Error, Index, ragged};
+use super::machine::State;
+use super::ragged;
+use crate::{Error, Index};
 
 /// What is left of a budget at one state.
 #[derive(Clone)]

@@ -4,19 +4,21 @@ use tokensieve_cfg::Fault;
 use tokensieve_grammar::{Blueprint, GrammarLanguage};
 use tokensieve_notation::{LarkOptions, Reading, excerpt, read_gbnf, read_lark};
 
-use crate::error::{Error, Location};
-use crate::language::{Kind, Language};
+use crate::constraint::{Constraint, Kind};
+use crate::{Error, Limits, Location};
 
-impl Language {
+impl Constraint {
     /// The texts of a Lark grammar.
-    pub fn lark(text: &str, options: &LarkOptions) -> Result<Self, Error> {
+    pub fn lark(text: &str, options: &LarkOptions, limits: &Limits) -> Result<Self, Error> {
         let imports = options.imports.iter().map(|(_, text)| text.len());
-        Self::read(text.len() + imports.sum::<usize>(), || checked(read_lark(text, options), text))
+        Self::read(limits, text.len() + imports.sum::<usize>(), || {
+            checked(read_lark(text, options), text)
+        })
     }
 
     /// The texts of the rule `start` in a GBNF grammar.
-    pub fn gbnf(text: &str, start: &str) -> Result<Self, Error> {
-        Self::read(text.len(), || checked(read_gbnf(text, start), text))
+    pub fn gbnf(text: &str, start: &str, limits: &Limits) -> Result<Self, Error> {
+        Self::read(limits, text.len(), || checked(read_gbnf(text, start), text))
     }
 }
 

@@ -6,50 +6,58 @@ use tokensieve_cfg::Token;
 use tokensieve_grammar::{Blueprint, FreeText, GrammarLanguage};
 use tokensieve_limits::meter;
 
-use crate::language::Kind;
-use crate::{Error, Language};
+use crate::constraint::Kind;
+use crate::{Constraint, Error, Limits};
 
 /// The operations of handling one operand, or one string of free text, here and in the caller.
 const OPERAND_WORK: usize = 64;
 
-impl Language {
+impl Constraint {
     /// Returns the language of `text`, in which each special token may stand for its spelling.
-    pub fn delimiter(text: &str) -> Self {
-        Self { kind: kind_of(Blueprint::delimiter(text), Vec::new()), source_bytes: text.len() }
+    pub fn delimiter(text: &str, limits: &Limits) -> Self {
+        Self {
+            kind: kind_of(Blueprint::delimiter(text), Vec::new()),
+            source_bytes: text.len(),
+            limits: *limits,
+        }
     }
 
     /// Returns free text.
-    pub fn text(text: FreeText) -> Result<Self, Error> {
+    pub fn text(text: FreeText, limits: &Limits) -> Result<Self, Error> {
         let source_bytes = text.until.iter().chain(&text.excluding).map(String::len).sum();
-        Self::read(source_bytes, || {
+        Self::read(limits, source_bytes, || {
             meter::spend(OPERAND_WORK * (text.until.len() + text.excluding.len()));
             Ok(kind_of(Blueprint::text(text)?, Vec::new()))
         })
     }
 
     /// Returns the language of one special token.
-    pub fn token(token: Token) -> Self {
-        Self { kind: kind_of(Blueprint::token(token), Vec::new()), source_bytes: 0 }
+    pub fn token(token: Token, limits: &Limits) -> Self {
+        Self {
+            kind: kind_of(Blueprint::token(token), Vec::new()),
+            source_bytes: 0,
+            limits: *limits,
+        }
     }
 
     /// Returns a text of each of `parts` in turn.
-    pub fn sequence(parts: &[&Self]) -> Result<Self, Error> {
-        Self::composed(parts, || Blueprint::sequence(blueprints(parts)))
+    pub fn sequence(parts: &[&Self], limits: &Limits) -> Result<Self, Error> {
+        Self::composed(limits, parts, || Blueprint::sequence(blueprints(parts)))
     }
 
     /// Returns the texts of any of `parts`.
-    pub fn union(parts: &[&Self]) -> Result<Self, Error> {
-        Self::composed(parts, || Blueprint::choice(blueprints(parts)))
+    pub fn union(parts: &[&Self], limits: &Limits) -> Result<Self, Error> {
+        Self::composed(limits, parts, || Blueprint::choice(blueprints(parts)))
     }
 
     /// Returns the texts that all of the regular `parts` have.
-    pub fn intersection(parts: &[&Self]) -> Result<Self, Error> {
-        Self::composed(parts, || Blueprint::intersection(&blueprints(parts)))
+    pub fn intersection(parts: &[&Self], limits: &Limits) -> Result<Self, Error> {
+        Self::composed(limits, parts, || Blueprint::intersection(&blueprints(parts)))
     }
 
     /// Returns the texts that this regular language does not have.
-    pub fn complement(&self) -> Result<Self, Error> {
-        Self::composed(&[self], || self.blueprint().complement())
+    pub fn complement(&self, limits: &Limits) -> Result<Self, Error> {
+        Self::composed(limits, &[self], || self.blueprint().complement())
     }
 
     /// Returns from `min` to `max` texts of this, with one of `separator` between each two.
@@ -58,15 +66,16 @@ impl Language {
         min: u32,
         max: Option<u32>,
         separator: Option<&Self>,
+        limits: &Limits,
     ) -> Result<Self, Error> {
-        Self::composed(&[self, separator.unwrap_or(self)], || {
+        Self::composed(limits, &[self, separator.unwrap_or(self)], || {
             self.blueprint().repeat(min, max, separator.map(Self::blueprint))
         })
     }
 
     /// Returns the lengths, in increasing order, of the prefixes of `text` that are in the language.
     pub fn matching_prefixes(&self, text: &[u8]) -> Result<Vec<usize>, Error> {
-        Ok(meter::stepping(self.source_bytes, || match &self.kind {
+        Ok(self.stepping(|| match &self.kind {
             Kind::Grammar(language, _) => language.matching_prefixes(text),
             _ => GrammarLanguage::new(self.blueprint()).matching_prefixes(text),
         })?)
@@ -81,6 +90,7 @@ impl Language {
     }
 
     fn composed(
+        limits: &Limits,
         parts: &[&Self],
         join: impl FnOnce() -> Result<Blueprint, tokensieve_grammar::Error>,
     ) -> Result<Self, Error> {
@@ -88,7 +98,7 @@ impl Language {
         let distinct: Vec<_> =
             parts.iter().filter(|&&part| seen.insert(std::ptr::from_ref(part))).collect();
         let source_bytes = distinct.iter().fold(0, |sum, p| p.source_bytes.saturating_add(sum));
-        Self::made(source_bytes, || {
+        Self::made(limits, source_bytes, || {
             let warnings = || distinct.iter().flat_map(|part| part.warnings());
             meter::spend(
                 OPERAND_WORK * parts.len() + warnings().map(String::len).sum::<usize>() / 4,
@@ -103,6 +113,6 @@ fn kind_of(blueprint: Blueprint, warnings: Vec<String>) -> Kind {
     Kind::Grammar(Box::new(GrammarLanguage::new(blueprint)), warnings)
 }
 
-fn blueprints(parts: &[&Language]) -> Vec<Blueprint> {
+fn blueprints(parts: &[&Constraint]) -> Vec<Blueprint> {
     parts.iter().map(|part| part.blueprint()).collect()
 }

@@ -10,8 +10,8 @@ use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_regular::{Closing, Regular, RegularIndex, RegularState};
 use tokensieve_vocab::TokenId;
 
-use crate::language::Kind;
-use crate::{Error, Language, PreparedVocabulary};
+use crate::constraint::Kind;
+use crate::{Constraint, Error, Vocabulary};
 
 pub(crate) enum Machine {
     /// The index that new sequences get.
@@ -50,7 +50,7 @@ macro_rules! dispatch {
 }
 
 impl Machine {
-    pub fn new(language: &Language, vocab: &PreparedVocabulary) -> Result<Self, Error> {
+    pub fn new(language: &Constraint, vocab: &Vocabulary) -> Result<Self, Error> {
         let fault = |error| Error::compiling_regular(error, "");
         let regular = |language: &Regular| {
             let index = RegularIndex::new(language, vocab.sieve.clone()).map_err(fault)?;
@@ -82,8 +82,8 @@ impl Machine {
         }
     }
 
-    /// Returns whether `vocab` is [`ragged`](crate::ragged) for it. Patterns search tokens anyway.
-    pub fn finds_ragged(&self, vocab: &PreparedVocabulary) -> bool {
+    /// Returns whether `vocab` is [`ragged`](super::ragged) for it. Patterns search tokens anyway.
+    pub fn finds_ragged(&self, vocab: &Vocabulary) -> bool {
         let has_schemas = || match self {
             Self::Grammar(machine) => machine.has_schemas(),
             _ => true,

@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, allowed};
 
-use crate::history::History;
-use crate::position::Position;
-use crate::{Error, Index, first_space};
+use super::first_space;
+use super::history::History;
+use super::position::Position;
+use crate::{Error, Index};
 
 /// How a sequence is to be written.
 #[derive(Clone, Copy, Debug, Default)]

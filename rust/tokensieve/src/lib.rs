@@ -1,0 +1,33 @@
+//! Indexes and matchers over every kind of constraint.
+//!
+//! A [`Constraint`] knows no tokens. Joined to a [`Vocabulary`] it becomes an [`Index`],
+//! which threads share; each sequence then has its own [`Matcher`]. The machines below decide
+//! which bytes may follow. This crate adds what they have in common: end tokens, history, token
+//! budgets and batches.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use tokensieve::{Constraint, Index, Limits, Matcher, MatcherOptions};
+//! use tokensieve::{TokenId, TokenTable, Vocabulary};
+//!
+//! let vocab = TokenTable::new(&[b"<end>", b"a", b"b", b"ab"], &[0], &[], 4)?;
+//! let (vocab, limits) = (Arc::new(Vocabulary::new(vocab)), Limits::default());
+//! let index = Arc::new(Index::new(&Constraint::regex("a+b", &limits)?, vocab, &limits)?);
+//!
+//! let mut matcher = Matcher::new(index, MatcherOptions::default())?;
+//! assert_eq!(matcher.allowed_tokens()?, [TokenId(1), TokenId(3)]);
+//! assert!(matcher.advance(TokenId(3))?);
+//! assert_eq!(matcher.allowed_tokens()?, [TokenId(0)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod constraint;
+mod error;
+mod matching;
+mod vocabulary;
+
+pub use constraint::*;
+pub use error::{Error, Location};
+pub use matching::*;
+pub use tokensieve_limits::Limits;
+pub use vocabulary::*;

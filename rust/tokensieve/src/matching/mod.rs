@@ -1,0 +1,15 @@
+//! Indexes and matchers over every kind of machine.
+
+mod batch;
+mod budget;
+mod first_space;
+mod history;
+mod index;
+mod machine;
+mod matcher;
+mod position;
+mod ragged;
+
+pub use batch::{apply_masks, fill_masks};
+pub use index::Index;
+pub use matcher::{Matcher, MatcherOptions, Move};
