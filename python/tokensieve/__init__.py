@@ -100,12 +100,12 @@ _LAZY = {
     "_constraints.explanation": "Explanation",
     "_decoding.trace": "Trace trace",
     "_decoding": "Classification Delta Generation classify generate generate_many stream",
-    "_integrations.transformers": "LogitsProcessor",
+    "_hosts.transformers.processor": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
     "_models.huggingface": "TransformersModel load",
     "_programs": "Decoder Event Program Prompt Result argmax beam program sample smc",
     "_remote": "OpenAIModel",
-    "_serving.cache": "IndexCache",
+    "_hosts.cache": "IndexCache",
     "_steering": "Posterior Potential asteer check kl_bound potential steer",
 }
 
@@ -119,7 +119,8 @@ if TYPE_CHECKING:
     from ._decoding.row import Generation
     from ._decoding.stream import Delta, stream
     from ._decoding.trace import Trace, trace
-    from ._integrations.transformers import LogitsProcessor as LogitsProcessor
+    from ._hosts.cache import IndexCache
+    from ._hosts.transformers.processor import LogitsProcessor as LogitsProcessor
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load
@@ -132,7 +133,6 @@ if TYPE_CHECKING:
     from ._programs.result import Result
     from ._programs.smc import smc
     from ._remote import OpenAIModel
-    from ._serving.cache import IndexCache
     from ._steering.bound import kl_bound
     from ._steering.posterior import Posterior
     from ._steering.potential import Potential, check, potential

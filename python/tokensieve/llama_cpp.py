@@ -17,9 +17,9 @@ from ._constraints import as_constraint, compile
 from ._display import brief
 from ._errors import CapabilityError, Error, NoValidOutput
 from ._extras import needs_extra
+from ._hosts.guard import completes
 from ._masking import apply_mask
 from ._native import Matcher
-from ._serving.guard import completes
 from ._vocabulary import Vocabulary
 
 with needs_extra("tokensieve.llama_cpp", "llama-cpp"):

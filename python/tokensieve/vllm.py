@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from ._serving.plugins import VLLM_SERIES
-from ._serving.seams import adapting
-from ._serving.settings import apply_settings
+from ._hosts.plugins import VLLM_SERIES
+from ._hosts.seams import adapting
+from ._hosts.settings import apply_settings
 
 __all__ = ["LogitsProcessor"]
 
 if TYPE_CHECKING:
-    from ._serving.vllm_processor import LogitsProcessor
+    from ._hosts.vllm_processor import LogitsProcessor
 else:
 
     def __getattr__(name: str) -> object:
@@ -18,7 +18,7 @@ else:
         # vLLM's front end loads the class to validate requests, and never makes an instance.
         apply_settings()
         with adapting("vLLM", VLLM_SERIES, "leave out tokensieve's logits processor"):
-            from ._serving.vllm_processor import LogitsProcessor, check_seams
+            from ._hosts.vllm_processor import LogitsProcessor, check_seams
 
             check_seams()
         return LogitsProcessor

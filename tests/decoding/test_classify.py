@@ -2,10 +2,10 @@
 
 import math
 
-import models
 import numpy as np
 import pytest
-from decoding_support import constant, plain_logprobs, real, scripted, tiny, wrap
+from support import models
+from support.networks import constant, plain_logprobs, real, scripted, tiny, wrap
 
 import tokensieve as ts
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from decoding_support import PERSON, assert_plain, tiny, wander, wrap
+from support.networks import PERSON, assert_plain, tiny, wander, wrap
 
 import tokensieve as ts
 from tokensieve._models import Sampling

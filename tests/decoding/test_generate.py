@@ -11,9 +11,9 @@ import numpy as np
 import pydantic
 import pytest
 import torch
-from decoding_support import constant, scripted, tiny, wrap
 from hypothesis import given
 from hypothesis import strategies as st
+from support.networks import constant, scripted, tiny, wrap
 
 import tokensieve as ts
 from tokensieve._decoding import loop

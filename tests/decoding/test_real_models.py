@@ -2,10 +2,10 @@
 
 import json
 
-import models
 import pytest
 import torch
-from decoding_support import PERSON, real
+from support import models
+from support.networks import PERSON, real
 
 import tokensieve as ts
 from tokensieve._decoding import row

@@ -15,8 +15,8 @@ if (GGUF := os.environ.get("TOKENSIEVE_GGUF")) is None:
 import jsonschema
 import llama_cpp
 import numpy as np
-from hosts_support import MANUAL, examples, write_mistral
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
+from support.hosts import MANUAL, examples, write_mistral
 
 from tokensieve.llama_cpp import LogitsProcessor
 

@@ -11,7 +11,7 @@ if "TOKENSIEVE_RAY" not in os.environ:
     pytest.skip("run by scripts/test-with ray", allow_module_level=True)
 
 import huggingface_hub.constants
-from hosts_support import examples
+from support.hosts import examples
 
 
 @pytest.fixture

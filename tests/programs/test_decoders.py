@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from programs_support import everything, noisy, one_hole
+from support.programs import everything, noisy, one_hole
 
 import tokensieve as ts
 from tokensieve.where import chars

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from programs_support import everything, noisy, one_hole, talker
+from support.programs import everything, noisy, one_hole, talker
 
 import tokensieve as ts
 from tokensieve._holes import make_hole

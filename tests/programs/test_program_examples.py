@@ -6,8 +6,8 @@ import runpy
 import sys
 from pathlib import Path
 
-import models
 import pytest
+from support import models
 
 import tokensieve as ts
 from tokensieve import lmql

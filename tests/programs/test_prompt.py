@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-import models
 import pydantic
 import pytest
-from programs_support import everything, noisy, one_hole, talker
+from support import models
+from support.programs import everything, noisy, one_hole, talker
 
 import tokensieve as ts
 from tokensieve.where import chars, tokens, words

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from steering_support import GAMMA, assert_converges, in_language, toy
+from support.steering import GAMMA, assert_converges, in_language, toy
 
 import tokensieve as ts
 from tokensieve._steering.awrs import GumbelUrn, trial

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from steering_support import (
+from support.steering import (
     GAMMA_HALVED,
     GRAMMAR,
     assert_converges,

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from steering_support import (
+from support.steering import (
     GAMMA,
     GAMMA_HALVED,
     GRAMMAR,

@@ -5,11 +5,11 @@ import math
 import runpy
 from pathlib import Path
 
-import models
 import numpy as np
 import pytest
 import torch
 from rdkit import Chem
+from support import models
 
 import tokensieve as ts
 from tokensieve._cli import main

@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
-from steering_support import GRAMMAR, toy
+from support.steering import GRAMMAR, toy
 
 import tokensieve as ts
 

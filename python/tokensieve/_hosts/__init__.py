@@ -1,0 +1,1 @@
+"""Adapters for the libraries and servers that run a model themselves."""

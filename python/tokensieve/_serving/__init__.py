@@ -1,1 +1,0 @@
-"""tokensieve inside a server: a cache of indexes, and the adapters for vLLM and SGLang."""
