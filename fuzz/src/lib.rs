@@ -41,15 +41,14 @@ pub fn compiled<T>(compile: impl FnOnce() -> Result<T, Error>) -> Option<T> {
 /// Walks `language` freely and within a budget, and returns the prefixes that were written.
 pub fn walk(language: &Constraint, seed: &[u8]) -> Vec<Vec<u8>> {
     let vocab = VOCAB.clone();
-    let Some(index) = compiled(|| Index::new(language, vocab, &Limits::DEFAULT)).map(Arc::new)
-    else {
+    let Some(index) = compiled(|| Index::new(language, vocab, &Limits::DEFAULT)) else {
         return Vec::new();
     };
     let mut walk = Walk { language, choices: DefaultHasher::new(), text: Vec::new() };
     seed.hash(&mut walk.choices);
     let walked = [None, Some(BUDGET)].map(|max_tokens| {
         let options = MatcherOptions { max_tokens, ..MatcherOptions::default() };
-        let start = as_step(|| Matcher::new(index.clone(), options));
+        let start = as_step(|| index.matcher(options));
         match start.and_then(|start| walk.run(start, max_tokens)) {
             Ok(()) | Err(Error::Budget { .. }) => {}
             Err(Error::StepLimit(reason)) if reason.contains(" limit ") => {}

@@ -1,7 +1,5 @@
 //! `tokensieve.Index`.
 
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
@@ -13,7 +11,7 @@ use crate::vocabulary::Vocabulary;
 /// A constraint compiled for one vocabulary. It is immutable, and threads may share it.
 #[pyclass(frozen, weakref, module = "tokensieve")]
 pub struct Index {
-    pub inner: Arc<tokensieve::Index>,
+    pub inner: tokensieve::Index,
     /// The vocabulary that this index was compiled for.
     #[pyo3(get)]
     pub vocab: Py<Vocabulary>,
@@ -48,7 +46,7 @@ impl Index {
         let max_tokens = max_tokens.map(|max| max.count("max_tokens")).transpose()?;
         let max_tokens = max_tokens.map(|max| u32::try_from(max).unwrap_or(u32::MAX));
         let options = tokensieve::MatcherOptions { max_tokens, drop_first_space };
-        let inner = call(|| tokensieve::Matcher::new(slf.get().inner.clone(), options))?;
+        let inner = call(|| slf.get().inner.matcher(options))?;
         Ok(Matcher { inner, index: slf.clone().unbind() })
     }
 

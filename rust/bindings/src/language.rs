@@ -1,7 +1,5 @@
 //! The language inside each constraint.
 
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokensieve::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
@@ -113,7 +111,7 @@ impl Language {
         let limits = limits::current();
         let inner =
             call_detached(vocab.py(), || tokensieve::Index::new(&self.0, prepared, &limits))?;
-        Ok(Index { inner: Arc::new(inner), vocab: vocab.clone().unbind(), constraint })
+        Ok(Index { inner, vocab: vocab.clone().unbind(), constraint })
     }
 }
 

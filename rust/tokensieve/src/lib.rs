@@ -7,14 +7,14 @@
 //!
 //! ```
 //! use std::sync::Arc;
-//! use tokensieve::{Constraint, Index, Limits, Matcher, MatcherOptions};
+//! use tokensieve::{Constraint, Index, Limits, MatcherOptions};
 //! use tokensieve::{TokenId, TokenTable, Vocabulary};
 //!
 //! let vocab = TokenTable::new(&[b"<end>", b"a", b"b", b"ab"], &[0], &[], 4)?;
 //! let (vocab, limits) = (Arc::new(Vocabulary::new(vocab)), Limits::default());
-//! let index = Arc::new(Index::new(&Constraint::regex("a+b", &limits)?, vocab, &limits)?);
+//! let index = Index::new(&Constraint::regex("a+b", &limits)?, vocab, &limits)?;
 //!
-//! let mut matcher = Matcher::new(index, MatcherOptions::default())?;
+//! let mut matcher = index.matcher(MatcherOptions::default())?;
 //! assert_eq!(matcher.allowed_tokens()?, [TokenId(1), TokenId(3)]);
 //! assert!(matcher.advance(TokenId(3))?);
 //! assert_eq!(matcher.allowed_tokens()?, [TokenId(0)]);

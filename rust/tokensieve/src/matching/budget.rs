@@ -10,9 +10,10 @@ use std::sync::{Arc, OnceLock};
 use tokensieve_regular::Closing;
 use tokensieve_vocab::{TokenId, allow, allows};
 
+use super::index::Program;
 use super::machine::State;
 use super::ragged;
-use crate::{Error, Index};
+use crate::Error;
 
 /// What is left of a budget at one state.
 #[derive(Clone)]
@@ -32,7 +33,7 @@ struct Plan {
 impl Budget {
     /// Returns the budget of `spare` text tokens, or else about how many are needed.
     #[inline]
-    pub fn at(index: &Index, state: &State, spare: u32) -> Result<Result<Self, u64>, Error> {
+    pub fn at(index: &Program, state: &State, spare: u32) -> Result<Result<Self, u64>, Error> {
         if index.machine.is_roomy(state, spare)? {
             return Ok(Ok(Self { spare, is_endless: false, plan: OnceLock::new() }));
         }
@@ -50,7 +51,7 @@ impl Budget {
     }
 
     /// Returns the endless budget at `state`, if tokens are known to finish the text.
-    pub fn endless(index: &Index, state: &State) -> Result<Option<Self>, Error> {
+    pub fn endless(index: &Program, state: &State) -> Result<Option<Self>, Error> {
         Ok(Self::of(ragged::closing(index, state)?, 0).ok().map(Self::into_endless))
     }
 
@@ -71,7 +72,7 @@ impl Budget {
 
     /// Returns what is left at `next` after `cost` tokens, if the machine can close from there.
     #[inline]
-    pub fn spend(&self, index: &Index, next: &State, cost: usize) -> Result<Option<Self>, Error> {
+    pub fn spend(&self, index: &Program, next: &State, cost: usize) -> Result<Option<Self>, Error> {
         match u32::try_from(cost).ok().and_then(|cost| self.spare.checked_sub(cost)) {
             _ if self.is_endless => Self::endless(index, next),
             Some(spare) => Ok(Self::at(index, next, spare)?.ok()),
@@ -82,7 +83,7 @@ impl Budget {
     /// Returns what is left after `token`, if the plan at `state` begins with it.
     pub fn follow(
         &self,
-        index: &Index,
+        index: &Program,
         state: &State,
         token: TokenId,
     ) -> Result<Option<Self>, Error> {
@@ -96,7 +97,7 @@ impl Budget {
     /// Overwrites `mask` with the text tokens after which the machine can close in time, and
     /// returns whether that left any out.
     #[inline]
-    pub fn fill(&self, index: &Index, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
+    pub fn fill(&self, index: &Program, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
         if self.is_endless {
             return self.fill_endless(index, state, mask);
         } else if self.spare > 0 {
@@ -108,7 +109,12 @@ impl Budget {
         Ok(is_narrowed)
     }
 
-    fn fill_endless(&self, index: &Index, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
+    fn fill_endless(
+        &self,
+        index: &Program,
+        state: &State,
+        mask: &mut [u32],
+    ) -> Result<bool, Error> {
         let is_narrowed = index.machine.fill_within(state, self.spare, mask)?;
         for token in if is_narrowed { ragged::tokens_at(index, state)? } else { Vec::new() } {
             if !allows(mask, token)
@@ -122,14 +128,19 @@ impl Budget {
     }
 
     /// Adds the next token of the plan at `state` to `mask`.
-    pub fn allow_plan(&self, index: &Index, state: &State, mask: &mut [u32]) -> Result<(), Error> {
+    pub fn allow_plan(
+        &self,
+        index: &Program,
+        state: &State,
+        mask: &mut [u32],
+    ) -> Result<(), Error> {
         if let Some(token) = self.plan(index, state)?.next() {
             allow(mask, token);
         }
         Ok(())
     }
 
-    fn plan(&self, index: &Index, state: &State) -> Result<&Plan, Error> {
+    fn plan(&self, index: &Program, state: &State) -> Result<&Plan, Error> {
         if let Some(plan) = self.plan.get() {
             return Ok(plan);
         }

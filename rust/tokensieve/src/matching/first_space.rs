@@ -10,9 +10,10 @@ use tokensieve_regular::Closing;
 use tokensieve_vocab::{TokenId, TokenTable, allow, forbid};
 
 use super::budget::Budget;
+use super::index::Program;
 use super::machine::State;
 use super::position::fill_text;
-use crate::{Error, Index};
+use crate::Error;
 
 /// A text of up to this many tokens is respelled, to see whether it fits or what it needs.
 const MOST_RESPELLED: u64 = 1 << 16;
@@ -33,7 +34,7 @@ pub(crate) fn strip(bytes: &[u8]) -> &[u8] {
 }
 
 /// Fails if no first token can begin a text. A token that is just a space always can.
-pub(crate) fn check(index: &Index, start: &State) -> Result<(), Error> {
+pub(crate) fn check(index: &Program, start: &State) -> Result<(), Error> {
     let trie = index.tokens().trie();
     let has_space = trie.child(trie.root(), b' ').is_some_and(|at| !trie.tokens(at).is_empty());
     if has_space || index.machine.is_complete(start) {
@@ -46,7 +47,7 @@ pub(crate) fn check(index: &Index, start: &State) -> Result<(), Error> {
 
 /// Like [`fill_text`], for the first token.
 pub(crate) fn fill(
-    index: &Index,
+    index: &Program,
     start: &State,
     budget: Option<&Budget>,
     mask: &mut [u32],
@@ -64,7 +65,7 @@ pub(crate) fn fill(
 }
 
 fn compute(
-    index: &Index,
+    index: &Program,
     start: &State,
     budget: Option<&Budget>,
     mask: &mut [u32],
@@ -92,7 +93,7 @@ fn compute(
 }
 
 /// Like the machine's `closing`, with a plan whose first token loses its space.
-pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closing, Error> {
+pub(crate) fn closing(index: &Program, start: &State, spare: u32) -> Result<Closing, Error> {
     let found = match index.machine.first_closing(start, spare)? {
         Closing::Needs(needed @ ..=MOST_RESPELLED) => {
             index.machine.first_closing(start, needed as u32)?
@@ -103,7 +104,7 @@ pub(crate) fn closing(index: &Index, start: &State, spare: u32) -> Result<Closin
 }
 
 /// Returns the plan `found` as a decoder that drops a first space needs it.
-pub(crate) fn respelled(index: &Index, found: Closing, spare: u32) -> Result<Closing, Error> {
+pub(crate) fn respelled(index: &Program, found: Closing, spare: u32) -> Result<Closing, Error> {
     let plain = match found {
         Closing::Fits(tokens) if !tokens.is_empty() => tokens,
         other => return Ok(other),

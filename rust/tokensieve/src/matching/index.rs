@@ -8,15 +8,19 @@ use tokensieve_vocab::TokenTable;
 use super::first_space::FirstMasks;
 use super::machine::Machine;
 use super::position::Position;
-use crate::{Constraint, Error, Limits, MatcherOptions, Vocabulary};
+use crate::{Constraint, Error, Limits, Matcher, MatcherOptions, Vocabulary};
 
 /// A vocabulary of up to this many tokens gets the limit on a step as it stands.
 const USUAL_TOKENS: usize = 1 << 17;
 /// A grammar keeps part of a step for reading every token, in case its cache runs out of time.
 const USUAL_GRAMMAR_TOKENS: usize = 80_000;
 
-/// The source of masks for one language and one vocabulary. Threads may share it.
-pub struct Index {
+/// The source of masks for one constraint and one vocabulary. Clones are handles to one index,
+/// which threads may share.
+#[derive(Clone)]
+pub struct Index(pub(crate) Arc<Program>);
+
+pub(crate) struct Program {
     pub(crate) machine: Machine,
     pub(crate) first_masks: FirstMasks,
     /// Whether the vocabulary is [`ragged`](super::ragged) for this machine.
@@ -45,7 +49,7 @@ impl Index {
         let scanned = meter::USUAL_SOURCE_BYTES * vocab.tokens().listed() / usual;
         let source_bytes = source_bytes.max(scanned);
         let is_ragged = machine.finds_ragged(&vocab);
-        let index = Self {
+        let index = Program {
             machine,
             first_masks: FirstMasks::default(),
             is_ragged,
@@ -57,26 +61,33 @@ impl Index {
         let start = || Position::start(&index, MatcherOptions::default()).err();
         match is_ragged && index.stepping(start) == Some(Error::Unwritable) {
             true => Err(Error::Unwritable),
-            false => Ok(index),
+            false => Ok(Self(Arc::new(index))),
         }
+    }
+
+    /// Starts a sequence. Fails if no text is known to fit in the budget.
+    pub fn matcher(&self, options: MatcherOptions) -> Result<Matcher, Error> {
+        Matcher::new(self.clone(), options)
     }
 
     /// Computes masks ahead of their first use.
     pub fn warm(&self) -> Result<(), Error> {
-        self.stepping(|| self.machine.warm())
+        self.0.stepping(|| self.0.machine.warm())
     }
 
     /// Returns the bytes that this index alone holds, roughly. They grow with use, up to a bound.
     pub fn memory(&self) -> usize {
-        self.machine.memory()
+        self.0.machine.memory()
     }
 
     /// Returns the vocabulary that masks are for.
     #[inline]
     pub fn vocab(&self) -> &Arc<Vocabulary> {
-        &self.vocab
+        &self.0.vocab
     }
+}
 
+impl Program {
     /// Runs `work` within the limit on a step.
     #[inline]
     pub(crate) fn stepping<T>(&self, work: impl FnOnce() -> T) -> T {

@@ -2,7 +2,6 @@
 //!
 //! Invariant: a call that returns false or fails leaves the matcher as it was.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -35,7 +34,7 @@ pub enum Move {
 
 /// The state of one sequence. Cloning forks it in O(1).
 pub struct Matcher {
-    index: Arc<Index>,
+    index: Index,
     history: History<Step>,
     /// Whether the budget has narrowed a mask at the current step. Atomic, so that filling needs
     /// no exclusive access and a batch may hold one matcher twice.
@@ -50,9 +49,8 @@ struct Step {
 }
 
 impl Matcher {
-    /// Starts a sequence. Fails if no text is known to fit in the budget.
-    pub fn new(index: Arc<Index>, options: MatcherOptions) -> Result<Self, Error> {
-        let position = index.stepping(|| Position::start(&index, options))?;
+    pub(crate) fn new(index: Index, options: MatcherOptions) -> Result<Self, Error> {
+        let position = index.0.stepping(|| Position::start(&index.0, options))?;
         let first = Step { position, reached_by: Move::Start(options), was_narrowed: false };
         Ok(Self { index, history: History::new(first), is_narrowed: AtomicBool::new(false) })
     }
@@ -65,7 +63,7 @@ impl Matcher {
 
     /// Returns whether the text so far matches.
     pub fn is_complete(&self) -> bool {
-        self.position().is_complete(&self.index)
+        self.position().is_complete(&self.index.0)
     }
 
     /// Returns whether an end token was taken. Only end tokens may follow it.
@@ -100,9 +98,9 @@ impl Matcher {
     #[inline]
     pub fn fill_mask(&self, row: &mut [u32]) -> Result<(), Error> {
         self.index.vocab().check_row(row.len())?;
-        let (mask, padding) = row.split_at_mut(self.index.tokens().words());
+        let (mask, padding) = row.split_at_mut(self.index.0.tokens().words());
         padding.fill(0);
-        if self.index.stepping(|| self.position().fill(&self.index, mask))? {
+        if self.index.0.stepping(|| self.position().fill(&self.index.0, mask))? {
             self.note_narrowed();
         }
         Ok(())
@@ -110,7 +108,7 @@ impl Matcher {
 
     /// Returns the tokens that may come next, in order.
     pub fn allowed_tokens(&self) -> Result<Vec<TokenId>, Error> {
-        let mut mask = vec![0; self.index.tokens().words()];
+        let mut mask = vec![0; self.index.0.tokens().words()];
         self.fill_mask(&mut mask)?;
         Ok(allowed(&mask).collect())
     }
@@ -118,13 +116,13 @@ impl Matcher {
     /// Takes `token` if it may come next, and returns whether it did.
     #[inline]
     pub fn advance(&mut self, token: TokenId) -> Result<bool, Error> {
-        let next = self.index.stepping(|| self.position().after_token(&self.index, token))?;
+        let next = self.index.0.stepping(|| self.position().after_token(&self.index.0, token))?;
         Ok(self.move_to(next, Move::Token(token)))
     }
 
     /// Takes `text` as one advance if it may come next, and returns whether it did.
     pub fn advance_text(&mut self, text: &[u8]) -> Result<bool, Error> {
-        let next = self.index.stepping(|| self.position().after_text(&self.index, text))?;
+        let next = self.index.0.stepping(|| self.position().after_text(&self.index.0, text))?;
         Ok(self.move_to(next, Move::Text(text.into())))
     }
 
@@ -133,7 +131,7 @@ impl Matcher {
         let mut position = self.position().clone();
         for (taken, &token) in tokens.iter().enumerate() {
             meter::next_step();
-            match self.index.stepping(|| position.after_token(&self.index, token))? {
+            match self.index.0.stepping(|| position.after_token(&self.index.0, token))? {
                 Some(next) => position = next,
                 None => return Ok(taken),
             }
@@ -162,13 +160,13 @@ impl Matcher {
 
     /// Returns the bytes that every completion begins with.
     pub fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.index.stepping(|| self.position().forced_bytes(&self.index))
+        self.index.0.stepping(|| self.position().forced_bytes(&self.index.0))
     }
 
     /// Returns tokens that may come next and that spell `text`: `preferred` if those do, else the
     /// longest matches, else the fewest. Failing that, they spell the start of it.
     pub fn spell(&self, text: &[u8], preferred: Vec<TokenId>) -> Result<Vec<TokenId>, Error> {
-        let vocab = self.index.tokens();
+        let vocab = self.index.0.tokens();
         if self.spells(&preferred, text)? {
             return Ok(preferred);
         }
@@ -188,12 +186,12 @@ impl Matcher {
     }
 
     fn spells(&self, tokens: &[TokenId], text: &[u8]) -> Result<bool, Error> {
-        let are_text = tokens.iter().all(|&token| self.index.tokens().is_text(token));
+        let are_text = tokens.iter().all(|&token| self.index.0.tokens().is_text(token));
         Ok(are_text && self.text_of(tokens) == text && self.validate(tokens)? == tokens.len())
     }
 
     fn text_of(&self, tokens: &[TokenId]) -> Vec<u8> {
-        let bytes = tokens.iter().flat_map(|&token| self.index.tokens().bytes(token));
+        let bytes = tokens.iter().flat_map(|&token| self.index.0.tokens().bytes(token));
         let text: Vec<u8> = bytes.copied().collect();
         if self.position().drops_space() { first_space::strip(&text).to_vec() } else { text }
     }

@@ -6,9 +6,10 @@
 use tokensieve_vocab::{TokenId, allow};
 
 use super::budget::Budget;
+use super::index::Program;
 use super::machine::State;
 use super::{first_space, ragged};
-use crate::{Error, Index, MatcherOptions};
+use crate::{Error, MatcherOptions};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u64)]
@@ -28,7 +29,7 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    pub fn start(index: &Index, options: MatcherOptions) -> Result<Self, Error> {
+    pub fn start(index: &Program, options: MatcherOptions) -> Result<Self, Error> {
         let state = index.machine.start();
         let phase = if options.drop_first_space { Phase::DroppingSpace } else { Phase::Writing };
         let budget = match options.max_tokens {
@@ -42,7 +43,7 @@ impl Position {
     }
 
     #[inline]
-    pub fn is_complete(&self, index: &Index) -> bool {
+    pub fn is_complete(&self, index: &Program) -> bool {
         index.machine.is_complete(&self.state)
     }
 
@@ -54,14 +55,14 @@ impl Position {
         self.phase == Phase::DroppingSpace
     }
 
-    pub fn forced_bytes(&self, index: &Index) -> Result<Vec<u8>, Error> {
+    pub fn forced_bytes(&self, index: &Program) -> Result<Vec<u8>, Error> {
         if self.is_finished() { Ok(Vec::new()) } else { index.machine.forced_bytes(&self.state) }
     }
 
     /// Overwrites `mask` with the tokens that may come next, and returns whether the budget left
     /// any out.
     #[inline]
-    pub fn fill(&self, index: &Index, mask: &mut [u32]) -> Result<bool, Error> {
+    pub fn fill(&self, index: &Program, mask: &mut [u32]) -> Result<bool, Error> {
         let budget = self.budget.as_ref();
         let is_narrowed = match self.phase {
             Phase::DroppingSpace => first_space::fill(index, &self.state, budget, mask)?,
@@ -82,7 +83,7 @@ impl Position {
 
     /// Returns the position after `token`, if it may come next.
     #[inline]
-    pub fn after_token(&self, index: &Index, token: TokenId) -> Result<Option<Self>, Error> {
+    pub fn after_token(&self, index: &Program, token: TokenId) -> Result<Option<Self>, Error> {
         let (machine, vocab) = (&index.machine, index.tokens());
         if !vocab.is_text(token) {
             return self.after_special(index, token);
@@ -97,7 +98,7 @@ impl Position {
     }
 
     /// An end token that a constraint names finishes the text if it completes it.
-    fn after_special(&self, index: &Index, token: TokenId) -> Result<Option<Self>, Error> {
+    fn after_special(&self, index: &Program, token: TokenId) -> Result<Option<Self>, Error> {
         let (machine, is_end) = (&index.machine, index.tokens().eos().contains(&token));
         let mut next = Some(self.clone());
         if !(is_end && self.is_complete(index)) {
@@ -116,7 +117,7 @@ impl Position {
     #[inline]
     fn paying(
         &self,
-        index: &Index,
+        index: &Program,
         state: State,
         token: TokenId,
         is_plain: bool,
@@ -137,7 +138,7 @@ impl Position {
 
     /// Returns the position after `text`, if it may come next. A budget pays for the fewest tokens
     /// that spell it, or for each byte if none do.
-    pub fn after_text(&self, index: &Index, text: &[u8]) -> Result<Option<Self>, Error> {
+    pub fn after_text(&self, index: &Program, text: &[u8]) -> Result<Option<Self>, Error> {
         if self.is_finished() {
             return Ok(None);
         }
@@ -161,7 +162,7 @@ impl Position {
 /// whether the budget left some out.
 #[inline]
 pub(crate) fn fill_text(
-    index: &Index,
+    index: &Program,
     state: &State,
     budget: Option<&Budget>,
     mask: &mut [u32],
@@ -173,7 +174,7 @@ pub(crate) fn fill_text(
 }
 
 fn starting_budget(
-    index: &Index,
+    index: &Program,
     start: &State,
     phase: Phase,
     max_tokens: u32,
@@ -193,7 +194,7 @@ fn starting_budget(
     }
 }
 
-fn endless_budget(index: &Index, start: &State, phase: Phase) -> Result<Budget, Error> {
+fn endless_budget(index: &Program, start: &State, phase: Phase) -> Result<Budget, Error> {
     let mut closing = ragged::closing(index, start)?;
     if phase == Phase::DroppingSpace {
         closing = first_space::respelled(index, closing, ragged::LONGEST_PLAN)?;

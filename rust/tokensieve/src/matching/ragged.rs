@@ -12,8 +12,9 @@ use tokensieve_limits::meter;
 use tokensieve_regular::Closing;
 use tokensieve_vocab::{TokenId, allowed};
 
+use super::index::Program;
 use super::machine::State;
-use crate::{Error, Index};
+use crate::Error;
 
 /// No longer plan is made.
 pub(crate) const LONGEST_PLAN: u32 = 1 << 20;
@@ -35,7 +36,7 @@ struct Node {
 ///
 /// States with the same mask are mostly alike, so those whose mask has had the fewest tries go
 /// first. That leads out of loops, such as the inside of a string.
-pub(crate) fn closing(index: &Index, start: &State) -> Result<Closing, Error> {
+pub(crate) fn closing(index: &Program, start: &State) -> Result<Closing, Error> {
     let mut nodes = Vec::<Node>::new();
     let mut tries_by_mask = HashMap::<Arc<[TokenId]>, usize>::new();
     let (mut queue, mut reached) = (BinaryHeap::new(), Some((start.clone(), None)));
@@ -63,7 +64,7 @@ pub(crate) fn closing(index: &Index, start: &State) -> Result<Closing, Error> {
 }
 
 /// The tokens that the machine allows, whether or not tokens can finish after them.
-pub(crate) fn tokens_at(index: &Index, state: &State) -> Result<Vec<TokenId>, Error> {
+pub(crate) fn tokens_at(index: &Program, state: &State) -> Result<Vec<TokenId>, Error> {
     let mut mask = vec![0; index.tokens().words()];
     index.machine.fill(state, &mut mask)?;
     let tokens: Vec<_> = allowed(&mask).collect();
@@ -73,7 +74,11 @@ pub(crate) fn tokens_at(index: &Index, state: &State) -> Result<Vec<TokenId>, Er
     Ok(tokens)
 }
 
-pub(crate) fn after(index: &Index, state: &State, token: TokenId) -> Result<Option<State>, Error> {
+pub(crate) fn after(
+    index: &Program,
+    state: &State,
+    token: TokenId,
+) -> Result<Option<State>, Error> {
     match index.tokens().is_text(token) {
         true => index.machine.write(state, index.tokens().bytes(token), true),
         false => index.machine.advance_special(state, token),
