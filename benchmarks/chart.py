@@ -1,10 +1,10 @@
-"""Draws docs/speed.svg from the first table of docs/performance.md. It needs the `plot` extra."""
+"""Draws speed.svg from the first table of the page on performance. It needs the `plot` extra."""
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parent.parent / "docs" / "reference"
 MEASURES = ("Median compile", "Mean step", "p99 step", "p99.9 step", "Whole first request")
 COLOURS = ("#0b6e4f", "#8d99ae", "#8d99ae")
 

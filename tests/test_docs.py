@@ -7,9 +7,16 @@ from types import ModuleType
 
 import pytest
 
+import tokensieve as ts
+
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+DEPENDENCY = re.compile(r"^tokensieve[\w-]*", re.MULTILINE)
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page: Path) -> list[str]:
@@ -20,7 +27,7 @@ def examples(page: Path) -> list[str]:
     ]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_run(page, monkeypatch):
     # Dataclasses and Pydantic models look up the module that defines them.
     module = ModuleType("example")
@@ -30,19 +37,29 @@ def test_examples_run(page, monkeypatch):
         exec(compile(example, str(page), "exec"), vars(module))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_relative_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_site_lists_every_page():
+    listed = re.findall(r"- (\S+\.md)$", (ROOT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE)
+    assert {ROOT / "docs" / name for name in listed} == {*ROOT.glob("docs/**/*.md")}
+
+
+def test_the_api_reference_has_every_public_name():
+    pages = [page.read_text("utf-8") for page in ROOT.glob("docs/reference/api/*.md")]
+    assert set(ts.__all__) <= set(re.findall(r"::: tokensieve\.(\w+)", "".join(pages)))
+
+
 def test_crates_depend_only_on_those_above_them():
-    manual = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/internals/architecture.md").read_text(encoding="utf-8")
     table = manual.partition("## Crates")[2].partition("\n## ")[0]
     crates = re.findall(r"^\| `(\w+)`", table, re.MULTILINE)
     assert sorted(crates) == sorted(path.parent.name for path in ROOT.glob("rust/*/Cargo.toml"))
     for place, crate in enumerate(crates):
         manifest = (ROOT / "rust" / crate / "Cargo.toml").read_text(encoding="utf-8")
-        needs = re.findall(r"^tokensieve-(\w+)", manifest, re.MULTILINE)
+        needs = [name.removeprefix("tokensieve-") for name in DEPENDENCY.findall(manifest)]
         assert set(needs) <= set(crates[:place]), crate

@@ -66,7 +66,7 @@ def test_from_gguf_has_the_bytes_that_llama_cpp_writes(name, request):
 
 
 def test_the_manual():
-    (example,), scope = examples("llama-cpp-python"), {}
+    (example,), scope = examples("llama-cpp"), {}
     exec(example.replace('"smollm2.gguf"', f"{GGUF!r}, n_threads=1, n_threads_batch=1"), scope)
     assert scope["city"] == {"capital": "Paris"}
 

@@ -44,7 +44,7 @@ def cluster(tmp_path, monkeypatch):
 
 
 def test_two_workers_give_what_one_process_does(cluster):
-    definition, job = examples("Ray Data")
+    definition, job = examples("ray")
     exec(definition, scope := {"__name__": "__main__"})
     untraced = scope["Generate"]
 

@@ -9,13 +9,13 @@ import numpy as np
 import sentencepiece
 from gguf import TokenType
 
-MANUAL = Path(__file__).parents[2] / "docs" / "serving.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "hosts"
 
 
-def examples(heading):
-    """The code under a heading. It is fenced as `py`, which the manual's own test passes over."""
-    section = MANUAL.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"^```py\n(.*?)^```$", section, re.DOTALL | re.MULTILINE)
+def examples(page):
+    """The code of a page. It is fenced as `py`, which the manual's own test passes over."""
+    text = (MANUAL / f"{page}.md").read_text(encoding="utf-8")
+    return re.findall(r"^```py\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
 
 
 def write_gguf(path, model, names, kinds=None, fill=lambda writer: None, **options):

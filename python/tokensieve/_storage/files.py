@@ -1,4 +1,4 @@
-"""The file of a saved index. `docs/storage.md` gives its layout."""
+"""The file of a saved index. `docs/reference/storage.md` gives its layout."""
 
 import hashlib
 import os

@@ -29,10 +29,10 @@ class Variable:
     decorators: list[ast.expr]
 
 
-Piece = str | ast.FormattedValue | Role | Variable
+Segment = str | ast.FormattedValue | Role | Variable
 
 
-def pieces(string: ast.Constant | ast.JoinedStr) -> Iterator[Piece]:
+def segments(string: ast.Constant | ast.JoinedStr) -> Iterator[Segment]:
     for part in string.values if isinstance(string, ast.JoinedStr) else [string]:
         if isinstance(part, ast.FormattedValue):
             yield part
@@ -40,14 +40,14 @@ def pieces(string: ast.Constant | ast.JoinedStr) -> Iterator[Piece]:
             text = part.value
             # Python has read an f-string's braces already.
             text = text if part is string else re.sub("[{}]", r"\g<0>\g<0>", text)
-            yield from _pieces(text, string.lineno, string.end_lineno or string.lineno)
+            yield from _segments(text, string.lineno, string.end_lineno or string.lineno)
 
 
-def _pieces(text: str, first_line: int, last_line: int) -> Iterator[Piece]:
+def _segments(text: str, first_line: int, last_line: int) -> Iterator[Segment]:
     at = 0
     while found := _SPECIAL.search(text, at):
         yield text[at : found.start()]
-        at, piece = found.end(), None
+        at, segment = found.end(), None
         line = first_line
         if last_line > first_line:
             line = min(first_line + text.count("\n", 0, at), last_line)
@@ -56,10 +56,10 @@ def _pieces(text: str, first_line: int, last_line: int) -> Iterator[Piece]:
         elif len(found[0]) == 2:
             yield found[0][0]
         elif found[0] == "[":
-            piece, at = _closed(text, at, "]", _variable, line)
-            for node in filter(None, [piece.type, *piece.decorators]):
+            segment, at = _closed(text, at, "]", _variable, line)
+            for node in filter(None, [segment.type, *segment.decorators]):
                 _place(node, line)
-            yield piece
+            yield segment
         else:
             value, at = _closed(text, at, "}", _formatted, line)
             _place(value, line)
@@ -75,8 +75,8 @@ def _closed(
     for _ in range(_MOST_INNER_BRACKETS):
         if (end := text.find(closer, end + 1)) < 0:
             break
-        if (piece := read(text[start:end])) is not None:
-            return piece, end + 1
+        if (segment := read(text[start:end])) is not None:
+            return segment, end + 1
     shown = brief(text[start - 1 : text.find(closer, start) + 1 or None])
     opener, what = text[start - 1], "[NAME], [NAME: type] or [@f NAME]"
     raise QueryError(

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ._modules import IMPORT_ALL, PUBLISH
 from ._source import DECODERS, INLINE_DISTRIBUTION, INLINE_WHERE, Clauses, QueryError
-from ._template import Role, Variable, pieces
+from ._template import Role, Variable, segments
 from ._where import SESSION, Translator, call, check_directives, names_in
 
 FUNCTION = "__query__"
@@ -87,7 +87,7 @@ def _own_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _holes(string: _String) -> list[str]:
-    return [piece.name for piece in pieces(string.string) if isinstance(piece, Variable)]
+    return [segment.name for segment in segments(string.string) if isinstance(segment, Variable)]
 
 
 def _distribution(clause: ast.expr | None, holes: Sequence[str]) -> dict[str, ast.expr]:
@@ -143,7 +143,7 @@ class _Rewriter(ast.NodeTransformer):
         clauses = [(clause, set(holes)) for clause, holes in given if clause is not None]
         yield ast.Pass()
         for is_text, group in groupby(
-            pieces(string.string), lambda p: isinstance(p, str | ast.AST)
+            segments(string.string), lambda p: isinstance(p, str | ast.AST)
         ):
             if is_text:
                 parts = [p if isinstance(p, ast.expr) else ast.Constant(str(p)) for p in group]
@@ -151,14 +151,14 @@ class _Rewriter(ast.NodeTransformer):
                     ast.Await(call(SESSION, "write", self.visit(ast.JoinedStr([*parts]))))
                 )
                 continue
-            for piece in group:
-                if isinstance(piece, Role):
-                    yield ast.Expr(call(SESSION, "switch", piece.name))
-                elif isinstance(piece, Variable):
+            for segment in group:
+                if isinstance(segment, Role):
+                    yield ast.Expr(call(SESSION, "switch", segment.name))
+                elif isinstance(segment, Variable):
                     del later[0]
-                    needs = Translator(piece.name, self._holes, later).requirements(clauses)
-                    value = _hole(piece, needs, options.get(piece.name), string.string.lineno)
-                    yield ast.Assign([ast.Name(piece.name, ast.Store())], ast.Await(value))
+                    needs = Translator(segment.name, self._holes, later).requirements(clauses)
+                    value = _hole(segment, needs, options.get(segment.name), string.string.lineno)
+                    yield ast.Assign([ast.Name(segment.name, ast.Store())], ast.Await(value))
 
 
 def _hole(variable: Variable, needs: ast.expr, options: ast.expr | None, line: int) -> ast.expr:

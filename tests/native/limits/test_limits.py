@@ -55,7 +55,7 @@ def test_a_limit_is_exact_and_moves_both_ways(limit, make):
 
 
 def test_the_manual_gives_every_limit_with_its_default():
-    page = (Path(__file__).parents[3] / "docs/limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/limits.md").read_text(encoding="utf-8")
     for name, value in ts.get_limits().items():
         assert f"| `{name}` | {value:,} " in page
 
