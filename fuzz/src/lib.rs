@@ -7,8 +7,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use bounds::{as_compile, as_step};
+use tokensieve::TokenId;
 use tokensieve::{Constraint, Error, Index, Limits, Matcher, MatcherOptions, Vocabulary};
-use tokensieve::{TokenId, TokenTable};
 
 const END: TokenId = TokenId(0);
 const STEPS: usize = 12;
@@ -18,12 +18,10 @@ const LONG_TOKENS: &[u8] = b"ab~ba~aa~abc~a b~ a~a ~a\n~\n ~\n  ~  ~12~0.~.5~-1~
     \":\"~\",\"~\"}~\"]~[\"~\"a~a\"~\"\"~[]~{}~}]~}}~]]~, ~: ~true~null~ul~\\n~\\\"~\\u00~()~((~))~a(~a)~\
     a+~+1~if~\xc3\xa9~a\xc3~\xa9a~\xe6\xb0~\xe6\xb0\xb4";
 
-static VOCAB: LazyLock<Arc<Vocabulary>> = LazyLock::new(|| {
+static VOCAB: LazyLock<Vocabulary> = LazyLock::new(|| {
     let bytes: Vec<u8> = (0..=u8::MAX).collect();
     let texts = bytes.chunks(1).chain(LONG_TOKENS.split(|&byte| byte == b'~'));
-    let tokens: Vec<&[u8]> = [&b"<end>"[..]].into_iter().chain(texts).collect();
-    let vocab = TokenTable::new(&tokens, &[END.0], &[], tokens.len()).expect("it is well formed");
-    Arc::new(Vocabulary::new(vocab))
+    Vocabulary::new([&b"<end>"[..]].into_iter().chain(texts), &[END.0]).expect("it is well formed")
 });
 
 /// Runs `compile`, which may refuse.
@@ -40,8 +38,7 @@ pub fn compiled<T>(compile: impl FnOnce() -> Result<T, Error>) -> Option<T> {
 
 /// Walks `language` freely and within a budget, and returns the prefixes that were written.
 pub fn walk(language: &Constraint, seed: &[u8]) -> Vec<Vec<u8>> {
-    let vocab = VOCAB.clone();
-    let Some(index) = compiled(|| Index::new(language, vocab, &Limits::DEFAULT)) else {
+    let Some(index) = compiled(|| Index::new(language, &VOCAB, &Limits::DEFAULT)) else {
         return Vec::new();
     };
     let mut walk = Walk { language, choices: DefaultHasher::new(), text: Vec::new() };
@@ -75,7 +72,7 @@ impl Walk<'_> {
             if token == END {
                 return Ok(());
             }
-            self.text.extend(VOCAB.tokens().bytes(token));
+            self.text.extend(VOCAB.token_bytes(token));
         }
         assert!(max_tokens.is_none(), "{} did not close in time", self.text.escape_ascii());
         Ok(())
@@ -85,9 +82,9 @@ impl Walk<'_> {
     fn checked_mask(&self, matcher: &Matcher) -> Result<Vec<TokenId>, Error> {
         let (allowed, text) = (as_step(|| matcher.allowed_tokens())?, self.text.escape_ascii());
         assert!(!allowed.is_empty(), "a dead end after {text}");
-        for token in (0..VOCAB.tokens().size() as u32).map(TokenId) {
+        for token in (0..VOCAB.size() as u32).map(TokenId) {
             let is_taken = matcher.validate(&[token])? == 1;
-            let bytes = VOCAB.tokens().bytes(token).escape_ascii();
+            let bytes = VOCAB.token_bytes(token).escape_ascii();
             assert_eq!(allowed.binary_search(&token).is_ok(), is_taken, "{bytes} after {text}");
         }
         assert_eq!(allowed[0] == END, self.language.matches(&self.text)?, "the end of {text}");

@@ -58,12 +58,15 @@ pub fn from_failure(failure: Failure) -> PyErr {
             located::<LimitError>(message, location)
         }
         Failure::Constraint { location, .. } => located::<ConstraintError>(message, location),
-        Failure::Unspellable(_) | Failure::Unwritable | Failure::UnknownToken(_) => {
-            VocabularyError::new_err(message)
-        }
+        Failure::Tokenizer(_)
+        | Failure::Unspellable(_)
+        | Failure::Unwritable
+        | Failure::UnknownToken(_) => VocabularyError::new_err(message),
         Failure::StepLimit(_) => StepLimitError::new_err(message),
         Failure::Budget { needed, .. } => BudgetError::new_err((message, needed)),
-        Failure::TokenOutOfRange { .. }
+        Failure::Io(kind, _) => std::io::Error::new(kind, message).into(),
+        Failure::Tokens(_)
+        | Failure::TokenOutOfRange { .. }
         | Failure::RollbackTooFar { .. }
         | Failure::NarrowMask { .. }
         | Failure::MixedVocabularies(_) => PyValueError::new_err(message),

@@ -107,7 +107,7 @@ impl Language {
         let vocab = vocab.cast::<Vocabulary>().map_err(|_| {
             wrong_type("expected a Vocabulary, as from Vocabulary.from_tokenizer", vocab)
         })?;
-        let prepared = vocab.get().prepared.clone();
+        let prepared = &vocab.get().prepared;
         let limits = limits::current();
         let inner =
             call_detached(vocab.py(), || tokensieve::Index::new(&self.0, prepared, &limits))?;

@@ -1,12 +1,10 @@
 //! The base class of `tokensieve.Vocabulary`.
 
-use std::sync::Arc;
-
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use tokensieve_vocab::TokenId;
+use tokensieve::{TokenId, Tokens};
 
 use crate::arguments::{Integer, integers, wrong_type};
 use crate::errors::{call_detached, from_failure};
@@ -14,7 +12,7 @@ use crate::errors::{call_detached, from_failure};
 /// The bytes of every token, with the tables that masks are computed from.
 #[pyclass(frozen, subclass, weakref, module = "tokensieve._native")]
 pub struct Vocabulary {
-    pub prepared: Arc<tokensieve::Vocabulary>,
+    pub prepared: tokensieve::Vocabulary,
     encode: Option<Py<PyAny>>,
 }
 
@@ -34,50 +32,48 @@ impl Vocabulary {
             return Err(wrong_type("encode must be a function", encode));
         }
         let owners = byte_strings(tokens)?;
-        let tokens: Vec<&[u8]> = owners.iter().map(|token| token.as_bytes()).collect();
-        let size = size.map_or(Ok(tokens.len()), |size| size.count("size"))?;
-        let eos = ids(eos_token_ids)?;
-        let special = special_token_ids.map_or(Ok(Vec::new()), ids)?;
-        let prepared = call_detached(py, || {
-            let tokens = tokensieve_vocab::TokenTable::new(&tokens, &eos, &special, size);
-            Ok(tokens.map(tokensieve::Vocabulary::new))
-        })?;
-        let prepared = prepared.map_err(|error| PyValueError::new_err(error.to_string()))?;
-        Ok(Self { prepared: Arc::new(prepared), encode: encode.map(Bound::unbind) })
+        let tokens = Tokens {
+            size: size.map(|size| size.count("size")).transpose()?,
+            eos: ids(eos_token_ids)?,
+            special: special_token_ids.map_or(Ok(Vec::new()), ids)?,
+            ..Tokens::new(owners.iter().map(|token| token.as_bytes()))
+        };
+        let prepared = call_detached(py, || tokens.try_into())?;
+        Ok(Self { prepared, encode: encode.map(Bound::unbind) })
     }
 
     /// The number of ids, which is the width of the logits.
     #[getter]
     fn size(&self) -> usize {
-        self.prepared.tokens().size()
+        self.prepared.size()
     }
 
     /// The number of tokens that were given. Later ids only pad the logits.
     #[getter]
     fn _listed(&self) -> usize {
-        self.prepared.tokens().listed()
+        self.prepared.listed()
     }
 
     /// The tokens that end a text.
     #[getter]
     fn eos_token_ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.prepared.tokens().eos().iter().map(|token| token.0))
+        PyTuple::new(py, self.prepared.eos().iter().map(|token| token.0))
     }
 
     /// The bytes of a token; empty for an id that only pads the logits.
     fn token_bytes<'py>(&self, py: Python<'py>, token: Integer) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, self.prepared.tokens().bytes(self.token(token.0)?)))
+        Ok(PyBytes::new(py, self.prepared.token_bytes(self.token(token.0)?)))
     }
 
     /// Whether a token stands for text: it is not special, not an end token and not empty.
     fn is_text(&self, token: Integer) -> PyResult<bool> {
-        Ok(self.prepared.tokens().is_text(self.token(token.0)?))
+        Ok(self.prepared.is_text(self.token(token.0)?))
     }
 
     /// An int32 mask of `rows` rows that allows everything.
     #[pyo3(signature = (rows=Integer(1)), text_signature = "($self, rows=1)")]
     fn new_mask<'py>(&self, py: Python<'py>, rows: Integer) -> PyResult<Bound<'py, PyAny>> {
-        let shape = (rows.count("rows")?, self.prepared.tokens().words());
+        let shape = (rows.count("rows")?, self.prepared.mask_words());
         py.import(intern!(py, "numpy"))?.call_method1("full", (shape, -1, numpy::dtype::<i32>(py)))
     }
 

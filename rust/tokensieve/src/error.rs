@@ -41,6 +41,15 @@ pub enum Error {
     /// A constraint names a token that the vocabulary lacks.
     #[error("this vocabulary has no token {}", Clipped(.0))]
     UnknownToken(String),
+    /// A list of tokens cannot be a vocabulary, or does not fit the width of the logits.
+    #[error("{0}")]
+    Tokens(String),
+    /// A tokenizer is damaged, or its tokens have no exact bytes.
+    #[error("{}", Clipped(.0))]
+    Tokenizer(String),
+    /// A file cannot be opened or read.
+    #[error("{}", Clipped(.1))]
+    Io(std::io::ErrorKind, String),
     /// One step needed more work than it may do.
     #[error("{}", Clipped(.0))]
     StepLimit(String),
@@ -138,6 +147,12 @@ impl From<tokensieve_grammar::Error> for Error {
             UnknownToken(token) => Self::UnknownToken(token),
             Step(error) => Self::stepping(error),
         }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io(error.kind(), error.to_string())
     }
 }
 

@@ -6,13 +6,10 @@
 //! budgets and batches.
 //!
 //! ```
-//! use std::sync::Arc;
-//! use tokensieve::{Constraint, Index, Limits, MatcherOptions};
-//! use tokensieve::{TokenId, TokenTable, Vocabulary};
+//! use tokensieve::{Constraint, Index, Limits, MatcherOptions, TokenId, Vocabulary};
 //!
-//! let vocab = TokenTable::new(&[b"<end>", b"a", b"b", b"ab"], &[0], &[], 4)?;
-//! let (vocab, limits) = (Arc::new(Vocabulary::new(vocab)), Limits::default());
-//! let index = Index::new(&Constraint::regex("a+b", &limits)?, vocab, &limits)?;
+//! let (vocab, limits) = (Vocabulary::new(["<end>", "a", "b", "ab"], &[0])?, Limits::default());
+//! let index = Index::new(&Constraint::regex("a+b", &limits)?, &vocab, &limits)?;
 //!
 //! let mut matcher = index.matcher(MatcherOptions::default())?;
 //! assert_eq!(matcher.allowed_tokens()?, [TokenId(1), TokenId(3)]);

@@ -1,6 +1,5 @@
 //! Masks for many rows at once.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -18,7 +17,7 @@ pub fn fill_masks(rows: &mut [(Option<&Matcher>, &mut [u32])]) -> Result<(), Err
     let mut shared = None;
     for (number, (matcher, row)) in rows.iter().enumerate() {
         let Some(vocab) = matcher.map(|matcher| matcher.index().vocab()) else { continue };
-        if !Arc::ptr_eq(shared.get_or_insert(vocab), vocab) {
+        if *shared.get_or_insert(vocab) != vocab {
             return Err(Error::MixedVocabularies(number));
         }
         vocab.check_row(row.len())?;

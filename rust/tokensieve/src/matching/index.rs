@@ -25,21 +25,17 @@ pub(crate) struct Program {
     pub(crate) first_masks: FirstMasks,
     /// Whether the vocabulary is [`ragged`](super::ragged) for this machine.
     pub(crate) is_ragged: bool,
-    vocab: Arc<Vocabulary>,
+    vocab: Vocabulary,
     source_bytes: usize,
     limits: Limits,
 }
 
 impl Index {
     /// Checks that the vocabulary can spell some text of the language. Masks are left for later.
-    pub fn new(
-        language: &Constraint,
-        vocab: Arc<Vocabulary>,
-        limits: &Limits,
-    ) -> Result<Self, Error> {
+    pub fn new(language: &Constraint, vocab: &Vocabulary, limits: &Limits) -> Result<Self, Error> {
         let source_bytes = language.source_bytes;
-        let machine = limits
-            .apply(|| meter::compiling(source_bytes, || Machine::new(language, &vocab)))??;
+        let machine =
+            limits.apply(|| meter::compiling(source_bytes, || Machine::new(language, vocab)))??;
         // A first visit scans the tokens, so a step's work grows with their number too.
         let usual = if matches!(machine, Machine::Grammar(_)) {
             USUAL_GRAMMAR_TOKENS
@@ -48,12 +44,12 @@ impl Index {
         };
         let scanned = meter::USUAL_SOURCE_BYTES * vocab.tokens().listed() / usual;
         let source_bytes = source_bytes.max(scanned);
-        let is_ragged = machine.finds_ragged(&vocab);
+        let is_ragged = machine.finds_ragged(vocab);
         let index = Program {
             machine,
             first_masks: FirstMasks::default(),
             is_ragged,
-            vocab,
+            vocab: vocab.clone(),
             source_bytes,
             limits: *limits,
         };
@@ -82,7 +78,7 @@ impl Index {
 
     /// Returns the vocabulary that masks are for.
     #[inline]
-    pub fn vocab(&self) -> &Arc<Vocabulary> {
+    pub fn vocab(&self) -> &Vocabulary {
         &self.0.vocab
     }
 }
