@@ -2,16 +2,8 @@
 #![no_main]
 
 use serde_json::json;
-use tokensieve::{Constraint, JsonOptions, Limits, ReadOptions, Whitespace, pattern_as_regex};
+use tokensieve::{Constraint, Limits, SchemaOptions, Whitespace, pattern_as_regex};
 use tokensieve_fuzz::{compiled, walk};
-
-const OPTIONS: JsonOptions = JsonOptions {
-    any_order: false,
-    whitespace: Whitespace::Compact,
-    closed: false,
-    max_digits: None,
-    max_depth: None,
-};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let pattern = String::from_utf8_lossy(bytes);
@@ -19,8 +11,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut texts = regex.map_or(Vec::new(), |regex| walk(&regex, bytes));
 
     let schema = json!({"type": "string", "pattern": pattern}).to_string();
-    let schema =
-        compiled(|| Constraint::json(&schema, &ReadOptions::default(), OPTIONS, &Limits::DEFAULT));
+    let options =
+        SchemaOptions { whitespace: Whitespace::Compact, max_digits: None, ..Default::default() };
+    let schema = compiled(|| Constraint::json_schema(&schema, &options, &Limits::DEFAULT));
     let translated = compiled(|| {
         Constraint::regex(&pattern_as_regex(&pattern, &Limits::DEFAULT)?, &Limits::DEFAULT)
     });

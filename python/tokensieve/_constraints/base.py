@@ -34,7 +34,7 @@ class Constraint:
     @property
     def warnings(self) -> list[str]:
         """What is accepted but perhaps not meant, such as a misspelt keyword."""
-        return self._language.warnings + _native.keyword_warnings(self._language)
+        return self._language.warnings
 
     def matches(self, text: str | bytes) -> bool:
         """Whether the whole of `text` is in the set."""

@@ -97,18 +97,9 @@ class JsonSchema(Constraint):
             nullable,
         )
         self._resources = () if resources is None else _documents(resources)
-        self._language = Language.json_schema(
-            text,
-            property_order == "any",
-            whitespace,
-            extra_properties is False,
-            extra_properties == "if_stated",
-            max_digits,
-            None if self._type is None else _PYDANTIC_DEPTH,
-            unsupported == "warn",
-            nullable,
-            self._resources,
-        )
+        options = dict(zip(_DEFAULTS, (*self._options, dict(self._resources)), strict=True))
+        depth = None if self._type is None else _PYDANTIC_DEPTH
+        self._language = Language.json_schema(text, options, depth)
 
     def _value(self, text: str) -> Any:
         if self._type is None:

@@ -123,6 +123,6 @@ fn matching_prefixes(
     Ok(lengths.into_iter().map(|length| start + length).collect())
 }
 
-fn held<'a>(parts: &'a [Bound<'_, Language>]) -> Vec<&'a tokensieve::Constraint> {
-    parts.iter().map(|part| &part.get().0).collect()
+fn held(parts: &[Bound<'_, Language>]) -> Vec<tokensieve::Constraint> {
+    parts.iter().map(|part| part.get().0.clone()).collect()
 }

@@ -9,8 +9,7 @@ use crate::language::Language;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rejection, module)?)?;
-    module.add_function(wrap_pyfunction!(examples, module)?)?;
-    module.add_function(wrap_pyfunction!(keyword_warnings, module)?)
+    module.add_function(wrap_pyfunction!(examples, module)?)
 }
 
 /// The fields of the reason why `text` does not match, if it does not.
@@ -41,9 +40,4 @@ fn fields(py: Python<'_>, rejection: Rejection) -> PyResult<Bound<'_, PyDict>> {
 #[pyfunction]
 fn examples(py: Python<'_>, language: &Language, count: usize, seed: u64) -> PyResult<Vec<String>> {
     call_detached(py, || language.0.examples(count, seed))
-}
-
-#[pyfunction]
-fn keyword_warnings(py: Python<'_>, language: &Language) -> PyResult<Vec<String>> {
-    call_detached(py, || Ok(language.0.keyword_warnings()))
 }

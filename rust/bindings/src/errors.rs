@@ -6,8 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use pyo3::exceptions::PyValueError;
 use pyo3::import_exception;
 use pyo3::prelude::*;
-use tokensieve::{Error as Failure, Location};
-use tokensieve_limits::meter::{Interrupted, interruptible};
+use tokensieve::{Error as Failure, Interrupted, Location, interruptible};
 
 use crate::fork::{self, Busy};
 

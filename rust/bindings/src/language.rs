@@ -1,11 +1,14 @@
 //! The language inside each constraint.
 
+use std::str::FromStr;
+
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
-use tokensieve::{JsonOptions, LarkOptions, Lexer, ReadOptions, Whitespace};
+use pyo3::types::{PyBool, PyDict, PyInt, PyString};
+use tokensieve::{ExtraProperties, LarkOptions, SchemaOptions};
 
 use crate::arguments::{text_bytes, utf8, wrong_type};
-use crate::errors::{ConstraintError, call_detached};
+use crate::errors::{ConstraintError, call_detached, from_failure};
 use crate::index::Index;
 use crate::limits;
 use crate::vocabulary::Vocabulary;
@@ -35,33 +38,18 @@ impl Language {
     }
 
     #[staticmethod]
-    #[expect(clippy::too_many_arguments, reason = "positional arguments are the quickest")]
     fn json_schema(
         source: &Bound<'_, PyString>,
-        any_order: bool,
-        whitespace: &str,
-        closed: bool,
-        if_stated: bool,
-        max_digits: Option<u32>,
+        options: &Bound<'_, PyDict>,
         max_depth: Option<u32>,
-        drop_unsupported: bool,
-        nullable: bool,
-        resources: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
     ) -> PyResult<Self> {
-        let whitespace = match whitespace {
-            "flexible" => Whitespace::Flexible,
-            "compact" => Whitespace::Compact,
-            "spaced" => Whitespace::Spaced,
-            "any" => Whitespace::Any,
-            _ => return Err(ConstraintError::new_err("unknown whitespace policy")),
-        };
-        let resources = named_texts(&resources)?;
-        let read = ReadOptions { drop_unsupported, if_stated, nullable, resources };
-        let options = JsonOptions { any_order, whitespace, closed, max_digits, max_depth };
+        let options = SchemaOptions { max_depth, ..schema_options(options)? };
         let schema = source_text(source)?;
         let limits = limits::current();
-        call_detached(source.py(), || tokensieve::Constraint::json(schema, &read, options, &limits))
-            .map(Self)
+        call_detached(source.py(), || {
+            tokensieve::Constraint::json_schema(schema, &options, &limits)
+        })
+        .map(Self)
     }
 
     #[staticmethod]
@@ -72,12 +60,7 @@ impl Language {
         indent: bool,
         imports: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
     ) -> PyResult<Self> {
-        let lexer = match lexer {
-            "words" => Lexer::Words,
-            "exact" => Lexer::Exact,
-            "greedy" => Lexer::Greedy,
-            _ => return Err(ConstraintError::new_err("unknown lexer")),
-        };
+        let lexer = lexer.parse().map_err(from_failure)?;
         let (source, start) = (source_text(text)?, source_text(start)?.to_owned());
         let options = LarkOptions { start, lexer, indent, imports: named_texts(&imports)? };
         let limits = limits::current();
@@ -93,8 +76,8 @@ impl Language {
     }
 
     #[getter]
-    fn warnings(&self) -> &[String] {
-        self.0.warnings()
+    fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        call_detached(py, || Ok(self.0.warnings()))
     }
 
     fn matches(&self, text: &Bound<'_, PyAny>) -> PyResult<bool> {
@@ -113,6 +96,48 @@ impl Language {
             call_detached(vocab.py(), || tokensieve::Index::new(&self.0, prepared, &limits))?;
         Ok(Index { inner, vocab: vocab.clone().unbind(), constraint })
     }
+}
+
+/// Checks and converts the keyword arguments of `JsonSchema`. Resources must be texts already.
+pub fn schema_options(given: &Bound<'_, PyDict>) -> PyResult<SchemaOptions> {
+    let mut options = SchemaOptions::default();
+    for (name, value) in given {
+        let refuse = |rule| wrong_type(&format!("{name} must be {rule}"), &value);
+        let flag = |rule| value.cast::<PyBool>().map(|it| it.is_true()).map_err(|_| refuse(rule));
+        match name.extract()? {
+            "property_order" => options.property_order = enumerated(&value)?,
+            "whitespace" => options.whitespace = enumerated(&value)?,
+            "unsupported" => options.unsupported = enumerated(&value)?,
+            "nullable" => options.nullable = flag("True or False")?,
+            "extra_properties" | "resources" if value.is_none() => {}
+            "extra_properties" if value.eq("if_stated")? => {
+                options.extra_properties = ExtraProperties::IfStated;
+            }
+            "extra_properties" if flag(r#"True, False, None or "if_stated""#)? => {}
+            "extra_properties" => options.extra_properties = ExtraProperties::Closed,
+            "max_digits" if value.is_none() => options.max_digits = None,
+            "max_digits"
+                if value.is_instance_of::<PyBool>() || !value.is_instance_of::<PyInt>() =>
+            {
+                return Err(refuse("an int or None"));
+            }
+            "max_digits" => {
+                let range = || format!("max_digits must be from 1 to {}, or None", u32::MAX);
+                let digits = value.extract().ok().filter(|&digits| digits > 0);
+                options.max_digits = Some(digits.ok_or_else(|| ConstraintError::new_err(range()))?);
+            }
+            "resources" => {
+                options.resources =
+                    named_texts(&value.cast::<PyDict>()?.items().extract::<Vec<_>>()?)?;
+            }
+            _ => return Err(PyTypeError::new_err(format!("a schema has no option {name:?}"))),
+        }
+    }
+    Ok(options)
+}
+
+fn enumerated<T: FromStr<Err = tokensieve::Error>>(value: &Bound<'_, PyAny>) -> PyResult<T> {
+    value.str()?.to_string_lossy().parse().map_err(from_failure)
 }
 
 fn named_texts(

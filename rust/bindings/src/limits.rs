@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBool, PyDict};
-use tokensieve_limits::{ALL, Limits};
+use tokensieve::{ALL_LIMITS as ALL, Limits};
 
 use crate::arguments::{Integer, wrong_type};
 

@@ -94,6 +94,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Reports a constraint that is at fault as a whole, and not for its size.
+    pub fn refusal(reason: impl Into<String>) -> Self {
+        Self::Constraint { reason: reason.into(), location: None, is_limit: false }
+    }
+
     /// Reports a fault found while compiling; spans are byte offsets into `pattern`.
     pub(crate) fn compiling_regular(error: tokensieve_regular::Error, pattern: &str) -> Self {
         use tokensieve_regular::Error::{Empty, Pattern, TooLarge, Unspellable};

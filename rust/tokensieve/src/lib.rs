@@ -18,6 +18,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![deny(missing_docs)]
+
 mod constraint;
 mod error;
 mod matching;
@@ -26,5 +28,6 @@ mod vocabulary;
 pub use constraint::*;
 pub use error::{Error, Location};
 pub use matching::*;
-pub use tokensieve_limits::Limits;
+pub use tokensieve_limits::meter::{Interrupted, enlarge_pool, interruptible, pooled};
+pub use tokensieve_limits::{ALL as ALL_LIMITS, Limit, Limits};
 pub use vocabulary::*;

@@ -1,4 +1,4 @@
-//! Languages from other languages.
+//! Constraints that are made of others, and the parts that stand between them.
 
 use std::collections::HashSet;
 
@@ -13,13 +13,9 @@ use crate::{Constraint, Error, Limits};
 const OPERAND_WORK: usize = 64;
 
 impl Constraint {
-    /// Returns the language of `text`, in which each special token may stand for its spelling.
+    /// Returns just `text`, in which each special token may stand for its spelling.
     pub fn delimiter(text: &str, limits: &Limits) -> Self {
-        Self {
-            kind: kind_of(Blueprint::delimiter(text), Vec::new()),
-            source_bytes: text.len(),
-            limits: *limits,
-        }
+        Self::leaf(Blueprint::delimiter(text).into(), text.len(), limits)
     }
 
     /// Returns free text.
@@ -27,37 +23,33 @@ impl Constraint {
         let source_bytes = text.until.iter().chain(&text.excluding).map(String::len).sum();
         Self::read(limits, source_bytes, || {
             meter::spend(OPERAND_WORK * (text.until.len() + text.excluding.len()));
-            Ok(kind_of(Blueprint::text(text)?, Vec::new()))
+            Ok(Blueprint::text(text)?.into())
         })
     }
 
-    /// Returns the language of one special token.
+    /// Returns one special token.
     pub fn token(token: Token, limits: &Limits) -> Self {
-        Self {
-            kind: kind_of(Blueprint::token(token), Vec::new()),
-            source_bytes: 0,
-            limits: *limits,
-        }
+        Self::leaf(Blueprint::token(token).into(), 0, limits)
     }
 
     /// Returns a text of each of `parts` in turn.
-    pub fn sequence(parts: &[&Self], limits: &Limits) -> Result<Self, Error> {
+    pub fn sequence(parts: &[Self], limits: &Limits) -> Result<Self, Error> {
         Self::composed(limits, parts, || Blueprint::sequence(blueprints(parts)))
     }
 
     /// Returns the texts of any of `parts`.
-    pub fn union(parts: &[&Self], limits: &Limits) -> Result<Self, Error> {
+    pub fn union(parts: &[Self], limits: &Limits) -> Result<Self, Error> {
         Self::composed(limits, parts, || Blueprint::choice(blueprints(parts)))
     }
 
     /// Returns the texts that all of the regular `parts` have.
-    pub fn intersection(parts: &[&Self], limits: &Limits) -> Result<Self, Error> {
+    pub fn intersection(parts: &[Self], limits: &Limits) -> Result<Self, Error> {
         Self::composed(limits, parts, || Blueprint::intersection(&blueprints(parts)))
     }
 
-    /// Returns the texts that this regular language does not have.
+    /// Returns the texts that this regular constraint does not have.
     pub fn complement(&self, limits: &Limits) -> Result<Self, Error> {
-        Self::composed(limits, &[self], || self.blueprint().complement())
+        Self::composed(limits, [self], || self.blueprint().complement())
     }
 
     /// Returns from `min` to `max` texts of this, with one of `separator` between each two.
@@ -68,7 +60,7 @@ impl Constraint {
         separator: Option<&Self>,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        Self::composed(limits, &[self, separator.unwrap_or(self)], || {
+        Self::composed(limits, [self, separator.unwrap_or(self)], || {
             self.blueprint().repeat(min, max, separator.map(Self::blueprint))
         })
     }
@@ -89,30 +81,30 @@ impl Constraint {
         }
     }
 
-    fn composed(
+    /// Runs `join`, which makes a blueprint of those of `parts`, within the limit on compiling.
+    pub(crate) fn composed<'a>(
         limits: &Limits,
-        parts: &[&Self],
+        parts: impl IntoIterator<Item = &'a Self>,
         join: impl FnOnce() -> Result<Blueprint, tokensieve_grammar::Error>,
     ) -> Result<Self, Error> {
-        let mut seen = HashSet::new();
-        let distinct: Vec<_> =
-            parts.iter().filter(|&&part| seen.insert(std::ptr::from_ref(part))).collect();
+        let (mut distinct, mut seen) = (Vec::from_iter(parts), HashSet::new());
+        let work = OPERAND_WORK * distinct.len();
+        distinct.retain(|part| seen.insert(part.identity()));
         let source_bytes = distinct.iter().fold(0, |sum, p| p.source_bytes.saturating_add(sum));
-        Self::made(limits, source_bytes, || {
-            let warnings = || distinct.iter().flat_map(|part| part.warnings());
-            meter::spend(
-                OPERAND_WORK * parts.len() + warnings().map(String::len).sum::<usize>() / 4,
-            );
-            let mut seen = HashSet::new();
-            Ok(kind_of(join()?, warnings().filter(|&text| seen.insert(text)).cloned().collect()))
-        })
+        let whole = Self::made(limits, source_bytes, || {
+            meter::spend(work);
+            Ok(join()?.into())
+        })?;
+        Ok(Self { parts: distinct.into_iter().cloned().collect(), ..whole })
     }
 }
 
-fn kind_of(blueprint: Blueprint, warnings: Vec<String>) -> Kind {
-    Kind::Grammar(Box::new(GrammarLanguage::new(blueprint)), warnings)
+impl From<Blueprint> for Kind {
+    fn from(blueprint: Blueprint) -> Self {
+        Self::Grammar(GrammarLanguage::new(blueprint).into(), Default::default())
+    }
 }
 
-fn blueprints(parts: &[&Constraint]) -> Vec<Blueprint> {
-    parts.iter().map(|part| part.blueprint()).collect()
+fn blueprints(parts: &[Constraint]) -> Vec<Blueprint> {
+    parts.iter().map(Constraint::blueprint).collect()
 }

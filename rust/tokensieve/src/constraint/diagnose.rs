@@ -45,14 +45,6 @@ impl Constraint {
         let start = start.ok_or_else(|| Error::compiling_json(empty()))?;
         distinct(count, seed, |rng| start.example(rng).map_err(Error::stepping))
     }
-
-    /// Returns warnings about keywords that can run together, which take some work to find.
-    pub fn keyword_warnings(&self) -> Vec<String> {
-        match &self.kind {
-            Kind::Grammar(grammar, _) => self.limits.apply(|| grammar.keyword_warnings()),
-            Kind::Regular(_) | Kind::Json(_) => Vec::new(),
-        }
-    }
 }
 
 fn distinct(

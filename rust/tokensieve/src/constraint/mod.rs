@@ -4,18 +4,22 @@ mod compose;
 mod diagnose;
 mod keywords;
 mod notation;
+mod options;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
 
 pub use keywords::{format_as_regex, pattern_as_regex, regex_of_format_1};
+pub use options::*;
 pub use tokensieve_automata::follow_unicode;
-pub use tokensieve_cfg::{Lexer, Token};
+pub use tokensieve_cfg::Token;
 pub use tokensieve_grammar::FreeText;
 use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::JsonLanguage;
-pub use tokensieve_json::{JsonOptions, Rejection, Whitespace};
+pub use tokensieve_json::Rejection;
 use tokensieve_limits::meter;
-pub use tokensieve_notation::LarkOptions;
 use tokensieve_regular::Regular;
-pub use tokensieve_schema::ReadOptions;
 use tokensieve_schema::Schema;
 
 use crate::{Error, Limits};
@@ -23,50 +27,81 @@ use crate::{Error, Limits};
 /// The operations of making any language, here and in the caller. They add up in a pool.
 const CALL_WORK: usize = 500;
 
-/// A set of texts.
+/// A set of texts. It knows no tokens until it joins a vocabulary in an [`Index`](crate::Index).
+///
+/// It is immutable, threads may share it, and cloning is O(1). A source that cannot be enforced is
+/// refused with its location and the reason, never weakened.
+///
+/// ```
+/// use tokensieve::{Constraint, FreeText, Limits, SchemaOptions};
+///
+/// let limits = Limits::default();
+/// let until = vec!["</think>".into()];
+/// let thought = Constraint::text(FreeText { until, ..FreeText::default() }, &limits)?;
+/// let answer = Constraint::json_schema(r#"{"enum": [1, 2]}"#, &SchemaOptions::default(), &limits)?;
+/// let reply = Constraint::sequence(&[thought, answer], &limits)?;
+///
+/// assert!(reply.matches("It is even.</think>2")?);
+/// assert!(!reply.matches("It is odd.</think>3")?);
+/// # Ok::<(), tokensieve::Error>(())
+/// ```
+#[derive(Clone)]
 pub struct Constraint {
     pub(crate) kind: Kind,
+    /// The distinct constraints that it was composed of.
+    parts: Arc<[Constraint]>,
     /// The size of what it was read from, with which the limits on work grow.
     pub(crate) source_bytes: usize,
-    /// What it was read under. They also bound the questions that it answers.
     limits: Limits,
 }
 
+#[derive(Clone)]
 pub(crate) enum Kind {
-    Regular(Box<Regular>),
-    Json(Box<JsonLanguage>),
-    /// With its warnings.
-    Grammar(Box<GrammarLanguage>, Vec<String>),
+    Regular(Arc<Regular>),
+    Json(Arc<JsonLanguage>),
+    /// With the warnings that came of reading it.
+    Grammar(Arc<GrammarLanguage>, Arc<[String]>),
 }
 
 impl Constraint {
     /// Returns the texts that `pattern` matches from start to end.
+    ///
+    /// The syntax is Python's, plus `\p{...}`. Back-references are refused.
     pub fn regex(pattern: &str, limits: &Limits) -> Result<Self, Error> {
         Self::read(limits, pattern.len(), || {
             let regular = Regular::regex(pattern);
-            Ok(Kind::Regular(Box::new(regular.map_err(|e| Error::compiling_regular(e, pattern))?)))
+            Ok(Kind::Regular(regular.map_err(|e| Error::compiling_regular(e, pattern))?.into()))
         })
     }
 
-    /// Returns the language of just these texts.
-    pub fn choice(options: &[&str], limits: &Limits) -> Result<Self, Error> {
+    /// Returns just these texts, each taken literally.
+    pub fn choice(options: &[impl AsRef<str>], limits: &Limits) -> Result<Self, Error> {
+        let options: Vec<_> = options.iter().map(AsRef::as_ref).collect();
         Self::read(limits, options.iter().map(|option| option.len() + 1).sum(), || {
-            let regular = Regular::choice(options).map_err(|e| Error::compiling_regular(e, ""))?;
-            Ok(Kind::Regular(Box::new(regular)))
+            let regular = Regular::choice(&options).map_err(|e| Error::compiling_regular(e, ""))?;
+            Ok(Kind::Regular(regular.into()))
         })
     }
 
-    /// Returns the JSON texts whose values are valid under `schema`.
-    pub fn json(
+    /// Returns the JSON texts whose values are valid under `schema`, which is JSON text.
+    ///
+    /// ```
+    /// use tokensieve::{Constraint, Limits, SchemaOptions};
+    ///
+    /// let options = SchemaOptions { whitespace: "compact".parse()?, ..SchemaOptions::default() };
+    /// let pair = Constraint::json_schema(r#"{"maxItems": 2}"#, &options, &Limits::default())?;
+    /// assert!(pair.matches("[1,2]")? && !pair.matches("[1, 2]")? && !pair.matches("[1,2,3]")?);
+    /// # Ok::<(), tokensieve::Error>(())
+    /// ```
+    pub fn json_schema(
         schema: &str,
-        read: &ReadOptions,
-        options: JsonOptions,
+        options: &SchemaOptions,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        let resources = read.resources.iter().map(|(_, text)| text.len());
+        let resources = options.resources.iter().map(|(_, text)| text.len());
         Self::read(limits, schema.len() + resources.sum::<usize>(), || {
-            let schema = Schema::read(schema, read).map_err(Error::reading_schema)?;
-            Ok(Kind::Json(Box::new(JsonLanguage::new(schema, options))))
+            let schema = Schema::read(schema, &options.reading()).map_err(Error::reading_schema)?;
+            Ok(Kind::Json(JsonLanguage::new(schema, options.writing()).into()))
         })
     }
 
@@ -96,7 +131,21 @@ impl Constraint {
         })??;
         // One source may yield many copies of a part, and they earn it no higher limits.
         let source_bytes = source_bytes.min(meter::pooled_bytes().unwrap_or(usize::MAX));
-        Ok(Self { kind, source_bytes, limits: *limits })
+        Ok(Self::leaf(kind, source_bytes, limits))
+    }
+
+    fn leaf(kind: Kind, source_bytes: usize, limits: &Limits) -> Self {
+        Self { kind, parts: Arc::default(), source_bytes, limits: *limits }
+    }
+
+    /// Returns the limits on the work of its methods, which at first are those it was read under.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Returns the same texts, with other limits on the work of its methods. It is not read again.
+    pub fn with_limits(&self, limits: &Limits) -> Self {
+        Self { limits: *limits, ..self.clone() }
     }
 
     /// Runs `work` within the limit on a step.
@@ -104,8 +153,9 @@ impl Constraint {
         self.limits.apply(|| meter::stepping(self.source_bytes, work))
     }
 
-    /// Returns whether the whole of `text` is in the language.
-    pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
+    /// Returns whether the whole of `text` is in the set. A special token is written as its name.
+    pub fn matches(&self, text: impl AsRef<[u8]>) -> Result<bool, Error> {
+        let text = text.as_ref();
         self.stepping(|| match &self.kind {
             Kind::Regular(regular) => regular.matches(text).map_err(Error::stepping),
             Kind::Json(json) => json.matches(text).map_err(Error::stepping),
@@ -113,12 +163,40 @@ impl Constraint {
         })
     }
 
-    /// Returns the parts of the source that have no effect.
-    pub fn warnings(&self) -> &[String] {
-        match &self.kind {
-            Kind::Regular(_) => &[],
-            Kind::Json(json) => json.warnings(),
-            Kind::Grammar(_, warnings) => warnings,
+    /// Returns what is accepted but perhaps not meant, such as a misspelt keyword, in any part.
+    pub fn warnings(&self) -> Vec<String> {
+        let (mut pending, mut visited, mut found) = (vec![self], HashSet::new(), Vec::new());
+        while let Some(part) = pending.pop() {
+            if !visited.insert(part.identity()) {
+                continue;
+            }
+            pending.extend(part.parts.iter().rev());
+            match &part.kind {
+                Kind::Regular(_) => {}
+                Kind::Json(json) => found.extend_from_slice(json.warnings()),
+                Kind::Grammar(grammar, warnings) => {
+                    found.extend_from_slice(warnings);
+                    found.extend(self.limits.apply(|| grammar.keyword_warnings()));
+                }
+            }
         }
+        let mut seen = HashSet::new();
+        found.retain(|warning| seen.insert(warning.clone()));
+        found
+    }
+
+    /// Returns what it has in common with its clones, and with no other constraint.
+    fn identity(&self) -> *const () {
+        match &self.kind {
+            Kind::Regular(regular) => Arc::as_ptr(regular).cast(),
+            Kind::Json(json) => Arc::as_ptr(json).cast(),
+            Kind::Grammar(grammar, _) => Arc::as_ptr(grammar).cast(),
+        }
+    }
+}
+
+impl fmt::Debug for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Constraint").finish_non_exhaustive()
     }
 }

@@ -1,0 +1,188 @@
+//! How schemas and grammars are read. Each default is the same as in Python.
+
+use std::str::FromStr;
+
+use crate::Error;
+
+/// Defines an enumerated option whose first variant is the default, with its spellings.
+macro_rules! option {
+    ($(#[$doc:meta])* $kind:ident = $name:literal {
+        $($(#[$about:meta])* $variant:ident = $spelling:literal,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub enum $kind {
+            #[default]
+            $($(#[$about])* #[doc = concat!("\n\nParsed from `", $spelling, "`.")] $variant,)*
+        }
+
+        impl FromStr for $kind {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                match text {
+                    $($spelling => Ok(Self::$variant),)*
+                    _ => Err(unknown($name, &[$($spelling),*], text)),
+                }
+            }
+        }
+    };
+}
+
+fn unknown(option: &str, known: &[&str], found: &str) -> Error {
+    let (known, found) = (known.join("', '"), found.escape_debug());
+    Error::refusal(format!("{option} must be one of ('{known}'), not '{found}'"))
+}
+
+option! {
+    /// The order in which an object's declared properties are written.
+    PropertyOrder = "property_order" {
+        /// That of the schema.
+        Schema = "schema",
+        /// Every order.
+        Any = "any",
+    }
+}
+
+option! {
+    /// What may stand between the lexemes of JSON. Nothing ever follows the value.
+    Whitespace = "whitespace" {
+        /// Compact, spaced and indented JSON.
+        Flexible = "flexible",
+        /// No whitespace.
+        Compact = "compact",
+        /// One space after each comma and colon.
+        Spaced = "spaced",
+        /// Whatever JSON allows.
+        Any = "any",
+    }
+}
+
+option! {
+    /// Whether an object may have keys that its schema does not describe.
+    ExtraProperties = "extra_properties" {
+        /// Unless the schema forbids them, as the specification says.
+        AsSpecified = "as_specified",
+        /// Not if the schema lists `properties` and says nothing of other keys.
+        IfStated = "if_stated",
+        /// Never.
+        Closed = "closed",
+    }
+}
+
+option! {
+    /// What becomes of a keyword that cannot be enforced.
+    Unsupported = "unsupported" {
+        /// The schema is refused.
+        Raise = "raise",
+        /// The keyword is dropped, and named in the constraint's warnings.
+        Warn = "warn",
+    }
+}
+
+option! {
+    /// How a text divides into the terminals of a Lark grammar.
+    Lexer = "lexer" {
+        /// In every way, but if the grammar has `%ignore`, no two words run together.
+        Words = "words",
+        /// In every way.
+        Exact = "exact",
+        /// As in Lark's LALR parser: by longest match, with keywords before names.
+        Greedy = "greedy",
+    }
+}
+
+/// Which spellings of which valid values [`json_schema`](crate::Constraint::json_schema) allows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SchemaOptions {
+    /// The order of declared properties.
+    pub property_order: PropertyOrder,
+    /// What may stand between lexemes.
+    pub whitespace: Whitespace,
+    /// Whether objects may have undeclared keys.
+    pub extra_properties: ExtraProperties,
+    /// The most digits in a number, unless the schema's own numbers need more. The default is 40.
+    pub max_digits: Option<u32>,
+    /// How deep containers may nest, unless the schema leaves no choice.
+    pub max_depth: Option<u32>,
+    /// What becomes of a keyword that cannot be enforced.
+    pub unsupported: Unsupported,
+    /// Whether OpenAPI's `"nullable": true` admits null.
+    pub nullable: bool,
+    /// The URI and the JSON text of each schema that references name. Nothing is ever fetched.
+    pub resources: Vec<(String, String)>,
+}
+
+impl Default for SchemaOptions {
+    fn default() -> Self {
+        Self {
+            property_order: PropertyOrder::default(),
+            whitespace: Whitespace::default(),
+            extra_properties: ExtraProperties::default(),
+            max_digits: Some(40),
+            max_depth: None,
+            unsupported: Unsupported::default(),
+            nullable: false,
+            resources: Vec::new(),
+        }
+    }
+}
+
+impl SchemaOptions {
+    /// Returns those that bear on reading the schema.
+    pub(crate) fn reading(&self) -> tokensieve_schema::ReadOptions {
+        tokensieve_schema::ReadOptions {
+            drop_unsupported: self.unsupported == Unsupported::Warn,
+            if_stated: self.extra_properties == ExtraProperties::IfStated,
+            nullable: self.nullable,
+            resources: self.resources.clone(),
+        }
+    }
+
+    /// Returns those that bear on writing its values.
+    pub(crate) fn writing(&self) -> tokensieve_json::JsonOptions {
+        tokensieve_json::JsonOptions {
+            any_order: self.property_order == PropertyOrder::Any,
+            whitespace: match self.whitespace {
+                Whitespace::Flexible => tokensieve_json::Whitespace::Flexible,
+                Whitespace::Compact => tokensieve_json::Whitespace::Compact,
+                Whitespace::Spaced => tokensieve_json::Whitespace::Spaced,
+                Whitespace::Any => tokensieve_json::Whitespace::Any,
+            },
+            closed: self.extra_properties == ExtraProperties::Closed,
+            max_digits: self.max_digits,
+            max_depth: self.max_depth,
+        }
+    }
+}
+
+/// How [`lark`](crate::Constraint::lark) reads a grammar.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LarkOptions {
+    /// The rule that a whole text must match. The default is `start`.
+    pub start: String,
+    /// How text divides into terminals.
+    pub lexer: Lexer,
+    /// Whether to supply `_INDENT` and `_DEDENT` after `_NEWLINE`, as for Python.
+    pub indent: bool,
+    /// The dotted name and the text of each grammar that `%import` may name, beside the stock ones.
+    pub imports: Vec<(String, String)>,
+}
+
+impl Default for LarkOptions {
+    fn default() -> Self {
+        Self { start: "start".into(), lexer: Lexer::default(), indent: false, imports: Vec::new() }
+    }
+}
+
+impl LarkOptions {
+    pub(crate) fn reading(&self) -> tokensieve_notation::LarkOptions {
+        let Self { start, lexer, indent, imports } = self.clone();
+        let lexer = match lexer {
+            Lexer::Words => tokensieve_cfg::Lexer::Words,
+            Lexer::Exact => tokensieve_cfg::Lexer::Exact,
+            Lexer::Greedy => tokensieve_cfg::Lexer::Greedy,
+        };
+        tokensieve_notation::LarkOptions { start, lexer, indent, imports }
+    }
+}
