@@ -76,11 +76,15 @@ impl<K: Hash + Eq, V: Clone> Priced<K, V> {
     {
         let receipt = FxBuildHasher.hash_one((std::ptr::from_ref(self), key));
         if let Some((value, price)) = self.get(key) {
-            meter::reuse(receipt, price);
+            _ = meter::charge_once(receipt, price);
             return value;
         }
-        let ((value, bytes), price) = meter::priced(receipt, make);
-        if value.lasts() { self.insert(key.to_owned(), (value, price), bytes).0 } else { value }
+        let before = meter::spent();
+        let (value, bytes) = make();
+        let price = (meter::spent() - before) as usize;
+        let is_whole =
+            meter::charge_once(receipt, 0).and(meter::charge(0)).is_ok() && value.lasts();
+        if is_whole { self.insert(key.to_owned(), (value, price), bytes).0 } else { value }
     }
 }
 

@@ -175,7 +175,7 @@ proptest! {
         let start = lazy.start()?;
         for prefix in texts(2) {
             let Some(state) = walk(&mut lazy, start, &prefix) else { continue };
-            let states = [state, lazy.horizon(state, chars as u32)];
+            let states = [state, lazy.clamp_counters(state, chars as u32)];
             for text in texts(chars) {
                 let [exact, clamped] = states
                     .map(|s| walk(&mut lazy, Some(s), &text).map(|end| lazy.is_accepting(end)));

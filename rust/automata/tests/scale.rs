@@ -39,8 +39,8 @@ fn ambiguous_counters_keep_states_small() {
 #[test]
 fn a_long_repeat_shares_one_horizon() {
     let (states, mut lazy) = accept(r"\w{1,4294967295}", &"a".repeat(1000));
-    let horizon = lazy.horizon(states[1], 128);
-    assert!(states[1..].iter().all(|&s| lazy.horizon(s, 128) == horizon));
+    let horizon = lazy.clamp_counters(states[1], 128);
+    assert!(states[1..].iter().all(|&s| lazy.clamp_counters(s, 128) == horizon));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn the_deepest_nesting_fits_a_small_stack() {
         {
             let nested = |depth| format!("{}a{}", open.repeat(depth), close.repeat(depth));
             let (states, mut lazy) = accept(&nested(4096), "a");
-            lazy.horizon(states[0], 8);
+            lazy.clamp_counters(states[0], 8);
             assert!(lazy.shortest(states[0]).unwrap().len() <= 1);
             assert!(ecma_pattern(&nested(4096)).unwrap().matches("a"));
             assert!(Lazy::regex(&nested(4097)).unwrap_err().is_limit());

@@ -51,7 +51,7 @@ pub fn call_sized<T: Send>(
 
 #[cold]
 pub fn from_failure(failure: Failure) -> PyErr {
-    let message = failure.to_string();
+    let message = failure.to_string().replace("(see Limits)", "(see set_limits)");
     match failure {
         Failure::Constraint { location, is_limit: true, .. } => {
             located::<LimitError>(message, location)

@@ -62,7 +62,7 @@ impl GrammarIndex {
             index.warm()?;
         }
         loop {
-            meter::next_step();
+            meter::next_step()?;
             if !self.with(&start, |pricer, _| pricer.masker.warm(&mut warming))? {
                 return Ok(());
             }
@@ -217,7 +217,10 @@ impl GrammarState {
     ) -> Result<Option<Self>> {
         let mut reached = None::<Self>;
         for piece in pieces {
-            let from = reached.as_ref().inspect(|_| meter::next_step()).unwrap_or(self);
+            if reached.is_some() {
+                meter::next_step()?;
+            }
+            let from = reached.as_ref().unwrap_or(self);
             reached = from.locked(|Session { completer, .. }| {
                 let Some(mut next) = completer.read(&from.0.point, piece)? else { return Ok(None) };
                 if are_tokens {

@@ -89,7 +89,7 @@ fn read(parser: &mut Parser, text: &[u8], mut stride: usize) -> Result<Vec<usize
     let (mut point, mut length) = (parser.start()?, 0);
     let mut lengths = Vec::from_iter(parser.is_complete(&point)?.then_some(0));
     while let Some(piece) = text[length..].chunks(stride).next() {
-        meter::next_step();
+        meter::next_step()?;
         match parser.read(&point, piece) {
             Ok(Some(next)) => (point, length) = (next, length + piece.len()),
             Ok(None) => break,

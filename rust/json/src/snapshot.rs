@@ -112,7 +112,7 @@ impl JsonState {
             let next = from.advance_by(|reader, state| reader.read_loosely(state, piece))?;
             let Some(next) = next else { return Ok(None) };
             (reached, bytes) = (Some(next), rest);
-            meter::next_step();
+            meter::next_step()?;
         }
         reached.as_ref().unwrap_or(self).advance(bytes)
     }

@@ -1,6 +1,7 @@
 //! What bounds the size of a constraint, the work on it, and the native stack.
 
 pub mod meter;
+mod pool;
 
 use std::cell::Cell;
 
@@ -54,7 +55,7 @@ impl Limits {
     #[inline]
     pub fn apply<T>(&self, work: impl FnOnce() -> T) -> T {
         let outer = IN_FORCE.replace(*self);
-        let _restore = meter::Finally(|| IN_FORCE.set(outer));
+        let _restore = Finally(|| IN_FORCE.set(outer));
         work()
     }
 }
@@ -133,7 +134,19 @@ pub struct Exceeded {
 
 impl std::fmt::Display for Exceeded {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "exceeds the limit {}={} (see set_limits)", self.name, self.value)
+        write!(f, "exceeds the limit {}={} (see Limits)", self.name, self.value)
+    }
+}
+
+impl std::error::Error for Exceeded {}
+
+/// Runs when it is dropped, so that a panic leaves the thread's state as it was.
+struct Finally<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    #[inline]
+    fn drop(&mut self) {
+        (self.0)();
     }
 }
 

@@ -1,19 +1,19 @@
-//! Counts work, so that a compile or a step can be cut short at its budget or on request.
+//! Counts work, so that a compile or a step ends with an error at its budget or on request.
 //!
 //! An operation stands for at most about 10 ns, or 4 bytes that stay allocated. Each thread has one
 //! count, so a step has one budget however many machines take part in it.
 //!
-//! A compile is cut short by unwinding from [`spend`] or [`charge`]. So code that counts during a
-//! compile holds no lock, and changes no value, that another call can reach, unless it is
-//! [`unmetered`]. A step does both, so it ends only by the error of [`charge`].
+//! Only an error from [`charge`] ends work, so every loop whose length is not bounded by input that
+//! has been paid for must call it. Once it fails it keeps failing. A result may be cached only if
+//! `charge(0)` succeeds after it, since it may otherwise be partial.
 
 use std::cell::{Cell, RefCell};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::{COMPILE_WORK, Exceeded, Limit, STEP_WORK};
+pub use crate::pool::{enlarge_pool, pooled, pooled_bytes};
+use crate::{COMPILE_WORK, Exceeded, Finally, IN_FORCE, Limit, Limits, STEP_WORK, pool};
 
 /// A source of up to this size gets the limits on work as they stand, and a larger one in proportion.
 pub const USUAL_SOURCE_BYTES: usize = 64 << 10;
@@ -27,32 +27,50 @@ const NEVER: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interrupted;
 
-/// What a compile unwinds with at its budget.
-struct Spent;
-
-/// Points on one thread's count of operations, which only grows.
-struct Count {
-    spent: Cell<u64>,
-    /// Where a compile next looks at its budget and the clock.
-    next_check: Cell<u64>,
-    /// Where [`charge`] starts to fail.
-    step_end: Cell<u64>,
-    /// What each step of the current call may spend.
-    step_budget: Cell<u64>,
+#[derive(Clone, Copy, PartialEq)]
+enum Activity {
+    Idle,
+    Step,
+    Compile,
 }
 
-struct Compile {
+/// What the work under way may spend. Its ends are points on the thread's count.
+#[derive(Clone, Copy)]
+struct Budget {
+    activity: Activity,
+    size: u64,
     end: u64,
-    budget: u64,
-    paid: FxHashSet<u64>,
+    ration_end: u64,
 }
 
-/// What the compiles of the parts of one source have in common.
-#[derive(Default)]
-struct Pool {
-    source_bytes: usize,
-    spent: u64,
-    paid: FxHashSet<u64>,
+impl Budget {
+    const NONE: Self =
+        Self { activity: Activity::Idle, size: NEVER, end: NEVER, ration_end: NEVER };
+
+    #[inline]
+    fn starting_now(activity: Activity, size: u64) -> Self {
+        Self { activity, size, end: spent().saturating_add(size), ration_end: NEVER }
+    }
+
+    #[inline]
+    fn put_in_force(self) {
+        let look_at_clock = match self.activity {
+            Activity::Compile => (spent() + 1).next_multiple_of(STRIDE),
+            Activity::Idle | Activity::Step => NEVER,
+        };
+        let next_check = self.end.min(self.ration_end).min(look_at_clock);
+        NEXT_CHECK.set(if IS_INTERRUPTED.get() { 0 } else { next_check });
+        BUDGET.set(self);
+    }
+
+    /// Runs `work` under this budget, with the present one set aside.
+    #[inline]
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        let outer = BUDGET.get();
+        let _restore = Finally(move || outer.put_in_force());
+        self.put_in_force();
+        work()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,114 +80,92 @@ struct Caller {
     asked: Option<Instant>,
 }
 
+/// The keys of the cached results that a compile has paid for.
+pub(crate) type Receipts = FxHashSet<u64>;
+
 thread_local! {
-    static COUNT: Count = const {
-        Count {
-            spent: Cell::new(0),
-            next_check: Cell::new(NEVER),
-            step_end: Cell::new(NEVER),
-            step_budget: Cell::new(NEVER),
-        }
-    };
-    static COMPILE: RefCell<Option<Compile>> = const { RefCell::new(None) };
-    static POOL: RefCell<Option<Pool>> = const { RefCell::new(None) };
+    static SPENT: Cell<u64> = const { Cell::new(0) };
+    /// The count at which [`charge`] leaves its fast path.
+    static NEXT_CHECK: Cell<u64> = const { Cell::new(NEVER) };
+    static BUDGET: Cell<Budget> = const { Cell::new(Budget::NONE) };
+    static RECEIPTS: RefCell<Receipts> = const { RefCell::new(Receipts::with_hasher(FxBuildHasher)) };
     static CALLER: Cell<Option<Caller>> = const { Cell::new(None) };
+    static IS_INTERRUPTED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `work`, asking `is_interrupted` now and then in its compiles and between its steps.
-pub fn interruptible<T>(
-    is_interrupted: fn() -> bool,
-    work: impl FnOnce() -> T,
-) -> Result<T, Interrupted> {
-    let outer = CALLER.replace(Some(Caller { is_interrupted, asked: None }));
-    let _restore = Finally(move || CALLER.set(outer));
-    catching(work)
-}
-
-/// Runs `work`, which holds a lock, with no question to the caller, who may be waiting for it.
+/// Counts `work` operations. Fails if they pass the budget, or the caller has interrupted.
 #[inline]
-pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
-    let outer = CALLER.take();
-    let _restore = Finally(move || CALLER.set(outer));
-    work()
+pub fn charge(work: usize) -> Result<(), Exceeded> {
+    spend(work);
+    if spent() < NEXT_CHECK.get() { Ok(()) } else { check() }
 }
 
-/// Runs `work` within the [`COMPILE_WORK`] of a source of `source_bytes`. Within another compile
-/// it shares that one's budget.
+/// Counts `work` operations and stops nothing: the next [`charge`] must not be far off.
+#[inline]
+pub fn spend(work: usize) {
+    SPENT.set(spent() + (work as u64).min(1 << 40));
+}
+
+/// Charges a compile the `price` of a cached result, the first time that it uses that. So whether
+/// a constraint is within its budget does not depend on what was compiled before it.
+pub fn charge_once(key: u64, price: usize) -> Result<(), Exceeded> {
+    let is_due = is_compiling() && RECEIPTS.with_borrow_mut(|receipts| receipts.insert(key));
+    if is_due { charge(price) } else { Ok(()) }
+}
+
+/// The operations that this thread has counted. Only differences mean anything.
+#[inline]
+pub fn spent() -> u64 {
+    SPENT.get()
+}
+
+/// The operations before [`charge`] fails.
+pub fn left() -> u64 {
+    let Budget { end, ration_end, .. } = BUDGET.get();
+    if IS_INTERRUPTED.get() { 0 } else { end.min(ration_end).saturating_sub(spent()) }
+}
+
+/// Runs `work` within the [`COMPILE_WORK`] of a source of `source_bytes`, and fails if it passes
+/// that, whatever it returns. Within another compile it shares that one's budget.
 ///
 /// ```
-/// use tokensieve_limits::meter::{compiling, spend};
+/// use tokensieve_limits::meter::{charge, compiling};
 ///
-/// assert_eq!(compiling(0, || spend(1000)), Ok(()));
-/// assert!(compiling(0, || loop { spend(1000) }).is_err());
+/// assert_eq!(compiling(0, || charge(1000)), Ok(Ok(())));
+/// assert!(compiling(0, || while charge(1000).is_ok() {}).is_err());
 /// ```
 pub fn compiling<T>(source_bytes: usize, work: impl FnOnce() -> T) -> Result<T, Exceeded> {
     if is_compiling() {
-        return Ok(work());
+        return judged(work);
     }
-    let result = match pooled_bytes() {
-        Some(source_bytes) => from_pool(budget(&COMPILE_WORK, source_bytes), work),
-        None => within(budget(&COMPILE_WORK, source_bytes), work),
-    };
-    result.map_err(|Spent| COMPILE_WORK.exceeded())
-}
-
-/// Runs `work`, whose compiles all draw on the one budget of a source of `source_bytes`. `work`
-/// itself is never cut short, so it may be foreign code. Within another pool it shares that one.
-///
-/// ```
-/// use tokensieve_limits::meter::{compiling, pooled, spend};
-///
-/// let part = || compiling(0, || spend(20_000_000));
-/// assert!(part().is_ok() && part().is_ok());
-/// pooled(0, || assert!(part().is_ok() && part().is_err()));
-/// ```
-pub fn pooled<T>(source_bytes: usize, work: impl FnOnce() -> T) -> T {
-    if pooled_bytes().is_some() {
-        return work();
-    }
-    POOL.set(Some(Pool { source_bytes, ..Pool::default() }));
-    let _close = Finally(|| POOL.set(None));
-    work()
-}
-
-/// Adds to the size of the source whose parts are being [`pooled`], if there is one.
-pub fn enlarge_pool(bytes: usize) {
-    POOL.with_borrow_mut(|pool| {
-        pool.iter_mut().for_each(|p| p.source_bytes = p.source_bytes.saturating_add(bytes));
-    });
-}
-
-/// The size of the source whose parts are being [`pooled`], if there is one.
-pub fn pooled_bytes() -> Option<usize> {
-    POOL.with_borrow(|pool| pool.as_ref().map(|pool| pool.source_bytes))
+    pool::draw(source_bytes, |pool| {
+        let size = scaled(&COMPILE_WORK, pool.source_bytes).saturating_sub(pool.spent);
+        let before = spent();
+        let result = compile_within(size, &mut pool.receipts, work);
+        pool.spent += spent() - before;
+        result
+    })
 }
 
 /// Like [`compiling`], for what a step's source leaves to be compiled on first use.
 pub fn compiling_late<T>(work: impl FnOnce() -> T) -> Result<T, Exceeded> {
-    let step_budget = COUNT.with(|count| count.step_budget.get());
-    let share = step_budget as f64 / STEP_WORK.get() as f64;
-    let source_bytes = if step_budget == NEVER { 0.0 } else { share * USUAL_SOURCE_BYTES as f64 };
-    match is_compiling() {
-        true => Ok(work()),
-        false => uncounted(|| compiling(source_bytes as usize, work)),
-    }
+    let Budget { activity, size, .. } = BUDGET.get();
+    let scale = match activity {
+        Activity::Compile => return judged(work),
+        Activity::Step => size as f64 / STEP_WORK.get() as f64,
+        Activity::Idle => 0.0,
+    };
+    uncounted(|| compiling((scale * USUAL_SOURCE_BYTES as f64) as usize, work))
 }
 
-/// Runs optional `work` like a compile with a small `budget`, and gives it up if that runs out.
+/// Runs optional `work` like a compile with a `budget` of its own, and gives it up if that runs out.
 pub fn attempt<T>(budget: u64, work: impl FnOnce() -> T) -> Option<T> {
-    uncounted(|| within(budget, work).ok())
+    uncounted(|| compile_within(budget, &mut Receipts::default(), work).ok())
 }
 
-/// Runs `work` without counting it or cutting it short.
-pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
-    let _outer = replace(None);
-    uncounted(work)
-}
-
-/// Gives a compile a whole budget for the next of several results.
-pub fn renew() {
-    COMPILE.with_borrow_mut(|c| c.iter_mut().for_each(|c| c.end = spent() + c.budget));
+/// Gives a compile that is still within its budget a whole one for the next of several results.
+pub fn renew() -> Result<(), Exceeded> {
+    verdict().map(|()| refill())
 }
 
 /// Runs `work` within the [`STEP_WORK`] of a source of `source_bytes`. Within another step, or a
@@ -183,181 +179,159 @@ pub fn renew() {
 /// ```
 #[inline]
 pub fn stepping<T>(source_bytes: usize, work: impl FnOnce() -> T) -> T {
-    COUNT.with(|count| {
-        let is_outermost = count.step_end.get() == NEVER && count.next_check.get() == NEVER;
-        let _restore = is_outermost.then(|| {
-            count.step_budget.set(budget(&STEP_WORK, source_bytes));
-            count.step_end.set(count.spent.get() + count.step_budget.get());
-            Finally(|| [&count.step_end, &count.step_budget].iter().for_each(|at| at.set(NEVER)))
-        });
-        work()
-    })
+    let _restore = (BUDGET.get().activity == Activity::Idle).then(|| {
+        let outer = BUDGET.get();
+        let step = Budget::starting_now(Activity::Step, scaled(&STEP_WORK, source_bytes));
+        Budget { ration_end: outer.ration_end, ..step }.put_in_force();
+        Finally(move || outer.put_in_force())
+    });
+    work()
 }
 
-/// Starts a new budget for the next piece of a long call, which may be interrupted here by
-/// unwinding. So no lock may be held.
-pub fn next_step() {
+/// Starts a new budget for the next piece of a long call, unless that is a compile. The caller may
+/// be asked here whether to go on, so no shared lock may be held.
+pub fn next_step() -> Result<(), Exceeded> {
     if !is_compiling() {
-        COUNT.with(|count| count.step_end.set(spent().saturating_add(count.step_budget.get())));
         ask_caller();
+        refill();
     }
+    verdict()
 }
 
-/// Runs `work` so that [`charge`] fails after at most `operations`, even in a compile. That suits
-/// a search that has a cheaper one to fall back on.
+/// Runs `work` so that [`charge`] fails after at most `operations`. That suits a search that has a
+/// cheaper one to fall back on: if `charge(0)` succeeds afterwards, only the ration ran out.
 pub fn rationed<T>(operations: usize, work: impl FnOnce() -> T) -> T {
-    COUNT.with(|count| {
-        let outer = count.step_end.get();
-        count.step_end.set(outer.min(count.spent.get().saturating_add(operations as u64)));
-        let _restore = Finally(|| count.step_end.set(outer));
-        work()
-    })
+    let end_ration_at = |ration_end| Budget { ration_end, ..BUDGET.get() }.put_in_force();
+    let outer = BUDGET.get().ration_end;
+    let _restore = Finally(|| end_ration_at(outer));
+    end_ration_at(outer.min(spent().saturating_add(operations as u64)));
+    work()
 }
 
-/// Counts `work` operations. A step that they take past its budget ends at its next [`charge`].
-#[inline]
-pub fn spend(work: usize) {
-    _ = charge(work);
+/// Runs `work` without counting it. No [`charge`] in it fails.
+pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
+    uncounted(|| with_caller(None, || Budget::NONE.run(work)))
 }
 
-/// Counts `work` operations, and fails if the step has now used up its budget.
-#[inline]
-pub fn charge(work: usize) -> Result<(), Exceeded> {
-    COUNT.with(|count| {
-        let spent = count.spent.get() + (work as u64).min(1 << 40);
-        count.spent.set(spent);
-        if spent > count.next_check.get() {
-            check_compile();
-        }
-        if spent > count.step_end.get() { Err(STEP_WORK.exceeded()) } else { Ok(()) }
-    })
+/// One thread's limits and the work that it has left, for jobs that it hands to other threads.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    limits: Limits,
+    operations: u64,
 }
 
-/// Returns whether any compile that is under way has `work` operations left.
-pub fn affords(work: usize) -> bool {
-    COMPILE.with_borrow(|compile| compile.as_ref().is_none_or(|c| spent() + work as u64 <= c.end))
-}
+impl Allowance {
+    /// That of this thread, as it stands.
+    pub fn of_caller() -> Self {
+        Self { limits: IN_FORCE.get(), operations: left() }
+    }
 
-/// The operations that this thread has counted. Only differences mean anything.
-#[inline]
-pub fn spent() -> u64 {
-    COUNT.with(|count| count.spent.get())
-}
-
-/// The operations before [`charge`] fails.
-pub fn left() -> u64 {
-    COUNT.with(|count| count.step_end.get().saturating_sub(count.spent.get()))
-}
-
-/// Returns the result of `work` and the operations that it took, for a cache to keep.
-pub fn priced<T>(key: u64, work: impl FnOnce() -> T) -> (T, usize) {
-    let before = spent();
-    let result = work();
-    is_unpaid(key);
-    (result, (spent() - before) as usize)
-}
-
-/// Pays for a cached result, once in a compile. So whether a constraint is within its budget does
-/// not depend on what was compiled before it.
-pub fn reuse(key: u64, price: usize) {
-    if is_unpaid(key) {
-        spend(price);
+    /// Runs `job`, on any thread, as a step that has the whole allowance.
+    pub fn run<T>(&self, job: impl FnOnce() -> T) -> T {
+        let step = Budget::starting_now(Activity::Step, self.operations);
+        self.limits.apply(|| uncounted(|| step.run(job)))
     }
 }
 
-fn is_unpaid(key: u64) -> bool {
-    COMPILE.with_borrow_mut(|compile| compile.as_mut().is_some_and(|c| c.paid.insert(key)))
+/// Runs `work`, asking `is_interrupted` now and then in its compiles and between its steps. After a
+/// yes every [`charge`] fails, and so does this, whatever `work` returns.
+pub fn interruptible<T>(
+    is_interrupted: fn() -> bool,
+    work: impl FnOnce() -> T,
+) -> Result<T, Interrupted> {
+    with_caller(Some(Caller { is_interrupted, asked: None }), || {
+        let result = work();
+        if IS_INTERRUPTED.get() { Err(Interrupted) } else { Ok(result) }
+    })
+}
+
+/// Runs `work`, which holds a lock, with no question to the caller, who may be waiting for it.
+#[inline]
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    let outer = CALLER.take();
+    let _restore = Finally(move || CALLER.set(outer));
+    work()
 }
 
 fn is_compiling() -> bool {
-    COUNT.with(|count| count.next_check.get() != NEVER)
+    BUDGET.get().activity == Activity::Compile
 }
 
 #[inline]
-fn budget(limit: &Limit, source_bytes: usize) -> u64 {
+fn scaled(limit: &Limit, source_bytes: usize) -> u64 {
     let (usual, bytes) = (USUAL_SOURCE_BYTES as u128, source_bytes as u128);
     (limit.get() as u128 * bytes.max(usual) / usual).min(1 << 60) as u64
 }
 
-fn within<T>(budget: u64, work: impl FnOnce() -> T) -> Result<T, Spent> {
-    let _outer = replace(Some(Compile { end: spent() + budget, budget, paid: Default::default() }));
-    catching(work)
+fn refill() {
+    let budget = BUDGET.get();
+    Budget { end: spent().saturating_add(budget.size), ..budget }.put_in_force();
 }
 
-/// Like [`within`], with what the pool has left of `budget`.
-fn from_pool<T>(budget: u64, work: impl FnOnce() -> T) -> Result<T, Spent> {
-    // While it is out, what a signal handler compiles has a budget of its own.
-    let (mut pool, start) = (POOL.take().unwrap_or_default(), spent());
-    let (budget, paid) = (budget.saturating_sub(pool.spent), std::mem::take(&mut pool.paid));
-    let _outer = replace(Some(Compile { end: start + budget, budget, paid }));
-    let _settle = Finally(|| {
-        let paid = COMPILE.take().map(|compile| compile.paid).unwrap_or_default();
-        POOL.set(Some(Pool { spent: pool.spent + (spent() - start), paid, ..pool }));
-    });
-    catching(work)
+/// The slow path of [`charge`].
+#[cold]
+fn check() -> Result<(), Exceeded> {
+    verdict()?;
+    if spent() > BUDGET.get().ration_end {
+        return Err(STEP_WORK.exceeded());
+    }
+    if is_compiling() {
+        ask_caller();
+    }
+    BUDGET.get().put_in_force();
+    verdict()
+}
+
+/// Fails if the step or the compile as a whole has to end.
+fn verdict() -> Result<(), Exceeded> {
+    if spent() <= BUDGET.get().end && !IS_INTERRUPTED.get() {
+        return Ok(());
+    }
+    Err(if is_compiling() { COMPILE_WORK.exceeded() } else { STEP_WORK.exceeded() })
+}
+
+fn judged<T>(work: impl FnOnce() -> T) -> Result<T, Exceeded> {
+    verdict()?;
+    let result = work();
+    verdict().map(|()| result)
+}
+
+fn compile_within<T>(
+    size: u64,
+    receipts: &mut Receipts,
+    work: impl FnOnce() -> T,
+) -> Result<T, Exceeded> {
+    let mut swap = || RECEIPTS.with_borrow_mut(|in_force| std::mem::swap(in_force, receipts));
+    swap();
+    let _restore = Finally(swap);
+    Budget::starting_now(Activity::Compile, size).run(|| judged(work))
 }
 
 fn uncounted<T>(work: impl FnOnce() -> T) -> T {
     let before = spent();
-    let _restore = Finally(|| COUNT.with(|count| count.spent.set(before)));
+    let _restore = Finally(|| {
+        SPENT.set(before);
+        BUDGET.get().put_in_force();
+    });
     work()
 }
 
-/// Sets aside any compile or step that is under way, until the result is dropped.
-fn replace(compile: Option<Compile>) -> Finally<impl FnMut()> {
-    let next_check = compile.as_ref().map_or(NEVER, |c| c.end.min(spent() + STRIDE));
-    let swap = |count: &Count, [next_check, step_end, step_budget]: [u64; 3]| {
-        let next_check = count.next_check.replace(next_check);
-        [next_check, count.step_end.replace(step_end), count.step_budget.replace(step_budget)]
-    };
-    let points = COUNT.with(|count| swap(count, [next_check, NEVER, NEVER]));
-    let mut outer = COMPILE.replace(compile);
-    Finally(move || {
-        COUNT.with(|count| swap(count, points));
-        COMPILE.set(outer.take());
-    })
-}
-
-#[cold]
-fn check_compile() {
-    let Some(end) = COMPILE.with_borrow(|compile| compile.as_ref().map(|c| c.end)) else { return };
-    if spent() > end {
-        stop(Spent);
-    }
-    COUNT.with(|count| count.next_check.set(end.min(spent() + STRIDE)));
-    ask_caller();
+/// Runs `work` for another `caller`, whom an interruption of the present one does not concern.
+fn with_caller<T>(caller: Option<Caller>, work: impl FnOnce() -> T) -> T {
+    let outer = (CALLER.replace(caller), IS_INTERRUPTED.replace(false));
+    let _restore = Finally(move || {
+        CALLER.set(outer.0);
+        IS_INTERRUPTED.set(outer.1);
+        BUDGET.get().put_in_force();
+    });
+    work()
 }
 
 fn ask_caller() {
     let Some(Caller { is_interrupted, asked }) = CALLER.get() else { return };
-    if asked.is_none_or(|asked| asked.elapsed() >= PATIENCE) {
-        if asked.is_some() && unmetered(is_interrupted) {
-            stop(Interrupted);
-        }
+    if !IS_INTERRUPTED.get() && asked.is_none_or(|asked| asked.elapsed() >= PATIENCE) {
+        // The answer may run a signal handler, which may call the library.
+        IS_INTERRUPTED.set(asked.is_some() && unmetered(is_interrupted));
         CALLER.set(Some(Caller { is_interrupted, asked: Some(Instant::now()) }));
-    }
-}
-
-/// Unlike a panic, this prints nothing.
-fn stop(why: impl Send + 'static) -> ! {
-    COUNT.with(|count| count.next_check.set(NEVER));
-    resume_unwind(Box::new(why))
-}
-
-/// Catches a [`stop`] for the reason `Why`, and no other.
-fn catching<T, Why: 'static>(work: impl FnOnce() -> T) -> Result<T, Why> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast() {
-        Ok(why) => *why,
-        Err(other) => resume_unwind(other),
-    })
-}
-
-/// Runs when it is dropped.
-pub(crate) struct Finally<F: FnMut()>(pub F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    #[inline]
-    fn drop(&mut self) {
-        (self.0)();
     }
 }

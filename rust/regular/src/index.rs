@@ -66,7 +66,7 @@ impl RegularIndex {
             Ok::<_, crate::Error>(())
         };
         for keys in keys.chunks(WARM_BATCH * in_pool(rayon::current_num_threads)) {
-            meter::next_step();
+            meter::next_step()?;
             let work = meter::left() as usize;
             in_pool(|| keys.par_iter().try_for_each(|key| meter::rationed(work, || build(key))))?;
         }
@@ -78,7 +78,7 @@ impl RegularIndex {
         let mut keys = FxHashSet::default();
         for visited in 0..WARM_STATES {
             let Some(&state) = states.get(visited) else { break };
-            meter::next_step();
+            meter::next_step()?;
             let automaton = &mut self.routes.lock().automaton;
             keys.insert(automaton.representative(state));
             if states.len() < WARM_STATES {
@@ -110,7 +110,7 @@ impl RegularIndex {
                 return Ok(None);
             };
             state = next;
-            meter::next_step();
+            meter::next_step()?;
         }
         let mut routes = self.routes.lock();
         let Some(next) = routes.automaton.read(state, rest)? else { return Ok(None) };

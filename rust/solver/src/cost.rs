@@ -10,7 +10,7 @@ use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, spell};
 
 use crate::place::Progress;
 use crate::table::PerTerm;
-use crate::{Key, List, Place, Result, Solver, TextId};
+use crate::{ContainerState, Key, List, Result, Solver, TextId};
 
 /// The tokens that the fixed parts of a text take.
 pub trait Prices: Send + Sync {
@@ -65,8 +65,8 @@ const WIDEST_CHAR: u64 = 6;
 pub(crate) struct Memo {
     values: PerTerm<(Cost, Kind)>,
     open: FxHashSet<Term>,
-    rests: FxHashMap<Place, Cost>,
-    members: FxHashMap<Place, Cost>,
+    rests: FxHashMap<ContainerState, Cost>,
+    members: FxHashMap<ContainerState, Cost>,
     longest: FxHashMap<List, u64>,
     keys: FxHashMap<Word, u64>,
     widths: FxHashMap<u64, u64>,
@@ -189,7 +189,7 @@ impl Solver {
     }
 
     /// The cost of finishing a container from `place`, its bracket included.
-    pub fn rest(&mut self, place: Place) -> Result<Cost> {
+    pub fn rest(&mut self, place: ContainerState) -> Result<Cost> {
         if self.closable(place) {
             return Ok(Cost::of(1));
         }
@@ -223,7 +223,7 @@ impl Solver {
     }
 
     /// The cost of a value and the rest of the container by the cheapest branch after `key`.
-    fn after_key(&mut self, place: Place, key: Key) -> Result<Cost> {
+    fn after_key(&mut self, place: ContainerState, key: Key) -> Result<Cost> {
         if let Progress::Object(progress) = self.progress(place)
             && self.is_plain_object(progress)
         {
@@ -238,7 +238,7 @@ impl Solver {
     }
 
     /// A bound on [`Self::after_key`] for every key that may come next, plus a named key's bytes.
-    pub fn worst_member(&mut self, place: Place) -> Result<Cost> {
+    pub fn worst_member(&mut self, place: ContainerState) -> Result<Cost> {
         if let Some(&known) = self.costs.members.get(&place) {
             return Ok(known);
         }

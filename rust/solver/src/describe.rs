@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
 use crate::place::Progress;
-use crate::{Place, Result, Solver};
+use crate::{ContainerState, Result, Solver};
 
 /// The most words, and the most operands of one connective, that are named.
 const MOST_NAMED: usize = 12;
@@ -58,7 +58,7 @@ impl Solver {
     }
 
     /// What the container at `place`, which cannot end there, still needs.
-    pub fn describe_lack(&mut self, place: Place) -> Result<Lack> {
+    pub fn describe_lack(&mut self, place: ContainerState) -> Result<Lack> {
         match self.progress(place).clone() {
             Progress::Object(progress) => self.lacking_members(&progress),
             Progress::Array(progress) => self.lacking_items(progress),
@@ -66,7 +66,7 @@ impl Solver {
     }
 
     /// Why the container at `place` must end there.
-    pub fn describe_fullness(&self, place: Place) -> String {
+    pub fn describe_fullness(&self, place: ContainerState) -> String {
         match self.progress(place) {
             Progress::Object(progress) => self.object_fullness(progress),
             Progress::Array(progress) => self.array_fullness(*progress),

@@ -8,7 +8,7 @@ use tokensieve_limits::deep;
 use tokensieve_schema::{Kind, Node, Term};
 
 use crate::table::PerTerm;
-use crate::{NumeralsId, Place, Result, Solver};
+use crate::{ContainerState, NumeralsId, Result, Solver};
 
 /// Where to find one value of a term. Following proofs always comes to an end.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(crate) enum Proof {
     Number(NumeralsId),
     /// The term, restricted to strings.
     String(Term),
-    Container(Place),
+    Container(ContainerState),
 }
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! What may come next in a JSON value that must satisfy a term.
 //!
 //! The solver turns a term into a lazily built automaton over whole members and items. An
-//! [`Opening`] lists the ways in which a value may begin, a [`Place`] is a point between two
+//! [`Opening`] lists the ways in which a value may begin, a [`ContainerState`] is a point between two
 //! members or items, and a [`Branch`] pairs a term for the next value with the place after it.
 //!
 //! Invariants:
@@ -37,7 +37,7 @@ use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 pub use cost::{Cost, Prices};
 pub use describe::Lack;
 pub use object::{Key, Keys};
-pub use place::{Branch, Opening, Place};
+pub use place::{Branch, ContainerState, Opening};
 pub use scalar::NumeralsId;
 pub use text::{Entry, List, Text, TextId};
 

@@ -12,14 +12,14 @@ use crate::{Key, Keys, List, NumeralsId, Result, Solver, TextId, array, object};
 
 /// A point in a container: just after its bracket, or after one of its values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Place(u32);
+pub struct ContainerState(u32);
 
 /// One way to go on from a place.
 #[derive(Clone, Copy, Debug)]
 pub struct Branch {
     /// What the next value must satisfy.
     pub value: Term,
-    pub next: Place,
+    pub next: ContainerState,
 }
 
 /// The ways in which a value that satisfies a term can begin.
@@ -29,8 +29,8 @@ pub struct Opening {
     pub numerals: Option<NumeralsId>,
     pub words: List,
     pub texts: Arc<[TextId]>,
-    pub arrays: Box<[Place]>,
-    pub objects: Box<[Place]>,
+    pub arrays: Box<[ContainerState]>,
+    pub objects: Box<[ContainerState]>,
 }
 
 /// All that the rest of a container depends on.
@@ -65,7 +65,7 @@ type Span = (u32, u32);
 pub(crate) struct Store {
     openings: PerTerm<Box<Opening>>,
     places: IndexMap<Progress, Facts, FxBuildHasher>,
-    spans: FxHashMap<(Place, Key), Span>,
+    spans: FxHashMap<(ContainerState, Key), Span>,
     branches: Vec<Branch>,
     moves: Vec<(Move, Plan)>,
 }
@@ -128,7 +128,7 @@ impl Solver {
         term: Term,
         kind: Kind,
         most: usize,
-    ) -> Result<Vec<Place>> {
+    ) -> Result<Vec<ContainerState>> {
         let mut places = Vec::new();
         let (term, stated) = self.take_stated(term);
         for alternative in self.alternatives(term, kind)? {
@@ -146,9 +146,9 @@ impl Solver {
         Ok(places)
     }
 
-    pub(crate) fn place(&mut self, progress: Progress) -> Result<Place> {
+    pub(crate) fn place(&mut self, progress: Progress) -> Result<ContainerState> {
         if let Some(index) = self.places.places.get_index_of(&progress) {
-            return Ok(Place(index as u32));
+            return Ok(ContainerState(index as u32));
         }
         self.spend(32)?;
         let closable = match &progress {
@@ -156,25 +156,25 @@ impl Solver {
             Progress::Array(progress) => self.array_closes(progress)?,
         };
         let facts = Facts { closable, keys: None, recent: None };
-        Ok(Place(self.places.places.insert_full(progress, facts).0 as u32))
+        Ok(ContainerState(self.places.places.insert_full(progress, facts).0 as u32))
     }
 
-    pub(crate) fn progress(&self, place: Place) -> &Progress {
+    pub(crate) fn progress(&self, place: ContainerState) -> &Progress {
         self.places.places.get_index(place.0 as usize).expect("a place of this solver").0
     }
 
-    fn facts(&mut self, place: Place) -> &mut Facts {
+    fn facts(&mut self, place: ContainerState) -> &mut Facts {
         &mut self.places.places[place.0 as usize]
     }
 
     /// Whether the container may end here.
-    pub fn closable(&self, place: Place) -> bool {
+    pub fn closable(&self, place: ContainerState) -> bool {
         self.places.places[place.0 as usize].closable
     }
 
     /// The keys that may come next at a place in an object.
     #[inline]
-    pub fn keys(&mut self, place: Place) -> Result<&Keys> {
+    pub fn keys(&mut self, place: ContainerState) -> Result<&Keys> {
         if self.facts(place).keys.is_none() {
             let keys = match self.progress(place).clone() {
                 Progress::Object(progress) => self.next_keys(&progress)?,
@@ -188,7 +188,7 @@ impl Solver {
     /// The ways on after one of a place's [`Self::keys`], or in an array after a comma, where
     /// the key is the default one. The values of different branches are disjoint.
     #[inline]
-    pub fn branches(&mut self, place: Place, key: Key) -> Result<&[Branch]> {
+    pub fn branches(&mut self, place: ContainerState, key: Key) -> Result<&[Branch]> {
         let (start, end) = match self.facts(place).recent {
             Some((recent, span)) if recent == key => span,
             _ => self.find_branches(place, key)?,
@@ -196,7 +196,7 @@ impl Solver {
         Ok(&self.places.branches[start as usize..end as usize])
     }
 
-    fn find_branches(&mut self, place: Place, key: Key) -> Result<Span> {
+    fn find_branches(&mut self, place: ContainerState, key: Key) -> Result<Span> {
         let span = match self.places.spans.get(&(place, key)) {
             Some(&span) => span,
             None => {
@@ -229,7 +229,7 @@ impl Solver {
     }
 
     /// One way to finish the container, in the order of writing.
-    pub(crate) fn completion(&mut self, place: Place) -> Result<Vec<Move>> {
+    pub(crate) fn completion(&mut self, place: ContainerState) -> Result<Vec<Move>> {
         match self.progress(place).clone() {
             _ if self.closable(place) => Ok(Vec::new()),
             Progress::Object(progress) => self.missing_members(&progress),
@@ -238,7 +238,7 @@ impl Solver {
     }
 
     /// The key that a short completion of an object writes next, unless it closes at once.
-    pub fn next_needed_key(&mut self, place: Place) -> Result<Option<Key>> {
+    pub fn next_needed_key(&mut self, place: ContainerState) -> Result<Option<Key>> {
         if let Progress::Object(progress) = self.progress(place)
             && self.is_plain_object(progress)
         {

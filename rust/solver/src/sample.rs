@@ -6,7 +6,7 @@ use tokensieve_schema::{Kind, Term};
 
 use crate::inhabit::Proof;
 use crate::place::Progress;
-use crate::{Place, Result, Solver, TooHard};
+use crate::{ContainerState, Result, Solver, TooHard};
 
 impl Solver {
     /// A term that holds of just one of the values of `term`.
@@ -45,7 +45,7 @@ impl Solver {
         Ok(self.strings_of(text).next())
     }
 
-    fn sample_container(&mut self, place: Place) -> Result<Value> {
+    fn sample_container(&mut self, place: ContainerState) -> Result<Value> {
         let moves = self.completion(place)?;
         let Progress::Object(progress) = self.progress(place).clone() else {
             let (mut items, unique) = (Vec::new(), self.is_unique(place));

@@ -3,10 +3,10 @@
 //! Invariant: a state's id, and all that is known of it, stay valid as the automaton grows, even
 //! after a call that ran out of work.
 
+mod clamp;
 mod derive;
 mod expression;
 mod fallback;
-mod horizon;
 mod lower;
 mod search;
 mod store;
@@ -103,7 +103,7 @@ pub struct Lazy {
     borrows: bool,
     fallbacks: Memo<StateId, fallback::Fallback>,
     hints: search::Hints,
-    clamped: horizon::Clamped,
+    clamped: clamp::Clamped,
     conditions: Memo<(StateId, Class, bool), Condition>,
     fixed_memory: usize,
     /// The memory that it took to find the start.
@@ -229,7 +229,7 @@ impl Lazy {
             let Some(s) = state else { break };
             state = self.successor(s, self.alphabet().class_of(c))?;
             if read % PIECE_BYTES == 0 {
-                meter::next_step();
+                meter::next_step()?;
             }
         }
         Ok(state.is_some_and(|s| self.is_accepting(s)))
@@ -238,7 +238,7 @@ impl Lazy {
     /// A state that keeps alive, and accepts, the same texts of at most `chars` characters as `s`.
     ///
     /// The states along a long repeat share one, and so can share a mask.
-    pub fn horizon(&mut self, s: StateId, chars: u32) -> StateId {
+    pub fn clamp_counters(&mut self, s: StateId, chars: u32) -> StateId {
         let term = self.term(s);
         // Under an assertion, a count far ahead can decide what is alive now.
         if !self.terms.info(term).plain {

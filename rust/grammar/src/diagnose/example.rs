@@ -22,7 +22,7 @@ impl GrammarLanguage {
     /// A source of random texts. It gives nothing for one that would be very long.
     pub fn examples(&self) -> Result<impl FnMut(&mut Rng) -> Result<Option<String>, Error>, Error> {
         let fused = Completer::new(compile(self.blueprint(), None)?, None)?;
-        meter::renew();
+        meter::renew()?;
         let as_written = || Completer::new(compile_as_written(self.blueprint()).ok()?, None).ok();
         let as_written = meter::attempt(COMPILE_WORK.get() as u64 / 2, as_written).flatten();
         let mut completer = as_written.unwrap_or(fused).0;

@@ -86,7 +86,7 @@ impl<'t> Explainer<'t> {
         let (mut offset, mut found) = (valid.len(), None);
         for (count, (at, char)) in valid.char_indices().enumerate() {
             if count % STEP_BYTES == 0 && meter::spent() < end {
-                meter::next_step();
+                meter::next_step()?;
             }
             if !self.completer.parser.step(&point, char, &mut next)?
                 || !self.completer.is_live(&next)?
@@ -97,7 +97,7 @@ impl<'t> Explainer<'t> {
             self.follow_values(&next, at, char)?;
             std::mem::swap(&mut point, &mut next);
         }
-        meter::next_step();
+        meter::next_step()?;
         let is_incomplete =
             found.is_none() && self.completer.read(&point, &self.text[offset..])?.is_some();
         self.rejection.offset = if is_incomplete { self.text.len() } else { offset };

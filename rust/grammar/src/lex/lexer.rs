@@ -373,7 +373,7 @@ impl Lexer {
         if needs_distance && self.main.longest_distance() > chars.into() {
             return cursor;
         }
-        Cursor { state: self.main.horizon(cursor.state, chars), ..cursor }
+        Cursor { state: self.main.clamp_counters(cursor.state, chars), ..cursor }
     }
 
     /// The partitions of the characters that it reads.

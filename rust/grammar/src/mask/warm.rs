@@ -84,7 +84,7 @@ impl Masker<'_> {
         };
         let readings: Vec<_> = in_pool(|| entries.par_iter().zip(is_sure).map(read).collect());
         for (&entry, reading) in entries.iter().zip(readings) {
-            meter::next_step();
+            meter::next_step()?;
             match reading {
                 Some(reading) => {
                     let scan = reading.finish(self.completer, entry.1, self.tables.text())?;

@@ -4,7 +4,7 @@
 
 use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, spell};
-use tokensieve_solver::{Cost, Key, Place, TooHard};
+use tokensieve_solver::{ContainerState, Cost, Key, TooHard};
 
 use crate::Result;
 use crate::fresh::{Ending, holders};
@@ -187,7 +187,7 @@ impl<'a> Reader<'a, '_> {
         entries.map(|(index, entry)| (single(index), entry.key)).collect()
     }
 
-    fn cost_after(&mut self, place: Place, key: Key) -> Result<Cost> {
+    fn cost_after(&mut self, place: ContainerState, key: Key) -> Result<Cost> {
         let mut costs = Vec::new();
         for branch in self.solver.branches(place, key)?.to_vec() {
             costs.push(self.solver.cheapest(branch.value)?.0 + self.solver.rest(branch.next)?);

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use tokensieve_automata::{LONGEST_EXAMPLE, random_pick};
 use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, Term, spell};
-use tokensieve_solver::{Place, TextId};
+use tokensieve_solver::{ContainerState, TextId};
 
 use crate::read::{Container, Mode, Reader, State, Thread};
 use crate::{Error, JsonState, Nesting, Result, Whitespace};
@@ -160,7 +160,7 @@ impl<'a> Writer<'a, '_, '_> {
     }
 
     /// The spelling of the next key, or nothing if the object should end.
-    fn key(&mut self, place: Place, is_first: bool) -> Result<Option<String>> {
+    fn key(&mut self, place: ContainerState, is_first: bool) -> Result<Option<String>> {
         let solver = &mut *self.reader.solver;
         let (keys, needed) = (solver.keys(place)?.clone(), solver.next_needed_key(place)?);
         let mut names = solver.entries(keys.names).to_vec();

@@ -37,7 +37,7 @@ pub(super) fn first_misfit<'a>(
             if at % STEP_BYTES == 0 {
                 meter::charge(0)?;
                 // No other call has this solver, so its lock holds nobody up.
-                meter::next_step();
+                meter::next_step()?;
             }
             match reader.step(&next, text[at])? {
                 Some(after) => next = after,
@@ -59,7 +59,7 @@ pub(super) fn first_misfit<'a>(
         (state, lexeme) = (whole, lexeme_at(text, lexeme.end));
     };
     meter::charge(0)?;
-    meter::next_step();
+    meter::next_step()?;
     // An item may have had no way to be new for some bytes already.
     let mut offset = offset;
     while state.frame.is_long

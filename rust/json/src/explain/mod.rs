@@ -67,7 +67,7 @@ impl JsonLanguage {
         is_embedded: bool,
     ) -> Result<Option<Rejection>, Error> {
         let misfit = |language: &Self| -> Result<Option<Misfit>, Error> {
-            meter::next_step();
+            meter::next_step()?;
             let Some(state) = language.start()? else {
                 return Ok(Some(Misfit {
                     rejection: Rejection::of_empty_language(),

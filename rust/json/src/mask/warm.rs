@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use tokensieve_automata::{Dfa, StateId};
 use tokensieve_limits::meter;
 use tokensieve_schema::{Automaton, Node, Term, Terms, UNBOUNDED};
-use tokensieve_solver::{Key, Place, Solver, Text, TextId};
+use tokensieve_solver::{ContainerState, Key, Solver, Text, TextId};
 use tokensieve_vocab::in_pool;
 
 use super::JsonTables;
@@ -34,7 +34,7 @@ pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
         start.explore(|it, state| Ok((it.whitespace, state.frame.threads[0].value)))?;
     let mut tour = Tour::new(root);
     while start.with_solver(|solver| tour.visit_next(solver))? {
-        meter::next_step();
+        meter::next_step()?;
     }
     let mut texts: Vec<Text> =
         start.with_solver(|solver| tour.texts.iter().map(|&id| solver.text(id).clone()).collect());
@@ -42,7 +42,7 @@ pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     let states = |text: &Text| (0..text.dfa.states() as u32).map(StateId);
     let masks = texts.iter().flat_map(|text| states(text).map(move |state| (text, state)));
     for batch in masks.take(MOST_MASKS).collect::<Vec<_>>().chunks(MASKS_AT_ONCE) {
-        meter::next_step();
+        meter::next_step()?;
         let build = |&(text, state): &(&Text, _)| build(tables, policy, &text.dfa, state);
         in_pool(|| batch.par_iter().for_each(build));
     }
@@ -96,9 +96,9 @@ fn build(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, state: StateId) {
 struct Tour {
     terms: Vec<Term>,
     /// Each with whether it is in an array.
-    places: VecDeque<(Place, bool)>,
+    places: VecDeque<(ContainerState, bool)>,
     known_terms: FxHashSet<Term>,
-    known_places: FxHashSet<Place>,
+    known_places: FxHashSet<ContainerState>,
     branches: usize,
     texts: FxHashSet<TextId>,
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use smallvec::SmallVec;
 use tokensieve_limits::{deep_by, meter};
 use tokensieve_schema::{Kind, Term};
-use tokensieve_solver::{Key, Place, Solver, TooHard};
+use tokensieve_solver::{ContainerState, Key, Solver, TooHard};
 
 use super::{Container, FEW_ITEMS, Frame, Items, Mode, Next, Reader, State, Thread, pay_for};
 use crate::Result;
@@ -124,7 +124,7 @@ impl<'a> Reader<'a, '_> {
     /// Adds a thread for each way on from `place` by `key`.
     pub(super) fn follow(
         &mut self,
-        place: Place,
+        place: ContainerState,
         key: Key,
         target: Term,
         threads: &mut Threads,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bumpalo::Bump;
 use tokensieve_schema::Term;
-use tokensieve_solver::{Key, List, NumeralsId, Place, TextId};
+use tokensieve_solver::{ContainerState, Key, List, NumeralsId, TextId};
 
 use super::cursor::Cursor;
 use super::decoder::Decoder;
@@ -62,7 +62,7 @@ pub(crate) struct Thread {
     /// What the value being read must satisfy. Between values it means nothing.
     pub value: Term,
     /// Where the container stands once that value is read.
-    pub place: Place,
+    pub place: ContainerState,
     /// The parent's term that the container satisfies if it ends by this thread.
     pub target: Term,
 }
@@ -93,7 +93,11 @@ impl<'a> Frame<'a> {
     pub fn root(term: Term, arena: &'a Bump) -> &'a Self {
         arena.alloc(Self {
             parent: None,
-            threads: arena.alloc([Thread { value: term, place: Place::default(), target: term }]),
+            threads: arena.alloc([Thread {
+                value: term,
+                place: ContainerState::default(),
+                target: term,
+            }]),
             seen: None,
             items: None,
             depth: 0,

@@ -163,7 +163,7 @@ impl<'a> Terminals<'a> {
             let reason = format!("written out in full, a terminal may nest {MAX_DEPTH} deep");
             return Err(Fault::limit(reason, Some(node.span.clone())));
         }
-        if !meter::affords(WORK_PER_BYTE * (regex.len() + 64)) {
+        if meter::left() < (WORK_PER_BYTE * (regex.len() + 64)) as u64 {
             let reason = format!("written out in full, a terminal {}", COMPILE_WORK.exceeded());
             return Err(Fault::limit(reason, Some(node.span.clone())));
         }

@@ -218,7 +218,7 @@ impl Automaton for Pattern {
     }
 
     fn representative(&mut self, state: RegularState) -> RegularState {
-        RegularState { node: self.lazy.horizon(StateId(state.node), self.reach).0, ..state }
+        RegularState { node: self.lazy.clamp_counters(StateId(state.node), self.reach).0, ..state }
     }
 
     fn only_byte(&mut self, state: RegularState) -> Result<Option<u8>> {

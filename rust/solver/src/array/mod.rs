@@ -15,7 +15,7 @@ use tokensieve_schema::{Term, UNBOUNDED};
 
 use crate::place::{self, Move, Plan};
 use crate::side::Subject;
-use crate::{Branch, Key, Place, Result, Solver};
+use crate::{Branch, ContainerState, Key, Result, Solver};
 use layout::Layout;
 
 #[derive(Default)]
@@ -136,18 +136,18 @@ impl Solver {
         Ok(self.moves(plan))
     }
 
-    fn array_at(&self, place: Place) -> Option<(&Layout, Progress)> {
+    fn array_at(&self, place: ContainerState) -> Option<(&Layout, Progress)> {
         let &place::Progress::Array(progress) = self.progress(place) else { return None };
         Some((&self.arrays.layouts[progress.layout as usize], progress))
     }
 
     /// Whether the reader must report each item of this array to [`Self::after_unique_item`].
-    pub fn is_unique(&self, place: Place) -> bool {
+    pub fn is_unique(&self, place: ContainerState) -> bool {
         self.array_at(place).is_some_and(|(layout, _)| layout.unique)
     }
 
     /// Whether an array's further items all have the same term and no side condition.
-    pub fn is_uniform(&self, place: Place) -> bool {
+    pub fn is_uniform(&self, place: ContainerState) -> bool {
         self.array_at(place).is_some_and(|(layout, progress)| progress.is_uniform(layout))
     }
 

@@ -5,7 +5,7 @@ use tokensieve_numbers::{exact_value, rounded};
 use tokensieve_schema::{Kind, Node, Term};
 
 use crate::place::Progress;
-use crate::{Place, Result, Solver, TooHard};
+use crate::{ContainerState, Result, Solver, TooHard};
 
 /// Below this, `max_digits` rises as an array uses up its numbers, so the solver must see them all.
 const AMPLE_DIGITS: u32 = 15;
@@ -23,7 +23,11 @@ impl Solver {
     }
 
     /// The place that `place` is, given that the item just before it satisfies `item`.
-    pub fn after_unique_item(&mut self, place: Place, item: Term) -> Result<Place> {
+    pub fn after_unique_item(
+        &mut self,
+        place: ContainerState,
+        item: Term,
+    ) -> Result<ContainerState> {
         let Some((_, progress)) = self.array_at(place).filter(|(layout, _)| layout.unique) else {
             return Ok(place);
         };
@@ -35,7 +39,7 @@ impl Solver {
     /// before it. Then the reader need not report that item, if it keeps out repeats of it itself.
     pub fn can_spare(
         &mut self,
-        place: Place,
+        place: ContainerState,
         item: impl FnOnce(&mut Self) -> Result<Term>,
     ) -> Result<bool> {
         let Some((layout, at)) = self.array_at(place).filter(|(layout, _)| layout.unique) else {

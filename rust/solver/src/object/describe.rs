@@ -4,11 +4,11 @@ use tokensieve_schema::{Kind, Term};
 
 use super::Progress;
 use crate::describe::{Lack, counted};
-use crate::{Place, Result, Solver, place};
+use crate::{ContainerState, Result, Solver, place};
 
 impl Solver {
     /// Phrases for the keys that may come next at `place`, the required ones first.
-    pub fn describe_keys(&mut self, place: Place, near: &[u8]) -> Result<Vec<String>> {
+    pub fn describe_keys(&mut self, place: ContainerState, near: &[u8]) -> Result<Vec<String>> {
         let place::Progress::Object(progress) = self.progress(place) else { return Ok(Vec::new()) };
         let layout = self.layout(progress.layout);
         let keys = self.keys(place)?.clone();
@@ -37,7 +37,7 @@ impl Solver {
     }
 
     /// Whether the object at `place` names a key of this spelling, only to allow it no value.
-    pub fn forbids_key(&mut self, place: Place, spelling: &[u8]) -> Result<bool> {
+    pub fn forbids_key(&mut self, place: ContainerState, spelling: &[u8]) -> Result<bool> {
         let place::Progress::Object(progress) = self.progress(place) else { return Ok(false) };
         let layout = self.layout(progress.layout);
         let name = layout.names.iter().find(|name| self.spelling(name.word) == spelling);

@@ -22,7 +22,7 @@ impl Constraint {
     pub fn text(text: FreeText, limits: &Limits) -> Result<Self, Error> {
         let source_bytes = text.until.iter().chain(&text.excluding).map(String::len).sum();
         Self::read(limits, source_bytes, || {
-            meter::spend(OPERAND_WORK * (text.until.len() + text.excluding.len()));
+            meter::charge(OPERAND_WORK * (text.until.len() + text.excluding.len()))?;
             Ok(Blueprint::text(text)?.into())
         })
     }
@@ -92,7 +92,7 @@ impl Constraint {
         distinct.retain(|part| seen.insert(part.identity()));
         let source_bytes = distinct.iter().fold(0, |sum, p| p.source_bytes.saturating_add(sum));
         let whole = Self::made(limits, source_bytes, || {
-            meter::spend(work);
+            meter::charge(work)?;
             Ok(join()?.into())
         })?;
         Ok(Self { parts: distinct.into_iter().cloned().collect(), ..whole })

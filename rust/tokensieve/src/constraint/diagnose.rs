@@ -55,8 +55,8 @@ fn distinct(
     let (mut rng, mut seen) = (Rng::with_seed(seed), HashSet::new());
     let (mut texts, mut misses) = (Vec::new(), 0);
     while texts.len() < count && misses < PATIENCE {
-        meter::renew();
-        meter::spend(256);
+        meter::renew()?;
+        meter::charge(256)?;
         match draw(&mut rng)? {
             // The empty text shows little, so it does not come first if anything else turns up.
             Some(text) if text.is_empty() && texts.is_empty() && misses < PATIENCE / 2 => {

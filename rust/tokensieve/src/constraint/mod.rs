@@ -112,7 +112,7 @@ impl Constraint {
         reader: impl FnOnce() -> Result<Kind, Error>,
     ) -> Result<Self, Error> {
         Self::made(limits, source_bytes, || {
-            meter::spend(source_bytes / 4);
+            meter::charge(source_bytes / 4)?;
             reader()
         })
     }
@@ -125,7 +125,7 @@ impl Constraint {
     ) -> Result<Self, Error> {
         let kind = limits.apply(|| {
             meter::compiling(source_bytes, || {
-                meter::spend(CALL_WORK);
+                meter::charge(CALL_WORK)?;
                 maker()
             })
         })??;

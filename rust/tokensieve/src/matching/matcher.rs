@@ -130,7 +130,7 @@ impl Matcher {
     pub fn validate(&self, tokens: &[TokenId]) -> Result<usize, Error> {
         let mut position = self.position().clone();
         for (taken, &token) in tokens.iter().enumerate() {
-            meter::next_step();
+            meter::next_step().map_err(Error::stepping)?;
             match self.index.0.stepping(|| position.after_token(&self.index.0, token))? {
                 Some(next) => position = next,
                 None => return Ok(taken),
