@@ -19,6 +19,8 @@ const MAX_DEPTH: usize = 200;
 #[derive(Clone)]
 pub struct Blueprint {
     pub(crate) part: Arc<Part>,
+    /// The captures around it, the innermost first.
+    pub(crate) captures: Option<Arc<[Arc<str>]>>,
     size: usize,
     depth: usize,
 }
@@ -121,6 +123,13 @@ impl Blueprint {
         Self::holding(vec![self.clone()], |_| Part::Regular { expression, cap: None })
     }
 
+    /// The same texts, which [`captures`](crate::GrammarLanguage::captures) reports as `name`.
+    /// Nothing else sees a capture, and one inside an intersection or a complement is dropped.
+    pub fn capture(&self, name: &str) -> Self {
+        let inner = self.captures.as_deref().unwrap_or_default().iter().cloned();
+        Self { captures: Some(inner.chain([name.into()]).collect()), ..self.clone() }
+    }
+
     /// The one regular expression that this is, if it has no other parts and no token cap.
     pub fn as_regular(&self) -> Option<&Expression> {
         match &*self.part {
@@ -130,7 +139,7 @@ impl Blueprint {
     }
 
     fn leaf(part: Part) -> Self {
-        Self { part: Arc::new(part), size: 1, depth: 0 }
+        Self { part: Arc::new(part), captures: None, size: 1, depth: 0 }
     }
 
     fn holding(parts: Vec<Self>, whole: impl FnOnce(Vec<Self>) -> Part) -> Result<Self, Error> {
@@ -139,7 +148,7 @@ impl Blueprint {
         let reason = match (size > MAX_PARTS, depth > MAX_DEPTH) {
             (true, _) => format!("the constraint exceeds the limit of {MAX_PARTS} parts"),
             (_, true) => format!("the constraint exceeds the limit of {MAX_DEPTH} nested parts"),
-            _ => return Ok(Self { part: Arc::new(whole(parts)), size, depth }),
+            _ => return Ok(Self { size, depth, ..Self::leaf(whole(parts)) }),
         };
         Err(Fault::limit(reason, None).into())
     }

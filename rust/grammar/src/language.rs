@@ -4,7 +4,8 @@ use parking_lot::Mutex;
 use tokensieve_limits::{STEP_BYTES, meter};
 
 use crate::blueprint::Part;
-use crate::compile::{Compiled, Leaf, compile};
+use crate::captures::{Capture, Reader};
+use crate::compile::{Compiled, Leaf, compile, compile_with_tags};
 use crate::complete::Completer;
 use crate::index::MOST_PARSER_BYTES;
 use crate::parse::Parser;
@@ -18,12 +19,14 @@ pub struct GrammarLanguage {
     blueprint: Blueprint,
     /// A call takes it out, so that a long one holds no lock.
     parser: Mutex<Option<Parser>>,
+    /// The same for captures.
+    tagged_parser: Mutex<Option<Parser>>,
 }
 
 impl GrammarLanguage {
     /// Leaves all work for later.
     pub fn new(blueprint: Blueprint) -> Self {
-        Self { blueprint, parser: Mutex::default() }
+        Self { blueprint, parser: Mutex::default(), tagged_parser: Mutex::default() }
     }
 
     /// What it is made of.
@@ -47,6 +50,32 @@ impl GrammarLanguage {
         Ok(self.complete_prefixes(text, STEP_BYTES)?.last() == Some(&text.len()))
     }
 
+    /// The captures of `text` in order of their start, the outer first, unless it does not match.
+    ///
+    /// If `text` can be read in several ways, the first capture in which they differ decides. The
+    /// one that starts first wins, then the one that comes first in the blueprint, then the one
+    /// that ends last, and any wins over none. A repeat with no maximum takes no needless empty
+    /// round.
+    ///
+    /// ```
+    /// use tokensieve_grammar::{Blueprint, FreeText, GrammarLanguage};
+    ///
+    /// let any = Blueprint::text(FreeText::default())?;
+    /// let parts = vec![any.capture("key"), Blueprint::delimiter("="), any.capture("value")];
+    /// let pair = GrammarLanguage::new(Blueprint::sequence(parts)?);
+    /// let found = pair.captures(b"a=b=c")?.unwrap();
+    /// assert_eq!((&*found[0].name, &found[0].span, &found[1].span), ("key", &(0..3), &(4..5)));
+    /// # Ok::<(), tokensieve_grammar::Error>(())
+    /// ```
+    pub fn captures(&self, text: &[u8]) -> Result<Option<Vec<Capture>>, Error> {
+        let Ok(text) = str::from_utf8(text) else { return Ok(None) };
+        let compile = || compile_with_tags(&self.blueprint);
+        with_parser(&self.tagged_parser, compile, |parser| {
+            let mut reader = Reader::new(parser)?;
+            if reader.read(text)? { reader.finish() } else { Ok(None) }
+        })
+    }
+
     /// The lengths, in increasing order, of the prefixes of `text` that are in the language.
     pub fn matching_prefixes(&self, text: &[u8]) -> Result<Vec<usize>, Error> {
         self.complete_prefixes(text, 1)
@@ -54,17 +83,8 @@ impl GrammarLanguage {
 
     /// Like [`Self::matching_prefixes`], but looks only after each `stride` bytes and at the end.
     fn complete_prefixes(&self, text: &[u8], stride: usize) -> Result<Vec<usize>, Error> {
-        let kept = self.parser.lock().take();
-        let mut parser = match kept.filter(|parser| parser.memory() <= MOST_PARSER_BYTES) {
-            Some(parser) => parser,
-            None => match self.compiled()? {
-                Some(compiled) => Parser::new(compiled.network, compiled.lexicon),
-                None => return Ok(Vec::new()),
-            },
-        };
-        let lengths = read(&mut parser, text, stride).map_err(Error::Step);
-        *self.parser.lock() = Some(parser);
-        lengths
+        let compile = || compile(&self.blueprint, None);
+        with_parser(&self.parser, compile, |parser| read(parser, text, stride))
     }
 
     /// Hands over what [`Self::check`] compiled, if `tables` would make no difference to that.
@@ -75,14 +95,35 @@ impl GrammarLanguage {
         let Parser { network, lexicon, .. } = self.parser.lock().take_if(|_| is_alike)?;
         Some(Compiled { network, lexicon, warnings: Vec::new(), names: Vec::new() })
     }
+}
 
-    /// Compiles it for a call that has a text to read, unless no rule can finish.
-    pub(crate) fn compiled(&self) -> Result<Option<Compiled>, Error> {
-        match meter::compiling_late(|| compile(&self.blueprint, None))? {
-            Err(Error::Empty(_)) => Ok(None),
-            compiled => compiled.map(Some),
-        }
+/// Compiles for a call that has a text to read, unless no rule can finish.
+pub(crate) fn compile_late(
+    compile: impl FnOnce() -> Result<Compiled, Error>,
+) -> Result<Option<Compiled>, Error> {
+    match meter::compiling_late(compile)? {
+        Err(Error::Empty(_)) => Ok(None),
+        compiled => compiled.map(Some),
     }
+}
+
+/// Runs `work` with the parser that is `kept`, or a new one. With no text, the default is the answer.
+fn with_parser<T: Default>(
+    kept: &Mutex<Option<Parser>>,
+    compile: impl FnOnce() -> Result<Compiled, Error>,
+    work: impl FnOnce(&mut Parser) -> Result<T>,
+) -> Result<T, Error> {
+    let parser = kept.lock().take();
+    let mut parser = match parser.filter(|parser| parser.memory() <= MOST_PARSER_BYTES) {
+        Some(parser) => parser,
+        None => match compile_late(compile)? {
+            Some(compiled) => Parser::new(compiled.network, compiled.lexicon),
+            None => return Ok(T::default()),
+        },
+    };
+    let result = work(&mut parser).map_err(Error::Step);
+    *kept.lock() = Some(parser);
+    result
 }
 
 fn read(parser: &mut Parser, text: &[u8], mut stride: usize) -> Result<Vec<usize>> {

@@ -17,6 +17,7 @@
 
 mod blueprint;
 mod budget;
+mod captures;
 mod compile;
 mod complete;
 mod diagnose;
@@ -30,6 +31,7 @@ mod parse;
 mod table;
 
 pub use blueprint::Blueprint;
+pub use captures::Capture;
 use error::Result;
 pub use error::{Error, TooHard};
 pub use free_text::FreeText;

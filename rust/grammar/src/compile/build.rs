@@ -6,7 +6,7 @@ use tokensieve_cfg::{self as cfg, Expr, Fault, RuleId};
 
 use super::draft::{self, BARE, Draft};
 use super::network::{Network, Node, NodeId, Origin, Terminal, TerminalId};
-use crate::lex::{LexemeId, Lexicon, Starts};
+use crate::lex::{Kind, LexemeId, Lexer, Lexicon, Starts};
 use crate::table::Id;
 use crate::{Error, Result};
 
@@ -20,6 +20,8 @@ pub(crate) struct Builder {
     pub sources: Vec<draft::Terminal>,
     /// By lexeme, scope, whether it is ignored, and the address of its origin if it is greedy.
     terminals: FxHashMap<(LexemeId, usize, bool, usize), TerminalId>,
+    /// The nodes that will take a tag, each with its terminal in the draft.
+    pub tags: Vec<(NodeId, usize)>,
     pending: Vec<RuleId>,
     is_reached: Vec<bool>,
 }
@@ -38,6 +40,7 @@ impl Builder {
             lexicon,
             sources: Vec::new(),
             terminals: FxHashMap::default(),
+            tags: Vec::new(),
             pending: vec![start],
             is_reached: vec![false; draft.rules.len()],
         };
@@ -71,11 +74,11 @@ impl Builder {
             .lexicon
             .add(&source.kind)
             .map_err(|error| Fault::limit(error.to_string(), span()))?;
-        let is_guarded = |lexer: &crate::lex::Lexer| lexer.looks_behind || lexer.is_guarded;
+        let is_guarded = |lexer: &Lexer| lexer.looks_behind || lexer.is_guarded;
         if let Some(origin) = &source.origin
             && self.lexicon[lexeme].is_nullable
             && self.lexicon.text(lexeme).is_some_and(is_guarded)
-            && matches!(&source.kind, crate::lex::Kind::Text(spec) if spec.expression.outline().has_assertions)
+            && matches!(&source.kind, Kind::Text(spec) if spec.expression.outline().has_assertions)
         {
             let reason =
                 format!("the terminal {} has look-around, so it cannot be empty", origin.name);
@@ -134,6 +137,11 @@ impl Builder {
             Expr::Rule(rule) => {
                 self.pending.extend(((rule.0 as usize) < draft.rules.len()).then_some(rule));
                 Ok(self.push(Node::Call(*rule, next), owner))
+            }
+            Expr::Terminal(id) if matches!(draft.terminals[id.0 as usize].kind, Kind::Tag(_)) => {
+                let node = self.push(Node::Fork(smallvec![next]), owner);
+                self.tags.push((node, id.0 as usize));
+                Ok(node)
             }
             Expr::Terminal(cfg::TerminalId(id)) => {
                 let terminal = self.terminal(&draft.terminals[*id as usize], false)?;

@@ -11,7 +11,7 @@ use tokensieve_vocab::TokenId;
 
 use crate::FreeText;
 use crate::blueprint::{Blueprint, Part};
-use crate::lex::{Kind, Schema, Spec};
+use crate::lex::{Kind, Schema, Spec, Tag};
 use crate::{Error, GrammarTables, Result, TooHard};
 
 /// The scope in which nothing is ignored.
@@ -19,6 +19,7 @@ pub(crate) const BARE: usize = 0;
 
 pub(crate) struct Draft<'a> {
     tables: Option<&'a GrammarTables>,
+    has_tags: bool,
     pub rules: Vec<Rule>,
     pub terminals: Vec<Terminal>,
     /// For each scope, the terminals that may stand before any terminal of that scope.
@@ -59,13 +60,15 @@ impl Terminal {
 }
 
 impl<'a> Draft<'a> {
-    /// Returns the draft and its start rule.
+    /// Returns the draft and its start rule. Unless it `has_tags`, captures leave no trace.
     pub fn new(
         blueprint: &Blueprint,
         tables: Option<&'a GrammarTables>,
+        has_tags: bool,
     ) -> Result<(Self, RuleId), Error> {
         let mut draft = Self {
             tables,
+            has_tags,
             rules: Vec::new(),
             terminals: Vec::new(),
             scopes: vec![Vec::new()],
@@ -74,7 +77,9 @@ impl<'a> Draft<'a> {
             shared: FxHashMap::default(),
         };
         let body = match &*blueprint.part {
-            Part::Grammar(source) => draft.grammar(source, true)?,
+            Part::Grammar(source) => {
+                draft.tagged(blueprint, |draft| draft.grammar(source, true))?
+            }
             _ => draft.part(blueprint)?,
         };
         let start = draft.add_rule(body);
@@ -105,7 +110,29 @@ impl<'a> Draft<'a> {
         self.leaf(Kind::Text(Spec { cap, ..Spec::plain(expression) }), BARE)
     }
 
+    /// Puts the tags of the captures of `blueprint` around what `lay_out` makes of it.
+    fn tagged(
+        &mut self,
+        blueprint: &Blueprint,
+        lay_out: impl FnOnce(&mut Self) -> Result<Expr, Error>,
+    ) -> Result<Expr, Error> {
+        let Some(names) = blueprint.captures.as_ref().filter(|_| self.has_tags) else {
+            return lay_out(self);
+        };
+        let mut parts = Vec::new();
+        for name in names.iter().rev().cloned() {
+            parts.push(self.leaf(Kind::Tag(Tag::Open { order: self.terminals.len(), name }), BARE));
+        }
+        parts.push(lay_out(self)?);
+        parts.extend(names.iter().map(|_| self.leaf(Kind::Tag(Tag::Close), BARE)));
+        Ok(Expr::Sequence(parts))
+    }
+
     fn part(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
+        self.tagged(blueprint, |draft| draft.untagged(blueprint))
+    }
+
+    fn untagged(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
         meter::spend(24);
         let address = Arc::as_ptr(&blueprint.part);
         if let Some(known) = self.shared.get(&address) {

@@ -40,14 +40,21 @@ pub(crate) fn compile(
     blueprint: &Blueprint,
     tables: Option<&GrammarTables>,
 ) -> Result<Compiled, Error> {
-    let (mut draft, start) = Draft::new(blueprint, tables)?;
+    let (mut draft, start) = Draft::new(blueprint, tables, false)?;
     draft.fuse();
     finish(draft, start, blueprint, tables)
 }
 
 /// Like [`compile`] with no vocabulary, but its rules and terminals stay those that the user wrote.
 pub(crate) fn compile_as_written(blueprint: &Blueprint) -> Result<Compiled, Error> {
-    let (draft, start) = Draft::new(blueprint, None)?;
+    let (draft, start) = Draft::new(blueprint, None, false)?;
+    finish(draft, start, blueprint, None)
+}
+
+/// Like [`compile`] with no vocabulary, but with a tag at each end of each capture.
+pub(crate) fn compile_with_tags(blueprint: &Blueprint) -> Result<Compiled, Error> {
+    let (mut draft, start) = Draft::new(blueprint, None, true)?;
+    draft.fuse();
     finish(draft, start, blueprint, None)
 }
 
@@ -72,6 +79,7 @@ fn finish(
     let warnings = warnings(&draft, &builder, never_finishes);
     builder.trim(costs)?;
     builder.check_blocks(&draft)?;
+    builder.insert_tags(&draft)?;
     let names = draft.rules.into_iter().map(|rule| rule.origin.map(|origin| origin.0)).collect();
     Ok(Compiled { network: builder.network, lexicon: builder.lexicon, warnings, names })
 }
@@ -103,6 +111,23 @@ impl Builder {
             *node = Node::dead();
         }
         Ok(self.find_neighbours()?)
+    }
+
+    /// Comes last, so that no tag hides one lexeme from the next while the rest is worked out.
+    fn insert_tags(&mut self, draft: &Draft) -> Result<(), Error> {
+        if self.tags.is_empty() {
+            return Ok(());
+        }
+        for (node, source) in std::mem::take(&mut self.tags) {
+            if let Node::Fork(branches) = self.network.node(node)
+                && let [next] = branches[..]
+            {
+                let tag = self.terminal(&draft.terminals[source], false)?;
+                self.network.nodes[node.index()] = Node::Take(tag, next);
+            }
+        }
+        self.measure();
+        Ok(())
     }
 
     /// Sets which nodes can end at once, and returns the fewest terminals that finish from each.

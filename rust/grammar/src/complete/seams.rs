@@ -426,7 +426,7 @@ impl Completer {
             return Ok(false);
         };
         match self.parser.lexicon.kind(lexeme) {
-            Kind::Token(_) | Kind::Indent | Kind::Dedent => self.may_end(context),
+            Kind::Token(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => self.may_end(context),
             Kind::Json(_) => {
                 let open = self.value_starts(context, lexeme)?;
                 Ok(open == self.value_starts(Context::default(), lexeme)?)
@@ -474,7 +474,7 @@ impl Completer {
         let Some(excess) = self.usual_excess(lexeme)? else { return Ok(NEVER) };
         let lexicon = &self.parser.lexicon;
         let own = match *lexicon.kind(lexeme) {
-            Kind::Indent | Kind::Dedent => 0,
+            Kind::Indent | Kind::Dedent | Kind::Tag(_) => 0,
             Kind::Token(_) => 1,
             Kind::Json(schema) => lexicon.schemas[schema].price(&lexicon.schemas[schema].start)?,
             Kind::Text(_) => match self.usual_text(lexeme) {

@@ -195,6 +195,7 @@ impl Completer {
                 script.blocks = blocks.opened(script.blocks, blocks.column(script.blocks) + width);
             }
             Kind::Dedent => script.blocks = blocks.outer(script.blocks),
+            Kind::Tag(_) => {}
             Kind::Token(token) => {
                 self.indent_line(script);
                 script.runs.push((std::mem::take(&mut script.text), token));

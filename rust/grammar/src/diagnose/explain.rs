@@ -9,8 +9,9 @@ use tokensieve_limits::{COMPILE_WORK, STEP_BYTES, STEP_WORK, meter};
 
 use super::phrase::{continuations, name};
 use crate::blueprint::Part;
-use crate::compile::{Compiled, Node, Source, TerminalId, compile_as_written};
+use crate::compile::{Compiled, Node, Source, TerminalId, compile, compile_as_written};
 use crate::complete::Completer;
+use crate::language::compile_late;
 use crate::lex::{Before, Cursor, Kind, LexemeId, is_word};
 use crate::parse::{At, Point, StackId, Symbol, SymbolId, Thread};
 use crate::table::{Id, distinct};
@@ -45,7 +46,9 @@ impl GrammarLanguage {
         {
             return Ok(rejection);
         }
-        let Some(fused) = self.compiled()? else { return Ok(Rejection::of_empty_language()) };
+        let Some(fused) = compile_late(|| compile(self.blueprint(), None))? else {
+            return Ok(Rejection::of_empty_language());
+        };
         match meter::compiling_late(|| {
             Explainer::new(Compiled { names: Vec::new(), ..fused }, text)
         })? {
@@ -276,6 +279,7 @@ impl<'t> Explainer<'t> {
         Ok(match (self.completer.parser.lexicon.kind(lexeme), self.origin(Some(terminal))) {
             (Kind::Indent, _) => vec!["deeper indentation".to_owned()],
             (Kind::Dedent, _) => vec!["less indentation".to_owned()],
+            (Kind::Tag(_), _) => Vec::new(),
             (Kind::Token(token), _) => vec![format!("the special token {}", token.0)],
             (&Kind::Json(schema), _) => {
                 let start =

@@ -43,6 +43,19 @@ pub(crate) enum Kind {
     Token(TokenId),
     Indent,
     Dedent,
+    /// Only in a network that is compiled to find captures.
+    Tag(Tag),
+}
+
+/// One end of a capture.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Tag {
+    /// `order` grows from each capture of a blueprint to the next.
+    Open {
+        order: usize,
+        name: Arc<str>,
+    },
+    Close,
 }
 
 pub(crate) struct Lexeme {
@@ -136,7 +149,9 @@ impl Lexicon {
                     }
                 }
             }
-            Kind::Token(_) | Kind::Indent | Kind::Dedent => lexeme.starts = Starts::MARK,
+            Kind::Token(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
+                lexeme.starts = Starts::MARK
+            }
         }
         self.has_contexts |= matches!(kind, Kind::Indent | Kind::Dedent);
         self.has_tokens |= matches!(kind, Kind::Token(_));

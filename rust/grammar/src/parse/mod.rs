@@ -164,7 +164,7 @@ impl Parser {
 
     /// Whole characters at the start of `bytes` that only one schema need see.
     #[inline]
-    fn run_within_value<'b>(point: &Point, bytes: &'b [u8]) -> Option<&'b str> {
+    pub fn run_within_value<'b>(point: &Point, bytes: &'b [u8]) -> Option<&'b str> {
         let [Thread { at: At::Json(_), .. }] = point.threads[..] else {
             return None;
         };
@@ -184,24 +184,8 @@ impl Parser {
         (next.previous, next.partial) = (Some(char), Utf8::default());
         meter::charge(8 * point.threads.len())?;
         let mut begun_values = SmallVec::new();
-        for &old in &point.threads {
-            let mut guards = self.lexicon.guards(old.guards);
-            if !self.lexicon.pass(&mut guards, char)? {
-                continue;
-            }
-            let thread = Thread { guards: self.lexicon.store(guards), ..old };
-            match thread.at {
-                At::Between => {}
-                At::Text(lexeme, cursor) => self.step_text(thread, lexeme, cursor, char, next)?,
-                At::Json(value) => {
-                    let (schema, value) = &point.values[value];
-                    let at = Self::step_value(*schema, value, char, next)?;
-                    next.threads.extend(at.map(|at| Thread { at, ..thread }));
-                }
-            }
-            if self.can_leave(point, thread) {
-                self.begin_lexemes(point, thread, char, next, &mut begun_values)?;
-            }
+        for &thread in &point.threads {
+            self.step_thread(point, thread, true, char, next, &mut begun_values)?;
         }
         if !begun_values.is_empty() {
             self.begin_values(begun_values, char, next)?;
@@ -210,6 +194,39 @@ impl Parser {
             self.merge(&mut next.threads)?;
         }
         Ok(!next.threads.is_empty())
+    }
+
+    /// Adds to `next` what `char` makes of one thread. Unless it `may_stay`, its lexeme has ended.
+    #[inline(always)]
+    pub fn step_thread(
+        &mut self,
+        point: &Point,
+        thread: Thread,
+        may_stay: bool,
+        char: char,
+        next: &mut Point,
+        begun_values: &mut BegunValues,
+    ) -> Result<()> {
+        let mut guards = self.lexicon.guards(thread.guards);
+        if !self.lexicon.pass(&mut guards, char)? {
+            return Ok(());
+        }
+        let thread = Thread { guards: self.lexicon.store(guards), ..thread };
+        match thread.at {
+            At::Text(lexeme, cursor) if may_stay => {
+                self.step_text(thread, lexeme, cursor, char, next)?;
+            }
+            At::Json(value) if may_stay => {
+                let (schema, value) = &point.values[value];
+                let at = Self::step_value(*schema, value, char, next)?;
+                next.threads.extend(at.map(|at| Thread { at, ..thread }));
+            }
+            _ => {}
+        }
+        if self.can_leave(point, thread) {
+            self.begin_lexemes(point, thread, char, next, begun_values)?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -246,7 +263,7 @@ impl Parser {
     }
 
     /// Threads that begin one schema at one place share its value, so that they merge.
-    fn begin_values(&self, mut begun: BegunValues, char: char, next: &mut Point) -> Result<()> {
+    pub fn begin_values(&self, mut begun: BegunValues, char: char, next: &mut Point) -> Result<()> {
         begun.sort_unstable();
         for run in begun.chunk_by(|a, b| a.0 == b.0) {
             let schema = run[0].0;
@@ -320,7 +337,7 @@ impl Parser {
         Ok(())
     }
 
-    fn merge(&mut self, threads: &mut SmallVec<[Thread; 3]>) -> Result<()> {
+    pub fn merge(&mut self, threads: &mut SmallVec<[Thread; 3]>) -> Result<()> {
         threads.sort_unstable();
         let mut kept = 0;
         for at in 1..threads.len() {
@@ -340,16 +357,24 @@ impl Parser {
     fn pauses(&mut self, point: &Point) -> Result<SmallVec<[(StackId, BlocksId); 2]>> {
         let mut pauses = SmallVec::new();
         for &thread in point.threads.iter().filter(|_| point.partial.is_boundary()) {
-            let stack = &self.stacks[thread.stack];
-            if (stack.is_nullable || stack.starts.has(MARK_SLOT)) && self.can_leave(point, thread) {
-                let mut guards = self.new_guards(thread);
-                guards.extend(self.lexicon.guards(thread.guards));
-                if self.lexicon.pass_end(&guards)? {
-                    pauses.extend(self.indent(thread.stack, thread.blocks, thread.column)?);
-                }
-            }
+            pauses.extend(self.pause(point, thread)?);
         }
         Ok(pauses)
+    }
+
+    /// That of [`Self::pauses`] which comes from `thread`.
+    #[inline]
+    pub fn pause(&mut self, point: &Point, thread: Thread) -> Result<Option<(StackId, BlocksId)>> {
+        let stack = &self.stacks[thread.stack];
+        if !(stack.is_nullable || stack.starts.has(MARK_SLOT)) || !self.can_leave(point, thread) {
+            return Ok(None);
+        }
+        let mut guards = self.new_guards(thread);
+        guards.extend(self.lexicon.guards(thread.guards));
+        match self.lexicon.pass_end(&guards)? {
+            true => self.indent(thread.stack, thread.blocks, thread.column),
+            false => Ok(None),
+        }
     }
 
     pub fn is_complete(&mut self, point: &Point) -> Result<bool> {

@@ -1,5 +1,6 @@
 //! Constraints of every kind, before they meet a vocabulary.
 
+mod capture;
 mod compose;
 mod diagnose;
 mod keywords;
@@ -10,6 +11,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+pub use capture::Capture;
 pub use keywords::{format_as_regex, pattern_as_regex, regex_of_format_1};
 pub use options::*;
 pub use tokensieve_automata::follow_unicode;
