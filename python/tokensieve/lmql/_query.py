@@ -40,6 +40,8 @@ _DECODER_OPTIONS = ("n", "temperature", "top_k", "top_p", "alpha", "backtrack", 
 # These tune LMQL's own speed and logging, and change no result.
 _IDLE_OPTIONS = ("cache", "chunksize", "chunk_timeout", "openai_chunksize", "verbose")
 _SETTINGS = tuple(Settings.__annotations__)
+# What the name `lmql` means inside a query.
+_LMQL = sys.modules[__package__]
 
 
 def model(name: str, **options: Any) -> AnyModel:
@@ -126,7 +128,7 @@ class Query(Nestable):
     def _code(self, parameters: tuple[str, ...]) -> CodeType:
         if parameters not in self._codes:
             with _translating(self._line):
-                module = translate(self._clauses(), parameters)
+                module = translate(self._clauses(), parameters, _LMQL.__all__)
                 self._codes[parameters] = compile(module, self._filename, "exec", dont_inherit=True)
         return self._codes[parameters]
 
@@ -141,7 +143,7 @@ class Query(Nestable):
 
     def _define(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """The query's globals, once its prologue has run."""
-        scope = {"lmql": sys.modules[__package__], "tool": tool, **FUNCTIONS, **OPERATORS}
+        scope = {"lmql": _LMQL, "tool": tool, **FUNCTIONS, **OPERATORS}
         outer = {} if self._fn is None else self._fn.__globals__
         outer = outer | self._enclosing
         # What surrounds the query does not hide a name that it plainly uses as LMQL's.

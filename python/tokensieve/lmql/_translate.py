@@ -24,8 +24,11 @@ class _String:
     clauses: dict[str, ast.expr]
 
 
-def translate(clauses: Clauses, parameters: Sequence[str]) -> ast.Module:
-    """A module that runs the prologue, and defines the query as `FUNCTION`."""
+def translate(clauses: Clauses, parameters: Sequence[str], exports: Sequence[str]) -> ast.Module:
+    """A module that runs the prologue, and defines the query as `FUNCTION`.
+
+    `exports` are the names that the query may import from `lmql`.
+    """
     early, body = _hoisted(clauses)
     rewriter = _Rewriter(body, clauses.expressions)
     names = list(map(ast.arg, [SESSION, *parameters]))
@@ -34,7 +37,7 @@ def translate(clauses: Clauses, parameters: Sequence[str]) -> ast.Module:
     definition.args.args = names
     definition.body = rewriter.block(body) or definition.body
     module = ast.Module([*clauses.prologue, *early, definition], [])
-    _Surroundings().visit(module)
+    _Surroundings(exports).visit(module)
     if any(isinstance(node, ast.ClassDef) for node in ast.walk(module)):
         _Classes().generic_visit(module)
         _Classes().generic_visit(definition)
@@ -176,6 +179,9 @@ def _hole(variable: Variable, needs: ast.expr, options: ast.expr | None, line: i
 class _Surroundings(ast.NodeTransformer):
     """Points imports of `lmql` here, and refuses inline clauses that are out of place."""
 
+    def __init__(self, exports: Sequence[str]) -> None:
+        self._exports = exports
+
     def visit_Name(self, node: ast.Name) -> ast.Name:
         if node.id in (INLINE_WHERE, INLINE_DISTRIBUTION):
             raise QueryError("an inline clause must follow a string of the query", node.lineno)
@@ -188,11 +194,9 @@ class _Surroundings(ast.NodeTransformer):
         return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.ImportFrom:
-        from . import __all__ as supported
-
         if (node.module or "").partition(".")[0] == "lmql":
             for alias in node.names:
-                if alias.name not in ("*", *supported):
+                if alias.name not in ("*", *self._exports):
                     raise QueryError(f"{node.module}.{alias.name} is not supported", node.lineno)
             node.module = __package__
         return node
