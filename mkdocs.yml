@@ -19,13 +19,16 @@ plugins:
         python:
           paths: [python]
           options:
+            allow_inspection: false
             docstring_section_style: list
+            extensions: [scripts/native_docstrings.py]
             filters: ["!^_"]
             inherited_members: false
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

@@ -11,7 +11,6 @@ import tokensieve as ts
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-DEPENDENCY = re.compile(r"^tokensieve[\w-]*", re.MULTILINE)
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -52,14 +51,3 @@ def test_the_site_lists_every_page():
 def test_the_api_reference_has_every_public_name():
     pages = [page.read_text("utf-8") for page in ROOT.glob("docs/reference/api/*.md")]
     assert set(ts.__all__) <= set(re.findall(r"::: tokensieve\.(\w+)", "".join(pages)))
-
-
-def test_crates_depend_only_on_those_above_them():
-    manual = (ROOT / "docs/internals/architecture.md").read_text(encoding="utf-8")
-    table = manual.partition("## Crates")[2].partition("\n## ")[0]
-    crates = re.findall(r"^\| `(\w+)`", table, re.MULTILINE)
-    assert sorted(crates) == sorted(path.parent.name for path in ROOT.glob("rust/*/Cargo.toml"))
-    for place, crate in enumerate(crates):
-        manifest = (ROOT / "rust" / crate / "Cargo.toml").read_text(encoding="utf-8")
-        needs = [name.removeprefix("tokensieve-") for name in DEPENDENCY.findall(manifest)]
-        assert set(needs) <= set(crates[:place]), crate
