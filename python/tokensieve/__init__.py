@@ -100,7 +100,7 @@ _LAZY = {
     "_constraints.explanation": "Explanation",
     "_decoding.trace": "Trace trace",
     "_decoding": "Classification Delta Generation classify generate generate_many stream",
-    "_hosts.transformers.processor": "LogitsProcessor",
+    "_hosts.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
     "_models.huggingface": "TransformersModel load",
     "_programs": "Decoder Event Program Prompt Result argmax beam program sample smc",
@@ -120,7 +120,7 @@ if TYPE_CHECKING:
     from ._decoding.stream import Delta, stream
     from ._decoding.trace import Trace, trace
     from ._hosts.cache import IndexCache
-    from ._hosts.transformers.processor import LogitsProcessor as LogitsProcessor
+    from ._hosts.transformers import LogitsProcessor as LogitsProcessor
     from ._models import Model, Seq, TableModel, Usage
     from ._models.huggingface import TransformersModel as TransformersModel
     from ._models.huggingface import load as load

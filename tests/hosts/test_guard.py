@@ -1,4 +1,4 @@
-"""What both servers' adapters rest on, tested without either server."""
+"""What the adapters rest on, tested without any host."""
 
 import json
 import subprocess
@@ -12,10 +12,10 @@ from serving_cases import WIDTH, allowed, encode, restoring_limits
 from support.models import SMOLLM, tokenizer
 
 import tokensieve as ts
-from tokensieve._hosts.guard import Guard
-from tokensieve._hosts.plugins import load_into_vllm
+from tokensieve._hosts.guard import Guard, mask_rows
+from tokensieve._hosts.serving import ServerCache, read_request
 from tokensieve._hosts.settings import apply_settings
-from tokensieve._hosts.sources import Source, cache_for
+from tokensieve._hosts.vllm import load_plugin
 
 A, B, END, CLOSE = range(4)
 VOCAB = ts.Vocabulary([b"a", b"b", b"<end>", b"<close>"], [END], [CLOSE])
@@ -93,6 +93,22 @@ def test_a_step_past_the_limit_ends_the_request_for_good(caplog):
     assert Guard(index).accept([0, END])
 
 
+def test_no_row_is_left_empty_and_none_spoils_another(caplog):
+    other = ts.Vocabulary([b"b", b"a", b"<end>", b"<close>"], [END], [CLOSE])
+    start = follow(ts.Regex("ab?"))
+    start.filler = CLOSE
+    for last in (follow(ts.Regex("b")), Guard(ts.compile(ts.Regex("a"), other))):
+        guards = [None, start, start.branch(A), start.branch(B), start.branch(A, END), last]
+        logits = np.zeros((6, 4), np.float32)
+        logits[[1, 2, 4]] = -np.inf
+        assert mask_rows(logits, guards, VOCAB.new_mask(6)) == [1, 2]
+        left = [np.flatnonzero(np.isfinite(row)).tolist() for row in logits]
+        assert left == [[A, B, END, CLOSE], [CLOSE], [END], [CLOSE], [END], [B]]
+    assert not caplog.text
+    start.follow([B])
+    assert "token 1, which the constraint forbids" in caplog.text
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -103,27 +119,27 @@ def test_a_step_past_the_limit_ends_the_request_for_good(caplog):
     ],
 )
 def test_gbnf_and_lark_are_told_apart(text):
-    assert Source("grammar", text).read().matches("a")
+    assert read_request(text, "grammar").matches("a")
 
 
 def test_a_servers_cache_fits_its_model_and_its_setting(monkeypatch):
     monkeypatch.setenv("TOKENSIEVE_CACHE_MB", "0")
-    cache = cache_for(tokenizer(SMOLLM), 1000, [0, 5000])
+    cache = ServerCache(tokenizer(SMOLLM), 1000, [0, 5000])
     assert (cache.vocab.size, cache.vocab.eos_token_ids) == (1000, (0, 2))
     cache.compile(ts.Regex, "a")
     assert len(cache) == 0
     monkeypatch.setenv("TOKENSIEVE_CACHE_MB", "1G")
     with pytest.raises(ts.Error, match="TOKENSIEVE_CACHE_MB"):
-        cache_for(tokenizer(SMOLLM), 1000)
+        ServerCache(tokenizer(SMOLLM), 1000)
 
 
 def test_an_operator_sets_limits(monkeypatch):
     monkeypatch.setenv("TOKENSIEVE_LIMITS", " compile_work=20000000, enum_values = 2,\r\n")
     with restoring_limits() as before:
-        cache = cache_for(tokenizer(SMOLLM), 1000)
+        cache = ServerCache(tokenizer(SMOLLM), 1000)
         assert ts.get_limits() == before | {"compile_work": 20_000_000, "enum_values": 2}
         with pytest.raises(ts.LimitError, match="enum_values=2"):
-            Source("choice", '["a", "b", "c"]').compile(cache)
+            cache.guard('["a", "b", "c"]', "choice")
 
 
 @pytest.mark.parametrize(
@@ -153,8 +169,8 @@ def test_the_vllm_plugin_imports_nothing_unless_asked(monkeypatch):
     monkeypatch.delenv("TOKENSIEVE_VLLM", raising=False)
     script = """
 import sys
-from tokensieve._hosts.plugins import load_into_vllm
-load_into_vllm()
+from tokensieve._hosts.vllm import load_plugin
+load_plugin()
 assert not {"vllm", "torch", "numpy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -166,11 +182,11 @@ assert not {"vllm", "torch", "numpy"} & set(sys.modules)
 def test_a_vllm_without_the_seams_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(__version__="0.36.0"))
     for name in list(sys.modules):
-        if name.startswith(("vllm.", "tokensieve._hosts.vllm_")):
+        if name.startswith(("vllm.", "tokensieve._hosts.vllm.")):
             monkeypatch.delitem(sys.modules, name)
     monkeypatch.setenv("TOKENSIEVE_VLLM", "1")
     with pytest.raises(ts.Error, match=r"does not fit this vLLM.*unset TOKENSIEVE_VLLM"):
-        load_into_vllm()
+        load_plugin()
     with pytest.raises(ts.Error, match="leave out"):
         from tokensieve.vllm import LogitsProcessor  # noqa: F401
 
@@ -186,7 +202,7 @@ def triggered(trigger, end="."):
 
 @pytest.fixture(scope="module")
 def cache():
-    return cache_for(tokenizer(SMOLLM), WIDTH)
+    return ServerCache(tokenizer(SMOLLM), WIDTH)
 
 
 @pytest.mark.parametrize(
@@ -201,11 +217,11 @@ def cache():
     ],
 )
 def test_a_tag_reads_special_tokens_as_their_names(cache, format, good, bad):
-    index = Source("structural_tag", json.dumps({"format": format})).compile(cache)
+    tag = json.dumps({"format": format})
     stops = [*cache.vocab.eos_token_ids, *encode(STOP)]
 
     def admits(text):
-        guard, row = Guard(index, stops), cache.vocab.new_mask()[0]
+        guard, row = cache.guard(tag, "structural_tag", stops), cache.vocab.new_mask()[0]
         for token in encode(text.removesuffix(STOP) + STOP):
             assert guard.fill(row)
             is_offered = token in allowed(row)
@@ -219,4 +235,4 @@ def test_a_tag_reads_special_tokens_as_their_names(cache, format, good, bad):
 
 
 def test_outside_tags_special_tokens_are_never_text(cache):
-    assert not Guard(Source("regex", ".*").compile(cache)).accept(encode(OPEN))
+    assert not cache.guard(".*", "regex").accept(encode(OPEN))

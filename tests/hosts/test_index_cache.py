@@ -5,6 +5,7 @@ import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -111,6 +112,20 @@ def test_threads_share_one_compilation_which_delays_no_other(byte_vocab, source)
         assert all(isinstance(job.exception(), ts.ConstraintError) for job in waiting)
     else:
         assert len({id(job.result()) for job in waiting}) == slow.calls == 1
+
+
+def test_an_index_that_is_slow_to_weigh_delays_no_other_request(byte_vocab, monkeypatch):
+    cache, slow = ts.IndexCache(byte_vocab), Slow()
+    busy = SimpleNamespace(_memory=lambda: slow("") and 0)
+    with ThreadPoolExecutor(1) as pool:
+        with monkeypatch.context() as patch:
+            patch.setattr(cache, "_index_of", lambda _: busy)
+            job = pool.submit(cache.compile, ts.Regex, "a")
+            slow.started.wait()
+        monkeypatch.setattr("tokensieve._hosts.cache._SECONDS_BETWEEN_WEIGHINGS", 1e9)
+        assert admits(cache.compile(ts.Regex, "b"), "b")
+        slow.may_finish.set()
+    assert job.result() is busy
 
 
 def test_threads_get_the_masks_of_one_thread_while_entries_are_dropped(byte_vocab):

@@ -157,7 +157,7 @@ def test_a_failure_ends_the_generation_and_is_raised_afterwards(noise, monkeypat
             raise failure
         ts.apply_mask(scores, mask)
 
-    monkeypatch.setattr("tokensieve.llama_cpp.apply_mask", fail_third)
+    monkeypatch.setattr("tokensieve._hosts.guard.apply_mask", fail_third)
     sieve = LogitsProcessor(ts.Regex("[0-9]{1,8}"), noise)
 
     def ban_the_end(_, scores):

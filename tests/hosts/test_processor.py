@@ -9,8 +9,8 @@ import transformers
 from support import models
 
 import tokensieve as ts
-from tokensieve._hosts.transformers.tree import MatcherTree
-from tokensieve._hosts.transformers.vocabularies import vocabulary_of
+from tokensieve._hosts.guard import Guard
+from tokensieve._hosts.vocabularies import vocabulary_of
 
 TOKENS = [b"<end>", b"<pad>", b"a", b"b", b"c", b" ", b" a", b"ab", b"abab"]
 END, PAD, A, B, C, SPACE, SPACE_A, AB, ABAB = range(len(TOKENS))
@@ -48,13 +48,13 @@ def oracle(pattern, tokens):
 @pytest.fixture
 def advances(monkeypatch):
     """Each token that a processor has offered to a matcher."""
-    seen, original = [], MatcherTree._advanced
+    seen, original = [], Guard.branch
 
-    def counted(self, matcher, token):
-        seen.append(token)
-        return original(self, matcher, token)
+    def counted(self, *tokens):
+        seen.extend(tokens)
+        return original(self, *tokens)
 
-    monkeypatch.setattr(MatcherTree, "_advanced", counted)
+    monkeypatch.setattr(Guard, "branch", counted)
     return seen
 
 
@@ -228,6 +228,24 @@ def test_an_end_token_stays_in_a_text_that_needs_it(end):
     sieve = ts.LogitsProcessor(ts.Regex("a") + end, VOCAB)
     output = feed(sieve, [A, END, END])
     assert sieve.parse(output) == sieve.texts(output) == ["a<end>"]
+
+
+def test_an_end_token_in_mid_text_never_ends_a_row_unnoticed(recwarn):
+    sieve = ts.LogitsProcessor(ts.Regex("a") + (ts.Token(END) | "c") + "b", VOCAB)
+    step(sieve, PROMPT)
+    assert step(sieve, [*PROMPT, A]) == [{C}]
+    sieve = ts.LogitsProcessor(ts.Regex("a") + ts.Token(END) + "b", VOCAB)
+    with pytest.raises(ts.NoValidOutput, match="needs an end token before its end, after 'a'"):
+        sieve.parse(feed(sieve, [A, END]))
+    assert not recwarn
+
+
+def test_a_step_past_the_limit_is_raised(caplog):
+    vocab = ts.Vocabulary([b"<end>", b"a" * 100, b"a"], [END])
+    sieve = ts.LogitsProcessor(ts.Lark('start: start start start | start start | "a"'), vocab)
+    with pytest.raises(ts.StepLimitError):
+        feed(sieve, [1] * 100)
+    assert not caplog.text
 
 
 def test_a_first_space_is_optional_where_decoding_drops_it():

@@ -1,4 +1,7 @@
-"""A bounded cache of compiled constraints."""
+"""A bounded cache of compiled constraints.
+
+Invariant: nothing that can wait, such as compiling or weighing an index, runs under its lock.
+"""
 
 import operator
 import os
@@ -65,8 +68,9 @@ class IndexCache:
         data = {name: to_json(v) for name, v in options.items() if isinstance(v, Mapping | list)}
         key = (kind, source, frozenset(data), *sorted((options | data).items()))
         length = len(source) + sum(map(len, data.values()))
+        # An index grows while its matchers run, long after it was handed out.
+        self._weigh(self._due())
         with self._lock:
-            self._trim()
             if (entry := self._entries.get(key)) is not None:
                 self._entries.move_to_end(key)
                 return entry.index
@@ -100,31 +104,32 @@ class IndexCache:
         return compile(constraint, self._vocab)
 
     def _add(self, key: Hashable, constraint: Constraint, source_bytes: int) -> Index:
-        index = self._index_of(constraint)
+        entry = _Entry(self._index_of(constraint), source_bytes)
         with self._lock:
-            self._entries[key] = _Entry(index, source_bytes)
-            self._weigh(key)
-            self._trim()
-        return index
+            self._entries[key] = entry
+        self._weigh({key: entry})
+        return entry.index
 
-    def _weigh(self, key: Hashable) -> None:
-        entry = self._entries[key]
-        self._bytes -= entry.weight
-        entry.weight = _ENTRY_BYTES + entry.source_bytes + entry.index._memory()
-        # An index that cannot fit would push out all the others first.
-        if entry.weight > self._max_bytes:
-            del self._entries[key]
-        else:
-            self._bytes += entry.weight
-
-    def _trim(self) -> None:
-        # An index grows while its matchers run, long after it was handed out.
-        if time.monotonic() - self._weighed_at >= _SECONDS_BETWEEN_WEIGHINGS:
-            for key in list(self._entries):
-                self._weigh(key)
+    def _due(self) -> dict[Hashable, _Entry]:
+        """Every entry if it is time to weigh them again, which then falls to this thread."""
+        with self._lock:
+            if time.monotonic() - self._weighed_at < _SECONDS_BETWEEN_WEIGHINGS:
+                return {}
             self._weighed_at = time.monotonic()
-        while self._bytes > self._max_bytes:
-            self._bytes -= self._entries.popitem(last=False)[1].weight
+            return dict(self._entries)
+
+    def _weigh(self, entries: dict[Hashable, _Entry]) -> None:
+        sizes = [entry.index._memory() for entry in entries.values()]
+        with self._lock:
+            for (key, entry), size in zip(entries.items(), sizes, strict=True):
+                if self._entries.get(key) is entry:
+                    weight = _ENTRY_BYTES + entry.source_bytes + size
+                    self._bytes, entry.weight = self._bytes - entry.weight + weight, weight
+                    # An index that cannot fit would push out all the others first.
+                    if weight > self._max_bytes:
+                        self._bytes -= self._entries.pop(key).weight
+            while self._bytes > self._max_bytes:
+                self._bytes -= self._entries.popitem(last=False)[1].weight
 
 
 _CACHES: weakref.WeakSet[IndexCache] = weakref.WeakSet()

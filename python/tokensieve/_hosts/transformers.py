@@ -9,28 +9,24 @@ import operator
 import warnings
 import weakref
 from collections import deque
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 
-from ..._constraints import Constraint, as_constraint
-from ..._constraints.outputs import parse_output
-from ..._display import brief
-from ..._errors import NoValidOutput
-from ..._extras import needs_transformers
-from ..._masking import apply_mask
-from ..._vocabulary import EndTokens
-from .generation import Compiled, Ending, Generation
-from .tree import Tokens
+from .._constraints import Constraint, as_constraint, compile
+from .._constraints.outputs import parse_output
+from .._display import brief
+from .._errors import NoValidOutput
+from .._extras import needs_transformers
+from .._vocabulary import EndTokens, Vocabulary
+from .batch import Batch, Ending, Tokens
+from .guard import Guard
 from .vocabularies import narrowed, vocabulary_of
 
 with needs_transformers("LogitsProcessor"):
     import torch
     import transformers
-
-# The score of an end token that is all a row has left. Sampling crashes on a row without a
-# finite score; this one fits float16 and loses to any real beam.
-_LAST_RESORT = -1e4
 
 # How many calls back `parse` recognises an output's prompts.
 _REMEMBERED_CALLS = 64
@@ -69,15 +65,14 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._constraints = [as_constraint(each) for each in given]
         self._max_new_tokens = max_new_tokens
         self._prompt_length = prompt_length
-        vocab = vocabulary_of(tokenizer, eos_token_ids)
-        self._compiled = Compiled(self._constraints, vocab, max_new_tokens)
-        self._narrowed = {vocab: self._compiled}
+        self._vocab = vocabulary_of(tokenizer, eos_token_ids)
+        self._starts = {self._vocab: self._compile(self._vocab)}
         # By width of logits: an assistant with its own tokenizer calls in between the model's
         # steps, and must not make them look like new prompts.
-        self._running: dict[int, Generation] = {}
-        self._latest: Generation | None = None
+        self._running: dict[int, Batch] = {}
+        self._latest: Batch | None = None
         self._call: weakref.ref[object] | None = None
-        self._earlier: deque[tuple[Compiled, Tokens]] = deque(maxlen=_REMEMBERED_CALLS)
+        self._earlier: deque[tuple[list[Guard], Tokens]] = deque(maxlen=_REMEMBERED_CALLS)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """Returns a copy of `scores` in which only the tokens that may come next are finite."""
@@ -88,22 +83,16 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             )
         if input_ids.shape[1] < (self._prompt_length or 0):
             return scores
-        generation = self._generation(_as_tokens(input_ids), scores.shape[1])
-
+        batch = self._batch(_as_tokens(input_ids), scores.shape[1])
         # The caller keeps `scores`, for `output_logits` and between prompt look-ups.
         masked = scores.clone()
-        apply_mask(masked, generation.mask())
-
-        floor = torch.finfo(masked.dtype).min
-        if empty := [row for row, best in enumerate(masked.amax(1).tolist()) if best <= floor]:
-            masked[empty, generation.compiled.vocab.eos_token_ids[0]] = _LAST_RESORT
-            if blocked := generation.block(empty):
-                warnings.warn(
-                    "another logits processor (min_new_tokens, bad_words_ids, "
-                    "no_repeat_ngram_size, ...) banned every token that the constraint allows in "
-                    f"row {blocked[0]}, so the row ends there",
-                    stacklevel=2,
-                )
+        if blocked := batch.mask(masked, torch.finfo(masked.dtype).min):
+            warnings.warn(
+                "another logits processor (min_new_tokens, bad_words_ids, no_repeat_ngram_size, "
+                f"...) banned every token that the constraint allows in row {blocked[0]}, so the "
+                "row ends there",
+                stacklevel=2,
+            )
         return masked
 
     def reset(self) -> None:
@@ -115,8 +104,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
         Raises `NoValidOutput`, naming the row, unless every row matches its constraint.
         """
-        vocab = self._compiled.vocab
-        return [parse_output(each, vocab, text) for each, text in self._valid_texts(output)]
+        return [parse_output(each, self._vocab, text) for each, text in self._valid_texts(output)]
 
     def texts(self, output: Any) -> list[str]:
         """Like `parse`, but returns the texts as the model wrote them."""
@@ -126,40 +114,38 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         """For each row of `output`, whether `max_new_tokens` narrowed its choice of tokens."""
         return [ending.closed_by_budget for ending in self._endings(output)]
 
-    def _generation(self, input_ids: Tokens, width: int) -> Generation:
-        """The generation that `input_ids` continue or start, moved to their rows."""
+    def _batch(self, ids: Tokens, width: int) -> Batch:
+        """The batch that `ids` continue or start, moved to their rows."""
         if (call := _running_call()) is not None and (self._call and self._call()) is not call:
             self._call = weakref.ref(call)
             self.reset()
-        generation, length = self._running.get(width), self._prompt_length
+        batch, length = self._running.get(width), self._prompt_length
         # Starting afresh at every first step keeps a reused processor's memory bounded.
         if (
-            generation is None
-            or input_ids.shape[1] == generation.prompts.shape[1]
-            or not generation.follow(input_ids, is_sure=length is not None)
+            batch is None
+            or ids.shape[1] == batch.prompts.shape[1]
+            or not batch.move(ids, is_sure=length is not None)
         ):
-            generation = Generation(self._compiled_for(width), input_ids[:, :length])
-            generation.follow(input_ids)
-            self._running[width] = generation
-            self._earlier.appendleft((generation.compiled, generation.prompts))
-        self._latest = generation
-        return generation
+            vocab = narrowed(self._vocab, width) if width < self._vocab.size else self._vocab
+            if vocab not in self._starts:
+                self._starts[vocab] = self._compile(vocab)
+            batch = self._running[width] = Batch(self._starts[vocab], ids[:, :length])
+            batch.move(ids)
+            self._earlier.appendleft((self._starts[vocab], batch.prompts))
+        self._latest = batch
+        return batch
 
-    def _compiled_for(self, width: int) -> Compiled:
-        vocab = self._compiled.vocab
-        if width < vocab.size:
-            vocab = narrowed(vocab, width)
-        if vocab not in self._narrowed:
-            self._narrowed[vocab] = Compiled(self._constraints, vocab, self._max_new_tokens)
-        return self._narrowed[vocab]
+    def _compile(self, vocab: Vocabulary) -> list[Guard]:
+        options = {"max_tokens": self._max_new_tokens, "drop_first_space": vocab.drops_first_space}
+        distinct = dict.fromkeys(self._constraints)
+        guards = {each: Guard(compile(each, vocab), None, **options) for each in distinct}
+        return [guards[each] for each in self._constraints]
 
     def _endings(self, output: Any) -> list[Ending]:
         rows = np.atleast_2d(_as_tokens(getattr(output, "sequences", output)))
-        if self._latest is not None and self._latest.wrote(rows):
-            return self._latest.endings(rows)
-        for compiled, prompts in self._earlier:
-            if (generation := Generation(compiled, prompts)).wrote(rows):
-                return generation.endings(rows)
+        for batch in filter(None, chain([self._latest], starmap(Batch, self._earlier))):
+            if (endings := batch.endings(rows)) is not None:
+                return endings
         raise NoValidOutput(
             "the rows do not begin with prompts that this processor has seen; pass it in "
             "generate()'s logits_processor, and give it the whole output, prompts included"
@@ -171,7 +157,9 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             text = ending.text.decode(errors="replace")
             constraint = self._constraints[row * len(self._constraints) // len(endings)]
             if ending.fault is not None:
-                message = f"row {row} is not valid: {ending.fault} {brief(text)}"
+                message = f"row {row} is not valid: {ending.fault}, after {brief(text)}"
+                if ending.is_cut_short:
+                    message += "; give the processor generate()'s max_new_tokens to close in time"
                 raise NoValidOutput(message, constraint._why(ending.text))
             if ending.is_cut_short:
                 warnings.warn(
@@ -184,7 +172,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 def _running_call() -> object:
     """An object that only the outermost running `generate()` has, or None in another loop.
 
-    By its tokens alone, a prompt that extends the last one looks like assisted decoding.
+    By its tokens alone, a prompt that extends the last one looks like assisted decoding, and
+    transformers has no public signal for the start of a call.
     """
     frame, outermost = inspect.currentframe(), None
     while frame is not None:

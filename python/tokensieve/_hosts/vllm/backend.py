@@ -1,4 +1,7 @@
-"""vLLM's structured-output backend, and the two patches that make vLLM choose it."""
+"""vLLM's structured-output backend, and the two patches that make vLLM choose it.
+
+vLLM has no public way to add a backend. This file alone uses its private names.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -16,13 +19,12 @@ from vllm.v1.structured_output.backend_types import (
 )
 from vllm.v1.structured_output.request import get_structured_output_key
 
-from .._errors import ConstraintError, Error, LimitError
-from .._masking.bits import allow_only
-from .cache import IndexCache
-from .guard import Guard
-from .seams import Mismatch, check_function, check_subclass
-from .settings import apply_settings
-from .sources import Source, cache_for
+from ..._errors import ConstraintError, Error, LimitError
+from ..._masking.bits import allow_only
+from ..guard import Guard
+from ..seams import Mismatch, check_function, check_subclass
+from ..serving import ServerCache, read_request
+from ..settings import apply_settings
 
 _NAME = "tokensieve"
 
@@ -68,7 +70,7 @@ class Grammar(StructuredOutputGrammar):
 class Backend(StructuredOutputBackend):
     """Compiles with one set of options. All of a manager's backends share a cache."""
 
-    cache: IndexCache
+    cache: ServerCache
     json_options: dict[str, Any]
 
     def compile_grammar(
@@ -77,8 +79,8 @@ class Backend(StructuredOutputBackend):
         grammar_spec: str,
         stop_token_ids: set[int] | None = None,
     ) -> Grammar:
-        index = _source(request_type, grammar_spec).compile(self.cache, **self.json_options)
-        return Grammar(Guard(index, stop_token_ids))
+        kind = request_type.name.lower()
+        return Grammar(self.cache.guard(grammar_spec, kind, stop_token_ids, **self.json_options))
 
     def destroy(self) -> None:
         self.cache.clear()
@@ -91,21 +93,17 @@ def install() -> None:
             "vLLM's Rust front end chooses backends itself: "
             "unset VLLM_USE_RUST_FRONTEND or TOKENSIEVE_VLLM"
         )
-    _check_seams()
-    # The front end reads constraints but makes no cache, and the engine makes one only on demand.
-    apply_settings()
-    SamplingParams._validate_structured_outputs = _validate
-    StructuredOutputManager._get_backend = _get_backend
-    init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
-
-
-def _check_seams() -> None:
     check_function(_validate, SamplingParams._validate_structured_outputs)
     check_function(_get_backend, StructuredOutputManager._get_backend)
     check_subclass(Backend, StructuredOutputBackend)
     check_subclass(Grammar, StructuredOutputGrammar)
     if "_backend" not in {field.name for field in fields(StructuredOutputsParams)}:
         raise Mismatch("StructuredOutputsParams lacks _backend")
+    # The front end reads constraints but makes no cache, and the engine makes one only on demand.
+    apply_settings()
+    SamplingParams._validate_structured_outputs = _validate
+    StructuredOutputManager._get_backend = _get_backend
+    init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
 
 
 def _validate(self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
@@ -127,7 +125,8 @@ def _validate(self: Any, model_config: Any, structured_outputs_config: Any, toke
         if getattr(wanted, setting) or getattr(config, setting)
     ]
     try:
-        _source(*get_structured_output_key(wanted)).read(**_json_options(flags))
+        kind, text = get_structured_output_key(wanted)
+        read_request(text, kind.name.lower(), **_json_options(flags))
     except (Error, TypeError, ValueError) as error:
         if not _is_their_dialect(error, wanted, model_config, tokenizer):
             raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
@@ -156,7 +155,7 @@ def _get_backend(self: Any, backend_name: str) -> Any:
         return _their_get_backend(self, backend_name)
     width = self.vllm_config.model_config.get_vocab_size()
     caches = [other.cache for other in self.backends.values() if isinstance(other, Backend)]
-    cache = caches[0] if caches else cache_for(self.tokenizer, width)
+    cache = caches[0] if caches else ServerCache(self.tokenizer, width)
     backend = Backend(self.vllm_config, self.tokenizer, width, cache, _json_options(flags))
     self.backends[backend_name] = backend
     return backend
@@ -164,7 +163,3 @@ def _get_backend(self: Any, backend_name: str) -> Any:
 
 def _json_options(flags: list[str]) -> dict[str, Any]:
     return {option: value for flag in flags for option, value in _FLAGS[flag][1].items()}
-
-
-def _source(request_type: StructuredOutputOptions, text: str) -> Source:
-    return Source(request_type.name.lower(), text)

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any
 
-from ..._errors import VocabularyError
-from ..._vocabulary import EndTokens, Vocabulary, end_tokens
-from ..._vocabulary.loaders import revision
+from .._errors import VocabularyError
+from .._vocabulary import EndTokens, Vocabulary, end_tokens
+from .._vocabulary.loaders import revision
 
 _KEPT = 4
 

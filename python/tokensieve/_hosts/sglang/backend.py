@@ -16,13 +16,12 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 from sglang.srt.utils.device import is_pin_memory_available
 
-from .._constraints.calls.tags import whitespace_within
-from .._errors import Error
-from .._masking import apply_mask
-from .cache import IndexCache
-from .guard import Guard
-from .seams import check_subclass
-from .sources import Source, cache_for
+from ..._constraints.calls.tags import whitespace_within
+from ..._errors import Error
+from ..._masking import apply_mask
+from ..guard import Guard
+from ..seams import check_subclass
+from ..serving import ServerCache
 
 
 class _Masks:
@@ -58,7 +57,8 @@ class Grammar(_Masks, BaseGrammarObject):
 
     def accept_token(self, token: int) -> None:
         if not self._guard.is_finished and not self.try_accept_tokens([token]):
-            raise ValueError(self._guard.failure or f"the constraint does not allow token {token}")
+            reason = self._guard.failure or f"the constraint does not allow token {token}"
+            raise ValueError(str(reason))
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
         if self._guard.is_finished or not self._guard.accept(tokens):
@@ -82,9 +82,9 @@ class Grammar(_Masks, BaseGrammarObject):
 
     def copy(self) -> "Grammar":
         stats = GrammarStats(dispatch_type=self.grammar_stats.dispatch_type, is_cache_hit=True)
-        twin = Grammar(self._guard.fork(), stats)
-        twin.current_token, twin.finished = self.current_token, self.finished
-        return twin
+        other = Grammar(self._guard.fork(), stats)
+        other.current_token, other.finished = self.current_token, self.finished
+        return other
 
 
 class Backend(_Masks, BaseGrammarBackend):
@@ -93,35 +93,34 @@ class Backend(_Masks, BaseGrammarBackend):
     is_support_token_filter = True
     set_token_filter = staticmethod(set_token_filter_torch)
 
-    def __init__(self, indexes: IndexCache, whitespace: str) -> None:
+    def __init__(self, indexes: ServerCache, whitespace: str) -> None:
         # SGLang's own cache weighs an entry once, but an index grows with use. With this limit it
         # keeps only its latest entry, which is the same on every rank.
         super().__init__(cache_limit_bytes=1)
         self._indexes, self._whitespace = indexes, whitespace
 
     def dispatch_json(self, key_string: str) -> BaseGrammarObject:
-        schema = "true" if key_string == "$$ANY$$" else key_string
-        return self._compile("json", Source("json", schema))
+        return self._compile("true" if key_string == "$$ANY$$" else key_string, "json")
 
     def dispatch_regex(self, key_string: str) -> BaseGrammarObject:
-        return self._compile("regex", Source("regex", key_string))
+        return self._compile(key_string, "regex")
 
     def dispatch_ebnf(self, key_string: str) -> BaseGrammarObject:
-        return self._compile("ebnf", Source("grammar", key_string))
+        return self._compile(key_string, "ebnf")
 
     def dispatch_structural_tag(self, key_string: str) -> BaseGrammarObject:
-        return self._compile("structural_tag", Source("structural_tag", key_string))
+        return self._compile(key_string, "structural_tag")
 
     def reset(self) -> None:
         super().reset()
         self._indexes.clear()
 
-    def _compile(self, key_type: str, source: Source) -> BaseGrammarObject:
+    def _compile(self, text: str, kind: str) -> BaseGrammarObject:
         try:
-            guard = Guard(source.compile(self._indexes, whitespace=self._whitespace))
+            guard = self._indexes.guard(text, kind, whitespace=self._whitespace)
         except (Error, ValueError) as error:
             return InvalidGrammarObject(str(error))
-        return Grammar(guard, GrammarStats(dispatch_type=key_type))
+        return Grammar(guard, GrammarStats(dispatch_type=kind))
 
 
 def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> BaseGrammarBackend:
@@ -137,7 +136,7 @@ def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> Bas
     is_compact = settings.constrained_json_disable_any_whitespace
     widest = 0 if is_compact else settings.constrained_json_max_whitespace_cnt
     whitespace = whitespace_within(widest) or "flexible"
-    backend = Backend(cache_for(tokenizer, vocab_size, eos_token_ids), whitespace)
+    backend = Backend(ServerCache(tokenizer, vocab_size, eos_token_ids), whitespace)
     if not settings.reasoning_parser:
         return backend
 

@@ -1,0 +1,76 @@
+"""What a server hands over, read as constraints and a vocabulary."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, compile
+from .._constraints.calls import StructuralTag
+from .._display import brief
+from .._errors import ConstraintError
+from .._native import Index
+from .._vocabulary import Vocabulary
+from .._vocabulary.loaders import read_tokenizer
+from .cache import IndexCache
+from .guard import Guard
+from .markers import MarkedVocabulary
+from .settings import apply_settings
+
+_GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w-]+[ \t]*::=")
+
+
+def read_request(text: str, kind: str, **json_options: Any) -> Constraint:
+    """The constraint that a request gives as `text`, in its field for that `kind`."""
+    match kind:
+        case "json":
+            return JsonSchema(text, **{**AS_MEANT, **json_options})
+        case "json_object":
+            # Closing an object that declares no properties would leave only `{}`.
+            json_options.pop("extra_properties", None)
+            return JsonSchema({"type": "object"}, **json_options)
+        case "structural_tag":
+            return StructuralTag(text, **json_options)
+        case "grammar" | "ebnf":
+            # One field takes both notations, and only GBNF starts a rule with `name ::=`.
+            return Gbnf(text) if _GBNF_RULE.search(text) else Lark(text)
+        case "regex":
+            return Regex(text)
+        case "choice":
+            return _choice(text)
+    raise ConstraintError(f"tokensieve reads no constraint of the kind {brief(kind)}")
+
+
+def _choice(text: str) -> Constraint:
+    try:
+        options = json.loads(text)
+    except (ValueError, RecursionError):
+        options = None
+    if not isinstance(options, list) or not all(isinstance(item, str) for item in options):
+        raise ConstraintError(f"a choice is a list of strings, not {brief(text)}")
+    return Choice(options)
+
+
+class ServerCache(IndexCache):
+    """A server's cache, for a model with `width` logits and perhaps more end tokens."""
+
+    def __init__(self, tokenizer: Any, width: int, ends: Iterable[int] = ()) -> None:
+        max_bytes = apply_settings()
+        table = read_tokenizer(tokenizer).within(width)
+        reachable = sorted(end for end in {*table.eos, *ends} if 0 <= end < width)
+        super().__init__(Vocabulary._from_table(table, width, reachable), max_bytes)
+
+    def guard(
+        self, text: str, kind: str, stops: Iterable[int] | None = None, **json_options: Any
+    ) -> Guard:
+        """A guard for one request, whose constraint is that of `read_request`."""
+        return Guard(self.compile(read_request, text, kind=kind, **json_options), stops)
+
+    @cached_property
+    def _marked(self) -> MarkedVocabulary:
+        return MarkedVocabulary.of(self.vocab)
+
+    def _index_of(self, constraint: Constraint) -> Index:
+        is_tag = isinstance(constraint, StructuralTag)
+        return compile(constraint, self._marked if is_tag else self.vocab)

@@ -1,1 +1,0 @@
-"""Adapters for the libraries that run models. They hold no grammar logic."""
