@@ -7,6 +7,7 @@ use tokensieve_limits::NESTING;
 use crate::cache::Priced;
 use crate::dfa::{self, Dfa};
 use crate::error::Error;
+use crate::lazy::Expression;
 use crate::syntax::{self, Dialect};
 
 /// The texts that `dfa` accepts and that have `min..=max` characters.
@@ -51,6 +52,13 @@ pub fn ecma_pattern(source: &str) -> Result<Pattern, Error> {
 /// Restates an ECMA-262 pattern in Python's syntax, as a pattern for whole texts.
 pub fn ecma_as_python(source: &str) -> Result<String, Error> {
     syntax::Printer::print(&syntax::parse(source, Dialect::Ecma)?, false)
+}
+
+/// The texts of the [`Pattern::dfa`] of an ECMA-262 pattern, as a part for larger expressions.
+pub fn ecma_expression(source: &str) -> Result<Expression, Error> {
+    let mut ast = syntax::parse(source, Dialect::Ecma)?;
+    syntax::factor_length(&mut ast);
+    Ok(Expression::parsed(ast.into()))
 }
 
 fn compile(source: &str) -> Result<Pattern, Error> {

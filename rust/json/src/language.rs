@@ -90,6 +90,12 @@ impl JsonLanguage {
         &self.schema.warnings
     }
 
+    /// A solver for the terms of the schema, with no vocabulary in view, and its root.
+    pub fn solver(&self) -> (Solver, Term) {
+        let options = Options { if_stated: true, ..self.solver_options(None) };
+        (Solver::new(self.schema.terms.clone(), options), self.schema.root)
+    }
+
     /// Whether `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
         if self.origin.get().is_none() {

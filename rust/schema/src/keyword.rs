@@ -156,8 +156,13 @@ keywords! {
     UniqueItems "uniqueItems" Data V4 V2020,
 }
 
+/// Whether some draft has a keyword of this name that can bear on validity.
+pub fn is_keyword(name: &str) -> bool {
+    Keyword::named(name).is_some() || name == "contentEncoding"
+}
+
 /// The keyword that an unknown name differs from only by case, punctuation or one slip.
-pub(crate) fn misspelt(name: &str) -> Option<&'static str> {
+pub fn misspelt(name: &str) -> Option<&'static str> {
     const LONGEST: usize = 24;
     // The common annotations are spared the search.
     if matches!(name, "description" | "title" | "default" | "examples" | "id" | "$id" | "$schema")

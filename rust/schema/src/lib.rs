@@ -11,13 +11,16 @@ mod keyword;
 mod kind;
 mod limits;
 mod lower;
+mod part;
 mod resolve;
 mod schema;
 mod term;
 mod warnings;
 mod word;
 
+pub use document::{JsonText, JsonValue};
 pub use error::{ErrorKind, SchemaError};
+pub use keyword::{is_keyword, misspelt};
 pub use kind::{Kind, Kinds};
 pub use schema::{ReadOptions, Schema};
 pub use term::{Automaton, Node, PatternSource, Term, Terms, UNBOUNDED};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::document::{Document, NodeId};
+use crate::document::{Document, JsonText, NodeId};
 use crate::error::{ErrorKind, SchemaError};
 use crate::keyword::standard_path;
 use crate::lower::{Lowered, lower};
@@ -45,7 +45,12 @@ impl Schema {
     /// assert_eq!(error.unwrap_err().pointer, "/items/minLength");
     /// ```
     pub fn read(text: &str, options: &ReadOptions) -> Result<Self, SchemaError> {
-        let mut document = parse(text, &options.resources)?;
+        Self::of(JsonText::read(text)?, options)
+    }
+
+    /// Like [`Self::read`], for a text that has been parsed.
+    pub fn of(text: JsonText, options: &ReadOptions) -> Result<Self, SchemaError> {
+        let mut document = with_resources(text, &options.resources)?;
         let Lowered { mut terms, root, warnings, origins } = match lower(&document, options) {
             // Few schemas refer to a meta-schema, so these are loaded only once one is missed.
             Err(SchemaError { kind: ErrorKind::UnknownResource(uri), .. })
@@ -65,6 +70,12 @@ impl Schema {
         Ok(Self { terms, root, stated_root, warnings, document, origins })
     }
 
+    /// A schema that was not read from a text, so that no term has a pointer.
+    pub(crate) fn of_terms(terms: Terms, root: Term, stated_root: Term) -> Self {
+        let (warnings, document, origins) = Default::default();
+        Self { terms, root, stated_root, warnings, document, origins }
+    }
+
     /// Bytes held, roughly.
     pub fn memory(&self) -> usize {
         self.document.memory() + 64 * self.terms.size()
@@ -77,13 +88,12 @@ impl Schema {
     }
 }
 
-fn parse(text: &str, resources: &[(String, String)]) -> Result<Document, SchemaError> {
+fn with_resources(text: JsonText, resources: &[(String, String)]) -> Result<Document, SchemaError> {
     let others: usize = resources.iter().map(|(uri, text)| uri.len() + text.len()).sum();
     let fits =
-        tokensieve_limits::SOURCE_BYTES.check(text.len() + others).map_err(ErrorKind::Exceeded);
+        tokensieve_limits::SOURCE_BYTES.check(text.bytes + others).map_err(ErrorKind::Exceeded);
     fits.map_err(|kind| SchemaError { pointer: String::new(), kind })?;
-    let mut document = Document::default();
-    document.add("", text)?;
+    let mut document = text.document;
     for (uri, text) in resources {
         document.add(resolve::split(uri).0, text)?;
     }

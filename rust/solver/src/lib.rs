@@ -13,6 +13,7 @@
 mod ahead;
 mod alternatives;
 mod array;
+mod bare;
 mod cost;
 mod depth;
 mod describe;
@@ -34,9 +35,10 @@ use tokensieve_automata::CharSet;
 use tokensieve_limits::{Exceeded, meter};
 use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 
+pub use bare::BareStrings;
 pub use cost::{Cost, Prices};
 pub use describe::Lack;
-pub use object::{Key, Keys};
+pub use object::{Field, Key, Keys, Record};
 pub use place::{Branch, ContainerState, Opening};
 pub use scalar::NumeralsId;
 pub use text::{Entry, List, Text, TextId};

@@ -194,7 +194,7 @@ impl Solver {
     }
 
     /// "Exactly one" in terms of the two halves of its operands, which takes n log n in all.
-    fn halve(&mut self, operands: &[Term]) -> Term {
+    pub(crate) fn halve(&mut self, operands: &[Term]) -> Term {
         let (left, right) = operands.split_at(operands.len() / 2);
         let cases = [(left, right), (right, left)].map(|(with, without)| {
             let (one, any) = (self.terms.one(with), self.terms.or(without));

@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use crate::dfa::{self, Dfa};
 use crate::pattern::Pattern;
 use crate::syntax::{self, Dialect};
+use crate::{Error, Expression};
 
 /// Writes a regular expression, in Python's syntax, for whole texts.
 type Source = fn() -> String;
@@ -87,6 +88,15 @@ pub fn format_as_python(name: &str) -> Option<String> {
         &u32::MAX => admitted(),
         _ => format!(r"(?=(?s:.){{0,{max}}}\Z)(?:{})", admitted()),
     })
+}
+
+/// The texts of the [`Pattern::dfa`] of a format, or of its hull. An unknown format has them all.
+pub fn format_expression(name: &str, is_hull: bool) -> Result<Expression, Error> {
+    match FORMATS.iter().find(|format| format.name == name) {
+        Some(Format { hull: Some(hull), .. }) if is_hull => Expression::regex(&hull()),
+        Some(Format { admitted, .. }) => Expression::regex(&admitted()),
+        None => Ok(Expression::anything()),
+    }
 }
 
 impl Dfa {

@@ -4,10 +4,12 @@
 //! is nested in memory, so that dropping a deep document takes no stack.
 
 mod parse;
+mod text;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+pub use self::text::{JsonText, JsonValue};
 use crate::error::{ErrorKind, SchemaError, clip};
 
 /// Objects with more members than this are also kept sorted by key.

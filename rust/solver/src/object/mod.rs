@@ -6,6 +6,7 @@ mod closing;
 mod describe;
 mod idle;
 mod layout;
+mod records;
 mod search;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use crate::side::{Subject, Visit};
 use crate::{Branch, Entry, List, Result, Solver, TextId};
 use closing::Closing;
 use layout::Layout;
+pub use records::{Field, Record};
 use search::Goal;
 
 /// One of an object's named keys, or after those one of its regions of unnamed keys.

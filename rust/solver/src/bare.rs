@@ -1,0 +1,95 @@
+//! The values of a term for a notation that writes strings bare, and all other values as JSON.
+
+use rustc_hash::FxHashMap;
+use tokensieve_automata::{Expression, ecma_expression, format_expression};
+use tokensieve_limits::{deep, meter};
+use tokensieve_schema::{Kind, Node, Schema, Term, UNBOUNDED};
+
+use crate::{Result, Solver, TooHard};
+
+type Known = FxHashMap<(Term, bool), Expression>;
+
+/// The strings that satisfy a term, with no quotes and no escapes.
+pub enum BareStrings {
+    None,
+    Some(Expression),
+    All,
+}
+
+impl Solver {
+    /// The strings that satisfy `term`.
+    pub fn bare_strings(&mut self, term: Term) -> Result<BareStrings> {
+        Ok(match self.restrict(term, Kind::String)? {
+            Term::TRUE => BareStrings::All,
+            _ if !self.opening(term)?.kinds.contains(Kind::String) => BareStrings::None,
+            restricted => BareStrings::Some(self.expression(restricted)?),
+        })
+    }
+
+    /// The schema of the other values that satisfy `term`, if there are any.
+    pub fn without_strings(&mut self, term: Term) -> Result<Option<Schema>> {
+        let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::String).collect();
+        let kinds = self.terms.add(Node::Kinds(kinds));
+        let [root, stated] = [self.take_stated(term).0, term].map(|t| self.terms.and(&[kinds, t]));
+        Ok(if self.inhabited(stated)? { Some(self.terms.part(root, stated)?) } else { None })
+    }
+
+    /// The strings of a term that is restricted to strings.
+    pub(crate) fn expression(&mut self, restricted: Term) -> Result<Expression> {
+        let expression = self.translate(restricted, true, &mut Known::default())?;
+        // Whoever walks it meets a shared part at each use.
+        meter::charge(expression.outline().size)?;
+        Ok(expression)
+    }
+
+    /// The strings for which `term` certainly has the value `holds`.
+    fn translate(&mut self, term: Term, holds: bool, known: &mut Known) -> Result<Expression> {
+        self.spend(8)?;
+        if let Some(expression) = known.get(&(term, holds)) {
+            return Ok(expression.clone());
+        }
+        let expression = deep(|| match self.terms[term].clone() {
+            Node::Not(inner) => self.translate(inner, !holds, known),
+            Node::One(operands) => {
+                self.spend(operands.len())?;
+                let halved = self.halve(&operands);
+                self.translate(halved, holds, known)
+            }
+            ref junction @ (Node::And(ref operands) | Node::Or(ref operands)) => {
+                let is_all = matches!(junction, Node::And(_)) == holds;
+                let join = if is_all { Expression::intersection } else { Expression::choice };
+                let parts = operands.iter().map(|&operand| self.translate(operand, holds, known));
+                parts.collect::<Result<_>>().map(join)
+            }
+            _ if holds => self.assertion(term, false),
+            _ => Ok(self.assertion(term, true)?.complement()),
+        })?;
+        Ok(known.entry((term, holds)).or_insert(expression).clone())
+    }
+
+    /// The strings of an assertion. A format that is enforced by a subset also has a hull.
+    fn assertion(&mut self, term: Term, is_hull: bool) -> Result<Expression> {
+        Ok(match &self.terms[term] {
+            Node::True => Expression::anything(),
+            Node::Words(words) => {
+                let texts = words.iter().map(|&word| self.terms.words.text(word));
+                meter::charge(texts.clone().map(|text| 24 + text.len()).sum())?;
+                Expression::choice(texts.map(Expression::literal).collect())
+            }
+            &Node::Length { min, max } => {
+                Expression::any_char().repeat(min, (max != UNBOUNDED).then_some(max))
+            }
+            Node::Pattern(_) => {
+                self.spend(self.terms.sources.len() / 8)?;
+                let source = self.terms.sources.iter().find(|source| source.automaton == term);
+                let source = source.expect("each pattern was read from a source");
+                match source.is_format {
+                    true => format_expression(&source.text, is_hull),
+                    false => ecma_expression(&source.text),
+                }
+                .map_err(TooHard::because)?
+            }
+            _ => Expression::choice(Vec::new()),
+        })
+    }
+}
