@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from . import _storage as _storage
 from ._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token, compile
 from ._errors import (
     BudgetError,
@@ -18,6 +19,7 @@ from ._errors import (
     StorageError,
     VocabularyError,
 )
+from ._explanation import Explanation
 from ._masking import apply_mask
 from ._native import Index, Matcher, fill_masks, get_limits, set_limits
 from ._native import __version__ as __version__
@@ -97,7 +99,6 @@ __all__ = [
 # These are imported on first use, since they bring NumPy or torch with them.
 _LAZY = {
     "_constraints.calls": "StructuralTag ToolCall Tools",
-    "_constraints.explanation": "Explanation",
     "_decoding.trace": "Trace trace",
     "_decoding": "Classification Delta Generation classify generate generate_many stream",
     "_hosts.transformers": "LogitsProcessor",
@@ -113,7 +114,6 @@ if TYPE_CHECKING:
     from . import grammars, potentials, where
     from . import lmql as lmql
     from ._constraints.calls import StructuralTag, ToolCall, Tools
-    from ._constraints.explanation import Explanation
     from ._decoding.classify import Classification, classify
     from ._decoding.generate import generate, generate_many
     from ._decoding.row import Generation

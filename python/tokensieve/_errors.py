@@ -1,17 +1,12 @@
 """The exceptions that tokensieve raises."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._constraints.explanation import Explanation
+from ._explanation import Explanation
 
 Location = str | tuple[int, int] | None
 
 
 class Error(Exception):
     """The base of every tokensieve exception."""
-
-    __module__ = "tokensieve"
 
 
 class ConstraintError(Error, ValueError):
@@ -21,8 +16,6 @@ class ConstraintError(Error, ValueError):
     a pattern or a grammar, or None when the constraint is at fault as a whole.
     """
 
-    __module__ = "tokensieve"
-
     def __init__(self, message: str, location: Location = None) -> None:
         super().__init__(message)
         self.location = location
@@ -31,19 +24,13 @@ class ConstraintError(Error, ValueError):
 class LimitError(ConstraintError):
     """A constraint is past a stated limit."""
 
-    __module__ = "tokensieve"
-
 
 class StepLimitError(Error):
     """One step needed more work than it may do. The matcher is unchanged."""
 
-    __module__ = "tokensieve"
-
 
 class BudgetError(Error):
     """`max_tokens` is too small to guarantee a valid text; about `needed` tokens would do."""
-
-    __module__ = "tokensieve"
 
     def __init__(self, message: str, needed: int | None = None) -> None:
         super().__init__(message)
@@ -53,13 +40,9 @@ class BudgetError(Error):
 class VocabularyError(Error):
     """The vocabulary cannot spell what the constraint needs."""
 
-    __module__ = "tokensieve"
-
 
 class StorageError(Error):
     """A saved index or a pickle is damaged, or was written by a newer release."""
-
-    __module__ = "tokensieve"
 
 
 class NoValidOutput(Error):
@@ -68,9 +51,7 @@ class NoValidOutput(Error):
     If a text was given that does not match, `explanation` says why.
     """
 
-    __module__ = "tokensieve"
-
-    def __init__(self, message: str, explanation: "Explanation | None" = None) -> None:
+    def __init__(self, message: str, explanation: Explanation | None = None) -> None:
         super().__init__(message)
         self.explanation = explanation
 
@@ -78,19 +59,13 @@ class NoValidOutput(Error):
 class ReplayError(Error):
     """A program that was run again with the same answers did something else."""
 
-    __module__ = "tokensieve"
-
 
 class CapabilityError(Error):
     """The model cannot give what a method needs, such as probabilities."""
 
-    __module__ = "tokensieve"
-
 
 class RemoteError(Error):
     """A model's server failed or refused a request. `status` is the HTTP status, if it sent one."""
-
-    __module__ = "tokensieve"
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -100,8 +75,11 @@ class RemoteError(Error):
 class PotentialError(Error):
     """A potential or a check failed on `text`: it raised, ran out of time or gave no score."""
 
-    __module__ = "tokensieve"
-
     def __init__(self, message: str, text: str | None = None) -> None:
         super().__init__(message)
         self.text = text
+
+
+# Tracebacks and pickles name them where users find them.
+for _kind in (Error, *Error.__subclasses__(), LimitError):
+    _kind.__module__ = "tokensieve"

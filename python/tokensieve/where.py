@@ -6,7 +6,6 @@ Bounds are inclusive. Combine them with `&`, `|` and `~`.
 import operator
 import re
 from functools import lru_cache
-from typing import Any
 
 from ._constraints import Constraint, Regex
 from ._constraints.conditions import Condition, TokenCount
@@ -22,17 +21,14 @@ _BLANKS = r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3
 class _Named(Regex):
     """A pattern that prints as the call that made it."""
 
-    __slots__ = ("_name",)
+    __slots__ = ()
 
     def __init__(self, pattern: str, name: str | None = None) -> None:
         super().__init__(pattern)
-        self._name = name
-
-    def _fields(self, plain: bool) -> dict[str, Any]:
-        return {**super()._fields(plain), "name": self._name}
+        self._fields["name"] = name
 
     def __repr__(self) -> str:
-        return self._name or super().__repr__()
+        return self._fields["name"] or f"Regex({brief(self.pattern)})"
 
 
 _named = lru_cache(maxsize=256)(_Named)

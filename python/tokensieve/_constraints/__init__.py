@@ -1,10 +1,10 @@
 """Constraints: languages, with no tokenizer."""
 
 from .base import Constraint
-from .compiling import AS_MEANT, as_constraint, compile
+from .compiling import compile
 from .notation import Gbnf, Lark
 from .regular import Choice, Regex
-from .schema import JsonSchema
+from .schema import AS_MEANT, JsonSchema, as_constraint
 from .text import Text, Token
 
 __all__ = [

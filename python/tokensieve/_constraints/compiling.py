@@ -1,41 +1,50 @@
 """From whatever stands for a constraint to an index."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Any
 
-from .._native import Index, Vocabulary
+from .._native import Index, Vocabulary, with_limits
+from .._subclasses import own_class
 from .base import Constraint
-from .flat import flatten, substituted
-from .schema import JsonSchema, is_type
-
-AS_MEANT: Mapping[str, Any] = MappingProxyType({"extra_properties": "if_stated", "nullable": True})
-"""The options of `JsonSchema` for a schema that says what a model should write."""
+from .flat import Part, parts_of, sources, substituted
+from .schema import JsonSchema, as_constraint
 
 
-def as_constraint(source: object, options: Mapping[str, Any] = AS_MEANT) -> Constraint:
-    """A constraint as it is, or the `JsonSchema` of a Python type, or of a dict with `options`."""
-    if isinstance(source, Constraint):
-        return source
-    if isinstance(source, str | bytes):
-        raise TypeError(
-            "a string is not a constraint, since its format is never guessed: "
-            "wrap it in Regex(...), JsonSchema(...) or Choice([...])"
-        )
-    return JsonSchema(source) if is_type(source) else JsonSchema(source, **options)
-
-
-def compile(constraint: object, vocab: Vocabulary) -> Index:
+def compile(
+    constraint: object, vocab: Vocabulary, *, limits: Mapping[str, int] | None = None
+) -> Index:
     """Joins a constraint to a vocabulary. Most masks are computed on first use, and then shared.
 
-    A dict means what the specification says. Raises `ConstraintError` if no text matches, and
-    `VocabularyError` if the vocabulary can spell none that does.
+    Args:
+        constraint: A `Constraint`, a Python type, or a dict, which means what the JSON Schema
+            specification says.
+        vocab: The tokens that masks are for.
+        limits: Values for some of the names in `get_limits()`, in place of the defaults. They hold
+            for this call and for the index's steps. A constraint that was made under higher ones
+            is read again, and refused if it is past them.
+
+    Raises:
+        ConstraintError: No text matches. It is a `LimitError` if the constraint is past a limit.
+        VocabularyError: The vocabulary can spell no text that matches.
     """
-    if type(constraint) is JsonSchema and constraint._type is None:
-        # It holds no more than its index does, and flattening would add a fifth to a small compile.
-        return constraint._language.compile(vocab, constraint)
-    source = as_constraint(constraint, {})
-    parts = flatten(source, plain=True)
-    if any(part.kind._may_need_vocabulary for part in parts) and isinstance(vocab, Vocabulary):
-        source = substituted(source, lambda part: part._for_vocabulary(vocab))
-    return source._language.compile(vocab, parts)
+    if limits is not None:
+        return with_limits(limits, lambda: compile(_held_to(limits, constraint), vocab))
+    if type(constraint) is JsonSchema:
+        # The walks below would add a fifth to a small compile.
+        source = [Part(JsonSchema, constraint._plain_fields(), {})]
+        return constraint._language.compile(vocab, source)
+    whole = as_constraint(constraint, {})
+    source = sources(parts_of(whole), plain=True)
+    if isinstance(vocab, Vocabulary):
+        whole = substituted(whole, lambda part: part._for_vocabulary(vocab))
+    return whole._language.compile(vocab, source)
+
+
+def _held_to(limits: Mapping[str, int], constraint: object) -> object:
+    """`constraint`, once each part that was read under higher limits has been read under these."""
+    for part in parts_of(constraint) if isinstance(constraint, Constraint) else ():
+        before = part._language.limits()
+        is_lower = any(limits[name] < before[name] for name in limits if name != "step_work")
+        if is_lower and not part._parts:
+            kind = own_class(type(part))
+            object.__new__(kind)._rebuild(kind, part._plain_fields())
+    return constraint

@@ -1,68 +1,59 @@
-"""A constraint as a flat list of its parts' sources, which keeps no automaton or parser alive."""
+"""Walks over the parts of a composed constraint."""
 
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._subclasses import added_state
 from .base import Constraint
 
 
 class Part(NamedTuple):
+    """The source of one part, which keeps no automaton or parser alive."""
+
     kind: type[Constraint]
     fields: dict[str, Any]
-    links: dict[str, int | list[int]]
-    """The fields that hold constraints, as earlier places in the list."""
-    attributes: dict[str, Any]
-    """What a user's subclass adds."""
+    links: dict[str, Any]
+    """The fields that hold constraints, as earlier places in a list."""
 
 
-def flatten(root: Constraint, plain: bool) -> list[Part]:
-    """Each distinct part once, and `root` last. Unless `plain`, they hold types and functions."""
-    if plain and not root._linked:
-        return [Part(type(root), root._fields(plain), {}, {})]
-    parts: list[Part] = []
-    places: dict[int, int] = {}
+def parts_of(root: Constraint) -> list[Constraint]:
+    """Each distinct part once, after those that it holds. So `root` is last."""
+    found: dict[int, Constraint] = {}
     pending = [root]
     while pending:
-        constraint = pending.pop()
-        if id(constraint) in places:
-            continue
-        fields, linked = constraint._fields(plain), constraint._linked
-        inner = [part for name in linked for part in _held(fields[name])]
-        if missing := [part for part in inner if id(part) not in places]:
-            pending += [constraint, *reversed(missing)]
-            continue
-        links: dict[str, int | list[int]] = {}
-        for name in linked:
-            if held := [places[id(part)] for part in _held(fields[name])]:
-                links[name] = held if isinstance(fields.pop(name), tuple) else held[0]
-        places[id(constraint)] = len(parts)
-        attributes = {} if plain else added_state(constraint)
-        parts.append(Part(type(constraint), fields, links, attributes))
-    return parts
+        if missing := [part for part in pending[-1]._parts if id(part) not in found]:
+            pending += reversed(missing)
+        else:
+            part = pending.pop()
+            found[id(part)] = part
+    return list(found.values())
+
+
+def sources(parts: list[Constraint], plain: bool) -> list[Part]:
+    """The source of each of `parts_of`. Unless `plain`, they hold types and functions."""
+    places = {id(part): at for at, part in enumerate(parts)}
+    found = []
+    for part in parts:
+        links = _linked(part, lambda inner: places[id(inner)]) if part._parts else {}
+        fields = part._plain_fields() if plain else part._fields
+        found.append(Part(type(part), {k: v for k, v in fields.items() if k not in links}, links))
+    return found
 
 
 def substituted(root: Constraint, replace: Callable[[Constraint], Constraint]) -> Constraint:
     """`root`, with `replace` applied to each part that has no parts of its own."""
-    done: dict[int, Constraint] = {}
-
-    def visit(part: Constraint) -> Constraint:
-        if id(part) not in done and not part._linked:
-            done[id(part)] = replace(part)
-        elif id(part) not in done:
-            fields = part._fields(plain=False)
-            changed: dict[str, Any] = {}
-            for name in part._linked:
-                held = _held(fields[name])
-                new = tuple(map(visit, held))
-                if any(map(operator.is_not, new, held)):
-                    changed[name] = new if isinstance(fields[name], tuple) else new[0]
-            done[id(part)] = type(part)(**fields | changed) if changed else part
-        return done[id(part)]
-
-    return visit(root)
+    changed: dict[int, Constraint] = {}
+    for part in parts_of(root):
+        if not part._parts:
+            if (new := replace(part)) is not part:
+                changed[id(part)] = new
+        elif any(id(inner) in changed for inner in part._parts):
+            links = _linked(part, lambda inner: changed.get(id(inner), inner))
+            changed[id(part)] = type(part)(**part._fields | links)
+    return changed.get(id(root), root)
 
 
-def _held(value: Constraint | tuple[Constraint, ...] | None) -> tuple[Constraint, ...]:
-    return (value,) if isinstance(value, Constraint) else value or ()
+def _linked(part: Constraint, convert: Callable[[Constraint], object]) -> dict[str, Any]:
+    """The fields of `part` that hold constraints, with `convert` applied to each of those."""
+    if "parts" in part._fields:
+        return {"parts": [convert(inner) for inner in part._parts]}
+    return {k: convert(v) for k, v in part._fields.items() if isinstance(v, Constraint)}

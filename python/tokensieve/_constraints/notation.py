@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal
 
 from .._display import brief
 from .._errors import ConstraintError
@@ -12,7 +12,6 @@ from .._native import Language
 from .base import Constraint
 
 Lexer = Literal["words", "exact", "greedy"]
-_LEXERS = get_args(Lexer)
 _IMPORT = re.compile(r"^[ \t]*%import[ \t]*(\.?)([\w.]+)[ \t]*(\(?)", re.MULTILINE | re.ASCII)
 
 
@@ -31,7 +30,7 @@ class Lark(Constraint):
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_imports", "_options", "_text")
+    __slots__ = ()
 
     def __init__(
         self,
@@ -42,15 +41,12 @@ class Lark(Constraint):
         *,
         imports: Mapping[str, str] | None = None,
     ) -> None:
-        _check_strings(text=text, start=start)
-        if lexer not in _LEXERS:
-            raise ConstraintError(f"lexer must be one of {_LEXERS}, not {brief(lexer)}")
         if not isinstance(imports, Mapping | None):
             raise TypeError(f"imports must map names to grammars, not be {brief(imports)}")
-        self._text = text
-        self._options = (start, lexer, bool(indent))
-        self._imports = tuple(sorted((imports or {}).items()))
-        self._language = Language.lark(text, start, lexer, bool(indent), self._imports)
+        imports, indent = dict(sorted((imports or {}).items())), bool(indent)
+        self._language = Language.lark(text, start, lexer, indent, imports)
+        options = {"start": start, "lexer": lexer, "indent": indent, "imports": imports or None}
+        self._fields = {"text": text, **options}
 
     @classmethod
     def from_file(
@@ -79,18 +75,10 @@ class Lark(Constraint):
         return cls(text, start, lexer, indent, imports=imports)
 
     def _key(self) -> Hashable:
-        start, lexer, indent = self._options
-        texts = [self._text, *(text for _, text in self._imports)]
-        is_exact = lexer == "words" and not any("%ignore" in text for text in texts)
-        return self._text, start, "exact" if is_exact else lexer, indent, self._imports
-
-    def _fields(self, plain: bool) -> dict[str, Any]:
-        options = dict(zip(("start", "lexer", "indent"), self._options, strict=True))
-        return {"text": self._text, **options, "imports": dict(self._imports)}
-
-    def __repr__(self) -> str:
-        start, lexer, indent = self._options
-        return f"Lark({brief(self._text)}, start={brief(start)}, {lexer=}, {indent=})"
+        text, start, lexer, indent, imports = self._fields.values()
+        imports = imports or {}
+        is_exact = lexer == "words" and not any("%ignore" in t for t in (text, *imports.values()))
+        return text, start, "exact" if is_exact else lexer, indent, tuple(imports.items())
 
 
 class Gbnf(Constraint):
@@ -100,33 +88,16 @@ class Gbnf(Constraint):
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_start", "_text")
+    __slots__ = ()
 
     def __init__(self, text: str, start: str = "root") -> None:
-        _check_strings(text=text, start=start)
-        self._text, self._start = text, start
         self._language = Language.gbnf(text, start)
+        self._fields = {"text": text, "start": start}
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], start: str = "root") -> "Gbnf":
         """Reads a UTF-8 file."""
         return cls(_read(Path(path)), start)
-
-    def _key(self) -> tuple[str, str]:
-        return self._text, self._start
-
-    def _fields(self, plain: bool) -> dict[str, Any]:
-        return {"text": self._text, "start": self._start}
-
-    def __repr__(self) -> str:
-        return f"Gbnf({brief(self._text)}, start={brief(self._start)})"
-
-
-def _check_strings(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, str):
-            hint = "; from_file reads a file" if isinstance(value, os.PathLike) else ""
-            raise TypeError(f"{name} must be a str, not {type(value).__name__}{hint}")
 
 
 def _read(path: Path) -> str:

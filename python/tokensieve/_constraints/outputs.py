@@ -21,10 +21,12 @@ def parse_output(constraint: Constraint, vocab: Vocabulary, text: str) -> Any:
 
 def named(constraint: Constraint, vocab: Vocabulary | None) -> Constraint:
     """`constraint` with each token given by its name, if there is a vocabulary to tell that."""
+    if vocab is None:
+        return constraint
 
     def by_name(part: Constraint) -> Constraint:
-        if vocab is not None and isinstance(part, Token) and isinstance(part._token, int):
-            return Token(vocab.token_bytes(part._token).decode(errors="replace"))
+        if isinstance(part, Token) and isinstance(id_ := part._fields["token"], int):
+            return Token(vocab.token_bytes(id_).decode(errors="replace"))
         return part
 
     return substituted(constraint, by_name)
@@ -34,10 +36,10 @@ def spelt_out(constraint: Constraint) -> Constraint:
     """`constraint` for a reader of bytes: a named token is its name, and no tokens are counted."""
 
     def as_text(part: Constraint) -> Constraint:
-        if isinstance(part, Token) and isinstance(part._token, str):
-            return Choice([part._token])
-        if isinstance(part, Text) and part._max_tokens is not None:
-            return Text(part._until, excluding=part._excluding)
+        if isinstance(part, Token) and isinstance(name := part._fields["token"], str):
+            return Choice([name])
+        if isinstance(part, Text) and part._fields["max_tokens"] is not None:
+            return Text(**part._fields | {"max_tokens": None})
         return part
 
     return substituted(constraint, as_text)

@@ -2,31 +2,19 @@
 
 import typing
 from collections.abc import Hashable, Mapping
+from types import MappingProxyType
 from typing import Any, Literal
 
 from .._display import brief
 from .._errors import ConstraintError
 from .._native import Language, enlarge_pool
-from .base import Constraint
+from .base import Constraint, as_part
 from .json_text import from_json, to_json
 from .wrappers import sdk_wrapper, unwrapped
 
-_CHOICES = {
-    "property_order": ("schema", "any"),
-    "whitespace": ("flexible", "compact", "spaced", "any"),
-    "unsupported": ("raise", "warn"),
-}
-_DEFAULTS = {
-    "property_order": "schema",
-    "whitespace": "flexible",
-    "extra_properties": None,
-    "max_digits": 40,
-    "unsupported": "raise",
-    "nullable": False,
-    "resources": None,
-}
-_FIELDS = ("schema", *_DEFAULTS)
-_MOST_DIGITS = 2**32 - 1
+AS_MEANT: Mapping[str, Any] = MappingProxyType({"extra_properties": "if_stated", "nullable": True})
+"""The options of `JsonSchema` for a schema that says what a model should write."""
+
 # Pydantic's parser stops at about 200 levels.
 _PYDANTIC_DEPTH = 190
 
@@ -52,7 +40,7 @@ class JsonSchema(Constraint):
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_options", "_resources", "_text", "_type")
+    __slots__ = ("_text", "_type")
 
     def __init__(
         self,
@@ -66,40 +54,24 @@ class JsonSchema(Constraint):
         *,
         nullable: bool = False,
     ) -> None:
-        # Checking the defaults would be a twentieth of a small schema's compile.
-        if property_order != "schema" or whitespace != "flexible" or unsupported != "raise":
-            _check_choice("property_order", property_order)
-            _check_choice("whitespace", whitespace)
-            _check_choice("unsupported", unsupported)
-        if extra_properties is not None and extra_properties != "if_stated":
-            _check_flag("extra_properties", extra_properties, 'True, False, None or "if_stated"')
-        if nullable is not False:
-            _check_flag("nullable", nullable, "True or False")
-        if max_digits is not None and (type(max_digits) is not int or max_digits != 40):
-            _check_max_digits(max_digits)
-
-        self._type = None
-        text = _document(schema)
-        if text is None:
-            if extra_properties == "if_stated":
-                extra_properties = None
-            text = _document_of_type(schema, closed=not extra_properties)
-            self._type = schema
+        if (text := _document(schema)) is None:
+            extra_properties = None if extra_properties == "if_stated" else extra_properties
+            self._text = _document_of_type(schema, closed=not extra_properties)
+            self._type, depth = schema, _PYDANTIC_DEPTH
         else:
-            text = unwrapped(text, extra_properties)
-        self._text = text
-        self._options = (
-            property_order,
-            whitespace,
-            extra_properties,
-            max_digits,
-            unsupported,
-            nullable,
-        )
-        self._resources = () if resources is None else _documents(resources)
-        options = dict(zip(_DEFAULTS, (*self._options, dict(self._resources)), strict=True))
-        depth = None if self._type is None else _PYDANTIC_DEPTH
-        self._language = Language.json_schema(text, options, depth)
+            self._text = schema = unwrapped(text, extra_properties)
+            self._type = depth = None
+        options = {
+            "property_order": property_order,
+            "whitespace": whitespace,
+            "extra_properties": extra_properties,
+            "max_digits": max_digits,
+            "unsupported": unsupported,
+            "nullable": nullable,
+            "resources": None if resources is None else _documents(resources) or None,
+        }
+        self._language = Language.json_schema(self._text, options, depth)
+        self._fields = {"schema": schema, **options}
 
     def _value(self, text: str) -> Any:
         if self._type is None:
@@ -108,14 +80,12 @@ class JsonSchema(Constraint):
 
         return parse_as(self._type, text)
 
-    def _arguments(self) -> tuple[object, dict[str, Any]]:
-        """The schema and the options, defaults aside, that make an equal constraint."""
-        fields = self._fields(plain=False)
-        changed = (name for name, default in _DEFAULTS.items() if fields[name] != default)
-        return fields["schema"], {name: fields[name] for name in changed}
+    def _plain_fields(self) -> dict[str, Any]:
+        return self._fields if self._type is None else self._fields | {"schema": self._text}
 
     def _key(self) -> Hashable:
-        return self._text, self._options, self._resources
+        *fields, resources = self._plain_fields().values()
+        return *fields, *(resources or {}).items()
 
     def __eq__(self, other: object) -> bool:
         # Two types with one schema still parse differently. Not every type can be hashed, so the
@@ -126,39 +96,27 @@ class JsonSchema(Constraint):
 
     __hash__ = Constraint.__hash__
 
-    def _fields(self, plain: bool) -> dict[str, Any]:
-        schema = self._text if plain or self._type is None else self._type
-        values = (schema, *self._options, dict(self._resources) or None)
-        return dict(zip(_FIELDS, values, strict=True))
 
-    def __repr__(self) -> str:
-        schema, options = self._arguments()
-        named = (f"{name}={brief(value)}" for name, value in options.items())
-        return f"JsonSchema({', '.join([brief(schema), *named])})"
+def as_constraint(source: object, options: Mapping[str, Any] = AS_MEANT) -> Constraint:
+    """A constraint as it is, or the `JsonSchema` of a Python type, or of a dict with `options`."""
+    if isinstance(source, Constraint):
+        return source
+    if isinstance(source, str | bytes):
+        raise TypeError(
+            "a string is not a constraint, since its format is never guessed: "
+            "wrap it in Regex(...), JsonSchema(...) or Choice([...])"
+        )
+    return JsonSchema(source) if is_type(source) else JsonSchema(source, **options)
+
+
+as_part.register(object, as_constraint)
 
 
 def settled(options: Mapping[str, Any]) -> dict[str, Any]:
     """Options of `JsonSchema` with their resources as text, which later changes cannot reach."""
     if options.get("resources") is None:
         return dict(options)
-    return {**options, "resources": dict(_documents(options["resources"]))}
-
-
-def _check_choice(option: str, value: object) -> None:
-    if value not in _CHOICES[option]:
-        raise ConstraintError(f"{option} must be one of {_CHOICES[option]}, not {brief(value)}")
-
-
-def _check_flag(option: str, value: object, expected: str) -> None:
-    if not isinstance(value, bool):
-        raise TypeError(f"{option} must be {expected}, not {brief(value)}")
-
-
-def _check_max_digits(value: object) -> None:
-    if not isinstance(value, int) or isinstance(value, bool):
-        raise TypeError(f"max_digits must be an int or None, not {type(value).__name__}")
-    if not 1 <= value <= _MOST_DIGITS:
-        raise ConstraintError(f"max_digits must be from 1 to {_MOST_DIGITS}, or None")
+    return {**options, "resources": _documents(options["resources"])}
 
 
 def _document(schema: object) -> str | None:
@@ -196,7 +154,7 @@ def _document_of_type(annotation: object, closed: bool) -> str:
     return text
 
 
-def _documents(resources: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+def _documents(resources: Mapping[str, object]) -> dict[str, str]:
     if not isinstance(resources, Mapping):
         raise TypeError(f"resources must map URIs to schemas, not be {brief(resources)}")
     documents = []
@@ -205,4 +163,4 @@ def _documents(resources: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
         if not isinstance(uri, str) or text is None:
             raise TypeError(f"resources must map URIs to schemas; {brief(uri)} does not")
         documents.append((uri, text))
-    return tuple(sorted(documents))
+    return dict(sorted(documents))

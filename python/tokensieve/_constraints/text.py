@@ -1,13 +1,12 @@
-"""Free text and special tokens: the parts that stand between other constraints."""
+"""Free text, special tokens and delimiters: the parts that stand between other constraints."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any, SupportsIndex
+from collections.abc import Iterable
+from typing import SupportsIndex
 
-from .. import _native
 from .._display import brief
 from .._errors import ConstraintError
-from .base import Constraint
-from .composition import as_count
+from .._native import Language
+from .base import Constraint, as_count, as_part
 
 
 class Text(Constraint):
@@ -22,7 +21,7 @@ class Text(Constraint):
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_excluding", "_max_tokens", "_until")
+    __slots__ = ()
 
     def __init__(
         self,
@@ -31,28 +30,15 @@ class Text(Constraint):
         *,
         excluding: str | Iterable[str] = (),
     ) -> None:
-        self._until = _strings("until", () if until is None else until)
-        self._excluding = _strings("excluding", excluding)
-        self._max_tokens = None if max_tokens is None else as_count("max_tokens", max_tokens)
-        self._language = _native.free_text(self._until, self._excluding, self._max_tokens)
+        ends = _strings("until", () if until is None else until)
+        excluding = _strings("excluding", excluding)
+        cap = None if max_tokens is None else as_count("max_tokens", max_tokens)
+        self._language = Language.text(ends, excluding, cap)
+        until = ends[0] if len(ends) == 1 else ends or None
+        self._fields = {"until": until, "max_tokens": cap, "excluding": excluding}
 
     def _has_delimited_text(self) -> bool:
-        return bool(self._until)
-
-    def _key(self) -> Hashable:
-        return self._until, self._max_tokens, self._excluding
-
-    def _fields(self, plain: bool) -> dict[str, Any]:
-        return {"until": self._until, "max_tokens": self._max_tokens, "excluding": self._excluding}
-
-    def __repr__(self) -> str:
-        options = {
-            "until": self._until[0] if len(self._until) == 1 else list(self._until) or None,
-            "max_tokens": self._max_tokens,
-            "excluding": list(self._excluding) or None,
-        }
-        named = (f"{name}={brief(value)}" for name, value in options.items() if value is not None)
-        return f"Text({', '.join(named)})"
+        return bool(self._fields["until"])
 
 
 class Token(Constraint):
@@ -62,22 +48,30 @@ class Token(Constraint):
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_token",)
+    __slots__ = ()
 
     def __init__(self, token: str | SupportsIndex) -> None:
         if isinstance(token, str) and not token:
             raise ConstraintError("a token's name cannot be empty")
-        self._token = token if isinstance(token, str) else as_count("a token's id", token)
-        self._language = _native.special_token(self._token)
+        token = token if isinstance(token, str) else as_count("a token's id", token)
+        self._language = Language.token(token)
+        self._fields = {"token": token}
 
-    def _key(self) -> str | int:
-        return self._token
 
-    def _fields(self, plain: bool) -> dict[str, Any]:
-        return {"token": self._token}
+class Delimiter(Constraint):
+    """Just `text`, in which each special token may stand for its own spelling."""
+
+    __slots__ = ()
+
+    def __init__(self, text: str) -> None:
+        self._language = Language.delimiter(text)
+        self._fields = {"text": text}
 
     def __repr__(self) -> str:
-        return f"Token({brief(self._token)})"
+        return brief(self._fields["text"])
+
+
+as_part.register(str, Delimiter)
 
 
 def _strings(name: str, value: str | Iterable[str]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from .._constraints import Choice, Constraint, Regex
-from .._constraints.composition import Complement
+from .._constraints.base import Complement
 from .._constraints.conditions import Term, Test, TokenCount, as_term
 from .._constraints.outputs import named, spelt_out
 from .._display import brief

@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 from operator import and_, or_
 
 from .._constraints import Constraint, compile
-from .._constraints.composition import Complement, Intersection
+from .._constraints.base import Complement, Intersection
 from .._constraints.conditions import Junction, Negation, Term, Test, TokenCount
 from .._constraints.outputs import spelt_out
 from .._errors import ConstraintError
@@ -24,8 +24,8 @@ def conjuncts(term: Term) -> Iterator[Term]:
         parts = term.parts
     elif isinstance(term, Intersection):
         parts = term._parts
-    elif isinstance(term, Complement) and isinstance(term._part, Complement):
-        parts = (term._part._part,)
+    elif isinstance(term, Complement) and isinstance(term._parts[0], Complement):
+        parts = term._parts[0]._parts
     else:
         yield term
         return

@@ -7,22 +7,14 @@ places in the list. They point backwards, so nothing recurses and a shared part 
 import json
 from typing import Any
 
-from .. import where
-from .._constraints import (
-    Choice,
-    Constraint,
-    Gbnf,
-    JsonSchema,
-    Lark,
-    Regex,
-    Text,
-    Token,
-    composition,
-)
+from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token
+from .._constraints.base import Alternation, Complement, Concatenation, Intersection, Repetition
 from .._constraints.calls import StructuralTag, Tools
-from .._constraints.flat import Part, flatten
+from .._constraints.flat import Part, parts_of, sources
+from .._constraints.text import Delimiter
 from .._display import brief
-from .._subclasses import restore_state
+from .._subclasses import added_state, own_class, restore_state
+from ..where import _Named
 from .migration import migrated
 
 Node = dict[str, Any]
@@ -31,7 +23,7 @@ MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 KINDS: dict[str, type[Constraint]] = {
     "regex": Regex,
-    "named_regex": where._Named,
+    "named_regex": _Named,
     "choice": Choice,
     "json_schema": JsonSchema,
     "lark": Lark,
@@ -40,19 +32,18 @@ KINDS: dict[str, type[Constraint]] = {
     "token": Token,
     "tools": Tools,
     "structural_tag": StructuralTag,
-    "delimiter": composition.Delimiter,
-    "sequence": composition.Concatenation,
-    "union": composition.Alternation,
-    "intersection": composition.Intersection,
-    "complement": composition.Complement,
-    "repeat": composition.Repetition,
+    "delimiter": Delimiter,
+    "sequence": Concatenation,
+    "union": Alternation,
+    "intersection": Intersection,
+    "complement": Complement,
+    "repeat": Repetition,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
-def to_source(kept: Constraint | list[Part]) -> bytes:
-    """JSON text for the constraint, or its plain parts, that an index keeps."""
-    parts = flatten(kept, plain=True) if isinstance(kept, Constraint) else kept
+def to_source(parts: list[Part]) -> bytes:
+    """JSON text for the plain parts that an index keeps."""
     return json.dumps(list(map(_node, parts)), separators=(",", ":")).encode()
 
 
@@ -62,15 +53,16 @@ def from_source(version: int, source: bytes) -> Constraint:
 
 def to_pickle(constraint: Constraint) -> list[Node]:
     """Nodes that may hold a user's types, functions and subclasses."""
-    return [
-        _node(part) | ({} if part.kind in _NAMES else {"subclass": (part.kind, part.attributes)})
-        for part in flatten(constraint, plain=False)
-    ]
+    parts = parts_of(constraint)
+    nodes = list(map(_node, sources(parts, plain=False)))
+    for part, node in zip(parts, nodes, strict=True):
+        if type(part) not in _NAMES:
+            node["subclass"] = type(part), added_state(part)
+    return nodes
 
 
 def _node(part: Part) -> Node:
-    name = next(_NAMES[kind] for kind in part.kind.__mro__ if kind in _NAMES)
-    return {"kind": name, "fields": part.fields, "links": part.links}
+    return {"kind": _NAMES[own_class(part.kind)], "fields": part.fields, "links": part.links}
 
 
 def build(version: int, nodes: list[Node]) -> Constraint:

@@ -3,13 +3,13 @@
 import hashlib
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
 from .._constraints import Constraint, compile
 from .._errors import Error, StorageError
-from .._native import Index, Matcher
+from .._native import Index, Matcher, get_limits
 from .._vocabulary import Vocabulary
 from . import nodes, vocabularies
 from .version import VERSION, check_version
@@ -17,7 +17,7 @@ from .version import VERSION, check_version
 Reduction = tuple[Callable[..., object], tuple[object, ...]]
 
 # An index keeps its vocabulary alive, so the id in its key is not reused.
-_INDEXES: WeakValueDictionary[tuple[int, int, bytes], Index] = WeakValueDictionary()
+_INDEXES: WeakValueDictionary[Hashable, Index] = WeakValueDictionary()
 
 
 def restore(version: int, kind: str, *data: Any) -> object:
@@ -46,24 +46,24 @@ def reduce_vocabulary(vocab: Vocabulary) -> tuple[Any, ...]:
 
 def reduce_index(index: Index) -> Reduction:
     source = nodes.to_source(index._constraint)
-    _INDEXES.setdefault(_key(VERSION, index.vocab, source), index)
+    _INDEXES.setdefault(_key(VERSION, index.vocab, source, index._limits()), index)
     return restore, (VERSION, "index", index.vocab, source)
 
 
-def reduce_matcher(index: Index, moves: list[Any], narrowed_at: int | None) -> Reduction:
-    """`moves` are the options and then each advance. The budget first narrowed a mask after
-    `narrowed_at` advances.
-    """
+def reduce_matcher(matcher: Matcher) -> Reduction:
+    index, moves, narrowed_at = matcher._history()
     return restore, (VERSION, "matcher", index, *moves[0], moves[1:], narrowed_at)
 
 
-def _key(version: int, vocab: object, source: bytes) -> tuple[int, int, bytes]:
-    """One source may mean different things in two versions."""
-    return version, id(vocab), hashlib.sha256(source).digest()
+def _key(version: int, vocab: object, source: bytes, limits: dict[str, int]) -> Hashable:
+    """One source may mean different things in two versions. Limits are not stored, so what is
+    restored has the default ones, and an index that was compiled with others will not do.
+    """
+    return version, id(vocab), hashlib.sha256(source).digest(), *limits.values()
 
 
 def _index(version: int, vocab: Vocabulary, source: bytes) -> Index:
-    key = _key(version, vocab, source)
+    key = _key(version, vocab, source, get_limits())
     if (index := _INDEXES.get(key)) is not None:
         return index
     return _INDEXES.setdefault(key, compile(nodes.from_source(version, source), vocab))

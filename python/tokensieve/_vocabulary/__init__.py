@@ -50,11 +50,6 @@ class Vocabulary(_native.Vocabulary):
         self._identity = os.urandom(16)
         LIVE[id(self)] = self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .._storage import reduce_vocabulary
-
-        return reduce_vocabulary(self)
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Unpickling may have reused a live vocabulary, whose own values are newer.
         present = added_state(self)

@@ -25,8 +25,7 @@ def json_schema(schema: object, *, resources: Mapping[str, object] | None = None
     then run. `resources` holds the schemas that references name; nothing is ever fetched.
     """
     if isinstance(schema, JsonSchema):
-        schema, options = schema._arguments()
-        resources = resources or options.get("resources")
+        schema, resources = schema._fields["schema"], resources or schema._fields["resources"]
     if (document := _document(schema)) is not None:
         document = unwrapped(document, None)
     test = _type_test(schema) if document is None else _schema_test(document, resources or {})
@@ -57,7 +56,7 @@ def _schema_test(document: str, resources: Mapping[str, object]) -> Callable[[st
         import jsonschema_rs
 
     try:
-        known = [(uri, json.loads(text)) for uri, text in _documents(resources)]
+        known = [(uri, json.loads(text)) for uri, text in _documents(resources).items()]
         validator = jsonschema_rs.validator_for(
             json.loads(document),
             validate_formats=True,

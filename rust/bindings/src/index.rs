@@ -1,10 +1,12 @@
 //! `tokensieve.Index`.
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::arguments::Integer;
 use crate::errors::{call, call_detached};
+use crate::limits;
 use crate::matcher::Matcher;
 use crate::vocabulary::Vocabulary;
 
@@ -50,25 +52,9 @@ impl Index {
         Ok(Matcher { inner, index: slf.clone().unbind() })
     }
 
-    /// Writes the index to a file, which is replaced whole or not at all.
-    fn save(slf: &Bound<'_, Self>, path: &Bound<'_, PyAny>) -> PyResult<()> {
-        storage(slf.py())?.call_method1("save", (slf, path)).map(drop)
-    }
-
-    /// Reads what `save` wrote, in this release or an earlier one. No code in the file is run.
-    ///
-    /// Raises `StorageError` if the file is damaged or from a newer release, and `VocabularyError`
-    /// if it was saved with another vocabulary.
-    #[staticmethod]
-    fn load<'py>(
-        path: &Bound<'py, PyAny>,
-        vocab: &Bound<'py, PyAny>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        storage(path.py())?.call_method1("load", (path, vocab))
-    }
-
-    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        storage(slf.py())?.call_method1("reduce_index", (slf,))
+    /// The limits that it was compiled under.
+    fn _limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        limits::by_name(py, *self.inner.limits())
     }
 
     fn __copy__(slf: Py<Self>) -> Py<Self> {
@@ -84,9 +70,4 @@ impl Index {
         visit.call(&self.vocab)?;
         visit.call(&self.constraint)
     }
-}
-
-/// Imports the Python package that owns the stored formats.
-pub fn storage(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
-    py.import("tokensieve._storage")
 }

@@ -1,88 +1,185 @@
 //! The language inside each constraint.
 
-use std::str::FromStr;
-
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyInt, PyString};
-use tokensieve::{ExtraProperties, LarkOptions, SchemaOptions};
+use pyo3::types::{PyDict, PyTuple};
+use tokensieve::{Capture, Constraint, Error, FreeText, LarkOptions, Limits, SchemaOptions, Token};
 
-use crate::arguments::{text_bytes, utf8, wrong_type};
-use crate::errors::{ConstraintError, call_detached, from_failure};
+use crate::arguments::{text_bytes, wrong_type};
+use crate::errors::{call, call_detached};
 use crate::index::Index;
 use crate::limits;
+use crate::options::{enumerated, named_texts, schema_options, string};
 use crate::vocabulary::Vocabulary;
 
-/// A set of texts.
+type Any<'py> = Bound<'py, PyAny>;
+
+/// A set of texts. Each call has the limits that are current when it starts.
 #[pyclass(frozen, module = "tokensieve._native")]
-pub struct Language(pub tokensieve::Constraint);
+pub struct Language(pub Constraint);
+
+impl Language {
+    /// Makes one from a source, while other threads run.
+    pub fn read(
+        py: Python<'_>,
+        reader: impl FnOnce(&Limits) -> Result<Constraint, Error> + Send,
+    ) -> PyResult<Self> {
+        call_detached(py, || reader(&limits::current())).map(Self)
+    }
+
+    /// Makes one with so little work that detaching would not pay.
+    fn join(joiner: impl FnOnce(&Limits) -> Result<Constraint, Error>) -> PyResult<Self> {
+        call(|| joiner(&limits::current())).map(Self)
+    }
+
+    /// Answers a question, while other threads run.
+    pub fn ask<T: Send>(
+        &self,
+        py: Python<'_>,
+        question: impl FnOnce(Constraint) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        call_detached(py, || question(self.0.with_limits(&limits::current())))
+    }
+}
 
 #[pymethods]
 impl Language {
     #[staticmethod]
-    fn regex(source: &Bound<'_, PyString>) -> PyResult<Self> {
-        let pattern = source_text(source)?;
-        let limits = limits::current();
-        call_detached(source.py(), || tokensieve::Constraint::regex(pattern, &limits)).map(Self)
+    fn regex(py: Python<'_>, source: &Any<'_>) -> PyResult<Self> {
+        let pattern = string("a pattern", source)?;
+        Self::read(py, |limits| Constraint::regex(pattern, limits))
     }
 
     #[staticmethod]
-    fn choice(py: Python<'_>, options: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
-        let texts = options.iter().map(|option| match option.cast() {
-            Ok(option) => source_text(option),
-            Err(_) => Err(wrong_type("a choice must be a str", option)),
-        });
+    fn choice(py: Python<'_>, options: Vec<Any<'_>>) -> PyResult<Self> {
+        let texts = options.iter().map(|option| string("a choice", option));
         let texts = texts.collect::<PyResult<Vec<_>>>()?;
-        let limits = limits::current();
-        call_detached(py, || tokensieve::Constraint::choice(&texts, &limits)).map(Self)
+        Self::read(py, |limits| Constraint::choice(&texts, limits))
     }
 
     #[staticmethod]
     fn json_schema(
-        source: &Bound<'_, PyString>,
+        source: &Any<'_>,
         options: &Bound<'_, PyDict>,
         max_depth: Option<u32>,
     ) -> PyResult<Self> {
+        let schema = string("a schema", source)?;
         let options = SchemaOptions { max_depth, ..schema_options(options)? };
-        let schema = source_text(source)?;
-        let limits = limits::current();
-        call_detached(source.py(), || {
-            tokensieve::Constraint::json_schema(schema, &options, &limits)
-        })
-        .map(Self)
+        Self::read(source.py(), |limits| Constraint::json_schema(schema, &options, limits))
     }
 
     #[staticmethod]
     fn lark(
-        text: &Bound<'_, PyString>,
-        start: &Bound<'_, PyString>,
-        lexer: &str,
+        text: &Any<'_>,
+        start: &Any<'_>,
+        lexer: &Any<'_>,
         indent: bool,
-        imports: Vec<(Bound<'_, PyString>, Bound<'_, PyString>)>,
+        imports: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
-        let lexer = lexer.parse().map_err(from_failure)?;
-        let (source, start) = (source_text(text)?, source_text(start)?.to_owned());
-        let options = LarkOptions { start, lexer, indent, imports: named_texts(&imports)? };
-        let limits = limits::current();
-        call_detached(text.py(), || tokensieve::Constraint::lark(source, &options, &limits))
-            .map(Self)
+        let (source, start) = (string("text", text)?, string("start", start)?.to_owned());
+        let (lexer, imports) = (enumerated(lexer)?, named_texts(imports)?);
+        let options = LarkOptions { start, lexer, indent, imports };
+        Self::read(text.py(), |limits| Constraint::lark(source, &options, limits))
     }
 
     #[staticmethod]
-    fn gbnf(text: &Bound<'_, PyString>, start: &Bound<'_, PyString>) -> PyResult<Self> {
-        let (source, start) = (source_text(text)?, source_text(start)?);
-        let limits = limits::current();
-        call_detached(text.py(), || tokensieve::Constraint::gbnf(source, start, &limits)).map(Self)
+    fn gbnf(text: &Any<'_>, start: &Any<'_>) -> PyResult<Self> {
+        let (source, start) = (string("text", text)?, string("start", start)?);
+        Self::read(text.py(), |limits| Constraint::gbnf(source, start, limits))
     }
 
-    #[getter]
-    fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        call_detached(py, || Ok(self.0.warnings()))
+    #[staticmethod]
+    fn text(until: Vec<Any<'_>>, excluding: Vec<Any<'_>>, cap: Option<u32>) -> PyResult<Self> {
+        let owned = |texts: &[Any<'_>]| -> PyResult<_> {
+            texts.iter().map(|text| string("a stop", text).map(str::to_owned)).collect()
+        };
+        let (until, excluding) = (owned(&until)?, owned(&excluding)?);
+        Self::join(|limits| {
+            Constraint::text(FreeText { until, excluding, max_tokens: cap }, limits)
+        })
     }
 
-    fn matches(&self, text: &Bound<'_, PyAny>) -> PyResult<bool> {
+    #[staticmethod]
+    fn token(token: &Any<'_>) -> PyResult<Self> {
+        let name = |_| string("a token", token).map(|name| Token::Name(name.to_owned()));
+        let token = token.extract().map(Token::Id).or_else(name)?;
+        Ok(Self(Constraint::token(token, &limits::current())))
+    }
+
+    #[staticmethod]
+    fn delimiter(text: &Any<'_>) -> PyResult<Self> {
+        Ok(Self(Constraint::delimiter(string("text", text)?, &limits::current())))
+    }
+
+    #[staticmethod]
+    fn sequence(parts: Vec<Bound<'_, Self>>) -> PyResult<Self> {
+        Self::join(|limits| Constraint::sequence(&held(&parts), limits))
+    }
+
+    #[staticmethod]
+    fn union(parts: Vec<Bound<'_, Self>>) -> PyResult<Self> {
+        Self::join(|limits| Constraint::union(&held(&parts), limits))
+    }
+
+    #[staticmethod]
+    fn intersection(py: Python<'_>, parts: Vec<Bound<'_, Self>>) -> PyResult<Self> {
+        let parts = held(&parts);
+        Self::read(py, |limits| Constraint::intersection(&parts, limits))
+    }
+
+    fn complement(&self, py: Python<'_>) -> PyResult<Self> {
+        Self::read(py, |limits| self.0.complement(limits))
+    }
+
+    fn repeat(&self, min: u32, max: Option<u32>, separator: Option<&Self>) -> PyResult<Self> {
+        Self::join(|limits| self.0.repeat(min, max, separator.map(|it| &it.0), limits))
+    }
+
+    fn capture(&self, name: &str) -> PyResult<Self> {
+        Self::join(|limits| self.0.capture(name, limits))
+    }
+
+    /// The name and the text of each capture, if `text` matches.
+    fn captures(&self, text: &Any<'_>) -> PyResult<Option<Vec<(String, String)>>> {
         let bytes = text_bytes(text)?;
-        call_detached(text.py(), || self.0.matches(bytes))
+        let spelt = |Capture { name, span, .. }| {
+            (name.to_string(), String::from_utf8_lossy(&bytes[span]).into_owned())
+        };
+        let captures = self.ask(text.py(), |it| it.captures(bytes))?;
+        Ok(captures.map(|all| all.into_iter().map(spelt).collect()))
+    }
+
+    /// The limits that it was read under.
+    fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        limits::by_name(py, *self.0.limits())
+    }
+
+    fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.ask(py, |it| Ok(it.warnings()))
+    }
+
+    fn matches(&self, text: &Any<'_>) -> PyResult<bool> {
+        let bytes = text_bytes(text)?;
+        self.ask(text.py(), |it| it.matches(bytes))
+    }
+
+    /// The fields of Python's `Explanation`, if `text` does not match.
+    fn explain<'py>(&self, py: Python<'py>, text: &[u8]) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Some(why) = self.ask(py, |it| it.explain(text))? else { return Ok(None) };
+        let fields = PyDict::new(py);
+        fields.set_item("_printed", why.to_string())?;
+        fields.set_item("incomplete", why.is_incomplete)?;
+        fields.set_item("offset", why.offset)?;
+        fields.set_item("line", why.line)?;
+        fields.set_item("column", why.column)?;
+        fields.set_item("path", why.pointer.or(why.rule))?;
+        fields.set_item("found", why.found)?;
+        fields.set_item("expected", why.expected)?;
+        fields.set_item("notes", PyTuple::new(py, why.notes)?)?;
+        Ok(Some(fields))
+    }
+
+    fn examples(&self, py: Python<'_>, count: usize, seed: u64) -> PyResult<Vec<String>> {
+        self.ask(py, |it| it.examples(count, seed))
     }
 
     #[pyo3(signature = (vocab, constraint=None))]
@@ -98,55 +195,6 @@ impl Language {
     }
 }
 
-/// Checks and converts the keyword arguments of `JsonSchema`. Resources must be texts already.
-pub fn schema_options(given: &Bound<'_, PyDict>) -> PyResult<SchemaOptions> {
-    let mut options = SchemaOptions::default();
-    for (name, value) in given {
-        let refuse = |rule| wrong_type(&format!("{name} must be {rule}"), &value);
-        let flag = |rule| value.cast::<PyBool>().map(|it| it.is_true()).map_err(|_| refuse(rule));
-        match name.extract()? {
-            "property_order" => options.property_order = enumerated(&value)?,
-            "whitespace" => options.whitespace = enumerated(&value)?,
-            "unsupported" => options.unsupported = enumerated(&value)?,
-            "nullable" => options.nullable = flag("True or False")?,
-            "extra_properties" | "resources" if value.is_none() => {}
-            "extra_properties" if value.eq("if_stated")? => {
-                options.extra_properties = ExtraProperties::IfStated;
-            }
-            "extra_properties" if flag(r#"True, False, None or "if_stated""#)? => {}
-            "extra_properties" => options.extra_properties = ExtraProperties::Closed,
-            "max_digits" if value.is_none() => options.max_digits = None,
-            "max_digits"
-                if value.is_instance_of::<PyBool>() || !value.is_instance_of::<PyInt>() =>
-            {
-                return Err(refuse("an int or None"));
-            }
-            "max_digits" => {
-                let range = || format!("max_digits must be from 1 to {}, or None", u32::MAX);
-                let digits = value.extract().ok().filter(|&digits| digits > 0);
-                options.max_digits = Some(digits.ok_or_else(|| ConstraintError::new_err(range()))?);
-            }
-            "resources" => {
-                options.resources =
-                    named_texts(&value.cast::<PyDict>()?.items().extract::<Vec<_>>()?)?;
-            }
-            _ => return Err(PyTypeError::new_err(format!("a schema has no option {name:?}"))),
-        }
-    }
-    Ok(options)
-}
-
-fn enumerated<T: FromStr<Err = tokensieve::Error>>(value: &Bound<'_, PyAny>) -> PyResult<T> {
-    value.str()?.to_string_lossy().parse().map_err(from_failure)
-}
-
-fn named_texts(
-    pairs: &[(Bound<'_, PyString>, Bound<'_, PyString>)],
-) -> PyResult<Vec<(String, String)>> {
-    let owned = |text| source_text(text).map(str::to_owned);
-    pairs.iter().map(|(name, text)| Ok((owned(name)?, owned(text)?))).collect()
-}
-
-pub fn source_text<'a>(source: &'a Bound<'_, PyString>) -> PyResult<&'a str> {
-    utf8(source, ConstraintError::new_err)
+fn held(parts: &[Bound<'_, Language>]) -> Vec<Constraint> {
+    parts.iter().map(|part| part.get().0.clone()).collect()
 }

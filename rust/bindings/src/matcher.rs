@@ -11,7 +11,7 @@ use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 
 use crate::arguments::{Integer, integers, text_bytes};
 use crate::errors::{Error, call, call_sized};
-use crate::index::{Index, storage};
+use crate::index::Index;
 use crate::matrix::Matrix;
 use crate::vocabulary::Vocabulary;
 
@@ -138,7 +138,8 @@ impl Matcher {
         Ok(())
     }
 
-    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+    /// The index; the options and each advance; and the advances before the budget narrowed a mask.
+    fn _history<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         let (py, Self { inner, index }) = (slf.py(), Self::fork(slf)?);
         let moves = inner.moves();
         let narrowed_at = moves.iter().position(|&(_, is_closed)| is_closed);
@@ -148,7 +149,7 @@ impl Matcher {
             tokensieve::Move::Text(text) => PyBytes::new(py, text).into_py_any(py),
         });
         let moves = moves.collect::<PyResult<Vec<_>>>()?;
-        storage(py)?.call_method1("reduce_matcher", (index, moves, narrowed_at))
+        (index, moves, narrowed_at).into_bound_py_any(py)
     }
 
     fn __copy__(slf: &Bound<'_, Self>) -> PyResult<Self> {

@@ -43,6 +43,14 @@ impl Regular {
         Ok(Self(Source::Choice(Arc::new(options.ok_or(Error::Empty)?))))
     }
 
+    /// Its texts, shortest first, if it was made from a list of them.
+    pub fn options(&self) -> Option<&[Box<str>]> {
+        match &self.0 {
+            Source::Pattern { .. } => None,
+            Source::Choice(options) => Some(&options.texts),
+        }
+    }
+
     /// Its texts, as a part for larger expressions.
     pub fn expression(&self) -> Expression {
         match &self.0 {

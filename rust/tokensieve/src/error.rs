@@ -1,5 +1,6 @@
 //! Everything that can go wrong, sorted by what the caller can do about it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
@@ -176,15 +177,31 @@ struct Clipped<'a>(&'a str);
 
 impl fmt::Display for Clipped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const END_BYTES: usize = 220;
-        let text = self.0;
-        if text.len() <= 2 * END_BYTES {
-            return f.write_str(text);
-        }
-        let boundary = |from| (from..).find(|&at| text.is_char_boundary(at)).unwrap_or(from);
-        let (head, tail) = (boundary(END_BYTES), boundary(text.len() - END_BYTES));
-        write!(f, "{}…{}", &text[..head], &text[tail..])
+        f.write_str(&clipped(self.0, 440))
     }
+}
+
+/// Returns `text`, without its middle if it takes more than `size` bytes.
+pub(crate) fn clipped(text: &str, size: usize) -> Cow<'_, str> {
+    if text.len() <= size {
+        return text.into();
+    }
+    let is_boundary = |&at: &usize| text.is_char_boundary(at);
+    let head = (0..=size / 2 - "…".len()).rfind(is_boundary).unwrap_or(0);
+    let tail = (text.len() - size / 2..).find(is_boundary).unwrap_or(text.len());
+    format!("{}…{}", &text[..head], &text[tail..]).into()
+}
+
+/// Returns `text` with an escape for each character that a terminal would obey or hide.
+pub(crate) fn printable(text: &str) -> String {
+    // This escapes a combining mark only at the start, but also quotes and backslashes.
+    let is_escaped = |char| format!(" {char}").escape_debug().nth(1) == Some('\\');
+    let shown = text.chars().map(|char| match char {
+        ' '..='~' => char.to_string(),
+        _ if is_escaped(char) => char.escape_default().to_string(),
+        _ => char.to_string(),
+    });
+    shown.collect()
 }
 
 /// A location as the end of a message.

@@ -2,9 +2,14 @@
 
 import itertools
 import json
+import pickle
 import subprocess
 import sys
+from collections import UserDict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import MappingProxyType
+from typing import Literal
 
 import jsonschema
 import pytest
@@ -54,6 +59,38 @@ def test_a_limit_is_exact_and_moves_both_ways(limit, make):
             make(most + 1)
 
 
+@pytest.mark.parametrize(("limit", "make"), SIZED)
+@pytest.mark.parametrize("around", [lambda part: part, lambda part: ("a" + part).repeat()])
+def test_what_was_read_before_is_held_to_a_limit_of_one_compile(limit, make, around, byte_vocab):
+    ts.compile(around(make(40)), byte_vocab, limits={limit: 40})
+    with pytest.raises(ts.LimitError, match=f"{limit}=40 "):
+        ts.compile(around(make(41)), byte_vocab, limits={limit: 40})
+
+
+@pytest.mark.parametrize("source", [{"enum": ["a", "b", "c"]}, Literal["a", "b", "c"]])
+def test_limits_of_one_compile_lie_over_the_default(source, byte_vocab):
+    with pytest.raises(ts.LimitError, match="enum_values=2 "):
+        ts.compile(source, byte_vocab, limits=MappingProxyType({"enum_values": 2}))
+    ts.compile(source, byte_vocab)
+    ts.set_limits(enum_values=2)
+    ts.compile(source, byte_vocab, limits={"enum_values": 3})
+    with pytest.raises(ts.LimitError, match="enum_values=2 "):
+        ts.compile(source, byte_vocab, limits={"rules": 3})
+
+
+def test_limits_of_one_compile_do_not_reach_other_threads(byte_vocab):
+    seen = []
+
+    class Schema(UserDict):
+        def items(self):
+            with ThreadPoolExecutor() as pool:
+                seen.append(pool.submit(ts.get_limits).result())
+            return super().items()
+
+    ts.compile(Schema(type="null"), byte_vocab, limits={"rules": 1})
+    assert seen == [ts.get_limits()]
+
+
 def test_the_manual_gives_every_limit_with_its_default():
     page = (Path(__file__).parents[3] / "docs/reference/limits.md").read_text(encoding="utf-8")
     for name, value in ts.get_limits().items():
@@ -70,10 +107,12 @@ def test_the_manual_gives_every_limit_with_its_default():
         ({"rules": 2**70}, ValueError),
     ],
 )
-def test_a_bad_limit_changes_none(bad, error):
+def test_a_bad_limit_changes_none(bad, error, byte_vocab):
     before = ts.get_limits()
     with pytest.raises(error):
         ts.set_limits(nesting=7, **bad)
+    with pytest.raises(error):
+        ts.compile(True, byte_vocab, limits=bad)
     assert ts.get_limits() == before
 
 
@@ -122,15 +161,26 @@ def test_compiling_has_a_budget_too_and_can_be_tried_again(byte_vocab):
     ],
 )
 def test_a_step_past_its_limit_leaves_the_matcher_usable(constraint, text, byte_vocab):
-    matcher = ts.compile(constraint, byte_vocab).matcher()
+    matcher = ts.compile(constraint, byte_vocab, limits={"step_work": 5000}).matcher()
     before = matcher.allowed_tokens().tolist()
-    ts.set_limits(step_work=10)
-    with pytest.raises(ts.StepLimitError, match="step_work=10 "):
+    with pytest.raises(ts.StepLimitError, match="step_work=5000 "):
         matcher.advance_text(text)
-    ts.set_limits(step_work=10**9)
     assert matcher.allowed_tokens().tolist() == before
-    assert matcher.advance_text(text)
-    assert matcher.is_complete
+    assert matcher.advance_text(text[0])
+
+
+def test_an_index_keeps_its_limits_but_does_not_store_them(byte_vocab, tmp_path):
+    grammar, text = ts.Lark('start: start start | "a"'), "a" * 60
+    strict = ts.compile(grammar, byte_vocab, limits={"step_work": 5000})
+    usual = ts.compile(grammar, byte_vocab)
+    strict.save(tmp_path / "strict")
+    for index in pickle.loads(pickle.dumps(strict)), ts.Index.load(tmp_path / "strict", byte_vocab):
+        assert index.matcher().advance_text(text)
+    ts.set_limits(step_work=5000)
+    assert usual.matcher().advance_text(text)
+    for index in strict, ts.compile(grammar, byte_vocab), pickle.loads(pickle.dumps(usual)):
+        with pytest.raises(ts.StepLimitError):
+            index.matcher().advance_text(text)
 
 
 def test_a_refusal_is_not_remembered():

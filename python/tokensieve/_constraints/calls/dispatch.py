@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..base import Constraint
-from ..composition import Alternation, Concatenation
+from ..base import Alternation, Concatenation, Constraint
 from ..text import Text
 
 

@@ -10,8 +10,7 @@ from urllib.parse import quote
 from ..._display import brief
 from ..._errors import ConstraintError, LimitError
 from ..._native import spend
-from ..base import Constraint
-from ..composition import Alternation, Concatenation
+from ..base import Alternation, Concatenation, Constraint
 from ..json_text import from_json, to_json
 from ..pointers import inside, refusal
 from ..regular import Choice, Regex
@@ -75,7 +74,7 @@ class Parameters:
 
     def __init__(self, schema: JsonSchema, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._options = schema._arguments()[1]
+        self._options = {k: v for k, v in schema._fields.items() if k != "schema"}
         self._text = schema._text
         self._records: list[_Record] = []
         self._known: dict[str, JsonSchema] = {}

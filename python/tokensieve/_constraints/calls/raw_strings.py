@@ -8,8 +8,7 @@ from urllib.parse import unquote
 
 from ..._errors import ConstraintError
 from ..._native import format_as_regex, pattern_as_regex, spend
-from ..base import Constraint
-from ..composition import Alternation
+from ..base import Alternation, Constraint
 from ..pointers import child, inside, refusal
 from ..regular import Choice, Regex
 

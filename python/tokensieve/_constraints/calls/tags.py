@@ -11,14 +11,12 @@ from typing import Any
 from ..._display import brief
 from ..._errors import ConstraintError, VocabularyError
 from ..._native import Vocabulary, pooled, spend
-from ..base import Constraint
-from ..compiling import AS_MEANT
-from ..composition import Alternation, Concatenation
+from ..base import Alternation, Concatenation, Constraint
 from ..json_text import check_size, from_json, to_json
 from ..notation import Gbnf, Lark
 from ..pointers import inside
 from ..regular import Regex
-from ..schema import JsonSchema, settled
+from ..schema import AS_MEANT, JsonSchema, settled
 from ..text import Text, Token
 from .dispatch import dispatch
 from .listing import as_arguments
@@ -59,7 +57,6 @@ class StructuralTag(Constraint):
         "_text",
         "_warnings",
     )
-    _may_need_vocabulary = True
 
     def __init__(
         self, spec: str | bytes | Mapping[str, Any], *, lexer: str | None = None, **options: Any
@@ -110,7 +107,8 @@ class StructuralTag(Constraint):
         self._normal = self._normal or to_json(from_json(self._text, parse_float=Decimal))
         return self._normal, to_json(dict(sorted((self._options | self._settings).items())))
 
-    def _fields(self, plain: bool) -> dict[str, Any]:
+    @property
+    def _fields(self) -> dict[str, Any]:
         return {"spec": self._text, **self._settings, **self._options}
 
     def _rebuild(self, kind: type[Constraint], fields: dict[str, Any]) -> None:

@@ -9,9 +9,8 @@ from ..._display import brief
 from ..._errors import ConstraintError, LimitError
 from ..._native import get_limits, pooled, spend
 from ..base import Constraint
-from ..compiling import AS_MEANT
 from ..pointers import inside
-from ..schema import JsonSchema, settled
+from ..schema import AS_MEANT, JsonSchema, settled
 from .formats import format_of
 from .listing import Listing, ToolChoice, standard_choice
 from .parameters import DIALECTS, Parameters
@@ -148,7 +147,14 @@ class Tools(Constraint):
 
     __hash__ = Constraint.__hash__
 
-    def _fields(self, plain: bool) -> dict[str, Any]:
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return self._stored(plain=False)
+
+    def _plain_fields(self) -> dict[str, Any]:
+        return self._stored(plain=True)
+
+    def _stored(self, plain: bool) -> dict[str, Any]:
         form, mode, name, parallel = self._settings
         return {
             "tools": [tool.stored(plain) for tool in self._tools.values()],

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from os.path import commonprefix
 
-from ..base import Constraint
-from ..composition import Alternation, Concatenation
+from ..base import Alternation, Concatenation, Constraint
 from ..regular import Choice, Regex
 from ..text import Text
 from .dispatch import dispatch

@@ -65,14 +65,6 @@ impl Constraint {
         })
     }
 
-    /// Returns the lengths, in increasing order, of the prefixes of `text` that are in the language.
-    pub fn matching_prefixes(&self, text: &[u8]) -> Result<Vec<usize>, Error> {
-        Ok(self.stepping(|| match &self.kind {
-            Kind::Grammar(language, _) => language.matching_prefixes(text),
-            _ => GrammarLanguage::new(self.blueprint()).matching_prefixes(text),
-        })?)
-    }
-
     pub(crate) fn blueprint(&self) -> Blueprint {
         match &self.kind {
             Kind::Regular(regular) => Blueprint::regular(regular.expression()),

@@ -3,6 +3,7 @@
 mod capture;
 mod compose;
 mod diagnose;
+mod explanation;
 mod keywords;
 mod notation;
 mod options;
@@ -12,6 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use capture::Capture;
+pub use explanation::Explanation;
 pub use keywords::{format_as_regex, pattern_as_regex, regex_of_format_1};
 pub use options::*;
 pub use tokensieve_automata::follow_unicode;
@@ -19,7 +21,6 @@ pub use tokensieve_cfg::Token;
 pub use tokensieve_grammar::FreeText;
 use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::JsonLanguage;
-pub use tokensieve_json::Rejection;
 use tokensieve_limits::meter;
 use tokensieve_regular::Regular;
 use tokensieve_schema::Schema;

@@ -76,6 +76,11 @@ impl Index {
         self.0.machine.memory()
     }
 
+    /// Returns the limits that it was compiled under, which bound its steps.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
     /// Returns the vocabulary that masks are for.
     #[inline]
     pub fn vocab(&self) -> &Vocabulary {
