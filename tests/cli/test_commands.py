@@ -183,6 +183,13 @@ def test_yaml_takes_tabs_that_are_not_indentation(run):
     assert (status, sorted(map(json.loads, out.splitlines()))) == (0, ["a\tb", "x"])
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_yaml_keeps_the_tabs_in_its_strings(run, newline):
+    yaml = "enum:\n  - |\n    a\tb\t\n    \tc\n\t\n  -\t'd\t#e'\t# f\n".replace("\n", newline)
+    status, out, _ = run("examples --schema s.yaml -n 2", {"s.yaml": yaml})
+    assert (status, sorted(map(json.loads, out.splitlines()))) == (0, ["a\tb\t\n\tc\n", "d\t#e"])
+
+
 def test_yaml_names_its_extra(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "tokensieve._cli.yaml", raising=False)
     monkeypatch.setitem(sys.modules, "ruamel.yaml", None)

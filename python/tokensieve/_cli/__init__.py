@@ -21,10 +21,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tokensieve {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    generate.declare(commands.add_parser("generate", help=generate.SUMMARY))
-    check.declare(commands.add_parser("check", help=check.SUMMARY))
-    examples.declare(commands.add_parser("examples", help=examples.SUMMARY))
-    run.declare(commands.add_parser("run", help=run.SUMMARY))
+    for module in (generate, check, examples, run):
+        name, summary = module.__name__.rpartition(".")[2], module.SUMMARY
+        description = f"{summary[0].upper()}{summary[1:]}."
+        module.declare(command := commands.add_parser(name, help=summary, description=description))
+        command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
 
     try:

@@ -5,8 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from .._constraints import Constraint, JsonSchema
+from .._constraints import Constraint, JsonSchema, compile
 from .._display import brief
+from .._vocabulary import byte_vocabulary
 from . import constraint as constraint_options
 from .console import Mismatch, UsageError, result
 from .files import read_text
@@ -15,13 +16,11 @@ SUMMARY = "lint a constraint, or explain why a text does not match it"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.description = SUMMARY.capitalize() + "."
     parser.add_argument(
         "text", metavar="TEXT_FILE", type=Path, nargs="?", help="the text; - is standard input"
     )
     # How a file is laid out is its editor's doing.
     constraint_options.declare(parser, whitespace="any")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -33,7 +32,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.text == arguments.schema == Path("-"):
         raise UsageError("standard input can hold the schema or the text, but not both")
     constraint = constraint_options.read(arguments)
-    constraint_options.check_inhabited(constraint)
+    # Only compiling finds that no text matches a schema.
+    if isinstance(constraint, JsonSchema):
+        compile(constraint, byte_vocabulary())
     if arguments.text is None:
         count = len(constraint.warnings)
         result(f"The constraint is valid, with {count or 'no'} warning{'s' * (count != 1)}.")

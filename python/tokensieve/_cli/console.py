@@ -4,6 +4,9 @@ import argparse
 import contextlib
 import os
 import sys
+from collections.abc import Iterator
+
+from .._extras import needs_extra
 
 
 class UsageError(Exception):
@@ -12,6 +15,16 @@ class UsageError(Exception):
 
 class Mismatch(Exception):
     """A text does not match, and the command has said why."""
+
+
+@contextlib.contextmanager
+def needing(feature: str, extra: str) -> Iterator[None]:
+    """Like `needs_extra`, but a missing package is bad usage."""
+    try:
+        with needs_extra(feature, extra):
+            yield
+    except ModuleNotFoundError as error:
+        raise UsageError(str(error)) from None
 
 
 def positive(text: str) -> int:

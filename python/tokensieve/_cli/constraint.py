@@ -3,11 +3,10 @@
 import argparse
 from pathlib import Path
 
-from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, compile
+from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
 from .._display import printable
-from .._vocabulary import byte_vocabulary
-from .console import UsageError, note
-from .files import from_file, read_text
+from .console import needing, note
+from .files import read_text, reading
 
 
 def declare(parser: argparse.ArgumentParser, whitespace: str = "flexible") -> None:
@@ -47,9 +46,11 @@ def read(arguments: argparse.Namespace) -> Constraint:
         text, options = _schema_text(arguments.schema), {} if arguments.as_specified else AS_MEANT
         constraint = JsonSchema(text, arguments.property_order, arguments.whitespace, **options)
     elif arguments.lark is not None:
-        constraint = from_file(Lark.from_file, arguments.lark)
+        with reading(arguments.lark):
+            constraint = Lark.from_file(arguments.lark)
     elif arguments.gbnf is not None:
-        constraint = from_file(Gbnf.from_file, arguments.gbnf)
+        with reading(arguments.gbnf):
+            constraint = Gbnf.from_file(arguments.gbnf)
     elif arguments.regex is not None:
         constraint = Regex(arguments.regex)
     else:
@@ -59,18 +60,10 @@ def read(arguments: argparse.Namespace) -> Constraint:
     return constraint
 
 
-def check_inhabited(constraint: Constraint) -> None:
-    """Raises `ConstraintError` if no text matches, which only compiling finds for a schema."""
-    if isinstance(constraint, JsonSchema):
-        compile(constraint, byte_vocabulary())
-
-
 def _schema_text(path: Path) -> str:
     text = read_text(path)
     if path.suffix.lower() not in (".yaml", ".yml"):
         return text
-    try:
+    with needing("a schema in YAML", "yaml"):
         from .yaml import yaml_as_json
-    except ModuleNotFoundError as error:
-        raise UsageError(str(error)) from None
     return yaml_as_json(text)

@@ -10,7 +10,6 @@ SUMMARY = "print texts that match a constraint"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.description = SUMMARY.capitalize() + "."
     constraint_options.declare(parser)
     parser.add_argument(
         "-n", metavar="N", type=positive, default=5, help="how many (default: %(default)s)"
@@ -21,7 +20,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print each text as a JSON string, on one line"
     )
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:

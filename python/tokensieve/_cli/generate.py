@@ -2,30 +2,29 @@
 
 import argparse
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._constraints import Constraint
 from .._decoding.generate import DEFAULT_BATCH_SIZE, outcomes
 from .._decoding.row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, start_matcher
 from .._decoding.stream import deltas
 from .._decoding.trace import trace
-from .._errors import BudgetError
-from .._models import Sampling
+from .._errors import BudgetError, Error
+from .._models import Driver, Model, PromptLike, Sampling, driver_of
+from .._steering import steer
+from .._steering.population import MOST_PARTICLES
 from . import constraint as constraint_options
-from . import particles
 from .console import UsageError, note, positive, progress, result
-from .prompts import PromptFile
-
-if TYPE_CHECKING:
-    from .model import Model
+from .model import DEFAULT_MODEL, load_model, reporting
+from .prompts import Outcomes, PromptFile
 
 SUMMARY = "make a model write text that obeys a constraint"
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.description = SUMMARY.capitalize() + "."
     parser.add_argument("prompt", metavar="PROMPT", nargs="?", help="what to ask the model")
     parser.add_argument(
         "--prompts",
@@ -72,7 +71,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
         type=positive,
         help="steer N outputs with sequential Monte Carlo, and print the likeliest",
     )
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -82,58 +80,63 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.trace and (arguments.prompts or arguments.particles):
         raise UsageError("--trace shows one output, so it takes neither --prompts nor --particles")
     constraint = constraint_options.read(arguments)
+    settings = _settings(arguments)
+    file = None if arguments.prompts is None else PromptFile(arguments.prompts)
+    model = load_model(arguments.model)
+    driver = driver_of(model)
+    # A fault of the constraint's is no fault of a prompt's, and is reported once.
     try:
-        usual = 1.0 if arguments.particles else 0.0
-        temperature = usual if arguments.temperature is None else arguments.temperature
-        sampling = Sampling(temperature, arguments.top_k, arguments.top_p)
-        if arguments.particles:
-            particles.check_options(arguments.particles, sampling)
-        settings = Settings(arguments.max_tokens, sampling, arguments.seed)
+        start_matcher(constraint, model.vocab, settings.max_tokens)
+    except BudgetError as error:
+        raise UsageError(f"{error}; raise --max-tokens") from None
+
+    prompts = [arguments.prompt] if file is None else [line.prompt for line in file.lines]
+    if model._prompts.has_template:
+        prompts = [[{"role": "user", "content": p}] if isinstance(p, str) else p for p in prompts]
+    steered = partial(_steered, model, constraint, settings, arguments.particles)
+    with reporting("run", arguments.model):
+        if file is not None and arguments.particles:
+            file.write(_one_by_one(steered, prompts))
+        elif file is not None:
+            jobs = ((prompt, constraint) for prompt in prompts)
+            file.write(outcomes(driver, jobs, settings, arguments.batch_size))
+        elif arguments.particles:
+            progress("Generating...")
+            result((answer := steered(prompts[0])).text)
+            if answer.finish == "closed_by_budget":
+                note("note", "the text ended at the limit of tokens; raise --max-tokens")
+        else:
+            answer = _streamed(driver, constraint, settings, prompts[0])
+            if arguments.trace:
+                steps = trace(model, prompts[0], constraint, answer, settings.max_tokens)
+                print(steps, file=sys.stderr)
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    usual = 1.0 if arguments.particles else 0.0
+    temperature = usual if arguments.temperature is None else arguments.temperature
+    if (arguments.particles or 0) > MOST_PARTICLES:
+        raise UsageError(f"--particles can be at most {MOST_PARTICLES}")
+    if arguments.particles and (temperature == 0 or arguments.top_k or arguments.top_p):
+        raise UsageError("--particles needs a --temperature above 0, and no --top-k or --top-p")
+    try:
         (arguments.prompt or "").encode()
+        sampling = Sampling(temperature, arguments.top_k, arguments.top_p)
+        return Settings(arguments.max_tokens, sampling, arguments.seed)
     except UnicodeEncodeError:
         raise UsageError(f"the prompt is not valid {sys.getfilesystemencoding()}") from None
     except ValueError as error:
         raise UsageError(str(error)) from None
-    file = None if arguments.prompts is None else PromptFile(arguments.prompts)
-    # torch takes seconds to import, so it waits until the arguments are known to be good.
-    try:
-        from .model import Model
-    except ModuleNotFoundError as error:
-        raise UsageError(str(error)) from None
-
-    model = Model(arguments.model)
-    # A fault of the constraint's is no fault of a prompt's, and is reported once.
-    try:
-        start_matcher(constraint, model.driver.vocab, settings.max_tokens)
-    except BudgetError as error:
-        raise UsageError(f"{error}; raise --max-tokens") from None
-    with model.reporting("run"):
-        if arguments.particles:
-            particles.answer(
-                model, arguments.prompt, file, constraint, settings, arguments.particles
-            )
-        elif file is None:
-            answer = _answer(model, arguments.prompt, constraint, settings)
-            if arguments.trace:
-                prompt = model.prompt(arguments.prompt)
-                steps = trace(model.model, prompt, constraint, answer, settings.max_tokens)
-                print(steps, file=sys.stderr)
-        else:
-            jobs = ((model.prompt(line.prompt), constraint) for line in file.lines)
-            file.write(outcomes(model.driver, jobs, settings, arguments.batch_size))
 
 
-def _answer(
-    model: "Model", prompt: str, constraint: Constraint, settings: Settings
+def _streamed(
+    driver: Driver, constraint: Constraint, settings: Settings, prompt: PromptLike
 ) -> Generation[Any]:
     """Prints the answer: as it is written on a terminal, and else only if it is finished."""
-    row, is_live = (
-        Row(model.driver, model.prompt(prompt), constraint, settings),
-        sys.stdout.isatty(),
-    )
-    if not is_live:
+    row = Row(driver, prompt, constraint, settings)
+    if not (is_live := sys.stdout.isatty()):
         progress("Generating...")
-    for piece in deltas(model.driver, row, settings):
+    for piece in deltas(driver, row, settings):
         if piece.result is not None:
             result(piece.delta if is_live else piece.text)
         elif is_live:
@@ -144,3 +147,30 @@ def _answer(
         advice = "the model's context has no room for more" if is_clipped else "raise --max-tokens"
         note("note", f"the budget of {row.budget} tokens shaped the end of the text; {advice}")
     return answer
+
+
+def _steered(
+    model: Model, constraint: Constraint, settings: Settings, particles: int, prompt: PromptLike
+) -> Generation[Any]:
+    """The likeliest of the answers that sequential Monte Carlo finds."""
+    posterior = steer(
+        model,
+        prompt,
+        constraint,
+        particles=particles,
+        max_tokens=settings.max_tokens,
+        temperature=settings.sampling.temperature,
+        seed=settings.seed,
+    )
+    text = posterior.best
+    chosen = max((p for p in posterior.particles if p.text == text), key=lambda p: p.log_weight)
+    assert chosen.finish != "dead"
+    return Generation(constraint.parse(text), text, chosen.finish, posterior.usage, chosen.tokens)
+
+
+def _one_by_one(answer: Callable[[Any], Generation[Any]], prompts: list[Any]) -> Outcomes:
+    for number, prompt in enumerate(prompts):
+        try:
+            yield number, answer(prompt)
+        except (Error, TypeError, ValueError) as error:
+            yield number, error

@@ -12,6 +12,10 @@ from .._errors import NoValidOutput, StepLimitError
 from .console import UsageError, note, result
 from .files import read_text
 
+Outcome = Generation[Any] | Exception
+Outcomes = Iterable[tuple[int, Outcome]]
+"""The index of each prompt and its result or error, as they finish."""
+
 _FORMS = 'expected a string, a list of messages, or an object with "prompt" or "messages"'
 
 
@@ -41,11 +45,11 @@ class PromptFile:
         if not self.lines:
             raise UsageError(f"{path} holds no prompts")
 
-    def write(self, outcomes: Iterable[tuple[int, Generation[Any] | Exception]]) -> None:
+    def write(self, outcomes: Outcomes) -> None:
         """Prints results in the file's order, each as soon as those before it are done."""
         from tqdm import tqdm
 
-        held: dict[int, Generation[Any] | Exception] = {}
+        held: dict[int, Outcome] = {}
         due = 0
         try:
             with tqdm(total=len(self.lines), unit="prompt", disable=None) as bar:
@@ -66,7 +70,7 @@ class PromptFile:
             summary = f"{len(self._errors)} of the lines of {self._path} gave no result"
             raise UsageError(summary) if is_usage else NoValidOutput(summary)
 
-    def _write(self, line: Line, outcome: Generation[Any] | Exception) -> None:
+    def _write(self, line: Line, outcome: Outcome) -> None:
         if isinstance(outcome, Exception):
             self._fail(line.label["line"], outcome)
         else:

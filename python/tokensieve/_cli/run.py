@@ -9,13 +9,12 @@ from typing import Any
 from .._errors import Error
 from .console import UsageError, result
 from .files import read_text
-from .generate import DEFAULT_MODEL
+from .model import DEFAULT_MODEL, load_model
 
 SUMMARY = "run a query in LMQL, which is trusted like any Python program"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Run a query in LMQL. It is trusted like any Python program."
     parser.add_argument("query", metavar="QUERY.lmql", type=Path)
     parser.add_argument(
         "--model",
@@ -34,7 +33,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print each result's text, variables and value as JSON"
     )
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -43,9 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
     path = str(arguments.query)
     try:
         query = Query(read_text(arguments.query), filename=path, seed=arguments.seed)
-        given = dict(arguments.var)
+        given: dict[str, Any] = dict(arguments.var)
         if arguments.model or not query._has_model:
-            given["model"] = _load(arguments.model or DEFAULT_MODEL)
+            given["model"] = load_model(arguments.model or DEFAULT_MODEL)
         best = query.run(**given)
     except QueryError as error:
         raise UsageError(f"{path[-200:]}, {error}") from None
@@ -63,14 +61,6 @@ def run(arguments: argparse.Namespace) -> None:
     for each in (best, *best.alternatives):
         record = {key: getattr(each, key) for key in ("text", "variables", "value", "logprob")}
         result(json.dumps(record, ensure_ascii=False, default=str))
-
-
-def _load(name: str) -> Any:
-    try:
-        from .model import Model
-    except ModuleNotFoundError as error:
-        raise UsageError(str(error)) from None
-    return Model(name).model
 
 
 def _variable(text: str) -> tuple[str, str]:

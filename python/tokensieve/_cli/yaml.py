@@ -3,70 +3,30 @@
 import re
 import warnings
 from decimal import Decimal, InvalidOperation
-from typing import Any, NoReturn
+from itertools import chain
+from typing import NoReturn
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.tokens import ScalarToken
 
 from .._constraints.json_text import check_size, to_json
 from .._display import brief, clipped, printable
 from .._errors import ConstraintError, LimitError
-from .._extras import needs_extra
-
-with needs_extra("a schema in YAML", "yaml"):
-    from ruamel.yaml import YAML
-    from ruamel.yaml.constructor import ConstructorError, SafeConstructor
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
-    from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
-    from ruamel.yaml.scanner import Scanner, ScannerError
 
 # YAML 1.1 reads these as other numbers than 1.2 does, or 1.2 as no number.
 _AMBIGUOUS = re.compile(r"[-+]?0[0-9]+|[-+]?0b.*|.*[_:].*")
 _TAG = "tag:yaml.org,2002:"
-_BLANKS = re.compile(r"[ \t]*")
-
-
-class _Scanner(Scanner):
-    def scan_to_next_token(self) -> Any:
-        """Skips tabs that are not indentation, as YAML allows and the library does not."""
-        reader = self.reader
-        super().scan_to_next_token()
-        while reader.peek() == "\t":
-            at = reader.pointer
-            blanks = _BLANKS.match(reader.buffer, at)
-            width = len(blanks[0]) if blanks else 0
-            is_first = not reader.buffer[at - reader.column : at].strip(" ")
-            if is_first and reader.peek(width) not in "#\r\n\0":
-                break
-            reader.forward(width)
-            super().scan_to_next_token()
-
-    def scan_flow_scalar(self, style: Any) -> Any:
-        try:
-            return super().scan_flow_scalar(style)
-        except (OverflowError, ValueError):
-            mark = self.reader.get_mark()
-            raise ScannerError(problem="the escape is no character", problem_mark=mark) from None
+# The indentation of a line that has content, or else a tab.
+_INDENTATION_OR_TAB = re.compile(r"(?<![^\r\n])([ \t]+)(?=[^ \t\r\n#])|\t")
+_TAB_ON_EMPTY_LINE = re.compile(r"(?<![^\r\n])\t[ \t]*(?![^\r\n])")
+_BAD_ESCAPE = re.compile(r"\\U(?!000|0010)[0-9a-fA-F]{8}")
 
 
 class _Constructor(SafeConstructor):
     """Makes only JSON's values, with every number exact."""
-
-    def construct_document(self, node: Node) -> Any:
-        check_size(_size(node, {}), "with its aliases written out, the schema")
-        return super().construct_document(node)
-
-    def flatten_mapping(self, node: MappingNode) -> None:
-        """Makes each key the string that it is written as, and refuses one that is repeated."""
-        seen = set()
-        for at, (key, value) in enumerate(node.value):
-            if not isinstance(key, ScalarNode):
-                _refuse(key, "a key must be a string")
-            if key.value in seen:
-                _refuse(key, f"the key {brief(key.value)} is repeated")
-            # A mapping that was flattened before has the merged keys beside its own.
-            if node.merge is None:
-                seen.add(key.value)
-            if key.tag != _TAG + "merge":
-                node.value[at] = ScalarNode(_TAG + "str", key.value, key.start_mark), value
-        super().flatten_mapping(node)
 
     def number(self, node: ScalarNode) -> Decimal | int:
         if _AMBIGUOUS.fullmatch(self.construct_scalar(node)):
@@ -94,30 +54,59 @@ def _refuse(node: Node, reason: str) -> NoReturn:
     raise ConstructorError(problem=reason, problem_mark=node.start_mark)
 
 
-def _size(node: Node, known: dict[int, int]) -> int:
-    """About how long the JSON text of `node` is. An alias counts each time that it is used."""
+def _prepare(node: Node, sizes: dict[Node, int]) -> int:
+    """Makes each key the string that it is written as, and returns about how long the JSON is.
+
+    An alias counts each time that it is used.
+    """
     if isinstance(node, ScalarNode):
         return len(node.value) + 2
-    if id(node) not in known:
-        known[id(node)] = -1
-        is_mapping = isinstance(node, MappingNode)
-        parts = [part for pair in node.value for part in pair] if is_mapping else node.value
-        known[id(node)] = 2 + sum(_size(part, known) for part in parts)
-    elif known[id(node)] < 0:
+    if node not in sizes:
+        sizes[node], parts = -1, node.value
+        if isinstance(node, MappingNode):
+            seen = set[str]()
+            node.value = [(_key(key, seen), value) for key, value in node.value]
+            parts = chain.from_iterable(node.value)
+        sizes[node] = 2 + sum(_prepare(part, sizes) for part in parts)
+    elif sizes[node] < 0:
         _refuse(node, "an alias stands inside its own anchor; use $ref for recursion")
-    return known[id(node)]
+    return sizes[node]
+
+
+def _key(key: Node, seen: set[str]) -> Node:
+    if not isinstance(key, ScalarNode):
+        _refuse(key, "a key must be a string")
+    if key.value in seen:
+        _refuse(key, f"the key {brief(key.value)} is repeated")
+    seen.add(key.value)
+    return key if key.tag == _TAG + "merge" else ScalarNode(_TAG + "str", key.value, key.start_mark)
+
+
+def _without_tabs(text: str) -> str:
+    """Has a space for each tab that YAML allows between tokens, where the library takes none."""
+    text = _TAB_ON_EMPTY_LINE.sub("", text)
+    spaced = _INDENTATION_OR_TAB.sub(lambda found: found[1] or " ", text)
+    chars = list(spaced)
+    for token in YAML(typ="safe", pure=True).scan(spaced):
+        if isinstance(token, ScalarToken):
+            span = slice(token.start_mark.index, token.end_mark.index)
+            chars[span] = text[span]
+    return "".join(chars)
 
 
 def yaml_as_json(text: str) -> str:
     """Raises `ConstraintError`, with the line and column, for what has no one meaning in JSON."""
     check_size(len(text.encode()), "the schema")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner, yaml.Constructor = _Scanner, _Constructor
+    yaml.Constructor = _Constructor
     try:
         # What the library warns of, such as an anchor that is used again, is valid YAML.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", YAMLWarning)
-            return to_json(yaml.load(text))
+            if (root := yaml.compose(_without_tabs(text) if "\t" in text else text)) is None:
+                return "null"
+            check_size(_prepare(root, {}), "with its aliases written out, the schema")
+            return to_json(yaml.constructor.construct_document(root))
     except MarkedYAMLError as error:
         reason = ", ".join(filter(None, (error.context, error.problem)))
         if "'\\t'" in reason:
@@ -126,6 +115,13 @@ def yaml_as_json(text: str) -> str:
             reason += f" (line {mark.line + 1}, column {mark.column + 1})"
     except RecursionError:
         raise LimitError("the YAML is nested too deeply; write the schema as JSON") from None
+    except ConstraintError:
+        raise
+    except (OverflowError, ValueError) as error:
+        reason = str(error)
+        if escape := _BAD_ESCAPE.search(text):
+            line = len(text[: escape.end()].splitlines())
+            reason = f"the escape is no character (line {line}: {escape[0]})"
     # The library asserts the version, and looks a tagged Boolean up in a table.
     except (YAMLError, AssertionError, KeyError) as error:
         reason = " ".join(str(error).split())
