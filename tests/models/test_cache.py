@@ -12,7 +12,7 @@ from support.networks import assert_plain, byte_tokenizer, plain_logprobs, tiny,
 
 import tokensieve as ts
 from tokensieve._models import driver_of
-from tokensieve._models.huggingface import tree
+from tokensieve._models.huggingface import shared_cache
 
 # Keys and values, two layers, two heads of eight floats.
 TINY_TOKEN_BYTES = 2 * 2 * 2 * 8 * 4
@@ -64,7 +64,7 @@ def test_real_models_after_forks_trims_and_eviction(name, token_bytes):
     start, read = ts.Seq(model.vocab.encode("The capital of")), set()
     for seqs in wander(random.Random(0), start, steps=4, rows=3, longest=16):
         assert_plain(model, seqs)
-        assert 0 < model._runner.tree.store.nbytes <= cap
+        assert 0 < model._runner.paths.shared.store.nbytes <= cap
         read.update(seq.prefix(n + 1) for seq in seqs for n in range(len(seq)))
     assert len(read) > 20
 
@@ -107,7 +107,7 @@ def test_any_cap_gives_the_same_logits(capacity):
     model = wrap(tiny("llama"), cache_bytes=capacity * TINY_TOKEN_BYTES)
     for seqs in wander(random.Random(capacity), ts.Seq([1]), steps=20, rows=5, longest=30):
         assert_plain(model, seqs)
-        assert model._runner.tree.store.nbytes <= capacity * TINY_TOKEN_BYTES
+        assert model._runner.paths.shared.store.nbytes <= capacity * TINY_TOKEN_BYTES
 
 
 def test_a_ragged_batch_takes_one_pass_over_its_distinct_new_tokens():
@@ -135,7 +135,7 @@ def test_eviction_spares_what_was_used_last():
 
 def test_a_long_prompt_is_read_in_parts(monkeypatch):
     model = wrap(tiny("mistral", sliding_window=7))
-    monkeypatch.setattr(tree, "_MOST_TOKENS", 10)
+    monkeypatch.setattr(shared_cache, "_MOST_TOKENS", 10)
     passes = count_passes(model.model)
     seqs = [ts.Seq(range(40, 65)), ts.Seq(range(50, 58))]
     model.logprobs(seqs)

@@ -97,6 +97,24 @@ def test_changed_weights_and_hooks_are_followed():
     )
 
 
+@pytest.mark.parametrize("way", ["wrapper", "method", "forward"])
+def test_a_compiled_model_runs_uncompiled(way):
+    def refuse(*_):
+        raise AssertionError("the compiler was called")
+
+    network = given = tiny("llama")
+    expected = [plain_logprobs(network, seq) for seq in SEQS]
+    if way == "wrapper":
+        given = torch.compile(network, backend=refuse)
+    elif way == "method":
+        network.compile(backend=refuse)
+    else:
+        network.forward = torch.compile(network.forward, backend=refuse)
+    model = wrap(given)
+    np.testing.assert_allclose(model.logprobs(SEQS), expected, atol=1e-3)
+    assert model.shares_cache
+
+
 def test_looking_at_the_model_keeps_its_cache():
     model = wrap(tiny("llama"))
     revision = model.revision

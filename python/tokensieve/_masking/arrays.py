@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
+from .._native import apply_mask
 
 _UNSIGNED = {2: np.uint16, 4: np.uint32, 8: np.uint64}
 
@@ -28,10 +28,10 @@ def mask_bits(bits: NDArray[Any], mask: Any, fill: int) -> None:
         return
     mask = np.ascontiguousarray(mask if isinstance(mask, np.ndarray) else mask.numpy(force=True))
     if bits.flags.aligned and bits.strides[1] == bits.itemsize:
-        _native.apply_mask(bits, mask, fill)
+        apply_mask(bits, mask, fill)
     else:
         packed = bits.copy(order="C")
-        _native.apply_mask(packed, mask, fill)
+        apply_mask(packed, mask, fill)
         bits[...] = packed
 
 

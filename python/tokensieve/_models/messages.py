@@ -1,7 +1,7 @@
 """Chat histories in the shapes of OpenAI's API."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._display import brief
@@ -24,8 +24,7 @@ def read_chat(prompt: object) -> Chat:
             'a prompt is a string or a list of messages, each with a "role" and a "content", '
             f"not {brief(prompt)}"
         )
-    for text in _strings(messages):
-        check_text(text)
+    map_strings(check_text, messages)
     return list(filter(None, messages))
 
 
@@ -129,9 +128,10 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list | tuple | Iterator) else value
 
 
-def _strings(value: object) -> Iterable[str]:
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _strings(part)
-    elif isinstance(value, str):
-        yield value
+def map_strings(function: Callable[[str], object], value: Any) -> Any:
+    """A copy of the dicts and lists in `value`, with `function` applied to each string and key."""
+    if isinstance(value, dict):
+        return {map_strings(function, k): map_strings(function, v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(function, item) for item in value]
+    return function(value) if isinstance(value, str) else value

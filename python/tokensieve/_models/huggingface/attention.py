@@ -18,7 +18,7 @@ _MOST_FOLDED = 64
 _IGNORED = frozenset({"position_ids", "cache_position"})
 
 
-class Store:
+class KeyValues:
     """For each attention layer, a row of keys and values for each slot. It grows on demand."""
 
     def __init__(self, capacity: int) -> None:
@@ -49,14 +49,14 @@ class Store:
 class Attention:
     """The attention of one forward pass. The model's layers call it in turn."""
 
-    def __init__(self, chains: list[Chain], store: Store, extent: int, device: torch.device):
+    def __init__(self, chains: list[Chain], store: KeyValues, extent: int, device: torch.device):
         self._store, self._extent = store, extent
         self.layers = 0
         self.has_window = False
         slots = np.concatenate([chain.path[-len(chain.nodes) :] for chain in chains])
         self._slots = send(slots, device)
         positions = [len(node) - 1 for chain in chains for node in chain.nodes]
-        self.positions = send(np.array(positions, np.int64), device)
+        self.positions = send(positions, device)
 
         blocks, results = arrange(chains)
         self._blocks = [_DeviceBlock(block, self.positions) for block in blocks]

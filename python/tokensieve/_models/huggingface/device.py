@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
+
+from .internals import placements
 
 
 def input_device(model: Any) -> torch.device:
@@ -15,15 +18,9 @@ def input_device(model: Any) -> torch.device:
     return next((torch.device(place) for place in places if place not in (None, "meta")), device)
 
 
-def placements(module: torch.nn.Module) -> list[Any]:
-    """The hooks by which accelerate moves the weights and the inputs of `module`."""
-    hook = vars(module).get("_hf_hook")
-    return [each for each in getattr(hook, "hooks", [hook]) if hasattr(each, "execution_device")]
-
-
-def send(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+def send(array: ArrayLike, device: torch.device) -> torch.Tensor:
     """`array` on `device`. On CUDA the copy is queued from pinned memory, so the host goes on."""
-    tensor = torch.from_numpy(array)
+    tensor = torch.from_numpy(np.asarray(array))
     if device.type == "cuda":
         # torch reuses a pinned block only once the copy from it is done.
         return tensor.pin_memory().to(device, non_blocking=True)

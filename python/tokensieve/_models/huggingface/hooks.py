@@ -1,29 +1,27 @@
 """Telling the forward hooks that change what a model computes from those that only look."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import torch
 
-Hook = Callable[..., Any]
-
-HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks")
+from .internals import HOOK_TABLES, POST_HOOKS, Hook
 
 
-class Hooks:
+class HookWatcher:
     """What has been seen of the user's hooks, each known by the id of its handle."""
 
     def __init__(self) -> None:
         self.altering: set[int] = set()
         self.called: set[int] = set()
 
-    def watch(self, twin: torch.nn.Module) -> None:
-        """Gives `twin` tables of its own, whose hooks report here."""
+    def watch(self, module: torch.nn.Module) -> None:
+        """Gives `module`, which is a copy, tables of its own, whose hooks report here."""
         for name in HOOK_TABLES:
-            table = vars(twin)[name] = vars(twin)[name].copy()
+            table = vars(module)[name] = vars(module)[name].copy()
             for key, hook in list(table.items()):
-                table[key] = partial(self._call, key, hook, name == "_forward_hooks")
+                table[key] = partial(self._call, key, hook, name == POST_HOOKS)
 
     def _call(self, key: int, hook: Hook, has_output: bool, module: Any, *given: Any) -> Any:
         if key in self.altering:

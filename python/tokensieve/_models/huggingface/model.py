@@ -18,6 +18,7 @@ from ..sampling import Sampling
 from ..seq import Seq, as_seqs, prefixes
 from .device import send
 from .drawing import draw
+from .internals import uncompiled
 from .prompts import Prompts
 from .runner import Runner
 
@@ -45,7 +46,7 @@ class TransformersModel:
         eos_token_ids: EndTokens = None,
     ) -> None:
         # Passes vary in shape, so they use the modules inside `torch.compile`'s wrapper.
-        network = getattr(model, "_orig_mod", model)
+        network = uncompiled(model)
         _check_arguments(network, tokenizer, cache_bytes)
         self.model, self.tokenizer = model, tokenizer
         self._network, self._runner = network, Runner(network, cache_bytes)
@@ -65,8 +66,8 @@ class TransformersModel:
     @property
     def shares_cache(self) -> bool:
         """Whether sequences share their ancestors' keys and values, and a batch takes one pass."""
-        self._runner.follow(False)
-        return self._runner.is_shared(1)
+        self._runner.follow()
+        return self._runner.paths.longest_shared > 0
 
     @property
     def lifts_masks(self) -> bool:
@@ -87,7 +88,7 @@ class TransformersModel:
         """The log-probability of each token of each tail, after its sequence."""
         self._follow()
         pairs = list(zip(as_seqs(seqs), tails, strict=True))
-        before = self._checked([at for seq, tail in pairs for at in prefixes(seq, tail)])
+        before = [at for seq, tail in pairs for at in prefixes(seq, tail)]
         tokens = np.array([operator.index(t) for _, tail in pairs for t in tail], np.int64)
         if len(tokens) and tokens.max() >= self.vocab.size:
             raise ValueError(f"the model has no token {tokens.max()}")
@@ -106,7 +107,8 @@ class TransformersModel:
         If `open`, they continue a last message of the assistant's, or else begin its answer.
         """
         self._read_vocabulary()
-        return self._prompts.chat(messages, open) + (self._runner.replay.opening if open else [])
+        start = self._runner.paths.own.decoder_start if open else []
+        return self._prompts.chat(messages, open) + start
 
     def clear_cache(self) -> None:
         """Frees the key-value cache."""
@@ -114,7 +116,7 @@ class TransformersModel:
 
     def _follow(self) -> None:
         """Catches up with whatever has been done to the model and the tokenizer."""
-        self._runner.follow(True)
+        self._runner.follow(weights=True)
         self._read_vocabulary()
         self._declared_size = getattr(self._config, "vocab_size", None)
 
@@ -130,44 +132,10 @@ class TransformersModel:
             self._prompts, self._vocab_key = Prompts(self.tokenizer, self._vocab), key
 
     def _logprobs(self, seqs: Sequence[Seq]) -> Floats:
-        if not (seqs := self._checked(seqs)):
+        if not (seqs := as_seqs(seqs)):
             return np.empty((0, self.vocab.size), np.float32)
         with torch.inference_mode():
             return self._runner.logits(seqs).float().log_softmax(1).cpu().numpy()
-
-    @property
-    def _context(self) -> int | None:
-        return self._runner.replay.positions.context
-
-    def _room(self, seq: Seq) -> int | None:
-        if self._context is None:
-            return None
-        read = self._runner.replay.input_length(seq)
-        return -1 if read > self._context else self._context - (len(seq) - read)
-
-    def _checked(self, seqs: Sequence[Seq]) -> list[Seq]:
-        seqs = as_seqs(seqs)
-        for seq in seqs:
-            if not seq:
-                raise ValueError("a sequence needs at least one token, such as a start token")
-            if (room := self._room(seq)) is not None and room < 0:
-                raise ValueError(
-                    f"a sequence has {len(seq)} tokens, but the context holds {self._context}"
-                )
-        # On a GPU, an id out of range would spoil the whole process.
-        if (highest := max(self._unread(seqs), default=0)) >= self._runner.readable:
-            raise ValueError(f"the model has no token {highest}; is this its tokenizer?")
-        return seqs
-
-    def _unread(self, seqs: list[Seq]) -> Iterator[int]:
-        """The tokens of `seqs` that are not in the cache."""
-        seen = set[Seq]()
-        for seq in seqs:
-            for node in seq._lineage():
-                if node in seen or self._runner.holds(node):
-                    break
-                seen.add(node)
-                yield node._token
 
     def _driver(self) -> Driver:
         return _TransformersDriver(self)
@@ -183,29 +151,33 @@ class _TransformersDriver(Driver):
         self._runner = runner = model._runner
         # Whoever has replaced `logprobs` wants it to be called.
         self._is_fused = getattr(model.logprobs, "__func__", None) is TransformersModel.logprobs
-        self.cache_tokens = runner.tree.slots.capacity if runner.tree else None
-        self.longest_prompt = model._context and model._context + len(runner.replay.opening)
-        self.continues_documents = not runner.replay.opening
+        own, shared = runner.paths.own, runner.paths.shared
+        self.cache_tokens = shared.slots.capacity if shared else None
+        context, self._decoder_start = own.positions.context, own.decoder_start
+        self.longest_prompt = context and context + len(own.decoder_start)
+        self.continues_documents = not own.decoder_start
 
     def shares_prefixes(self, length: int) -> bool:
-        return self._runner.is_shared(length)
+        return length <= self._runner.paths.longest_shared
 
     def encode(self, text: str) -> list[int]:
-        tokens, opening = self.model._prompts.text(text), self._runner.replay.opening
-        return _without_opening(tokens, opening) + opening
+        *first, last = self.model._prompts.text(text)
+        # Within an encoder's input, this token would be taken for the start of the output.
+        kept = [token for token in first if token not in self._decoder_start[:1]]
+        return [*kept, last, *self._decoder_start]
 
     def encode_literal(self, text: str) -> list[int]:
         return self.model._prompts.literally(text, self.encode)
 
     def room(self, start: Seq) -> int | None:
-        return self.model._room(start)
+        return self._runner.paths.own.room(start)
 
     def cached(self, seq: Seq) -> int:
         return self._runner.cached(seq)
 
     def revision(self) -> object:
         # Reading all the weights takes long, so it is done again only after a change.
-        self._runner.follow(False)
+        self._runner.follow()
         if self._revision[0] != self._runner.changes:
             digest = self.model.revision
             self._revision = self._runner.changes, digest
@@ -228,19 +200,14 @@ class _TransformersDriver(Driver):
         if not self._is_fused:
             return super().draw(seqs, masks, sampling, uniforms, lift)
         self._follow()
-        seqs, device = self.model._checked(seqs), self._runner.device
+        device = self._runner.device
         with torch.inference_mode():
             return draw(self._runner, device, seqs, masks, sampling, uniforms, lift).tolist()
 
     def _follow(self) -> None:
-        self._runner.follow(False)
+        self._runner.follow()
         if self._runner.width != self.vocab.size:
             raise ValueError("the model's embeddings were resized while it was in use")
-
-
-def _without_opening(tokens: list[int], opening: list[int]) -> list[int]:
-    """An encoder's input without the token that would be taken for the start of the output."""
-    return [token for token in tokens[:-1] if token not in opening[:1]] + tokens[-1:]
 
 
 def _check_arguments(model: Any, tokenizer: Any, cache_bytes: int | None) -> None:

@@ -62,12 +62,12 @@ def rotary_state(module: nn.Module) -> list[str]:
     kind = str(vars(module).get("rope_type", ""))
     if "dynamic" not in kind and "longrope" not in kind:
         return []
-    names = [*vars(module), *module._buffers]
+    names = [*vars(module), *dict(module.named_buffers(recurse=False, remove_duplicate=False))]
     return [n for n in names if n.endswith(("inv_freq", "seq_len_cached")) and "original" not in n]
 
 
 def rewind(module: Any, _: object) -> None:
-    """Makes a twin's rotary encoding forget earlier passes, and write to tensors of its own."""
+    """Makes a copy of a rotary encoding forget earlier passes, and write to tensors of its own."""
     for name in rotary_state(module):
         if name.endswith("seq_len_cached"):
             setattr(module, name, getattr(module, "original_max_seq_len", getattr(module, name)))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..seq import Seq
-from .replay import Replay
+from .own_cache import OwnCache
 
 # A right path is within this multiple of the error that rounding was seen to cause.
 _MARGIN = 4
@@ -20,14 +20,14 @@ _COARSE_ROUNDING = 0.15
 class Probe:
     """Sequences that fork, trim and grow raggedly, and their logits from plain passes."""
 
-    def __init__(self, replay: Replay) -> None:
-        model = replay.network
+    def __init__(self, own: OwnCache) -> None:
+        model = own.network
         embedding = model.get_input_embeddings()
-        self.readable: int = embedding.weight.shape[0]
+        self.input_width: int = embedding.weight.shape[0]
         rng = np.random.default_rng(0)
         # Special tokens, to which some models give a meaning, lie at either end of a vocabulary.
-        draws = rng.integers(self.readable // 8, max(self.readable // 2, 1), 16).tolist()
-        start = Seq([*draws[:3], *replay.opening])
+        draws = rng.integers(self.input_width // 8, max(self.input_width // 2, 1), 16).tolist()
+        start = Seq([*draws[:3], *own.decoder_start])
         first, second = start.extend(draws[3:10]), start.extend(draws[10:15])
         at = len(start)
         self.rounds = [
@@ -36,9 +36,9 @@ class Probe:
             [first, first.prefix(at + 6)],
         ]
 
-        replay.keeps_state = False
+        own.keeps_state = False
         seqs = [start, *(seq for seqs in self.rounds for seq in seqs)]
-        self.logits = logits = replay.logits(seqs)
+        self.logits = logits = own.logits(seqs)
         self._expected = dict(zip(seqs, logits, strict=True))
         self.width: int = logits.shape[1]
         centred = logits.float() - logits.float().median(1, keepdim=True).values
@@ -51,12 +51,12 @@ class Probe:
         if is_half := coarsest.itemsize < 4:
             # Models differ a hundredfold in how far they carry an error, so this one is measured.
             with embedding.register_forward_hook(lambda *call: _jittered(call[2], coarsest)):
-                noise = float(_errors(replay.logits(seqs), logits, True).max())
+                noise = float(_errors(own.logits(seqs), logits, True).max())
             self._tolerance = max(self._tolerance, min(_MARGIN * noise, _MOST_ROUNDING * spread))
 
         # `start` was read together with what follows it, which must have made no difference.
         lenient = max(self._tolerance, spread * _COARSE_ROUNDING * is_half)
-        self.is_causal = _agree(replay.logits([start]), logits[:1], lenient, True)
+        self.is_causal = _agree(own.logits([start]), logits[:1], lenient, True)
 
     def check(self, logits: Callable[[list[Seq]], torch.Tensor]) -> None:
         for seqs in self.rounds:

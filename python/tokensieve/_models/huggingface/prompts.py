@@ -2,14 +2,15 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from ..._vocabulary import Vocabulary
-from ..messages import Chat, is_open, text_chat
+from ..messages import Chat, is_open, map_strings, text_chat
 from ..protocol import Message
-from .dialect import Dialect
+from .template import ChatTemplate
 
 
 class Prompts:
@@ -21,7 +22,7 @@ class Prompts:
         names = {*tokenizer.all_special_tokens, *(t.content for t in added.values() if t.special)}
         longest_first = sorted(filter(None, names), key=len, reverse=True)
         self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
-        self._dialect: Dialect | None = None
+        self._template: ChatTemplate | None = None
 
     @property
     def has_template(self) -> bool:
@@ -40,10 +41,14 @@ class Prompts:
             return tokens[1:]
         return tokens or [self._vocab.eos_token_ids[0] if start is None else start]
 
-    def literally(self, text: str, encode: Callable[[str], list[int]]) -> list[int]:
-        """What `encode` makes of `text`, with a special token's name as plain text."""
+    def literally(self, value: Any, encode: Callable[[Any], list[int]]) -> list[int]:
+        """What `encode` makes of a text or a chat, with a special token's name as plain text."""
         stand_ins: dict[str, str] = {}
-        tokens = encode(self._hide_names(text, stand_ins))
+
+        def hide(name: re.Match[str]) -> str:
+            return stand_ins.setdefault(name[0], secrets.token_hex(16))
+
+        tokens = encode(map_strings(partial(self._special.sub, hide), value))
         return self._restore_names(tokens, stand_ins) if stand_ins else tokens
 
     def chat(self, messages: Sequence[Message], open: bool) -> list[int]:
@@ -55,37 +60,24 @@ class Prompts:
         if continues and not chat[-1]["content"]:
             chat, continues = chat[:-1], False
         source = getattr(self._tokenizer, "chat_template", None)
-        if self._dialect is None or self._dialect.source != source:
-            self._dialect = Dialect(source, self._render)
-        chat = self._dialect.adapt(chat)
+        if self._template is None or self._template.source != source:
+            self._template = ChatTemplate(source, self._render)
+        begins = open and not continues
+        encode = partial(
+            self._apply_template, add_generation_prompt=begins, continue_final_message=continues
+        )
+        return self.literally(self._template.adapt(chat), encode)
 
-        stand_ins: dict[str, str] = {}
+    def _apply_template(self, chat: Chat, **options: bool) -> list[int]:
         try:
-            tokens: list[int] = self._tokenizer.apply_chat_template(
-                self._hide_names(chat, stand_ins),
-                add_generation_prompt=open and not continues,
-                continue_final_message=continues,
-                return_dict=True,
-            )["input_ids"]
+            encoded = self._tokenizer.apply_chat_template(chat, return_dict=True, **options)
         # A template is a program, and raises what it likes.
         except Exception as error:
             raise ValueError(f"the chat template refused the messages: {error}"[:500]) from error
-        return self._restore_names(tokens, stand_ins) if stand_ins else tokens
+        return list(encoded["input_ids"])
 
     def _render(self, chat: Chat) -> str:
-        tokens = self._tokenizer.apply_chat_template(chat, return_dict=True)["input_ids"]
-        return str(self._tokenizer.decode(tokens))
-
-    def _hide_names(self, value: Any, stand_ins: dict[str, str]) -> Any:
-        if isinstance(value, str):
-            return self._special.sub(
-                lambda name: stand_ins.setdefault(name[0], secrets.token_hex(16)), value
-            )
-        if isinstance(value, Mapping):
-            return dict(self._hide_names(list(value.items()), stand_ins))
-        if isinstance(value, list | tuple):
-            return [self._hide_names(item, stand_ins) for item in value]
-        return value
+        return str(self._tokenizer.decode(self._apply_template(chat)))
 
     def _restore_names(self, tokens: list[int], stand_ins: dict[str, str]) -> list[int]:
         vocab, restored = self._vocab, []

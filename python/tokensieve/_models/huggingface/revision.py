@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from .device import placements
+from .internals import placements
 from .snapshot import Snapshot
 
 
-def digest(model: Any, snapshot: Snapshot, evidence: object) -> str:
-    """`evidence` stands for code that has been attached to the model, which cannot be read."""
+def digest(model: Any, snapshot: Snapshot, trial_logits: object) -> str:
+    """`trial_logits` stand for code that has been attached to the model, which cannot be read."""
     # Quantised layers keep their weights where only the state dict finds them.
     tensors = {**snapshot.tensors, **model.state_dict()}
     for path, module in model.named_modules():
@@ -22,7 +22,7 @@ def digest(model: Any, snapshot: Snapshot, evidence: object) -> str:
                         tensors[f"{path}.{name}".lstrip(".")] = placement.weights_map, name
 
     result = hashlib.sha256(repr(sorted(snapshot.settings.items())).encode())
-    for value in [evidence, *map(tensors.get, sorted(tensors))]:
+    for value in [trial_logits, *map(tensors.get, sorted(tensors))]:
         for data in _contents(value):
             result.update(data)
     return result.hexdigest()

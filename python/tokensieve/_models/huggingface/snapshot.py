@@ -14,14 +14,10 @@ import transformers
 from torch import nn
 
 from .device import input_device
-from .hooks import HOOK_TABLES, Hook
+from .internals import BOOKKEEPING, HOOK_TABLES, MEMBER_TABLES, Hook, global_hooks, write_count
 from .positions import rotary_state
 
 _PLAIN = (bool, int, float, str, type(None), torch.dtype)
-
-# Attributes of modules that make no difference to a forward pass in evaluation mode.
-_IDLE = {*vars(nn.Module()), "_is_hf_initialized", "_output_capturing_hooks_installed"}
-_IDLE -= {"_parameters", "_buffers", "_modules"}
 
 
 class Snapshot:
@@ -50,9 +46,9 @@ class Snapshot:
         self._present = [each for each in self.tensors.values() if not each.is_meta]
         self._versioned = [each for each in self._present if not each.is_inference()]
         self._dense = [each for each in self._present if _is_dense(each)]
-        self._marks = self._current_marks()
+        self._stamps = self._current_stamps()
         learned = (each for each in self._versioned if isinstance(each, nn.Parameter))
-        self._parameters = [(id(each), each._version) for each in learned]
+        self._parameters = [(id(each), write_count(each)) for each in learned]
 
     def is_current(self) -> bool:
         """Whether the model is as it was, as far as can be told without reading any weight."""
@@ -61,7 +57,7 @@ class Snapshot:
             and all(map(operator.is_, chain.from_iterable(self._filled), self._items))
             and list(map(type, self._modules)) == self._types
             and all(kind.forward is forward for kind, forward in self._forwards.items())
-            and self._current_marks() == self._marks
+            and self._current_stamps() == self._stamps
             and _precision(self.device) == self._precision
         )
 
@@ -74,7 +70,7 @@ class Snapshot:
         )
 
     def has_weights_of(self, other: "Snapshot") -> bool:
-        return _are_identical(self._present, other._present) and self._marks == other._marks
+        return _are_identical(self._present, other._present) and self._stamps == other._stamps
 
     def has_parameters_of(self, other: "Snapshot") -> bool:
         """Like `has_weights_of`, without buffers and other tensors."""
@@ -83,9 +79,9 @@ class Snapshot:
     def sample(self) -> "Sample":
         return Sample(self._dense)
 
-    def _current_marks(self) -> list[int]:
-        versions = map(operator.attrgetter("_version"), self._versioned)
-        return [*versions, *map(torch.Tensor.data_ptr, self._dense)]
+    def _current_stamps(self) -> list[int]:
+        """Numbers that change when a tensor is written or given other memory."""
+        return [*map(write_count, self._versioned), *map(torch.Tensor.data_ptr, self._dense)]
 
     def _note(self, path: str, value: Any) -> None:
         if isinstance(value, _PLAIN):
@@ -116,10 +112,10 @@ class Snapshot:
         for name in HOOK_TABLES:
             self._collections.append(attributes[name])
             self.hooks |= attributes[name]
-        parts = {name: value for name, value in attributes.items() if name not in _IDLE}
-        for name in ("_parameters", "_buffers", "_modules"):
-            self._collections.append(parts[name].values())
-            parts |= parts.pop(name).items()
+        parts = {name: value for name, value in attributes.items() if name not in BOOKKEEPING}
+        for name in MEMBER_TABLES:
+            self._collections.append(attributes[name].values())
+            parts |= attributes[name].items()
         self._note_parts(path, module, (each for each in parts.items() if each[0] not in state))
 
     def _note_parts(self, path: str, owner: object, parts: Iterable[tuple[object, Any]]) -> None:
@@ -155,11 +151,6 @@ def _lattice(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, int
     most = max(min(span // width, width), 1)
     step = next(step for step in range(most, 0, -1) if math.gcd(step, width) == 1)
     return -(-span // step), step
-
-
-def global_hooks() -> list[dict[int, Hook]]:
-    """The tables of the hooks that torch calls for every module."""
-    return [getattr(nn.modules.module, f"_global{name}") for name in HOOK_TABLES]
 
 
 def _precision(device: torch.device) -> torch.dtype:

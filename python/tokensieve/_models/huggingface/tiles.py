@@ -21,7 +21,7 @@ def is_plain_linear(module: Any) -> bool:
 
 
 def use_tiles(network: torch.nn.Module) -> None:
-    """Makes the linear layers of `network`, which must be a twin, work tile by tile."""
+    """Makes the linear layers of `network`, which must be a copy, work tile by tile."""
     if torch.backends.mkl.is_available():  # type: ignore[no-untyped-call]
         for module in filter(is_plain_linear, network.modules()):
             if len(module.get_parameter("weight")) % _TILE == 0:

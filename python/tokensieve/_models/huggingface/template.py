@@ -13,7 +13,7 @@ from ..messages import Chat, json_of
 _TEXT, _ARGUMENT, _RESULT = "tq7text", "tq7argument", "tq7result"
 
 
-class _Calls(NamedTuple):
+class _CallStyle(NamedTuple):
     """How a template wants tool calls."""
 
     needs_short_ids: bool
@@ -23,7 +23,7 @@ class _Calls(NamedTuple):
     """Whether the arguments are JSON text, and not a dict."""
 
 
-class Dialect:
+class ChatTemplate:
     """One template, which `render` applies."""
 
     def __init__(self, source: object, render: Callable[[Chat], str]) -> None:
@@ -35,10 +35,10 @@ class Dialect:
         if not any(quoted in str(self.source) for quoted in ("'developer'", '"developer"')):
             chat = [m | {"role": "system"} if m["role"] == "developer" else m for m in chat]
         if any("tool_calls" in message or message["role"] == "tool" for message in chat):
-            if (style := self._calls) is None:
-                chat = _spelt_out(chat, self._has_tool_role)
+            if (style := self._call_style) is None:
+                chat = _calls_as_text(chat, self._has_tool_role)
             else:
-                chat = _with_calls(chat if self._has_parallel_calls else _in_turn(chat), style)
+                chat = _with_calls(chat if self._has_parallel_calls else _singly(chat), style)
         return self._with_parts(chat)
 
     def _with_parts(self, chat: Chat) -> Chat:
@@ -47,13 +47,13 @@ class Dialect:
     @cached_property
     def _needs_parts(self) -> bool:
         message = {"role": "user", "content": _TEXT}
-        return _TEXT not in self._tried([message]) and _TEXT in self._tried([_in_parts(message)])
+        return _TEXT not in self._output([message]) and _TEXT in self._output([_in_parts(message)])
 
     @cached_property
-    def _calls(self) -> _Calls | None:
+    def _call_style(self) -> _CallStyle | None:
         """None if the template has no place for calls and their results."""
-        for style in map(_Calls._make, product([False, True], ["", None], [False, True])):
-            text = self._tried(self._with_parts(_with_calls(_exchange(), style)))
+        for style in map(_CallStyle._make, product([False, True], ["", None], [False, True])):
+            text = self._output(self._with_parts(_with_calls(_exchange(), style)))
             # Python's spelling of the dict, or the JSON text quoted once more, is the wrong one.
             is_misspelt = f"{{'key': '{_ARGUMENT}'" in text or f'\\"{_ARGUMENT}' in text
             if _ARGUMENT in text and _RESULT in text and not is_misspelt:
@@ -62,15 +62,15 @@ class Dialect:
 
     @cached_property
     def _has_parallel_calls(self) -> bool:
-        assert self._calls is not None
-        text = self._tried(self._with_parts(_with_calls(_exchange(2), self._calls)))
+        assert self._call_style is not None
+        text = self._output(self._with_parts(_with_calls(_exchange(2), self._call_style)))
         return text.count(_ARGUMENT) >= 2 and text.count(_RESULT) >= 2
 
     @cached_property
     def _has_tool_role(self) -> bool:
-        return _RESULT in self._tried(self._with_parts(_spelt_out(_exchange(), True)))
+        return _RESULT in self._output(self._with_parts(_calls_as_text(_exchange(), True)))
 
-    def _tried(self, chat: Chat) -> str:
+    def _output(self, chat: Chat) -> str:
         try:
             return self._render(chat)
         # A template is a program, and raises what it likes.
@@ -105,11 +105,8 @@ def _with_current_tools(chat: Chat) -> Chat:
             message["role"] = "tool"
             own = [call for call in calls if call["id"] == message.get("tool_call_id", call["id"])]
             if len(own) == 1:
-                message = {
-                    "tool_call_id": own[0]["id"],
-                    "name": own[0]["function"]["name"],
-                    **message,
-                }
+                message.setdefault("tool_call_id", own[0]["id"])
+                message.setdefault("name", own[0]["function"]["name"])
         current.append(message)
     return current
 
@@ -128,10 +125,10 @@ def _call(call: dict[str, Any], spare_id: str) -> dict[str, Any]:
     return {"id": spare_id, **call, "type": "function", "function": function}
 
 
-def _with_calls(chat: Chat, style: _Calls) -> Chat:
+def _with_calls(chat: Chat, style: _CallStyle) -> Chat:
     ids: dict[object, str] = {}
 
-    def spelt(given: object) -> object:
+    def written_id(given: object) -> object:
         # Mistral's templates take only nine letters or digits.
         is_fine = not style.needs_short_ids or (len(str(given)) == 9 and str(given).isalnum())
         return given if is_fine else ids.setdefault(given, f"call{len(ids):05}")
@@ -143,7 +140,7 @@ def _with_calls(chat: Chat, style: _Calls) -> Chat:
         elif not style.takes_text and not isinstance(arguments, dict):
             arguments = {"arguments": arguments}
         function = call["function"] | {"arguments": arguments}
-        return call | {"id": spelt(call["id"]), "function": function}
+        return call | {"id": written_id(call["id"]), "function": function}
 
     chat = list(map(dict, chat))
     for message in chat:
@@ -151,11 +148,11 @@ def _with_calls(chat: Chat, style: _Calls) -> Chat:
             message["tool_calls"] = list(map(written, message["tool_calls"]))
             message["content"] = message["content"] or style.empty
         if "tool_call_id" in message:
-            message["tool_call_id"] = spelt(message["tool_call_id"])
+            message["tool_call_id"] = written_id(message["tool_call_id"])
     return chat
 
 
-def _in_turn(chat: Chat) -> Chat:
+def _singly(chat: Chat) -> Chat:
     """`chat` with a message for each call, which its result follows."""
     turns: Chat = []
     rest = deque(chat)
@@ -178,27 +175,25 @@ def _in_turn(chat: Chat) -> Chat:
     return turns
 
 
-def _spelt_out(chat: Chat, has_tool_role: bool) -> Chat:
+def _calls_as_text(chat: Chat, has_tool_role: bool) -> Chat:
     """`chat` with calls as lines of JSON, and results as the user's if they have no role."""
-    spelt: Chat = []
-    follows_result = False
+    result: Chat = []
+    follows_tool = False
     for message in map(dict, chat):
         calls = [json_of(call["function"]) for call in message.pop("tool_calls", ())]
         message["content"] = "\n".join(filter(None, [message["content"], *calls]))
-        is_result = message["role"] == "tool" and not has_tool_role
-        if is_result:
+        is_tool = message["role"] == "tool" and not has_tool_role
+        if is_tool:
             message = {"role": "user", "content": message["content"]}
         # Such templates often insist that the two sides take turns.
-        if follows_result and message["role"] == "user":
-            spelt[-1]["content"] += "\n" + message["content"]
+        if follows_tool and message["role"] == "user":
+            result[-1]["content"] += "\n" + message["content"]
         else:
-            spelt.append(message)
-        follows_result = is_result
-    return spelt
+            result.append(message)
+        follows_tool = is_tool
+    return result
 
 
 def _in_parts(message: dict[str, Any]) -> dict[str, Any]:
-    content = message["content"]
-    return (
-        message if content is None else message | {"content": [{"type": "text", "text": content}]}
-    )
+    parts = [{"type": "text", "text": message["content"]}]
+    return message if message["content"] is None else message | {"content": parts}

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 
 from ..seq import Seq
-from .attention import Attention, Store
+from .attention import Attention, KeyValues
+from .copies import shallow_copy
 from .device import input_device, send
-from .hooks import Hooks
+from .hooks import HookWatcher
+from .internals import POST_HOOKS
 from .slots import Chain, Slots
 from .tiles import is_plain_linear, use_tiles
-from .twin import twin_of
 
 Columns = Callable[[], torch.Tensor | None]
 """Gives the ids whose logits are wanted, or None for all. It is called as late as possible."""
@@ -54,26 +54,26 @@ def _project(head: Any, whole: Callable[[torch.Tensor], Any], hidden: torch.Tens
 transformers.AttentionInterface.register(_IMPLEMENTATION, _attend)
 
 
-class Tree:
+class SharedCache:
     """A model whose attention reads a cache of `capacity` tokens that is shared by ancestry."""
 
-    def __init__(self, model: Any, hooks: Hooks, capacity: int) -> None:
+    def __init__(self, model: Any, hooks: HookWatcher, capacity: int) -> None:
         self.bind(model, hooks)
         self.has_window = False
         """Whether a layer has asked for a sliding window."""
         self.clear(capacity)
 
-    def bind(self, model: Any, hooks: Hooks) -> None:
+    def bind(self, model: Any, hooks: HookWatcher) -> None:
         """Takes up the attributes and hooks that `model` has now."""
-        self._network = twin_of(model, hooks, _IMPLEMENTATION)
+        self._network = shallow_copy(model, hooks, _IMPLEMENTATION)
         self.head = head = self._network.get_output_embeddings()
-        self.has_plain_head = is_plain_linear(head) and not head._forward_hooks
+        self.has_plain_head = is_plain_linear(head) and not vars(head)[POST_HOOKS]
         use_tiles(self._network)
         head.forward = partial(_project, head, head.forward)
 
     def clear(self, capacity: int | None = None) -> None:
         self.slots: Slots = Slots(self.slots.capacity if capacity is None else capacity)
-        self.store = Store(self.slots.capacity)
+        self.store = KeyValues(self.slots.capacity)
 
     def logits(self, seqs: Sequence[Seq], columns: Columns | None = None) -> torch.Tensor:
         """The logits after each of `seqs`, none of which is empty or longer than the capacity."""
@@ -97,16 +97,16 @@ class Tree:
         if len(wanted) == len(seqs):
             return logits
         rows = {seq: row for row, seq in enumerate(wanted)}
-        return logits[send(np.array([rows[seq] for seq in seqs]), device)]
+        return logits[send([rows[seq] for seq in seqs], device)]
 
     def _run(
         self, chains: list[Chain], wanted: list[Seq], columns: Columns | None, device: torch.device
     ) -> torch.Tensor:
         nodes = [node for chain in chains for node in chain.nodes]
         places = {node: place for place, node in enumerate(nodes)}
-        tokens = send(np.array([[node.token for node in nodes]], np.int64), device)
+        tokens = send([[node._token for node in nodes]], device)
         attention = Attention(chains, self.store, self.slots.extent, device)
-        current = _Pass(attention, send(np.array([places[s] for s in wanted]), device), columns)
+        current = _Pass(attention, send([places[seq] for seq in wanted], device), columns)
 
         before = _CURRENT.set(current)
         try:
