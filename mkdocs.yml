@@ -77,4 +77,5 @@ nav:
           - reference/api/errors.md
   - Internals:
       - internals/architecture.md
+      - internals/models.md
       - internals/contributing.md
