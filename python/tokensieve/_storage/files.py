@@ -22,8 +22,7 @@ _HEADER = struct.Struct("<8sI32s")
 _CHECKSUM_BYTES = 32
 
 
-def save(index: Index, path: str | os.PathLike[str]) -> None:
-    """Writes the index to a file, which is replaced whole or not at all. Limits are not stored."""
+def write(index: Index, path: str | os.PathLike[str]) -> None:
     header = _HEADER.pack(_MAGIC, VERSION, fingerprint(cast(Vocabulary, index.vocab)))
     data = header + to_source(index._constraint)
     try:
@@ -49,12 +48,7 @@ def _replace(path: Path, data: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str], vocab: Vocabulary) -> Index:
-    """Reads what `save` wrote, in this release or an earlier one. No code in the file is run.
-
-    Raises `StorageError` if the file is damaged or from a newer release, and `VocabularyError`
-    if it was saved with another vocabulary.
-    """
+def read(path: str | os.PathLike[str], vocab: Vocabulary) -> Index:
     if not isinstance(vocab, Vocabulary):
         raise TypeError(
             f"expected a Vocabulary, as from Vocabulary.from_tokenizer, not {type(vocab).__name__}"

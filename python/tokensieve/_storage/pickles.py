@@ -14,14 +14,12 @@ from .._vocabulary import Vocabulary
 from . import nodes, vocabularies
 from .version import VERSION, check_version
 
-Reduction = tuple[Callable[..., object], tuple[object, ...]]
-
 # An index keeps its vocabulary alive, so the id in its key is not reused.
 _INDEXES: WeakValueDictionary[Hashable, Index] = WeakValueDictionary()
 
 
-def restore(version: int, kind: str, *data: Any) -> object:
-    """Makes a pickled object again. Pickles name this function, so it never moves."""
+def restored(version: int, kind: str, *data: Any) -> object:
+    """The object that `reduced` gave these arguments for."""
     check_version(version, "the pickle")
     try:
         return _RESTORERS[kind](version, *data)
@@ -31,28 +29,20 @@ def restore(version: int, kind: str, *data: Any) -> object:
         raise StorageError(f"cannot restore the pickled {kind}: {error!r:.500}") from error
 
 
-restore.__module__ = "tokensieve._storage"
-
-
-def reduce_constraint(constraint: Constraint) -> Reduction:
-    return restore, (VERSION, "constraint", nodes.to_pickle(constraint))
-
-
-def reduce_vocabulary(vocab: Vocabulary) -> tuple[Any, ...]:
-    # As the state, attributes may refer back to the vocabulary.
-    state = vocabularies.attributes_of(vocab) or None
-    return restore, (VERSION, "vocabulary", vocabularies.fields_of(vocab)), state
-
-
-def reduce_index(index: Index) -> Reduction:
-    source = nodes.to_source(index._constraint)
-    _INDEXES.setdefault(_key(VERSION, index.vocab, source, index._limits()), index)
-    return restore, (VERSION, "index", index.vocab, source)
-
-
-def reduce_matcher(matcher: Matcher) -> Reduction:
-    index, moves, narrowed_at = matcher._history()
-    return restore, (VERSION, "matcher", index, *moves[0], moves[1:], narrowed_at)
+def reduced(stored: Constraint | Vocabulary | Index | Matcher) -> tuple[tuple[Any, ...], object]:
+    """The arguments of `restored`, and the state to set afterwards, if there is any."""
+    if isinstance(stored, Constraint):
+        return (VERSION, "constraint", nodes.to_pickle(stored)), None
+    if isinstance(stored, Vocabulary):
+        # As the state, attributes may refer back to the vocabulary.
+        state = vocabularies.attributes_of(stored) or None
+        return (VERSION, "vocabulary", vocabularies.fields_of(stored)), state
+    if isinstance(stored, Index):
+        source = nodes.to_source(stored._constraint)
+        _INDEXES.setdefault(_key(VERSION, stored.vocab, source, stored._limits()), stored)
+        return (VERSION, "index", stored.vocab, source), None
+    index, (options, *advances), narrowed_at = stored._history()
+    return (VERSION, "matcher", index, *options, advances, narrowed_at), None
 
 
 def _key(version: int, vocab: object, source: bytes, limits: dict[str, int]) -> Hashable:
