@@ -24,8 +24,8 @@ def _ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture
-def restored_limits():
+@pytest.fixture(autouse=True)
+def _restored_limits():
     before = ts.get_limits()
     yield
     ts.set_limits(**before)

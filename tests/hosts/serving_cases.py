@@ -1,13 +1,10 @@
 """Requests that the tests of both servers send, and a tokenizer to spell them with."""
 
 import json
-from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
 from support.models import SMOLLM, tokenizer
-
-import tokensieve as ts
 
 WIDTH = 49152 + 64
 """Wider than the tokenizer, as most models' logits are."""
@@ -39,15 +36,6 @@ LARK = 'start: "(" start ")" | "x" | "::="'
 AMBIGUOUS = 'start: start start start | start start | "-"'
 DASHES = "-" * 64
 """One token. A few of them take `AMBIGUOUS` past the limit on a step's work."""
-
-
-@contextmanager
-def restoring_limits():
-    before = ts.get_limits()
-    try:
-        yield before
-    finally:
-        ts.set_limits(**before)
 
 
 def reshaped(self, other):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from serving_cases import WIDTH, allowed, encode, restoring_limits
+from serving_cases import WIDTH, allowed, encode
 from support.models import SMOLLM, tokenizer
 
 import tokensieve as ts
@@ -135,11 +135,11 @@ def test_a_servers_cache_fits_its_model_and_its_setting(monkeypatch):
 
 def test_an_operator_sets_limits(monkeypatch):
     monkeypatch.setenv("TOKENSIEVE_LIMITS", " compile_work=20000000, enum_values = 2,\r\n")
-    with restoring_limits() as before:
-        cache = ServerCache(tokenizer(SMOLLM), 1000)
-        assert ts.get_limits() == before | {"compile_work": 20_000_000, "enum_values": 2}
-        with pytest.raises(ts.LimitError, match="enum_values=2"):
-            cache.guard('["a", "b", "c"]', "choice")
+    before = ts.get_limits()
+    cache = ServerCache(tokenizer(SMOLLM), 1000)
+    assert ts.get_limits() == before | {"compile_work": 20_000_000, "enum_values": 2}
+    with pytest.raises(ts.LimitError, match="enum_values=2"):
+        cache.guard('["a", "b", "c"]', "choice")
 
 
 @pytest.mark.parametrize(
@@ -159,10 +159,10 @@ def test_an_operator_sets_limits(monkeypatch):
 )
 def test_a_bad_setting_of_limits_changes_none(monkeypatch, setting, reason):
     monkeypatch.setenv("TOKENSIEVE_LIMITS", f"rules=5,{setting}")
-    with restoring_limits() as before:
-        with pytest.raises(ts.Error, match=f"TOKENSIEVE_LIMITS.*{reason}"):
-            apply_settings()
-        assert ts.get_limits() == before
+    before = ts.get_limits()
+    with pytest.raises(ts.Error, match=f"TOKENSIEVE_LIMITS.*{reason}"):
+        apply_settings()
+    assert ts.get_limits() == before
 
 
 def test_the_vllm_plugin_imports_nothing_unless_asked(monkeypatch):

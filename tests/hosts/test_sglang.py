@@ -32,7 +32,6 @@ from serving_cases import (
     decode,
     encode,
     reshaped,
-    restoring_limits,
     spelling,
     xgrammar_takes,
 )
@@ -256,7 +255,7 @@ def test_another_interface_stops_the_start_up():
 
 def test_the_operators_limits_apply(monkeypatch):
     monkeypatch.setenv("TOKENSIEVE_LIMITS", "enum_values=1")
-    with restoring_limits(), serving() as backend:
+    with serving() as backend:
         assert "enum_values=1" in add(backend, "json", '{"enum": [1, 2]}').error_message
 
 

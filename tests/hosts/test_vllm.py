@@ -35,7 +35,6 @@ from serving_cases import (
     decode,
     encode,
     reshaped,
-    restoring_limits,
     spelling,
     xgrammar_takes,
 )
@@ -330,10 +329,9 @@ def test_a_bad_constraint_is_refused_at_the_door(engine, wanted, reason):
 
 
 def test_the_operators_limits_apply_at_the_door(engine):
-    with restoring_limits():
-        load_plugins(TOKENSIEVE_VLLM="1", TOKENSIEVE_LIMITS="enum_values=1")
-        with pytest.raises(VLLMValidationError, match="enum_values=1"):
-            engine.add(choice=["a", "b"])
+    load_plugins(TOKENSIEVE_VLLM="1", TOKENSIEVE_LIMITS="enum_values=1")
+    with pytest.raises(VLLMValidationError, match="enum_values=1"):
+        engine.add(choice=["a", "b"])
 
 
 @pytest.mark.parametrize("name", ["TOKENSIEVE_CACHE_MB", "TOKENSIEVE_LIMITS"])
@@ -376,10 +374,9 @@ def test_mistrals_own_grammars_stay_with_vllm(tmp_path):
         assert engine.allowed(theirs) > {one}
         with pytest.raises(VLLMValidationError):
             engine.add(grammar="start: (")
-        with restoring_limits():
-            ts.set_limits(rules=1)
-            with pytest.raises(VLLMValidationError, match="rules=1"):
-                engine.add(grammar='start: one\none: "1"')
+        ts.set_limits(rules=1)
+        with pytest.raises(VLLMValidationError, match="rules=1"):
+            engine.add(grammar='start: one\none: "1"')
 
 
 def test_coheres_own_grammars_stay_with_vllm():
@@ -496,13 +493,12 @@ def test_no_failure_to_compile_stops_the_processors_engine(runner):
 
 def test_the_operators_limits_reach_the_processors_front_end(monkeypatch):
     monkeypatch.setenv("TOKENSIEVE_LIMITS", "enum_values=1")
-    with restoring_limits():
-        from tokensieve.vllm import LogitsProcessor
+    from tokensieve.vllm import LogitsProcessor
 
-        with pytest.raises(ValueError, match="enum_values=1"):
-            LogitsProcessor.validate_params(
-                SamplingParams(extra_args={"tokensieve_choice": ["a", "b"]})
-            )
+    with pytest.raises(ValueError, match="enum_values=1"):
+        LogitsProcessor.validate_params(
+            SamplingParams(extra_args={"tokensieve_choice": ["a", "b"]})
+        )
 
 
 def test_the_processor_masks_each_draft(runner):

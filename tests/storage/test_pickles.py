@@ -220,3 +220,11 @@ def test_newer_and_damaged_pickles():
     for damaged in (fields, fields | {"table": fields["table"][:-9]}):
         with pytest.raises(ts.StorageError, match="vocabulary"):
             restore(version, "vocabulary", damaged)
+
+
+def test_a_process_that_only_imported_the_package_can_store():
+    code = """
+index = ts.compile(ts.Regex("a") + "b", ts.Vocabulary([b"ab", b"."], [1]))
+print(pickle.loads(pickle.dumps(index.matcher())).forced_bytes().decode(), "numpy" in sys.modules)
+"""
+    assert elsewhere(None, code) == ["ab", "False"]

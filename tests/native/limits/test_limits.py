@@ -16,8 +16,6 @@ import pytest
 
 import tokensieve as ts
 
-pytestmark = pytest.mark.usefixtures("restored_limits")
-
 
 def names(n):
     return [f"n{i}" for i in range(n)]

@@ -12,8 +12,6 @@ import tokensieve as ts
 
 VOCAB = ts.Vocabulary([bytes([byte]) for byte in range(256)] + [b""], eos_token_ids=[256])
 
-pytestmark = pytest.mark.usefixtures("restored_limits")
-
 
 def leave_room_for_just(make):
     """Sets `compile_work` to at most twice what `make` needs."""
