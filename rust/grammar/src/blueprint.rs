@@ -181,12 +181,12 @@ impl Blueprint {
             }
             inner => Ok(inner),
         };
-        meter::spend(32);
+        meter::charge(32)?;
         match &*self.part {
             Part::Regular { expression, .. } => Ok(expression.clone()),
             Part::Delimiter(text) => Ok(Expression::literal(text)),
             Part::Text(text) => {
-                meter::spend(text.stops().map(|stop| 128 + 16 * stop.len()).sum());
+                meter::charge(text.stops().map(|stop| 128 + 16 * stop.len()).sum())?;
                 Ok(text.expression())
             }
             Part::Sequence(parts) => {

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use indexmap::{Equivalent, IndexMap};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// Declares a copyable number that names a row of one table.
 macro_rules! ids {
@@ -96,6 +96,20 @@ pub(crate) fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items.sort_unstable();
     items.dedup();
     items
+}
+
+/// `starts`, and all that their `successors` lead to.
+pub(crate) fn reachable<T: Copy + Hash + Eq, I: IntoIterator<Item = T>>(
+    starts: impl IntoIterator<Item = T>,
+    mut successors: impl FnMut(T) -> I,
+) -> FxHashSet<T> {
+    let (mut pending, mut seen) = (Vec::from_iter(starts), FxHashSet::default());
+    while let Some(next) = pending.pop() {
+        if seen.insert(next) {
+            pending.extend(successors(next));
+        }
+    }
+    seen
 }
 
 /// The run of `sorted` whose `key` is `wanted`.

@@ -1,9 +1,9 @@
 //! Names the rules that can never finish.
 
 use rustc_hash::FxHashSet;
-use tokensieve_cfg::{Expr, Fault, RuleId};
+use tokensieve_cfg::{Fault, RuleId};
 
-use super::{Builder, Draft, visit};
+use super::{Builder, Draft, callees};
 use crate::Error;
 
 /// Names the deepest rule that keeps `start` from finishing.
@@ -15,14 +15,8 @@ pub(super) fn blame(
     let (mut culprit, mut seen, mut next) = (None, FxHashSet::from_iter([start]), Some(start));
     while let Some(rule) = next.take().map(|rule| &draft.rules[rule.0 as usize]) {
         culprit = rule.origin.as_ref().or(culprit);
-        visit(&rule.body, |part| match *part {
-            Expr::Rule(called)
-                if next.is_none() && never_finishes(called) && seen.insert(called) =>
-            {
-                next = Some(called);
-            }
-            _ => {}
-        });
+        let mut called = callees(&rule.body).into_iter();
+        next = called.find(|&callee| never_finishes(callee) && seen.insert(callee));
     }
     let named = || draft.rules.iter().find_map(|rule| rule.origin.as_ref());
     match culprit.or_else(named) {

@@ -133,6 +133,7 @@ impl Builder {
         owner: RuleId,
         next: NodeId,
     ) -> Result<NodeId, Error> {
+        tokensieve_limits::meter::charge(0)?;
         tokensieve_limits::deep(|| match expr {
             Expr::Rule(rule) => {
                 self.pending.extend(((rule.0 as usize) < draft.rules.len()).then_some(rule));
@@ -146,7 +147,7 @@ impl Builder {
             Expr::Terminal(cfg::TerminalId(id)) => {
                 let terminal = self.terminal(&draft.terminals[*id as usize], false)?;
                 let take = self.push(Node::Take(terminal, next), owner);
-                let is_nullable = self.lexicon[self.network.terminal(terminal).lexeme].is_nullable;
+                let is_nullable = self.lexicon[self.network.lexeme(terminal)].is_nullable;
                 Ok(if is_nullable { self.either(take, next, owner) } else { take })
             }
             Expr::Sequence(parts) => {

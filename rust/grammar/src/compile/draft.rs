@@ -9,10 +9,10 @@ use tokensieve_json::{JsonIndex, JsonLanguage};
 use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
 
-use crate::FreeText;
+use super::visit;
 use crate::blueprint::{Blueprint, Part};
 use crate::lex::{Kind, Schema, Spec, Tag};
-use crate::{Error, GrammarTables, Result, TooHard};
+use crate::{Error, FreeText, GrammarTables, Result, TooHard};
 
 /// The scope in which nothing is ignored.
 pub(crate) const BARE: usize = 0;
@@ -133,15 +133,16 @@ impl<'a> Draft<'a> {
     }
 
     fn untagged(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
-        meter::spend(24);
+        meter::charge(24)?;
         let address = Arc::as_ptr(&blueprint.part);
         if let Some(known) = self.shared.get(&address) {
+            visit(known, |_| meter::spend(7));
             return Ok(known.clone());
         }
         let expr = match &*blueprint.part {
             Part::Regular { expression, cap } => self.regular(expression.clone(), *cap),
-            Part::Delimiter(text) => self.delimiter(text),
-            Part::Text(text) => self.free_text(text),
+            Part::Delimiter(text) => self.delimiter(text)?,
+            Part::Text(text) => self.free_text(text)?,
             Part::Token(token) => {
                 let kind = self.token(token)?;
                 self.leaf(kind, BARE)
@@ -164,34 +165,35 @@ impl<'a> Draft<'a> {
     }
 
     /// The first spelling of a special token in `text`: what precedes it, the token, the rest.
-    fn split_at_special<'t>(&mut self, text: &'t str) -> Option<(&'t str, Expr, &'t str)> {
-        let (range, tokens) = self.tables?.first_special(text)?;
-        meter::spend(range.end);
+    fn split_at_special<'t>(&mut self, text: &'t str) -> Result<Option<(&'t str, Expr, &'t str)>> {
+        let found = self.tables.and_then(|tables| tables.first_special(text));
+        let Some((range, tokens)) = found else { return Ok(None) };
+        meter::charge(range.end)?;
         let tokens = tokens.iter().map(|&token| self.leaf(Kind::Token(token), BARE)).collect();
-        Some((&text[..range.start], Expr::Choice(tokens), &text[range.end..]))
+        Ok(Some((&text[..range.start], Expr::Choice(tokens), &text[range.end..])))
     }
 
-    fn delimiter(&mut self, mut text: &str) -> Expr {
+    fn delimiter(&mut self, mut text: &str) -> Result<Expr> {
         let mut parts = Vec::new();
-        while let Some((before, token, rest)) = self.split_at_special(text) {
+        while let Some((before, token, rest)) = self.split_at_special(text)? {
             let spelled = &text[before.len()..text.len() - rest.len()];
             parts.push(self.regular(Expression::literal(before), None));
             parts.push(Expr::Choice(vec![token, self.regular(Expression::literal(spelled), None)]));
             text = rest;
         }
         parts.push(self.regular(Expression::literal(text), None));
-        Expr::Sequence(parts)
+        Ok(Expr::Sequence(parts))
     }
 
     /// Either all is text, or a delimiter is text up to the first special token that it uses.
-    fn free_text(&mut self, text: &FreeText) -> Expr {
+    fn free_text(&mut self, text: &FreeText) -> Result<Expr> {
         let mut ways = vec![self.regular(text.expression(), text.max_tokens)];
         for delimiter in &text.until {
             let (mut unread, mut endings) = (delimiter.as_str(), Vec::new());
-            while let Some((before, token, rest)) = self.split_at_special(unread) {
+            while let Some((before, token, rest)) = self.split_at_special(unread)? {
                 let before = &delimiter[..delimiter.len() - unread.len() + before.len()];
                 let before = self.regular(Expression::literal(before), None);
-                endings.push(Expr::Sequence(vec![before, token, self.delimiter(rest)]));
+                endings.push(Expr::Sequence(vec![before, token, self.delimiter(rest)?]));
                 unread = rest;
             }
             if !endings.is_empty()
@@ -201,7 +203,7 @@ impl<'a> Draft<'a> {
                 ways.push(Expr::Sequence(vec![open, Expr::Choice(endings)]));
             }
         }
-        if ways.len() == 1 { ways.remove(0) } else { Expr::Choice(ways) }
+        Ok(if ways.len() == 1 { ways.remove(0) } else { Expr::Choice(ways) })
     }
 
     /// A token of text stands for its text, and so does a name where there is no vocabulary.

@@ -12,7 +12,8 @@ use tokensieve_limits::{deep, meter};
 
 use super::draft::{BARE, Draft};
 use super::linear::solve;
-use super::visit;
+use super::{callees, visit};
+use crate::Result;
 use crate::lex::{Kind, Spacing, Spec};
 
 /// The scope of what may be ignored before a terminal, and its spacing.
@@ -30,7 +31,7 @@ const MOST_GROUP: usize = 32;
 const MOST_SOLUTION: usize = 400;
 
 impl Draft<'_> {
-    pub fn fuse(&mut self) {
+    pub fn fuse(&mut self) -> Result<()> {
         let mut graph = DiGraph::<(), (), u32>::with_capacity(self.rules.len(), 0);
         self.rules.iter().for_each(|_| _ = graph.add_node(()));
         for (id, rule) in (0..).zip(&self.rules) {
@@ -41,76 +42,76 @@ impl Draft<'_> {
             let group: Vec<_> = group.iter().map(|node| RuleId(node.index() as u32)).collect();
             let is_bare = group.iter().all(|rule| self.rules[rule.0 as usize].is_bare);
             for &rule in &group {
-                let mut body = self.fused(&self.rules[rule.0 as usize].body.clone());
+                let mut body = self.fused(&self.rules[rule.0 as usize].body.clone())?;
                 if let Some(solved) = is_bare.then(|| solve(&body, rule)).flatten() {
-                    body = self.fused(&solved);
+                    body = self.fused(&solved)?;
                 }
                 self.rules[rule.0 as usize].body = body;
             }
             if is_bare && (2..=MOST_GROUP).contains(&group.len()) {
-                let bodies = self.without_recursion(&group).into_iter().flatten();
-                group
-                    .iter()
-                    .zip(bodies)
-                    .for_each(|(id, body)| self.rules[id.0 as usize].body = body);
+                self.eliminate_recursion(&group)?;
             }
         }
+        Ok(())
     }
 
-    /// Bodies for `group` that do not call it, if elimination finds small ones.
-    fn without_recursion(&mut self, group: &[RuleId]) -> Option<Vec<Expr>> {
+    /// Gives `group` bodies that do not call it, if elimination finds small ones.
+    fn eliminate_recursion(&mut self, group: &[RuleId]) -> Result<()> {
         let body = |rule: &RuleId| self.rules[rule.0 as usize].body.clone();
         let mut bodies: Vec<_> = group.iter().map(body).collect();
         for (at, &rule) in group.iter().enumerate() {
             let solved =
-                self.fused(&solve(&bodies[at], rule).unwrap_or_else(|| bodies[at].clone()));
+                self.fused(&solve(&bodies[at], rule).unwrap_or_else(|| bodies[at].clone()))?;
             if callees(&solved).contains(&rule) || size(&solved) > MOST_SOLUTION {
-                return None;
+                return Ok(());
             }
             bodies[at] = solved.clone();
             for body in bodies.iter_mut().filter(|body| callees(body).contains(&rule)) {
-                *body = self.fused(&substitute(body, rule, &solved));
+                let uses = callees(body).into_iter().filter(|&callee| callee == rule).count();
+                meter::charge(8 * uses * size(&solved))?;
+                *body = self.fused(&substitute(body, rule, &solved))?;
                 if size(body) > MOST_SOLUTION {
-                    return None;
+                    return Ok(());
                 }
             }
         }
-        Some(bodies)
+        group.iter().zip(bodies).for_each(|(id, body)| self.rules[id.0 as usize].body = body);
+        Ok(())
     }
 
-    fn fused(&mut self, expr: &Expr) -> Expr {
-        meter::spend(16);
+    fn fused(&mut self, expr: &Expr) -> Result<Expr> {
+        meter::charge(16)?;
         deep(|| match expr {
-            Expr::Rule(rule) => match &self.rules[rule.0 as usize].body {
+            Expr::Rule(rule) => Ok(match self.rules[rule.0 as usize].body {
                 // A greedy terminal's rivals depend on the rule that it is in.
-                &Expr::Terminal(id) if !self.terminals[id.0 as usize].is_greedy => {
+                Expr::Terminal(id) if !self.terminals[id.0 as usize].is_greedy => {
                     Expr::Terminal(id)
                 }
                 _ => expr.clone(),
-            },
-            Expr::Terminal(_) => expr.clone(),
+            }),
+            Expr::Terminal(_) => Ok(expr.clone()),
             Expr::Sequence(parts) => self.sequence(parts),
             Expr::Choice(parts) => self.choice(parts),
             Expr::Repeat { item, min, max } => {
-                let item = self.fused(item);
+                let item = self.fused(item)?;
                 let is_loop = max.is_none_or(|max| max > 2);
                 let whole = match self.narrow(&item) {
                     Some((expression, BARE_TEXT)) => Some(expression),
                     _ if is_loop && self.reads_letters(&item) => self.whole(&item),
                     _ => None,
                 };
-                match whole.filter(|whole| whole.outline().size <= MOST_LOOP_SIZE) {
+                Ok(match whole.filter(|whole| whole.outline().size <= MOST_LOOP_SIZE) {
                     Some(whole) => self.lexeme(whole.repeat(*min, *max), BARE_TEXT),
                     None => item.repeat(*min, *max),
-                }
+                })
             }
         })
     }
 
-    fn sequence(&mut self, parts: &[Expr]) -> Expr {
+    fn sequence(&mut self, parts: &[Expr]) -> Result<Expr> {
         let mut flat = Vec::new();
         for part in parts {
-            match self.fused(part) {
+            match self.fused(part)? {
                 Expr::Sequence(inner) => flat.extend(inner),
                 other => flat.push(other),
             }
@@ -128,18 +129,18 @@ impl Draft<'_> {
                 }
             });
         }
-        match fused.len() {
+        Ok(match fused.len() {
             0 => self.lexeme(Expression::literal(""), BARE_TEXT),
             1 => fused.swap_remove(0),
             _ => Expr::Sequence(fused),
-        }
+        })
     }
 
     /// Terminals that are alternatives of each other may be joined even where text is ignored.
-    fn choice(&mut self, parts: &[Expr]) -> Expr {
+    fn choice(&mut self, parts: &[Expr]) -> Result<Expr> {
         let (mut fused, mut joinable) = (Vec::new(), Vec::new());
         for part in parts {
-            let options = match self.fused(part) {
+            let options = match self.fused(part)? {
                 Expr::Choice(inner) => inner,
                 other => vec![other],
             };
@@ -160,7 +161,7 @@ impl Draft<'_> {
                 }
             });
         }
-        if fused.len() == 1 { fused.swap_remove(0) } else { Expr::Choice(fused) }
+        Ok(if fused.len() == 1 { fused.swap_remove(0) } else { Expr::Choice(fused) })
     }
 
     fn lexeme(&mut self, expression: Expression, (scope, spacing): Setting) -> Expr {
@@ -210,16 +211,6 @@ impl Draft<'_> {
             Expr::Repeat { item, min, max } => Some(self.whole(item)?.repeat(*min, *max)),
         })
     }
-}
-
-fn callees(expr: &Expr) -> Vec<RuleId> {
-    let mut rules = Vec::new();
-    visit(expr, |part| {
-        if let Expr::Rule(rule) = part {
-            rules.push(*rule);
-        }
-    });
-    rules
 }
 
 fn size(expr: &Expr) -> usize {

@@ -43,7 +43,7 @@ impl Builder {
             if !self.sources[terminal.index()].is_greedy {
                 continue;
             }
-            meter::spend(4 * field_ids.len());
+            meter::charge(4 * field_ids.len())?;
             let key = (terminal, distinct(field_ids));
             if !known.contains_key(&key) {
                 let field = key.1.iter().flat_map(|&field| fields.key(field)).copied().collect();
@@ -63,7 +63,7 @@ impl Builder {
         let mut scope = self.network.terminal(terminal).scope;
         let ignored = self.network.scopes[scope].clone();
         field.extend(&ignored);
-        meter::spend(2 * field.len() + ignored.len() * self.network.scopes.len());
+        meter::charge(2 * field.len() + ignored.len() * self.network.scopes.len())?;
         let field = distinct(field);
         if !ignored.is_empty() {
             let sources = ignored.iter().map(|&id| self.against(id, &field));
@@ -92,12 +92,12 @@ impl Builder {
     fn against(&mut self, terminal: TerminalId, field: &[TerminalId]) -> Result<draft::Terminal> {
         let source = self.sources[terminal.index()].clone();
         let Some((spec, own)) = contender(&source) else { return Ok(source) };
-        let starts = self.lexicon[self.network.terminal(terminal).lexeme].starts;
+        let starts = self.lexicon[self.network.lexeme(terminal)].starts;
         let (mut earlier, mut better, mut longer) = (Vec::new(), Vec::new(), Vec::new());
         let mut seen = FxHashSet::from_iter([Arc::as_ptr(own)]);
-        meter::spend(4 * field.len());
+        meter::charge(4 * field.len())?;
         for &other in field {
-            let lexeme = self.network.terminal(other).lexeme;
+            let lexeme = self.network.lexeme(other);
             let Some((rival_spec, rival)) = contender(&self.sources[other.index()]) else {
                 continue;
             };
@@ -198,10 +198,8 @@ impl<'n> Contexts<'n> {
         let family = |id: usize| draft.rules.get(id).map_or(RuleId(id as u32), |rule| rule.family);
         let families: Vec<_> = (0..network.entries.len()).map(family).collect();
         let mut callers = FxHashMap::<_, Kernel>::default();
-        for (node, &owner) in network.nodes.iter().zip(&network.owners) {
-            if let Node::Call(rule, next) = *node {
-                callers.entry(families[rule.0 as usize]).or_default().push((next, owner));
-            }
+        for (rule, next, owner) in network.all_calls() {
+            callers.entry(families[rule.0 as usize]).or_default().push((next, owner));
         }
         Self { network, families, callers }
     }

@@ -8,23 +8,26 @@ use super::build::Builder;
 use super::draft::Draft;
 use super::network::{NEVER, Node, NodeId};
 use crate::lex::Kind;
-use crate::table::Id;
+use crate::table::{Id, reachable};
+use crate::{Error, Result};
 
 impl Builder {
     /// Drops the ways in which a rule asks for an indent after something other than a newline.
     /// Returns whether there were any, in which case the network must be measured again.
-    pub fn drop_stray_indents(&mut self) -> bool {
-        let Some(indent) = self.lexicon.find(&Kind::Indent) else { return false };
+    pub fn drop_stray_indents(&mut self) -> Result<bool> {
+        let Some(indent) = self.lexicon.find(&Kind::Indent) else { return Ok(false) };
         let mut changes = Vec::new();
         for node in self.network.ids() {
             let Node::Take(terminal, next) = *self.network.node(node) else { continue };
-            let lexer = self.lexicon.text(self.network.terminal(terminal).lexeme);
-            if lexer.is_some_and(|lexer| lexer.tab_width.is_some()) {
+            if self.lexicon.is_newline(self.network.lexeme(terminal)) {
                 continue;
             }
-            let (stray, mut ways): (Vec<_>, Vec<_>) = self.network.items([next]).into_iter().partition(|&item| {
-                matches!(*self.network.node(item), Node::Take(id, _) if self.network.terminal(id).lexeme == indent)
-            });
+            let items = self.network.items([next]);
+            meter::charge(0)?;
+            let is_indent = |&item: &NodeId| {
+                self.network.takes(&[item]).any(|take| self.network.lexeme(take.0) == indent)
+            };
+            let (stray, mut ways): (Vec<_>, Vec<_>) = items.into_iter().partition(is_indent);
             if !stray.is_empty() {
                 ways.extend(self.network.ends(next).then_some(NodeId::RETURN));
                 changes.push((node, terminal, ways));
@@ -35,7 +38,7 @@ impl Builder {
             let next = self.push(Node::Fork(ways.into()), self.network.owners[node.index()]);
             self.network.nodes[node.index()] = Node::Take(terminal, next);
         }
-        is_changed
+        Ok(is_changed)
     }
 
     /// Drops each dedent that neither a newline nor the end of the text can supply, as when a last
@@ -43,23 +46,11 @@ impl Builder {
     pub fn drop_stray_dedents(&mut self) -> bool {
         let Some(dedent) = self.lexicon.find(&Kind::Dedent) else { return false };
         let network = &self.network;
-        let is_dedent = |id| network.terminal(id).lexeme == dedent;
+        let is_dedent = |id| network.lexeme(id) == dedent;
         let (starts_line, silent) =
             (self.line_starts(), network.cheapest(|id| if is_dedent(id) { 0 } else { NEVER }));
-        let mut tail_calls = vec![Vec::new(); network.entries.len()];
-        for (node, owner) in network.nodes.iter().zip(&network.owners) {
-            if let Node::Call(rule, next) = *node
-                && silent.costs[next.index()] == 0
-            {
-                tail_calls[owner.0 as usize].push(rule);
-            }
-        }
-        let (mut ends_text, mut pending) = (FxHashSet::default(), vec![network.start]);
-        while let Some(rule) = pending.pop() {
-            pending.extend(
-                ends_text.insert(rule).then(|| &tail_calls[rule.0 as usize]).into_iter().flatten(),
-            );
-        }
+        let ends_text =
+            network.rules_below([network.start], |next| silent.costs[next.index()] == 0);
         let is_stray = |node: &NodeId| {
             let may_end = silent.costs[node.index()] == 0
                 && ends_text.contains(&network.owners[node.index()]);
@@ -74,19 +65,13 @@ impl Builder {
 
     /// Includes the nodes that may be reached with only dedents since a newline.
     fn line_starts(&self) -> FxHashSet<NodeId> {
-        let (network, mut pending) = (&self.network, Vec::new());
+        let network = &self.network;
+        let newlines =
+            network.all_takes().filter(|take| self.lexicon.is_newline(network.lexeme(take.0)));
+        let mut pending: Vec<_> = newlines.map(|(_, next, owner)| (next, Some(owner))).collect();
         let mut returns = vec![Vec::new(); network.entries.len()];
-        for (node, &owner) in network.nodes.iter().zip(&network.owners) {
-            match *node {
-                Node::Take(id, next) => {
-                    let lexer = self.lexicon.text(network.terminal(id).lexeme);
-                    pending.extend(
-                        lexer.and_then(|lexer| lexer.tab_width).map(|_| (next, Some(owner))),
-                    );
-                }
-                Node::Call(rule, next) => returns[rule.0 as usize].push((next, Some(owner))),
-                Node::Return | Node::Fork(_) => {}
-            }
+        for (rule, next, owner) in network.all_calls() {
+            returns[rule.0 as usize].push((next, Some(owner)));
         }
         // A node comes with its rule unless that has taken nothing, since it then ends no line.
         let mut seen = FxHashSet::default();
@@ -99,7 +84,7 @@ impl Builder {
                 }
                 Node::Fork(ref ways) => pending.extend(ways.iter().map(|&way| (way, rule))),
                 Node::Take(id, next) => {
-                    let is_dedent = *self.lexicon.kind(network.terminal(id).lexeme) == Kind::Dedent;
+                    let is_dedent = *self.lexicon.kind(network.lexeme(id)) == Kind::Dedent;
                     pending.extend(is_dedent.then_some((next, Some(network.owners[node.index()]))));
                 }
                 Node::Call(callee, next) => {
@@ -113,12 +98,12 @@ impl Builder {
 
     /// Refuses a grammar in which the text could end, or a block could close, with the wrong number
     /// of blocks open. The parser would find that out too late.
-    pub fn check_blocks(&self, draft: &Draft) -> Result<(), Fault> {
+    pub fn check_blocks(&self, draft: &Draft) -> Result<(), Error> {
         let (network, lexicon) = (&self.network, &self.lexicon);
-        if lexicon.find(&Kind::Indent).or(lexicon.find(&Kind::Dedent)).is_none() {
+        if !lexicon.has_indentation() {
             return Ok(());
         }
-        let change = |terminal| match lexicon.kind(network.terminal(terminal).lexeme) {
+        let change = |terminal| match lexicon.kind(network.lexeme(terminal)) {
             Kind::Indent => 1i64,
             Kind::Dedent => -1,
             _ => 0,
@@ -131,14 +116,12 @@ impl Builder {
                 .or_else(named)
                 .cloned()
                 .unwrap_or_default();
-            Fault::at(
-                format!(
-                    "with indentation, each `_INDENT` needs one `_DEDENT` after it on every way, unlike in `{name}`"
-                ),
-                span,
-            )
+            let reason = format!(
+                "with indentation, each `_INDENT` needs one `_DEDENT` after it on every way, unlike in `{name}`"
+            );
+            Error::Fault(Fault::at(reason, span))
         };
-        let is_reached = network.reached();
+        let reached = reachable([network.entry(network.start)], |node| network.successors(node));
         // By node: the change in depth up to the end of its rule, and the least on the way.
         let mut depths: Vec<Option<(i64, i64)>> = vec![None; network.nodes.len()];
         let (users, mut pending) = (network.users(), vec![NodeId::RETURN]);
@@ -147,8 +130,8 @@ impl Builder {
             (a.0.saturating_add(b.0), a.1.min(a.0.saturating_add(b.1)))
         };
         while let Some(node) = pending.pop() {
-            meter::spend(4 * users[node.index()].len());
-            for &user in users[node.index()].iter().filter(|user| is_reached[user.index()]) {
+            meter::charge(4 * users[node.index()].len())?;
+            for &user in users[node.index()].iter().filter(|user| reached.contains(user)) {
                 let of = |node: NodeId| depths[node.index()];
                 let found = match *network.node(user) {
                     Node::Take(id, next) => {

@@ -41,7 +41,7 @@ pub(crate) fn compile(
     tables: Option<&GrammarTables>,
 ) -> Result<Compiled, Error> {
     let (mut draft, start) = Draft::new(blueprint, tables, false)?;
-    draft.fuse();
+    draft.fuse()?;
     finish(draft, start, blueprint, tables)
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn compile_as_written(blueprint: &Blueprint) -> Result<Compiled, Erro
 /// Like [`compile`] with no vocabulary, but with a tag at each end of each capture.
 pub(crate) fn compile_with_tags(blueprint: &Blueprint) -> Result<Compiled, Error> {
     let (mut draft, start) = Draft::new(blueprint, None, true)?;
-    draft.fuse();
+    draft.fuse()?;
     finish(draft, start, blueprint, None)
 }
 
@@ -95,7 +95,7 @@ impl Builder {
         lexicon.schemas = std::mem::take(&mut draft.schemas);
         let mut builder = Self::new(draft, start, lexicon)?;
         let mut costs = builder.measure();
-        if builder.drop_stray_indents() | builder.drop_stray_dedents() {
+        if builder.drop_stray_indents()? | builder.drop_stray_dedents() {
             costs = builder.measure();
         }
         if builder.sources.iter().any(|source| source.is_greedy) {
@@ -132,7 +132,7 @@ impl Builder {
 
     /// Sets which nodes can end at once, and returns the fewest terminals that finish from each.
     fn measure(&mut self) -> Vec<u64> {
-        let has_text = |id| self.lexicon[self.network.terminal(id).lexeme].starts != Starts::NONE;
+        let has_text = |id| self.lexicon[self.network.lexeme(id)].starts != Starts::NONE;
         let costs = self.network.cheapest(|id| if has_text(id) { 1 } else { NEVER }).costs;
         self.network.ends = costs.iter().map(|&cost| cost == 0).collect();
         costs
@@ -154,8 +154,19 @@ impl Builder {
     }
 }
 
+/// The rules that `expr` calls, with repeats.
+fn callees(expr: &Expr) -> Vec<RuleId> {
+    let mut rules = Vec::new();
+    visit(expr, |part| {
+        if let Expr::Rule(rule) = part {
+            rules.push(*rule);
+        }
+    });
+    rules
+}
+
 /// Calls `visitor` with `expr` and all its parts.
-pub(crate) fn visit<'e>(expr: &'e Expr, mut visitor: impl FnMut(&'e Expr)) {
+fn visit<'e>(expr: &'e Expr, mut visitor: impl FnMut(&'e Expr)) {
     let mut pending = vec![expr];
     while let Some(expr) = pending.pop() {
         tokensieve_limits::meter::spend(1);

@@ -12,28 +12,25 @@ use crate::table::Id;
 impl Builder {
     /// Sets each lexeme's `follow` and each ignored terminal's `reach`.
     pub fn find_neighbours(&mut self) -> Result<()> {
-        let (firsts, follows) = self.firsts_and_follows();
-        for node in self.network.ids() {
-            let Node::Take(terminal, next) = *self.network.node(node) else { continue };
-            let lexeme = self.network.terminal(terminal).lexeme;
-            let mut follow = firsts[next.index()];
+        let (firsts, follows) = self.firsts_and_follows()?;
+        for (terminal, next, owner) in self.network.all_takes() {
+            let (lexeme, mut follow) = (self.network.lexeme(terminal), firsts[next.index()]);
             if self.network.ends(next) {
-                follow |= follows[self.network.owners[node.index()].0 as usize];
+                follow |= follows[owner.0 as usize];
             }
             // Changes of indentation stand between a line's end and the text that follows it.
-            let ends_line =
-                self.lexicon.text(lexeme).is_some_and(|lexer| lexer.tab_width.is_some());
+            let ends_line = self.lexicon.is_newline(lexeme);
             self.lexicon[lexeme].follow |= if ends_line { Starts::ALL } else { follow };
         }
         (0..self.network.scopes.len()).try_for_each(|scope| self.find_reaches(scope))
     }
 
     /// How the text from each node may start, and how the text after each rule may.
-    fn firsts_and_follows(&self) -> (Vec<Starts>, Vec<Starts>) {
+    fn firsts_and_follows(&self) -> Result<(Vec<Starts>, Vec<Starts>)> {
         let network = &self.network;
         let follow = |rule: RuleId| network.nodes.len() + rule.0 as usize;
         let mut sets = vec![Starts::NONE; network.nodes.len() + network.entries.len()];
-        let starts = |terminal| self.lexicon[network.terminal(terminal).lexeme].starts;
+        let starts = |terminal| self.lexicon[network.lexeme(terminal)].starts;
         // Each pair says that its second set includes its first.
         let mut flows = Vec::new();
         for (id, node) in network.nodes.iter().enumerate() {
@@ -42,7 +39,7 @@ impl Builder {
                 Node::Fork(ref ways) => flows.extend(ways.iter().map(|way| (way.index(), id))),
                 Node::Take(terminal, _) => {
                     let ignored = network.scopes[network.terminal(terminal).scope].iter().copied();
-                    meter::spend(ignored.len() / 2);
+                    meter::charge(ignored.len() / 2)?;
                     sets[id] = ignored.chain([terminal]).map(starts).collect();
                 }
                 Node::Call(rule, next) => {
@@ -60,7 +57,7 @@ impl Builder {
             (0..sets.len()).rev().filter(|&id| sets[id] != Starts::NONE).collect();
         while let Some(from) = pending.pop() {
             for &(_, to) in crate::table::run_of(&flows, from, |flow| flow.0) {
-                meter::spend(2);
+                meter::charge(2)?;
                 let joined = sets[to] | sets[from];
                 if std::mem::replace(&mut sets[to], joined) != joined {
                     pending.push(to);
@@ -68,25 +65,25 @@ impl Builder {
             }
         }
         let follows = sets.split_off(network.nodes.len());
-        (sets, follows)
+        Ok((sets, follows))
     }
 
     fn find_reaches(&mut self, scope: usize) -> Result<()> {
-        meter::spend(self.network.terminals.len() / 4);
+        meter::charge(self.network.terminals.len() / 4)?;
         let ignored = self.network.scopes[scope].clone();
         let terminals = self.network.terminals.iter().filter(|terminal| terminal.scope == scope);
         let follow: Starts =
             terminals.map(|terminal| self.lexicon[terminal.lexeme].starts).collect();
         let mut sets = Vec::new();
         for &terminal in &ignored {
-            let lexeme = self.network.terminal(terminal).lexeme;
+            let lexeme = self.network.lexeme(terminal);
             self.lexicon[lexeme].follow |= follow;
             sets.push((self.lexicon[lexeme].starts, self.lexicon.followers(lexeme)?.0));
         }
         for (terminal, &(_, mut reach)) in ignored.iter().zip(&sets) {
             let mut known = Starts::NONE;
             while std::mem::replace(&mut known, reach) != reach {
-                meter::spend(sets.len() / 4);
+                meter::charge(sets.len() / 4)?;
                 reach |=
                     sets.iter().filter(|next| next.0.meets(known)).map(|next| next.1).collect();
             }

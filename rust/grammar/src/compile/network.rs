@@ -10,9 +10,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use tokensieve_cfg::{RuleId, Span};
+use tokensieve_limits::meter;
 
 use crate::lex::{LexemeId, Starts};
-use crate::table::{Id, ids};
+use crate::table::{Id, distinct, ids, reachable};
 
 ids! {
     NodeId,
@@ -104,6 +105,10 @@ impl Network {
         self.terminals[id.index()]
     }
 
+    pub fn lexeme(&self, id: TerminalId) -> LexemeId {
+        self.terminals[id.index()].lexeme
+    }
+
     pub fn ends(&self, node: NodeId) -> bool {
         self.ends[node.index()]
     }
@@ -124,23 +129,49 @@ impl Network {
                 }
             }
         }
-        tokensieve_limits::meter::spend(2 * seen.len());
+        meter::spend(2 * seen.len());
         items.sort_unstable();
         items
     }
 
     /// The first items of `rules`, and of every rule that those items call, and so on.
     pub fn predictions(&self, rules: impl IntoIterator<Item = RuleId>) -> Vec<NodeId> {
-        let (mut pending, mut seen) = (Vec::from_iter(rules), FxHashSet::default());
         let mut predictions = Vec::new();
-        while let Some(rule) = pending.pop() {
-            if seen.insert(rule) {
-                let items = self.items([self.entry(rule)]);
-                pending.extend(self.calls(&items).map(|(rule, _)| rule));
-                predictions.extend(items);
-            }
-        }
+        reachable(rules, |rule| {
+            let items = self.items([self.entry(rule)]);
+            predictions.extend(&items);
+            Vec::from_iter(self.calls(&items).map(|call| call.0))
+        });
         predictions
+    }
+
+    /// Every use of a terminal: that terminal, the node after it, and the rule that it is in.
+    pub fn all_takes(&self) -> impl Iterator<Item = (TerminalId, NodeId, RuleId)> {
+        self.nodes.iter().zip(&self.owners).filter_map(|(node, &owner)| match *node {
+            Node::Take(terminal, next) => Some((terminal, next, owner)),
+            _ => None,
+        })
+    }
+
+    /// The same for every call of a rule.
+    pub fn all_calls(&self) -> impl Iterator<Item = (RuleId, NodeId, RuleId)> {
+        self.nodes.iter().zip(&self.owners).filter_map(|(node, &owner)| match *node {
+            Node::Call(rule, next) => Some((rule, next, owner)),
+            _ => None,
+        })
+    }
+
+    /// `rules`, and those that they lead to by calls whose next node `counts`.
+    pub fn rules_below(
+        &self,
+        rules: impl IntoIterator<Item = RuleId>,
+        counts: impl Fn(NodeId) -> bool,
+    ) -> FxHashSet<RuleId> {
+        let mut callees = vec![Vec::new(); self.entries.len()];
+        for (rule, _, owner) in self.all_calls().filter(|call| counts(call.1)) {
+            callees[owner.0 as usize].push(rule);
+        }
+        reachable(rules, |rule| callees[rule.0 as usize].iter().copied())
     }
 
     /// Of `items`, the rules called, each with the node that follows.
@@ -166,14 +197,18 @@ impl Network {
             .map(TerminalId::at)
     }
 
-    /// Returns whether the rules take `lexeme` for a terminal that the user wrote.
-    pub fn is_written(&self, lexeme: LexemeId) -> bool {
-        self.origins_of(lexeme).any(|origin| origin.terminal.is_some() && !origin.is_ignored)
+    /// The lexemes that the rules take for terminals that the user wrote, in order.
+    pub fn written(&self) -> Vec<LexemeId> {
+        let all = self.terminals.iter().zip(&self.origins);
+        let written = all.filter(|(_, origin)| origin.terminal.is_some() && !origin.is_ignored);
+        distinct(written.map(|each| each.0.lexeme).collect())
     }
 
     /// `lexeme` in words, and where it is defined.
     pub fn describe(&self, lexeme: LexemeId) -> (String, Option<Span>) {
-        match self.origins_of(lexeme).find_map(|origin| origin.terminal.as_ref()) {
+        meter::spend(self.terminals.len() / 8);
+        let mut all = self.terminals.iter().zip(&self.origins);
+        match all.find_map(|each| each.1.terminal.as_ref().filter(|_| each.0.lexeme == lexeme)) {
             Some(written) => {
                 (format!("the terminal {:.60}", written.name), Some(written.span.clone()))
             }
@@ -181,14 +216,8 @@ impl Network {
         }
     }
 
-    fn origins_of(&self, lexeme: LexemeId) -> impl Iterator<Item = &Origin> {
-        tokensieve_limits::meter::spend(self.terminals.len() / 8);
-        let all = self.terminals.iter().zip(&self.origins);
-        all.filter(move |each| each.0.lexeme == lexeme).map(|each| each.1)
-    }
-
     /// The nodes that `node` goes on to or calls.
-    fn successors(&self, node: NodeId) -> SmallVec<[NodeId; 2]> {
+    pub fn successors(&self, node: NodeId) -> SmallVec<[NodeId; 2]> {
         match self.node(node) {
             Node::Return => smallvec![],
             Node::Fork(ways) => ways.clone(),
@@ -197,21 +226,9 @@ impl Network {
         }
     }
 
-    /// By node, whether the start leads to it.
-    pub fn reached(&self) -> Vec<bool> {
-        let (mut reached, mut pending) =
-            (vec![false; self.nodes.len()], vec![self.entry(self.start)]);
-        while let Some(node) = pending.pop() {
-            if !std::mem::replace(&mut reached[node.index()], true) {
-                pending.extend(self.successors(node));
-            }
-        }
-        reached
-    }
-
     /// By node, those that go on to it or call it.
     pub fn users(&self) -> Vec<SmallVec<[NodeId; 2]>> {
-        tokensieve_limits::meter::spend(3 * self.nodes.len());
+        meter::spend(3 * self.nodes.len());
         let mut users = vec![SmallVec::<[NodeId; 2]>::new(); self.nodes.len()];
         for id in self.ids() {
             self.successors(id).into_iter().for_each(|node| users[node.index()].push(id));
@@ -221,7 +238,7 @@ impl Network {
 
     /// Knuth's generalisation of Dijkstra's algorithm.
     pub fn cheapest(&self, price: impl Fn(TerminalId) -> u64) -> Cheapest {
-        tokensieve_limits::meter::spend(6 * self.nodes.len());
+        meter::spend(6 * self.nodes.len());
         let (users, mut costs) = (self.users(), vec![NEVER; self.nodes.len()]);
         let mut ways = vec![NodeId::DEAD; self.nodes.len()];
         let mut queue = BinaryHeap::from([Reverse((0, NodeId::RETURN, NodeId::RETURN))]);

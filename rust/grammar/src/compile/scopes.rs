@@ -56,15 +56,12 @@ impl Draft<'_> {
             if is_whole && !copier.may_trail(id)? {
                 continue;
             }
-            trailing.push(match is_whole {
-                true => Expr::Terminal(copier.add(id, longest(kind, id, source), BARE)),
-                false => {
-                    Expr::Terminal(copier.draft.add_terminal(Terminal {
-                        is_ignored: true,
-                        ..Terminal::unnamed(kind, BARE)
-                    }))
-                }
-            });
+            trailing.push(Expr::Terminal(if is_whole {
+                copier.add(id, longest(kind, id, source), BARE)?
+            } else {
+                let unnamed = Terminal::unnamed(kind, BARE);
+                copier.draft.add_terminal(Terminal { is_ignored: true, ..unnamed })
+            }));
         }
         Ok(Expr::Sequence(vec![start, Expr::Choice(trailing).repeat(0, None)]))
     }
@@ -80,7 +77,7 @@ impl Copier<'_, '_> {
                 let reason = format!("only text can be ignored, and {} is not", terminal.name);
                 return Err(Fault::at(reason, terminal.span.clone()).into());
             }
-            terminals.push(self.add(id, longest(kind, id, self.source), scope));
+            terminals.push(self.add(id, longest(kind, id, self.source), scope)?);
         }
         if terminals.is_empty() {
             return Ok(BARE);
@@ -118,12 +115,12 @@ impl Copier<'_, '_> {
         Ok(may_trail)
     }
 
-    fn add(&mut self, id: TerminalId, kind: Kind, scope: usize) -> TerminalId {
+    fn add(&mut self, id: TerminalId, kind: Kind, scope: usize) -> Result<TerminalId> {
         let is_greedy = self.source.grammar.lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
         let origin = Some(self.source.terminals[id.0 as usize].clone());
-        meter::spend(self.source.grammar.ignored.len() / 16);
+        meter::charge(self.source.grammar.ignored.len() / 16)?;
         let is_ignored = self.source.grammar.ignored.contains(&id);
-        self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy, is_ignored })
+        Ok(self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy, is_ignored }))
     }
 
     fn terminal(&mut self, id: TerminalId, is_inside: bool) -> Result<TerminalId, Error> {
@@ -154,7 +151,7 @@ impl Copier<'_, '_> {
             }
             _ => self.kind(id)?,
         };
-        let copy = self.add(id, kind, self.scopes[usize::from(is_inside)]);
+        let copy = self.add(id, kind, self.scopes[usize::from(is_inside)])?;
         self.terminals.insert((id, is_inside), copy);
         Ok(copy)
     }
@@ -196,7 +193,7 @@ impl Copier<'_, '_> {
         is_inside: bool,
         open: &mut Option<u32>,
     ) -> Result<Expr, Error> {
-        meter::spend(12);
+        meter::charge(12)?;
         let (before, is_here_inside) = (*open, is_inside || *open != Some(0));
         tokensieve_limits::deep(|| match expr {
             Expr::Rule(id) => Ok(Expr::Rule(self.rule(*id, is_here_inside))),

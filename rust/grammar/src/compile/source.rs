@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::{Ending, Expression};
-use tokensieve_cfg::{Expr, Fault, Grammar, Pattern, Terminal, TerminalId, Token};
+use tokensieve_cfg::{Expr, Fault, Grammar, Pattern, RuleId, Terminal, TerminalId, Token};
 
-use super::visit;
+use super::{callees, visit};
 use crate::lex::Spec;
+use crate::table::distinct;
 
 pub(crate) struct Source {
     pub grammar: Grammar,
+    /// As in [`callees_first`].
+    pub rules: Vec<RuleId>,
     /// By terminal. Those that nothing uses are left as declared.
     pub leaves: Vec<Leaf>,
     /// By terminal, shared with whatever is made from it.
@@ -27,8 +30,8 @@ pub(crate) enum Leaf {
 impl Source {
     pub fn new(grammar: &Grammar) -> Result<Self, Fault> {
         let mut leaves = vec![Leaf::Declared; grammar.terminals.len()];
-        let mut known = FxHashMap::default();
-        for TerminalId(id) in used_terminals(grammar) {
+        let (rules, mut known) = (callees_first(grammar), FxHashMap::default());
+        for TerminalId(id) in used_terminals(grammar, &rules) {
             let terminal = &grammar.terminals[id as usize];
             if !known.contains_key(&terminal.pattern) {
                 known.insert(&terminal.pattern, read(terminal)?);
@@ -36,24 +39,37 @@ impl Source {
             leaves[id as usize] = known[&terminal.pattern].clone();
         }
         let terminals = grammar.terminals.iter().cloned().map(Arc::new).collect();
-        Ok(Self { grammar: grammar.clone(), leaves, terminals })
+        Ok(Self { grammar: grammar.clone(), rules, leaves, terminals })
     }
 }
 
-fn used_terminals(grammar: &Grammar) -> Vec<TerminalId> {
+fn used_terminals(grammar: &Grammar, rules: &[RuleId]) -> Vec<TerminalId> {
     let mut used = grammar.ignored.clone();
     used.extend(grammar.indentation.as_ref().map(|indentation| indentation.newline));
-    let (mut is_reached, mut pending) = (vec![false; grammar.rules.len()], vec![grammar.start]);
-    while let Some(rule) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[rule.0 as usize], true) {
-            visit(&grammar.rules[rule.0 as usize].body, |expr| match *expr {
-                Expr::Rule(rule) => pending.push(rule),
-                Expr::Terminal(terminal) => used.push(terminal),
-                _ => {}
-            });
+    for rule in rules {
+        visit(&grammar.rules[rule.0 as usize].body, |expr| {
+            if let Expr::Terminal(terminal) = expr {
+                used.push(*terminal);
+            }
+        });
+    }
+    distinct(used)
+}
+
+/// The rules that the start reaches, each after those that it calls, recursion aside.
+fn callees_first(grammar: &Grammar) -> Vec<RuleId> {
+    let (mut pending, mut seen) = (vec![(grammar.start, false)], FxHashSet::default());
+    let mut order = Vec::new();
+    while let Some((rule, is_done)) = pending.pop() {
+        if is_done {
+            order.push(rule);
+        } else if seen.insert(rule) {
+            let called = callees(&grammar.rules[rule.0 as usize].body);
+            pending.push((rule, true));
+            pending.extend(called.into_iter().map(|callee| (callee, false)));
         }
     }
-    crate::table::distinct(used)
+    order
 }
 
 fn read(terminal: &Terminal) -> Result<Leaf, Fault> {

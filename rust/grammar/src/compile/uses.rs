@@ -7,6 +7,7 @@ use tokensieve_cfg::RuleId;
 use tokensieve_limits::meter;
 
 use super::network::{Network, Node, NodeId, TerminalId};
+use crate::Result;
 use crate::lex::LexemeId;
 use crate::table::{Id, distinct, run_of};
 
@@ -25,18 +26,12 @@ pub(crate) struct Uses {
 impl Uses {
     pub fn new(network: &Network) -> Self {
         meter::spend(12 * network.nodes.len());
-        let (mut lexemes, mut rules) = (Vec::new(), Vec::new());
-        let mut taken = vec![Vec::new(); network.scopes.len()];
-        for (node, &owner) in network.nodes.iter().zip(&network.owners) {
-            match *node {
-                Node::Take(id, next) => {
-                    lexemes.push((network.terminal(id).lexeme, (next, owner)));
-                    taken[network.terminal(id).scope].push(id);
-                }
-                Node::Call(rule, next) => rules.push((rule, (next, owner))),
-                Node::Return | Node::Fork(_) => {}
-            }
+        let (mut lexemes, mut taken) = (Vec::new(), vec![Vec::new(); network.scopes.len()]);
+        for (id, next, owner) in network.all_takes() {
+            lexemes.push((network.lexeme(id), (next, owner)));
+            taken[network.terminal(id).scope].push(id);
         }
+        let rules = network.all_calls().map(|(rule, next, owner)| (rule, (next, owner))).collect();
         let (taken, (firsts, predicted)) =
             (taken.into_iter().map(distinct).collect(), Default::default());
         Self { lexemes: distinct(lexemes), rules: distinct(rules), taken, firsts, predicted }
@@ -58,12 +53,15 @@ impl Uses {
     ) -> impl Iterator<Item = (TerminalId, &'u [TerminalId])> {
         meter::spend(network.scopes.len());
         let ignored = network.scopes.iter().flatten().copied();
-        let ignored = ignored.filter(move |&id| network.terminal(id).lexeme == lexeme);
+        let ignored = ignored.filter(move |&id| network.lexeme(id) == lexeme);
         ignored.map(|id| (id, &self.taken[network.terminal(id).scope][..]))
     }
 
     /// The terminals that the text from `node` may start with.
-    pub fn first(&mut self, network: &Network, node: NodeId) -> Arc<[(TerminalId, Use)]> {
+    pub fn first(&mut self, network: &Network, node: NodeId) -> Result<Arc<[(TerminalId, Use)]>> {
+        if let Some(known) = self.firsts.get(&node) {
+            return Ok(known.clone());
+        }
         let takes = |items: Vec<NodeId>| {
             items.into_iter().filter_map(|item| match *network.node(item) {
                 Node::Take(terminal, next) => {
@@ -72,18 +70,16 @@ impl Uses {
                 _ => None,
             })
         };
-        let first = self.firsts.entry(node).or_insert_with(|| {
-            let (items, mut first) = (network.items([node]), Vec::new());
-            for rule in distinct(network.calls(&items).map(|call| call.0).collect()) {
-                let predicted = self.predicted.entry(rule);
-                first.extend(
-                    &*predicted.or_insert_with(|| takes(network.predictions([rule])).collect()),
-                );
-            }
-            first.extend(takes(items));
-            meter::spend(6 * first.len());
-            distinct(first).into()
-        });
-        first.clone()
+        let (items, mut first) = (network.items([node]), Vec::new());
+        for rule in distinct(network.calls(&items).map(|call| call.0).collect()) {
+            let predicted = self.predicted.entry(rule);
+            let predicted =
+                predicted.or_insert_with(|| takes(network.predictions([rule])).collect());
+            meter::charge(6 * predicted.len())?;
+            first.extend_from_slice(predicted);
+        }
+        meter::charge(6 * items.len())?;
+        first.extend(takes(items));
+        Ok(self.firsts.entry(node).or_insert(distinct(first).into()).clone())
     }
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use tokensieve_cfg::Fault;
+use tokensieve_limits::meter;
 
 use super::{Completer, Context};
 use crate::Result;
@@ -12,11 +13,10 @@ impl Completer {
     pub(super) fn blame(&mut self) -> Result<Fault> {
         let network = &self.parser.network;
         let lexicon = &self.parser.lexicon;
-        let is_choosy = |&id: &LexemeId| {
-            network.is_written(id)
-                && lexicon.text(id).is_some_and(|l| l.is_guarded || l.looks_behind)
-        };
-        let span = lexicon.ids().find(is_choosy).and_then(|id| network.describe(id).1);
+        let is_choosy =
+            |&id: &LexemeId| lexicon.text(id).is_some_and(|l| l.is_guarded || l.looks_behind);
+        let span =
+            network.written().into_iter().find(is_choosy).and_then(|id| network.describe(id).1);
         let reason = "no text matches: look-around, longest matches or indentation rule out all \
                       that the rules allow";
         let vague = Fault { reason: reason.to_owned(), span, is_limit: false };
@@ -26,9 +26,8 @@ impl Completer {
     /// Each terminal that, however it ends, cannot be followed by what may have to follow it.
     pub fn clashes(&mut self) -> Result<Vec<Fault>> {
         let mut faults = Vec::new();
-        for lexeme in self.parser.lexicon.ids() {
-            if !self.parser.network.is_written(lexeme) || self.parser.lexicon.text(lexeme).is_none()
-            {
+        for lexeme in self.parser.network.written() {
+            if self.parser.lexicon.text(lexeme).is_none() {
                 continue;
             }
             let Some(followers) = self.unsuited_followers(lexeme)? else { continue };
@@ -39,6 +38,7 @@ impl Completer {
             for next in
                 followers.lexemes.into_iter().map(Some).chain(followers.has_end.then_some(None))
             {
+                meter::charge(8)?;
                 if self.may_come(&ends, next)? {
                     continue;
                 }
@@ -63,6 +63,7 @@ impl Completer {
         let ignored = next.and_then(|(_, scope)| network.scopes.get(scope).cloned());
         let ignored = ignored.unwrap_or_else(|| network.scopes.concat());
         while let Some(context) = pending.pop() {
+            meter::charge(1 + ignored.len())?;
             if !seen.insert(context) {
                 continue;
             }
@@ -78,9 +79,7 @@ impl Completer {
                 return Ok(true);
             }
             for &terminal in &ignored {
-                if let Some(start) =
-                    self.enter(context, self.parser.network.terminal(terminal).lexeme)?
-                {
+                if let Some(start) = self.enter(context, self.parser.network.lexeme(terminal))? {
                     pending
                         .extend(self.search(start, |_, _| Ok(false))?.into_iter().map(|end| end.1));
                 }

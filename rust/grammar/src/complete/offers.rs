@@ -137,13 +137,10 @@ impl Completer {
                 return Ok(());
             }
         }
-        if self.is_newline(place.lexeme()) {
-            self.offer_columns(thread, place, offers)?;
-        }
-        Ok(())
+        self.offer_columns(thread, place, offers)
     }
 
-    /// Adds the ways to end the newline of `thread` on the line that it has reached.
+    /// If `thread` is in a newline, adds the ways to end that on the line that it has reached.
     fn offer_columns(
         &mut self,
         thread: Thread,

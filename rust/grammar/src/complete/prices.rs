@@ -12,7 +12,7 @@ use tokensieve_limits::meter;
 use super::Completer;
 use super::spans::Spans;
 use crate::Result;
-use crate::compile::{Cheapest, NEVER, Node, NodeId, TerminalId, plus};
+use crate::compile::{Cheapest, NEVER, NodeId, TerminalId, plus};
 use crate::lex::{Kind, LexemeId};
 use crate::parse::{BlocksId, Edge, GoalId, Push, StackId, Symbol, SymbolId};
 use crate::table::{Id, ids};
@@ -87,8 +87,7 @@ impl Completer {
         let Some(indent) = lexicon.find(&Kind::Indent) else { return Ok(0) };
         meter::charge(network.nodes.len())?;
         // A cheapest completion opens no block within one that the same node opened.
-        let opens = |node: &&Node| matches!(node, Node::Take(id, _) if network.terminal(*id).lexeme == indent);
-        let depth = 1 + network.nodes.iter().filter(opens).count();
+        let depth = 1 + network.all_takes().filter(|take| network.lexeme(take.0) == indent).count();
         let margins: Vec<_> =
             lexicon.ids().filter_map(|id| lexicon.text(id)?.margin.as_ref()).collect();
         let width = margins.iter().map(|margin| margin.width).max().unwrap_or(0);
@@ -115,22 +114,25 @@ impl Completer {
         }
         self.parser.spend(self.parser.network.nodes.len())?;
         let network = &self.parser.network;
-        let nodes = network.cheapest(|id| self.of_lexeme(blanks, network.terminal(id).lexeme));
+        let nodes = network.cheapest(|id| self.of_lexeme(blanks, network.lexeme(id)));
         let (symbols, goals, stacks, spans) = Default::default();
         Ok(List { blanks, nodes, symbols, goals, stacks, spans })
     }
 
     fn of_lexeme(&self, blanks: u64, lexeme: LexemeId) -> u64 {
-        plus(self.prices.lexemes[lexeme.index()], if self.is_newline(lexeme) { blanks } else { 0 })
-    }
-
-    pub(super) fn is_newline(&self, lexeme: LexemeId) -> bool {
-        self.parser.lexicon.text(lexeme).is_some_and(|lexer| lexer.margin.is_some())
+        plus(
+            self.prices.lexemes[lexeme.index()],
+            if self.parser.lexicon.is_newline(lexeme) { blanks } else { 0 },
+        )
     }
 
     /// What a completion may write after a way through `lexeme`, to indent the next line.
     pub fn blanks_after(&self, list: ListId, lexeme: LexemeId) -> u64 {
-        if self.is_newline(lexeme) { self.prices.lists[list.index()].blanks } else { 0 }
+        if self.parser.lexicon.is_newline(lexeme) {
+            self.prices.lists[list.index()].blanks
+        } else {
+            0
+        }
     }
 
     /// The price of what a separator may cost after the value `lexeme`, if that settles.

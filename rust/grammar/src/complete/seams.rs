@@ -71,8 +71,9 @@ impl Completer {
             return Ok(());
         }
         for lexeme in self.parser.lexicon.ids() {
-            let usual = self.find_usual(lexeme).map_err(|error| self.fault_in(lexeme, error))?;
-            self.seams.usual.push(usual);
+            let usual = self.find_usual(lexeme);
+            let place = |reason| Fault::limit(reason, self.parser.network.describe(lexeme).1);
+            self.seams.usual.push(usual.map_err(|error| place(error.0))?);
         }
         self.seams.trailing = self.parser.network.trailing().collect();
         for ignored in
@@ -103,7 +104,7 @@ impl Completer {
     fn find_separators(&mut self, ignored: Vec<TerminalId>) -> Result<Vec<Separator>> {
         let mut found = Vec::new();
         for terminal in ignored {
-            let lexeme = self.parser.network.terminal(terminal).lexeme;
+            let lexeme = self.parser.network.lexeme(terminal);
             let usual = self.usual_text(lexeme);
             let lexer = self.parser.lexicon.lexer(lexeme);
             let (starts, mut texts) = (lexer.starts()?, Vec::new());
@@ -129,15 +130,11 @@ impl Completer {
     /// Most grammars can part any two terminals, so which ones meet does not matter.
     fn try_everything(&mut self) -> Result<bool> {
         let (network, lexicon) = (&self.parser.network, &self.parser.lexicon);
-        if lexicon.find(&Kind::Indent).or(lexicon.find(&Kind::Dedent)).is_some() {
+        if lexicon.has_indentation() {
             return Ok(false);
         }
-        let taken = network.nodes.iter().filter_map(|node| match *node {
-            Node::Take(terminal, _) => Some(terminal),
-            _ => None,
-        });
-        let taken = distinct(taken.collect());
-        let ends = taken.iter().filter_map(|&id| self.usual_end(network.terminal(id).lexeme));
+        let taken = distinct(network.all_takes().map(|take| take.0).collect());
+        let ends = taken.iter().filter_map(|&id| self.usual_end(network.lexeme(id)));
         let ends: FxHashSet<_> = ends.collect();
         // The ignored text at the end of a grammar never has to come.
         let needed = taken.into_iter().filter(|&id| !network.origins[id.index()].is_trailing);
@@ -168,31 +165,19 @@ impl Completer {
         let lexemes = self.parser.lexicon.ids().map(|lexeme| self.usual_excess(lexeme));
         let excesses = lexemes.collect::<Result<Vec<_>>>()?;
         let network = &self.parser.network;
-        let has_price = |id| excesses[network.terminal(id).lexeme.index()].is_some();
+        let has_price = |id| excesses[network.lexeme(id).index()].is_some();
         let costs = network.cheapest(|id| if has_price(id) { 1 } else { NEVER }).costs;
         let is_stuck = |node: NodeId| costs[node.index()] == NEVER;
         // The rules after which the rest may have no price.
-        let (mut pending, mut callees) = (Vec::new(), vec![Vec::new(); network.entries.len()]);
-        for (node, owner) in network.nodes.iter().zip(&network.owners) {
-            if let Node::Call(rule, next) = *node {
-                callees[owner.0 as usize].push(rule);
-                pending.extend(is_stuck(next).then_some(rule));
-            }
-        }
-        let mut rules = FxHashSet::default();
-        while let Some(rule) = pending.pop() {
-            pending.extend(
-                rules.insert(rule).then(|| &callees[rule.0 as usize]).into_iter().flatten(),
-            );
-        }
-        for (node, owner) in network.nodes.iter().zip(&network.owners) {
-            let Node::Take(id, next) = *node else { continue };
+        let stuck = network.all_calls().filter(|call| is_stuck(call.1));
+        let rules = network.rules_below(stuck.map(|call| call.0), |_| true);
+        for (id, next, owner) in network.all_takes() {
             let (terminal, is_doubted) =
-                (network.terminal(id), is_stuck(next) || rules.contains(owner));
+                (network.terminal(id), is_stuck(next) || rules.contains(&owner));
             self.seams.doubted.extend(is_doubted.then_some(terminal.lexeme));
             if is_doubted || !has_price(id) {
                 let ignored = network.scopes[terminal.scope].iter();
-                self.seams.doubted.extend(ignored.map(|&id| network.terminal(id).lexeme));
+                self.seams.doubted.extend(ignored.map(|&id| network.lexeme(id)));
             }
         }
         Ok(())
@@ -201,11 +186,12 @@ impl Completer {
     /// A completion does not know the columns of its lines, so no terminal may depend on that.
     fn check_line_starts(&mut self) -> Result<(), Error> {
         for newline in self.parser.lexicon.ids() {
-            if self.parser.lexicon.text(newline).is_none_or(|lexer| lexer.margin.is_none()) {
+            if !self.parser.lexicon.is_newline(newline) {
                 continue;
             }
             let followers = self.followers(newline)?;
             for (lexeme, _) in self.seams.followers.key(followers).lexemes.clone() {
+                meter::charge(8)?;
                 if self.parser.lexicon.text(lexeme).is_some() && self.sees_column(lexeme)? {
                     let (name, span) = self.parser.network.describe(lexeme);
                     let reason = format!(
@@ -227,8 +213,7 @@ impl Completer {
         let uses = self.seams.uses.get_or_insert_with(|| Uses::new(network));
         let (mut found, mut terminals, mut trailed) =
             (Followers::default(), Vec::new(), Vec::new());
-        let is_newline = lexicon.text(lexeme).is_some_and(|lexer| lexer.margin.is_some());
-        let line = if is_newline { Line::Open } else { Line::Within };
+        let line = if lexicon.is_newline(lexeme) { Line::Open } else { Line::Within };
         let mut pending: Vec<_> = uses.after_lexeme(lexeme).map(|at| (at, line)).collect();
         let (mut seen, mut finished) = (FxHashSet::default(), FxHashSet::default());
         while let Some(((node, owner), line)) = pending.pop() {
@@ -240,15 +225,20 @@ impl Completer {
                     pending.extend(uses.after_rule(owner).map(|at| (at, line)));
                 }
             } else if seen.insert((node, line)) {
-                let first = uses.first(network, node);
+                let first = uses.first(network, node)?;
                 meter::charge(first.len())?;
-                let is_trailed = matches!(network.node(node), Node::Fork(ways) if ways.len() == 2 && {
-                    let round = uses.first(network, ways[0]);
-                    let loops = round.iter().all(|taken| taken.1.0 == node);
-                    loops && round.iter().map(|taken| taken.0).eq(self.seams.trailing.iter().copied())
-                });
+                // Whether this is the loop over the ignored text at the end of a grammar.
+                let is_trailed = match network.node(node) {
+                    Node::Fork(ways) if ways.len() == 2 => {
+                        let round = uses.first(network, ways[0])?;
+                        let trailing = self.seams.trailing.iter().copied();
+                        round.iter().all(|taken| taken.1.0 == node)
+                            && round.iter().map(|taken| taken.0).eq(trailing)
+                    }
+                    _ => false,
+                };
                 for &(terminal, after) in first.iter() {
-                    match lexicon.kind(network.terminal(terminal).lexeme) {
+                    match lexicon.kind(network.lexeme(terminal)) {
                         mark @ (Kind::Indent | Kind::Dedent) => match line.after(mark) {
                             Some(line) => pending.push((after, line)),
                             None => found.has_stray_mark = true,
@@ -272,7 +262,7 @@ impl Completer {
         let is_needed = |id: &TerminalId| !network.origins[id.index()].is_trailing;
         found.lexemes = self.with_scopes(distinct(terminals).into_iter().filter(is_needed));
         let trailed = distinct(trailed).into_iter().filter(is_needed);
-        found.lexemes.extend(trailed.map(|id| (network.terminal(id).lexeme, network.scopes.len())));
+        found.lexemes.extend(trailed.map(|id| (network.lexeme(id), network.scopes.len())));
         self.parser.spend(4 + found.lexemes.len())?;
         let id = self.seams.followers.add(found, ());
         self.seams.followers_of.insert(lexeme, id);
@@ -487,9 +477,5 @@ impl Completer {
             },
         };
         Ok(plus(own, excess))
-    }
-
-    fn fault_in(&self, lexeme: LexemeId, error: crate::TooHard) -> Fault {
-        Fault::limit(error.to_string(), self.parser.network.describe(lexeme).1)
     }
 }

@@ -174,7 +174,7 @@ impl Completer {
             offer(Span { to: Some(context), price: 0, steps: None });
         }
         for terminal in facts.first.clone().iter() {
-            let lexeme = self.parser.network.terminal(terminal).lexeme;
+            let lexeme = self.parser.network.lexeme(terminal);
             for (writing, price, after) in self.writings(list, context, lexeme)? {
                 for push in self.parser.moves(symbol, terminal)?.iter() {
                     let mut paths = vec![(after, price, Path::new())];

@@ -109,7 +109,7 @@ impl Completer {
         for blank in blanks.into_iter().flatten() {
             let indented = lexer.start(Some(blank))?;
             // Look-behind reads one character, so two cursors that are alike meet after another.
-            for char in if flush == indented { Vec::new() } else { lexer.samples() } {
+            for char in if flush == indented { Vec::new() } else { lexer.samples()? } {
                 let mut step = |from: Option<_>| from.map_or(Ok(None), |at| lexer.step(at, char));
                 if step(flush)? != step(indented)? {
                     return Ok(true);
@@ -349,6 +349,7 @@ impl Completer {
         }
         let is_sure = self.is_free(lexeme)?
             || meter::rationed(SURVEY_WORK, || self.all_places_settle(lexeme)) == Ok(true);
+        meter::charge(0)?;
         self.ways.sure.resize(self.ways.sure.len().max(at + 1), None);
         Ok(*self.ways.sure[at].insert(is_sure))
     }

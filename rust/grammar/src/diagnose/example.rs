@@ -27,7 +27,7 @@ impl GrammarLanguage {
         let as_written = meter::attempt(COMPILE_WORK.get() as u64 / 2, as_written).flatten();
         let mut completer = as_written.unwrap_or(fused).0;
         let (network, lexicon) = (&completer.parser.network, &completer.parser.lexicon);
-        let is_token = |id| matches!(lexicon.kind(network.terminal(id).lexeme), Kind::Token(_));
+        let is_token = |id| matches!(lexicon.kind(network.lexeme(id)), Kind::Token(_));
         let is_sure = !lexicon.has_contexts;
         let cheapest = network.cheapest(|id| if is_token(id) { NEVER } else { 1 });
         let least = cheapest.costs[network.entry(network.start).index()];
@@ -151,7 +151,7 @@ impl Writer<'_> {
             return Ok(vec![(INDENT.repeat(self.blocks), self.context)]);
         }
         let network = &self.completer.parser.network;
-        let spaces = network.scopes[scope].iter().map(|&id| (network.terminal(id).lexeme, " "));
+        let spaces = network.scopes[scope].iter().map(|&id| (network.lexeme(id), " "));
         let texts = spaces.chain(self.completer.separators(scope));
         let mut gaps = Vec::new();
         for (ignored, text) in Vec::from_iter(texts.map(|(id, text)| (id, text.to_owned()))) {
@@ -200,8 +200,14 @@ impl Walk for Places<'_> {
     type State = Place;
     type Error = TooHard;
 
+    /// If the budget ends here, the next step reports that.
     fn samples(&self) -> Vec<char> {
-        self.0.parser.lexicon.text(self.1).map(|lexer| lexer.samples()).unwrap_or_default()
+        self.0
+            .parser
+            .lexicon
+            .text(self.1)
+            .and_then(|lexer| lexer.samples().ok())
+            .unwrap_or_default()
     }
 
     fn step(&mut self, place: Place, char: char) -> Result<Option<Place>> {

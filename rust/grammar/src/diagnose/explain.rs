@@ -9,7 +9,7 @@ use tokensieve_limits::{COMPILE_WORK, STEP_BYTES, STEP_WORK, meter};
 
 use super::phrase::{continuations, name};
 use crate::blueprint::Part;
-use crate::compile::{Compiled, Node, Source, TerminalId, compile, compile_as_written};
+use crate::compile::{Compiled, Source, TerminalId, compile, compile_as_written};
 use crate::complete::Completer;
 use crate::language::compile_late;
 use crate::lex::{Before, Cursor, Kind, LexemeId, is_word};
@@ -218,7 +218,7 @@ impl<'t> Explainer<'t> {
             (&self.completer.parser.network, &mut self.completer.parser.lexicon);
         guards.extend(lexicon.guards(thread.guards));
         let passes = lexicon.pass(&mut guards, found)?;
-        for lexeme in next.iter().map(|&terminal| network.terminal(terminal).lexeme) {
+        for lexeme in next.iter().map(|&terminal| network.lexeme(terminal)) {
             if lexicon.text(lexeme).is_some()
                 && let Some(cursor) = lexicon.lexer(lexeme).start(before.char)?
                 && lexicon.lexer(lexeme).step(cursor, found)?.is_some()
@@ -275,7 +275,7 @@ impl<'t> Explainer<'t> {
     }
 
     fn start_of(&mut self, terminal: TerminalId, before: Before) -> Result<Vec<String>> {
-        let lexeme = self.completer.parser.network.terminal(terminal).lexeme;
+        let lexeme = self.completer.parser.network.lexeme(terminal);
         Ok(match (self.completer.parser.lexicon.kind(lexeme), self.origin(Some(terminal))) {
             (Kind::Indent, _) => vec!["deeper indentation".to_owned()],
             (Kind::Dedent, _) => vec!["less indentation".to_owned()],
@@ -331,18 +331,16 @@ impl<'t> Explainer<'t> {
     /// The rule that takes `lexeme`, if only one does.
     fn only_user(&self, lexeme: LexemeId) -> Option<RuleId> {
         let network = &self.completer.parser.network;
-        let takes = |node: &Node| matches!(*node, Node::Take(id, _) if network.terminal(id).lexeme == lexeme);
-        let mut users = network.nodes.iter().zip(&network.owners).filter(|node| takes(node.0));
-        let (_, &first) = users.next()?;
-        users.all(|user| *user.1 == first).then_some(first)
+        let mut uses = network.all_takes().filter(|take| network.lexeme(take.0) == lexeme);
+        let (_, _, first) = uses.next()?;
+        uses.all(|take| take.2 == first).then_some(first)
     }
 
     /// A rule that was made for a repeat has the name of the one that calls it.
     fn rule_name(&self, mut rule: RuleId) -> Option<String> {
         let network = &self.completer.parser.network;
         while !self.names.is_empty() && rule.0 as usize >= self.names.len() {
-            let calls = |node: &Node| matches!(*node, Node::Call(callee, _) if callee == rule);
-            rule = network.owners[network.nodes.iter().position(calls)?];
+            rule = network.all_calls().find(|call| call.0 == rule)?.2;
         }
         self.names.get(rule.0 as usize)?.clone()
     }

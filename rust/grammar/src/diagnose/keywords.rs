@@ -9,7 +9,7 @@ use tokensieve_limits::meter;
 
 use super::phrase::name;
 use crate::blueprint::Part;
-use crate::compile::{Leaf, Source, visit};
+use crate::compile::{Leaf, Source};
 use crate::lex::Lexer;
 use crate::{GrammarLanguage, Result};
 
@@ -24,7 +24,8 @@ impl GrammarLanguage {
     pub fn keyword_warnings(&self) -> Vec<String> {
         match &*self.blueprint().part {
             Part::Grammar(source) if may_join_words(&source.grammar) => {
-                meter::attempt(MOST_WORK, || Search::new(source).run()).unwrap_or_default()
+                meter::attempt(MOST_WORK, || Search::new(source).run(&source.rules))
+                    .unwrap_or_default()
             }
             _ => Vec::new(),
         }
@@ -117,11 +118,11 @@ impl<'g> Search<'g> {
         Self { grammar, terminals, rules, ignores_blanks, pairs: Vec::new() }
     }
 
-    fn run(mut self) -> Vec<String> {
-        let (grammar, order) = (self.grammar, callees_first(self.grammar));
+    fn run(mut self, order: &[RuleId]) -> Vec<String> {
+        let grammar = self.grammar;
         let (mut warned, mut warnings) = (FxHashSet::default(), Vec::new());
         for round in 1..=ROUNDS {
-            for &RuleId(id) in &order {
+            for &RuleId(id) in order {
                 let rule = &grammar.rules[id as usize];
                 self.pairs.clear();
                 self.rules[id as usize] = self.sum_up(&rule.body);
@@ -198,10 +199,11 @@ fn terminal(id: TerminalId, pattern: &Pattern, leaf: &Leaf) -> Result<Option<Sum
             last: End { keyword, word: witness(text.ends_with(char::is_alphabetic)) },
         }));
     }
+    meter::charge(0)?;
     let mut lexer = Lexer::new(spec, &CharSet::all())?;
     let Some(start) = lexer.start(None)? else { return Ok(None) };
     let mut summary = Summary { is_nullable: lexer.can_end(start), ..Summary::default() };
-    let (mut starts_word, mut ends_word, samples) = (false, false, lexer.samples());
+    let (mut starts_word, mut ends_word, samples) = (false, false, lexer.samples()?);
     for cursor in lexer.reachable(MOST_STATES)?.0.into_iter().take(MOST_STATES) {
         for char in samples.iter().copied().chain([' ']) {
             let Some(next) = lexer.step(cursor, char)? else { continue };
@@ -214,23 +216,4 @@ fn terminal(id: TerminalId, pattern: &Pattern, leaf: &Leaf) -> Result<Option<Sum
     summary.first.word = witness(starts_word && !lexer.looks_behind);
     summary.last.word = witness(ends_word && !lexer.is_guarded);
     Ok(Some(summary))
-}
-
-/// The rules that the start reaches, each after those that it calls, recursion aside.
-fn callees_first(grammar: &Grammar) -> Vec<RuleId> {
-    let (mut pending, mut seen) = (vec![(grammar.start, false)], FxHashSet::default());
-    let mut order = Vec::new();
-    while let Some((rule, is_done)) = pending.pop() {
-        if is_done {
-            order.push(rule);
-        } else if seen.insert(rule) {
-            pending.push((rule, true));
-            visit(&grammar.rules[rule.0 as usize].body, |expr| {
-                if let Expr::Rule(callee) = expr {
-                    pending.push((*callee, false));
-                }
-            });
-        }
-    }
-    order
 }

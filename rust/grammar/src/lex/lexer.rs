@@ -167,7 +167,7 @@ impl Lexer {
     pub fn starts(&mut self) -> Result<Vec<Cursor>> {
         let mut cursors = Vec::from_iter(self.first);
         if self.looks_behind {
-            for previous in one_of_each(&self.alphabets(), &CharSet::all(), false) {
+            for previous in one_of_each(&self.alphabets(), &CharSet::all(), false)? {
                 cursors.extend(self.start(Some(previous))?);
             }
         }
@@ -318,7 +318,7 @@ impl Lexer {
     /// Any other character would seem to, since no longer match can hold it.
     fn followers(&mut self, cursor: Cursor, chars: &CharSet) -> Result<Starts> {
         let mut slots = Starts::NONE;
-        let others = one_of_each(&self.alphabets(), &beyond_ascii(chars), false);
+        let others = one_of_each(&self.alphabets(), &beyond_ascii(chars), false)?;
         meter::charge(256)?;
         'chars: for char in ('\0'..='\x7F').filter(|&char| chars.contains(char)).chain(others) {
             for demand in self.demands(cursor) {
@@ -333,7 +333,7 @@ impl Lexer {
 
     /// The cursors that texts reach, nearest first, and whether those are all of them.
     pub fn reachable(&mut self, most: usize) -> Result<(Vec<Cursor>, bool)> {
-        let (mut cursors, samples, mut visited) = (self.starts()?, self.samples(), 0);
+        let (mut cursors, samples, mut visited) = (self.starts()?, self.samples()?, 0);
         let mut seen = FxHashSet::from_iter(cursors.iter().copied());
         while visited < cursors.len() && cursors.len() < most {
             meter::charge(2 * samples.len())?;
@@ -382,7 +382,7 @@ impl Lexer {
     }
 
     /// A character of each class.
-    pub fn samples(&self) -> Vec<char> {
+    pub fn samples(&self) -> Result<Vec<char>> {
         one_of_each(&self.alphabets(), &CharSet::all(), false)
     }
 

@@ -46,7 +46,7 @@ impl Margin {
 
 /// Returns whether every column at which `lexer` can end is a multiple of `width`.
 fn ends_on_multiples(lexer: &mut Lexer, width: u32, tab_width: u32) -> Result<bool> {
-    let chars = [lexer.samples(), vec![' ', '\t', '\n']].concat();
+    let chars = [lexer.samples()?, vec![' ', '\t', '\n']].concat();
     let mut pending: Vec<_> =
         lexer.starts()?.into_iter().map(|at| (at, Column::default())).collect();
     let mut seen = FxHashSet::default();

@@ -120,7 +120,7 @@ impl Lexicon {
     }
 
     pub fn add(&mut self, kind: &Kind) -> Result<LexemeId> {
-        tokensieve_limits::meter::spend(8);
+        tokensieve_limits::meter::charge(8)?;
         if let Some(id) = self.lexemes.find(kind) {
             return Ok(id);
         }
@@ -128,7 +128,7 @@ impl Lexicon {
             Lexeme { lexer: None, starts: Starts::NONE, follow: Starts::NONE, is_nullable: false };
         match kind {
             Kind::Text(spec) => {
-                tokensieve_limits::meter::spend(512);
+                tokensieve_limits::meter::charge(512)?;
                 let mut lexer = Lexer::new(spec, &self.chars)?;
                 for cursor in lexer.starts()? {
                     lexeme.starts |= lexer.next_slots(cursor)?;
@@ -187,6 +187,15 @@ impl Lexicon {
     #[inline]
     pub fn text(&self, id: LexemeId) -> Option<&Lexer> {
         self.lexemes[id].lexer.as_deref()
+    }
+
+    /// Returns whether `id` ends lines and sets the indentation.
+    pub fn is_newline(&self, id: LexemeId) -> bool {
+        self.text(id).is_some_and(|lexer| lexer.tab_width.is_some())
+    }
+
+    pub fn has_indentation(&self) -> bool {
+        self.find(&Kind::Indent).or(self.find(&Kind::Dedent)).is_some()
     }
 
     /// What the next lexeme can tell of a text in which `lexeme` ends with `last`.

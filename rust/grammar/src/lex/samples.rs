@@ -52,7 +52,7 @@ impl Lexicon {
         let alphabets: Vec<_> =
             lexemes.filter_map(|id| self.text(id)).flat_map(Lexer::alphabets).collect();
         let chars = self.lexer(lexeme).chars().clone();
-        let found: Arc<[_]> = one_of_each(&alphabets, &chars, self.has_words).into();
+        let found: Arc<[_]> = one_of_each(&alphabets, &chars, self.has_words)?.into();
         meter::charge(found.len())?;
         self.samples.insert(key, found.clone());
         Ok(found)
@@ -65,7 +65,7 @@ pub(super) fn one_of_each(
     alphabets: &[Arc<Alphabet>],
     chars: &CharSet,
     has_words: bool,
-) -> Vec<char> {
+) -> Result<Vec<char>> {
     let readable = alphabets.iter().flat_map(|a| a.classes().map(|class| a.sample(class)));
     let mut found: Vec<_> = readable.collect();
     if alphabets.len() > 1 || has_words || !found.iter().all(|&char| chars.contains(char)) {
@@ -76,13 +76,13 @@ pub(super) fn one_of_each(
         }
     }
     found.retain(|&char| chars.contains(char));
-    meter::spend(4 * found.len() * alphabets.len());
+    meter::charge(4 * found.len() * alphabets.len())?;
     let mut seen = FxHashSet::default();
     found.retain(|&char| {
         let classes: SmallVec<[_; 4]> = alphabets.iter().map(|a| a.class_of(char)).collect();
         seen.insert((classes, has_words && is_word(char)))
     });
-    found
+    Ok(found)
 }
 
 /// Past ASCII, the characters that `alphabets`, or words, tell from the one before.

@@ -102,9 +102,7 @@ impl Masker<'_> {
             }
             (None, _) => Scan::default(),
         };
-        let lexicon = &completer.parser.lexicon;
-        let ends_lines = lexicon.text(lexeme).is_some_and(|lexer| lexer.tab_width.is_some());
-        Ok(self.cache.store(entry, scan, ends_lines))
+        Ok(self.cache.store(entry, scan, completer.parser.lexicon.is_newline(lexeme)))
     }
 
     /// Where `lexeme` starts to read `group`, if it can.
@@ -163,7 +161,7 @@ impl Masker<'_> {
         let first = self.completer.parser.symbols.table[symbol].first.clone();
         meter::charge(4 + first.count())?;
         for terminal in first.iter() {
-            let lexeme = self.completer.parser.network.terminal(terminal).lexeme;
+            let lexeme = self.completer.parser.network.lexeme(terminal);
             if self.completer.parser.lexicon[lexeme].starts.meets(slots)
                 && let Some((entry, passage)) = self.start(group, lexeme)?
             {

@@ -76,11 +76,12 @@ impl Masker<'_> {
         let is_sure: Vec<_> = is_sure.collect::<Result<_>>()?;
         let (lexicon, groups, tables) =
             (&self.completer.parser.lexicon, &self.cache.groups, self.tables);
+        let allowance = meter::Allowance::of_caller();
         let read = |(&(group, lexeme, cursor), is_sure): (&Entry, bool)| {
             let lexer = lexicon.text(lexeme).filter(|lexer| is_sure && !lexer.is_guarded)?;
             let (from, follow) = ((cursor?, true), lexicon[lexeme].follow);
             let read = || scan::read(&mut lexer.clone(), from, follow, groups.key(group), tables);
-            meter::stepping(0, read).ok()
+            allowance.run(read).ok()
         };
         let readings: Vec<_> = in_pool(|| entries.par_iter().zip(is_sure).map(read).collect());
         for (&entry, reading) in entries.iter().zip(readings) {
@@ -88,8 +89,7 @@ impl Masker<'_> {
             match reading {
                 Some(reading) => {
                     let scan = reading.finish(self.completer, entry.1, self.tables.text())?;
-                    let ends_lines =
-                        self.completer.parser.lexicon.lexer(entry.1).tab_width.is_some();
+                    let ends_lines = self.completer.parser.lexicon.is_newline(entry.1);
                     self.cache.store(entry, scan, ends_lines)
                 }
                 None => self.split(entry)?,

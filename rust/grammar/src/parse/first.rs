@@ -64,8 +64,7 @@ impl Parser {
         own.retain(|&terminal| !first.contains(terminal));
         if !own.is_empty() {
             let own: Arc<[_]> = distinct(own).into();
-            let starts =
-                own.iter().map(|&id| self.lexicon[self.network.terminal(id).lexeme].starts);
+            let starts = own.iter().map(|&id| self.lexicon[self.network.lexeme(id)].starts);
             first.0.push((own.clone(), starts.collect()));
         }
         Ok(first)

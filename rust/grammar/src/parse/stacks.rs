@@ -126,7 +126,7 @@ impl Parser {
             let first = self.symbols.table[symbol].first.clone();
             meter::charge(2 + first.count() / 2)?;
             for terminal in first.iter() {
-                let lexeme = self.network.terminal(terminal).lexeme;
+                let lexeme = self.network.lexeme(terminal);
                 if self.lexicon[lexeme].starts.has(slot) {
                     let pushes = self.moves(symbol, terminal)?;
                     ways.extend(pushes.iter().map(|push| (lexeme, push.clone(), below)));
