@@ -9,7 +9,7 @@ use tokensieve_cfg::{Fault, Grammar, Token};
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
 
-use crate::compile::Source;
+use crate::compile::CheckedGrammar;
 use crate::{Error, FreeText, Result};
 
 const MAX_PARTS: usize = 2_000_000;
@@ -35,7 +35,7 @@ pub(crate) enum Part {
     Text(FreeText),
     Token(Token),
     Json(JsonLanguage),
-    Grammar(Source),
+    Grammar(CheckedGrammar),
     Sequence(Vec<Blueprint>),
     Choice(Vec<Blueprint>),
     Repeat {
@@ -76,7 +76,7 @@ impl Blueprint {
 
     /// The texts of a grammar. Fails if a terminal is malformed.
     pub fn grammar(grammar: &Grammar) -> Result<Self, Fault> {
-        Ok(Self::leaf(Part::Grammar(Source::new(grammar)?)))
+        Ok(Self::leaf(Part::Grammar(CheckedGrammar::new(grammar)?)))
     }
 
     /// Each of `parts` in turn.

@@ -81,7 +81,9 @@ impl<'p> Reader<'p> {
     pub fn finish(mut self) -> Result<Option<Vec<Capture>>> {
         let mut ended = Vec::new();
         for (&thread, &history) in self.point.threads.iter().zip(&self.histories) {
-            let Some((stack, blocks)) = self.parser.pause(&self.point, thread)? else { continue };
+            let Some((stack, blocks)) = self.parser.boundary(&self.point, thread)? else {
+                continue;
+            };
             let closed = self.parser.dedent(stack, blocks, 0)?;
             ended.extend(closed.map(|(stack, _)| (Thread { stack, ..Thread::default() }, history)));
         }

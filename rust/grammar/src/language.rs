@@ -129,10 +129,10 @@ fn with_parser<T: Default>(
 fn read(parser: &mut Parser, text: &[u8], mut stride: usize) -> Result<Vec<usize>> {
     let (mut point, mut length) = (parser.start()?, 0);
     let mut lengths = Vec::from_iter(parser.is_complete(&point)?.then_some(0));
-    while let Some(piece) = text[length..].chunks(stride).next() {
+    while let Some(chunk) = text[length..].chunks(stride).next() {
         meter::next_step()?;
-        match parser.read(&point, piece) {
-            Ok(Some(next)) => (point, length) = (next, length + piece.len()),
+        match parser.read(&point, chunk) {
+            Ok(Some(next)) => (point, length) = (next, length + chunk.len()),
             Ok(None) => break,
             // What could be written a token at a time can be read a byte at a time.
             Err(_) if stride > 1 => {

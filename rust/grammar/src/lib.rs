@@ -29,6 +29,8 @@ mod lex;
 mod mask;
 mod parse;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use blueprint::Blueprint;
 pub use captures::Capture;

@@ -36,8 +36,8 @@ pub(super) fn warnings(
 ) -> Vec<String> {
     let used = || (0..).zip(&draft.rules).filter(|&(id, _)| builder.is_reached(id as usize));
     let finishing = used().filter(|&(id, _)| !never_finishes(RuleId(id)));
-    let mut settled: FxHashSet<_> = finishing.map(|(_, rule)| rule.family).collect();
-    let stuck = used().filter(|(_, rule)| settled.insert(rule.family));
+    let mut reported: FxHashSet<_> = finishing.map(|(_, rule)| rule.family).collect();
+    let stuck = used().filter(|(_, rule)| reported.insert(rule.family));
     let names = stuck.filter_map(|(_, rule)| rule.origin.as_ref());
     names
         .map(|(name, _)| format!("the rule `{name}` can never finish, so it is never used"))

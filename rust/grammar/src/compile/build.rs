@@ -17,7 +17,7 @@ pub(crate) struct Builder {
     pub network: Network,
     pub lexicon: Lexicon,
     /// By terminal, what it was made from.
-    pub sources: Vec<draft::Terminal>,
+    pub drafts: Vec<draft::Terminal>,
     /// By lexeme, scope, whether it is ignored, and the address of its origin if it is greedy.
     terminals: FxHashMap<(LexemeId, usize, bool, usize), TerminalId>,
     /// The nodes that will take a tag, each with its terminal in the draft.
@@ -38,15 +38,15 @@ impl Builder {
         let mut builder = Self {
             network,
             lexicon,
-            sources: Vec::new(),
+            drafts: Vec::new(),
             terminals: FxHashMap::default(),
             tags: Vec::new(),
             pending: vec![start],
             is_reached: vec![false; draft.rules.len()],
         };
         for ignored in &draft.scopes {
-            let sources = ignored.iter().map(|id| &draft.terminals[id.0 as usize]);
-            let ignored = sources.map(|source| builder.terminal(source, true));
+            let drafts = ignored.iter().map(|id| &draft.terminals[id.0 as usize]);
+            let ignored = drafts.map(|source| builder.terminal(source, true));
             let ignored = ignored.collect::<Result<_, _>>()?;
             builder.network.scopes.push(ignored);
         }
@@ -107,8 +107,8 @@ impl Builder {
                 self.network.terminals.push(Terminal { lexeme, scope: source.scope, reach });
                 let (terminal, is_ignored) = (source.origin.clone(), source.is_ignored);
                 self.network.origins.push(Origin { terminal, is_ignored, is_trailing: true });
-                self.sources.push(source.clone());
-                TerminalId::at(self.sources.len() - 1)
+                self.drafts.push(source.clone());
+                TerminalId::at(self.drafts.len() - 1)
             });
         self.network.origins[id.index()].is_trailing &= source.is_ignored && source.scope == BARE;
         Ok(*id)
@@ -154,9 +154,9 @@ impl Builder {
                 parts.iter().try_rfold(next, |next, part| self.emit(draft, part, owner, next))
             }
             Expr::Choice(parts) => {
-                let ways = parts.iter().map(|part| self.emit(draft, part, owner, next));
-                let ways = ways.collect::<Result<_, _>>()?;
-                Ok(self.push(Node::Fork(ways), owner))
+                let branches = parts.iter().map(|part| self.emit(draft, part, owner, next));
+                let branches = branches.collect::<Result<_, _>>()?;
+                Ok(self.push(Node::Fork(branches), owner))
             }
             &Expr::Repeat { ref item, min, max } => {
                 let is_copied =

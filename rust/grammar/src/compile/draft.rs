@@ -187,7 +187,7 @@ impl<'a> Draft<'a> {
 
     /// Either all is text, or a delimiter is text up to the first special token that it uses.
     fn free_text(&mut self, text: &FreeText) -> Result<Expr> {
-        let mut ways = vec![self.regular(text.expression(), text.max_tokens)];
+        let mut branches = vec![self.regular(text.expression(), text.max_tokens)];
         for delimiter in &text.until {
             let (mut unread, mut endings) = (delimiter.as_str(), Vec::new());
             while let Some((before, token, rest)) = self.split_at_special(unread)? {
@@ -200,10 +200,10 @@ impl<'a> Draft<'a> {
                 && let Some(open) = text.before(delimiter)
             {
                 let open = self.regular(open, text.max_tokens);
-                ways.push(Expr::Sequence(vec![open, Expr::Choice(endings)]));
+                branches.push(Expr::Sequence(vec![open, Expr::Choice(endings)]));
             }
         }
-        Ok(if ways.len() == 1 { ways.remove(0) } else { Expr::Choice(ways) })
+        Ok(if branches.len() == 1 { branches.remove(0) } else { Expr::Choice(branches) })
     }
 
     /// A token of text stands for its text, and so does a name where there is no vocabulary.

@@ -6,7 +6,7 @@ use tokensieve_limits::meter;
 use super::visit;
 
 /// An expression as `step · rule | rest`, or its mirror image. Either part may be absent.
-struct Split {
+struct Linear {
     step: Option<Expr>,
     rest: Option<Expr>,
 }
@@ -16,7 +16,7 @@ pub(crate) fn solve(body: &Expr, rule: RuleId) -> Option<Expr> {
     let mut solved = None;
     for is_left in [false, true] {
         let split = split(solved.as_ref().unwrap_or(body), rule, is_left);
-        if let Split { step: Some(step), rest: Some(rest) } = split {
+        if let Linear { step: Some(step), rest: Some(rest) } = split {
             solved = Some(joined(vec![step.repeat(0, None)], rest, is_left));
         }
     }
@@ -29,35 +29,35 @@ fn joined(mut inner: Vec<Expr>, edge: Expr, is_left: bool) -> Expr {
     Expr::Sequence(inner)
 }
 
-fn split(expr: &Expr, rule: RuleId, is_left: bool) -> Split {
+fn split(expr: &Expr, rule: RuleId, is_left: bool) -> Linear {
     let empty = || Expr::Sequence(Vec::new());
     let found = tokensieve_limits::deep(|| match expr {
-        Expr::Rule(called) if *called == rule => Some(Split { step: Some(empty()), rest: None }),
+        Expr::Rule(called) if *called == rule => Some(Linear { step: Some(empty()), rest: None }),
         Expr::Sequence(parts) => {
             let (edge, inner) = if is_left { parts.split_first() } else { parts.split_last() }?;
-            let Split { step, rest } = split(edge, rule, is_left);
+            let Linear { step, rest } = split(edge, rule, is_left);
             inner
                 .iter()
                 .filter(|_| step.is_some())
                 .for_each(|part| visit(part, |_| meter::spend(24)));
             let with = |edge| joined(inner.to_vec(), edge, is_left);
-            Some(Split { step: Some(with(step?)), rest: rest.map(with) })
+            Some(Linear { step: Some(with(step?)), rest: rest.map(with) })
         }
         Expr::Choice(parts) => {
             let (mut steps, mut rests) = (Vec::new(), Vec::new());
-            for Split { step, rest } in parts.iter().map(|part| split(part, rule, is_left)) {
+            for Linear { step, rest } in parts.iter().map(|part| split(part, rule, is_left)) {
                 steps.extend(step);
                 rests.extend(rest);
             }
             let any = |parts: Vec<_>| (!parts.is_empty()).then_some(Expr::Choice(parts));
-            Some(Split { step: Some(any(steps)?), rest: any(rests) })
+            Some(Linear { step: Some(any(steps)?), rest: any(rests) })
         }
         Expr::Repeat { item, min: 0, max: Some(1) } => {
-            let Split { step, rest } = split(item, rule, is_left);
+            let Linear { step, rest } = split(item, rule, is_left);
             let rest = rest.map_or_else(empty, |rest| rest.repeat(0, Some(1)));
-            Some(Split { step: Some(step?), rest: Some(rest) })
+            Some(Linear { step: Some(step?), rest: Some(rest) })
         }
         _ => None,
     });
-    found.unwrap_or_else(|| Split { step: None, rest: Some(expr.clone()) })
+    found.unwrap_or_else(|| Linear { step: None, rest: Some(expr.clone()) })
 }

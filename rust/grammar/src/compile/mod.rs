@@ -2,23 +2,24 @@
 
 mod blame;
 mod build;
+mod checked;
 mod draft;
 mod fuse;
 mod greedy;
-mod layout;
+mod indentation;
 mod linear;
+mod lr;
 mod neighbours;
 mod network;
 mod scopes;
-mod source;
 mod uses;
 
 use blame::{blame, warnings};
 use build::Builder;
+pub(crate) use checked::{CheckedGrammar, Leaf};
 pub(crate) use draft::BARE;
 use draft::Draft;
 pub(crate) use network::{Cheapest, NEVER, Network, Node, NodeId, TerminalId, plus};
-pub(crate) use source::{Leaf, Source};
 use tokensieve_automata::CharSet;
 use tokensieve_cfg::{Expr, RuleId};
 pub(crate) use uses::Uses;
@@ -98,7 +99,7 @@ impl Builder {
         if builder.drop_stray_indents()? | builder.drop_stray_dedents() {
             costs = builder.measure();
         }
-        if builder.sources.iter().any(|source| source.is_greedy) {
+        if builder.drafts.iter().any(|source| source.is_greedy) {
             builder.make_greedy(draft)?;
             costs = builder.measure();
         }

@@ -36,7 +36,9 @@ impl Builder {
         for (id, node) in network.nodes.iter().enumerate() {
             match *node {
                 Node::Return => {}
-                Node::Fork(ref ways) => flows.extend(ways.iter().map(|way| (way.index(), id))),
+                Node::Fork(ref branches) => {
+                    flows.extend(branches.iter().map(|branch| (branch.index(), id)))
+                }
                 Node::Take(terminal, _) => {
                     let ignored = network.scopes[network.terminal(terminal).scope].iter().copied();
                     meter::charge(ignored.len() / 2)?;

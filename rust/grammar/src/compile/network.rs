@@ -73,8 +73,8 @@ pub(crate) struct Network {
 /// The cheapest way to finish from each node.
 pub(crate) struct Cheapest {
     pub costs: Vec<u64>,
-    /// At a fork, the way to take.
-    pub ways: Vec<NodeId>,
+    /// At a fork, the branch to take.
+    pub branches: Vec<NodeId>,
 }
 
 impl NodeId {
@@ -121,7 +121,7 @@ impl Network {
             match self.node(node) {
                 _ if !seen.insert(node) => {}
                 Node::Return => {}
-                Node::Fork(ways) => pending.extend(ways),
+                Node::Fork(branches) => pending.extend(branches),
                 Node::Take(..) => items.push(node),
                 Node::Call(rule, next) => {
                     items.push(node);
@@ -220,7 +220,7 @@ impl Network {
     pub fn successors(&self, node: NodeId) -> SmallVec<[NodeId; 2]> {
         match self.node(node) {
             Node::Return => smallvec![],
-            Node::Fork(ways) => ways.clone(),
+            Node::Fork(branches) => branches.clone(),
             Node::Take(_, next) => smallvec![*next],
             Node::Call(rule, next) => smallvec![self.entry(*rule), *next],
         }
@@ -240,13 +240,13 @@ impl Network {
     pub fn cheapest(&self, price: impl Fn(TerminalId) -> u64) -> Cheapest {
         meter::spend(6 * self.nodes.len());
         let (users, mut costs) = (self.users(), vec![NEVER; self.nodes.len()]);
-        let mut ways = vec![NodeId::DEAD; self.nodes.len()];
+        let mut branches = vec![NodeId::DEAD; self.nodes.len()];
         let mut queue = BinaryHeap::from([Reverse((0, NodeId::RETURN, NodeId::RETURN))]);
-        while let Some(Reverse((cost, node, way))) = queue.pop() {
+        while let Some(Reverse((cost, node, branch))) = queue.pop() {
             if costs[node.index()] != NEVER {
                 continue;
             }
-            (costs[node.index()], ways[node.index()]) = (cost, way);
+            (costs[node.index()], branches[node.index()]) = (cost, branch);
             for &user in &users[node.index()] {
                 let cost = match *self.node(user) {
                     Node::Take(terminal, _) => plus(price(terminal), cost),
@@ -260,7 +260,7 @@ impl Network {
                 }
             }
         }
-        Cheapest { costs, ways }
+        Cheapest { costs, branches }
     }
 }
 

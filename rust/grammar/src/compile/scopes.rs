@@ -10,14 +10,14 @@ use tokensieve_automata::{CharSet, Ending};
 use tokensieve_cfg::{Expr, Fault, Grammar, Lexer, Pattern, RuleId, TerminalId};
 use tokensieve_limits::meter;
 
+use super::checked::{CheckedGrammar, Leaf};
 use super::draft::{BARE, Draft, Terminal, nothing};
-use super::source::{Leaf, Source};
 use crate::lex::{Kind, Lexicon, Spacing, Spec, share_of_words};
 use crate::{Error, Result};
 
 struct Copier<'c, 'a> {
     draft: &'c mut Draft<'a>,
-    source: &'c Source,
+    source: &'c CheckedGrammar,
     /// The scopes outside and inside brackets.
     scopes: [usize; 2],
     kinds: FxHashMap<TerminalId, Kind>,
@@ -31,7 +31,11 @@ struct Copier<'c, 'a> {
 impl Draft<'_> {
     /// Lays out `source`. Unless it `is_whole`, other parts may follow, and so the ignored text at
     /// its end need not take its longest match.
-    pub(super) fn grammar(&mut self, source: &Source, is_whole: bool) -> Result<Expr, Error> {
+    pub(super) fn grammar(
+        &mut self,
+        source: &CheckedGrammar,
+        is_whole: bool,
+    ) -> Result<Expr, Error> {
         let grammar = &source.grammar;
         let mut copier = Copier {
             draft: self,
@@ -230,7 +234,7 @@ impl Copier<'_, '_> {
 }
 
 /// `kind`, taking its longest match unless it takes its first.
-fn longest(kind: Kind, id: TerminalId, source: &Source) -> Kind {
+fn longest(kind: Kind, id: TerminalId, source: &CheckedGrammar) -> Kind {
     let is_literal = matches!(source.terminals[id.0 as usize].pattern, Pattern::Literal { .. });
     match kind {
         Kind::Text(spec) if spec.ending != Ending::First && !is_literal => {
@@ -266,7 +270,7 @@ fn last_terminals(grammar: &Grammar) -> FxHashSet<TerminalId> {
 
 /// `kind`, kept from running together with its neighbours. If it `is_last`, a longest match would
 /// take text from the next part.
-fn as_word(kind: Kind, id: TerminalId, source: &Source, is_last: bool) -> Kind {
+fn as_word(kind: Kind, id: TerminalId, source: &CheckedGrammar, is_last: bool) -> Kind {
     let Kind::Text(spec) = &kind else { return kind };
     let (chars, is_letter) = (spec.expression.chars(), spec.expression.outline().longest <= 1);
     let (has_words, has_only_words) = share_of_words(&chars);

@@ -7,29 +7,33 @@
 //! indentation let each lexeme bear on the next. All that a finished lexeme leaves to the rest is a
 //! [`Context`], and there are finitely many.
 //!
-//! - `ways` searches one lexeme for the contexts in which it can end.
-//! - `seams` shows, for any stack at all, that a context is *settled*: the cheapest terminals can
+//! - `endings` searches one lexeme for the contexts in which it can end.
+//! - `safety` shows, for any stack at all, that a context is *safe*: the cheapest terminals can
 //!   be written after it one by one. From there `prices` just adds along the stack.
-//! - `spans` follows an unsettled context through the stack's symbols, exactly, until it settles.
+//! - `summaries` follows an unsafe context through the stack's symbols, exactly, until it is safe.
 //! - `write` spells out the completion that a price stands for.
 //!
 //! Invariant: after any start of that completion, the price is still not [`NEVER`].
 
 mod clashes;
-mod offers;
+mod completions;
+mod endings;
+mod followers;
 mod prices;
-mod seams;
-mod spans;
-mod ways;
+mod safety;
+mod state;
+mod summaries;
+mod usual;
 mod write;
 
 use std::sync::Arc;
 
+pub(crate) use endings::TokenEnd;
 pub(crate) use prices::{ListId, UNAFFORDABLE};
+pub(crate) use state::LexemeState;
 use tokensieve_limits::meter;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::TokenId;
-pub(crate) use ways::{Ending, Place};
 
 use crate::compile::{Compiled, NEVER};
 use crate::lex::{Before, GuardsId, Kind, Pace, slot_of};
@@ -41,8 +45,8 @@ pub(crate) struct Completer {
     pub parser: Parser,
     /// With no vocabulary, prices are in bytes.
     sieve: Option<Arc<Sieve>>,
-    seams: seams::Seams,
-    ways: ways::Ways,
+    safety: safety::Safety,
+    endings: endings::Endings,
     prices: prices::Prices,
 }
 
@@ -83,9 +87,9 @@ impl Completer {
     /// Returns it with the point before any text. Fails if there is no text.
     pub fn new(compiled: Compiled, sieve: Option<Arc<Sieve>>) -> Result<(Self, Point), Error> {
         let Compiled { network, lexicon, .. } = compiled;
-        let (seams, ways, prices) = Default::default();
+        let (safety, endings, prices) = Default::default();
         let mut completer =
-            Self { parser: Parser::new(network, lexicon), sieve, seams, ways, prices };
+            Self { parser: Parser::new(network, lexicon), sieve, safety, endings, prices };
         completer.survey()?;
         let start = completer.parser.start()?;
         match completer.is_live(&start)? {
@@ -138,7 +142,7 @@ impl Completer {
             return Ok(true);
         }
         for &thread in &point.threads {
-            if self.is_surely_live(thread)? {
+            if self.is_plainly_live(thread)? {
                 return Ok(true);
             }
         }
@@ -147,16 +151,16 @@ impl Completer {
 
     /// Returns whether `thread` can be completed.
     pub fn is_thread_live(&mut self, point: &Point, thread: Thread) -> Result<bool> {
-        Ok(self.is_surely_live(thread)? || self.after_value(point, thread)? != NEVER)
+        Ok(self.is_plainly_live(thread)? || self.after_value(point, thread)? != NEVER)
     }
 
     #[inline]
-    fn is_surely_live(&mut self, thread: Thread) -> Result<bool> {
+    fn is_plainly_live(&mut self, thread: Thread) -> Result<bool> {
         match thread.at {
             At::Text(lexeme, _) => {
-                Ok(thread.guards == GuardsId::default() && self.is_sure(lexeme)?)
+                Ok(thread.guards == GuardsId::default() && self.is_always_live(lexeme)?)
             }
-            At::Between | At::Json(_) => self.settles_everywhere(Context::default()),
+            At::Between | At::Json(_) => self.is_safe_everywhere(Context::default()),
         }
     }
 

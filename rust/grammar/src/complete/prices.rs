@@ -1,4 +1,4 @@
-//! How many tokens it takes to finish symbols and stacks, from a settled context.
+//! How many tokens it takes to finish symbols and stacks, from a safe context.
 //!
 //! Each lexeme is priced at the tokens of its usual text and of any separator after it, and prices
 //! add up. Tokens that span lexemes only make a real completion cheaper, so a price is an upper bound.
@@ -10,7 +10,7 @@ use tokensieve_cfg::RuleId;
 use tokensieve_limits::meter;
 
 use super::Completer;
-use super::spans::Spans;
+use super::summaries::Summaries;
 use crate::Result;
 use crate::compile::{Cheapest, NEVER, NodeId, TerminalId, plus};
 use crate::lex::{Kind, LexemeId};
@@ -45,7 +45,7 @@ pub(super) struct List {
     pub symbols: FxHashMap<SymbolId, (u64, Route)>,
     goals: FxHashMap<GoalId, Arc<Ascents>>,
     pub stacks: FxHashMap<StackId, (u64, Option<Edge>)>,
-    pub spans: Spans,
+    pub summaries: Summaries,
 }
 
 /// For each rule that may be a goal's corner: the price of the rest of the goal, the node that
@@ -112,11 +112,11 @@ impl Completer {
             let price = self.usual_price(lexeme)?;
             self.prices.lexemes.push(price);
         }
-        self.parser.spend(self.parser.network.nodes.len())?;
+        self.parser.charge_stored(self.parser.network.nodes.len())?;
         let network = &self.parser.network;
         let nodes = network.cheapest(|id| self.of_lexeme(blanks, network.lexeme(id)));
-        let (symbols, goals, stacks, spans) = Default::default();
-        Ok(List { blanks, nodes, symbols, goals, stacks, spans })
+        let (symbols, goals, stacks, summaries) = Default::default();
+        Ok(List { blanks, nodes, symbols, goals, stacks, summaries })
     }
 
     fn of_lexeme(&self, blanks: u64, lexeme: LexemeId) -> u64 {
@@ -126,7 +126,7 @@ impl Completer {
         )
     }
 
-    /// What a completion may write after a way through `lexeme`, to indent the next line.
+    /// What a completion may write after an ending of `lexeme`, to indent the next line.
     pub fn blanks_after(&self, list: ListId, lexeme: LexemeId) -> u64 {
         if self.parser.lexicon.is_newline(lexeme) {
             self.prices.lists[list.index()].blanks
@@ -135,9 +135,9 @@ impl Completer {
         }
     }
 
-    /// The price of what a separator may cost after the value `lexeme`, if that settles.
+    /// The price of what a separator may cost after the value `lexeme`, if that is safe.
     pub fn after_whole_value(&mut self, lexeme: LexemeId) -> Result<Option<u64>> {
-        self.excess_if_settled(lexeme, Default::default())
+        self.separator_price_if_safe(lexeme, Default::default())
     }
 
     pub fn of_push(&mut self, list: ListId, push: &[SymbolId]) -> Result<u64> {
@@ -187,7 +187,7 @@ impl Completer {
             }
         }
         meter::charge(2 * routes.len())?;
-        self.parser.spend(4)?;
+        self.parser.charge_stored(4)?;
         let best =
             routes.into_iter().min_by_key(|route| route.0).unwrap_or((NEVER, Route::Nothing));
         Ok(self.prices.lists[list.index()].symbols.entry(symbol).or_insert(best).0)
@@ -204,8 +204,8 @@ impl Completer {
             calls.sort_unstable_by_key(|call| call.1);
             let (mut ascents, mut queue) =
                 (Ascents::default(), std::collections::BinaryHeap::new());
-            let mut settled = Some((None, 0));
-            while let Some((owner, above)) = settled.take() {
+            let mut safe = Some((None, 0));
+            while let Some((owner, above)) = safe.take() {
                 for &(rule, _, next) in crate::table::run_of(&calls, owner, |call| call.1) {
                     queue.push(Reverse((
                         plus(nodes.costs[next.index()], above),
@@ -217,7 +217,7 @@ impl Completer {
                 while let Some(Reverse((price, rule, next, owner))) = queue.pop() {
                     if let std::collections::hash_map::Entry::Vacant(slot) = ascents.entry(rule) {
                         slot.insert((price, next, owner));
-                        settled = Some((Some(rule), price));
+                        safe = Some((Some(rule), price));
                         break;
                     }
                 }
@@ -248,7 +248,7 @@ impl Completer {
             );
             meter::charge(4 * edges.len())?;
             if pending.len() == waiting {
-                self.parser.spend(2)?;
+                self.parser.charge_stored(2)?;
                 let mut best = (NEVER, None);
                 for (symbol, below) in edges {
                     let price =

@@ -5,10 +5,10 @@ use tokensieve_limits::meter;
 use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenId;
 
-use super::offers::{Head, Offer};
+use super::completions::{Completion, Head};
 use super::prices::Route;
-use super::spans::{Unsettled, Writing};
-use super::{Completer, Context, ListId, Place, UNAFFORDABLE};
+use super::summaries::{Tracked, Writing};
+use super::{Completer, Context, LexemeState, ListId, UNAFFORDABLE};
 use crate::Result;
 use crate::compile::{BARE, Node, NodeId, TerminalId};
 use crate::lex::{Kind, LexemeId, Margin};
@@ -30,9 +30,9 @@ struct Script {
 
 /// What is still to be written.
 enum Task {
-    Stack(StackId, Unsettled),
+    Stack(StackId, Tracked),
     /// With the contexts before and after it.
-    Symbol(SymbolId, Unsettled, Unsettled),
+    Symbol(SymbolId, Tracked, Tracked),
     Node(NodeId),
     Terminal(TerminalId),
 }
@@ -43,12 +43,14 @@ impl Completer {
         if self.parser.is_complete(point)? {
             return Ok(Closing::Fits(Vec::new()));
         }
-        let best = self.offers(point, None)?.into_iter().min_by_key(|offer| offer.price);
-        let Some(offer) = best else { return Ok(Closing::Needs(UNAFFORDABLE)) };
-        if offer.price > spare {
-            return Ok(Closing::Needs(offer.price.min(UNAFFORDABLE)));
+        let best =
+            self.completions(point, None)?.into_iter().min_by_key(|completion| completion.price);
+        let Some(completion) = best else { return Ok(Closing::Needs(UNAFFORDABLE)) };
+        if completion.price > spare {
+            return Ok(Closing::Needs(completion.price.min(UNAFFORDABLE)));
         }
-        let tokens = self.script(offer)?.map_or(Ok(None), |script| self.spell(point, script))?;
+        let tokens =
+            self.script(completion)?.map_or(Ok(None), |script| self.spell(point, script))?;
         Ok(match tokens {
             Some(tokens) if tokens.len() as u64 <= spare => Closing::Fits(tokens),
             tokens => Closing::Needs(tokens.map_or(UNAFFORDABLE, |tokens| tokens.len() as u64)),
@@ -74,14 +76,14 @@ impl Completer {
     }
 
     /// Returns none if a schema in it has no ending that tokens can spell.
-    fn script(&mut self, offer: Offer) -> Result<Option<Script>> {
-        let Offer { first, head, stack, blocks, context, .. } = offer;
+    fn script(&mut self, completion: Completion) -> Result<Option<Script>> {
+        let Completion { first, head, stack, blocks, context, .. } = completion;
         let (text, list) = (first.to_vec(), self.list(blocks)?);
         let mut script =
             Script { text, blocks, context: context.unwrap_or_default(), ..Script::default() };
         let mut is_written = match head {
             Head::Nothing => true,
-            Head::Way(place, at) => self.write_way(&mut script, place, at)?,
+            Head::Ending(state, at) => self.write_ending(&mut script, state, at)?,
             Head::Blanks(blanks) => {
                 script.text.extend(blanks.bytes());
                 true
@@ -96,9 +98,11 @@ impl Completer {
                     is_written = self.write_terminal(&mut script, terminal)?
                 }
                 Task::Symbol(symbol, Some(from), to) => {
-                    let spans = &self.prices.lists[list.index()].spans.symbols[&(symbol, from)];
-                    let span = spans.iter().find(|span| span.to == to);
-                    if let Some((writing, path)) = span.and_then(|span| span.steps.clone()) {
+                    let summaries =
+                        &self.prices.lists[list.index()].summaries.symbols[&(symbol, from)];
+                    let summary = summaries.iter().find(|summary| summary.to == to);
+                    if let Some((writing, path)) = summary.and_then(|summary| summary.steps.clone())
+                    {
                         is_written = self.write(&mut script, writing)?;
                         tasks.extend(
                             path.into_iter().rev().map(|step| Task::Symbol(step.0, step.1, step.2)),
@@ -115,22 +119,22 @@ impl Completer {
     /// Replaces `task` by the parts of its cheapest text.
     fn expand(&mut self, list: ListId, task: Task, tasks: &mut Vec<Task>) {
         let (prices, network) = (&self.prices.lists[list.index()], &self.parser.network);
-        let settled = |symbol| Task::Symbol(symbol, None, None);
+        let safe = |symbol| Task::Symbol(symbol, None, None);
         match task {
             Task::Stack(stack, None) => {
                 if let Some((top, below)) = prices.stacks.get(&stack).and_then(|known| known.1) {
-                    tasks.extend([Task::Stack(below, None), settled(top)]);
+                    tasks.extend([Task::Stack(below, None), safe(top)]);
                 }
             }
             Task::Stack(stack, from @ Some(context)) => {
-                if let Some(((top, below), to)) = prices.spans.stacks[&(stack, context)].1 {
+                if let Some(((top, below), to)) = prices.summaries.stacks[&(stack, context)].1 {
                     tasks.extend([Task::Stack(below, to), Task::Symbol(top, from, to)]);
                 }
             }
             Task::Node(node) if network.ends(node) => {}
             Task::Node(node) => match *network.node(node) {
                 Node::Return => {}
-                Node::Fork(_) => tasks.push(Task::Node(prices.nodes.ways[node.index()])),
+                Node::Fork(_) => tasks.push(Task::Node(prices.nodes.branches[node.index()])),
                 Node::Take(terminal, next) => {
                     tasks.extend([Task::Node(next), Task::Terminal(terminal)])
                 }
@@ -144,7 +148,7 @@ impl Completer {
                     Some(Route::From(node)) => tasks.push(Task::Node(node)),
                     Some(Route::Take(terminal, push)) => {
                         tasks.extend(
-                            push.into_iter().rev().map(settled).chain([Task::Terminal(terminal)]),
+                            push.into_iter().rev().map(safe).chain([Task::Terminal(terminal)]),
                         );
                     }
                     Some(Route::Ascend(rest, goal, corner)) => {
@@ -153,7 +157,7 @@ impl Completer {
                         let ups: Vec<_> =
                             std::iter::successors(above(corner), |up| above(up.2)).collect();
                         tasks.extend(
-                            ups.iter().rev().map(|up| Task::Node(up.1)).chain([settled(rest)]),
+                            ups.iter().rev().map(|up| Task::Node(up.1)).chain([safe(rest)]),
                         );
                     }
                 }
@@ -180,7 +184,7 @@ impl Completer {
     fn write(&mut self, script: &mut Script, writing: Writing) -> Result<bool> {
         let lexeme = match writing {
             Writing::Usual(lexeme) => lexeme,
-            Writing::Text(place, at) => return self.write_way(script, place, at),
+            Writing::Text(state, at) => return self.write_ending(script, state, at),
             Writing::Value(schema, byte) => {
                 self.indent_line(script);
                 script.text.push(byte);
@@ -221,15 +225,15 @@ impl Completer {
         lexer.start(None)?.map_or(Ok(String::new()), |start| lexer.shortest(start))
     }
 
-    fn write_way(&mut self, script: &mut Script, place: Place, at: usize) -> Result<bool> {
-        let way = self.ways(place)?[at].clone();
-        let lexer = self.parser.lexicon.lexer(place.lexeme());
-        let text = way.tail.map_or(Ok(way.text), |cursor| lexer.shortest(cursor))?;
+    fn write_ending(&mut self, script: &mut Script, state: LexemeState, at: usize) -> Result<bool> {
+        let ending = self.endings(state)?[at].clone();
+        let lexer = self.parser.lexicon.lexer(state.lexeme);
+        let text = ending.tail.map_or(Ok(ending.text), |cursor| lexer.shortest(cursor))?;
         let end = match self.parser.lexicon.has_contexts {
-            true => self.walk(place, &text)?.map_or(Ok(None), |end| self.end(end))?,
+            true => self.walk(state, &text)?.map_or(Ok(None), |end| self.end(end))?,
             false => None,
         };
-        self.write_text(script, place.lexeme(), &text, end);
+        self.write_text(script, state.lexeme, &text, end);
         Ok(true)
     }
 

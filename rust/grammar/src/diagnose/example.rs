@@ -7,7 +7,7 @@ use tokensieve_cfg::Fault;
 use tokensieve_limits::{COMPILE_WORK, meter};
 
 use crate::compile::{Cheapest, NEVER, Node, NodeId, TerminalId, compile, compile_as_written};
-use crate::complete::{Completer, Context, Place};
+use crate::complete::{Completer, Context, LexemeState};
 use crate::lex::{Kind, LexemeId, Starts};
 use crate::table::Id;
 use crate::{Error, GrammarLanguage, Result, TooHard};
@@ -28,7 +28,7 @@ impl GrammarLanguage {
         let mut completer = as_written.unwrap_or(fused).0;
         let (network, lexicon) = (&completer.parser.network, &completer.parser.lexicon);
         let is_token = |id| matches!(lexicon.kind(network.lexeme(id)), Kind::Token(_));
-        let is_sure = !lexicon.has_contexts;
+        let is_valid = !lexicon.has_contexts;
         let cheapest = network.cheapest(|id| if is_token(id) { NEVER } else { 1 });
         let least = cheapest.costs[network.entry(network.start).index()];
         if least == NEVER {
@@ -47,7 +47,7 @@ impl GrammarLanguage {
                     is_line_start: false,
                 };
                 match writer.derive(&cheapest).map_err(Error::Step)? {
-                    Outcome::Written if is_sure || self.matches(writer.text.as_bytes())? => {
+                    Outcome::Written if is_valid || self.matches(writer.text.as_bytes())? => {
                         return Ok(Some(writer.text));
                     }
                     Outcome::Written | Outcome::Stuck => {}
@@ -89,14 +89,16 @@ impl Writer<'_> {
                 Node::Return => {}
                 Node::Call(rule, next) => pending.extend([*next, network.entry(*rule)]),
                 Node::Fork(_) if steps > MOST_FREE_STEPS => {
-                    pending.push(cheapest.ways[node.index()])
+                    pending.push(cheapest.branches[node.index()])
                 }
-                Node::Fork(ways) => {
-                    // The deeper a rule, the less often it takes a longer way than it must.
+                Node::Fork(branches) => {
+                    // The deeper a rule, the less often it takes a longer branch than it must.
                     let is_free =
                         self.text.len() < room && self.rng.u32(..6 + pending.len() as u32) < 6;
                     let most = cost(&node) + if is_free { room as u64 } else { 0 };
-                    pending.extend(random_pick(self.rng, ways, |way| u64::from(cost(way) <= most)));
+                    pending.extend(random_pick(self.rng, branches, |branch| {
+                        u64::from(cost(branch) <= most)
+                    }));
                 }
                 &Node::Take(terminal, next) => match self.take(terminal)? {
                     Outcome::Written if self.text.len() > LONGEST_EXAMPLE => {
@@ -169,7 +171,7 @@ impl Writer<'_> {
     /// Writes `gap`, which leaves `context`, and a text of `lexeme`, or nothing.
     fn write(&mut self, gap: &str, context: Context, lexeme: LexemeId) -> Result<Outcome> {
         let lexicon = &self.completer.parser.lexicon;
-        let (piece, after) = if let Kind::Json(schema) = *lexicon.kind(lexeme) {
+        let (text, after) = if let Kind::Json(schema) = *lexicon.kind(lexeme) {
             let Some(value) = lexicon.schemas[schema].start.example(self.rng)? else {
                 return Ok(Outcome::TooLong);
             };
@@ -178,26 +180,26 @@ impl Writer<'_> {
             let Some(start) = self.completer.enter(context, lexeme)? else {
                 return Ok(Outcome::Stuck);
             };
-            let mut places = Places(self.completer, lexeme);
-            if places.distance(start)? > LONGEST_EXAMPLE as u64 {
+            let mut walk = LexemeWalk(self.completer, lexeme);
+            if walk.distance(start)? > LONGEST_EXAMPLE as u64 {
                 return Ok(Outcome::TooLong);
             }
-            let Some((piece, end)) = random_text(&mut places, start, self.rng)? else {
+            let Some((text, end)) = random_text(&mut walk, start, self.rng)? else {
                 return Ok(Outcome::Stuck);
             };
-            (piece, self.completer.end_here(end).unwrap_or(context))
+            (text, self.completer.end_here(end).unwrap_or(context))
         };
-        self.text.extend([gap, &piece]);
+        self.text.extend([gap, &text]);
         self.context = after;
         Ok(Outcome::Written)
     }
 }
 
 /// The texts of a lexeme that suit those before it.
-struct Places<'c>(&'c mut Completer, LexemeId);
+struct LexemeWalk<'c>(&'c mut Completer, LexemeId);
 
-impl Walk for Places<'_> {
-    type State = Place;
+impl Walk for LexemeWalk<'_> {
+    type State = LexemeState;
     type Error = TooHard;
 
     /// If the budget ends here, the next step reports that.
@@ -210,11 +212,11 @@ impl Walk for Places<'_> {
             .unwrap_or_default()
     }
 
-    fn step(&mut self, place: Place, char: char) -> Result<Option<Place>> {
-        self.0.step(place, char)
+    fn step(&mut self, state: LexemeState, char: char) -> Result<Option<LexemeState>> {
+        self.0.step(state, char)
     }
 
-    fn distance(&mut self, place: Place) -> Result<u64> {
-        self.0.parser.lexicon.lexer(self.1).distance(place.cursor())
+    fn distance(&mut self, state: LexemeState) -> Result<u64> {
+        self.0.parser.lexicon.lexer(self.1).distance(state.cursor)
     }
 }

@@ -9,7 +9,7 @@ use tokensieve_limits::{COMPILE_WORK, STEP_BYTES, STEP_WORK, meter};
 
 use super::phrase::{continuations, name};
 use crate::blueprint::Part;
-use crate::compile::{Compiled, Source, TerminalId, compile, compile_as_written};
+use crate::compile::{CheckedGrammar, Compiled, TerminalId, compile, compile_as_written};
 use crate::complete::Completer;
 use crate::language::compile_late;
 use crate::lex::{Before, Cursor, Kind, LexemeId, is_word};
@@ -30,7 +30,7 @@ impl GrammarLanguage {
             return Ok(None);
         }
         let mut rejection = self.rejection(text)?;
-        if let Part::Grammar(Source { grammar, .. }) = &*self.blueprint().part {
+        if let Part::Grammar(CheckedGrammar { grammar, .. }) = &*self.blueprint().part {
             rejection
                 .rule
                 .get_or_insert_with(|| grammar.rules[grammar.start.0 as usize].name.clone());

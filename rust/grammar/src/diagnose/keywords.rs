@@ -9,7 +9,7 @@ use tokensieve_limits::meter;
 
 use super::phrase::name;
 use crate::blueprint::Part;
-use crate::compile::{Leaf, Source};
+use crate::compile::{CheckedGrammar, Leaf};
 use crate::lex::Lexer;
 use crate::{GrammarLanguage, Result};
 
@@ -103,7 +103,7 @@ struct Search<'g> {
 }
 
 impl<'g> Search<'g> {
-    fn new(source: &'g Source) -> Self {
+    fn new(source: &'g CheckedGrammar) -> Self {
         let grammar = &source.grammar;
         let sum_up = |(id, leaf): (u32, &Leaf)| {
             let opaque = Summary { has_ink: true, ..Summary::default() };

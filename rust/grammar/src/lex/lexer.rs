@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use tokensieve_automata::{Alphabet, CharSet, Condition, Ending, Expression, Lazy, StateId};
+use tokensieve_automata::{Alphabet, CharSet, Ending, Expression, Lazy, StateId};
 use tokensieve_limits::meter;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::Utf8;
@@ -16,9 +16,6 @@ use super::samples::{first_chars, one_of_each};
 use super::starts::{Starts, slot_of};
 use super::words::Spacing;
 use crate::Result;
-
-/// The most states that are searched for the ways in which a lexeme may end.
-const MOST_STATES: usize = 256;
 
 /// What a lexeme of text matches.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,11 +33,11 @@ pub(crate) struct Spec {
     pub spacing: Spacing,
 }
 
-/// A place within a lexeme.
+/// The state of the automata of a lexeme.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Cursor {
-    state: StateId,
-    rival: Option<StateId>,
+    pub(super) state: StateId,
+    pub(super) rival: Option<StateId>,
     pub pace: Pace,
 }
 
@@ -54,34 +51,13 @@ pub(crate) enum Pace {
     Closing,
 }
 
-/// What a finished lexeme demands of the text that follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Demand {
-    /// That the look-ahead of the match that ended in this state holds.
-    Match(StateId),
-    /// That this remainder of a look-ahead holds.
-    Condition(StateId),
-    /// That the rivals in this state find no longer match.
-    Longest(StateId),
-    /// That no character of the lexeme comes next. If it is its own only rival, no end asks more.
-    Apart,
-}
-
-/// What one more character makes of a demand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Met,
-    Failed,
-    Pending(Demand),
-}
-
 #[derive(Clone)]
 pub(crate) struct Lexer {
-    main: Lazy,
-    rivals: Option<Lazy>,
+    pub(super) main: Lazy,
+    pub(super) rivals: Option<Lazy>,
     /// Whether `main` serves as `rivals`.
     pub is_own_rival: bool,
-    yields_lines: bool,
+    pub(super) yields_lines: bool,
     chars: Option<CharSet>,
     /// The cursor at the start of the whole text, and anywhere unless `looks_behind`.
     first: Option<Cursor>,
@@ -215,15 +191,15 @@ impl Lexer {
 
     /// Ways to finish `partial`, each with the cursor that it leads to.
     pub fn after(&mut self, cursor: Cursor, partial: Utf8) -> Result<Vec<(char, Cursor)>> {
-        let (mut ways, mut tried) = (Vec::new(), FxHashSet::default());
+        let (mut found, mut tried) = (Vec::new(), FxHashSet::default());
         let alphabet = self.main.alphabet().clone();
         for char in first_chars(&alphabet, partial.range()) {
             meter::charge(3)?;
             if tried.insert(alphabet.class_of(char)) {
-                ways.extend(self.step(cursor, char)?.map(|next| (char, next)));
+                found.extend(self.step(cursor, char)?.map(|next| (char, next)));
             }
         }
-        Ok(ways)
+        Ok(found)
     }
 
     /// Returns whether the character under way can be finished.
@@ -254,81 +230,6 @@ impl Lexer {
     #[inline]
     pub fn can_end(&self, cursor: Cursor) -> bool {
         self.main.is_accepting(cursor.state)
-    }
-
-    /// What ending at `cursor` demands of the text that follows.
-    #[inline]
-    pub fn demands(&self, cursor: Cursor) -> impl Iterator<Item = Demand> + use<> {
-        let ahead = self.main.is_conditional(cursor.state).then_some(Demand::Match(cursor.state));
-        let rival = if self.is_own_rival { Some(cursor.state) } else { cursor.rival };
-        ahead.into_iter().chain(rival.map(Demand::Longest))
-    }
-
-    #[inline]
-    pub fn judge(&mut self, demand: Demand, char: char) -> Result<Verdict> {
-        let class = |lazy: &Lazy| lazy.alphabet().class_of(char);
-        let condition = match demand {
-            Demand::Match(state) => self.main.after_match(state, class(&self.main))?,
-            Demand::Condition(state) => self.main.after_condition(state, class(&self.main))?,
-            Demand::Apart if self.chars().contains(char) => Condition::Failed,
-            Demand::Apart => Condition::Met,
-            Demand::Longest(_) if self.yields_lines && matches!(char, '\n' | '\r') => {
-                Condition::Met
-            }
-            Demand::Longest(state) => {
-                let rivals = self.rivals.as_mut().unwrap_or(&mut self.main);
-                return Ok(match step(rivals, state, char)? {
-                    None => Verdict::Met,
-                    Some(next) if rivals.is_accepting(next) => Verdict::Failed,
-                    Some(next) => Verdict::Pending(Demand::Longest(next)),
-                });
-            }
-        };
-        Ok(match condition {
-            Condition::Met => Verdict::Met,
-            Condition::Failed => Verdict::Failed,
-            Condition::Pending(state) => Verdict::Pending(Demand::Condition(state)),
-        })
-    }
-
-    /// Returns whether the end of the text meets `demand`.
-    pub fn is_met_at_end(&mut self, demand: Demand) -> Result<bool> {
-        match demand {
-            Demand::Match(state) | Demand::Condition(state) => Ok(self.main.may_end_text(state)?),
-            Demand::Longest(_) | Demand::Apart => Ok(true),
-        }
-    }
-
-    /// Includes all of `chars` that may directly follow some match, and whether the end of the text may.
-    pub fn all_followers(&mut self, chars: &CharSet) -> Result<(Starts, bool)> {
-        let (mut slots, mut may_end_text) = (Starts::NONE, false);
-        let (cursors, true) = self.reachable(if self.is_guarded { MOST_STATES } else { 0 })? else {
-            return Ok((Starts::ALL, true));
-        };
-        for cursor in cursors {
-            if self.can_end(cursor) {
-                slots |= self.followers(cursor, chars)?;
-                may_end_text |= self.main.may_end_text(cursor.state)?;
-            }
-        }
-        Ok((slots, may_end_text))
-    }
-
-    /// The slots of those of `chars` that may directly follow a match that ends at `cursor`.
-    /// Any other character would seem to, since no longer match can hold it.
-    fn followers(&mut self, cursor: Cursor, chars: &CharSet) -> Result<Starts> {
-        let mut slots = Starts::NONE;
-        let others = one_of_each(&self.alphabets(), &beyond_ascii(chars), false)?;
-        meter::charge(256)?;
-        'chars: for char in ('\0'..='\x7F').filter(|&char| chars.contains(char)).chain(others) {
-            for demand in self.demands(cursor) {
-                if self.judge(demand, char)? == Verdict::Failed {
-                    continue 'chars;
-                }
-            }
-            slots |= Starts::of(slot_of(char));
-        }
-        Ok(slots)
     }
 
     /// The cursors that texts reach, nearest first, and whether those are all of them.
@@ -368,7 +269,7 @@ impl Lexer {
     /// A cursor that treats every text of at most `chars` characters as `cursor` does. With
     /// `keeps_distance`, what is left to write after such a text is the same too.
     #[inline]
-    pub fn horizon(&mut self, cursor: Cursor, chars: u32, keeps_distance: bool) -> Cursor {
+    pub fn clamp_counters(&mut self, cursor: Cursor, chars: u32, keeps_distance: bool) -> Cursor {
         let needs_distance = keeps_distance || cursor.pace != Pace::Free;
         if needs_distance && self.main.longest_distance() > chars.into() {
             return cursor;
@@ -392,10 +293,6 @@ impl Lexer {
 }
 
 #[inline]
-fn step(lazy: &mut Lazy, state: StateId, char: char) -> Result<Option<StateId>> {
+pub(super) fn step(lazy: &mut Lazy, state: StateId, char: char) -> Result<Option<StateId>> {
     Ok(lazy.step(state, lazy.alphabet().class_of(char))?)
-}
-
-fn beyond_ascii(chars: &CharSet) -> CharSet {
-    chars.intersection(&CharSet::from_ranges([('\u{80}', char::MAX)]))
 }

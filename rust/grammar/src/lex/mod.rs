@@ -3,6 +3,7 @@
 //! A lexeme may end wherever it matches. What longest match or look-ahead asks of the text after it
 //! becomes a *guard*, which runs beside the next lexemes until it is met or fails.
 
+mod demand;
 mod guards;
 mod lexer;
 mod margin;
@@ -13,7 +14,8 @@ mod words;
 
 use std::sync::Arc;
 
-pub(crate) use lexer::{Cursor, Demand, Lexer, Pace, Spec, Verdict};
+pub(crate) use demand::{Demand, Verdict};
+pub(crate) use lexer::{Cursor, Lexer, Pace, Spec};
 pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
 pub(crate) use schema::Schema;

@@ -24,7 +24,7 @@ const UNSPACED: [(char, char); 8] = [
     ('\u{20000}', '\u{3FFFF}'),
 ];
 
-/// Whether a lexeme may touch another where both have a word character at the seam.
+/// Whether a lexeme may touch another with a word character on both sides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Spacing {
     /// It may touch any.

@@ -1,28 +1,28 @@
-//! Keeps the pieces that suit what the text before them asks.
+//! Keeps the suffixes that suit what the text before them asks.
 
 use tokensieve_limits::meter;
 use tokensieve_vocab::Utf8;
 
-use super::pieces::{Group, Next, Piece, Pieces};
+use super::suffixes::{Group, Next, Suffix, Suffixes};
 use crate::Result;
 use crate::lex::{Guards, GuardsId, Lexicon, Starts, is_word, only_char};
 
-/// `piece`, unless it fails one of `guards`. It is doubted unless it meets them all.
+/// `suffix`, unless it fails one of `guards`. It is dependent unless it meets them all.
 #[inline]
 pub(super) fn guarded(
     lexicon: &mut Lexicon,
     mut guards: Guards,
-    piece: Piece,
+    suffix: Suffix,
     lead: Utf8,
     text: &[u8],
-) -> Result<Option<Piece>> {
-    let mut chars = piece.chars(lead, text);
+) -> Result<Option<Suffix>> {
+    let mut chars = suffix.chars(lead, text);
     while !guards.is_empty() {
         match chars.next() {
             Next::Char(char) if !lexicon.pass(&mut guards, char)? => return Ok(None),
             // A value may start at any later character, and no guard sees into one.
             Next::Char(_) if guards.is_empty() || lexicon.schemas.is_empty() => {}
-            Next::Char(_) | Next::End => return Ok(Some(piece.doubted())),
+            Next::Char(_) | Next::End => return Ok(Some(suffix.dependent())),
             Next::Unfinished(partial) => {
                 let (mut all_meet, mut all_fail) = (true, true);
                 for char in lexicon.samples(partial.range()) {
@@ -31,17 +31,17 @@ pub(super) fn guarded(
                     (all_meet, all_fail) =
                         (all_meet && passes && left.is_empty(), all_fail && !passes);
                     if !all_meet && !all_fail {
-                        return Ok(Some(piece.doubted()));
+                        return Ok(Some(suffix.dependent()));
                     }
                 }
-                return Ok(all_meet.then_some(piece));
+                return Ok(all_meet.then_some(suffix));
             }
         }
     }
-    Ok(Some(piece))
+    Ok(Some(suffix))
 }
 
-/// The pieces of `group` that fail none of `guards`.
+/// The suffixes of `group` that fail none of `guards`.
 pub(super) fn by_guards(
     lexicon: &mut Lexicon,
     guards: &Guards,
@@ -63,34 +63,34 @@ pub(super) fn by_guards(
             mixed |= if pending.is_empty() { Starts::NONE } else { Starts::of(slot) };
         }
     }
-    sift(group.within(slots), mixed, |piece| {
-        guarded(lexicon, guards.clone(), piece, group.lead, text)
+    sift(group.within(slots), mixed, |suffix| {
+        guarded(lexicon, guards.clone(), suffix, group.lead, text)
     })
 }
 
-/// The pieces of `group` that start with no word character.
-pub(super) fn unworded(group: &Group, text: &[u8]) -> Result<Group> {
+/// The suffixes of `group` that start with no word character.
+pub(super) fn non_word(group: &Group, text: &[u8]) -> Result<Group> {
     let slots = (0..128).filter(|&slot| !only_char(slot).is_some_and(is_word)).map(Starts::of);
-    sift(group.within(slots.collect()), Starts::of(0), |piece| {
-        Ok(match piece.chars(group.lead, text).next() {
-            Next::Char(char) => (!is_word(char)).then_some(piece),
-            Next::Unfinished(_) | Next::End => Some(piece.doubted()),
+    sift(group.within(slots.collect()), Starts::of(0), |suffix| {
+        Ok(match suffix.chars(group.lead, text).next() {
+            Next::Char(char) => (!is_word(char)).then_some(suffix),
+            Next::Unfinished(_) | Next::End => Some(suffix.dependent()),
         })
     })
 }
 
-/// `group`, with what `keep` makes of each piece in the slots `mixed`.
+/// `group`, with what `keep` makes of each suffix in the slots `mixed`.
 fn sift(
     group: Group,
     mixed: Starts,
-    mut keep: impl FnMut(Piece) -> Result<Option<Piece>>,
+    mut keep: impl FnMut(Suffix) -> Result<Option<Suffix>>,
 ) -> Result<Group> {
     let (mut kept, mut is_changed) = (Vec::new(), false);
     for (slot, bucket) in group.buckets().filter(|bucket| mixed.has(bucket.0)) {
         meter::charge(2 * bucket.len())?;
         let mut survivors = Vec::new();
-        for &piece in bucket {
-            survivors.extend(keep(piece)?);
+        for &suffix in bucket {
+            survivors.extend(keep(suffix)?);
         }
         is_changed |= survivors != bucket;
         kept.push((slot, survivors));
@@ -100,6 +100,6 @@ fn sift(
     }
     let survivors =
         |(slot, bucket)| kept.iter().find(|kept| kept.0 == slot).map_or(bucket, |kept| &kept.1[..]);
-    let pieces = group.buckets().map(survivors).collect::<Vec<_>>().concat();
-    Ok(Group::new(Pieces::new(pieces), group.lead, group.before))
+    let suffixes = group.buckets().map(survivors).collect::<Vec<_>>().concat();
+    Ok(Group::new(Suffixes::new(suffixes), group.lead, group.before))
 }

@@ -4,26 +4,28 @@
 //! lexeme. The rest go down its stacks one symbol at a time, and each symbol adds those that end
 //! within its own text, until none is left.
 //!
-//! A token is *sure* if it leaves no guard pending, in a place from which its lexeme can settle.
-//! Any other is *doubtful*, and is read in full.
+//! The cache *accepts* a token that leaves no guard pending, in a state from which its lexeme has
+//! a safe ending. Any other is *context-dependent*, and is read in full.
 
 mod cache;
-mod confirm;
-mod divide;
+mod dependent;
 mod filter;
-mod moves;
-mod pieces;
+mod lexemes;
 mod scan;
-mod seam;
 mod sets;
+mod suffixes;
+mod symbols;
 mod tables;
+mod transitions;
+mod value_ends;
 mod warm;
 
-pub(crate) use cache::{Cache, Entry, FrontId, Way};
+use cache::Scanned;
+pub(crate) use cache::{Cache, GroupSetId, ScanKey, Shift};
 use rustc_hash::FxHashSet;
 pub(crate) use scan::{walk, walk_value};
-pub(crate) use sets::{Found, SetId};
-use smallvec::SmallVec;
+use sets::Found;
+pub(crate) use sets::SetId;
 pub use tables::GrammarTables;
 use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_limits::meter;
@@ -33,7 +35,7 @@ pub(crate) use warm::Warming;
 use crate::Result;
 use crate::complete::Completer;
 use crate::lex::{Before, Cursor, LexemeId};
-use crate::parse::{At, BlocksId, Point, StackId, Thread};
+use crate::parse::{At, BlocksId, Point, StackId, SymbolId, Thread};
 
 /// About the operations, for each token of a vocabulary, of reading them all.
 const WORK_PER_TOKEN: usize = 22;
@@ -44,66 +46,87 @@ pub(crate) struct Masker<'m> {
     pub tables: &'m GrammarTables,
 }
 
-/// Where some of a mask's tokens come from.
+/// Where some tokens end.
 #[derive(Clone, Copy)]
-pub(crate) enum Source {
-    /// Those that stay inside the lexeme of `thread`.
-    Inside { entry: Entry, found: Found, thread: Thread },
-    /// Those whose pieces in `front` go on into `stack`.
-    Beyond { front: FrontId, stack: StackId, blocks: BlocksId },
+pub(crate) enum Site {
+    Lexeme(ScanKey),
+    /// Those that have these suffixes left, within the text of this symbol.
+    Symbol(GroupSetId, SymbolId),
 }
+
+/// What is still to be written after a site.
+type Below = (StackId, BlocksId);
+
+/// Is shown each site, what lies below it, and the tokens that end there.
+trait Visitor<'m>: FnMut(&mut Masker<'m>, Site, Below, Found) -> Result<()> {}
+impl<'m, F: FnMut(&mut Masker<'m>, Site, Below, Found) -> Result<()>> Visitor<'m> for F {}
 
 #[derive(Default)]
 pub(crate) struct Scratch {
-    pending: Vec<(FrontId, StackId)>,
-    seen: FxHashSet<(FrontId, StackId)>,
-    sure: Vec<SetId>,
+    pending: Vec<(GroupSetId, StackId)>,
+    seen: FxHashSet<(GroupSetId, StackId)>,
+    accepted: Vec<SetId>,
 }
 
 /// The parts of one mask.
 #[derive(Default)]
 pub(crate) struct Parts {
-    pub sure: Vec<SetId>,
-    pub doubtful: Vec<SetId>,
-    /// More tokens that are sure.
+    pub accepted: Vec<SetId>,
+    pub dependent: Vec<SetId>,
+    /// More tokens that are accepted.
     pub listed: Vec<TokenId>,
 }
 
-impl Masker<'_> {
+impl<'m> Masker<'m> {
     /// Overwrites `mask` with the tokens that may come after `point`, end tokens aside.
     pub fn fill(&mut self, point: &Point, mask: &mut [u32]) -> Result<()> {
-        let mut parts =
-            Parts { sure: std::mem::take(&mut self.cache.scratch.sure), ..Parts::default() };
-        let divided = meter::rationed(self.ration(), || self.divide(point, &mut parts));
-        self.or_doubt_all(divided, &mut parts)?;
+        let mut parts = Parts {
+            accepted: std::mem::take(&mut self.cache.scratch.accepted),
+            ..Parts::default()
+        };
+        self.look_up(point, false, &mut parts, |_, _, _, accepted| Ok(accepted))?;
         let is_stale = self.values(point, &mut parts, mask, |_, _, index, value, mask| {
             Ok(index.fill(value, mask)?)
         })?;
-        self.cache.sets.write(&mut parts.sure, is_stale, mask);
+        self.cache.sets.write(&mut parts.accepted, is_stale, mask);
         let specials = self.completer.special_tokens(point)?;
         parts.listed.into_iter().chain(specials).for_each(|token| allow(mask, token));
-        if !parts.doubtful.is_empty() {
-            self.confirm(point, parts.doubtful, mask, Completer::is_live)?;
+        if !parts.dependent.is_empty() {
+            self.confirm(point, parts.dependent, mask, Completer::is_live)?;
         }
-        parts.sure.clear();
-        self.cache.scratch.sure = parts.sure;
+        parts.accepted.clear();
+        self.cache.scratch.accepted = parts.accepted;
         Ok(())
     }
 
-    /// Adds to `parts` the tokens that the cache finds, which learns what it lacks.
+    /// Adds to `parts` the tokens that the cache finds, and of those that it accepts, what `keep`
+    /// leaves. With `keeps_distance`, each site also knows what its tokens leave to be written.
+    ///
+    /// Returns false, and makes every token context-dependent, if that is too much for one step.
+    /// What the cache has learned by then is kept, so later steps get further.
     #[inline]
-    fn divide(&mut self, point: &Point, parts: &mut Parts) -> Result<bool> {
-        let Some(sources) = self.sources(point, false)? else { return Ok(false) };
-        for source in &sources {
-            if let Source::Inside { found, .. } = *source {
-                self.note(found, parts);
+    pub fn look_up(
+        &mut self,
+        point: &Point,
+        keeps_distance: bool,
+        parts: &mut Parts,
+        mut keep: impl FnMut(&mut Self, Site, Below, SetId) -> Result<SetId>,
+    ) -> Result<bool> {
+        let mut visit = |masker: &mut Self, site, below, found: Found| {
+            parts.accepted.push(keep(masker, site, below, found.accepted)?);
+            if found.dependent != SetId::default() {
+                parts.dependent.push(found.dependent);
             }
-            self.descend(source, |masker, _, found| {
-                masker.note(found, parts);
-                Ok(())
-            })?;
+            Ok(())
+        };
+        let ration = self.ration();
+        if meter::rationed(ration, || self.visit(point, keeps_distance, &mut visit)) == Ok(true) {
+            return Ok(true);
         }
-        Ok(true)
+        meter::charge(0)?;
+        let all = TokenSet::from_words(self.tables.vocab().text_mask().to_vec());
+        parts.dependent = vec![self.cache.sets.add(all)];
+        Ok(false)
     }
 
     /// The work that the cache may do in this step, so that every token can still be read after it.
@@ -113,95 +136,63 @@ impl Masker<'_> {
         left - (WORK_PER_TOKEN * self.tables.vocab().listed()).min(left / 2)
     }
 
-    /// Makes every token doubtful, unless the tokens were `divided`. What the cache learned before
-    /// it gave up is kept, so later steps get further.
+    /// Visits the sites of `point`. Returns false if guards stay undecided in too many tokens.
     #[inline]
-    pub fn or_doubt_all(&mut self, divided: Result<bool>, parts: &mut Parts) -> Result<()> {
-        if divided != Ok(true) {
-            meter::charge(0)?;
-            let all = TokenSet::from_words(self.tables.vocab().text_mask().to_vec());
-            parts.doubtful = vec![self.cache.sets.add(all)];
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn note(&self, found: Found, parts: &mut Parts) {
-        parts.sure.push(found.sure);
-        if found.doubtful != SetId::default() {
-            parts.doubtful.push(found.doubtful);
-        }
-    }
-
-    /// With `keeps_distance`, each entry also knows what its tokens leave to be written. There are
-    /// none if guards stay undecided in too many tokens.
-    #[inline]
-    pub fn sources(
+    fn visit(
         &mut self,
         point: &Point,
         keeps_distance: bool,
-    ) -> Result<Option<SmallVec<[Source; 6]>>> {
-        let (mut sources, root) = (SmallVec::new(), self.root(point.partial, Before::default()));
+        visit: &mut impl Visitor<'m>,
+    ) -> Result<bool> {
+        let root = self.root(point.partial, Before::default());
         for &thread in &point.threads {
             let guards = self.completer.parser.lexicon.guards(thread.guards);
-            let Some(group) = self.filter(root, guards.clone(), false)? else { return Ok(None) };
-            let go_on =
-                |masker: &mut Self, front, column, sources: &mut SmallVec<_>| -> Result<()> {
-                    let after =
-                        masker.completer.parser.indent(thread.stack, thread.blocks, column)?;
-                    sources.extend(after.map(|(stack, blocks)| Source::Beyond {
-                        front,
-                        stack,
-                        blocks,
-                    }));
-                    Ok(())
-                };
+            let Some(mut group) = self.filter(root, guards.clone(), false)? else {
+                return Ok(false);
+            };
             if let At::Text(lexeme, cursor) = thread.at {
-                let cursor = self.horizon(lexeme, cursor, keeps_distance)?;
-                let entry = (group, lexeme, Some(cursor));
-                let split = self.split(entry)?;
-                sources.push(Source::Inside { entry, found: split.passage.found, thread });
-                if split.passage.beyond != FrontId::default() {
-                    go_on(self, split.passage.beyond, thread.column, &mut sources)?;
+                let key =
+                    (group, lexeme, Some(self.canonical_cursor(lexeme, cursor, keeps_distance)?));
+                let Scanned { outcome, lines } = self.scan(key)?;
+                visit(self, Site::Lexeme(key), (thread.stack, thread.blocks), outcome.found)?;
+                if outcome.leftover != GroupSetId::default() {
+                    self.descend(outcome.leftover, thread, thread.column, visit)?;
                 }
-                for &(column, front) in split.lines.as_deref().unwrap_or_default() {
-                    go_on(self, front, thread.column.then(column), &mut sources)?;
+                for &(column, groups) in lines.as_deref().unwrap_or_default() {
+                    self.descend(groups, thread, thread.column.then(column), visit)?;
                 }
             }
-            if self.completer.parser.can_leave(point, thread) {
-                let (before, mut group) =
-                    (self.completer.parser.before(point, thread)?, Some(group));
-                if before != Before::default() {
-                    let root = self.root(point.partial, before);
-                    group = self.filter(root, guards, false)?;
-                }
-                let guards = self.completer.parser.new_guards(thread);
-                let Some(group) =
-                    group.map_or(Ok(None), |group| self.filter(group, guards, true))?
-                else {
-                    return Ok(None);
-                };
-                go_on(self, self.cache.groups[group], thread.column, &mut sources)?;
+            if !self.completer.parser.can_leave(point, thread) {
+                continue;
             }
+            let before = self.completer.parser.before(point, thread)?;
+            if before != Before::default() {
+                let root = self.root(point.partial, before);
+                let Some(after) = self.filter(root, guards, false)? else { return Ok(false) };
+                group = after;
+            }
+            let guards = self.completer.parser.new_guards(thread);
+            let Some(group) = self.filter(group, guards, true)? else { return Ok(false) };
+            self.descend(self.cache.groups[group], thread, thread.column, visit)?;
         }
-        Ok(Some(sources))
+        Ok(true)
     }
 
     /// A cursor from which every token fares as it does from `cursor`.
     #[inline]
-    fn horizon(
+    fn canonical_cursor(
         &mut self,
         lexeme: LexemeId,
         cursor: Cursor,
         keeps_distance: bool,
     ) -> Result<Cursor> {
         let is_alike = match keeps_distance {
-            true => self.completer.is_free(lexeme)?,
-            false => self.completer.is_sure(lexeme)?,
+            true => self.completer.always_ends_safely(lexeme)?,
+            false => self.completer.is_always_live(lexeme)?,
         };
         let (lexer, reach) =
             (self.completer.parser.lexicon.lexer(lexeme), self.tables.vocab().longest() as u32 + 1);
-        Ok(if is_alike { lexer.horizon(cursor, reach, keeps_distance) } else { cursor })
+        Ok(if is_alike { lexer.clamp_counters(cursor, reach, keeps_distance) } else { cursor })
     }
 
     /// Has `fill` write the mask of each thread that is within a schema, joins those in `mask`,
@@ -221,7 +212,7 @@ impl Masker<'_> {
             if !self.completer.is_thread_live(point, thread)? {
                 continue;
             }
-            self.crossing(&value, thread.stack, thread.blocks, &mut parts.listed)?;
+            self.past_value(&value, thread.stack, thread.blocks, &mut parts.listed)?;
             if std::mem::take(&mut is_stale) {
                 fill(self, thread, &index, &value, mask)?;
                 continue;

@@ -1,4 +1,4 @@
-//! Reads one lexeme off the front of a group of pieces. This is the only work that touches tokens.
+//! Reads one lexeme off a group of token suffixes. This is the only work that touches tokens.
 
 use std::collections::BTreeMap;
 
@@ -8,32 +8,32 @@ use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet, Utf8, allows};
 
 use super::filter::guarded;
-use super::moves::Moves;
-use super::pieces::{Group, Next, Piece, Pieces};
+use super::suffixes::{Group, Next, Suffix, Suffixes};
 use super::tables::GrammarTables;
+use super::transitions::Transitions;
 use crate::Result;
-use crate::complete::{Completer, Ending};
+use crate::complete::{Completer, TokenEnd};
 use crate::lex::{Before, Cursor, LexemeId, Lexer, Schema, Starts, only_char};
 use crate::parse::Column;
 
-/// With more pieces to read than this, a sieve finds those inside faster.
-const SWEPT_PIECES: usize = 2000;
+/// With more suffixes to read than this, a sieve finds those inside faster.
+const SWEPT_SUFFIXES: usize = 2000;
 /// With no more than this, reading each is faster than asking which may start.
-const FEW_PIECES: usize = 32;
+const FEW_SUFFIXES: usize = 32;
 
 /// How a lexeme divides a group.
 #[derive(Default)]
 pub(crate) struct Scan {
     /// The tokens that it holds to their end. Where else they could be divided does not matter.
     pub inside: TokenSet,
-    pub doubtful: Vec<TokenId>,
+    pub dependent: Vec<TokenId>,
     /// What is left of the others, wherever it could end: by the column and what precedes it.
-    pub exits: Vec<(Column, Before, Pieces)>,
+    pub exits: Vec<(Column, Before, Suffixes)>,
 }
 
-/// A place where a piece may leave a lexeme, before its guards are consulted.
+/// A place where a suffix may leave a lexeme, before its guards are consulted.
 pub(crate) struct Exit {
-    piece: Piece,
+    suffix: Suffix,
     last: char,
     cursor: Cursor,
     column: Column,
@@ -42,41 +42,41 @@ pub(crate) struct Exit {
 /// The part of a scan that needs only one lexer.
 pub(crate) struct Reading {
     inside: TokenSet,
-    doubtful: Vec<TokenId>,
-    /// The tokens that are inside only if the lexeme can settle from where they end.
-    unsure: FxHashMap<Ending, Vec<TokenId>>,
+    dependent: Vec<TokenId>,
+    /// The tokens that are inside only if the lexeme has a safe ending from where they end.
+    by_end: FxHashMap<TokenEnd, Vec<TokenId>>,
     exits: Vec<Exit>,
 }
 
 /// Reads `group` from `cursor`, keeping the exits whose rest starts within `follow`. A lexeme that
-/// `is_sure` can settle from anywhere.
+/// `is_live` has a safe ending from anywhere.
 pub(crate) fn read(
     lexer: &mut Lexer,
-    (cursor, is_sure): (Cursor, bool),
+    (cursor, is_live): (Cursor, bool),
     follow: Starts,
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Reading> {
-    let is_large = is_sure
+    let is_large = is_live
         && tables.is_whole(group)
-        && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_PIECES);
+        && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_SUFFIXES);
     let swept = if is_large { lexer.sweep(cursor, &tables.sieve)? } else { None };
-    let (mut inside, mut doubtful) = (Vec::new(), Vec::new());
-    let mut unsure = FxHashMap::<_, Vec<_>>::default();
+    let (mut inside, mut dependent) = (Vec::new(), Vec::new());
+    let mut by_end = FxHashMap::<_, Vec<_>>::default();
     let known = swept.as_deref().unwrap_or_default();
-    let exits = walk(lexer, cursor, follow, group, known, tables, |piece, ending| {
-        match (piece.is_doubtful(), is_sure) {
-            (true, _) => &mut doubtful,
+    let exits = walk(lexer, cursor, follow, group, known, tables, |suffix, ending| {
+        match (suffix.is_dependent(), is_live) {
+            (true, _) => &mut dependent,
             (false, true) => &mut inside,
-            (false, false) => unsure.entry(ending).or_default(),
+            (false, false) => by_end.entry(ending).or_default(),
         }
-        .push(piece.token());
+        .push(suffix.token());
     })?;
     let inside = swept.map_or_else(|| TokenSet::from_ids(inside), TokenSet::from_words);
-    Ok(Reading { inside, doubtful, unsure, exits })
+    Ok(Reading { inside, dependent, by_end, exits })
 }
 
-/// Shows `stays` each piece that stays inside, and returns the exits of the others. It skips the
+/// Shows `stays` each suffix that stays inside, and returns the exits of the others. It skips the
 /// tokens of the mask `known`.
 #[inline]
 pub(crate) fn walk(
@@ -86,35 +86,36 @@ pub(crate) fn walk(
     group: &Group,
     known: &[u32],
     tables: &GrammarTables,
-    mut stays: impl FnMut(Piece, Ending),
+    mut stays: impl FnMut(Suffix, TokenEnd),
 ) -> Result<Vec<Exit>> {
     let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Vec::new());
-    let live = if group.pieces.len() > FEW_PIECES { lexer.next_slots(start)? } else { Starts::ALL };
-    let mut moves = Moves::new(lexer);
-    let start = moves.row(start);
+    let live =
+        if group.suffixes.len() > FEW_SUFFIXES { lexer.next_slots(start)? } else { Starts::ALL };
+    let mut table = Transitions::new(lexer);
+    let start = table.row(start);
     for (_, mut bucket) in group.buckets().filter(|bucket| live.has(bucket.0)) {
         let mut bytes = bucket.len();
-        while let Some(&piece) = bucket.split_off_first() {
-            if allows(known, piece.token()) {
+        while let Some(&suffix) = bucket.split_off_first() {
+            if allows(known, suffix.token()) {
                 continue;
             }
-            let (mut chars, mut row) = (piece.chars(group.lead, text), start);
+            let (mut chars, mut row) = (suffix.chars(group.lead, text), start);
             let (known_exits, mut column) = (exits.len(), Column::default());
             let mut last = '\0';
             let unfinished = loop {
                 match chars.next() {
                     Next::End => break Some(Utf8::default()),
                     Next::Unfinished(partial) => {
-                        break moves
+                        break table
                             .lexer
-                            .takes_any(moves.cursor(row), partial)?
+                            .takes_any(table.cursor(row), partial)?
                             .then_some(partial);
                     }
                     Next::Char(char) => {
                         last = char;
-                        let Some(next) = moves.step(row, last)? else {
+                        let Some(next) = table.step(row, last)? else {
                             if exits.len() == known_exits {
-                                bucket = piece.skip_alike(chars.at - piece.at as usize, bucket);
+                                bucket = suffix.skip_alike(chars.at - suffix.at as usize, bucket);
                             }
                             break None;
                         };
@@ -123,16 +124,16 @@ pub(crate) fn walk(
                             column = column.push(last.into(), tab_width);
                         }
                         if row.can_end() && chars.peek().is_some_and(|next| follow.has(next)) {
-                            let (piece, cursor) = (piece.from(chars.at, text), moves.cursor(row));
-                            exits.push(Exit { piece, last, cursor, column });
+                            let (suffix, cursor) = (suffix.from(chars.at, text), table.cursor(row));
+                            exits.push(Exit { suffix, last, cursor, column });
                         }
                     }
                 }
             };
-            bytes += chars.at - piece.at as usize;
+            bytes += chars.at - suffix.at as usize;
             if let Some(unfinished) = unfinished {
                 exits.truncate(known_exits);
-                stays(piece, Ending { cursor: moves.cursor(row), last, unfinished });
+                stays(suffix, TokenEnd { cursor: table.cursor(row), last, unfinished });
             }
         }
         meter::charge(bytes / 3)?;
@@ -141,21 +142,21 @@ pub(crate) fn walk(
 }
 
 impl Reading {
-    /// Sorts the unsure tokens, and keeps the exits that the lexeme's guards allow.
+    /// Sorts the tokens by how they end, and keeps the exits that the lexeme's guards allow.
     pub fn finish(
         mut self,
         completer: &mut Completer,
         lexeme: LexemeId,
         text: &[u8],
     ) -> Result<Scan> {
-        let mut settled = Vec::new();
-        for (ending, tokens) in self.unsure {
+        let mut safe = Vec::new();
+        for (ending, tokens) in self.by_end {
             meter::charge(tokens.len())?;
-            let settles = completer.after_ending(lexeme, ending)?.is_some();
-            if settles { &mut settled } else { &mut self.doubtful }.extend(tokens);
+            let is_safe = completer.after_token(lexeme, ending)?.is_some();
+            if is_safe { &mut safe } else { &mut self.dependent }.extend(tokens);
         }
-        if !settled.is_empty() {
-            self.inside = TokenSet::from_ids(settled);
+        if !safe.is_empty() {
+            self.inside = TokenSet::from_ids(safe);
         }
         let lexicon = &mut completer.parser.lexicon;
         meter::charge(2 * self.exits.len())?;
@@ -163,8 +164,8 @@ impl Reading {
         let is_guarded = lexicon.lexer(lexeme).is_guarded;
         // The ASCII characters that are known to meet the guards of the latest cursor.
         let mut free = (None, Starts::NONE);
-        for Exit { piece, last, cursor, column } in self.exits {
-            let (slot, mut kept) = (piece.slot(), Some(piece));
+        for Exit { suffix, last, cursor, column } in self.exits {
+            let (slot, mut kept) = (suffix.slot(), Some(suffix));
             if is_guarded && !(free.0 == Some(cursor) && free.1.has(slot)) {
                 let guards = lexicon.guards_after(lexeme, cursor);
                 let mut pending = guards.clone();
@@ -175,29 +176,31 @@ impl Reading {
                     let known = if free.0 == Some(cursor) { free.1 } else { Starts::NONE };
                     free = (Some(cursor), known | Starts::of(slot));
                 } else {
-                    kept = guarded(lexicon, guards, piece, Utf8::default(), text)?;
+                    kept = guarded(lexicon, guards, suffix, Utf8::default(), text)?;
                 }
             }
-            if let Some(piece) = kept {
-                exits.add(column, lexicon.before(lexeme, last)?, piece);
+            if let Some(suffix) = kept {
+                exits.add(column, lexicon.before(lexeme, last)?, suffix);
             }
         }
-        Ok(Scan { inside: self.inside, doubtful: self.doubtful, exits: exits.into_groups() })
+        Ok(Scan { inside: self.inside, dependent: self.dependent, exits: exits.into_groups() })
     }
 }
 
 #[derive(Default)]
-struct Exits(BTreeMap<(Column, Before), Vec<Piece>>);
+struct Exits(BTreeMap<(Column, Before), Vec<Suffix>>);
 
 impl Exits {
     #[inline]
-    fn add(&mut self, column: Column, before: Before, piece: Piece) {
-        self.0.entry((column, before)).or_default().push(piece);
+    fn add(&mut self, column: Column, before: Before, suffix: Suffix) {
+        self.0.entry((column, before)).or_default().push(suffix);
     }
 
-    fn into_groups(self) -> Vec<(Column, Before, Pieces)> {
+    fn into_groups(self) -> Vec<(Column, Before, Suffixes)> {
         let groups = self.0.into_iter();
-        groups.map(|((column, before), pieces)| (column, before, Pieces::new(pieces))).collect()
+        groups
+            .map(|((column, before), suffixes)| (column, before, Suffixes::new(suffixes)))
+            .collect()
     }
 }
 
@@ -206,36 +209,36 @@ pub(crate) fn walk_value(
     start: &JsonState,
     group: &Group,
     text: &[u8],
-    mut stays: impl FnMut(Piece, &JsonState) -> Result<()>,
-) -> Result<Vec<Piece>> {
+    mut stays: impl FnMut(Suffix, &JsonState) -> Result<()>,
+) -> Result<Vec<Suffix>> {
     let mut exits = Vec::new();
-    for &piece in group.buckets().flat_map(|bucket| bucket.1) {
-        let bytes = &text[piece.at as usize..piece.end as usize];
+    for &suffix in group.buckets().flat_map(|bucket| bucket.1) {
+        let bytes = &text[suffix.at as usize..suffix.end as usize];
         meter::charge(8)?;
         match start.read(bytes)? {
-            Some(end) => stays(piece, &end)?,
+            Some(end) => stays(suffix, &end)?,
             None => {
                 let ends = start.ends_within(bytes)?.into_iter();
-                exits.extend(ends.map(|end| piece.from(piece.at as usize + end, text)));
+                exits.extend(ends.map(|end| suffix.from(suffix.at as usize + end, text)));
             }
         }
     }
     Ok(exits)
 }
 
-/// Reads a value of `schema` off `group`. If it `is_sure`, what follows the value can be written.
+/// Reads a value of `schema` off `group`. If it `is_live`, what follows the value can be written.
 pub(crate) fn scan_value(
     schema: &Schema,
-    is_sure: bool,
+    is_live: bool,
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Scan> {
-    let (mut inside, mut doubtful, mut exits) = (Vec::new(), Vec::new(), Exits::default());
-    let ends = walk_value(&schema.start, group, tables.text(), |piece, _| {
-        if is_sure && !piece.is_doubtful() { &mut inside } else { &mut doubtful }
-            .push(piece.token());
+    let (mut inside, mut dependent, mut exits) = (Vec::new(), Vec::new(), Exits::default());
+    let ends = walk_value(&schema.start, group, tables.text(), |suffix, _| {
+        if is_live && !suffix.is_dependent() { &mut inside } else { &mut dependent }
+            .push(suffix.token());
         Ok(())
     })?;
-    ends.into_iter().for_each(|piece| exits.add(Column::default(), Before::default(), piece));
-    Ok(Scan { inside: TokenSet::from_ids(inside), doubtful, exits: exits.into_groups() })
+    ends.into_iter().for_each(|suffix| exits.add(Column::default(), Before::default(), suffix));
+    Ok(Scan { inside: TokenSet::from_ids(inside), dependent, exits: exits.into_groups() })
 }

@@ -16,9 +16,9 @@ ids! {
 /// The tokens that part of a search has found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Found {
-    pub sure: SetId,
-    /// These are allowed only if reading each shows it.
-    pub doubtful: SetId,
+    pub accepted: SetId,
+    /// These are context-dependent: each is allowed only if reading it shows that.
+    pub dependent: SetId,
 }
 
 pub(crate) struct Sets {
@@ -71,15 +71,12 @@ impl Sets {
     }
 
     pub fn join(&mut self, parts: &[Found]) -> Found {
-        let mut union = |of: fn(&Found) -> SetId| {
-            self.union(distinct(
-                parts.iter().map(of).filter(|&id| id != SetId::default()).collect(),
-            ))
-        };
-        Found { sure: union(|part| part.sure), doubtful: union(|part| part.doubtful) }
+        let accepted = self.union(parts.iter().map(|part| part.accepted));
+        Found { accepted, dependent: self.union(parts.iter().map(|part| part.dependent)) }
     }
 
-    fn union(&mut self, ids: Vec<SetId>) -> SetId {
+    pub fn union(&mut self, ids: impl IntoIterator<Item = SetId>) -> SetId {
+        let ids = distinct(ids.into_iter().filter(|&id| id != SetId::default()).collect());
         if ids.len() <= 1 {
             return ids.first().copied().unwrap_or_default();
         }
@@ -109,7 +106,8 @@ impl Sets {
         }
         let sightings = &mut self.sightings[FxBuildHasher.hash_one(ids) as usize % SIGHTING_SLOTS];
         *sightings = (*sightings + 1) % SIGHTINGS;
-        (*sightings == 0 && self.memory < MOST_RECURRING_BYTES).then(|| self.union(ids.to_vec()))
+        (*sightings == 0 && self.memory < MOST_RECURRING_BYTES)
+            .then(|| self.union(ids.iter().copied()))
     }
 
     /// Adds the sets `ids` to `mask`, or with `is_stale` overwrites it with them.

@@ -7,7 +7,7 @@ use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8};
 
-use super::pieces::{Group, Piece, Pieces};
+use super::suffixes::{Group, Suffix, Suffixes};
 use crate::lex::WORD_CHARS;
 
 /// A vocabulary, ready for grammars.
@@ -16,16 +16,16 @@ pub struct GrammarTables {
     pub(crate) json: Arc<JsonTables>,
     texts: OnceLock<Texts>,
     specials: OnceLock<Trie>,
-    seams: OnceLock<Vec<(TokenId, usize)>>,
+    value_ends: OnceLock<Vec<(TokenId, usize)>>,
 }
 
 struct Texts {
     /// The bytes of all text tokens, in the order in which they are scanned.
     bytes: Vec<u8>,
     /// The tokens that are UTF-8 from a character boundary.
-    whole: Pieces,
+    whole: Suffixes,
     /// Those that are not.
-    others: Vec<Piece>,
+    others: Vec<Suffix>,
 }
 
 impl GrammarTables {
@@ -37,7 +37,7 @@ impl GrammarTables {
             json,
             texts: OnceLock::new(),
             specials: OnceLock::new(),
-            seams: OnceLock::new(),
+            value_ends: OnceLock::new(),
         }
     }
 
@@ -46,27 +46,27 @@ impl GrammarTables {
         self.sieve.vocab()
     }
 
-    /// The bytes that pieces point into.
+    /// The bytes that suffixes point into.
     #[inline]
     pub(crate) fn text(&self) -> &[u8] {
         &self.texts().bytes
     }
 
     /// The tokens that may come after `lead`, as far as UTF-8 goes.
-    pub(crate) fn pieces_after(&self, lead: Utf8) -> Pieces {
+    pub(crate) fn suffixes_after(&self, lead: Utf8) -> Suffixes {
         let Texts { bytes, whole, others } = self.texts();
         if lead.is_boundary() {
             return whole.clone();
         }
-        let fits = |piece: &Piece| {
-            lead.read(&bytes[piece.at as usize..piece.end as usize], |_| ()).is_some()
+        let fits = |suffix: &Suffix| {
+            lead.read(&bytes[suffix.at as usize..suffix.end as usize], |_| ()).is_some()
         };
-        Pieces::new(others.iter().copied().filter(fits).collect())
+        Suffixes::new(others.iter().copied().filter(fits).collect())
     }
 
-    /// Returns whether the pieces of `group`, its slots aside, are all the tokens.
+    /// Returns whether the suffixes of `group`, its slots aside, are all the tokens.
     pub(crate) fn is_whole(&self, group: &Group) -> bool {
-        group.lead.is_boundary() && group.pieces == self.texts().whole
+        group.lead.is_boundary() && group.suffixes == self.texts().whole
     }
 
     fn texts(&self) -> &Texts {
@@ -76,10 +76,10 @@ impl GrammarTables {
             for &token in vocab.trie().below(vocab.trie().root()) {
                 let start = bytes.len() as u32;
                 bytes.extend_from_slice(vocab.bytes(token));
-                let piece = Piece::new(token, start..bytes.len() as u32, &bytes);
-                if vocab.chars(token).is_some() { &mut whole } else { &mut others }.push(piece);
+                let suffix = Suffix::new(token, start..bytes.len() as u32, &bytes);
+                if vocab.chars(token).is_some() { &mut whole } else { &mut others }.push(suffix);
             }
-            Texts { bytes, whole: Pieces::new(whole), others }
+            Texts { bytes, whole: Suffixes::new(whole), others }
         })
     }
 
@@ -109,14 +109,14 @@ impl GrammarTables {
     }
 
     /// The places within tokens at which a JSON value that began earlier could end.
-    pub(crate) fn json_seams(&self) -> &[(TokenId, usize)] {
-        self.seams.get_or_init(|| {
-            let mut seams = Vec::new();
+    pub(crate) fn value_ends(&self) -> &[(TokenId, usize)] {
+        self.value_ends.get_or_init(|| {
+            let mut value_ends = Vec::new();
             for (token, bytes) in self.vocab().text_tokens() {
                 let ends = (1..bytes.len()).filter(|&end| could_end_value(&bytes[..end]));
-                seams.extend(ends.map(|end| (token, end)));
+                value_ends.extend(ends.map(|end| (token, end)));
             }
-            seams
+            value_ends
         })
     }
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{Utf8, in_pool};
 
-use super::cache::Entry;
+use super::cache::ScanKey;
 use super::{Masker, scan};
 use crate::Result;
 use crate::lex::{Before, Cursor, LexemeId};
@@ -43,26 +43,27 @@ impl Masker<'_> {
             done.lexemes += 1;
             if parser.lexicon.text(lexeme).is_some() {
                 let cursors = parser.lexicon.lexer(lexeme).reachable(MOST_STATES_EACH)?.0;
-                let cursors =
-                    cursors.into_iter().map(|at| self.horizon(lexeme, at, false).map(Some));
+                let cursors = cursors
+                    .into_iter()
+                    .map(|at| self.canonical_cursor(lexeme, at, false).map(Some));
                 let cursors = distinct(cursors.chain([Ok(None)]).collect::<Result<_>>()?);
                 done.states.extend(cursors.into_iter().map(|cursor| (lexeme, cursor)));
             }
         } else if let Some(states) = done.states[done.scanned..].chunks(BATCH).next() {
-            let mut entries = Vec::new();
+            let mut keys = Vec::new();
             done.scanned += states.len();
             for &(lexeme, cursor) in states {
-                let entry = cursor.map_or_else(
-                    || self.entry(root, lexeme),
+                let key = cursor.map_or_else(
+                    || self.start_key(root, lexeme),
                     |_| Ok(Some((root, lexeme, cursor))),
                 )?;
-                entries.extend(entry.filter(|entry| !self.cache.splits.contains_key(entry)));
+                keys.extend(key.filter(|key| !self.cache.scans.contains_key(key)));
             }
-            self.split_in_parallel(&distinct(entries))?;
+            self.scan_in_parallel(&distinct(keys))?;
         } else if done.symbols < parser.symbols.table.len().min(MOST_SYMBOLS) {
-            // Each passage makes the symbols that its tokens lead to, and they join the queue.
+            // Each symbol makes the symbols that its tokens lead to, and they join the queue.
             done.symbols += 1;
-            self.pass(self.cache.groups[root], SymbolId::at(done.symbols - 1))?;
+            self.through(self.cache.groups[root], SymbolId::at(done.symbols - 1))?;
         } else {
             return Ok(false);
         }
@@ -70,29 +71,29 @@ impl Masker<'_> {
     }
 
     /// Each thread reads with its own copy of a lexer. A copy's new states mean nothing to the
-    /// original, so only readings that name none are kept: those with no guards and no unsure ends.
-    fn split_in_parallel(&mut self, entries: &[Entry]) -> Result<()> {
-        let is_sure = entries.iter().map(|entry| self.completer.is_sure(entry.1));
-        let is_sure: Vec<_> = is_sure.collect::<Result<_>>()?;
+    /// original, so only readings that name none are kept: those with no guards and only safe endings.
+    fn scan_in_parallel(&mut self, keys: &[ScanKey]) -> Result<()> {
+        let is_live = keys.iter().map(|key| self.completer.is_always_live(key.1));
+        let is_live: Vec<_> = is_live.collect::<Result<_>>()?;
         let (lexicon, groups, tables) =
             (&self.completer.parser.lexicon, &self.cache.groups, self.tables);
         let allowance = meter::Allowance::of_caller();
-        let read = |(&(group, lexeme, cursor), is_sure): (&Entry, bool)| {
-            let lexer = lexicon.text(lexeme).filter(|lexer| is_sure && !lexer.is_guarded)?;
+        let read = |(&(group, lexeme, cursor), is_live): (&ScanKey, bool)| {
+            let lexer = lexicon.text(lexeme).filter(|lexer| is_live && !lexer.is_guarded)?;
             let (from, follow) = ((cursor?, true), lexicon[lexeme].follow);
             let read = || scan::read(&mut lexer.clone(), from, follow, groups.key(group), tables);
             allowance.run(read).ok()
         };
-        let readings: Vec<_> = in_pool(|| entries.par_iter().zip(is_sure).map(read).collect());
-        for (&entry, reading) in entries.iter().zip(readings) {
+        let readings: Vec<_> = in_pool(|| keys.par_iter().zip(is_live).map(read).collect());
+        for (&key, reading) in keys.iter().zip(readings) {
             meter::next_step()?;
             match reading {
                 Some(reading) => {
-                    let scan = reading.finish(self.completer, entry.1, self.tables.text())?;
-                    let ends_lines = self.completer.parser.lexicon.is_newline(entry.1);
-                    self.cache.store(entry, scan, ends_lines)
+                    let scan = reading.finish(self.completer, key.1, self.tables.text())?;
+                    let ends_lines = self.completer.parser.lexicon.is_newline(key.1);
+                    self.cache.store(key, scan, ends_lines)
                 }
-                None => self.split(entry)?,
+                None => self.scan(key)?,
             };
         }
         Ok(())

@@ -59,7 +59,7 @@ impl Parser {
                 first.0.push(list);
             }
         }
-        self.spend(own.len() + first.0.len())?;
+        self.charge_stored(own.len() + first.0.len())?;
         tokensieve_limits::meter::charge(2 * own.len() * (1 + first.0.len()))?;
         own.retain(|&terminal| !first.contains(terminal));
         if !own.is_empty() {

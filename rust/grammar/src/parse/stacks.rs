@@ -78,7 +78,7 @@ impl Parser {
         if let Some(known) = self.stacks.table.find(&edges[..]) {
             return Ok(known);
         }
-        self.spend(8 + edges.len() / 2)?;
+        self.charge_stored(8 + edges.len() / 2)?;
         let mut facts =
             Facts { starts: Starts::NONE, is_nullable: edges.last() == Some(&BOTTOM), search: 0 };
         for &(symbol, below) in edges.iter().filter(|&&edge| edge != BOTTOM) {
@@ -100,7 +100,7 @@ impl Parser {
             return Ok(known);
         }
         let both = self.stack([a, b].map(|id| &self.stacks.table.key(id)[..]).concat())?;
-        self.spend(2)?;
+        self.charge_stored(2)?;
         self.stacks.unions.insert((a, b), both);
         Ok(both)
     }
@@ -121,7 +121,7 @@ impl Parser {
     }
 
     fn find_openings(&mut self, stack: StackId, slot: u8) -> Result<Openings> {
-        let mut ways: Vec<(LexemeId, Push, StackId)> = Vec::new();
+        let mut shifts: Vec<(LexemeId, Push, StackId)> = Vec::new();
         for (symbol, below) in self.visible(stack, slot)? {
             let first = self.symbols.table[symbol].first.clone();
             meter::charge(2 + first.count() / 2)?;
@@ -129,16 +129,16 @@ impl Parser {
                 let lexeme = self.network.lexeme(terminal);
                 if self.lexicon[lexeme].starts.has(slot) {
                     let pushes = self.moves(symbol, terminal)?;
-                    ways.extend(pushes.iter().map(|push| (lexeme, push.clone(), below)));
+                    shifts.extend(pushes.iter().map(|push| (lexeme, push.clone(), below)));
                 }
             }
         }
-        meter::charge(12 * ways.len())?;
-        let ways = distinct(ways);
-        let runs = ways.chunk_by(|a, b| a.0 == b.0);
+        meter::charge(12 * shifts.len())?;
+        let shifts = distinct(shifts);
+        let runs = shifts.chunk_by(|a, b| a.0 == b.0);
         let openings = runs.map(|run| Ok((run[0].0, self.pushed(run, 0)?)));
         let openings: Arc<[_]> = openings.collect::<Result<_>>()?;
-        self.spend(4 + openings.len())?;
+        self.charge_stored(4 + openings.len())?;
         self.stacks.openings.insert((stack, slot), openings.clone());
         Ok(openings)
     }
@@ -162,18 +162,18 @@ impl Parser {
         Ok(distinct(visible))
     }
 
-    /// The stacks of the sorted `ways`, without the `depth` symbols on top that they share.
-    fn pushed(&mut self, ways: &[(LexemeId, Push, StackId)], depth: usize) -> Result<StackId> {
-        if let [(_, push, below)] = ways
+    /// The stacks of the sorted `shifts`, without the `depth` symbols on top that they share.
+    fn pushed(&mut self, shifts: &[(LexemeId, Push, StackId)], depth: usize) -> Result<StackId> {
+        if let [(_, push, below)] = shifts
             && push.len() == depth
         {
             return Ok(*below);
         }
         let mut edges = Vec::new();
-        for run in ways.chunk_by(|a, b| a.1.get(depth) == b.1.get(depth)) {
+        for run in shifts.chunk_by(|a, b| a.1.get(depth) == b.1.get(depth)) {
             match run[0].1.get(depth) {
                 Some(&top) => edges.push((top, self.pushed(run, depth + 1)?)),
-                None => run.iter().for_each(|way| edges.extend(self.stacks.table.key(way.2))),
+                None => run.iter().for_each(|shift| edges.extend(self.stacks.table.key(shift.2))),
             }
         }
         self.stack(edges)

@@ -78,7 +78,7 @@ impl Parser {
         }
         let ends = nodes.iter().any(|&node| self.network.ends(node));
         let items: Arc<[_]> = self.network.items(nodes.iter().copied()).into();
-        self.spend(items.len())?;
+        self.charge_stored(items.len())?;
         let symbol = Symbol::Rest { items: items.clone(), ends };
         let mut found = self.symbols.table.find(&symbol);
         if found.is_none() {
@@ -103,7 +103,7 @@ impl Parser {
             return Ok(known);
         }
         let items = self.network.predictions(sought.iter().map(|call| call.0));
-        self.spend(3 * items.len())?;
+        self.charge_stored(3 * items.len())?;
         let mut calls: Vec<_> = sought.iter().map(|&(rule, next)| (rule, None, next)).collect();
         let mut takes = Vec::new();
         for item in items.chunks(1) {
@@ -134,7 +134,7 @@ impl Parser {
                 }
             }
         }
-        self.spend(2 * nexts.len())?;
+        self.charge_stored(2 * nexts.len())?;
         let (mut branches, mut first) = (Vec::new(), Vec::new());
         for run in distinct(nexts).chunk_by(|a, b| a.0 == b.0) {
             if let Some(rest) = self.rest(run.iter().map(|next| next.1).collect())? {
@@ -214,7 +214,7 @@ impl Parser {
                 pushes = self.moves_of_rest(symbol, &items, terminal)?
             }
             (Symbol::Corner { goal, branches, .. }, _) => {
-                self.spend(branches.len())?;
+                self.charge_stored(branches.len())?;
                 for &(owner, rest) in branches.iter() {
                     if self.symbols.table[rest].first.contains(terminal) {
                         let under =
@@ -227,7 +227,7 @@ impl Parser {
                 }
             }
         }
-        self.spend(8 * (1 + pushes.len()))?;
+        self.charge_stored(8 * (1 + pushes.len()))?;
         let pushes: Arc<[_]> = distinct(pushes).into();
         self.symbols.moves.insert((symbol, terminal), pushes.clone());
         Ok(pushes)

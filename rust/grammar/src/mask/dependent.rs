@@ -1,4 +1,4 @@
-//! Reads the tokens that the cache leaves in doubt.
+//! Reads the context-dependent tokens in full, since the cache cannot judge them.
 //!
 //! They may be the whole vocabulary, as under a look-ahead with no end. Few points lie within one
 //! token of another, though, so each move and each verdict is worked out once.
@@ -22,16 +22,16 @@ struct Reached {
 }
 
 impl Masker<'_> {
-    /// Adds to `mask` the tokens of the sets `doubtful` after which the point `is_allowed`.
+    /// Adds to `mask` the tokens of the sets `dependent` after which the point `is_allowed`.
     pub fn confirm(
         &mut self,
         point: &Point,
-        doubtful: Vec<SetId>,
+        dependent: Vec<SetId>,
         mask: &mut [u32],
         mut is_allowed: impl FnMut(&mut Completer, &Point) -> Result<bool>,
     ) -> Result<()> {
         let (vocab, mut reached) = (self.tables.vocab(), None);
-        for token in distinct(doubtful).into_iter().flat_map(|set| self.cache.sets.get(set).iter())
+        for token in distinct(dependent).into_iter().flat_map(|set| self.cache.sets.get(set).iter())
         {
             if allows(mask, token) {
                 continue;

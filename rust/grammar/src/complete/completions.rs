@@ -4,15 +4,15 @@ use smallvec::SmallVec;
 use tokensieve_json::JsonState;
 use tokensieve_limits::meter;
 
-use super::spans::Unsettled;
-use super::{Completer, Context, Place, UNAFFORDABLE};
+use super::summaries::Tracked;
+use super::{Completer, Context, LexemeState, UNAFFORDABLE};
 use crate::Result;
 use crate::compile::{NEVER, plus};
 use crate::lex::Kind;
 use crate::parse::{At, BlocksId, Column, Point, StackId, Thread};
 
 /// One completion.
-pub(super) struct Offer {
+pub(super) struct Completion {
     pub price: u64,
     /// The bytes that finish the character under way.
     pub first: SmallVec<[u8; 4]>,
@@ -20,14 +20,14 @@ pub(super) struct Offer {
     /// What is left after the head.
     pub stack: StackId,
     pub blocks: BlocksId,
-    pub context: Unsettled,
+    pub context: Tracked,
 }
 
 /// How a completion finishes the lexeme under way.
 pub(super) enum Head {
     Nothing,
-    /// By the way from this place that has this index.
-    Way(Place, usize),
+    /// By the ending from this state that has this index.
+    Ending(LexemeState, usize),
     /// With these blanks, on the line that it is in.
     Blanks(String),
     Value(usize, JsonState),
@@ -47,74 +47,83 @@ impl Completer {
                 return Ok(true);
             }
         }
-        let offers = self.offers(point, Some(spare))?;
-        Ok(offers.iter().any(|offer| offer.price <= spare) || self.parser.is_complete(point)?)
+        let completions = self.completions(point, Some(spare))?;
+        Ok(completions.iter().any(|completion| completion.price <= spare)
+            || self.parser.is_complete(point)?)
     }
 
     /// The price of what follows the value that `thread` is in, or has left.
     pub fn after_value(&mut self, point: &Point, thread: Thread) -> Result<u64> {
-        let (list, (excess, context)) =
+        let (list, (separator_price, context)) =
             (self.list(thread.blocks)?, self.past_value(point, thread)?);
-        Ok(plus(excess, self.of_stack_in(list, thread.stack, context)?))
+        Ok(plus(separator_price, self.of_stack_in(list, thread.stack, context)?))
     }
 
     /// What a separator after that value may cost, and the context there.
-    fn past_value(&mut self, point: &Point, thread: Thread) -> Result<(u64, Unsettled)> {
+    fn past_value(&mut self, point: &Point, thread: Thread) -> Result<(u64, Tracked)> {
         let lexeme = match thread.at {
             _ if !self.parser.lexicon.has_contexts => return Ok((0, None)),
             At::Json(value) => self.parser.lexicon.find(&Kind::Json(point.values[value].0)),
             At::Between | At::Text(..) => None,
         };
-        let excess = lexeme.map_or(Ok(None), |lexeme| self.after_whole_value(lexeme))?;
-        Ok(excess.map_or((0, Some(Context::default())), |excess| (excess, None)))
+        let separator_price = lexeme.map_or(Ok(None), |lexeme| self.after_whole_value(lexeme))?;
+        Ok(separator_price
+            .map_or((0, Some(Context::default())), |separator_price| (separator_price, None)))
     }
 
     /// The completions of `point`, or so many that one is priced at no more than `enough`.
-    pub(super) fn offers(&mut self, point: &Point, enough: Option<u64>) -> Result<Vec<Offer>> {
-        let mut offers = Vec::new();
-        let is_enough = |offers: &[Offer]| offers.iter().any(|offer| Some(offer.price) <= enough);
+    pub(super) fn completions(
+        &mut self,
+        point: &Point,
+        enough: Option<u64>,
+    ) -> Result<Vec<Completion>> {
+        let mut completions = Vec::new();
+        let is_enough = |completions: &[Completion]| {
+            completions.iter().any(|completion| Some(completion.price) <= enough)
+        };
         for &thread in &point.threads {
-            let known = offers.len();
+            let known = completions.len();
             if point.partial.is_boundary() || matches!(thread.at, At::Json(_)) {
-                self.offer(point, thread, enough, &mut offers)?;
+                self.completion(point, thread, enough, &mut completions)?;
             }
-            if is_enough(&offers[known..]) {
-                return Ok(offers);
+            if is_enough(&completions[known..]) {
+                return Ok(completions);
             }
         }
         if point.partial.is_boundary() {
-            return Ok(offers);
+            return Ok(completions);
         }
         let mut next = Point::default();
         for char in self.parser.lexicon.samples(point.partial.range()) {
-            let known = offers.len();
+            let known = completions.len();
             self.parser.step(point, char, &mut next)?;
             for &thread in next.threads.iter().filter(|thread| !matches!(thread.at, At::Json(_))) {
-                self.offer(&next, thread, None, &mut offers)?;
+                self.completion(&next, thread, None, &mut completions)?;
             }
-            for offer in &mut offers[known..] {
-                offer.first =
+            for completion in &mut completions[known..] {
+                completion.first =
                     char.encode_utf8(&mut [0; 4]).as_bytes()[point.unfinished.len()..].into();
-                offer.price = plus(offer.price, self.tokens_to_finish(offer.first.len()));
+                completion.price =
+                    plus(completion.price, self.tokens_to_finish(completion.first.len()));
             }
-            if is_enough(&offers[known..]) {
+            if is_enough(&completions[known..]) {
                 break;
             }
         }
-        Ok(offers)
+        Ok(completions)
     }
 
-    fn offer(
+    fn completion(
         &mut self,
         point: &Point,
         thread: Thread,
         enough: Option<u64>,
-        offers: &mut Vec<Offer>,
+        completions: &mut Vec<Completion>,
     ) -> Result<()> {
         meter::charge(12)?;
         let Thread { stack, blocks, .. } = thread;
         let list = self.list(blocks)?;
-        let Some(place) = self.place_of(point, thread)? else {
+        let Some(state) = self.state_of(point, thread)? else {
             let (head, own) = match thread.at {
                 At::Json(value) => {
                     let (number, state) = &point.values[value];
@@ -124,30 +133,35 @@ impl Completer {
                 }
                 At::Between | At::Text(..) => (Head::Nothing, 0),
             };
-            let (excess, context) = self.past_value(point, thread)?;
-            self.add_offer(offers, (head, plus(own, excess)), (stack, blocks), context)?;
+            let (separator_price, context) = self.past_value(point, thread)?;
+            self.add_completion(
+                completions,
+                (head, plus(own, separator_price)),
+                (stack, blocks),
+                context,
+            )?;
             return Ok(());
         };
-        let blanks = self.blanks_after(list, place.lexeme());
-        // The last way is the one that settles, if any does, and so the quickest to price.
-        for (at, way) in self.ways(place)?.iter().enumerate().rev() {
-            let head = (Head::Way(place, at), plus(way.price, blanks));
-            let price = self.add_offer(offers, head, (stack, blocks), way.context)?;
+        let blanks = self.blanks_after(list, state.lexeme);
+        // The last ending is the one that is safe, if any does, and so the quickest to price.
+        for (at, ending) in self.endings(state)?.iter().enumerate().rev() {
+            let head = (Head::Ending(state, at), plus(ending.price, blanks));
+            let price = self.add_completion(completions, head, (stack, blocks), ending.context)?;
             if Some(price) <= enough {
                 return Ok(());
             }
         }
-        self.offer_columns(thread, place, offers)
+        self.complete_line(thread, state, completions)
     }
 
     /// If `thread` is in a newline, adds the ways to end that on the line that it has reached.
-    fn offer_columns(
+    fn complete_line(
         &mut self,
         thread: Thread,
-        place: Place,
-        offers: &mut Vec<Offer>,
+        state: LexemeState,
+        completions: &mut Vec<Completion>,
     ) -> Result<()> {
-        let Some(margin) = self.parser.lexicon.lexer(place.lexeme()).margin.clone() else {
+        let Some(margin) = self.parser.lexicon.lexer(state.lexeme).margin.clone() else {
             return Ok(());
         };
         let (mut endings, open) = (vec![(String::new(), thread.column)], &self.parser.blocks);
@@ -162,28 +176,40 @@ impl Completer {
                 .extend(columns.map(|column| (margin.blanks(column - width), Column::at(column))));
         }
         for (blanks, column) in endings {
-            if let Some(context) = self.walk(place, &blanks)?.and_then(|end| self.end_here(end))
+            if let Some(context) = self.walk(state, &blanks)?.and_then(|end| self.end_here(end))
                 && let Some(rest) = self.parser.indent(thread.stack, thread.blocks, column)?
             {
                 let price = self.tokens_in(blanks.as_bytes());
-                self.add_offer(offers, (Head::Blanks(blanks), price), rest, Some(context))?;
+                self.add_completion(
+                    completions,
+                    (Head::Blanks(blanks), price),
+                    rest,
+                    Some(context),
+                )?;
             }
         }
         Ok(())
     }
 
     /// Prices a head and the rest after it, and adds that completion unless it is a dead end.
-    fn add_offer(
+    fn add_completion(
         &mut self,
-        offers: &mut Vec<Offer>,
+        completions: &mut Vec<Completion>,
         (head, head_price): (Head, u64),
         (stack, blocks): (StackId, BlocksId),
-        context: Unsettled,
+        context: Tracked,
     ) -> Result<u64> {
         let list = self.list(blocks)?;
         let price = plus(head_price, self.of_stack_in(list, stack, context)?);
         if price != NEVER {
-            offers.push(Offer { price, first: SmallVec::new(), head, stack, blocks, context });
+            completions.push(Completion {
+                price,
+                first: SmallVec::new(),
+                head,
+                stack,
+                blocks,
+                context,
+            });
         }
         Ok(price)
     }

@@ -12,7 +12,7 @@ use crate::table::{Id, reachable};
 use crate::{Error, Result};
 
 impl Builder {
-    /// Drops the ways in which a rule asks for an indent after something other than a newline.
+    /// Drops the branches in which a rule asks for an indent after something other than a newline.
     /// Returns whether there were any, in which case the network must be measured again.
     pub fn drop_stray_indents(&mut self) -> Result<bool> {
         let Some(indent) = self.lexicon.find(&Kind::Indent) else { return Ok(false) };
@@ -27,15 +27,15 @@ impl Builder {
             let is_indent = |&item: &NodeId| {
                 self.network.takes(&[item]).any(|take| self.network.lexeme(take.0) == indent)
             };
-            let (stray, mut ways): (Vec<_>, Vec<_>) = items.into_iter().partition(is_indent);
+            let (stray, mut branches): (Vec<_>, Vec<_>) = items.into_iter().partition(is_indent);
             if !stray.is_empty() {
-                ways.extend(self.network.ends(next).then_some(NodeId::RETURN));
-                changes.push((node, terminal, ways));
+                branches.extend(self.network.ends(next).then_some(NodeId::RETURN));
+                changes.push((node, terminal, branches));
             }
         }
         let is_changed = !changes.is_empty();
-        for (node, terminal, ways) in changes {
-            let next = self.push(Node::Fork(ways.into()), self.network.owners[node.index()]);
+        for (node, terminal, branches) in changes {
+            let next = self.push(Node::Fork(branches.into()), self.network.owners[node.index()]);
             self.network.nodes[node.index()] = Node::Take(terminal, next);
         }
         Ok(is_changed)
@@ -82,7 +82,9 @@ impl Builder {
                 Node::Return => {
                     pending.extend(rule.iter().flat_map(|rule| &returns[rule.0 as usize]))
                 }
-                Node::Fork(ref ways) => pending.extend(ways.iter().map(|&way| (way, rule))),
+                Node::Fork(ref branches) => {
+                    pending.extend(branches.iter().map(|&branch| (branch, rule)))
+                }
                 Node::Take(id, next) => {
                     let is_dedent = *self.lexicon.kind(network.lexeme(id)) == Kind::Dedent;
                     pending.extend(is_dedent.then_some((next, Some(network.owners[node.index()]))));

@@ -1,4 +1,4 @@
-//! A lexer's moves on ASCII as a dense table, filled as one scan meets them.
+//! A lexer's transitions on ASCII as a dense table, filled as one scan meets them.
 
 use rustc_hash::FxHashMap;
 
@@ -9,11 +9,11 @@ const WIDTH: usize = 128;
 const UNKNOWN: Row = Row(u32::MAX);
 const DEAD: Row = Row(u32::MAX - 1);
 
-/// A cursor, as the offset of its moves plus one if the lexeme can end there.
+/// A cursor, as the offset of its row plus one if the lexeme can end there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Row(u32);
 
-pub(crate) struct Moves<'l> {
+pub(crate) struct Transitions<'l> {
     pub lexer: &'l mut Lexer,
     cells: Vec<Row>,
     cursors: Vec<Cursor>,
@@ -27,7 +27,7 @@ impl Row {
     }
 }
 
-impl<'l> Moves<'l> {
+impl<'l> Transitions<'l> {
     pub fn new(lexer: &'l mut Lexer) -> Self {
         Self { lexer, cells: Vec::new(), cursors: Vec::new(), rows: FxHashMap::default() }
     }

@@ -1,4 +1,4 @@
-//! What is left of tokens once some lexemes have been read off their front.
+//! Token suffixes: what is left of tokens once some lexemes have been read off their front.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
@@ -12,8 +12,8 @@ use crate::lex::{Before, Starts, slot_of};
 /// The end of one token, as offsets into the bytes of all tokens. It is never empty, and is UTF-8
 /// except that its last character may be unfinished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Piece {
-    /// The token, under the mark of doubt.
+pub(crate) struct Suffix {
+    /// The token, under the bit that says if it is context-dependent.
     tag: u32,
     /// The first four bytes, highest first and padded with zeros.
     head: u32,
@@ -21,34 +21,34 @@ pub(crate) struct Piece {
     pub end: u32,
 }
 
-const DOUBT: u32 = 1 << 31;
+const DEPENDENT: u32 = 1 << 31;
 
-/// Distinct pieces, in the order of their heads. Cloning is O(1).
+/// Distinct suffixes, in the order of their heads. Cloning is O(1).
 #[derive(Clone, Debug)]
-pub(crate) struct Pieces(Arc<Sorted>);
+pub(crate) struct Suffixes(Arc<Sorted>);
 
 #[derive(Debug)]
 struct Sorted {
-    pieces: Box<[Piece]>,
-    /// Each slot that has pieces, and where they are.
+    suffixes: Box<[Suffix]>,
+    /// Each slot that has suffixes, and where they are.
     buckets: Box<[(u8, Range<u32>)]>,
     starts: Starts,
     hash: u64,
 }
 
-/// Pieces that all stand at one seam between lexemes.
+/// Suffixes that all stand at one boundary between lexemes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Group {
-    pub pieces: Pieces,
-    /// Only the pieces in these slots belong to it.
+    pub suffixes: Suffixes,
+    /// Only the suffixes in these slots belong to it.
     pub slots: Starts,
-    /// The character under way, which each piece goes on with.
+    /// The character under way, which each suffix goes on with.
     pub lead: Utf8,
-    /// What a lexeme can tell of the text before each piece.
+    /// What a lexeme can tell of the text before each suffix.
     pub before: Before,
 }
 
-/// The next thing in a piece.
+/// The next thing in a suffix.
 pub(crate) enum Next {
     Char(char),
     /// It ends within this character.
@@ -56,7 +56,7 @@ pub(crate) enum Next {
     End,
 }
 
-/// Reads the characters of a piece.
+/// Reads the characters of a suffix.
 #[derive(Clone, Copy)]
 pub(crate) struct Chars<'t> {
     text: &'t [u8],
@@ -64,7 +64,7 @@ pub(crate) struct Chars<'t> {
     partial: Utf8,
 }
 
-impl Piece {
+impl Suffix {
     pub fn new(token: TokenId, range: Range<u32>, text: &[u8]) -> Self {
         Self { tag: token.0, head: 0, at: 0, end: range.end }.from(range.start as usize, text)
     }
@@ -79,7 +79,7 @@ impl Piece {
 
     #[inline]
     pub fn token(self) -> TokenId {
-        TokenId(self.tag & !DOUBT)
+        TokenId(self.tag & !DEPENDENT)
     }
 
     #[inline]
@@ -99,14 +99,14 @@ impl Piece {
         &later[later.partition_point(is_alike)..]
     }
 
-    /// Whether only reading the whole token can tell if it may come.
+    /// Whether its token is context-dependent.
     #[inline]
-    pub fn is_doubtful(self) -> bool {
-        self.tag & DOUBT != 0
+    pub fn is_dependent(self) -> bool {
+        self.tag & DEPENDENT != 0
     }
 
-    pub fn doubted(self) -> Self {
-        Self { tag: self.tag | DOUBT, ..self }
+    pub fn dependent(self) -> Self {
+        Self { tag: self.tag | DEPENDENT, ..self }
     }
 
     #[inline]
@@ -115,7 +115,7 @@ impl Piece {
     }
 }
 
-impl Hash for Piece {
+impl Hash for Suffix {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(u64::from(self.tag) << 32 | u64::from(self.at));
     }
@@ -143,7 +143,7 @@ impl Chars<'_> {
                     return Next::Char(char);
                 }
                 Utf8Step::Partial(partial) => self.partial = partial,
-                Utf8Step::Invalid => unreachable!("a piece is UTF-8"),
+                Utf8Step::Invalid => unreachable!("a suffix is UTF-8"),
             }
         }
         Next::Unfinished(self.partial)
@@ -156,64 +156,65 @@ impl Chars<'_> {
     }
 }
 
-impl Pieces {
-    pub fn new(mut pieces: Vec<Piece>) -> Self {
-        tokensieve_limits::meter::spend(16 + 4 * pieces.len());
-        pieces.sort_by_key(|piece| {
-            u64::from(piece.head) << 32 | u64::from(piece.at << 1 | u32::from(piece.is_doubtful()))
+impl Suffixes {
+    pub fn new(mut suffixes: Vec<Suffix>) -> Self {
+        tokensieve_limits::meter::spend(16 + 4 * suffixes.len());
+        suffixes.sort_by_key(|suffix| {
+            u64::from(suffix.head) << 32
+                | u64::from(suffix.at << 1 | u32::from(suffix.is_dependent()))
         });
-        pieces.dedup_by_key(|piece| piece.at);
-        let runs = pieces.chunk_by(|a, b| a.slot() == b.slot()).scan(0, |end, run| {
+        suffixes.dedup_by_key(|suffix| suffix.at);
+        let runs = suffixes.chunk_by(|a, b| a.slot() == b.slot()).scan(0, |end, run| {
             let start = std::mem::replace(end, *end + run.len() as u32);
             Some((run[0].slot(), start..*end))
         });
         let buckets: Box<[_]> = runs.collect();
         let starts = buckets.iter().map(|bucket| Starts::of(bucket.0)).collect();
-        let hash = FxBuildHasher.hash_one(&pieces);
-        Self(Arc::new(Sorted { pieces: pieces.into(), buckets, starts, hash }))
+        let hash = FxBuildHasher.hash_one(&suffixes);
+        Self(Arc::new(Sorted { suffixes: suffixes.into(), buckets, starts, hash }))
     }
 
     pub fn len(&self) -> usize {
-        self.0.pieces.len()
+        self.0.suffixes.len()
     }
 }
 
-impl PartialEq for Pieces {
+impl PartialEq for Suffixes {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-            || (self.0.hash == other.0.hash && self.0.pieces == other.0.pieces)
+            || (self.0.hash == other.0.hash && self.0.suffixes == other.0.suffixes)
     }
 }
 
-impl Eq for Pieces {}
+impl Eq for Suffixes {}
 
-impl Hash for Pieces {
+impl Hash for Suffixes {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.0.hash);
     }
 }
 
 impl Group {
-    pub fn new(pieces: Pieces, lead: Utf8, before: Before) -> Self {
-        Self { slots: pieces.0.starts, pieces, lead, before }
+    pub fn new(suffixes: Suffixes, lead: Utf8, before: Before) -> Self {
+        Self { slots: suffixes.0.starts, suffixes, lead, before }
     }
 
-    /// Its pieces in `slots`.
+    /// Its suffixes in `slots`.
     pub fn within(&self, slots: Starts) -> Self {
         Self { slots: self.slots & slots, ..self.clone() }
     }
 
-    /// Each slot with its pieces.
-    pub fn buckets(&self) -> impl Iterator<Item = (u8, &[Piece])> {
-        let Sorted { pieces, buckets, .. } = &*self.pieces.0;
+    /// Each slot with its suffixes.
+    pub fn buckets(&self) -> impl Iterator<Item = (u8, &[Suffix])> {
+        let Sorted { suffixes, buckets, .. } = &*self.suffixes.0;
         let own = buckets.iter().filter(|bucket| self.slots.has(bucket.0));
-        own.map(|(slot, range)| (*slot, &pieces[range.start as usize..range.end as usize]))
+        own.map(|(slot, range)| (*slot, &suffixes[range.start as usize..range.end as usize]))
     }
 
-    /// How many of its pieces are in `slots`, unless it lacks some that are.
+    /// How many of its suffixes are in `slots`, unless it lacks some that are.
     pub fn share(&self, slots: Starts) -> Option<usize> {
         let own = self.buckets().filter(|bucket| slots.has(bucket.0));
-        (self.slots & slots == self.pieces.0.starts & slots)
+        (self.slots & slots == self.suffixes.0.starts & slots)
             .then(|| own.map(|bucket| bucket.1.len()).sum())
     }
 }

@@ -1,8 +1,8 @@
-//! Follows a context that is not settled through symbols and stacks.
+//! Follows a context that is not safe through symbols and stacks.
 //!
-//! A *span* says that the text of a symbol can lead from one context to another, and at what price.
-//! Symbols and contexts are finite, so a least fixed point gives all spans, however the rules recur.
-//! It stays small because a context that settles is not followed further.
+//! A *summary* says that the text of a symbol can lead from one context to another, and at what price.
+//! Symbols and contexts are finite, so a least fixed point gives all summaries, however the rules recur.
+//! It stays small because a context that is safe is not followed further.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,21 +11,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use tokensieve_limits::meter;
 
-use super::{Completer, Context, Line, ListId, Place};
+use super::{Completer, Context, LexemeState, Line, ListId};
 use crate::Result;
 use crate::compile::{NEVER, plus};
 use crate::lex::{GuardsId, Kind, LexemeId};
 use crate::parse::{Edge, StackId, SymbolId};
 use crate::table::Id;
 
-/// A context, or none once it has settled.
-pub(super) type Unsettled = Option<Context>;
+/// A context, or none once it is safe.
+pub(super) type Tracked = Option<Context>;
 
 /// How a completion writes the whole of one lexeme.
 #[derive(Clone, Copy)]
 pub(super) enum Writing {
-    /// By the way from this place that has this index.
-    Text(Place, usize),
+    /// By the ending from this state that has this index.
+    Text(LexemeState, usize),
     /// As usual.
     Usual(LexemeId),
     /// A value that starts with this byte.
@@ -33,11 +33,11 @@ pub(super) enum Writing {
 }
 
 /// Symbols to be written in turn, each with the contexts before and after it.
-pub(super) type Path = SmallVec<[(SymbolId, Unsettled, Unsettled); 2]>;
+pub(super) type Path = SmallVec<[(SymbolId, Tracked, Tracked); 2]>;
 
 #[derive(Clone)]
-pub(super) struct Span {
-    pub to: Unsettled,
+pub(super) struct Summary {
+    pub to: Tracked,
     price: u64,
     /// Its first lexeme and the rest, unless its text is empty.
     pub steps: Option<(Writing, Path)>,
@@ -47,18 +47,18 @@ type Key = (SymbolId, Context);
 
 /// The price of finishing some stacks; the one to take unless that is empty, and the context after
 /// its top.
-type Finish = (u64, Option<(Edge, Unsettled)>);
+type Finish = (u64, Option<(Edge, Tracked)>);
 
 #[derive(Default)]
-pub(super) struct Spans {
-    pub symbols: FxHashMap<Key, Arc<[Span]>>,
+pub(super) struct Summaries {
+    pub symbols: FxHashMap<Key, Arc<[Summary]>>,
     pub stacks: FxHashMap<(StackId, Context), Finish>,
 }
 
-/// Spans that may still improve.
+/// Summaries that may still improve.
 #[derive(Default)]
 struct Open {
-    spans: FxHashMap<Key, Arc<[Span]>>,
+    summaries: FxHashMap<Key, Arc<[Summary]>>,
     users: FxHashMap<Key, FxHashSet<Key>>,
     queue: VecDeque<Key>,
     queued: FxHashSet<Key>,
@@ -70,12 +70,12 @@ impl Open {
     }
 
     /// What is known so far of `key`. If that improves, `user` is worked out again.
-    fn get(&mut self, key: Key, user: Key) -> Arc<[Span]> {
+    fn get(&mut self, key: Key, user: Key) -> Arc<[Summary]> {
         self.users.entry(key).or_default().insert(user);
-        if !self.spans.contains_key(&key) {
+        if !self.summaries.contains_key(&key) {
             self.schedule(key);
         }
-        self.spans.entry(key).or_default().clone()
+        self.summaries.entry(key).or_default().clone()
     }
 }
 
@@ -85,7 +85,7 @@ impl Completer {
         &mut self,
         list: ListId,
         stack: StackId,
-        context: Unsettled,
+        context: Tracked,
     ) -> Result<u64> {
         let mut pending = vec![(stack, context)];
         while let Some(&(stack, context)) = pending.last() {
@@ -98,24 +98,29 @@ impl Completer {
                 best.0 = 0;
             }
             for (symbol, below) in self.parser.stacks.edges(stack).to_vec() {
-                for span in
-                    if best.0 == 0 { Arc::default() } else { self.spans(list, (symbol, context))? }
-                        .iter()
+                for summary in if best.0 == 0 {
+                    Arc::default()
+                } else {
+                    self.summaries(list, (symbol, context))?
+                }
+                .iter()
                 {
                     meter::charge(4)?;
-                    match self.known_price(list, below, span.to)?.map(|rest| plus(span.price, rest))
+                    match self
+                        .known_price(list, below, summary.to)?
+                        .map(|rest| plus(summary.price, rest))
                     {
                         Some(price) if price < best.0 => {
-                            best = (price, Some(((symbol, below), span.to)))
+                            best = (price, Some(((symbol, below), summary.to)))
                         }
                         Some(_) => {}
-                        None => pending.push((below, span.to)),
+                        None => pending.push((below, summary.to)),
                     }
                 }
             }
             if pending.len() == waiting {
-                self.parser.spend(5)?;
-                self.prices.lists[list.index()].spans.stacks.insert((stack, context), best);
+                self.parser.charge_stored(5)?;
+                self.prices.lists[list.index()].summaries.stacks.insert((stack, context), best);
             }
         }
         Ok(self.known_price(list, stack, context)?.unwrap_or(NEVER))
@@ -125,14 +130,18 @@ impl Completer {
         &mut self,
         list: ListId,
         stack: StackId,
-        context: Unsettled,
+        context: Tracked,
     ) -> Result<Option<u64>> {
         let Some(context) = context else { return self.of_stack(list, stack).map(Some) };
-        Ok(self.prices.lists[list.index()].spans.stacks.get(&(stack, context)).map(|known| known.0))
+        Ok(self.prices.lists[list.index()]
+            .summaries
+            .stacks
+            .get(&(stack, context))
+            .map(|known| known.0))
     }
 
-    fn spans(&mut self, list: ListId, key: Key) -> Result<Arc<[Span]>> {
-        if let Some(known) = self.prices.lists[list.index()].spans.symbols.get(&key) {
+    fn summaries(&mut self, list: ListId, key: Key) -> Result<Arc<[Summary]>> {
+        if let Some(known) = self.prices.lists[list.index()].summaries.symbols.get(&key) {
             return Ok(known.clone());
         }
         let mut open = Open::default();
@@ -145,33 +154,33 @@ impl Completer {
                 }
             }
         }
-        let known = &mut self.prices.lists[list.index()].spans.symbols;
-        known.extend(open.spans);
+        let known = &mut self.prices.lists[list.index()].summaries.symbols;
+        known.extend(open.summaries);
         Ok(known[&key].clone())
     }
 
-    /// Works out the spans of `key` from those known so far, and returns whether any is new or
-    /// cheaper. Only such a one is replaced, so no span is ever written by way of itself.
+    /// Works out the summaries of `key` from those known so far, and returns whether any is new or
+    /// cheaper. Only such a one is replaced, so no summary is ever written by way of itself.
     fn improve(
         &mut self,
         list: ListId,
         key @ (symbol, context): Key,
         open: &mut Open,
     ) -> Result<bool> {
-        let (mut spans, mut is_better) = (open.spans[&key].to_vec(), false);
-        self.parser.spend(16 + 8 * spans.len())?;
-        let mut offer = |span: Span| {
-            meter::spend(spans.len());
-            match spans.iter_mut().find(|known| known.to == span.to) {
-                Some(known) if known.price <= span.price => return,
-                Some(known) => *known = span,
-                None => spans.push(span),
+        let (mut summaries, mut is_better) = (open.summaries[&key].to_vec(), false);
+        self.parser.charge_stored(16 + 8 * summaries.len())?;
+        let mut completion = |summary: Summary| {
+            meter::spend(summaries.len());
+            match summaries.iter_mut().find(|known| known.to == summary.to) {
+                Some(known) if known.price <= summary.price => return,
+                Some(known) => *known = summary,
+                None => summaries.push(summary),
             }
             is_better = true;
         };
         let facts = &self.parser.symbols.table[symbol];
         if facts.is_nullable {
-            offer(Span { to: Some(context), price: 0, steps: None });
+            completion(Summary { to: Some(context), price: 0, steps: None });
         }
         for terminal in facts.first.clone().iter() {
             let lexeme = self.parser.network.lexeme(terminal);
@@ -182,12 +191,12 @@ impl Completer {
                         paths = self.extended(list, paths, next, key, open)?;
                     }
                     for (to, price, path) in paths {
-                        offer(Span { to, price, steps: Some((writing, path)) });
+                        completion(Summary { to, price, steps: Some((writing, path)) });
                     }
                 }
             }
         }
-        open.spans.insert(key, spans.into());
+        open.summaries.insert(key, summaries.into());
         Ok(is_better)
     }
 
@@ -195,19 +204,20 @@ impl Completer {
     fn extended(
         &mut self,
         list: ListId,
-        paths: Vec<(Unsettled, u64, Path)>,
+        paths: Vec<(Tracked, u64, Path)>,
         symbol: SymbolId,
         user: Key,
         open: &mut Open,
-    ) -> Result<Vec<(Unsettled, u64, Path)>> {
-        let mut longer = Vec::<(Unsettled, u64, Path)>::new();
+    ) -> Result<Vec<(Tracked, u64, Path)>> {
+        let mut longer = Vec::<(Tracked, u64, Path)>::new();
         for (from, price, path) in paths {
             let onward: SmallVec<[_; 4]> = match from.map(|from| (symbol, from)) {
                 None => smallvec![(None, self.of_symbol(list, symbol)?)],
                 Some(key) => {
-                    let known = self.prices.lists[list.index()].spans.symbols.get(&key).cloned();
-                    let spans = known.unwrap_or_else(|| open.get(key, user));
-                    spans.iter().map(|span| (span.to, span.price)).collect()
+                    let known =
+                        self.prices.lists[list.index()].summaries.symbols.get(&key).cloned();
+                    let summaries = known.unwrap_or_else(|| open.get(key, user));
+                    summaries.iter().map(|summary| (summary.to, summary.price)).collect()
                 }
             };
             meter::charge(12 + onward.len() * (6 + longer.len()))?;
@@ -231,15 +241,15 @@ impl Completer {
         list: ListId,
         context: Context,
         lexeme: LexemeId,
-    ) -> Result<SmallVec<[(Writing, u64, Unsettled); 2]>> {
+    ) -> Result<SmallVec<[(Writing, u64, Tracked); 2]>> {
         meter::charge(12)?;
         let (writing, price) = match self.parser.lexicon.kind(lexeme).clone() {
             Kind::Text(_) => {
                 let Some(start) = self.enter(context, lexeme)? else { return Ok(smallvec![]) };
-                let (ways, blanks) = (self.ways(start)?, self.blanks_after(list, lexeme));
-                let each = ways.iter().enumerate();
-                let each = each.map(|(at, way)| {
-                    (Writing::Text(start, at), plus(way.price, blanks), way.context)
+                let (endings, blanks) = (self.endings(start)?, self.blanks_after(list, lexeme));
+                let each = endings.iter().enumerate();
+                let each = each.map(|(at, ending)| {
+                    (Writing::Text(start, at), plus(ending.price, blanks), ending.context)
                 });
                 return Ok(each.collect());
             }
@@ -271,8 +281,8 @@ impl Completer {
                 best
             }
         };
-        Ok(smallvec![match self.excess_if_settled(lexeme, Context::default())? {
-            Some(excess) => (writing, plus(price, excess), None),
+        Ok(smallvec![match self.separator_price_if_safe(lexeme, Context::default())? {
+            Some(separator_price) => (writing, plus(price, separator_price), None),
             None => (writing, price, Some(Context::default())),
         }])
     }

@@ -20,18 +20,18 @@ const DEEPEST: usize = 6;
 /// About the bytes that one head takes in a trie.
 const HEAD_BYTES: usize = 64;
 
-/// Tokens, and the places in them from which some stacks take the rest.
+/// Tokens, and the offsets in them from which some stacks take the rest.
 type Tails = Arc<[(TokenId, usize)]>;
 
 #[derive(Default)]
-pub(crate) struct Seams {
+pub(crate) struct ValueEnds {
     tails: FxHashMap<(StackId, BlocksId), Tails>,
     heads: FxHashMap<(StackId, BlocksId, Nesting), Arc<Trie>>,
 }
 
 impl Masker<'_> {
     /// Adds to `tokens` those that end `value` before their own end, if `stack` takes the rest.
-    pub fn crossing(
+    pub fn past_value(
         &mut self,
         value: &JsonState,
         stack: StackId,
@@ -42,25 +42,25 @@ impl Masker<'_> {
             return Ok(());
         }
         let key = (stack, blocks, value.nesting(DEEPEST));
-        if !self.cache.seams.heads.contains_key(&key) {
+        if !self.cache.value_ends.heads.contains_key(&key) {
             let (vocab, tails) = (self.tables.vocab(), self.tails(stack, blocks)?);
             let heads = tails.iter().map(|&(token, end)| (token, &vocab.bytes(token)[..end]));
             let heads = Trie::new(heads.filter(|head| could_close(head.1, key.2)));
             meter::spend(tails.len() + 16 * heads.nodes());
             self.cache.memory += HEAD_BYTES * heads.nodes();
-            self.cache.seams.heads.insert(key, Arc::new(heads));
+            self.cache.value_ends.heads.insert(key, Arc::new(heads));
         }
-        Ok(value.endings(&self.cache.seams.heads[&key], tokens)?)
+        Ok(value.endings(&self.cache.value_ends.heads[&key], tokens)?)
     }
 
     fn tails(&mut self, stack: StackId, blocks: BlocksId) -> Result<Tails> {
-        if let Some(known) = self.cache.seams.tails.get(&(stack, blocks)) {
+        if let Some(known) = self.cache.value_ends.tails.get(&(stack, blocks)) {
             return Ok(known.clone());
         }
         let (starts, mut tails) = (self.completer.parser.stacks[stack].starts, Vec::new());
         let after = Point::between(stack, blocks);
-        meter::charge(self.tables.json_seams().len())?;
-        for &(token, end) in self.tables.json_seams() {
+        meter::charge(self.tables.value_ends().len())?;
+        for &(token, end) in self.tables.value_ends() {
             let tail = &self.tables.vocab().bytes(token)[end..];
             if starts.has(slot_of(tail[0])) && self.completer.read(&after, tail)?.is_some() {
                 tails.push((token, end));
@@ -68,7 +68,7 @@ impl Masker<'_> {
         }
         let tails: Arc<[_]> = tails.into();
         self.cache.memory += HEAD_BYTES + size_of_val(&*tails);
-        self.cache.seams.tails.insert((stack, blocks), tails.clone());
+        self.cache.value_ends.tails.insert((stack, blocks), tails.clone());
         Ok(tails)
     }
 }

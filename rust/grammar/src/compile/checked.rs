@@ -10,7 +10,7 @@ use super::{callees, visit};
 use crate::lex::Spec;
 use crate::table::distinct;
 
-pub(crate) struct Source {
+pub(crate) struct CheckedGrammar {
     pub grammar: Grammar,
     /// As in [`callees_first`].
     pub rules: Vec<RuleId>,
@@ -27,7 +27,7 @@ pub(crate) enum Leaf {
     Declared,
 }
 
-impl Source {
+impl CheckedGrammar {
     pub fn new(grammar: &Grammar) -> Result<Self, Fault> {
         let mut leaves = vec![Leaf::Declared; grammar.terminals.len()];
         let (rules, mut known) = (callees_first(grammar), FxHashMap::default());
