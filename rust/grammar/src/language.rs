@@ -47,7 +47,7 @@ impl GrammarLanguage {
 
     /// Returns whether the whole of `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
-        Ok(self.complete_prefixes(text, STEP_BYTES)?.last() == Some(&text.len()))
+        with_parser(&self.parser, || compile(&self.blueprint, None), |parser| takes(parser, text))
     }
 
     /// The captures of `text` in order of their start, the outer first, unless it does not match.
@@ -74,17 +74,6 @@ impl GrammarLanguage {
             let mut reader = Reader::new(parser)?;
             if reader.read(text)? { reader.finish() } else { Ok(None) }
         })
-    }
-
-    /// The lengths, in increasing order, of the prefixes of `text` that are in the language.
-    pub fn matching_prefixes(&self, text: &[u8]) -> Result<Vec<usize>, Error> {
-        self.complete_prefixes(text, 1)
-    }
-
-    /// Like [`Self::matching_prefixes`], but looks only after each `stride` bytes and at the end.
-    fn complete_prefixes(&self, text: &[u8], stride: usize) -> Result<Vec<usize>, Error> {
-        let compile = || compile(&self.blueprint, None);
-        with_parser(&self.parser, compile, |parser| read(parser, text, stride))
     }
 
     /// Hands over what [`Self::check`] compiled, if `tables` would make no difference to that.
@@ -126,22 +115,17 @@ fn with_parser<T: Default>(
     result
 }
 
-fn read(parser: &mut Parser, text: &[u8], mut stride: usize) -> Result<Vec<usize>> {
-    let (mut point, mut length) = (parser.start()?, 0);
-    let mut lengths = Vec::from_iter(parser.is_complete(&point)?.then_some(0));
-    while let Some(chunk) = text[length..].chunks(stride).next() {
+fn takes(parser: &mut Parser, mut text: &[u8]) -> Result<bool> {
+    let (mut point, mut stride) = (parser.start()?, STEP_BYTES);
+    while let Some(chunk) = text.chunks(stride).next() {
         meter::next_step()?;
         match parser.read(&point, chunk) {
-            Ok(Some(next)) => (point, length) = (next, length + chunk.len()),
-            Ok(None) => break,
+            Ok(Some(next)) => (point, text) = (next, &text[chunk.len()..]),
+            Ok(None) => return Ok(false),
             // What could be written a token at a time can be read a byte at a time.
-            Err(_) if stride > 1 => {
-                stride = 1;
-                continue;
-            }
+            Err(_) if stride > 1 => stride = 1,
             Err(error) => return Err(error),
         }
-        lengths.extend(parser.is_complete(&point)?.then_some(length));
     }
-    Ok(lengths)
+    parser.is_complete(&point)
 }
