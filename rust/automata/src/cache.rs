@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use rustc_hash::FxBuildHasher;
 use tokensieve_limits::meter;
 
@@ -16,7 +16,7 @@ const ENTRY_BYTES: usize = 64;
 type Generation<K, V> = HashMap<K, (V, usize), FxBuildHasher>;
 
 /// Keeps two generations, and drops the older when the newer fills. A hit renews an entry.
-pub struct Cache<K, V>(Mutex<Generations<K, V>>);
+pub struct Cache<K, V>(RwLock<Generations<K, V>>);
 
 struct Generations<K, V> {
     new: Generation<K, V>,
@@ -29,7 +29,7 @@ struct Generations<K, V> {
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     /// An empty cache that holds about `bytes` at most.
     pub const fn new(bytes: usize) -> Self {
-        Self(Mutex::new(Generations {
+        Self(RwLock::new(Generations {
             new: HashMap::with_hasher(FxBuildHasher),
             old: HashMap::with_hasher(FxBuildHasher),
             new_bytes: 0,
@@ -43,23 +43,26 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     where
         K: Borrow<Q>,
     {
-        let mut cache = self.0.lock();
+        let cache = self.0.read();
         if let Some((value, _)) = cache.new.get(key) {
             return Some(value.clone());
         }
+        cache.old.get(key)?;
+        drop(cache);
+        let mut cache = self.0.write();
         let (key, (value, bytes)) = cache.old.remove_entry(key)?;
         Some(cache.insert(key, value, bytes))
     }
 
     /// Bytes held, roughly.
     pub fn memory(&self) -> usize {
-        let cache = self.0.lock();
+        let cache = self.0.read();
         cache.new_bytes + cache.old_bytes
     }
 
     /// Returns the stored value, which is another thread's if that came first.
     pub fn insert(&self, key: K, value: V, bytes: usize) -> V {
-        self.0.lock().insert(key, value, bytes)
+        self.0.write().insert(key, value, bytes)
     }
 }
 

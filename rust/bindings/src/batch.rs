@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use crate::arguments::wrong_type;
 use crate::errors::call_sized;
+use crate::fork;
 use crate::matcher::{Matcher, read};
 use crate::matrix::Matrix;
 
@@ -38,7 +39,10 @@ fn fill(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>, small: usize) -> P
     let borrows = items.iter().map(borrow).collect::<PyResult<Vec<_>>>()?;
     let inners = borrows.iter().map(|matcher| matcher.as_ref().map(|matcher| &matcher.inner));
     let mut rows: Vec<_> = inners.zip(mask.rows_mut()?).collect();
-    call_sized(matchers.py(), rows.len() > small, || tokensieve::fill_masks(&mut rows))
+    // Only a call on another thread can hold a workspace that these rows need.
+    call_sized(matchers.py(), rows.len() > small || fork::is_any_busy(), || {
+        tokensieve::fill_masks(&mut rows)
+    })
 }
 
 fn borrow<'py>(item: &Bound<'py, PyAny>) -> PyResult<Option<PyRef<'py, Matcher>>> {

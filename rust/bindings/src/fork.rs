@@ -26,7 +26,13 @@ impl Drop for Busy {
     }
 }
 
-/// Attaches in the middle of a call that is [`Busy`] but holds no shared lock. Forks may go ahead.
+/// Returns whether engine code is running on another thread.
+pub fn is_any_busy() -> bool {
+    DETACHED_CALLS.load(SeqCst) > 0
+}
+
+/// Attaches in the middle of a call that is [`Busy`], and lets forks go ahead. The call holds no
+/// shared lock but that of a workspace, which a child can do without.
 pub fn pause<T>(work: impl FnOnce(Python<'_>) -> T) -> Option<T> {
     let resume = || DETACHED_CALLS.fetch_add(1, SeqCst);
     DETACHED_CALLS.fetch_sub(1, SeqCst);

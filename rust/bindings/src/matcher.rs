@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 
 use crate::arguments::{Integer, integers, text_bytes};
-use crate::errors::{Error, call, call_sized};
+use crate::errors::{Error, call, call_detached, call_sized};
 use crate::index::Index;
 use crate::matrix::Matrix;
 use crate::vocabulary::Vocabulary;
@@ -37,8 +37,7 @@ impl Matcher {
     /// Whether the text so far matches.
     #[getter]
     fn is_complete(slf: &Bound<'_, Self>) -> PyResult<bool> {
-        let this = read(slf)?;
-        call(|| Ok(this.inner.is_complete()))
+        Ok(read(slf)?.inner.is_complete())
     }
 
     /// Whether an end token was taken. Only end tokens may follow it.
@@ -58,8 +57,11 @@ impl Matcher {
     fn fill_mask(slf: &Bound<'_, Self>, mask: &Bound<'_, PyAny>, row: Integer) -> PyResult<()> {
         let mut mask = Matrix::mask(mask)?;
         let row = mask.row_mut(row.0)?;
-        let this = read(slf)?;
-        call(|| this.inner.fill_mask(row))
+        let inner = &read(slf)?.inner;
+        if call(|| inner.try_fill_mask(row))? {
+            return Ok(());
+        }
+        call_detached(slf.py(), || inner.fill_mask(row))
     }
 
     /// Takes `token` if it may come next. False changes nothing.

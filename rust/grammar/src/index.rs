@@ -2,268 +2,196 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokensieve_json::JsonIndex;
 use tokensieve_limits::{MOST_FORCED_BYTES, STEP_BYTES, meter};
-use tokensieve_regular::Closing;
+use tokensieve_regular::{Closing, Machine, Stepped};
 use tokensieve_vocab::TokenId;
 
 use crate::budget::{Memos, Pricer};
-use crate::compile::{Compiled, compile};
+use crate::compile::compile;
 use crate::complete::Completer;
 use crate::mask::{Cache, Masker, Warming};
 use crate::parse::Point;
-use crate::{Blueprint, Error, GrammarLanguage, GrammarTables, Result};
+use crate::{Error, GrammarLanguage, GrammarTables, Result};
 
-/// A parser that holds this much is left to the sequences that use it, and new sequences get a new
-/// one. That bounds the memory of a long-lived index.
+/// A parser forgets nothing, so once it holds this much it is outgrown.
 pub(crate) const MOST_PARSER_BYTES: usize = 128 << 20;
 /// A cache of masks that holds this much is emptied.
 const MOST_CACHE_BYTES: usize = 256 << 20;
 
-/// Steps the sequences of one blueprint. Threads may share it; they take turns at its parser.
+/// The [`Machine`] of one blueprint.
 pub struct GrammarIndex {
-    blueprint: Blueprint,
     tables: Arc<GrammarTables>,
-    start: Mutex<GrammarState>,
-    has_caps: bool,
-}
-
-/// A text that can still be completed. Cloning is O(1).
-#[derive(Clone)]
-pub struct GrammarState(Arc<Snapshot>);
-
-struct Snapshot {
-    point: Point,
-    is_complete: bool,
-    /// The parser whose ids the point holds.
-    session: Arc<Mutex<Session>>,
-}
-
-struct Session {
     completer: Completer,
     cache: Cache,
     memos: Memos,
+    start: GrammarState,
+}
+
+/// A text that can still be completed.
+#[derive(Clone)]
+pub struct GrammarState {
+    point: Point,
+    is_complete: bool,
+}
+
+impl GrammarState {
+    #[inline]
+    fn at(point: Point, completer: &mut Completer) -> Result<Self> {
+        Ok(Self { is_complete: completer.parser.is_complete(&point)?, point })
+    }
 }
 
 impl GrammarIndex {
     /// Fails if the vocabulary can write no text of `language`. Masks are left for later.
     pub fn new(language: &GrammarLanguage, tables: Arc<GrammarTables>) -> Result<Self, Error> {
-        let blueprint = language.blueprint();
-        let start = begin(blueprint, language.take_compiled(&tables), &tables)?;
-        let has_caps = start.locked(|session| session.completer.parser.lexicon.has_caps);
-        Ok(Self { blueprint: blueprint.clone(), tables, start: Mutex::new(start), has_caps })
+        let known = language.take_compiled(&tables);
+        let compiled = known.map_or_else(|| compile(language.blueprint(), Some(&tables)), Ok)?;
+        let (mut completer, point) = Completer::new(compiled, Some(tables.sieve.clone()))?;
+        let start = GrammarState::at(point, &mut completer)?;
+        let cache = Cache::new(tables.vocab().words());
+        Ok(Self { tables, completer, cache, memos: Memos::default(), start })
     }
 
-    /// Builds masks ahead: those of the lexemes in parallel, and then those of the parser.
-    pub fn warm(&self) -> Result<()> {
-        let (start, mut warming) = (self.start(), Warming::default());
-        for index in start.locked(|session| session.indexes()) {
-            index.warm()?;
+    /// Returns whether it embeds a schema.
+    pub fn has_schemas(&self) -> bool {
+        self.schemas().next().is_some()
+    }
+
+    fn schemas(&self) -> impl Iterator<Item = &JsonIndex> {
+        self.completer.parser.lexicon.schemas.iter().filter_map(|schema| schema.index.as_deref())
+    }
+
+    #[inline]
+    fn pricer(&mut self) -> Pricer<'_, '_> {
+        let Self { tables, completer, cache, memos, .. } = self;
+        if cache.memory() > MOST_CACHE_BYTES {
+            *cache = Cache::new(tables.vocab().words());
+            memos.clear();
         }
+        Pricer { masker: Masker { completer, cache, tables }, memos }
+    }
+}
+
+/// The state after `pieces`, each of which is a step. If they `are_tokens`, token caps count them.
+#[inline]
+fn read<'t>(
+    completer: &mut Completer,
+    from: &GrammarState,
+    pieces: impl IntoIterator<Item = &'t [u8]>,
+    are_tokens: bool,
+) -> Result<Option<GrammarState>> {
+    let mut reached = None;
+    for piece in pieces {
+        if reached.is_some() {
+            meter::next_step()?;
+        }
+        let point = reached.as_ref().unwrap_or(&from.point);
+        let Some(mut next) = completer.read(point, piece)? else { return Ok(None) };
+        if are_tokens {
+            completer.count_token(&mut next)?;
+        }
+        reached = Some(next);
+    }
+    GrammarState::at(reached.unwrap_or_else(|| from.point.clone()), completer).map(Some)
+}
+
+impl Machine for GrammarIndex {
+    type State = GrammarState;
+
+    fn start(&self) -> GrammarState {
+        self.start.clone()
+    }
+
+    #[inline]
+    fn is_complete(&self, state: &GrammarState) -> bool {
+        state.is_complete
+    }
+
+    #[inline]
+    fn advance(
+        &mut self,
+        state: &GrammarState,
+        bytes: &[u8],
+        is_token: bool,
+    ) -> Stepped<Option<GrammarState>> {
+        let (completer, vocab) = (&mut self.completer, self.tables.vocab());
+        Ok(match (completer.parser.lexicon.has_caps, is_token) {
+            (has_caps, true) => read(completer, state, [bytes], has_caps),
+            (false, false) => read(completer, state, bytes.chunks(STEP_BYTES), false),
+            (true, false) => match vocab.fewest_tokens(bytes) {
+                Some(ids) => read(completer, state, ids.iter().map(|&id| vocab.bytes(id)), true),
+                None => read(completer, state, bytes.chunks(1), true),
+            },
+        }?)
+    }
+
+    fn advance_special(
+        &mut self,
+        state: &GrammarState,
+        token: TokenId,
+    ) -> Stepped<Option<GrammarState>> {
+        let next = self.completer.read_special(&state.point, token)?;
+        Ok(next.map(|next| GrammarState::at(next, &mut self.completer)).transpose()?)
+    }
+
+    fn pass(&mut self, state: &GrammarState, byte: u8) -> Stepped<Option<GrammarState>> {
+        Ok(read(&mut self.completer, state, [&[byte][..]], false)?)
+    }
+
+    fn fill(&mut self, state: &GrammarState, mask: &mut [u32]) -> Stepped<()> {
+        Ok(self.pricer().masker.fill(&state.point, mask)?)
+    }
+
+    fn forced_bytes(&mut self, state: &GrammarState) -> Stepped<Vec<u8>> {
+        let (mut point, mut forced) = (state.point.clone(), Vec::new());
+        while forced.len() < MOST_FORCED_BYTES {
+            match self.completer.only_byte(&point) {
+                Ok(Some((byte, next))) => {
+                    forced.push(byte);
+                    point = next;
+                }
+                Err(error) if forced.is_empty() => return Err(error.into()),
+                Ok(None) | Err(_) => break,
+            }
+        }
+        Ok(forced)
+    }
+
+    fn closing(&mut self, state: &GrammarState, spare: u32) -> Stepped<Closing> {
+        Ok(self.completer.closing(&state.point, spare.into())?)
+    }
+
+    fn is_roomy(&mut self, state: &GrammarState, spare: u32) -> Stepped<bool> {
+        Ok(self.completer.fits(&state.point, spare.into())?)
+    }
+
+    fn fill_within(&mut self, state: &GrammarState, spare: u32, mask: &mut [u32]) -> Stepped<bool> {
+        Ok(self.pricer().fill(&state.point, spare.saturating_sub(1).into(), mask)?)
+    }
+
+    fn admits(&mut self, state: &GrammarState, token: TokenId, spare: u32) -> Stepped<bool> {
+        Ok(self.pricer().admits(&state.point, token, spare.saturating_sub(1).into())?)
+    }
+
+    /// The masks of the lexemes come first, in parallel, and then those of the parser.
+    fn warm(&mut self) -> Stepped<()> {
+        self.schemas().try_for_each(JsonIndex::warm)?;
+        let mut warming = Warming::default();
         loop {
             meter::next_step()?;
-            if !self.with(&start, |pricer, _| pricer.masker.warm(&mut warming))? {
+            if !self.pricer().masker.warm(&mut warming)? {
                 return Ok(());
             }
         }
     }
 
-    /// Returns whether it embeds a schema.
-    pub fn has_schemas(&self) -> bool {
-        self.start().locked(|session| !session.indexes().is_empty())
+    fn memory(&self) -> usize {
+        let schemas: usize = self.schemas().map(JsonIndex::memory).sum();
+        self.completer.parser.memory() + self.cache.memory() + schemas
     }
 
-    /// Bytes that this index alone holds, roughly.
-    pub fn memory(&self) -> usize {
-        let start = self.start.lock().clone();
-        start.locked(|session| {
-            let schemas = session.indexes().iter().map(|index| index.memory()).sum::<usize>();
-            session.completer.parser.memory() + session.cache.memory() + schemas
-        })
+    fn is_outgrown(&self) -> bool {
+        self.completer.parser.memory() > MOST_PARSER_BYTES
     }
-
-    /// The state before any text.
-    pub fn start(&self) -> GrammarState {
-        let mut start = self.start.lock().clone();
-        if start.locked(|session| session.completer.parser.memory()) > MOST_PARSER_BYTES
-            && let Ok(fresh) = meter::unmetered(|| begin(&self.blueprint, None, &self.tables))
-        {
-            start = fresh;
-            *self.start.lock() = start.clone();
-        }
-        start
-    }
-
-    /// The state after `bytes`, if the text can then still be completed. No token cap counts them.
-    pub fn advance(&self, state: &GrammarState, bytes: &[u8]) -> Result<Option<GrammarState>> {
-        state.after(bytes.chunks(STEP_BYTES), false)
-    }
-
-    /// Like [`Self::advance`], for text that counts against token caps: as one token if it
-    /// `is_token`, and otherwise as the fewest that spell it.
-    #[inline]
-    pub fn write(
-        &self,
-        state: &GrammarState,
-        bytes: &[u8],
-        is_token: bool,
-    ) -> Result<Option<GrammarState>> {
-        let vocab = self.tables.vocab();
-        match (self.has_caps, is_token) {
-            (_, true) => state.after([bytes], self.has_caps),
-            (false, false) => self.advance(state, bytes),
-            (true, false) => match vocab.fewest_tokens(bytes) {
-                Some(tokens) => state.after(tokens.iter().map(|&token| vocab.bytes(token)), true),
-                None => state.after(bytes.chunks(1), true),
-            },
-        }
-    }
-
-    /// The state after a token that is not text, if the blueprint names it here.
-    pub fn advance_special(
-        &self,
-        state: &GrammarState,
-        token: TokenId,
-    ) -> Result<Option<GrammarState>> {
-        state.locked(|Session { completer, .. }| {
-            let next = completer.read_special(&state.0.point, token)?;
-            next.map(|next| state.moved(completer, next)).transpose()
-        })
-    }
-
-    /// Returns whether the text may end here.
-    #[inline]
-    pub fn is_complete(&self, state: &GrammarState) -> bool {
-        state.0.is_complete
-    }
-
-    /// Overwrites `mask` with the text tokens that may come next, and the special tokens that the
-    /// blueprint names here.
-    pub fn fill(&self, state: &GrammarState, mask: &mut [u32]) -> Result<()> {
-        self.with(state, |pricer, point| pricer.masker.fill(point, mask))
-    }
-
-    /// The bytes that must come next, up to 64 KiB or as many as one step's work finds.
-    pub fn forced_bytes(&self, state: &GrammarState) -> Result<Vec<u8>> {
-        state.locked(|Session { completer, .. }| {
-            let (mut point, mut forced) = (state.0.point.clone(), Vec::new());
-            while forced.len() < MOST_FORCED_BYTES {
-                match completer.only_byte(&point) {
-                    Ok(Some((byte, next))) => {
-                        forced.push(byte);
-                        point = next;
-                    }
-                    Err(error) if forced.is_empty() => return Err(error),
-                    Ok(None) | Err(_) => break,
-                }
-            }
-            Ok(forced)
-        })
-    }
-
-    /// Looks for a way to complete the text with at most `spare` tokens.
-    pub fn closing(&self, state: &GrammarState, spare: u32) -> Result<Closing> {
-        state.locked(|session| session.completer.closing(&state.0.point, spare.into()))
-    }
-
-    /// Returns true only if [`Self::closing`] would find a way, but writes nothing.
-    pub fn is_roomy(&self, state: &GrammarState, spare: u32) -> Result<bool> {
-        state.locked(|session| session.completer.fits(&state.0.point, spare.into()))
-    }
-
-    /// Like [`Self::fill`], less the tokens after which the text would not close in `spare - 1`
-    /// more. Returns whether there were any.
-    pub fn fill_within(&self, state: &GrammarState, spare: u32, mask: &mut [u32]) -> Result<bool> {
-        self.with(state, |pricer, point| pricer.fill(point, spare.saturating_sub(1).into(), mask))
-    }
-
-    /// Returns whether [`Self::fill_within`] would allow a text `token` after which the text closes
-    /// in time.
-    pub fn admits(&self, state: &GrammarState, token: TokenId, spare: u32) -> Result<bool> {
-        self.with(state, |pricer, point| {
-            pricer.admits(point, token, spare.saturating_sub(1).into())
-        })
-    }
-
-    #[inline]
-    fn with<R>(
-        &self,
-        state: &GrammarState,
-        work: impl FnOnce(&mut Pricer, &Point) -> Result<R>,
-    ) -> Result<R> {
-        state.locked(|Session { completer, cache, memos }| {
-            if cache.memory() > MOST_CACHE_BYTES {
-                *cache = Cache::new(self.tables.vocab().words());
-                memos.clear();
-            }
-            let masker = Masker { completer, cache, tables: &self.tables };
-            work(&mut Pricer { masker, memos }, &state.0.point)
-        })
-    }
-}
-
-impl GrammarState {
-    #[inline]
-    fn locked<R>(&self, work: impl FnOnce(&mut Session) -> R) -> R {
-        meter::uninterrupted(|| work(&mut self.0.session.lock()))
-    }
-
-    #[inline]
-    fn after<'t>(
-        &self,
-        pieces: impl IntoIterator<Item = &'t [u8]>,
-        are_tokens: bool,
-    ) -> Result<Option<Self>> {
-        let mut reached = None::<Self>;
-        for piece in pieces {
-            if reached.is_some() {
-                meter::next_step()?;
-            }
-            let from = reached.as_ref().unwrap_or(self);
-            reached = from.locked(|Session { completer, .. }| {
-                let Some(mut next) = completer.read(&from.0.point, piece)? else { return Ok(None) };
-                if are_tokens {
-                    completer.count_token(&mut next)?;
-                }
-                from.moved(completer, next).map(Some)
-            })?;
-            if reached.is_none() {
-                return Ok(None);
-            }
-        }
-        Ok(reached.or_else(|| Some(self.clone())))
-    }
-
-    #[inline]
-    fn moved(&self, completer: &mut Completer, point: Point) -> Result<Self> {
-        let is_complete = completer.parser.is_complete(&point)?;
-        Ok(Self(Arc::new(Snapshot { point, is_complete, session: self.0.session.clone() })))
-    }
-}
-
-impl Session {
-    fn indexes(&self) -> Vec<Arc<JsonIndex>> {
-        self.completer
-            .parser
-            .lexicon
-            .schemas
-            .iter()
-            .flat_map(|schema| schema.index.clone())
-            .collect()
-    }
-}
-
-fn begin(
-    blueprint: &Blueprint,
-    known: Option<Compiled>,
-    tables: &GrammarTables,
-) -> Result<GrammarState, Error> {
-    let compiled = known.map_or_else(|| compile(blueprint, Some(tables)), Ok)?;
-    let (mut completer, point) = Completer::new(compiled, Some(tables.sieve.clone()))?;
-    let is_complete = completer.parser.is_complete(&point)?;
-    let session =
-        Session { completer, cache: Cache::new(tables.vocab().words()), memos: Memos::default() };
-    let session = Arc::new(Mutex::new(session));
-    Ok(GrammarState(Arc::new(Snapshot { point, is_complete, session })))
 }

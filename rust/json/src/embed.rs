@@ -28,7 +28,7 @@ impl Nesting {
 impl JsonLanguage {
     /// The state before any text, with no vocabulary in view, unless the language is empty.
     pub fn start(&self) -> Result<Option<JsonState>, Error> {
-        Ok(self.origin(None)?.map(|origin| origin.start()))
+        Ok(self.solve(None)?)
     }
 }
 

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use tokensieve_limits::{MOST_FORCED_BYTES, meter};
-use tokensieve_regular::Closing;
+use tokensieve_regular::{Closing, Machine, Stepped};
+use tokensieve_schema::Schema;
 use tokensieve_vocab::TokenSet;
 
-use crate::language::Origin;
 use crate::read::Reader;
 use crate::{Error, JsonLanguage, JsonState, JsonTables, Result, Whitespace, budget, mask};
 
 /// A few milliseconds.
 const MOST_PRIMING_WORK: u64 = 400_000;
 
-/// Steps the sequences of one schema. Threads may share it; they take turns at its solver.
+/// The [`Machine`] of one schema. Its own methods serve a grammar that embeds the schema.
 pub struct JsonIndex {
-    origin: Origin,
+    schema: Arc<Schema>,
+    whitespace: Whitespace,
+    start: JsonState,
     tables: Arc<JsonTables>,
     /// The mask with which every sequence begins.
     first: Option<TokenSet>,
@@ -23,18 +25,18 @@ pub struct JsonIndex {
 
 impl JsonIndex {
     pub fn new(language: &JsonLanguage, tables: Arc<JsonTables>) -> Result<Self, Error> {
-        if language.options.whitespace == Whitespace::Spaced && !tables.chars().contains(' ') {
+        let (schema, whitespace) = (language.schema.clone(), language.options.whitespace);
+        if whitespace == Whitespace::Spaced && !tables.chars().contains(' ') {
             return Err(Error::Unspellable(' '));
         }
-        tables.prepare(language.options.whitespace);
-        if let Some(origin) = language.origin(Some(&tables))? {
-            return Ok(Self { origin, tables, first: None });
+        tables.prepare(whitespace);
+        if let Some(start) = language.solve(Some(&tables))? {
+            return Ok(Self { schema, whitespace, start, tables, first: None });
         }
-        let Some(origin) = language.origin(None)? else {
+        let Some(start) = language.solve(None)? else {
             return Err(Error::Empty { pointer: language.empty_at()? });
         };
-        let example =
-            origin.start().explore(|mut reader, state| reader.completion(state, 1 << 20))?;
+        let example = start.explore(|mut reader, state| reader.completion(state, 1 << 20))?;
         let example = String::from_utf8_lossy(example.as_deref().unwrap_or_default()).into_owned();
         let missing = example.chars().find(|&char| !tables.sieve().spellable().contains(char));
         Err(Error::Unspellable(missing.unwrap_or('\\')))
@@ -43,7 +45,7 @@ impl JsonIndex {
     /// Does ahead what most sequences need, as far as that is quick: the first mask, the masks of
     /// small patterns, and the places nearest to the start.
     pub fn primed(self) -> Self {
-        let (Origin { schema, whitespace, .. }, start) = (&self.origin, self.start());
+        let Self { schema, whitespace, start, .. } = &self;
         if start.with_solver(|solver| solver.work_done()) > MOST_PRIMING_WORK / 4 {
             return self;
         }
@@ -51,39 +53,28 @@ impl JsonIndex {
             meter::unmetered(|| {
                 mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace)
             });
-            mask::warm_places(&schema.terms, &start);
+            mask::warm_places(&schema.terms, start);
             let mut mask = vec![0; self.tables.vocab().words()];
             // If this fails, so will the first step, which reports it.
-            self.fill(&start, &mut mask).ok().map(|()| TokenSet::from_words(mask))
+            self.fill(start, &mut mask).ok().map(|()| TokenSet::from_words(mask))
         });
-        if first.is_none() {
-            // The solver was cut off in the middle of its work.
-            self.origin.renew();
-        }
         Self { first: first.flatten(), ..self }
     }
 
     /// Builds ahead the masks of the strings near the top of the schema.
     pub fn warm(&self) -> Result<(), Error> {
-        Ok(mask::warm(&self.start(), &self.tables)?)
+        Ok(mask::warm(&self.start, &self.tables)?)
     }
 
     /// Bytes that this index alone holds, roughly.
     pub fn memory(&self) -> usize {
-        self.origin.memory() + self.first.as_ref().map_or(0, TokenSet::memory)
+        let solver = self.start.with_solver(|solver| solver.memory());
+        self.schema.memory() + solver + self.first.as_ref().map_or(0, TokenSet::memory)
     }
 
+    /// As [`Machine::start`].
     pub fn start(&self) -> JsonState {
-        self.origin.start()
-    }
-
-    /// The state after `bytes`, if the text can then still be completed.
-    pub fn advance(&self, state: &JsonState, bytes: &[u8]) -> Result<Option<JsonState>, Error> {
-        Ok(state.advance_long(bytes)?)
-    }
-
-    pub fn is_complete(&self, state: &JsonState) -> bool {
-        state.is_complete()
+        self.start.clone()
     }
 
     /// Overwrites `mask` with the text tokens that may come next.
@@ -94,30 +85,6 @@ impl JsonIndex {
         }
         Ok(state.explore(|mut reader, state| {
             mask::fill(&mut reader, &self.tables, &state, mask, &mut ())
-        })?)
-    }
-
-    /// The bytes that must come next, up to 64 KiB or as far as half of the step's work goes.
-    pub fn forced_bytes(&self, state: &JsonState) -> Result<Vec<u8>, Error> {
-        Ok(state.explore(|mut reader: Reader, mut state| -> Result<_> {
-            let (mut forced, reserve) = (Vec::new(), meter::left() / 2);
-            while forced.len() < MOST_FORCED_BYTES
-                && !reader.is_complete(&state)
-                && meter::left() >= reserve
-            {
-                let mut only = None;
-                for byte in mask::likely_bytes(&mut reader, &state)? {
-                    if let Some(next) = reader.read(state, &[byte])?
-                        && only.replace((byte, next)).is_some()
-                    {
-                        return Ok(forced);
-                    }
-                }
-                let Some((byte, next)) = only else { break };
-                forced.push(byte);
-                state = next;
-            }
-            Ok(forced)
         })?)
     }
 
@@ -145,5 +112,72 @@ impl JsonIndex {
         Ok(state.explore(|mut reader, state| {
             budget::fill(&mut reader, &self.tables, state, spare, mask)
         })?)
+    }
+}
+
+impl Machine for JsonIndex {
+    type State = JsonState;
+
+    fn start(&self) -> JsonState {
+        Self::start(self)
+    }
+
+    fn is_complete(&self, state: &JsonState) -> bool {
+        state.is_complete()
+    }
+
+    fn advance(&mut self, state: &JsonState, bytes: &[u8], _: bool) -> Stepped<Option<JsonState>> {
+        Ok(state.advance_long(bytes)?)
+    }
+
+    fn fill(&mut self, state: &JsonState, mask: &mut [u32]) -> Stepped<()> {
+        Ok(Self::fill(self, state, mask)?)
+    }
+
+    fn forced_bytes(&mut self, state: &JsonState) -> Stepped<Vec<u8>> {
+        Ok(state.explore(|mut reader: Reader, mut state| -> Result<_> {
+            let (mut forced, reserve) = (Vec::new(), meter::left() / 2);
+            while forced.len() < MOST_FORCED_BYTES
+                && !reader.is_complete(&state)
+                && meter::left() >= reserve
+            {
+                let mut only = None;
+                for byte in mask::likely_bytes(&mut reader, &state)? {
+                    if let Some(next) = reader.read(state, &[byte])?
+                        && only.replace((byte, next)).is_some()
+                    {
+                        return Ok(forced);
+                    }
+                }
+                let Some((byte, next)) = only else { break };
+                forced.push(byte);
+                state = next;
+            }
+            Ok(forced)
+        })?)
+    }
+
+    fn closing(&mut self, state: &JsonState, spare: u32) -> Stepped<Closing> {
+        Ok(Self::closing(self, state, spare)?)
+    }
+
+    fn is_roomy(&mut self, state: &JsonState, spare: u32) -> Stepped<bool> {
+        Ok(Self::is_roomy(self, state, spare)?)
+    }
+
+    fn fill_within(&mut self, state: &JsonState, spare: u32, mask: &mut [u32]) -> Stepped<bool> {
+        Ok(Self::fill_within(self, state, spare, mask)?)
+    }
+
+    fn warm(&mut self) -> Stepped<()> {
+        Ok(Self::warm(self)?)
+    }
+
+    fn memory(&self) -> usize {
+        Self::memory(self)
+    }
+
+    fn is_outgrown(&self) -> bool {
+        self.start.is_outgrown()
     }
 }

@@ -17,6 +17,9 @@ mod mask;
 mod read;
 mod snapshot;
 
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 pub use embed::Nesting;
 pub use explain::Rejection;
 pub use index::JsonIndex;
@@ -62,3 +65,14 @@ impl From<tokensieve_limits::Exceeded> for Error {
 }
 
 type Result<T, E = tokensieve_solver::TooHard> = std::result::Result<T, E>;
+
+/// A number that no other call returns, and never zero. Each thread takes them a block at a time.
+fn unique_number() -> u64 {
+    const BLOCK: u64 = 1 << 20;
+    static TAKEN: AtomicU64 = AtomicU64::new(BLOCK);
+    thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+    if NEXT.get().is_multiple_of(BLOCK) {
+        NEXT.set(TAKEN.fetch_add(BLOCK, Relaxed));
+    }
+    NEXT.replace(NEXT.get() + 1)
+}

@@ -22,6 +22,9 @@ const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 /// The size of an arena that advances share. It bounds what a state keeps of abandoned ones.
 const SHARED_BYTES: usize = 4032;
 
+/// A solver forgets nothing, so after this much work in steps it is outgrown.
+const SOLVER_LIFETIME: u64 = 20_000_000;
+
 thread_local! {
     static SCRATCH: Cell<Bump> = Cell::default();
 }
@@ -39,16 +42,19 @@ struct Memory {
     /// Used only under the lock of the solver.
     arena: Bump,
     before: Option<Arc<Memory>>,
-    source: Arc<Source>,
+    shared: Arc<Shared>,
 }
 
-/// The solver whose ids the states hold.
-struct Source {
+/// What the states that come from one start have in common.
+struct Shared {
+    /// The solver whose ids the states hold. Within an index, only one thread uses it at a time.
     solver: Mutex<Solver>,
     whitespace: Whitespace,
+    /// The work that the solver had done before any text.
+    first_work: u64,
 }
 
-// SAFETY: threads take turns at `arena`, under the lock in `source`, and what it holds never changes.
+// SAFETY: threads take turns at `arena`, under the lock in `shared`, and what it holds never changes.
 unsafe impl Sync for Memory {}
 
 impl Memory {
@@ -75,13 +81,20 @@ impl JsonState {
         let state = Reader { solver: &mut solver, arena: &arena, whitespace }.start(root);
         // SAFETY: the state points only into `arena`, whose chunks stay put while `memory` lives.
         let state = unsafe { erase(state) };
-        let source = Arc::new(Source { solver: Mutex::new(solver), whitespace });
-        Self { state, memory: Arc::new(Memory { arena, before: None, source }), is_complete: false }
+        let first_work = solver.work_done();
+        let shared = Arc::new(Shared { solver: Mutex::new(solver), whitespace, first_work });
+        Self { state, memory: Arc::new(Memory { arena, before: None, shared }), is_complete: false }
     }
 
     /// Returns whether the text may end here.
     pub fn is_complete(&self) -> bool {
         self.is_complete
+    }
+
+    /// Returns whether new texts should get a new solver.
+    pub(crate) fn is_outgrown(&self) -> bool {
+        let work = self.with_solver(|solver| solver.work_done());
+        work - self.memory.shared.first_work > SOLVER_LIFETIME
     }
 
     /// Returns whether the value has yet to begin. Whitespace before it changes nothing.
@@ -122,16 +135,16 @@ impl JsonState {
         &self,
         read: impl for<'a> FnOnce(&mut Reader<'a, '_>, State<'a>) -> Next<'a>,
     ) -> Result<Option<Self>> {
-        let source = &self.memory.source;
-        let mut solver = source.solver.lock();
+        let shared = &self.memory.shared;
+        let mut solver = shared.solver.lock();
         let memory = if self.memory.has_room() {
             self.memory.clone()
         } else {
             let (arena, before) = (Bump::with_capacity(SHARED_BYTES), Some(self.memory.clone()));
-            Arc::new(Memory { arena, before, source: source.clone() })
+            Arc::new(Memory { arena, before, shared: shared.clone() })
         };
         let mut reader =
-            Reader { solver: &mut solver, arena: &memory.arena, whitespace: source.whitespace };
+            Reader { solver: &mut solver, arena: &memory.arena, whitespace: shared.whitespace };
         let next = read(&mut reader, self.state).map(|next| {
             // SAFETY: the state points only into `memory` and the arenas that it keeps.
             next.map(|state| (reader.is_complete(&state), unsafe { erase(state) }))
@@ -144,14 +157,14 @@ impl JsonState {
         &self,
         work: impl for<'a> FnOnce(Reader<'a, '_>, State<'a>) -> Result<R>,
     ) -> Result<R> {
-        let Source { solver, whitespace } = &*self.memory.source;
+        let Shared { solver, whitespace, .. } = &*self.memory.shared;
         within_budget(with_scratch(|arena| {
             work(Reader { solver: &mut solver.lock(), arena, whitespace: *whitespace }, self.state)
         }))
     }
 
     pub(crate) fn with_solver<R>(&self, work: impl FnOnce(&mut Solver) -> R) -> R {
-        work(&mut self.memory.source.solver.lock())
+        work(&mut self.memory.shared.solver.lock())
     }
 }
 

@@ -6,12 +6,13 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tokensieve_automata::Cache;
-use tokensieve_limits::{MOST_FORCED_BYTES, PIECE_BYTES, meter};
-use tokensieve_vocab::{TokenSet, in_pool};
+use tokensieve_limits::meter::{self, Allowance};
+use tokensieve_limits::{MOST_FORCED_BYTES, PIECE_BYTES};
+use tokensieve_vocab::{TokenSet, in_pool, pool_threads};
 
 use crate::automaton::Automaton;
-use crate::routes::{Closing, Routes};
-use crate::{Regular, RegularState, Result, Sieve};
+use crate::routes::Routes;
+use crate::{Closing, Error, Machine, Regular, RegularState, Result, Sieve, Stepped};
 
 const CACHE_BYTES: usize = 64 << 20;
 /// Warming stops at this many states, whose masks still fit in the cache.
@@ -19,12 +20,11 @@ const WARM_STATES: usize = 1024;
 /// The masks that each thread builds between two chances to interrupt.
 const WARM_BATCH: usize = 8;
 
-/// Masks and moves for one [`Regular`]. Threads may share it.
+/// The [`Machine`] of one [`Regular`].
 pub struct RegularIndex {
     sieve: Arc<Sieve>,
-    routes: Mutex<Routes>,
+    routes: Routes,
     masks: Cache<RegularState, Arc<TokenSet>>,
-    start: RegularState,
     /// No state needs more tokens than this to complete its text.
     most_needed: u64,
 }
@@ -32,128 +32,101 @@ pub struct RegularIndex {
 impl RegularIndex {
     /// Fails if the vocabulary can write no text of `language`.
     pub fn new(language: &Regular, sieve: Arc<Sieve>) -> Result<Self> {
-        let mut index = Self::of(language.automaton(&sieve)?, sieve);
-        if index.routes.get_mut().is_dead_end(index.start)? {
-            return Err(language.unspellable(&index.sieve));
-        }
-        Ok(index)
-    }
-
-    /// If the states visited so far take too much memory, an index for new sequences to use instead.
-    pub fn renewed(&self) -> Option<Self> {
-        let automaton = &self.routes.lock().automaton;
-        automaton.is_worn().then(|| Self::of(automaton.renewed(), self.sieve.clone()))
-    }
-
-    fn of(automaton: Box<dyn Automaton>, sieve: Arc<Sieve>) -> Self {
-        let start = automaton.start();
+        let automaton = language.automaton(&sieve)?;
         let most_needed =
             if automaton.is_always_spelled() { automaton.longest_distance() } else { u64::MAX };
-        let routes = Mutex::new(Routes::new(automaton, sieve.clone()));
-        Self { sieve, routes, masks: Cache::new(CACHE_BYTES), start, most_needed }
-    }
-
-    /// Builds the masks of the states nearest the start, in parallel. Each is a step.
-    pub fn warm(&self) -> Result<()> {
-        let keys = self.nearest_keys()?;
-        let original = self.routes.lock().automaton.copy();
-        let idle = Mutex::new(Vec::new());
-        let build = |&key: &RegularState| {
-            let taken = idle.lock().pop();
-            let mut automaton = taken.unwrap_or_else(|| original.copy());
-            self.mask(key, || automaton.tokens(key, &self.sieve))?;
-            idle.lock().extend((!automaton.is_worn()).then_some(automaton));
-            Ok::<_, crate::Error>(())
-        };
-        for keys in keys.chunks(WARM_BATCH * in_pool(rayon::current_num_threads)) {
-            meter::next_step()?;
-            let work = meter::left() as usize;
-            in_pool(|| keys.par_iter().try_for_each(|key| meter::rationed(work, || build(key))))?;
+        let mut routes = Routes::new(automaton, sieve.clone());
+        if routes.is_dead_end(routes.automaton.start())? {
+            return Err(language.unspellable(&sieve));
         }
-        Ok(())
+        Ok(Self { sieve, routes, masks: Cache::new(CACHE_BYTES), most_needed })
     }
 
-    fn nearest_keys(&self) -> Result<Vec<RegularState>> {
-        let (mut states, mut seen) = (vec![self.start], FxHashSet::from_iter([self.start]));
-        let mut keys = FxHashSet::default();
+    /// The representatives of the states nearest the start.
+    fn nearest(&mut self) -> Result<Vec<RegularState>> {
+        let (mut states, automaton) = (vec![self.start()], &mut self.routes.automaton);
+        let (mut seen, mut found) = (FxHashSet::from_iter([states[0]]), FxHashSet::default());
         for visited in 0..WARM_STATES {
             let Some(&state) = states.get(visited) else { break };
             meter::next_step()?;
-            let automaton = &mut self.routes.lock().automaton;
-            keys.insert(automaton.representative(state));
+            found.insert(automaton.representative(state));
             if states.len() < WARM_STATES {
                 let successors = automaton.successors(state)?;
                 states.extend(successors.into_iter().filter(|&next| seen.insert(next)));
             }
         }
-        Ok(keys.into_iter().collect())
+        Ok(found.into_iter().collect())
+    }
+}
+
+/// The tokens that `automaton` reads from a representative `state`, which `masks` may know.
+fn tokens_at(
+    state: RegularState,
+    automaton: &mut dyn Automaton,
+    sieve: &Sieve,
+    masks: &Cache<RegularState, Arc<TokenSet>>,
+) -> Result<Arc<TokenSet>> {
+    if let Some(tokens) = masks.get(&state) {
+        return Ok(tokens);
+    }
+    let tokens = automaton.tokens(state, sieve)?;
+    let bytes = tokens.memory();
+    Ok(masks.insert(state, Arc::new(tokens), bytes))
+}
+
+impl Machine for RegularIndex {
+    type State = RegularState;
+
+    fn start(&self) -> RegularState {
+        self.routes.automaton.start()
     }
 
-    /// Bytes that this index alone holds, roughly.
-    pub fn memory(&self) -> usize {
-        self.routes.lock().memory() + self.masks.memory()
+    fn is_complete(&self, state: &RegularState) -> bool {
+        self.routes.automaton.is_accepting(*state)
     }
 
-    /// The state before any text.
-    pub fn start(&self) -> RegularState {
-        self.start
-    }
-
-    /// The state after `bytes`, if the text can still be completed. Each piece of a text that is
-    /// longer than any token is a step.
-    pub fn advance(&self, state: &RegularState, bytes: &[u8]) -> Result<Option<RegularState>> {
-        let (mut state, mut rest) = (*state, bytes);
-        while rest.len() > PIECE_BYTES.max(self.sieve.vocab().longest()) {
-            let piece;
-            (piece, rest) = rest.split_at(PIECE_BYTES);
-            let Some(next) = self.routes.lock().automaton.read(state, piece)? else {
-                return Ok(None);
-            };
-            state = next;
-            meter::next_step()?;
+    fn advance(
+        &mut self,
+        &(mut state): &RegularState,
+        mut bytes: &[u8],
+        _: bool,
+    ) -> Stepped<Option<RegularState>> {
+        while bytes.len() > PIECE_BYTES.max(self.sieve.vocab().longest()) {
+            let (piece, rest) = bytes.split_at(PIECE_BYTES);
+            let Some(next) = self.routes.automaton.read(state, piece)? else { return Ok(None) };
+            (state, bytes) = (next, rest);
+            meter::next_step().map_err(Error::from)?;
         }
-        let mut routes = self.routes.lock();
-        let Some(next) = routes.automaton.read(state, rest)? else { return Ok(None) };
-        Ok((!routes.is_dead_end(next)?).then_some(next))
+        let Some(next) = self.routes.automaton.read(state, bytes)? else { return Ok(None) };
+        Ok((!self.routes.is_dead_end(next)?).then_some(next))
     }
 
-    /// Like [`Self::advance`] within a token, where no run of whole tokens need complete the text.
-    pub fn pass(&self, state: &RegularState, byte: u8) -> Result<Option<RegularState>> {
-        self.routes.lock().automaton.read(*state, &[byte])
+    fn pass(&mut self, state: &RegularState, byte: u8) -> Stepped<Option<RegularState>> {
+        Ok(self.routes.automaton.read(*state, &[byte])?)
     }
 
-    /// Returns whether a token may not end in `state`, which came from [`Self::pass`].
-    pub fn is_dead_end(&self, state: &RegularState) -> Result<bool> {
-        self.routes.lock().is_dead_end(*state)
+    fn is_dead_end(&mut self, state: &RegularState) -> Stepped<bool> {
+        Ok(self.routes.is_dead_end(*state)?)
     }
 
-    /// Returns whether the text may end here.
-    pub fn is_complete(&self, state: &RegularState) -> bool {
-        self.routes.lock().automaton.is_accepting(*state)
-    }
-
-    /// Overwrites `mask` with the text tokens that may come next.
-    pub fn fill(&self, state: &RegularState, mask: &mut [u32]) -> Result<()> {
-        let mut routes = self.routes.lock();
-        let key = routes.automaton.representative(*state);
-        let tokens = self.mask(key, || routes.automaton.tokens(key, &self.sieve))?;
-        let mut dead = Vec::new();
+    fn fill(&mut self, &state: &RegularState, mask: &mut [u32]) -> Stepped<()> {
+        let Self { routes, sieve, masks, .. } = self;
+        let alike = routes.automaton.representative(state);
+        let tokens = tokens_at(alike, &mut *routes.automaton, sieve, masks)?;
+        tokens.write_to(mask);
         if !routes.automaton.is_always_spelled() {
-            for (next, tokens) in routes.moves(*state, Some(&tokens))?.iter() {
-                dead.extend(routes.is_dead_end(*next)?.then(|| tokens.clone()));
+            for (next, tokens) in routes.moves(state, Some(&tokens))?.iter() {
+                if routes.is_dead_end(*next)? {
+                    tokens.remove_from(mask);
+                }
             }
         }
-        drop(routes);
-        tokens.write_to(mask);
-        dead.iter().for_each(|tokens| tokens.remove_from(mask));
         Ok(())
     }
 
-    /// The bytes that must come next: the first 64 KiB at most, and as many as one step can find.
-    pub fn forced_bytes(&self, state: &RegularState) -> Result<Vec<u8>> {
-        let automaton = &mut self.routes.lock().automaton;
-        let (mut forced, mut state) = (Vec::new(), *state);
-        let mut search = || {
+    fn forced_bytes(&mut self, &(mut state): &RegularState) -> Stepped<Vec<u8>> {
+        let (automaton, mut forced) = (&mut self.routes.automaton, Vec::new());
+        let mut search = || -> Stepped<()> {
             while forced.len() < MOST_FORCED_BYTES
                 && !automaton.is_accepting(state)
                 && let Some(byte) = automaton.only_byte(state)?
@@ -170,36 +143,27 @@ impl RegularIndex {
         }
     }
 
-    /// Looks for a way to complete the text with at most `spare` tokens.
-    pub fn closing(&self, state: &RegularState, spare: u32) -> Result<Closing> {
-        self.routes.lock().closing(*state, spare)
+    fn closing(&mut self, state: &RegularState, spare: u32) -> Stepped<Closing> {
+        Ok(self.routes.closing(*state, spare)?)
     }
 
-    /// Like [`Self::closing`] before any text, where it searches harder.
-    pub fn first_closing(&self, spare: u32) -> Result<Closing> {
-        self.routes.lock().first_closing(spare)
+    fn first_closing(&mut self, spare: u32) -> Stepped<Closing> {
+        Ok(self.routes.first_closing(spare)?)
     }
 
-    /// Returns true only if [`Self::closing`] would fit, but costs far less.
-    pub fn is_roomy(&self, state: &RegularState, spare: u32) -> Result<bool> {
-        Ok(self.most_needed <= spare.into() || self.routes.lock().is_roomy(*state, spare)?)
+    fn is_roomy(&mut self, state: &RegularState, spare: u32) -> Stepped<bool> {
+        Ok(self.most_needed <= spare.into() || self.routes.is_roomy(*state, spare)?)
     }
 
-    /// Like [`Self::fill`], less the tokens after which the text would not close in `spare - 1`
-    /// more. Returns whether there were any.
-    pub fn fill_within(&self, state: &RegularState, spare: u32, mask: &mut [u32]) -> Result<bool> {
+    fn fill_within(&mut self, state: &RegularState, spare: u32, mask: &mut [u32]) -> Stepped<bool> {
         self.fill(state, mask)?;
-        let (spare, mut is_narrowed) = (spare.saturating_sub(1), false);
-        if self.most_needed <= spare.into() {
-            return Ok(false);
-        }
-        let mut routes = self.routes.lock();
-        if routes.is_roomy_ahead(*state, spare)? {
+        let (routes, spare, mut is_narrowed) = (&mut self.routes, spare.saturating_sub(1), false);
+        if self.most_needed <= spare.into() || routes.is_roomy_ahead(*state, spare)? {
             return Ok(false);
         }
         let known = self.masks.get(&routes.automaton.representative(*state));
         for (next, tokens) in routes.moves(*state, known.as_deref())?.iter() {
-            meter::charge(10)?;
+            meter::charge(10).map_err(Error::from)?;
             if !routes.fits(*next, spare)? && !routes.is_dead_end(*next)? {
                 tokens.remove_from(mask);
                 is_narrowed = true;
@@ -208,16 +172,29 @@ impl RegularIndex {
         Ok(is_narrowed)
     }
 
-    fn mask(
-        &self,
-        key: RegularState,
-        work_out: impl FnOnce() -> Result<TokenSet>,
-    ) -> Result<Arc<TokenSet>> {
-        if let Some(tokens) = self.masks.get(&key) {
-            return Ok(tokens);
+    /// Each thread of the pool sweeps with a copy of the automaton.
+    fn warm(&mut self) -> Stepped<()> {
+        let (states, idle) = (self.nearest()?, Mutex::new(Vec::new()));
+        let build = |&state: &RegularState| -> Result<()> {
+            let taken = idle.lock().pop();
+            let mut automaton = taken.unwrap_or_else(|| self.routes.automaton.copy());
+            tokens_at(state, &mut *automaton, &self.sieve, &self.masks)?;
+            idle.lock().extend((!automaton.is_outgrown()).then_some(automaton));
+            Ok(())
+        };
+        for states in states.chunks(WARM_BATCH * pool_threads()) {
+            meter::next_step().map_err(Error::from)?;
+            let allowance = Allowance::of_caller();
+            in_pool(|| states.par_iter().try_for_each(|state| allowance.run(|| build(state))))?;
         }
-        let tokens = work_out()?;
-        let bytes = tokens.memory();
-        Ok(self.masks.insert(key, Arc::new(tokens), bytes))
+        Ok(())
+    }
+
+    fn memory(&self) -> usize {
+        self.routes.memory() + self.masks.memory()
+    }
+
+    fn is_outgrown(&self) -> bool {
+        self.routes.automaton.is_outgrown()
     }
 }

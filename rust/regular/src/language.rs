@@ -39,7 +39,7 @@ impl Regular {
     pub fn choice(options: &[&str]) -> Result<Self> {
         let bytes = options.iter().map(|option| option.len()).sum();
         ENUM_VALUES.check(options.len()).and(SOURCE_BYTES.check(bytes)).map_err(Error::TooLarge)?;
-        let options = Options::new(options.iter().map(|&option| option.into()).collect());
+        let options = Options::new(options.iter().map(|&option| option.into()).collect())?;
         Ok(Self(Source::Choice(Arc::new(options.ok_or(Error::Empty)?))))
     }
 
@@ -90,9 +90,9 @@ impl Regular {
                         lazy.into()
                     }
                 };
-                Pattern::new(lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
+                Pattern::new(&lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
             }
-            Source::Choice(options) => options.within(sieve).map(|choice| Box::new(choice) as _),
+            Source::Choice(options) => options.within(sieve)?.map(|choice| Box::new(choice) as _),
         };
         found.ok_or_else(|| self.unspellable(sieve))
     }

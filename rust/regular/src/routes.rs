@@ -11,22 +11,13 @@ use tokensieve_vocab::{TokenId, TokenSet};
 
 use crate::automaton::{Automaton, MOST_MISSING, RegularState};
 use crate::suffixes::{Suffix, Suffixes};
-use crate::{Result, Sieve};
+use crate::{Closing, Result, Sieve};
 
 const CACHE_BYTES: usize = 32 << 20;
 /// A completion is written out up to this length even if it cannot fit, to say what it needs.
 const REPORTED_BYTES: u64 = 1 << 16;
 /// With more than a state for this many tokens within reach, it is quicker to read the tokens.
 const TOKENS_PER_SURVEYED_STATE: usize = 32;
-
-/// Whether a text can be completed within some number of tokens.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Closing {
-    /// These tokens complete it.
-    Fits(Vec<TokenId>),
-    /// No way was found; this many tokens should do.
-    Needs(u64),
-}
 
 /// The tokens that a state takes, by the state that they lead to.
 pub(crate) type Moves = Arc<[(RegularState, TokenSet)]>;

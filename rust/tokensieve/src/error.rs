@@ -162,6 +162,12 @@ impl From<std::io::Error> for Error {
     }
 }
 
+impl From<tokensieve_regular::StepError> for Error {
+    fn from(error: tokensieve_regular::StepError) -> Self {
+        Self::StepLimit(error.0)
+    }
+}
+
 impl From<tokensieve_limits::Exceeded> for Error {
     fn from(limit: tokensieve_limits::Exceeded) -> Self {
         Self::Constraint {

@@ -24,7 +24,7 @@ mod vocabulary;
 
 pub use apply::apply_mask;
 pub use mask::{TokenId, TokenSet, allow, allowed, allows, count, forbid};
-pub use pool::in_pool;
+pub use pool::{beside_pool, in_pool, pool_threads};
 pub use trie::{NodeId, Trie};
 pub use utf8::{Utf8, Utf8Step};
 pub use vectors::vectorised;

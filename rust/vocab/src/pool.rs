@@ -42,6 +42,19 @@ pub fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     pool().install(work)
 }
 
+/// Runs `work` on this thread, and at the same time as so many `jobs` in the shared pool.
+pub fn beside_pool(jobs: usize, work: impl Fn() + Sync) {
+    pool().in_place_scope(|scope| {
+        (0..jobs).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+}
+
+/// The number of threads in the shared pool.
+pub fn pool_threads() -> usize {
+    pool().current_num_threads()
+}
+
 fn start() -> ThreadPool {
     let builder = || ThreadPoolBuilder::new().thread_name(|index| format!("tokensieve-{index}"));
     builder()

@@ -65,6 +65,7 @@ impl<'a> Writer<'a, '_, '_> {
 
     /// Takes one random step, unless what it draws cannot come.
     fn draw(&mut self, mut state: State<'a>) -> Result<Option<State<'a>>> {
+        meter::charge(0)?;
         let (is_array, is_value) =
             (state.frame.container == Container::Array, matches!(state.mode, Mode::Value));
         if !matches!(state.mode, Mode::Value | Mode::First | Mode::After) {
@@ -164,7 +165,7 @@ impl<'a> Writer<'a, '_, '_> {
         let solver = &mut *self.reader.solver;
         let (keys, needed) = (solver.keys(place)?.clone(), solver.next_needed_key(place)?);
         let mut names = solver.entries(keys.names).to_vec();
-        meter::spend(names.len());
+        meter::charge(names.len())?;
         names.sort_unstable_by_key(|entry| entry.key);
         // Two in three of a few optional properties are written, and about eight of many.
         let odds = names.len().max(12) as u32;
@@ -186,7 +187,7 @@ impl<'a> Writer<'a, '_, '_> {
             return Ok(None);
         }
         // The reader compares a new key with all before it.
-        meter::spend(self.text.len());
+        meter::charge(self.text.len())?;
         let text = self.any(&others);
         Ok(self.string(text))
     }

@@ -1,8 +1,11 @@
 //! The tokens that a string's automaton alone decides, cached per vocabulary across schemas.
 
+use std::cell::RefCell;
 use std::ops::Deref;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tokensieve_automata::{Dfa, StateId};
 use tokensieve_schema::UNBOUNDED;
@@ -11,6 +14,17 @@ use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie, allow};
 use super::JsonTables;
 use super::sketch::Content;
 use crate::read::{Cursor, Decoder, Scanner};
+
+/// A thread forgets its recent answers when it has this many.
+const MOST_RECENT: usize = 512;
+
+/// A thread's own handle, so that using it writes to no count that other threads share.
+type Local = Rc<Arc<Inside>>;
+
+thread_local! {
+    /// Stands in front of each vocabulary's cache, so that a warm step takes no shared lock.
+    static RECENT: RefCell<FxHashMap<(u64, InsideKey), Local>> = RefCell::default();
+}
 
 /// A set of a [`Content`]'s heads.
 #[derive(Clone, Default)]
@@ -57,7 +71,7 @@ pub(super) struct InsideKey {
 
 pub(super) enum Found<'t> {
     Kept(&'t Inside),
-    Cached(Arc<Inside>),
+    Cached(Local),
 }
 
 impl Deref for Found<'_> {
@@ -95,12 +109,7 @@ impl JsonTables {
     }
 
     /// What `cursor` makes of all tokens, from within a character.
-    pub(super) fn inside_char(
-        &self,
-        scanner: Scanner,
-        cursor: Cursor,
-        decoder: Decoder,
-    ) -> Arc<Inside> {
+    pub(super) fn inside_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Local {
         let cursor = scanner.horizon(cursor, self.vocab().longest() as u32);
         self.cached(0, scanner, cursor, decoder, || self.within_char(scanner, cursor, decoder))
     }
@@ -112,7 +121,7 @@ impl JsonTables {
         cursor: Cursor,
         decoder: Decoder,
         work_out: impl FnOnce() -> Inside,
-    ) -> Arc<Inside> {
+    ) -> Local {
         let key = InsideKey {
             content,
             decoder,
@@ -120,13 +129,23 @@ impl JsonTables {
             any_escape: scanner.any_escape,
             cursor,
         };
-        self.cache.get(&key).unwrap_or_else(|| {
+        if let Some(found) = RECENT.with_borrow(|recent| recent.get(&(self.id, key)).cloned()) {
+            return found;
+        }
+        let found = Rc::new(self.cache.get(&key).unwrap_or_else(|| {
             let inside = work_out();
             let bytes = size_of::<(InsideKey, Inside)>()
                 + inside.tokens.memory()
                 + size_of_val(&*inside.closing);
             self.cache.insert(key, Arc::new(inside), bytes)
-        })
+        }));
+        RECENT.with_borrow_mut(|recent| {
+            if recent.len() == MOST_RECENT {
+                recent.clear();
+            }
+            recent.insert((self.id, key), found.clone());
+        });
+        found
     }
 
     #[cold]

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use tokensieve_automata::{CharSet, Dfa};
+use tokensieve_limits::meter;
 use tokensieve_regular::{Cache, Sieve};
 use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{TokenId, TokenTable, allow, in_pool};
@@ -21,6 +22,8 @@ const MOST_PREPARED_LENGTH: u32 = 128;
 
 /// The JSON tables of one vocabulary, and the cache of string masks that all schemas share.
 pub struct JsonTables {
+    /// Tells its answers from those of other vocabularies.
+    pub(super) id: u64,
     sieve: Arc<Sieve>,
     chars: CharSet,
     /// Tokens that are string content as they stand: no quote, backslash or control character.
@@ -73,11 +76,18 @@ impl JsonTables {
         };
         let spells_bytewise =
             (has_bytes && has_leads()) || (has_chars && "0123456789-.e".chars().all(stands_alone));
-        let chars = writable(sieve.spellable());
-        let (policies, cache) = (Default::default(), Cache::new(CACHE_BYTES));
-        let (warmed, ends) = (Cache::new(WARMED_BYTES), Cache::new(ENDS_BYTES));
-        let tables =
-            Self { sieve, chars, plain, whole, spells_bytewise, policies, cache, warmed, ends };
+        let tables = Self {
+            id: crate::unique_number(),
+            chars: writable(sieve.spellable()),
+            sieve,
+            plain,
+            whole,
+            spells_bytewise,
+            policies: Default::default(),
+            cache: Cache::new(CACHE_BYTES),
+            warmed: Cache::new(WARMED_BYTES),
+            ends: Cache::new(ENDS_BYTES),
+        };
         tables.prepare(Whitespace::Flexible);
         tables
     }
@@ -97,12 +107,14 @@ impl JsonTables {
 
     /// Builds the tables for a policy, so that no step has to.
     pub(crate) fn prepare(&self, policy: Whitespace) {
-        let slot = &self.policies[policy as usize];
-        if slot.get().is_some() {
-            return;
+        if self.policies[policy as usize].get().is_none() {
+            meter::unmetered(|| self.build(policy));
         }
+    }
+
+    fn build(&self, policy: Whitespace) {
         // Built outside the lock: a thread of the pool that waited for itself would never wake.
-        let _ = slot.set(in_pool(|| Sketches::new(self.vocab(), policy)));
+        _ = self.policies[policy as usize].set(in_pool(|| Sketches::new(self.vocab(), policy)));
         let dfa = if self.chars.is_all() { Dfa::any() } else { Dfa::any().within(&self.chars) };
         for (state, any_escape) in
             dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)])

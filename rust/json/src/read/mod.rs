@@ -73,6 +73,8 @@ impl<'a> Reader<'a, '_> {
     pub fn read_loosely(&mut self, mut state: State<'a>, bytes: &[u8]) -> Next<'a> {
         let taken = self.read_plain_run(&mut state, bytes);
         for &byte in &bytes[taken..] {
+            // Much of the work on one byte is only counted.
+            meter::charge(0)?;
             let Some(next) = self.step(&state, byte)? else { return Ok(None) };
             state = next;
         }

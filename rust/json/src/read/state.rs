@@ -121,9 +121,8 @@ impl<'a> Frame<'a> {
 
     /// A number that no other frame has or will have. Call it under the lock of the solver.
     pub fn serial(&self) -> u64 {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
         if self.serial.load(Relaxed) == 0 {
-            self.serial.store(NEXT.fetch_add(1, Relaxed), Relaxed);
+            self.serial.store(crate::unique_number(), Relaxed);
         }
         self.serial.load(Relaxed)
     }

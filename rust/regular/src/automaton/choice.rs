@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use tokensieve_limits::meter::{charge, spend};
+use tokensieve_limits::meter::charge;
 use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie};
 
 use super::{Automaton, RegularState};
@@ -19,9 +19,11 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub fn new(mut texts: Vec<Box<str>>) -> Option<Self> {
-        texts.first()?;
-        spend(texts.iter().map(|text| 32 + 8 * text.len()).sum());
+    pub fn new(mut texts: Vec<Box<str>>) -> Result<Option<Self>> {
+        if texts.is_empty() {
+            return Ok(None);
+        }
+        charge(texts.iter().map(|text| 32 + 8 * text.len()).sum())?;
         texts.sort_by_key(|text| text.len());
         let trie = Trie::new((0..).map(TokenId).zip(texts.iter().map(|text| text.as_bytes())));
         let mut nearest = vec![(0, 0); trie.nodes()];
@@ -32,7 +34,7 @@ impl Options {
             let found = own.chain(below.map(|(text, left)| (text, left + 1))).min();
             nearest[node.0 as usize] = found.unwrap_or_default();
         }
-        Some(Self { texts, trie, nearest })
+        Ok(Some(Self { texts, trie, nearest }))
     }
 
     pub fn contains(&self, text: &str) -> bool {
@@ -45,20 +47,21 @@ impl Options {
     }
 
     /// The automaton of the options whose characters can be spelled, if there are any.
-    pub fn within(self: &Arc<Self>, sieve: &Sieve) -> Option<Choice> {
+    pub fn within(self: &Arc<Self>, sieve: &Sieve) -> Result<Option<Choice>> {
         let is_spellable = |text: &str| text.chars().all(|char| sieve.spellable().contains(char));
         let options =
             if sieve.spellable().is_all() || self.texts.iter().all(|text| is_spellable(text)) {
                 self.clone()
             } else {
-                Arc::new(Self::new(
-                    self.texts.iter().filter(|text| is_spellable(text)).cloned().collect(),
-                )?)
+                let texts = self.texts.iter().filter(|text| is_spellable(text)).cloned();
+                let Some(options) = Self::new(texts.collect())? else { return Ok(None) };
+                Arc::new(options)
             };
         let mut chars = options.texts.iter().flat_map(|text| text.chars());
         let stand_alone =
             sieve.standalone().is_all() || chars.all(|char| sieve.standalone().contains(char));
-        Some(Choice { is_always_spelled: stand_alone && sieve.vocab().finishes_chars(), options })
+        let is_always_spelled = stand_alone && sieve.vocab().finishes_chars();
+        Ok(Some(Choice { options, is_always_spelled }))
     }
 }
 

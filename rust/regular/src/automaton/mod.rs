@@ -96,12 +96,7 @@ pub(crate) trait Automaton: Send + Sync {
     fn memory(&self) -> usize;
 
     /// Whether its states have come to take too much memory.
-    fn is_worn(&self) -> bool {
+    fn is_outgrown(&self) -> bool {
         false
-    }
-
-    /// The same automaton, without the states that it has made since it began.
-    fn renewed(&self) -> Box<dyn Automaton> {
-        self.copy()
     }
 }

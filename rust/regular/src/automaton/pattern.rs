@@ -1,10 +1,9 @@
 //! The automaton of a pattern, read through UTF-8.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class, Lazy, StateId};
-use tokensieve_limits::meter::{charge, spend};
+use tokensieve_limits::meter::charge;
 use tokensieve_vocab::{TokenSet, Utf8, Utf8Step, allowed};
 
 use super::{Automaton, Groups, MOST_MISSING, RegularState, read_each};
@@ -16,8 +15,6 @@ const FEW_TOKENS: usize = 1000;
 #[derive(Clone)]
 pub(crate) struct Pattern {
     lazy: Lazy,
-    /// What `lazy` began as a copy of.
-    started: Arc<Lazy>,
     start: StateId,
     /// For each class, the member that completions write.
     written: Vec<char>,
@@ -30,9 +27,9 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     /// Takes an automaton over spellable characters, whose start is known. `None` if its language is empty.
-    pub fn new(started: Arc<Lazy>, sieve: &Sieve) -> Result<Option<Self>> {
-        spend(started.memory() / 4);
-        let mut lazy = Lazy::clone(&started);
+    pub fn new(started: &Lazy, sieve: &Sieve) -> Result<Option<Self>> {
+        charge(started.memory() / 4)?;
+        let mut lazy = started.clone();
         let Some(start) = lazy.start()? else { return Ok(None) };
         let (alphabet, standalone) = (lazy.alphabet(), sieve.standalone());
         let mut written: Vec<char> =
@@ -45,7 +42,6 @@ impl Pattern {
                 && used().all(|&char| standalone.contains(char)),
             reach: sieve.vocab().longest() as u32,
             lazy,
-            started,
             start,
             written,
         }))
@@ -295,12 +291,7 @@ impl Automaton for Pattern {
         self.lazy.memory()
     }
 
-    fn is_worn(&self) -> bool {
+    fn is_outgrown(&self) -> bool {
         self.lazy.is_worn()
-    }
-
-    fn renewed(&self) -> Box<dyn Automaton> {
-        let (lazy, started) = (Lazy::clone(&self.started), self.started.clone());
-        Box::new(Self { lazy, started, written: self.written.clone(), ..*self })
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use tokensieve_automata::{Alphabet, Cache, CharSet};
 use tokensieve_limits::meter;
@@ -39,7 +39,7 @@ pub(super) struct Shape {
 
 pub(super) struct WideIndex {
     /// The last alphabet with many ranges that was divided. One step may ask for it many times.
-    latest: Mutex<Option<(Alphabet, Arc<Division>)>>,
+    latest: RwLock<Option<(Alphabet, Arc<Division>)>>,
     vocab: Arc<TokenTable>,
     /// Each whole character with a token that has it, sorted.
     chars: Vec<(u32, TokenId)>,
@@ -60,7 +60,7 @@ impl WideIndex {
         }
         chars.sort_unstable();
         Self {
-            latest: Mutex::default(),
+            latest: RwLock::default(),
             vocab,
             chars,
             partials,
@@ -69,7 +69,7 @@ impl WideIndex {
     }
 
     pub fn divide(&self, alphabet: &Alphabet, spellable: &CharSet) -> Arc<Division> {
-        if let Some((_, known)) = self.latest.lock().as_ref().filter(|it| it.0 == *alphabet) {
+        if let Some((_, known)) = self.latest.read().as_ref().filter(|it| it.0 == *alphabet) {
             return known.clone();
         }
         let mut lowest = vec![None; alphabet.len()];
@@ -92,7 +92,7 @@ impl WideIndex {
             self.divisions.insert(ranges, Arc::new(division), bytes)
         });
         if count > MANY_RANGES {
-            *self.latest.lock() = Some((alphabet.clone(), division.clone()));
+            *self.latest.write() = Some((alphabet.clone(), division.clone()));
         }
         division
     }

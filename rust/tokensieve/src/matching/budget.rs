@@ -7,12 +7,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokensieve_regular::Closing;
+use tokensieve_regular::{Closing, Machine};
 use tokensieve_vocab::{TokenId, allow, allows};
 
-use super::index::Program;
-use super::machine::State;
 use super::ragged;
+use super::workspace::Workspace;
 use crate::Error;
 
 /// What is left of a budget at one state.
@@ -33,11 +32,15 @@ struct Plan {
 impl Budget {
     /// Returns the budget of `spare` text tokens, or else about how many are needed.
     #[inline]
-    pub fn at(index: &Program, state: &State, spare: u32) -> Result<Result<Self, u64>, Error> {
-        if index.machine.is_roomy(state, spare)? {
+    pub fn at<M: Machine>(
+        space: &mut Workspace<M>,
+        state: &M::State,
+        spare: u32,
+    ) -> Result<Result<Self, u64>, Error> {
+        if space.machine.is_roomy(state, spare)? {
             return Ok(Ok(Self { spare, is_endless: false, plan: OnceLock::new() }));
         }
-        Ok(Self::of(index.machine.closing(state, spare)?, spare))
+        Ok(Self::of(space.machine.closing(state, spare)?, spare))
     }
 
     /// Like [`Self::at`], for a closing that is already known.
@@ -51,8 +54,11 @@ impl Budget {
     }
 
     /// Returns the endless budget at `state`, if tokens are known to finish the text.
-    pub fn endless(index: &Program, state: &State) -> Result<Option<Self>, Error> {
-        Ok(Self::of(ragged::closing(index, state)?, 0).ok().map(Self::into_endless))
+    pub fn endless<M: Machine>(
+        space: &mut Workspace<M>,
+        state: &M::State,
+    ) -> Result<Option<Self>, Error> {
+        Ok(Self::of(ragged::closing(space, state)?, 0).ok().map(Self::into_endless))
     }
 
     /// Returns it with its plan, and no limit.
@@ -72,22 +78,27 @@ impl Budget {
 
     /// Returns what is left at `next` after `cost` tokens, if the machine can close from there.
     #[inline]
-    pub fn spend(&self, index: &Program, next: &State, cost: usize) -> Result<Option<Self>, Error> {
+    pub fn spend<M: Machine>(
+        &self,
+        space: &mut Workspace<M>,
+        next: &M::State,
+        cost: usize,
+    ) -> Result<Option<Self>, Error> {
         match u32::try_from(cost).ok().and_then(|cost| self.spare.checked_sub(cost)) {
-            _ if self.is_endless => Self::endless(index, next),
-            Some(spare) => Ok(Self::at(index, next, spare)?.ok()),
+            _ if self.is_endless => Self::endless(space, next),
+            Some(spare) => Ok(Self::at(space, next, spare)?.ok()),
             None => Ok(None),
         }
     }
 
     /// Returns what is left after `token`, if the plan at `state` begins with it.
-    pub fn follow(
+    pub fn follow<M: Machine>(
         &self,
-        index: &Program,
-        state: &State,
+        space: &mut Workspace<M>,
+        state: &M::State,
         token: TokenId,
     ) -> Result<Option<Self>, Error> {
-        let plan = self.plan(index, state)?;
+        let plan = self.plan(space, state)?;
         Ok((plan.next() == Some(token)).then(|| {
             let rest = Plan { tokens: plan.tokens.clone(), taken: plan.taken + 1 };
             Self { spare: self.spare - u32::from(self.is_limit()), plan: rest.into(), ..*self }
@@ -97,29 +108,34 @@ impl Budget {
     /// Overwrites `mask` with the text tokens after which the machine can close in time, and
     /// returns whether that left any out.
     #[inline]
-    pub fn fill(&self, index: &Program, state: &State, mask: &mut [u32]) -> Result<bool, Error> {
+    pub fn fill<M: Machine>(
+        &self,
+        space: &mut Workspace<M>,
+        state: &M::State,
+        mask: &mut [u32],
+    ) -> Result<bool, Error> {
         if self.is_endless {
-            return self.fill_endless(index, state, mask);
+            return self.fill_endless(space, state, mask);
         } else if self.spare > 0 {
-            return index.machine.fill_within(state, self.spare, mask);
+            return Ok(space.machine.fill_within(state, self.spare, mask)?);
         }
-        index.machine.fill(state, mask)?;
+        space.machine.fill(state, mask)?;
         let is_narrowed = mask.iter().any(|&word| word != 0);
         mask.fill(0);
         Ok(is_narrowed)
     }
 
-    fn fill_endless(
+    fn fill_endless<M: Machine>(
         &self,
-        index: &Program,
-        state: &State,
+        space: &mut Workspace<M>,
+        state: &M::State,
         mask: &mut [u32],
     ) -> Result<bool, Error> {
-        let is_narrowed = index.machine.fill_within(state, self.spare, mask)?;
-        for token in if is_narrowed { ragged::tokens_at(index, state)? } else { Vec::new() } {
+        let is_narrowed = space.machine.fill_within(state, self.spare, mask)?;
+        for token in if is_narrowed { ragged::tokens_at(space, state)? } else { Vec::new() } {
             if !allows(mask, token)
-                && let Some(next) = ragged::after(index, state, token)?
-                && Self::endless(index, &next)?.is_some()
+                && let Some(next) = ragged::after(space, state, token)?
+                && Self::endless(space, &next)?.is_some()
             {
                 allow(mask, token);
             }
@@ -128,23 +144,23 @@ impl Budget {
     }
 
     /// Adds the next token of the plan at `state` to `mask`.
-    pub fn allow_plan(
+    pub fn allow_plan<M: Machine>(
         &self,
-        index: &Program,
-        state: &State,
+        space: &mut Workspace<M>,
+        state: &M::State,
         mask: &mut [u32],
     ) -> Result<(), Error> {
-        if let Some(token) = self.plan(index, state)?.next() {
+        if let Some(token) = self.plan(space, state)?.next() {
             allow(mask, token);
         }
         Ok(())
     }
 
-    fn plan(&self, index: &Program, state: &State) -> Result<&Plan, Error> {
+    fn plan<M: Machine>(&self, space: &mut Workspace<M>, state: &M::State) -> Result<&Plan, Error> {
         if let Some(plan) = self.plan.get() {
             return Ok(plan);
         }
-        match index.machine.closing(state, self.spare)? {
+        match space.machine.closing(state, self.spare)? {
             Closing::Fits(tokens) => Ok(self.plan.get_or_init(|| Plan::new(tokens))),
             Closing::Needs(_) => Err(Error::stepping("found no way to close the text in time")),
         }

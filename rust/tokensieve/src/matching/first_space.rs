@@ -3,26 +3,19 @@
 //! Machines read token bytes as they are, so this one mask is patched by a walk of the tokens that
 //! begin with a space.
 
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use tokensieve_regular::Closing;
+use tokensieve_regular::{Closing, Machine};
 use tokensieve_vocab::{TokenId, TokenTable, allow, forbid};
 
 use super::budget::Budget;
-use super::index::Program;
-use super::machine::State;
 use super::position::fill_text;
+use super::workspace::Workspace;
 use crate::Error;
 
 /// A text of up to this many tokens is respelled, to see whether it fits or what it needs.
 const MOST_RESPELLED: u64 = 1 << 16;
 
-/// The first mask that an index last computed. Its matchers tend to share one budget.
-#[derive(Default)]
-pub(crate) struct FirstMasks(Mutex<Option<Arc<FirstMask>>>);
-
-struct FirstMask {
+/// The first mask that a workspace last computed. An index's matchers tend to share one budget.
+pub(crate) struct FirstMask {
     spare: Option<u32>,
     words: Vec<u32>,
     is_narrowed: bool,
@@ -34,82 +27,78 @@ pub(crate) fn strip(bytes: &[u8]) -> &[u8] {
 }
 
 /// Fails if no first token can begin a text. A token that is just a space always can.
-pub(crate) fn check(index: &Program, start: &State) -> Result<(), Error> {
-    let trie = index.tokens().trie();
+pub(crate) fn check<M: Machine>(space: &mut Workspace<M>, start: &M::State) -> Result<(), Error> {
+    let trie = space.vocab.tokens().trie();
     let has_space = trie.child(trie.root(), b' ').is_some_and(|at| !trie.tokens(at).is_empty());
-    if has_space || index.machine.is_complete(start) {
+    if has_space || space.machine.is_complete(start) {
         return Ok(());
     }
-    let mut mask = vec![0; index.tokens().words()];
-    fill(index, start, None, &mut mask)?;
+    let mut mask = vec![0; space.vocab.tokens().words()];
+    fill(space, start, None, &mut mask)?;
     if mask.iter().all(|&word| word == 0) { Err(Error::Unspellable(' ')) } else { Ok(()) }
 }
 
 /// Like [`fill_text`], for the first token.
-pub(crate) fn fill(
-    index: &Program,
-    start: &State,
+pub(crate) fn fill<M: Machine>(
+    space: &mut Workspace<M>,
+    start: &M::State,
     budget: Option<&Budget>,
     mask: &mut [u32],
 ) -> Result<bool, Error> {
     let spare = budget.filter(|budget| budget.is_limit()).map(Budget::spare);
-    let cached = index.first_masks.0.lock().clone().filter(|first| first.spare == spare);
-    if let Some(first) = cached {
+    if let Some(first) = space.first_mask.as_ref().filter(|first| first.spare == spare) {
         mask.copy_from_slice(&first.words);
         return Ok(first.is_narrowed);
     }
-    let is_narrowed = compute(index, start, budget, mask)?;
-    let first = FirstMask { spare, words: mask.to_vec(), is_narrowed };
-    *index.first_masks.0.lock() = Some(Arc::new(first));
+    let is_narrowed = compute(space, start, budget, mask)?;
+    space.first_mask = Some(FirstMask { spare, words: mask.to_vec(), is_narrowed });
     Ok(is_narrowed)
 }
 
-fn compute(
-    index: &Program,
-    start: &State,
+fn compute<M: Machine>(
+    space: &mut Workspace<M>,
+    start: &M::State,
     budget: Option<&Budget>,
     mask: &mut [u32],
 ) -> Result<bool, Error> {
-    let (machine, trie) = (&index.machine, index.tokens().trie());
-    let mut is_narrowed = fill_text(index, start, budget, mask)?;
-    let Some(space) = trie.child(trie.root(), b' ') else { return Ok(is_narrowed) };
-    trie.below(space).iter().for_each(|&token| forbid(mask, token));
+    let vocab = space.vocab.clone();
+    let trie = vocab.tokens().trie();
+    let mut is_narrowed = fill_text(space, start, budget, mask)?;
+    let Some(blank) = trie.child(trie.root(), b' ') else { return Ok(is_narrowed) };
+    trie.below(blank).iter().for_each(|&token| forbid(mask, token));
 
-    let mut pending = vec![(space, start.clone())];
+    let mut pending = vec![(blank, start.clone())];
     while let Some((node, state)) = pending.pop() {
         let tokens = trie.tokens(node);
         match budget {
-            _ if tokens.is_empty() || machine.is_dead_end(&state)? => {}
-            Some(budget) if budget.spend(index, &state, 1)?.is_none() => {
+            _ if tokens.is_empty() || space.machine.is_dead_end(&state)? => {}
+            Some(budget) if budget.spend(space, &state, 1)?.is_none() => {
                 is_narrowed = true;
             }
             _ => tokens.iter().for_each(|&token| allow(mask, token)),
         }
         for (byte, child) in trie.children(node) {
-            pending.extend(machine.pass(&state, byte)?.map(|next| (child, next)));
+            pending.extend(space.machine.pass(&state, byte)?.map(|next| (child, next)));
         }
     }
     Ok(is_narrowed)
 }
 
 /// Like the machine's `closing`, with a plan whose first token loses its space.
-pub(crate) fn closing(index: &Program, start: &State, spare: u32) -> Result<Closing, Error> {
-    let found = match index.machine.first_closing(start, spare)? {
-        Closing::Needs(needed @ ..=MOST_RESPELLED) => {
-            index.machine.first_closing(start, needed as u32)?
-        }
+pub(crate) fn closing<M: Machine>(space: &mut Workspace<M>, spare: u32) -> Result<Closing, Error> {
+    let found = match space.machine.first_closing(spare)? {
+        Closing::Needs(needed @ ..=MOST_RESPELLED) => space.machine.first_closing(needed as u32)?,
         found => found,
     };
-    respelled(index, found, spare)
+    respelled(space.vocab.tokens(), found, spare)
 }
 
 /// Returns the plan `found` as a decoder that drops a first space needs it.
-pub(crate) fn respelled(index: &Program, found: Closing, spare: u32) -> Result<Closing, Error> {
+pub(crate) fn respelled(vocab: &TokenTable, found: Closing, spare: u32) -> Result<Closing, Error> {
     let plain = match found {
         Closing::Fits(tokens) if !tokens.is_empty() => tokens,
         other => return Ok(other),
     };
-    let vocab = index.tokens();
     let (first, rest) =
         plain.split_at(plain.iter().take_while(|&&token| vocab.is_text(token)).count());
     let text: Vec<u8> = first.iter().flat_map(|&token| vocab.bytes(token)).copied().collect();

@@ -9,8 +9,9 @@ use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, allowed};
 
 use super::first_space;
-use super::history::History;
 use super::position::Position;
+use super::sequence::Sequence;
+use super::workspace::ANY_NUMBER;
 use crate::{Error, Index};
 
 /// How a sequence is to be written.
@@ -35,24 +36,15 @@ pub enum Move {
 /// The state of one sequence. Cloning forks it in O(1).
 pub struct Matcher {
     index: Index,
-    history: History<Step>,
+    sequence: Box<dyn Sequence>,
     /// Whether the budget has narrowed a mask at the current step. Atomic, so that filling needs
     /// no exclusive access and a batch may hold one matcher twice.
     is_narrowed: AtomicBool,
 }
 
-struct Step {
-    position: Position,
-    reached_by: Move,
-    /// Whether the budget narrowed a mask before this step.
-    was_narrowed: bool,
-}
-
 impl Matcher {
-    pub(crate) fn new(index: Index, options: MatcherOptions) -> Result<Self, Error> {
-        let position = index.0.stepping(|| Position::start(&index.0, options))?;
-        let first = Step { position, reached_by: Move::Start(options), was_narrowed: false };
-        Ok(Self { index, history: History::new(first), is_narrowed: AtomicBool::new(false) })
+    pub(crate) fn new(index: Index, sequence: Box<dyn Sequence>) -> Self {
+        Self { index, sequence, is_narrowed: AtomicBool::new(false) }
     }
 
     /// Returns the index that the masks come from.
@@ -63,7 +55,7 @@ impl Matcher {
 
     /// Returns whether the text so far matches.
     pub fn is_complete(&self) -> bool {
-        self.position().is_complete(&self.index.0)
+        self.position().is_complete
     }
 
     /// Returns whether an end token was taken. Only end tokens may follow it.
@@ -74,14 +66,14 @@ impl Matcher {
     /// Returns whether the budget narrowed a mask that was filled here or on the way here.
     #[inline]
     pub fn closed_by_budget(&self) -> bool {
-        self.history.top().was_narrowed || self.is_narrowed.load(Relaxed)
+        self.sequence.last().was_narrowed || self.is_narrowed.load(Relaxed)
     }
 
     /// Returns the moves that led here, in order, each with whether [`Self::closed_by_budget`] came
     /// to hold before the next.
     pub fn moves(&self) -> Vec<(&Move, bool)> {
         let mut is_closed = self.closed_by_budget();
-        let steps = self.history.downwards();
+        let steps = self.sequence.steps().into_iter();
         let mut moves: Vec<_> = steps
             .map(|step| (&step.reached_by, std::mem::replace(&mut is_closed, step.was_narrowed)))
             .collect();
@@ -97,18 +89,32 @@ impl Matcher {
     /// Overwrites `row` with the tokens that may come next. Words past the vocabulary become zero.
     #[inline]
     pub fn fill_mask(&self, row: &mut [u32]) -> Result<(), Error> {
+        self.fill_using(row, ANY_NUMBER).map(drop)
+    }
+
+    /// Like [`Self::fill_mask`], for a caller that must not be held up by other threads. Returns
+    /// false, with anything in `row`, rather than make a workspace or wait for one.
+    #[inline]
+    pub fn try_fill_mask(&self, row: &mut [u32]) -> Result<bool, Error> {
+        self.fill_using(row, 0)
+    }
+
+    /// Returns whether it could fill `row` without a wait and with at `most` so many workspaces.
+    #[inline]
+    pub(crate) fn fill_using(&self, row: &mut [u32], most: usize) -> Result<bool, Error> {
         self.index.vocab().check_row(row.len())?;
-        let (mask, padding) = row.split_at_mut(self.index.0.tokens().words());
+        let (mask, padding) = row.split_at_mut(self.index.vocab().mask_words());
         padding.fill(0);
-        if self.index.0.stepping(|| self.position().fill(&self.index.0, mask))? {
+        let is_narrowed = self.index.stepping(|| self.sequence.fill(mask, most)).transpose()?;
+        if is_narrowed == Some(true) {
             self.note_narrowed();
         }
-        Ok(())
+        Ok(is_narrowed.is_some())
     }
 
     /// Returns the tokens that may come next, in order.
     pub fn allowed_tokens(&self) -> Result<Vec<TokenId>, Error> {
-        let mut mask = vec![0; self.index.0.tokens().words()];
+        let mut mask = vec![0; self.index.vocab().tokens().words()];
         self.fill_mask(&mut mask)?;
         Ok(allowed(&mask).collect())
     }
@@ -116,24 +122,21 @@ impl Matcher {
     /// Takes `token` if it may come next, and returns whether it did.
     #[inline]
     pub fn advance(&mut self, token: TokenId) -> Result<bool, Error> {
-        let next = self.index.0.stepping(|| self.position().after_token(&self.index.0, token))?;
-        Ok(self.move_to(next, Move::Token(token)))
+        self.make(Move::Token(token))
     }
 
     /// Takes `text` as one advance if it may come next, and returns whether it did.
     pub fn advance_text(&mut self, text: &[u8]) -> Result<bool, Error> {
-        let next = self.index.0.stepping(|| self.position().after_text(&self.index.0, text))?;
-        Ok(self.move_to(next, Move::Text(text.into())))
+        self.make(Move::Text(text.into()))
     }
 
     /// Returns how many of `tokens` could be taken, one after another.
     pub fn validate(&self, tokens: &[TokenId]) -> Result<usize, Error> {
-        let mut position = self.position().clone();
+        let mut fork = self.clone();
         for (taken, &token) in tokens.iter().enumerate() {
             meter::next_step().map_err(Error::stepping)?;
-            match self.index.0.stepping(|| position.after_token(&self.index.0, token))? {
-                Some(next) => position = next,
-                None => return Ok(taken),
+            if !fork.advance(token)? {
+                return Ok(taken);
             }
         }
         Ok(tokens.len())
@@ -141,12 +144,12 @@ impl Matcher {
 
     /// Undoes the last `advances` advances.
     pub fn rollback(&mut self, advances: usize) -> Result<(), Error> {
-        let made = self.history.pushes();
+        let made = self.sequence.advances();
         if advances > made {
             return Err(Error::RollbackTooFar { asked: advances, made });
         }
         if advances > 0 {
-            self.history.truncate(made - advances);
+            self.sequence.truncate(made - advances);
             *self.is_narrowed.get_mut() = false;
         }
         Ok(())
@@ -154,19 +157,22 @@ impl Matcher {
 
     /// Returns to the start.
     pub fn reset(&mut self) {
-        self.history.truncate(0);
+        self.sequence.truncate(0);
         *self.is_narrowed.get_mut() = false;
     }
 
     /// Returns the bytes that every completion begins with.
     pub fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.index.0.stepping(|| self.position().forced_bytes(&self.index.0))
+        if self.is_finished() {
+            return Ok(Vec::new());
+        }
+        self.index.stepping(|| self.sequence.forced_bytes())
     }
 
     /// Returns tokens that may come next and that spell `text`: `preferred` if those do, else the
     /// longest matches, else the fewest. Failing that, they spell the start of it.
     pub fn spell(&self, text: &[u8], preferred: Vec<TokenId>) -> Result<Vec<TokenId>, Error> {
-        let vocab = self.index.0.tokens();
+        let vocab = self.index.vocab().tokens();
         if self.spells(&preferred, text)? {
             return Ok(preferred);
         }
@@ -186,27 +192,27 @@ impl Matcher {
     }
 
     fn spells(&self, tokens: &[TokenId], text: &[u8]) -> Result<bool, Error> {
-        let are_text = tokens.iter().all(|&token| self.index.0.tokens().is_text(token));
+        let are_text = tokens.iter().all(|&token| self.index.vocab().tokens().is_text(token));
         Ok(are_text && self.text_of(tokens) == text && self.validate(tokens)? == tokens.len())
     }
 
     fn text_of(&self, tokens: &[TokenId]) -> Vec<u8> {
-        let bytes = tokens.iter().flat_map(|&token| self.index.0.tokens().bytes(token));
+        let bytes = tokens.iter().flat_map(|&token| self.index.vocab().tokens().bytes(token));
         let text: Vec<u8> = bytes.copied().collect();
         if self.position().drops_space() { first_space::strip(&text).to_vec() } else { text }
     }
 
     #[inline]
     fn position(&self) -> &Position {
-        &self.history.top().position
+        &self.sequence.last().position
     }
 
     #[inline]
-    fn move_to(&mut self, next: Option<Position>, reached_by: Move) -> bool {
-        let Some(position) = next else { return false };
-        self.history.push(Step { position, reached_by, was_narrowed: self.closed_by_budget() });
-        *self.is_narrowed.get_mut() = false;
-        true
+    fn make(&mut self, made: Move) -> Result<bool, Error> {
+        let was_narrowed = self.closed_by_budget();
+        let is_made = self.index.stepping(|| self.sequence.advance(made, was_narrowed))?;
+        *self.is_narrowed.get_mut() &= !is_made;
+        Ok(is_made)
     }
 }
 
@@ -214,7 +220,7 @@ impl Clone for Matcher {
     fn clone(&self) -> Self {
         Self {
             index: self.index.clone(),
-            history: self.history.clone(),
+            sequence: self.sequence.fork(),
             is_narrowed: AtomicBool::new(self.is_narrowed.load(Relaxed)),
         }
     }

@@ -5,10 +5,13 @@ mod budget;
 mod first_space;
 mod history;
 mod index;
-mod machine;
 mod matcher;
 mod position;
 mod ragged;
+mod sequence;
+#[cfg(test)]
+mod tests;
+mod workspace;
 
 pub use batch::{apply_masks, fill_masks};
 pub use index::Index;

@@ -1,18 +1,17 @@
 //! One point in a sequence, and the moves that lead on from it.
 //!
 //! A position never changes, so forks and rollbacks share it. Masks and moves are defined side by
-//! side here, because they must agree.
+//! side here, because they must agree. Each call takes the position's state in some workspace.
 
+use tokensieve_regular::Machine;
 use tokensieve_vocab::{TokenId, allow};
 
 use super::budget::Budget;
-use super::index::Program;
-use super::machine::State;
+use super::workspace::Workspace;
 use super::{first_space, ragged};
-use crate::{Error, MatcherOptions};
+use crate::{Error, MatcherOptions, Move};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u64)]
 enum Phase {
     /// Before a first token that loses its leading space.
     DroppingSpace,
@@ -23,28 +22,33 @@ enum Phase {
 
 #[derive(Clone)]
 pub(crate) struct Position {
-    state: State,
     budget: Option<Budget>,
     phase: Phase,
+    pub is_complete: bool,
 }
 
 impl Position {
-    pub fn start(index: &Program, options: MatcherOptions) -> Result<Self, Error> {
-        let state = index.machine.start();
+    pub fn start<M: Machine>(
+        space: &mut Workspace<M>,
+        options: MatcherOptions,
+        is_ragged: bool,
+    ) -> Result<Self, Error> {
+        let state = space.machine.start();
         let phase = if options.drop_first_space { Phase::DroppingSpace } else { Phase::Writing };
         let budget = match options.max_tokens {
-            Some(max) => Some(starting_budget(index, &state, phase, max)),
-            None => index.is_ragged.then(|| endless_budget(index, &state, phase)),
+            Some(max) => Some(starting_budget(space, &state, phase, max)),
+            None => is_ragged.then(|| endless_budget(space, &state, phase)),
         };
         if phase == Phase::DroppingSpace && budget.is_none() {
-            first_space::check(index, &state)?;
+            first_space::check(space, &state)?;
         }
-        Ok(Self { budget: budget.transpose()?, state, phase })
+        let is_complete = space.machine.is_complete(&state);
+        Ok(Self { budget: budget.transpose()?, phase, is_complete })
     }
 
     #[inline]
-    pub fn is_complete(&self, index: &Program) -> bool {
-        index.machine.is_complete(&self.state)
+    pub fn writing(is_complete: bool, budget: Option<Budget>) -> Self {
+        Self { budget, phase: Phase::Writing, is_complete }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -55,135 +59,137 @@ impl Position {
         self.phase == Phase::DroppingSpace
     }
 
-    pub fn forced_bytes(&self, index: &Program) -> Result<Vec<u8>, Error> {
-        if self.is_finished() { Ok(Vec::new()) } else { index.machine.forced_bytes(&self.state) }
-    }
-
     /// Overwrites `mask` with the tokens that may come next, and returns whether the budget left
     /// any out.
     #[inline]
-    pub fn fill(&self, index: &Program, mask: &mut [u32]) -> Result<bool, Error> {
+    pub fn fill<M: Machine>(
+        &self,
+        space: &mut Workspace<M>,
+        state: &M::State,
+        mask: &mut [u32],
+    ) -> Result<bool, Error> {
         let budget = self.budget.as_ref();
         let is_narrowed = match self.phase {
-            Phase::DroppingSpace => first_space::fill(index, &self.state, budget, mask)?,
-            Phase::Writing => fill_text(index, &self.state, budget, mask)?,
+            Phase::DroppingSpace => first_space::fill(space, state, budget, mask)?,
+            Phase::Writing => fill_text(space, state, budget, mask)?,
             Phase::Finished => {
                 mask.fill(0);
                 false
             }
         };
         if is_narrowed && let Some(budget) = budget {
-            budget.allow_plan(index, &self.state, mask)?;
+            budget.allow_plan(space, state, mask)?;
         }
-        if self.is_complete(index) {
-            index.tokens().eos().iter().for_each(|&token| allow(mask, token));
+        if self.is_complete {
+            space.vocab.tokens().eos().iter().for_each(|&token| allow(mask, token));
         }
         Ok(is_narrowed && budget.is_some_and(Budget::is_limit))
     }
 
-    /// Returns the position after `token`, if it may come next.
+    /// Returns the state after a move, if the language allows it. The budget has no say.
     #[inline]
-    pub fn after_token(&self, index: &Program, token: TokenId) -> Result<Option<Self>, Error> {
-        let (machine, vocab) = (&index.machine, index.tokens());
-        if !vocab.is_text(token) {
-            return self.after_special(index, token);
-        }
-        let bytes = match self.phase {
-            Phase::DroppingSpace => first_space::strip(vocab.bytes(token)),
-            Phase::Writing => vocab.bytes(token),
-            Phase::Finished => return Ok(None),
-        };
-        let Some(state) = machine.write(&self.state, bytes, true)? else { return Ok(None) };
-        self.paying(index, state, token, bytes.len() == vocab.bytes(token).len())
-    }
-
-    /// An end token that a constraint names finishes the text if it completes it.
-    fn after_special(&self, index: &Program, token: TokenId) -> Result<Option<Self>, Error> {
-        let (machine, is_end) = (&index.machine, index.tokens().eos().contains(&token));
-        let mut next = Some(self.clone());
-        if !(is_end && self.is_complete(index)) {
-            let state =
-                machine.advance_special(&self.state, token)?.filter(|_| !self.is_finished());
-            next = state.map_or(Ok(None), |state| self.paying(index, state, token, false))?;
-        }
-        Ok(next.map(|next| match is_end && next.is_complete(index) {
-            true => Self { phase: Phase::Finished, ..next },
-            false => next,
-        }))
-    }
-
-    /// Returns the position at `state`, if any budget allows the `token` that leads there. One that
-    /// `is_plain` is text, and is written in full.
-    #[inline]
-    fn paying(
+    pub fn read<M: Machine>(
         &self,
-        index: &Program,
-        state: State,
-        token: TokenId,
-        is_plain: bool,
+        space: &mut Workspace<M>,
+        state: &M::State,
+        made: &Move,
+    ) -> Result<Option<M::State>, Error> {
+        let (machine, vocab) = (&mut space.machine, space.vocab.tokens());
+        Ok(match *made {
+            Move::Token(token) if self.is_complete && vocab.eos().contains(&token) => {
+                Some(state.clone())
+            }
+            _ if self.is_finished() => None,
+            Move::Token(token) if !vocab.is_text(token) => machine.advance_special(state, token)?,
+            Move::Token(token) if self.drops_space() => {
+                machine.advance(state, first_space::strip(vocab.bytes(token)), true)?
+            }
+            Move::Token(token) => machine.advance(state, vocab.bytes(token), true)?,
+            Move::Text(ref text) if !text.is_empty() => machine.advance(state, text, false)?,
+            Move::Text(_) | Move::Start(_) => Some(state.clone()),
+        })
+    }
+
+    /// Returns the position after a move that [`Self::read`] took to `next`, if any budget allows
+    /// it. A text costs the fewest tokens that spell it, or one for each byte if none do. An end
+    /// token that a constraint names finishes the text if it completes it.
+    #[inline]
+    pub fn after<M: Machine>(
+        &self,
+        space: &mut Workspace<M>,
+        state: &M::State,
+        made: &Move,
+        next: &M::State,
     ) -> Result<Option<Self>, Error> {
-        let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
-        let left = match budget.spend(index, &state, 1)? {
+        let is_end = matches!(made, Move::Token(token) if space.vocab.eos().contains(token));
+        let left = match (made, &self.budget) {
+            _ if is_end && self.is_complete => Some(self.budget.clone()),
+            (Move::Text(text), _) if text.is_empty() => return Ok(Some(self.clone())),
+            (_, None) | (Move::Start(_), _) => Some(None),
+            (Move::Token(token), Some(budget)) => {
+                self.pay(budget, space, state, *token, next)?.map(Some)
+            }
+            (Move::Text(text), Some(budget)) => {
+                let tokens = space.vocab.tokens().fewest_tokens(text);
+                budget.spend(space, next, tokens.map_or(text.len(), |it| it.len()))?.map(Some)
+            }
+        };
+        let is_complete = space.machine.is_complete(next);
+        let phase = if is_end && is_complete { Phase::Finished } else { Phase::Writing };
+        Ok(left.map(|budget| Self { budget, phase, is_complete }))
+    }
+
+    /// Returns what is left of `budget` after `token`, if it allows that.
+    #[inline]
+    fn pay<M: Machine>(
+        &self,
+        budget: &Budget,
+        space: &mut Workspace<M>,
+        state: &M::State,
+        token: TokenId,
+        next: &M::State,
+    ) -> Result<Option<Budget>, Error> {
+        let is_stripped = self.drops_space() && space.vocab.token_bytes(token).starts_with(b" ");
+        let is_plain = space.vocab.is_text(token) && !is_stripped;
+        match budget.spend(space, next, 1)? {
             Some(left)
                 if !is_plain
                     || !budget.is_limit()
-                    || index.machine.admits(&self.state, token, budget.spare())? =>
+                    || space.machine.admits(state, token, budget.spare())? =>
             {
-                Some(left)
+                Ok(Some(left))
             }
-            _ => budget.follow(index, &self.state, token)?,
-        };
-        Ok(left.map(|budget| Self::writing(state, Some(budget))))
-    }
-
-    /// Returns the position after `text`, if it may come next. A budget pays for the fewest tokens
-    /// that spell it, or for each byte if none do.
-    pub fn after_text(&self, index: &Program, text: &[u8]) -> Result<Option<Self>, Error> {
-        if self.is_finished() {
-            return Ok(None);
+            _ => budget.follow(space, state, token),
         }
-        if text.is_empty() {
-            return Ok(Some(self.clone()));
-        }
-        let Some(state) = index.machine.write(&self.state, text, false)? else { return Ok(None) };
-        let Some(budget) = &self.budget else { return Ok(Some(Self::writing(state, None))) };
-        let cost = index.tokens().fewest_tokens(text).map_or(text.len(), |tokens| tokens.len());
-        let left = budget.spend(index, &state, cost)?;
-        Ok(left.map(|budget| Self::writing(state, Some(budget))))
-    }
-
-    #[inline]
-    fn writing(state: State, budget: Option<Budget>) -> Self {
-        Self { state, budget, phase: Phase::Writing }
     }
 }
 
 /// Overwrites `mask` with the tokens that the machine allows within any budget, and returns
 /// whether the budget left some out.
 #[inline]
-pub(crate) fn fill_text(
-    index: &Program,
-    state: &State,
+pub(crate) fn fill_text<M: Machine>(
+    space: &mut Workspace<M>,
+    state: &M::State,
     budget: Option<&Budget>,
     mask: &mut [u32],
 ) -> Result<bool, Error> {
     match budget {
-        Some(budget) => budget.fill(index, state, mask),
-        None => index.machine.fill(state, mask).map(|()| false),
+        Some(budget) => budget.fill(space, state, mask),
+        None => Ok(space.machine.fill(state, mask).map(|()| false)?),
     }
 }
 
-fn starting_budget(
-    index: &Program,
-    start: &State,
+fn starting_budget<M: Machine>(
+    space: &mut Workspace<M>,
+    start: &M::State,
     phase: Phase,
     max_tokens: u32,
 ) -> Result<Budget, Error> {
     let spare = max_tokens.saturating_sub(1);
     let budget = match phase {
-        Phase::DroppingSpace => Budget::of(first_space::closing(index, start, spare)?, spare),
-        _ if index.machine.is_roomy(start, spare)? => Budget::at(index, start, spare)?,
-        _ => Budget::of(index.machine.first_closing(start, spare)?, spare),
+        Phase::DroppingSpace => Budget::of(first_space::closing(space, spare)?, spare),
+        _ if space.machine.is_roomy(start, spare)? => Budget::at(space, start, spare)?,
+        _ => Budget::of(space.machine.first_closing(spare)?, spare),
     };
     match budget {
         Ok(budget) if max_tokens > 0 => Ok(budget),
@@ -194,10 +200,14 @@ fn starting_budget(
     }
 }
 
-fn endless_budget(index: &Program, start: &State, phase: Phase) -> Result<Budget, Error> {
-    let mut closing = ragged::closing(index, start)?;
+fn endless_budget<M: Machine>(
+    space: &mut Workspace<M>,
+    start: &M::State,
+    phase: Phase,
+) -> Result<Budget, Error> {
+    let mut closing = ragged::closing(space, start)?;
     if phase == Phase::DroppingSpace {
-        closing = first_space::respelled(index, closing, ragged::LONGEST_PLAN)?;
+        closing = first_space::respelled(space.vocab.tokens(), closing, ragged::LONGEST_PLAN)?;
     }
     Budget::of(closing, 0).map(Budget::into_endless).map_err(|_| Error::Unwritable)
 }

@@ -1,0 +1,212 @@
+//! The steps of one sequence, with their states in each workspace that has met them.
+//!
+//! A state means something only to the machine that made it, so a workspace that lacks one replays
+//! the moves since the last step that it knows. The states are kept in the steps, which forks share
+//! and rollbacks return to. So under any schedule, no workspace reads a move twice.
+
+use std::sync::{Arc, OnceLock};
+
+use tokensieve_limits::meter;
+use tokensieve_regular::Machine;
+
+use super::history::History;
+use super::position::Position;
+use super::workspace::{ANY_NUMBER, Pool, USUAL, Workspace};
+use crate::{Error, Move};
+
+/// A thread goes to a sequence's workspace rather than replay more moves than this in its own.
+const FEW_MOVES: usize = 256;
+
+/// What is the same of a step in every workspace.
+pub(crate) struct Step {
+    pub position: Position,
+    pub reached_by: Move,
+    /// Whether the budget narrowed a mask before this step.
+    pub was_narrowed: bool,
+}
+
+/// A [`Run`] of any machine.
+pub(crate) trait Sequence: Send + Sync {
+    fn last(&self) -> &Step;
+    /// From the last to the first.
+    fn steps(&self) -> Vec<&Step>;
+    fn advances(&self) -> usize;
+    /// Undoes all but the first `kept` advances.
+    fn truncate(&mut self, kept: usize);
+    fn fork(&self) -> Box<dyn Sequence>;
+    /// As [`Position::fill`], unless that takes a wait, or more than `most` workspaces.
+    fn fill(&self, mask: &mut [u32], most: usize) -> Option<Result<bool, Error>>;
+    fn forced_bytes(&self) -> Result<Vec<u8>, Error>;
+    /// Makes a move if it may come next, and returns whether it did.
+    fn advance(&mut self, made: Move, was_narrowed: bool) -> Result<bool, Error>;
+}
+
+pub(crate) struct Run<M: Machine> {
+    pool: Arc<Pool<M>>,
+    history: History<(Step, States<M::State>)>,
+}
+
+/// A list that only grows, of the states of one step, each with the number of its workspace.
+struct States<S> {
+    first: Option<(usize, S)>,
+    rest: OnceLock<Box<Self>>,
+}
+
+impl<S> States<S> {
+    #[inline]
+    fn iter(&self) -> impl Iterator<Item = &(usize, S)> {
+        let links = std::iter::successors(Some(self), |link| link.rest.get().map(|rest| &**rest));
+        links.filter_map(|link| link.first.as_ref())
+    }
+
+    #[inline]
+    fn get(&self, number: usize) -> Option<&S> {
+        self.iter().find(|state| state.0 == number).map(|state| &state.1)
+    }
+
+    fn add(&self, number: usize, state: S) -> &S {
+        let (mut link, mut new) = (self, Some((number, state)));
+        while new.is_some() {
+            link = link.rest.get_or_init(|| Box::new(Self::of(new.take())));
+        }
+        &link.first.as_ref().expect("it was just added").1
+    }
+
+    #[inline]
+    fn of(first: Option<(usize, S)>) -> Self {
+        Self { first, rest: OnceLock::new() }
+    }
+}
+
+impl<M: Machine> Run<M> {
+    /// `home` is the workspace that worked out any budget, with its first state.
+    pub fn new(pool: Arc<Pool<M>>, first: Step, home: Option<(usize, M::State)>) -> Self {
+        Self { pool, history: History::new((first, States::of(home))) }
+    }
+
+    /// Runs `work` on the last step in some workspace.
+    ///
+    /// What a machine can afford, and which completion it finds, depend on what it has cached. So
+    /// after a failure, or an outcome that is not `is_final`, the step's other workspaces are
+    /// asked too: one of them may have offered the token, or vouched for the budget.
+    #[inline]
+    fn run<T>(
+        &self,
+        most: usize,
+        mut work: impl FnMut(&mut Workspace<M>, &M::State) -> Result<T, Error>,
+        is_final: impl Fn(&T) -> bool,
+    ) -> Option<Result<T, Error>> {
+        let states = &self.history.top().1;
+        let mut work = |space: &mut Workspace<M>| match states.get(space.number) {
+            Some(state) => work(space, state),
+            None => self.replay(space).and_then(|state| work(space, state)),
+        };
+        let lease = self.pool.lease(self.best_workspace(), most)?;
+        let asked = lease.number();
+        let mut others = states.iter().map(|state| state.0).filter(|&other| other != asked);
+        let mut outcome = lease.run(&mut work);
+        while !outcome.as_ref().is_ok_and(&is_final)
+            && let Some(other) = others.next()
+            && meter::next_step().is_ok()
+        {
+            if most != ANY_NUMBER {
+                return None;
+            }
+            outcome = self.pool.wait_for(other).map_or(outcome, |lease| lease.run(&mut work));
+        }
+        Some(outcome)
+    }
+
+    #[inline]
+    fn best_workspace(&self) -> usize {
+        let (usual, states) = (USUAL.get(), &self.history.top().1);
+        if states.get(usual).is_some() {
+            return usual;
+        }
+        let home = states.iter().next().map_or(0, |state| state.0);
+        if !self.pool.has(usual) {
+            return home;
+        }
+        let mut unknown = self.history.downwards().take_while(|step| step.1.get(usual).is_none());
+        if unknown.nth(FEW_MOVES).is_some() {
+            USUAL.set(home);
+        }
+        USUAL.get()
+    }
+
+    /// Returns the state of the last step in `space`, which reads the moves that it has missed.
+    fn replay(&self, space: &mut Workspace<M>) -> Result<&M::State, Error> {
+        let (number, mut missed) = (space.number, Vec::new());
+        let known = self.history.downwards().find_map(|(step, states)| {
+            let state = match (states.get(number), &step.reached_by) {
+                (None, Move::Start(_)) => Some(states.add(number, space.machine.start())),
+                (state, _) => state,
+            };
+            missed.extend(state.is_none().then_some((step, states)));
+            Some((step, state?))
+        });
+        let (mut from, mut state) = known.expect("every history has a start");
+        for (step, states) in missed.into_iter().rev() {
+            let next = from.position.read(space, state, &step.reached_by)?;
+            let next = next.ok_or_else(|| Error::stepping("could not repeat an earlier move"))?;
+            (from, state) = (step, states.add(number, next));
+            meter::next_step().map_err(Error::stepping)?;
+        }
+        Ok(state)
+    }
+}
+
+/// What became of a move.
+enum Verdict<S> {
+    Taken(Position, usize, S),
+    Invalid,
+    OverBudget,
+}
+
+impl<M: Machine> Sequence for Run<M> {
+    fn last(&self) -> &Step {
+        &self.history.top().0
+    }
+
+    fn steps(&self) -> Vec<&Step> {
+        self.history.downwards().map(|step| &step.0).collect()
+    }
+
+    fn advances(&self) -> usize {
+        self.history.pushes()
+    }
+
+    fn truncate(&mut self, kept: usize) {
+        self.history.truncate(kept);
+    }
+
+    fn fork(&self) -> Box<dyn Sequence> {
+        Box::new(Self { pool: self.pool.clone(), history: self.history.clone() })
+    }
+
+    fn fill(&self, mask: &mut [u32], most: usize) -> Option<Result<bool, Error>> {
+        self.run(most, |space, state| self.last().position.fill(space, state, mask), |_| true)
+    }
+
+    fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
+        let work = |space: &mut Workspace<M>, state: &_| Ok(space.machine.forced_bytes(state)?);
+        self.run(ANY_NUMBER, work, |_| true).expect("a pool can always grow")
+    }
+
+    fn advance(&mut self, made: Move, was_narrowed: bool) -> Result<bool, Error> {
+        let from = &self.last().position;
+        let judge = |space: &mut Workspace<M>, state: &_| {
+            let Some(next) = from.read(space, state, &made)? else { return Ok(Verdict::Invalid) };
+            let position = from.after(space, state, &made, &next)?;
+            Ok(position.map_or(Verdict::OverBudget, |at| Verdict::Taken(at, space.number, next)))
+        };
+        let verdict = self.run(ANY_NUMBER, judge, |it| !matches!(it, Verdict::OverBudget));
+        let Verdict::Taken(position, number, state) = verdict.expect("a pool can always grow")?
+        else {
+            return Ok(false);
+        };
+        let step = Step { position, reached_by: made, was_narrowed };
+        self.history.push((step, States::of(Some((number, state)))));
+        Ok(true)
+    }
+}
