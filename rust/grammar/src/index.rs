@@ -20,7 +20,7 @@ pub(crate) const MOST_PARSER_BYTES: usize = 128 << 20;
 const MOST_CACHE_BYTES: usize = 256 << 20;
 
 /// The [`Machine`] of one blueprint.
-pub struct GrammarIndex {
+pub struct GrammarMachine {
     tables: Arc<GrammarTables>,
     completer: Completer,
     cache: Cache,
@@ -42,7 +42,7 @@ impl GrammarState {
     }
 }
 
-impl GrammarIndex {
+impl GrammarMachine {
     /// Fails if the vocabulary can write no text of `language`. Masks are left for later.
     pub fn new(language: &GrammarLanguage, tables: Arc<GrammarTables>) -> Result<Self, Error> {
         let known = language.take_compiled(&tables);
@@ -96,7 +96,7 @@ fn read<'t>(
     GrammarState::at(reached.unwrap_or_else(|| from.point.clone()), completer).map(Some)
 }
 
-impl Machine for GrammarIndex {
+impl Machine for GrammarMachine {
     type State = GrammarState;
 
     fn start(&self) -> GrammarState {

@@ -37,6 +37,6 @@ pub use captures::Capture;
 use error::Result;
 pub use error::{Error, TooHard};
 pub use free_text::FreeText;
-pub use index::{GrammarIndex, GrammarState};
+pub use index::{GrammarMachine, GrammarState};
 pub use language::GrammarLanguage;
 pub use mask::GrammarTables;

@@ -43,7 +43,7 @@ impl JsonIndex {
     }
 
     /// Does ahead what most sequences need, as far as that is quick: the first mask, the masks of
-    /// small patterns, and the places nearest to the start.
+    /// small patterns, and the containers nearest to the start.
     pub fn primed(self) -> Self {
         let Self { schema, whitespace, start, .. } = &self;
         if start.with_solver(|solver| solver.work_done()) > MOST_PRIMING_WORK / 4 {
@@ -53,7 +53,7 @@ impl JsonIndex {
             meter::unmetered(|| {
                 mask::warm_small_patterns(&schema.terms, &self.tables, *whitespace)
             });
-            mask::warm_places(&schema.terms, start);
+            mask::warm_containers(&schema.terms, start);
             let mut mask = vec![0; self.tables.vocab().words()];
             // If this fails, so will the first step, which reports it.
             self.fill(start, &mut mask).ok().map(|()| TokenSet::from_words(mask))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokensieve_automata::CharSet;
 use tokensieve_limits::{COMPILE_WORK, meter};
-use tokensieve_schema::Schema;
+use tokensieve_schema::{Schema, Term};
 use tokensieve_solver::{Options, Solver};
 
 use crate::budget::TokenPrices;

@@ -2,7 +2,7 @@
 //!
 //! `read` defines the language, one byte at a time, by following the solver. `mask` finds the
 //! same answer for a whole vocabulary from tables that no schema affects, and `budget` finds
-//! ways to finish in time. `fresh` finds a new item for a long array of unique ones. `explain`
+//! ways to finish in time. `unique` finds a new item for a long array of unique ones. `explain`
 //! describes a rejection, `example` draws texts, and `embed` lets a grammar hold a value. None of
 //! them holds any rule about JSON Schema.
 
@@ -10,12 +10,12 @@ mod budget;
 mod embed;
 mod example;
 mod explain;
-mod fresh;
 mod index;
 mod language;
 mod mask;
 mod read;
 mod snapshot;
+mod unique;
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -21,7 +21,7 @@ const WARM_STATES: usize = 1024;
 const WARM_BATCH: usize = 8;
 
 /// The [`Machine`] of one [`Regular`].
-pub struct RegularIndex {
+pub struct RegularMachine {
     sieve: Arc<Sieve>,
     routes: Routes,
     masks: Cache<RegularState, Arc<TokenSet>>,
@@ -29,7 +29,7 @@ pub struct RegularIndex {
     most_needed: u64,
 }
 
-impl RegularIndex {
+impl RegularMachine {
     /// Fails if the vocabulary can write no text of `language`.
     pub fn new(language: &Regular, sieve: Arc<Sieve>) -> Result<Self> {
         let automaton = language.automaton(&sieve)?;
@@ -74,7 +74,7 @@ fn tokens_at(
     Ok(masks.insert(state, Arc::new(tokens), bytes))
 }
 
-impl Machine for RegularIndex {
+impl Machine for RegularMachine {
     type State = RegularState;
 
     fn start(&self) -> RegularState {

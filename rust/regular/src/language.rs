@@ -10,9 +10,9 @@ use crate::automaton::{Automaton, Options, Pattern};
 use crate::{Error, Result, Sieve};
 
 /// A regular language that has some text.
-pub struct Regular(Source);
+pub struct Regular(Kind);
 
-enum Source {
+enum Kind {
     Pattern {
         /// Its start is known. It is copied for each use, and so never grows.
         started: Arc<Lazy>,
@@ -32,7 +32,7 @@ impl Regular {
     pub fn of(expression: Expression) -> Result<Self> {
         let mut lazy = Lazy::of(expression, CharSet::all(), Ending::Whole)?;
         lazy.start()?.ok_or(Error::Empty)?;
-        Ok(Self(Source::Pattern { started: lazy.into(), idle: Mutex::default() }))
+        Ok(Self(Kind::Pattern { started: lazy.into(), idle: Mutex::default() }))
     }
 
     /// Just these texts.
@@ -40,22 +40,22 @@ impl Regular {
         let bytes = options.iter().map(|option| option.len()).sum();
         ENUM_VALUES.check(options.len()).and(SOURCE_BYTES.check(bytes)).map_err(Error::TooLarge)?;
         let options = Options::new(options.iter().map(|&option| option.into()).collect())?;
-        Ok(Self(Source::Choice(Arc::new(options.ok_or(Error::Empty)?))))
+        Ok(Self(Kind::Choice(Arc::new(options.ok_or(Error::Empty)?))))
     }
 
     /// Its texts, shortest first, if it was made from a list of them.
     pub fn options(&self) -> Option<&[Box<str>]> {
         match &self.0 {
-            Source::Pattern { .. } => None,
-            Source::Choice(options) => Some(&options.texts),
+            Kind::Pattern { .. } => None,
+            Kind::Choice(options) => Some(&options.texts),
         }
     }
 
     /// Its texts, as a part for larger expressions.
     pub fn expression(&self) -> Expression {
         match &self.0 {
-            Source::Pattern { started, .. } => started.expression().clone(),
-            Source::Choice(options) => Expression::choice(
+            Kind::Pattern { started, .. } => started.expression().clone(),
+            Kind::Choice(options) => Expression::choice(
                 options.texts.iter().map(|text| Expression::literal(text)).collect(),
             ),
         }
@@ -65,7 +65,7 @@ impl Regular {
     pub fn matches(&self, text: &[u8]) -> Result<bool> {
         let Ok(text) = str::from_utf8(text) else { return Ok(false) };
         match &self.0 {
-            Source::Pattern { started, idle } => {
+            Kind::Pattern { started, idle } => {
                 let taken = idle.lock().take();
                 let mut lazy = taken.unwrap_or_else(|| Lazy::clone(started).into());
                 let found = lazy.matches(text);
@@ -74,14 +74,14 @@ impl Regular {
                 }
                 Ok(found?)
             }
-            Source::Choice(options) => Ok(options.contains(text)),
+            Kind::Choice(options) => Ok(options.contains(text)),
         }
     }
 
     /// An automaton for the texts whose characters the vocabulary can spell.
     pub(crate) fn automaton(&self, sieve: &Sieve) -> Result<Box<dyn Automaton>> {
         let found: Option<Box<dyn Automaton>> = match &self.0 {
-            Source::Pattern { started, .. } => {
+            Kind::Pattern { started, .. } => {
                 let lazy = match sieve.spellable() {
                     chars if chars.is_all() => started.clone(),
                     chars => {
@@ -92,7 +92,7 @@ impl Regular {
                 };
                 Pattern::new(&lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
             }
-            Source::Choice(options) => options.within(sieve)?.map(|choice| Box::new(choice) as _),
+            Kind::Choice(options) => options.within(sieve)?.map(|choice| Box::new(choice) as _),
         };
         found.ok_or_else(|| self.unspellable(sieve))
     }
@@ -110,12 +110,12 @@ impl Regular {
 
     fn shortest(&self) -> Result<String> {
         match &self.0 {
-            Source::Pattern { started, .. } => {
+            Kind::Pattern { started, .. } => {
                 let mut lazy = Lazy::clone(started);
                 let start = lazy.start()?.ok_or(Error::Empty)?;
                 Ok(lazy.shortest(start)?)
             }
-            Source::Choice(options) => Ok(options.shortest().to_owned()),
+            Kind::Choice(options) => Ok(options.shortest().to_owned()),
         }
     }
 }

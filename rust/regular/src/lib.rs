@@ -1,18 +1,18 @@
 //! Token masks for regular languages, and the [`Machine`] trait that every kind of language shares.
 //!
-//! A [`Sieve`] finds the tokens that any automaton over characters keeps alive. A [`RegularIndex`]
-//! uses it on a state's first visit, and looks the answer up from then on.
+//! A [`Sieve`] finds the tokens that any automaton over characters keeps alive. A
+//! [`RegularMachine`] uses it on a state's first visit, and looks the answer up from then on.
 //!
 //! ```
 //! use std::sync::Arc;
-//! use tokensieve_regular::{Machine, Regular, RegularIndex, Sieve};
+//! use tokensieve_regular::{Machine, Regular, RegularMachine, Sieve};
 //! use tokensieve_vocab::TokenTable;
 //!
 //! let vocab = TokenTable::new(&[b"A", b".", b"42", b".2", b"1"], &[], &[], 5)?;
 //! let sieve = Arc::new(Sieve::new(Arc::new(vocab)));
-//! let mut index = RegularIndex::new(&Regular::regex(r"[0-9]+\.[0-9]")?, sieve)?;
+//! let mut machine = RegularMachine::new(&Regular::regex(r"[0-9]+\.[0-9]")?, sieve)?;
 //! let mut mask = [0];
-//! index.fill(&index.start(), &mut mask).unwrap();
+//! machine.fill(&machine.start(), &mut mask).unwrap();
 //! assert_eq!(mask, [0b10100]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -26,7 +26,7 @@ mod sieve;
 mod suffixes;
 
 pub use automaton::RegularState;
-pub use index::RegularIndex;
+pub use index::RegularMachine;
 pub use language::Regular;
 pub use machine::{Closing, Machine, StepError, Stepped};
 pub use sieve::{Recognizer, Sieve};

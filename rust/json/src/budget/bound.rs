@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use tokensieve_solver::Cost;
 
 use crate::Result;
-use crate::fresh::Ending;
-use crate::read::{Container, Frame, Mode, Reader, Seen, State, Strand, pay_for};
+use crate::read::{Candidate, Container, Frame, Mode, Reader, SeenKeys, State, pay_for};
+use crate::unique::Ending;
 
 /// A closing quote, a colon, a space that is due, and an opening quote.
 const PUNCTUATION: Cost = Cost::of(5);
@@ -21,7 +21,7 @@ impl<'a> Reader<'a, '_> {
             return Ok(bound);
         }
         let ending =
-            self.contested(state).map(|holder| self.new_ending(*state, holder, usize::MAX));
+            self.may_repeat_in(state).map(|array| self.new_ending(*state, array, usize::MAX));
         let tokens =
             if let Some(Ending::By(text, _)) = ending.transpose()? { text.len() } else { 0 };
         Ok(bound + Cost { tokens: tokens as u64, unsure: true })
@@ -46,20 +46,20 @@ impl<'a> Reader<'a, '_> {
                     sets.iter().map(|&(_, set)| self.solver.numerals(set).longest_completion());
                 own = Cost::of(each.max().unwrap_or(0).into());
             }
-            Mode::Key(strands) => return self.bound_in_key(frame, strands, frame.seen),
+            Mode::Key(candidates) => return self.bound_in_key(frame, candidates, frame.seen),
             Mode::String(quoted) if quoted.is_key => {
-                return self.bound_in_key(frame, quoted.strands, quoted.seen);
+                return self.bound_in_key(frame, quoted.candidates, quoted.seen);
             }
             Mode::String(quoted) => {
-                pay_for(quoted.strands)?;
-                for strand in quoted.strands {
-                    own = own.or_worse(Cost::of(match strand.text {
+                pay_for(quoted.candidates)?;
+                for candidate in quoted.candidates {
+                    own = own.or_worse(Cost::of(match candidate.text {
                         Some(text) => self.solver.worst_text(
                             text.id,
                             text.cursor.min,
-                            strand.words.len() as u64,
+                            candidate.words.len() as u64,
                         ),
-                        None => self.solver.longest(strand.words),
+                        None => self.solver.longest(candidate.words),
                     }));
                 }
             }
@@ -70,17 +70,22 @@ impl<'a> Reader<'a, '_> {
     fn bound_in_key(
         &mut self,
         frame: &Frame,
-        strands: &[Strand],
-        seen: Option<&Seen>,
+        candidates: &[Candidate],
+        seen: Option<&SeenKeys>,
     ) -> Result<Cost> {
         let taken = seen.map_or(0, |seen| u64::from(seen.count));
         let mut worst = Cost::default();
-        pay_for(strands)?;
-        for strand in strands {
-            let key = strand.text.map_or(0, |text| {
-                self.solver.worst_text(text.id, text.cursor.min, taken + strand.words.len() as u64)
+        pay_for(candidates)?;
+        for candidate in candidates {
+            let key = candidate.text.map_or(0, |text| {
+                self.solver.worst_text(
+                    text.id,
+                    text.cursor.min,
+                    taken + candidate.words.len() as u64,
+                )
             });
-            let member = self.solver.worst_member(frame.threads[strand.thread as usize].place)?;
+            let member =
+                self.solver.worst_member(frame.threads[candidate.thread as usize].progress)?;
             worst = worst.or_worse(Cost::of(key) + member);
         }
         Ok(worst + PUNCTUATION + self.bound_to_close(frame.parent)?)
@@ -102,7 +107,7 @@ impl<'a> Reader<'a, '_> {
         for frame in unknown.into_iter().rev() {
             let mut worst = Cost::default();
             for thread in frame.threads {
-                worst = worst.or_worse(self.solver.rest(thread.place)?);
+                worst = worst.or_worse(self.solver.rest(thread.progress)?);
             }
             total = total + worst;
             frame.closing.store(total.tokens << 1 | u64::from(total.unsure), Relaxed);

@@ -7,8 +7,8 @@ use tokensieve_schema::{Kind, spell};
 use tokensieve_solver::{ContainerState, Cost, Key, TooHard};
 
 use crate::Result;
-use crate::fresh::{Ending, holders};
-use crate::read::{Container, Gap, Mode, Quoted, Reader, State, Strand, Thread};
+use crate::read::{Candidate, Container, Gap, Mode, OpenString, Reader, State, Thread};
+use crate::unique::{Ending, long_arrays};
 
 /// The bytes that can finish an escape, the quickest first.
 const ESCAPE_BYTES: &[u8] = b"ntrbf\"\\u0123456789acde";
@@ -41,8 +41,8 @@ impl<'a> Reader<'a, '_> {
     ) -> Result<Option<State<'a>>> {
         let (start, is_array) = (text.len(), state.frame.container == Container::Array);
         meter::charge(24)?;
-        if let Some(holder) = holders(&state).last().filter(|_| !state.vague) {
-            return match self.new_ending(state, holder, limit.saturating_sub(start))? {
+        if let Some(array) = long_arrays(&state).last().filter(|_| !state.skips_text) {
+            return match self.new_ending(state, array, limit.saturating_sub(start))? {
                 Ending::Never => Err(stuck()),
                 Ending::TooLong => Ok(None),
                 Ending::By(ending, after) => {
@@ -88,9 +88,9 @@ impl<'a> Reader<'a, '_> {
                 }
             }
             Mode::First | Mode::After => {
-                let place = self.keep_cheapest(&mut state, false)?.place;
+                let progress = self.keep_cheapest(&mut state, false)?.progress;
                 match state.mode {
-                    _ if self.solver.closable(place) => {
+                    _ if self.solver.closable(progress) => {
                         text.push(if is_array { b']' } else { b'}' })
                     }
                     Mode::After => text.push(b','),
@@ -116,7 +116,7 @@ impl<'a> Reader<'a, '_> {
         for &thread in state.frame.threads {
             let value =
                 if with_value { self.solver.cheapest(thread.value)?.0 } else { Cost::default() };
-            costs.push((value + self.solver.rest(thread.place)?, thread));
+            costs.push((value + self.solver.rest(thread.progress)?, thread));
         }
         let (_, best) = costs.into_iter().min().ok_or_else(stuck)?;
         state.frame = self.arena.alloc(state.frame.with(self.arena.alloc([best])));
@@ -127,17 +127,21 @@ impl<'a> Reader<'a, '_> {
     fn ending(
         &mut self,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
+        quoted: &OpenString<'a>,
         limit: usize,
     ) -> Result<Option<Vec<u8>>> {
-        let place = |strand: &Strand| state.frame.threads[strand.thread as usize].place;
+        let progress =
+            |candidate: &Candidate| state.frame.threads[candidate.thread as usize].progress;
         // A key that the object needs anyway beats every other key of the same thread.
         let mut options = Vec::new();
-        for strands in quoted.strands.chunk_by(|a, b| a.thread == b.thread) {
-            let needed =
-                if quoted.is_key { self.solver.next_needed_key(place(&strands[0]))? } else { None };
-            let mut all: Vec<(Strand, Key)> =
-                strands.iter().flat_map(|strand| self.choices(strand)).collect();
+        for candidates in quoted.candidates.chunk_by(|a, b| a.thread == b.thread) {
+            let needed = if quoted.is_key {
+                self.solver.next_needed_key(progress(&candidates[0]))?
+            } else {
+                None
+            };
+            let mut all: Vec<(Candidate, Key)> =
+                candidates.iter().flat_map(|candidate| self.choices(candidate)).collect();
             meter::charge(8 + 2 * all.len())?;
             if all.iter().any(|&(_, key)| Some(key) == needed) {
                 all.retain(|&(_, key)| Some(key) == needed);
@@ -145,30 +149,32 @@ impl<'a> Reader<'a, '_> {
             options.append(&mut all);
         }
         // Long endings come last, so that those that cannot win need not be written.
-        let long = |strand: &Strand| {
-            strand.text.map(|text| text.cursor.min).filter(|&chars| chars > SHORT_ENDING)
+        let long = |candidate: &Candidate| {
+            candidate.text.map(|text| text.cursor.min).filter(|&chars| chars > SHORT_ENDING)
         };
-        options.sort_by_key(|(strand, _)| long(strand));
-        let after = |reader: &mut Self, strand: &Strand, key| match state.frame.container {
+        options.sort_by_key(|(candidate, _)| long(candidate));
+        let after = |reader: &mut Self, candidate: &Candidate, key| match state.frame.container {
             Container::Root => Ok(Cost::default()),
-            _ if quoted.is_key => reader.cost_after(place(strand), key),
-            _ => reader.solver.rest(place(strand)),
+            _ if quoted.is_key => reader.cost_after(progress(candidate), key),
+            _ => reader.solver.rest(progress(candidate)),
         };
         let mut best: Option<(Cost, Vec<u8>)> = None;
-        for (strand, key) in options {
+        for (candidate, key) in options {
             meter::charge(16)?;
-            if let (Some(chars), Some((cost, _))) = (long(&strand), &best)
-                && *cost <= Cost::of(chars.into()) + after(self, &strand, key)?
+            if let (Some(chars), Some((cost, _))) = (long(&candidate), &best)
+                && *cost <= Cost::of(chars.into()) + after(self, &candidate, key)?
             {
                 continue;
             }
-            let Some(ending) = self.strand_ending(state, quoted, strand, limit)? else { continue };
+            let Some(ending) = self.candidate_ending(state, quoted, candidate, limit)? else {
+                continue;
+            };
             // A value and a bracket must follow a key, and its branches can be dear to find.
             let least = Cost::of(ending.len() as u64 + 2);
             if quoted.is_key && best.as_ref().is_some_and(|best| best.0 <= least) {
                 continue;
             }
-            let cost = Cost::of(ending.len() as u64) + after(self, &strand, key)?;
+            let cost = Cost::of(ending.len() as u64) + after(self, &candidate, key)?;
             if best.as_ref().is_none_or(|best| cost < best.0) {
                 best = Some((cost, ending));
             }
@@ -176,34 +182,36 @@ impl<'a> Reader<'a, '_> {
         Ok(best.map(|(_, ending)| ending))
     }
 
-    /// A strand split into single words, or else whole, each with its key.
-    fn choices(&self, &strand: &Strand) -> Vec<(Strand, Key)> {
-        if let Some(text) = strand.text {
-            return vec![(strand, text.key)];
+    /// A candidate split into single words, or else whole, each with its key.
+    fn choices(&self, &candidate: &Candidate) -> Vec<(Candidate, Key)> {
+        if let Some(text) = candidate.text {
+            return vec![(candidate, text.key)];
         }
-        let single =
-            |index| Strand { words: strand.words.split_at(index).1.split_at(1).0, ..strand };
-        let entries = self.solver.entries(strand.words).iter().enumerate();
+        let single = |index| Candidate {
+            words: candidate.words.split_at(index).1.split_at(1).0,
+            ..candidate
+        };
+        let entries = self.solver.entries(candidate.words).iter().enumerate();
         entries.map(|(index, entry)| (single(index), entry.key)).collect()
     }
 
-    fn cost_after(&mut self, place: ContainerState, key: Key) -> Result<Cost> {
+    fn cost_after(&mut self, progress: ContainerState, key: Key) -> Result<Cost> {
         let mut costs = Vec::new();
-        for branch in self.solver.branches(place, key)?.to_vec() {
+        for branch in self.solver.branches(progress, key)?.to_vec() {
             costs.push(self.solver.cheapest(branch.value)?.0 + self.solver.rest(branch.next)?);
         }
         costs.into_iter().min().ok_or_else(stuck)
     }
 
-    fn strand_ending(
+    fn candidate_ending(
         &mut self,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
-        strand: Strand,
+        quoted: &OpenString<'a>,
+        candidate: Candidate,
         limit: usize,
     ) -> Result<Option<Vec<u8>>> {
-        let Some(text) = strand.text else {
-            let spelling = self.solver.spelling(self.solver.entries(strand.words)[0].word);
+        let Some(text) = candidate.text else {
+            let spelling = self.solver.spelling(self.solver.entries(candidate.words)[0].word);
             meter::charge(spelling.len() / 16)?;
             return Ok(Some(spelling[quoted.depth as usize..].to_vec()));
         };
@@ -211,7 +219,7 @@ impl<'a> Reader<'a, '_> {
             return Ok(None);
         }
         meter::charge(32 + 6 * text.cursor.min as usize)?;
-        let (mut state, mut ending) = (self.alone(state, quoted, strand), Vec::new());
+        let (mut state, mut ending) = (self.alone(state, quoted, candidate), Vec::new());
         let quoted = 'char: loop {
             let Mode::String(quoted) = state.mode else { return Err(stuck()) };
             if quoted.decoder.is_boundary() {
@@ -226,13 +234,13 @@ impl<'a> Reader<'a, '_> {
             }
             return Err(stuck());
         };
-        let strand = &quoted.strands[0];
-        let cursor = strand.text.ok_or_else(stuck)?.cursor;
+        let candidate = &quoted.candidates[0];
+        let cursor = candidate.text.ok_or_else(stuck)?.cursor;
         let dfa = &self.solver.text(text.id).dfa;
         let rests = dfa.strings(cursor.state, cursor.min, cursor.max).map(|rest| spell(&rest));
         let rest = rests
             .take_while(|rest| meter::charge(32 + 2 * rest.len()).is_ok())
-            .find(|rest| !self.is_taken(strand, &quoted, rest.as_bytes()))
+            .find(|rest| !self.is_taken(candidate, &quoted, rest.as_bytes()))
             .ok_or_else(stuck)?;
         ending.extend(rest.into_bytes());
         Ok(Some(ending))

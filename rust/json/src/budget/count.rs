@@ -13,11 +13,11 @@ use crate::read::{Frame, Mode, Reader, State, Thread};
 pub(super) const NEVER: u64 = u64::MAX / 2;
 
 /// All that the completion after a value depends on: the parent, the threads and the keys seen.
-type Seam<'a> = (usize, &'a [Thread], usize);
+type SuffixKey<'a> = (usize, &'a [Thread], usize);
 
 /// The end of a completion.
 #[derive(Default)]
-struct Tail {
+struct Suffix {
     /// As many of its first bytes as a token can have.
     start: Vec<u8>,
     /// The fewest tokens from each of those bytes on.
@@ -26,7 +26,7 @@ struct Tail {
 
 #[derive(Default)]
 pub(super) struct Counter<'a> {
-    tails: FxHashMap<Seam<'a>, Rc<Tail>>,
+    suffixes: FxHashMap<SuffixKey<'a>, Rc<Suffix>>,
 }
 
 impl<'a> Counter<'a> {
@@ -39,41 +39,41 @@ impl<'a> Counter<'a> {
         mut state: State<'a>,
         limit: usize,
     ) -> Result<u64> {
-        let (mut text, mut seams) = (Vec::new(), Vec::new());
-        let mut tail = Rc::new(Tail { counts: vec![0], ..Tail::default() });
+        let (mut text, mut keys) = (Vec::new(), Vec::new());
+        let mut suffix = Rc::new(Suffix { counts: vec![0], ..Suffix::default() });
         while !matches!(state.mode, Mode::Done) {
             if matches!(state.mode, Mode::After) && !state.frame.records {
-                let seam = seam(reader, state.frame)?;
-                if let Some(known) = self.tails.get(&seam) {
-                    tail = known.clone();
+                let key = suffix_key(reader, state.frame)?;
+                if let Some(known) = self.suffixes.get(&key) {
+                    suffix = known.clone();
                     break;
                 }
-                seams.push((seam, text.len()));
+                keys.push((key, text.len()));
             }
             let Some(next) = reader.write_on(state, &mut text, limit)? else { return Ok(NEVER) };
             state = next;
         }
         let written = text.len();
-        meter::charge(16 + 4 * written + seams.len() * vocab.longest())?;
-        text.extend_from_slice(&tail.start);
-        let mut counts = [&vec![NEVER; written], &tail.counts[..]].concat();
+        meter::charge(16 + 4 * written + keys.len() * vocab.longest())?;
+        text.extend_from_slice(&suffix.start);
+        let mut counts = [&vec![NEVER; written], &suffix.counts[..]].concat();
         for at in (0..written).rev() {
             let rests = vocab.trie().prefixes(&text[at..]).map(|(length, _)| counts[at + length]);
             counts[at] = rests.min().map_or(NEVER, |rest| NEVER.min(rest + 1));
         }
-        for (seam, at) in seams {
+        for (key, at) in keys {
             let end = text.len().min(at + vocab.longest());
             let (start, counts) = (text[at..end].to_vec(), counts[at..=end].to_vec());
-            self.tails.insert(seam, Rc::new(Tail { start, counts }));
+            self.suffixes.insert(key, Rc::new(Suffix { start, counts }));
         }
         Ok(counts[0])
     }
 }
 
-fn seam<'a>(reader: &mut Reader<'a, '_>, frame: &Frame<'a>) -> Result<Seam<'a>> {
+fn suffix_key<'a>(reader: &mut Reader<'a, '_>, frame: &Frame<'a>) -> Result<SuffixKey<'a>> {
     let mut makes_up_keys = false;
     for thread in frame.threads {
-        makes_up_keys |= reader.solver.rest(thread.place)?.unsure;
+        makes_up_keys |= reader.solver.rest(thread.progress)?.unsure;
     }
     let parent = frame.parent.map_or(0, |parent| std::ptr::from_ref(parent).addr());
     let seen =

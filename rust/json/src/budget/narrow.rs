@@ -11,31 +11,34 @@ use tokensieve_vocab::{TokenId, allowed, forbid};
 use super::count::{Counter, NEVER};
 
 use super::{byte_limit, is_well_within, leaving};
-use crate::fresh::each_held_rest;
 use crate::mask::{number, tokens_along};
-use crate::read::{Cursor, Decoder, Gap, Mode, Quoted, Reader, State, Strand, TextStrand, Thread};
+use crate::read::{
+    Candidate, Cursor, Decoder, Gap, Mode, OpenString, Reader, State, TextRun, Thread,
+};
+use crate::unique::each_held_rest;
 use crate::{JsonTables, Result};
 
 /// Where keys or items must differ, tokens that look alike can have completions that differ a
 /// little. Within this many tokens of the limit, a group's count is then not trusted.
-const DOUBT: u64 = 4;
+const MARGIN: u64 = 4;
 
 /// So many of a string's tables are not counted, so that a mask seldom depends on whether they were
 /// cached. Each is one pass over the vocabulary.
 const FREE_TABLES: usize = 2;
 
 /// The rest of a lexeme, and all that the completion after it depends on.
-type Outlook<'a> = (Vec<u8>, std::mem::Discriminant<Mode<'a>>, bool, Option<usize>, &'a [Thread]);
+type CompletionKey<'a> =
+    (Vec<u8>, std::mem::Discriminant<Mode<'a>>, bool, Option<usize>, &'a [Thread]);
 
 /// Where a string's automata stand.
-type Stance = (SmallVec<[Option<Cursor>; 2]>, Decoder);
+type AutomataKey = (SmallVec<[Option<Cursor>; 2]>, Decoder);
 
 struct Narrowing<'n, 'a, 's> {
     reader: &'n mut Reader<'a, 's>,
     tables: &'n JsonTables,
     state: State<'a>,
     spare: u32,
-    counts: FxHashMap<Outlook<'a>, u64>,
+    counts: FxHashMap<CompletionKey<'a>, u64>,
     counter: Counter<'a>,
     /// With this much of the step's work left, only bounds decide.
     reserve: u64,
@@ -65,7 +68,7 @@ pub(super) fn narrow<'a>(
         let bound = narrowing.reader.bound(&state)?;
         let is_lone_key = quoted.is_key && !state.frame.records;
         // No completion makes up a key this long, so it need not be kept for each token.
-        narrowing.state.vague |= is_lone_key && u64::from(quoted.depth) > 4 * bound.tokens;
+        narrowing.state.skips_text |= is_lone_key && u64::from(quoted.depth) > 4 * bound.tokens;
         needs_no_key = is_lone_key && !bound.unsure;
         narrowing.decide_inside(quoted, &mut undecided, mask)?;
     }
@@ -73,9 +76,9 @@ pub(super) fn narrow<'a>(
         allowed(&undecided).map(|token| (tables.vocab().bytes(token), token)).collect();
     tokens.sort_unstable();
     // Without a comma no other key begins, so unless the completion makes one up, this one is moot.
-    let (vague, exact): (Vec<_>, _) =
+    let (skips_text, exact): (Vec<_>, _) =
         tokens.into_iter().partition(|(bytes, _)| needs_no_key && !bytes.contains(&b','));
-    narrowing.decide_each(State { vague: true, ..state }, vague, mask)?;
+    narrowing.decide_each(State { skips_text: true, ..state }, skips_text, mask)?;
     narrowing.decide_each(narrowing.state, exact, mask)?;
     Ok(*mask != *before)
 }
@@ -127,7 +130,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
             after = next;
         }
         let parent = after.frame.parent.map(|parent| std::ptr::from_ref(parent).addr());
-        let outlook = (
+        let key = (
             text,
             std::mem::discriminant(&after.mode),
             after.gap == Gap::Due,
@@ -136,15 +139,15 @@ impl<'a> Narrowing<'_, 'a, '_> {
         );
         let shares =
             self.tables.spells_bytewise && !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
-        let count = match self.counts.get(&outlook) {
+        let count = match self.counts.get(&key) {
             Some(&count)
-                if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > DOUBT) =>
+                if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > MARGIN) =>
             {
                 count
             }
             _ => self.count(state)?,
         };
-        self.counts.insert(outlook, count);
+        self.counts.insert(key, count);
         Ok(count <= self.spare.into())
     }
 
@@ -166,29 +169,32 @@ impl<'a> Narrowing<'_, 'a, '_> {
     /// After those only the automata are left, so the tokens that move them alike share a verdict.
     fn decide_inside(
         &mut self,
-        quoted: &Quoted<'a>,
+        quoted: &OpenString<'a>,
         undecided: &mut [u32],
         mask: &mut [u32],
     ) -> Result<()> {
         let texts: SmallVec<[_; 2]> =
-            quoted.strands.iter().filter_map(|strand| strand.text).collect();
+            quoted.candidates.iter().filter_map(|candidate| candidate.text).collect();
         if texts.is_empty() {
             return Ok(());
         }
         let vocab = self.tables.vocab();
         let mut on_path = FxHashSet::default();
-        for strand in quoted.strands {
+        for candidate in quoted.candidates {
             let note = |rest: &[u8]| on_path.extend(tokens_along(vocab.trie(), rest));
-            self.reader.each_rest(strand, quoted, |_| true, note);
+            self.reader.each_rest(candidate, quoted, |_| true, note);
         }
         each_held_rest(&self.state, quoted, |rest| {
             on_path.extend(tokens_along(vocab.trie(), rest))
         });
-        let apart = quoted.strands.iter().filter(|strand| strand.text.is_some());
+        let apart = quoted.candidates.iter().filter(|candidate| candidate.text.is_some());
         let apart: Vec<_> =
-            apart.map(|&strand| Strand { words: List::default(), ..strand }).collect();
-        let apart =
-            Quoted { strands: self.reader.arena.alloc_slice_copy(&apart), seen: None, ..*quoted };
+            apart.map(|&candidate| Candidate { words: List::default(), ..candidate }).collect();
+        let apart = OpenString {
+            candidates: self.reader.arena.alloc_slice_copy(&apart),
+            seen: None,
+            ..*quoted
+        };
         let bound = self.reader.bound(&State { mode: Mode::String(apart), ..self.state })?;
         let all_fit = is_well_within(bound, self.tables, self.spare);
         if bound.unsure && !all_fit {
@@ -202,13 +208,13 @@ impl<'a> Narrowing<'_, 'a, '_> {
                 on_path.extend(tokens_along(vocab.trie(), text.get(start..).unwrap_or_default()));
             }
         }
-        let mut candidates = undecided.to_vec();
-        on_path.into_iter().for_each(|token| forbid(&mut candidates, token));
+        let mut pending = undecided.to_vec();
+        on_path.into_iter().for_each(|token| forbid(&mut pending, token));
 
         let all_alike = matches!(&texts[..], [text] if self.reader.solver.text(text.id).free && text.cursor.min <= 1);
         if quoted.decoder.is_boundary() {
             let whole: Vec<u32> =
-                candidates.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
+                pending.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
             let mut fit = whole.clone();
             if !all_fit && !all_alike {
                 self.keep_fitting(&texts, &mut fit)?;
@@ -219,16 +225,16 @@ impl<'a> Narrowing<'_, 'a, '_> {
                 fit.fill(0);
             }
             for (index, (whole, fit)) in whole.into_iter().zip(fit).enumerate() {
-                candidates[index] &= !whole;
+                pending[index] &= !whole;
                 undecided[index] &= !whole;
                 mask[index] &= fit | !whole;
             }
         }
 
-        let mut verdicts = FxHashMap::<Stance, bool>::default();
-        for token in allowed(&candidates) {
+        let mut verdicts = FxHashMap::<AutomataKey, bool>::default();
+        for token in allowed(&pending) {
             meter::charge(4 * texts.len())?;
-            let mut stance = (SmallVec::new(), None);
+            let mut key = (SmallVec::new(), None);
             for text in &texts {
                 let scanner = self.reader.scanner(text);
                 let end = scanner.run(text.cursor, quoted.decoder, vocab.bytes(token));
@@ -237,15 +243,15 @@ impl<'a> Narrowing<'_, 'a, '_> {
                     true => scanner.unlimited(cursor, 0),
                     false => cursor,
                 };
-                stance.0.push(end.map(settled));
-                stance.1 = stance.1.or(end.map(|(_, decoder)| decoder));
+                key.0.push(end.map(settled));
+                key.1 = key.1.or(end.map(|(_, decoder)| decoder));
             }
-            let (cursors, Some(decoder)) = stance else { continue };
-            let stance = (cursors, decoder);
-            let fit = match verdicts.get(&stance) {
+            let (cursors, Some(decoder)) = key else { continue };
+            let key = (cursors, decoder);
+            let fit = match verdicts.get(&key) {
                 _ if all_fit => true,
                 Some(&fit) => fit,
-                None => *verdicts.entry(stance).or_insert(self.fits_after(token)?),
+                None => *verdicts.entry(key).or_insert(self.fits_after(token)?),
             };
             forbid(undecided, token);
             if !fit {
@@ -256,7 +262,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
     }
 
     /// Takes from `tokens`, which are whole characters, those that do not fit.
-    fn keep_fitting(&mut self, texts: &[TextStrand], tokens: &mut [u32]) -> Result<()> {
+    fn keep_fitting(&mut self, texts: &[TextRun], tokens: &mut [u32]) -> Result<()> {
         let listed: Vec<_> = allowed(tokens).collect();
         // Each automaton in turn divides the tokens into finer groups.
         let (mut groups, mut count, mut done) = (vec![0; listed.len()], 1, Vec::new());

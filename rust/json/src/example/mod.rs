@@ -76,20 +76,20 @@ impl<'a> Writer<'a, '_, '_> {
             true => self.reader.keep_cheapest(&mut state, is_value)?,
             false => self.any(state.frame.threads),
         };
-        let Thread { value, place, .. } = thread;
+        let Thread { value, progress, .. } = thread;
         let (gap, is_first) = (self.gap(), matches!(state.mode, Mode::First));
         let comma = if is_first { String::new() } else { format!(",{gap}") };
         let piece = match (is_value, is_array) {
             (true, _) => self.value(value)?,
             (false, true) => {
                 let is_enough = self.is_lean || self.rng.u32(..10) < if is_first { 1 } else { 5 };
-                match is_enough && self.reader.solver.closable(place) {
+                match is_enough && self.reader.solver.closable(progress) {
                     true => Some("]".to_owned()),
                     false if is_first => return self.reader.await_item(state),
                     false => Some(comma),
                 }
             }
-            (false, false) => Some(match self.key(place, is_first)? {
+            (false, false) => Some(match self.key(progress, is_first)? {
                 Some(key) => format!("{comma}\"{key}\":{gap}"),
                 None => "}".to_owned(),
             }),
@@ -161,9 +161,9 @@ impl<'a> Writer<'a, '_, '_> {
     }
 
     /// The spelling of the next key, or nothing if the object should end.
-    fn key(&mut self, place: ContainerState, is_first: bool) -> Result<Option<String>> {
+    fn key(&mut self, progress: ContainerState, is_first: bool) -> Result<Option<String>> {
         let solver = &mut *self.reader.solver;
-        let (keys, needed) = (solver.keys(place)?.clone(), solver.next_needed_key(place)?);
+        let (keys, needed) = (solver.keys(progress)?.clone(), solver.next_needed_key(progress)?);
         let mut names = solver.entries(keys.names).to_vec();
         meter::charge(names.len())?;
         names.sort_unstable_by_key(|entry| entry.key);
@@ -176,7 +176,7 @@ impl<'a> Writer<'a, '_, '_> {
         let mut others = Vec::new();
         for &(key, text) in &keys.others {
             let is_described =
-                solver.branches(place, key)?.iter().any(|way| way.value != Term::TRUE);
+                solver.branches(progress, key)?.iter().any(|way| way.value != Term::TRUE);
             let is_apt = is_described || is_first && names.is_empty();
             if needed.map_or_else(|| is_apt && !self.is_lean && self.rng.u32(..5) < 3, |n| n == key)
             {

@@ -7,26 +7,26 @@ use tokensieve_limits::{STEP_BYTES, meter};
 use tokensieve_schema::spell;
 
 use super::Rejection;
-use super::place::Levels;
+use super::levels::Levels;
 use crate::Result;
 use crate::read::{Container, Gap, Mode, Reader, State, is_whitespace, lexeme_at};
 
 /// The most alternatives of a container that are described.
 const MOST_THREADS: usize = 32;
 
-pub(super) struct Misfit {
+pub(super) struct Fault {
     pub rejection: Rejection,
     /// The first required property that the object at fault does not yet have.
     pub required: Option<String>,
 }
 
-pub(super) fn first_misfit<'a>(
+pub(super) fn first_fault<'a>(
     mut reader: Reader<'a, '_>,
     mut state: State<'a>,
     text: &[u8],
     start: usize,
     is_embedded: bool,
-) -> Result<Option<Misfit>> {
+) -> Result<Option<Fault>> {
     let (mut levels, mut lexeme) = (Levels::new(text), lexeme_at(text, start));
     let offset = 'text: loop {
         if matches!(state.mode, Mode::Done) && (is_embedded || lexeme.is_empty()) {
@@ -78,7 +78,7 @@ pub(super) fn first_misfit<'a>(
     };
     let mut expecter = Expecter { reader, text, levels, lexeme, rejection, required: None };
     expecter.expect(state)?;
-    Ok(Some(Misfit { rejection: expecter.rejection, required: expecter.required }))
+    Ok(Some(Fault { rejection: expecter.rejection, required: expecter.required }))
 }
 
 struct Expecter<'a, 's, 't> {
@@ -136,7 +136,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
         let is_array = state.frame.container == Container::Array;
         let closer = if is_array { b']' } else { b'}' };
         let threads = state.frame.threads;
-        let may_close = threads.iter().any(|thread| self.reader.solver.closable(thread.place));
+        let may_close = threads.iter().any(|thread| self.reader.solver.closable(thread.progress));
         if first == Some(closer) && !may_close {
             return self.lack(state);
         }
@@ -167,7 +167,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
 
     fn lack(&mut self, state: State<'a>) -> Result<()> {
         for thread in state.frame.threads.iter().take(MOST_THREADS) {
-            let lack = self.reader.solver.describe_lack(thread.place)?;
+            let lack = self.reader.solver.describe_lack(thread.progress)?;
             self.rejection.expected.push(lack.phrase);
             self.required = self.required.take().or(lack.required);
         }
@@ -188,7 +188,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
             self.lexeme = next;
             self.blame_key(state)?;
         }
-        let fullness = self.reader.solver.describe_fullness(state.frame.threads[0].place);
+        let fullness = self.reader.solver.describe_fullness(state.frame.threads[0].progress);
         self.rejection.notes.push(fullness);
         Ok(())
     }
@@ -199,7 +199,7 @@ impl<'a, 't> Expecter<'a, '_, 't> {
             self.note("The object already has this property.");
         }
         if let ([only], Some(key)) = (state.frame.threads, self.content().strip_suffix(b"\""))
-            && self.reader.solver.forbids_key(only.place, key)?
+            && self.reader.solver.forbids_key(only.progress, key)?
         {
             self.note("The schema allows this property no value.");
         }
@@ -209,9 +209,11 @@ impl<'a, 't> Expecter<'a, '_, 't> {
     fn key(&mut self, state: State<'a>) -> Result<()> {
         for thread in state.frame.threads.iter().take(MOST_THREADS) {
             let near = self.content();
-            self.rejection.expected.extend(self.reader.solver.describe_keys(thread.place, near)?);
-            if self.required.is_none() && !self.reader.solver.closable(thread.place) {
-                self.required = self.reader.solver.describe_lack(thread.place)?.required;
+            self.rejection
+                .expected
+                .extend(self.reader.solver.describe_keys(thread.progress, near)?);
+            if self.required.is_none() && !self.reader.solver.closable(thread.progress) {
+                self.required = self.reader.solver.describe_lack(thread.progress)?.required;
             }
         }
         if self.found().starts_with(b"\"") {

@@ -1,12 +1,12 @@
 //! Why a text is not in the language.
 
 mod expect;
-mod place;
+mod levels;
 
 use std::mem::{replace, take};
 use std::ops::Range;
 
-use expect::Misfit;
+use expect::Fault;
 use tokensieve_limits::meter;
 
 use crate::{Error, JsonLanguage, Whitespace};
@@ -66,19 +66,19 @@ impl JsonLanguage {
         start: usize,
         is_embedded: bool,
     ) -> Result<Option<Rejection>, Error> {
-        let misfit = |language: &Self| -> Result<Option<Misfit>, Error> {
+        let fault = |language: &Self| -> Result<Option<Fault>, Error> {
             meter::next_step()?;
             let Some(state) = language.start()? else {
-                return Ok(Some(Misfit {
+                return Ok(Some(Fault {
                     rejection: Rejection::of_empty_language(),
                     required: None,
                 }));
             };
             Ok(state.explore(|reader, state| {
-                expect::first_misfit(reader, state, text, start, is_embedded)
+                expect::first_fault(reader, state, text, start, is_embedded)
             })?)
         };
-        let Some(Misfit { rejection: mut first, required }) = misfit(self)? else {
+        let Some(Fault { rejection: mut first, required }) = fault(self)? else {
             return Ok(None);
         };
         let is_long = text[start..]
@@ -89,15 +89,15 @@ impl JsonLanguage {
                 LIFTS.iter().filter(|lift| lift.0 != kept && !(is_long && lift.0 == "max_digits"));
             let mut lifted = self.unsolved();
             lifts.for_each(|lift| _ = lift.1(&mut lifted));
-            misfit(&lifted)
+            fault(&lifted)
         };
         let reach =
-            |misfit: &Option<Misfit>| misfit.as_ref().map_or(usize::MAX, |m| m.rejection.offset);
+            |fault: &Option<Fault>| fault.as_ref().map_or(usize::MAX, |m| m.rejection.offset);
         // A looser language may be too hard to solve, and then there is no more to say.
         let Some(Ok(later)) = (!first.is_incomplete).then(|| lifted_but("")) else {
             return Ok(Some(first));
         };
-        if let Some(Misfit { rejection: later, required: missing }) = &later {
+        if let Some(Fault { rejection: later, required: missing }) = &later {
             if missing.is_some()
                 && (missing, &later.pointer) == (&required, &first.pointer)
                 && !later.is_key

@@ -9,14 +9,14 @@ use super::JsonTables;
 use crate::read::{Cursor, Scanner};
 
 /// The tokens of whole characters, in groups after which one string has the same completion.
-pub(crate) struct Ends {
+pub(crate) struct EndGroups {
     /// Each token's group. The first is for those that the automaton refuses.
     pub of_token: Vec<u32>,
     pub count: usize,
 }
 
 impl JsonTables {
-    pub(crate) fn ends(&self, mut scanner: Scanner, cursor: Cursor) -> Arc<Ends> {
+    pub(crate) fn ends(&self, mut scanner: Scanner, cursor: Cursor) -> Arc<EndGroups> {
         let start = scanner.unlimited(cursor, self.vocab().longest_chars());
         let key = (scanner.dfa.id(), start);
         self.ends.get(&key).unwrap_or_else(|| {
@@ -29,7 +29,7 @@ impl JsonTables {
                 of_token[token.0 as usize] = end.map_or(0, |end| groups[end as usize]);
             }
             let bytes = size_of_val(&*of_token);
-            self.ends.insert(key, Arc::new(Ends { of_token, count: numbers.len() }), bytes)
+            self.ends.insert(key, Arc::new(EndGroups { of_token, count: numbers.len() }), bytes)
         })
     }
 }

@@ -1,18 +1,19 @@
 //! Finds every token that a reader would accept, without trying each.
 //!
-//! Alternatives are positive, so a mask is the union of the masks of a string's strands. A strand
-//! with an automaton takes its cached tokens, and the reader then walks only what follows the
-//! closing quote. That is a little too generous where keys or items must differ; the few tokens
-//! that it could be wrong about are suspects, and are read in full at the end.
+//! Outside strings, the reader walks a small trie of normalized tokens. In a string, the mask is
+//! the union of those of its candidates. A candidate with an automaton takes its cached tokens, and
+//! the reader then walks only what follows the closing quote. That is a little too generous where
+//! keys or items must differ, so the few tokens that it could be wrong about are rechecked: read in
+//! full at the end.
 
 mod ends;
-mod inside;
-mod marks;
+mod first_set;
+mod normalized;
 mod repeats;
-mod sketch;
+mod string_masks;
 mod strings;
+mod suffixes;
 mod tables;
-mod tails;
 mod warm;
 
 use std::ops::Range;
@@ -23,12 +24,12 @@ use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 use crate::Result;
 use crate::read::{Mode, Reader, State};
 pub(crate) use ends::number;
-use inside::Heads;
-use marks::Marks;
-pub(crate) use marks::likely_bytes;
-use sketch::{Node, Sketch};
+use first_set::FirstSet;
+pub(crate) use first_set::likely_bytes;
+use normalized::{Node, NormalizedTrie};
+use string_masks::PrefixSet;
 pub use tables::JsonTables;
-pub(crate) use warm::{warm, warm_places, warm_small_patterns};
+pub(crate) use warm::{warm, warm_containers, warm_small_patterns};
 
 /// Sees, for every token of a mask, a state in the same lexeme as the one after that token.
 pub(crate) trait Observer {
@@ -55,22 +56,22 @@ pub(crate) fn fill<'a>(
     mask: &mut [u32],
     observer: &mut impl Observer,
 ) -> Result<()> {
-    let sketches = tables.sketches(reader.whitespace);
+    let tries = tables.tries(reader.whitespace);
     let mut walk =
-        Walk { reader, tables, mask, observer, suspects: Vec::new(), noted: None, depth: 0 };
+        Walk { reader, tables, mask, observer, to_recheck: Vec::new(), noted: None, depth: 0 };
     let exact = state;
-    // Held items are left to the suspects.
-    let state = &State { vague: state.vague || state.frame.is_long, ..*state };
+    // Held items are left to the recheck.
+    let state = &State { skips_text: state.skips_text || state.frame.is_long, ..*state };
     if let Mode::String(quoted) = &state.mode {
-        walk.fill_in_string(sketches, state, quoted)?;
+        walk.fill_in_string(tries, state, quoted)?;
     } else {
-        let (sketch, too_far) = sketches.outside(state.gap);
+        let (trie, too_far) = tries.outside(state.gap);
         walk.mask.fill(0);
-        walk.descend(Part { sketch, heads: None }, sketch.root(), state)?;
+        walk.descend(Selection { trie, prefixes: None }, trie.root(), state)?;
         too_far.for_each(|token| forbid(walk.mask, token));
     }
-    walk.suspect_repeats(sketches, exact);
-    walk.try_suspects(exact)
+    walk.recheck_repeats(tries, exact);
+    walk.recheck(exact)
 }
 
 /// Every token that spells a prefix of `text`, even where several share their bytes.
@@ -89,22 +90,23 @@ struct Walk<'w, 'a, 's, O> {
     tables: &'w JsonTables,
     mask: &'w mut [u32],
     observer: &'w mut O,
-    suspects: Vec<TokenId>,
+    /// Tokens that the mask may allow wrongly.
+    to_recheck: Vec<TokenId>,
     /// If present, it takes the ranges of tokens that would go into the mask.
     noted: Option<Vec<Range<u32>>>,
     depth: u32,
 }
 
-/// A sketch, or of a sketch of tails the tokens with certain heads.
+/// The tokens of a trie: all, or in a trie of suffixes those with certain prefixes.
 #[derive(Clone, Copy)]
-struct Part<'p> {
-    sketch: &'p Sketch,
-    heads: Option<&'p Heads>,
+struct Selection<'p> {
+    trie: &'p NormalizedTrie,
+    prefixes: Option<&'p PrefixSet>,
 }
 
 impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     #[inline]
-    fn allow(&mut self, Part { sketch, heads }: Part, range: Range<u32>) {
+    fn allow(&mut self, Selection { trie, prefixes }: Selection, range: Range<u32>) {
         if let Some(noted) = &mut self.noted {
             match noted.last_mut() {
                 Some(last) if last.end == range.start => last.end = range.end,
@@ -113,43 +115,44 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             return;
         }
         let range = range.start as usize..range.end as usize;
-        let (tokens, mask) = (&sketch.tokens[range.clone()], &mut *self.mask);
-        match heads {
+        let (tokens, mask) = (&trie.tokens[range.clone()], &mut *self.mask);
+        match prefixes {
             None => tokens.iter().for_each(|&token| allow(mask, token)),
-            Some(heads) => {
-                for (&TokenId(token), &head) in tokens.iter().zip(&sketch.heads[range]) {
-                    mask[token as usize / 32] |= u32::from(heads.contains(head)) << (token % 32);
+            Some(prefixes) => {
+                for (&TokenId(token), &prefix) in tokens.iter().zip(&trie.prefixes[range]) {
+                    mask[token as usize / 32] |=
+                        u32::from(prefixes.contains(prefix)) << (token % 32);
                 }
             }
         }
     }
 
     /// Allows the tokens at and below `node` that the reader takes; `state` is the one at `node`.
-    fn descend(&mut self, part: Part, node: &Node, state: &State<'a>) -> Result<()> {
+    fn descend(&mut self, among: Selection, node: &Node, state: &State<'a>) -> Result<()> {
         self.observer.see(self.reader, state)?;
-        self.allow(part, node.tokens.clone());
+        self.allow(among, node.tokens.clone());
         match (&state.mode, &node.content) {
             _ if node.children.is_empty() => return Ok(()),
             (Mode::String(quoted), Some(content)) if quoted.depth == 0 => {
-                return self.enter_string(part.sketch, node, content, state, quoted);
+                return self.enter_string(among.trie, node, content, state, quoted);
             }
             _ => {}
         }
-        let (marks, mut run) = (Marks::after(self.reader, state)?, None);
-        for (byte, child) in part.sketch.children(node).filter(|child| marks.has(child.0)) {
+        let (firsts, mut run) = (FirstSet::after(self.reader, state)?, None);
+        for (byte, child) in among.trie.children(node).filter(|child| firsts.has(child.0)) {
             if child.digits > 0 && (byte != b'0' || !matches!(state.mode, Mode::Value)) {
                 let (sure, most) = match run {
                     Some(known) => known,
                     None => *run.insert(self.digit_run(state)?),
                 };
                 if sure >= child.digits.into() || sure == most {
-                    self.allow_digits(part, child, sure);
+                    self.allow_digits(among, child, sure);
                     continue;
                 }
             }
             // Moving the state out of the result would cost as much as making it.
             match self.reader.parse(state, byte) {
-                Ok(Some(ref next)) => self.deeper(|walk| walk.descend(part, child, next))?,
+                Ok(Some(ref next)) => self.deeper(|walk| walk.descend(among, child, next))?,
                 Ok(None) => {}
                 Err(error) => return Err(error),
             }
@@ -179,13 +182,13 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     }
 
     /// Allows the tokens in the first `digits` levels from `node` on.
-    fn allow_digits(&mut self, part: Part, node: &Node, digits: u32) {
+    fn allow_digits(&mut self, among: Selection, node: &Node, digits: u32) {
         if digits >= node.digits.into() {
-            self.allow(part, node.tokens.start..node.below_end);
+            self.allow(among, node.tokens.start..node.below_end);
         } else if digits > 0 {
-            self.allow(part, node.tokens.clone());
-            for (_, child) in part.sketch.children(node) {
-                self.allow_digits(part, child, digits - 1);
+            self.allow(among, node.tokens.clone());
+            for (_, child) in among.trie.children(node) {
+                self.allow_digits(among, child, digits - 1);
             }
         }
     }
@@ -199,8 +202,8 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         result
     }
 
-    fn try_suspects(&mut self, state: &State<'a>) -> Result<()> {
-        for &token in &self.suspects {
+    fn recheck(&mut self, state: &State<'a>) -> Result<()> {
+        for &token in &self.to_recheck {
             if allows(self.mask, token) {
                 meter::charge(16)?;
                 match self.reader.read(*state, self.tables.vocab().bytes(token))? {

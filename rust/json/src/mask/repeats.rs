@@ -2,44 +2,45 @@
 
 use tokensieve_vocab::allowed;
 
-use super::tables::Sketches;
+use super::tables::Tries;
 use super::{Observer, Walk, tokens_along};
-use crate::fresh::{each_held_rest, is_new};
-use crate::read::{FEW_ITEMS, Mode, State, TextStrand};
+use crate::read::{FEW_ITEMS, Mode, State, TextRun};
+use crate::unique::{each_held_rest, is_new};
 
 impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     #[inline]
-    pub(super) fn suspect_repeats(&mut self, sketches: &Sketches, state: &State<'a>) {
+    pub(super) fn recheck_repeats(&mut self, tries: &Tries, state: &State<'a>) {
         // So many commas may make an array long, and end an item that is then held.
         let commas = match state.frame {
             frame if frame.is_long => 1,
             frame if frame.records => 2,
             _ => FEW_ITEMS + 1,
         };
-        self.suspects.extend(sketches.with_commas(commas));
+        self.to_recheck.extend(tries.with_commas(commas));
         if state.frame.is_long {
             if !is_new(state) {
-                self.suspect_alike(state);
+                self.recheck_alike(state);
             }
-            self.suspects.sort_unstable();
-            self.suspects.dedup();
+            self.to_recheck.sort_unstable();
+            self.to_recheck.dedup();
         }
     }
 
-    /// A string that no held item has makes its item new, so only tokens along theirs are suspects.
-    fn suspect_alike(&mut self, state: &State<'a>) {
+    /// A string that no held item has makes its item new, so only tokens along theirs can repeat.
+    fn recheck_alike(&mut self, state: &State<'a>) {
         let Mode::String(quoted) = &state.mode else {
-            return self.suspects.extend(allowed(self.mask));
+            return self.to_recheck.extend(allowed(self.mask));
         };
         let trie = self.tables.vocab().trie();
-        let is_endless = |text: TextStrand| self.reader.solver.text(text.id).endless;
-        let may_run_out = !quoted.strands.iter().all(|strand| strand.text.is_some_and(is_endless));
+        let is_endless = |text: TextRun| self.reader.solver.text(text.id).endless;
+        let may_run_out =
+            !quoted.candidates.iter().all(|candidate| candidate.text.is_some_and(is_endless));
         each_held_rest(state, quoted, |rest| {
             if may_run_out {
-                self.suspects.extend(tokens_along(trie, rest));
+                self.to_recheck.extend(tokens_along(trie, rest));
             }
             if let Some(quote) = trie.descend(trie.root(), rest) {
-                self.suspects.extend_from_slice(trie.below(quote));
+                self.to_recheck.extend_from_slice(trie.below(quote));
             }
         });
     }

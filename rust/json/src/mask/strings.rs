@@ -1,4 +1,4 @@
-//! The part of a mask that lies in a string, strand by strand.
+//! The part of a mask that lies in a string, one candidate at a time.
 
 use std::borrow::Cow;
 
@@ -6,26 +6,26 @@ use tokensieve_limits::meter;
 use tokensieve_solver::List;
 use tokensieve_vocab::{NodeId, TokenId, allow};
 
-use super::inside::Inside;
-use super::sketch::{Content, Node, Sketch};
-use super::tables::Sketches;
-use super::{Observer, Part, Walk, tokens_along};
+use super::normalized::{Node, NormalizedTrie, StringTokens};
+use super::string_masks::StringMask;
+use super::tables::Tries;
+use super::{Observer, Selection, Walk, tokens_along};
 use crate::Result;
-use crate::read::{Quoted, State, Strand};
+use crate::read::{Candidate, OpenString, State};
 
 impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     /// Overwrites the mask from a state in a string.
     pub(super) fn fill_in_string(
         &mut self,
-        sketches: &Sketches,
+        tries: &Tries,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
+        quoted: &OpenString<'a>,
     ) -> Result<()> {
         self.observer.see(self.reader, state)?;
         let (tables, trie) = (self.tables, self.tables.vocab().trie());
         let (mut blank, mut takes_all) = (true, false);
-        for strand in quoted.strands {
-            let Some(text) = &strand.text else { continue };
+        for candidate in quoted.candidates {
+            let Some(text) = &candidate.text else { continue };
             if !blank {
                 meter::charge(64 + self.mask.len() / 16)?;
             }
@@ -33,11 +33,11 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 (self.reader.scanner(text), self.reader.solver.text(text.id).free);
             takes_all |= free && self.reader.solver.text(text.id).endless;
             let (between, within);
-            let inside: &Inside = if quoted.decoder.is_boundary() {
-                between = tables.inside(&sketches.content, true, scanner, free, text.cursor);
+            let inside: &StringMask = if quoted.decoder.is_boundary() {
+                between = tables.string_mask(&tries.content, true, scanner, free, text.cursor);
                 &between
             } else {
-                within = tables.inside_char(scanner, text.cursor, quoted.decoder);
+                within = tables.string_mask_in_char(scanner, text.cursor, quoted.decoder);
                 &within
             };
             match std::mem::take(&mut blank) {
@@ -45,34 +45,34 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 false => inside.tokens.add_to(self.mask),
             }
             inside.closing.iter().for_each(|&token| allow(self.mask, token));
-            self.suspects.extend_from_slice(&inside.closing);
-            if self.reader.may_run_out(strand, quoted) {
-                let suspect = |rest: &[u8]| self.suspects.extend(tokens_along(trie, rest));
-                self.reader.each_rest(strand, quoted, |_| true, suspect);
+            self.to_recheck.extend_from_slice(&inside.closing);
+            if self.reader.may_run_out(candidate, quoted) {
+                let recheck = |rest: &[u8]| self.to_recheck.extend(tokens_along(trie, rest));
+                self.reader.each_rest(candidate, quoted, |_| true, recheck);
             }
-            self.leave_text(&sketches.content, inside, state, quoted, strand)?;
+            self.leave_text(&tries.content, inside, state, quoted, candidate)?;
         }
         if blank {
             self.mask.fill(0);
         }
-        for strand in quoted.strands.iter().filter(|strand| strand.text.is_none()) {
-            if quoted.strands.len() > 1 {
-                meter::charge(16 + 4 * strand.words.len())?;
+        for candidate in quoted.candidates.iter().filter(|candidate| candidate.text.is_none()) {
+            if quoted.candidates.len() > 1 {
+                meter::charge(16 + 4 * candidate.words.len())?;
             }
             if !takes_all {
-                self.spell_words(trie.root(), strand.words, quoted.depth)?;
+                self.spell_words(trie.root(), candidate.words, quoted.depth)?;
             }
             if quoted.decoder.is_boundary() {
                 self.follow_words(
-                    &sketches.closing,
-                    sketches.closing.root(),
+                    &tries.closing,
+                    tries.closing.root(),
                     state,
                     quoted,
-                    *strand,
+                    *candidate,
                     0,
                 )?;
             } else {
-                self.leave_words_within_char(quoted, strand);
+                self.leave_words_within_char(quoted, candidate);
             }
         }
         Ok(())
@@ -81,82 +81,86 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     /// Allows the tokens below `node`, where a string has just begun.
     pub(super) fn enter_string(
         &mut self,
-        sketch: &Sketch,
+        trie: &NormalizedTrie,
         node: &Node,
-        content: &Content,
+        content: &StringTokens,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
+        quoted: &OpenString<'a>,
     ) -> Result<()> {
-        for strand in quoted.strands {
-            if quoted.strands.len() > 1 {
-                meter::charge(64 + strand.words.len())?;
+        for candidate in quoted.candidates {
+            if quoted.candidates.len() > 1 {
+                meter::charge(64 + candidate.words.len())?;
             }
-            let Some(text) = &strand.text else {
-                self.follow_words(sketch, node, state, quoted, *strand, 0)?;
+            let Some(text) = &candidate.text else {
+                self.follow_words(trie, node, state, quoted, *candidate, 0)?;
                 continue;
             };
             let (scanner, free) =
                 (self.reader.scanner(text), self.reader.solver.text(text.id).free);
-            let inside = self.tables.inside(content, false, scanner, free, text.cursor);
+            let inside = self.tables.string_mask(content, false, scanner, free, text.cursor);
             inside.tokens.add_to(self.mask);
-            if self.reader.may_run_out(strand, quoted) {
+            if self.reader.may_run_out(candidate, quoted) {
                 self.reader.each_rest(
-                    strand,
+                    candidate,
                     quoted,
                     |_| true,
                     |rest| {
                         let path = rest.iter().scan(node, |at, &byte| {
-                            sketch.child(at, byte).inspect(|&next| *at = next)
+                            trie.child(at, byte).inspect(|&next| *at = next)
                         });
                         let indices = path.flat_map(|node| node.tokens.clone());
-                        self.suspects.extend(indices.map(|index| sketch.tokens[index as usize]));
+                        self.to_recheck.extend(indices.map(|index| trie.tokens[index as usize]));
                     },
                 );
             }
-            self.leave_text(content, &inside, state, quoted, strand)?;
+            self.leave_text(content, &inside, state, quoted, candidate)?;
         }
         Ok(())
     }
 
-    /// Allows the tokens that end the string by a strand with an automaton.
+    /// Allows the tokens that end the string by a candidate with an automaton.
     fn leave_text(
         &mut self,
-        content: &Content,
-        inside: &Inside,
+        content: &StringTokens,
+        inside: &StringMask,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
-        strand: &Strand,
+        quoted: &OpenString<'a>,
+        candidate: &Candidate,
     ) -> Result<()> {
-        if inside.heads.is_empty() {
+        if inside.prefixes.is_empty() {
             return Ok(());
         }
-        let (mut heads, mut has_all) = (Cow::Borrowed(&inside.heads), inside.has_all_heads);
+        let (mut prefixes, mut has_all) =
+            (Cow::Borrowed(&inside.prefixes), inside.has_all_prefixes);
         self.reader.each_rest(
-            strand,
+            candidate,
             quoted,
-            |byte| content.heads.child(content.heads.root(), byte).is_some(),
+            |byte| content.prefixes.child(content.prefixes.root(), byte).is_some(),
             |rest| {
-                let node = content.heads.descend(content.heads.root(), rest);
-                if let Some(&[TokenId(head)]) = node.map(|node| content.heads.tokens(node)) {
-                    heads.to_mut().remove(head);
+                let node = content.prefixes.descend(content.prefixes.root(), rest);
+                if let Some(&[TokenId(prefix)]) = node.map(|node| content.prefixes.tokens(node)) {
+                    prefixes.to_mut().remove(prefix);
                     has_all = false;
                 }
             },
         );
-        let vague = state.vague || quoted.is_key || state.frame.records;
-        if vague {
+        let skips_text = state.skips_text || quoted.is_key || state.frame.records;
+        if skips_text {
             // One string more or less cannot use up an endless set, so a bare comma is safe there.
-            let endless = strand.text.is_some_and(|text| self.reader.solver.text(text.id).endless);
-            let all = !endless || state.frame.delicate;
+            let endless =
+                candidate.text.is_some_and(|text| self.reader.solver.text(text.id).endless);
+            let all = !endless || state.frame.items_matter;
             let commas = content.commas.iter().filter(|&&(_, goes_on)| goes_on || all);
-            self.suspects.extend(commas.map(|&(token, _)| token));
+            self.to_recheck.extend(commas.map(|&(token, _)| token));
         }
-        let Some(after) = self.reader.end_string(State { vague, ..*state }, quoted, &[*strand])?
+        let Some(after) =
+            self.reader.end_string(State { skips_text, ..*state }, quoted, &[*candidate])?
         else {
             return Ok(());
         };
-        let tails = Part { sketch: &content.tails, heads: (!has_all).then_some(&heads) };
-        self.follow_quote(tails, state.frame, quoted.is_key, &after)
+        let suffixes =
+            Selection { trie: &content.suffixes, prefixes: (!has_all).then_some(&prefixes) };
+        self.follow_quote(suffixes, state.frame, quoted.is_key, &after)
     }
 
     /// Allows the tokens below `node` that stay within one of `words`, which agree up to `depth`.
@@ -185,28 +189,28 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         Ok(())
     }
 
-    /// Allows the tokens below `node` that go on with a strand's words, `ahead` bytes past `state`.
+    /// Allows the tokens below `node` that go on with a candidate's words, from `ahead` bytes on.
     fn follow_words(
         &mut self,
-        sketch: &Sketch,
+        trie: &NormalizedTrie,
         node: &Node,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
-        strand: Strand,
+        quoted: &OpenString<'a>,
+        candidate: Candidate,
         ahead: u32,
     ) -> Result<()> {
-        let (part, depth) = (Part { sketch, heads: None }, quoted.depth + ahead);
-        let mut words = strand.words;
+        let (among, depth) = (Selection { trie, prefixes: None }, quoted.depth + ahead);
+        let mut words = candidate.words;
         while !words.is_empty() {
             let byte = self.reader.first_byte(words, depth);
             let alike;
             (alike, words) = self.reader.split_after(words, depth, byte);
-            let Some(child) = sketch.child(node, byte.unwrap_or(b'"')) else { continue };
-            let strand = Strand { words: alike, ..strand };
+            let Some(child) = trie.child(node, byte.unwrap_or(b'"')) else { continue };
+            let candidate = Candidate { words: alike, ..candidate };
             if byte.is_some() {
-                self.allow(part, child.tokens.clone());
+                self.allow(among, child.tokens.clone());
                 self.deeper(|walk| {
-                    walk.follow_words(sketch, child, state, quoted, strand, ahead + 1)
+                    walk.follow_words(trie, child, state, quoted, candidate, ahead + 1)
                 })?;
                 continue;
             }
@@ -217,18 +221,18 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 let rest = spelling[quoted.depth as usize..].iter().chain(b"\"");
                 rest.for_each(|&byte| at_quote.record(byte, self.reader.arena));
             }
-            if let Some(after) = self.reader.end_string(at_quote, quoted, &[strand])? {
-                self.deeper(|walk| walk.descend(part, child, &after))?;
+            if let Some(after) = self.reader.end_string(at_quote, quoted, &[candidate])? {
+                self.deeper(|walk| walk.descend(among, child, &after))?;
             }
         }
         Ok(())
     }
 
-    /// Sketches begin between characters, so from within one each closing token is read in full.
-    fn leave_words_within_char(&mut self, quoted: &Quoted<'a>, strand: &Strand) {
+    /// The tries begin between characters, so from within one each closing token is read in full.
+    fn leave_words_within_char(&mut self, quoted: &OpenString<'a>, candidate: &Candidate) {
         let trie = self.tables.vocab().trie();
         self.reader.each_rest(
-            strand,
+            candidate,
             quoted,
             |_| true,
             |rest| {
@@ -236,7 +240,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                     trie.descend(trie.root(), rest).and_then(|node| trie.child(node, b'"'))
                 {
                     trie.below(quote).iter().for_each(|&token| allow(self.mask, token));
-                    self.suspects.extend_from_slice(trie.below(quote));
+                    self.to_recheck.extend_from_slice(trie.below(quote));
                 }
             },
         );

@@ -8,9 +8,9 @@ use tokensieve_regular::{Cache, Sieve};
 use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{TokenId, TokenTable, allow, in_pool};
 
-use super::ends::Ends;
-use super::inside::{Inside, InsideKey};
-use super::sketch::{Content, Context, Item, Sketch, erase};
+use super::ends::EndGroups;
+use super::normalized::{Context, Item, NormalizedTrie, StringTokens, normalize};
+use super::string_masks::{StringMask, StringMaskKey};
 use crate::Whitespace;
 use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
 
@@ -32,26 +32,26 @@ pub struct JsonTables {
     pub(crate) whole: Vec<u32>,
     /// Every byte or character of a completion is a token, so a length in bytes bounds a length in tokens.
     pub spells_bytewise: bool,
-    policies: [OnceLock<Sketches>; 4],
-    pub(super) cache: Cache<InsideKey, Arc<Inside>>,
+    policies: [OnceLock<Tries>; 4],
+    pub(super) cache: Cache<StringMaskKey, Arc<StringMask>>,
     /// The automata whose masks a compile has built lately.
     pub(super) warmed: Cache<(u64, Whitespace), ()>,
     /// By automaton and cursor.
-    pub(super) ends: Cache<(u64, Cursor), Arc<Ends>>,
+    pub(super) ends: Cache<(u64, Cursor), Arc<EndGroups>>,
 }
 
-/// The sketches for one whitespace policy.
-pub(super) struct Sketches {
+/// The normalized tries for one whitespace policy.
+pub(super) struct Tries {
     /// From outside a string, by the gap: open, shut, just after a line feed, and due.
-    outside: [Sketch; 4],
+    outside: [NormalizedTrie; 4],
     /// Tokens that begin with blanks, with how many, most first.
     indents: Vec<(usize, TokenId)>,
     /// Tokens with commas that may be outside strings, with how many, most first.
     commas: Vec<(u32, TokenId)>,
     /// From between two characters of a string: the tokens that end it.
-    pub closing: Sketch,
+    pub closing: NormalizedTrie,
     /// From there: all tokens but the plain ones.
-    pub content: Content,
+    pub content: StringTokens,
 }
 
 impl JsonTables {
@@ -114,25 +114,25 @@ impl JsonTables {
 
     fn build(&self, policy: Whitespace) {
         // Built outside the lock: a thread of the pool that waited for itself would never wake.
-        _ = self.policies[policy as usize].set(in_pool(|| Sketches::new(self.vocab(), policy)));
+        _ = self.policies[policy as usize].set(in_pool(|| Tries::new(self.vocab(), policy)));
         let dfa = if self.chars.is_all() { Dfa::any() } else { Dfa::any().within(&self.chars) };
         for (state, any_escape) in
             dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)])
         {
             let (scanner, cursor) =
                 (Scanner { dfa: &dfa, any_escape }, Cursor { state, min: 0, max: UNBOUNDED });
-            self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
-            self.inside_char(scanner, cursor, Decoder::Backslash);
+            self.string_mask(&self.tries(policy).content, true, scanner, true, cursor);
+            self.string_mask_in_char(scanner, cursor, Decoder::Backslash);
             for max in
                 (0..=self.vocab().longest_chars().min(MOST_PREPARED_LENGTH)).filter(|_| any_escape)
             {
                 let cursor = Cursor { max, ..cursor };
-                self.inside(&self.sketches(policy).content, true, scanner, true, cursor);
+                self.string_mask(&self.tries(policy).content, true, scanner, true, cursor);
             }
         }
     }
 
-    pub(super) fn sketches(&self, policy: Whitespace) -> &Sketches {
+    pub(super) fn tries(&self, policy: Whitespace) -> &Tries {
         self.policies[policy as usize].get().expect("an index prepares its policy")
     }
 }
@@ -151,16 +151,16 @@ fn writable(spellable: &CharSet) -> CharSet {
     CharSet::from_ranges(ascii.map(|char| (char, char)).chain(others))
 }
 
-impl Sketches {
+impl Tries {
     fn new(vocab: &TokenTable, policy: Whitespace) -> Self {
         let items = |gap, inside| {
             let tokens = vocab.text_tokens().filter(move |(_, bytes)| !(inside && is_plain(bytes)));
             let item = |(token, bytes)| {
-                Some(Item { bytes: erase(bytes, policy, gap, inside)?, token, head: 0 })
+                Some(Item { bytes: normalize(bytes, policy, gap, inside)?, token, prefix: 0 })
             };
             tokens.filter_map(item).collect::<Vec<_>>()
         };
-        let outside = |gap| Sketch::new(items(gap, false), Context::Outside);
+        let outside = |gap| NormalizedTrie::new(items(gap, false), Context::Outside);
         let ((open, shut), (indent, due)) = rayon::join(
             || (outside(Gap::Open), outside(Gap::Shut)),
             || (outside(Gap::Indent(0)), outside(Gap::Due)),
@@ -174,13 +174,13 @@ impl Sketches {
         indents.sort_unstable_by(|a, b| b.cmp(a));
 
         let mut in_string = items(Gap::Open, true);
-        let mut content = Content::new(&in_string, 0);
+        let mut content = StringTokens::new(&in_string, 0);
         content.chars = content.chars.max(vocab.longest_chars());
         in_string.retain(|item| Decoder::default().find_quote(&item.bytes) != Ok(None));
-        let closing = Sketch::new(in_string, Context::Inside(Decoder::default()));
+        let closing = NormalizedTrie::new(in_string, Context::Inside(Decoder::default()));
         let count = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b',').count() as u32;
         let may_be_outside = |bytes: &[u8]| {
-            bytes.contains(&b'"') || erase(bytes, Whitespace::Any, Gap::Open, false).is_some()
+            bytes.contains(&b'"') || normalize(bytes, Whitespace::Any, Gap::Open, false).is_some()
         };
         let tokens =
             vocab.text_tokens().filter(|(_, bytes)| count(bytes) > 0 && may_be_outside(bytes));
@@ -194,8 +194,8 @@ impl Sketches {
         self.commas.iter().take_while(move |&&(count, _)| count >= least).map(|&(_, token)| token)
     }
 
-    /// The sketch for a point outside strings, and the tokens in it that would indent too far.
-    pub fn outside(&self, gap: Gap) -> (&Sketch, impl Iterator<Item = TokenId>) {
+    /// The trie for a point outside strings, and the tokens in it that would indent too far.
+    pub fn outside(&self, gap: Gap) -> (&NormalizedTrie, impl Iterator<Item = TokenId>) {
         let (index, room) = match gap {
             Gap::Open => (0, usize::MAX),
             Gap::Shut => (1, usize::MAX),

@@ -14,7 +14,7 @@ use super::JsonTables;
 use crate::read::{Cursor, Scanner};
 use crate::{JsonState, Result, Whitespace};
 
-/// Schemas can have astronomically many places and states; warming takes the nearest.
+/// Schemas can have astronomically many states; warming takes the nearest.
 const MOST_BRANCHES: usize = 20_000;
 const MOST_MASKS: usize = 2_000;
 const MASKS_AT_ONCE: usize = 64;
@@ -32,12 +32,12 @@ const MOST_EAGER_WORK: usize = 42_000;
 pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     let (policy, root) =
         start.explore(|it, state| Ok((it.whitespace, state.frame.threads[0].value)))?;
-    let mut tour = Tour::new(root);
-    while start.with_solver(|solver| tour.visit_next(solver))? {
+    let mut traversal = Traversal::new(root);
+    while start.with_solver(|solver| traversal.visit_next(solver))? {
         meter::next_step()?;
     }
-    let mut texts: Vec<Text> =
-        start.with_solver(|solver| tour.texts.iter().map(|&id| solver.text(id).clone()).collect());
+    let mut texts: Vec<Text> = start
+        .with_solver(|solver| traversal.texts.iter().map(|&id| solver.text(id).clone()).collect());
     texts.retain(|text| !text.free);
     let states = |text: &Text| (0..text.dfa.states() as u32).map(StateId);
     let masks = texts.iter().flat_map(|text| states(text).map(move |state| (text, state)));
@@ -70,15 +70,15 @@ pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Wh
     }
 }
 
-/// Solves the places nearest to the start, for as long as a large schema's own size warrants.
-pub(crate) fn warm_places(terms: &Terms, start: &JsonState) {
+/// Solves the containers nearest to the start, for as long as a large schema's own size warrants.
+pub(crate) fn warm_containers(terms: &Terms, start: &JsonState) {
     let work = (WORK_PER_TERM * terms.size().saturating_sub(FEW_TERMS)).min(MOST_EAGER_WORK);
     if work > 0 {
         // Running out of work is how it ends, and leaves the solver usable.
         _ = meter::rationed(work, || {
             start.explore(|reader, state| {
-                let mut tour = Tour::new(state.frame.threads[0].value);
-                while tour.visit_next(reader.solver)? {}
+                let mut traversal = Traversal::new(state.frame.threads[0].value);
+                while traversal.visit_next(reader.solver)? {}
                 Ok(())
             })
         });
@@ -88,47 +88,47 @@ pub(crate) fn warm_places(terms: &Terms, start: &JsonState) {
 fn build(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, state: StateId) {
     let scanner = Scanner { dfa, any_escape: false };
     let cursor = Cursor { state, min: 0, max: UNBOUNDED };
-    tables.inside(&tables.sketches(policy).content, true, scanner, false, cursor);
+    tables.string_mask(&tables.tries(policy).content, true, scanner, false, cursor);
 }
 
-/// Solves the places nearest to the start, one at a time.
+/// Solves the containers nearest to the start, one at a time.
 #[derive(Default)]
-struct Tour {
+struct Traversal {
     terms: Vec<Term>,
     /// Each with whether it is in an array.
-    places: VecDeque<(ContainerState, bool)>,
+    containers: VecDeque<(ContainerState, bool)>,
     known_terms: FxHashSet<Term>,
-    known_places: FxHashSet<ContainerState>,
+    known_containers: FxHashSet<ContainerState>,
     branches: usize,
     texts: FxHashSet<TextId>,
 }
 
-impl Tour {
+impl Traversal {
     fn new(root: Term) -> Self {
         Self { terms: vec![root], ..Self::default() }
     }
 
-    /// Opens one term or solves one place, and returns whether to go on.
+    /// Opens one term or solves one state of a container, and returns whether to go on.
     fn visit_next(&mut self, solver: &mut Solver) -> Result<bool> {
         if let Some(term) = self.terms.pop() {
             if self.known_terms.insert(term) {
                 let opening = solver.opening(term)?;
                 self.texts.extend(opening.texts.iter().copied());
-                self.places.extend(opening.arrays.iter().map(|&place| (place, true)));
-                self.places.extend(opening.objects.iter().map(|&place| (place, false)));
+                self.containers.extend(opening.arrays.iter().map(|&progress| (progress, true)));
+                self.containers.extend(opening.objects.iter().map(|&progress| (progress, false)));
             }
             return Ok(true);
         }
-        let Some((place, is_array)) = self.places.pop_front() else { return Ok(false) };
-        if self.known_places.insert(place) {
-            let keys = solver.keys(place)?.clone();
+        let Some((progress, is_array)) = self.containers.pop_front() else { return Ok(false) };
+        if self.known_containers.insert(progress) {
+            let keys = solver.keys(progress)?.clone();
             self.texts.extend(keys.others.iter().map(|&(_, text)| text));
             let names = solver.entries(keys.names).iter().map(|entry| entry.key);
             let others = keys.others.iter().map(|&(key, _)| key).chain(is_array.then(Key::default));
             for key in names.chain(others).take(MOST_BRANCHES - self.branches).collect::<Vec<_>>() {
-                for branch in solver.branches(place, key)? {
+                for branch in solver.branches(progress, key)? {
                     self.terms.push(branch.value);
-                    self.places.push_back((branch.next, is_array));
+                    self.containers.push_back((branch.next, is_array));
                 }
                 self.branches += 1;
             }

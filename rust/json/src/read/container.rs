@@ -19,17 +19,21 @@ impl<'a> Reader<'a, '_> {
         for (_, target) in state.frame.awaited() {
             let term = self.solver.at_depth(target, kind, state.frame.depth)?;
             let opening = self.solver.opening(term)?;
-            let places =
+            let containers =
                 if container == Container::Array { &opening.arrays } else { &opening.objects };
-            pay_for(places)?;
-            threads.extend(places.iter().map(|&place| Thread { value: Term::TRUE, place, target }));
+            pay_for(containers)?;
+            threads.extend(containers.iter().map(|&progress| Thread {
+                value: Term::TRUE,
+                progress,
+                target,
+            }));
         }
         let Some(threads) = self.settle(threads) else { return Ok(None) };
-        let (mut unique, mut delicate) = (false, state.frame.delicate);
+        let (mut unique, mut items_matter) = (false, state.frame.items_matter);
         for thread in threads.iter().filter(|_| container == Container::Array) {
-            if self.solver.is_unique(thread.place) {
+            if self.solver.is_unique(thread.progress) {
                 unique = true;
-                delicate |= !self.solver.is_uniform(thread.place);
+                items_matter |= !self.solver.is_uniform(thread.progress);
             }
         }
         let frame = self.arena.alloc(Frame {
@@ -40,7 +44,7 @@ impl<'a> Reader<'a, '_> {
             depth: state.frame.depth + 1,
             container,
             records: unique || state.frame.records,
-            delicate,
+            items_matter,
             is_long: state.frame.is_long,
             closing: AtomicU64::new(0),
             serial: AtomicU64::new(0),
@@ -50,7 +54,7 @@ impl<'a> Reader<'a, '_> {
 
     pub(super) fn end_container(&mut self, state: State<'a>) -> Option<State<'a>> {
         let closable =
-            state.frame.threads.iter().filter(|thread| self.solver.closable(thread.place));
+            state.frame.threads.iter().filter(|thread| self.solver.closable(thread.progress));
         let mut satisfied: SmallVec<[Term; 4]> = closable.map(|thread| thread.target).collect();
         satisfied.sort_unstable();
         self.end_value(state, state.frame.parent?, |term| satisfied.binary_search(&term).is_ok())
@@ -61,7 +65,7 @@ impl<'a> Reader<'a, '_> {
         let (mut items, mut is_long) = (state.frame.items, state.frame.is_long);
         let mut from = Threads::from_slice(state.frame.threads);
         if let (Some(&(mut next)), Mode::After) = (items, state.mode) {
-            if !state.vague {
+            if !state.skips_text {
                 let mut text = state.item(&next);
                 text.pop();
                 self.remember_item(&text, &mut next, &mut from)?;
@@ -71,8 +75,8 @@ impl<'a> Reader<'a, '_> {
             items = Some(self.arena.alloc(next));
         }
         let mut threads = Threads::new();
-        for Thread { place, target, .. } in from {
-            self.follow(place, Key::default(), target, &mut threads)?;
+        for Thread { progress, target, .. } in from {
+            self.follow(progress, Key::default(), target, &mut threads)?;
         }
         Ok(self.settle(threads).map(|threads| {
             let frame = self.arena.alloc(Frame { items, is_long, ..state.frame.with(threads) });
@@ -94,7 +98,7 @@ impl<'a> Reader<'a, '_> {
         };
         let mut is_spared = items.index >= FEW_ITEMS;
         for thread in threads.iter() {
-            is_spared = is_spared && self.solver.can_spare(thread.place, &mut item)?;
+            is_spared = is_spared && self.solver.can_spare(thread.progress, &mut item)?;
         }
         if is_spared {
             items.hold(text, self.arena);
@@ -102,7 +106,7 @@ impl<'a> Reader<'a, '_> {
         }
         let item = item(self.solver)?;
         for thread in threads {
-            thread.place = self.solver.after_unique_item(thread.place, item)?;
+            thread.progress = self.solver.after_unique_item(thread.progress, item)?;
         }
         Ok(())
     }
@@ -117,21 +121,25 @@ impl<'a> Reader<'a, '_> {
         if !frame.items.is_some_and(|items| items.count > 0 && items.repeats(&state.item(items))) {
             return Some(frame);
         }
-        let threads = self.keep(frame.threads, |thread| !self.solver.is_unique(thread.place))?;
+        let threads = self.keep(frame.threads, |thread| !self.solver.is_unique(thread.progress))?;
         Some(self.arena.alloc(frame.with(threads)))
     }
 
-    /// Adds a thread for each way on from `place` by `key`.
+    /// Adds a thread for each way on from `progress` by `key`.
     pub(super) fn follow(
         &mut self,
-        place: ContainerState,
+        progress: ContainerState,
         key: Key,
         target: Term,
         threads: &mut Threads,
     ) -> Result<()> {
-        let branches = self.solver.branches(place, key)?;
+        let branches = self.solver.branches(progress, key)?;
         pay_for(branches)?;
-        threads.extend(branches.iter().map(|b| Thread { value: b.value, place: b.next, target }));
+        threads.extend(branches.iter().map(|b| Thread {
+            value: b.value,
+            progress: b.next,
+            target,
+        }));
         Ok(())
     }
 

@@ -99,12 +99,12 @@ impl Scanner<'_> {
 
     /// `cursor` without its upper bound, if that binds no completion after `chars` more characters.
     pub fn unlimited(self, cursor: Cursor, chars: u32) -> Cursor {
-        Cursor { max: self.horizon(cursor, chars).max, ..cursor }
+        Cursor { max: self.clamp_bounds(cursor, chars).max, ..cursor }
     }
 
     /// A cursor with the same fate on every run of at most `chars` characters, and with as little
     /// left of its bounds as that allows, so that the positions of a long string share a mask.
-    pub fn horizon(self, Cursor { state, min, max }: Cursor, chars: u32) -> Cursor {
+    pub fn clamp_bounds(self, Cursor { state, min, max }: Cursor, chars: u32) -> Cursor {
         if (min, max) != (0, UNBOUNDED) && max >= min.max(chars).saturating_add(self.dfa.slack()) {
             return Cursor {
                 state,

@@ -24,7 +24,7 @@ pub(crate) struct Items<'a> {
     pub count: u32,
     last: Option<&'a Held<'a>>,
     /// The fingerprints of the held items, and of the scalars in them.
-    prints: Option<&'a Prints<'a>>,
+    prints: Option<&'a Fingerprints<'a>>,
 }
 
 /// An item without its whitespace.
@@ -54,7 +54,7 @@ impl<'a> Items<'a> {
         for print in scalars.chain(item_prints(text).map(whole)) {
             if !self.has(print) {
                 meter::spend(64);
-                self.prints = Some(Prints::with(self.prints, print, 0, arena));
+                self.prints = Some(Fingerprints::with(self.prints, print, 0, arena));
             }
         }
     }
@@ -83,12 +83,12 @@ impl<'a> Items<'a> {
 /// A persistent set, as a trie over the low bits. Two values with one fingerprint count as equal,
 /// which can keep out a new item but cannot let in a repeat.
 #[derive(Clone, Copy)]
-struct Prints<'a> {
+struct Fingerprints<'a> {
     print: u64,
-    children: [Option<&'a Prints<'a>>; 2],
+    children: [Option<&'a Fingerprints<'a>>; 2],
 }
 
-impl<'a> Prints<'a> {
+impl<'a> Fingerprints<'a> {
     fn with(node: Option<&'a Self>, print: u64, level: u32, arena: &'a Bump) -> &'a Self {
         let Some(&(mut copy)) = node else {
             return arena.alloc(Self { print, children: [None; 2] });

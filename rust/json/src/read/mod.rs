@@ -27,8 +27,8 @@ pub use gap::Whitespace;
 pub(crate) use gap::{Gap, MOST_INDENT, is_whitespace};
 pub(crate) use items::{FEW_ITEMS, Items};
 pub(crate) use lexeme::lexeme_at;
-pub(crate) use seen::Seen;
-pub(crate) use state::{Container, Frame, Mode, Quoted, State, Strand, TextStrand, Thread};
+pub(crate) use seen::SeenKeys;
+pub(crate) use state::{Candidate, Container, Frame, Mode, OpenString, State, TextRun, Thread};
 
 use crate::Result;
 
@@ -38,8 +38,8 @@ const SHORT_NUMBER: usize = 64;
 /// The state after a byte, if the text can then still be completed.
 pub(crate) type Next<'a> = Result<Option<State<'a>>>;
 
-/// Counts the work on several threads or strands. The work on a single one is bounded by the text
-/// or the vocabulary, and is too little to count.
+/// Counts the work on several threads or candidates. The work on a single one is bounded by the
+/// text or the vocabulary, and is too little to count.
 #[inline]
 pub(crate) fn pay_for<T>(alternatives: &[T]) -> Result<()> {
     if alternatives.len() > 1 {
@@ -58,7 +58,7 @@ pub(crate) struct Reader<'a, 's> {
 impl<'a> Reader<'a, '_> {
     pub fn start(&self, root: Term) -> State<'a> {
         let (frame, gap) = (Frame::root(root, self.arena), self.whitespace.first_gap());
-        State { mode: Mode::Value, frame, tape: None, gap, vague: false }
+        State { mode: Mode::Value, frame, tape: None, gap, skips_text: false }
     }
 
     #[inline]
@@ -212,7 +212,7 @@ impl<'a> Reader<'a, '_> {
     ) -> Option<State<'a>> {
         let mode = if frame.container == Container::Root { Mode::Done } else { Mode::After };
         let mut frame = self.narrow(frame, satisfied)?;
-        if frame.is_long && !state.vague {
+        if frame.is_long && !state.skips_text {
             frame = self.unless_repeated(&state, frame)?;
         }
         Some(State { mode, frame, ..state })

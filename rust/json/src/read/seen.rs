@@ -3,15 +3,15 @@
 use bumpalo::Bump;
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Seen<'a> {
-    children: &'a [Seen<'a>],
+pub(crate) struct SeenKeys<'a> {
+    children: &'a [SeenKeys<'a>],
     /// How many keys end here or below.
     pub count: u32,
     byte: u8,
     pub ends: bool,
 }
 
-impl<'a> Seen<'a> {
+impl<'a> SeenKeys<'a> {
     pub fn child(&self, byte: u8) -> Option<&'a Self> {
         self.children.iter().find(|child| child.byte == byte)
     }

@@ -1,7 +1,9 @@
 //! Where a reader stands in a JSON text.
 //!
 //! A state is a small `Copy` value that points into arenas and never changes, so trying a byte
-//! costs no undoing. The stack never forks: the alternatives of one container share a frame.
+//! costs no undoing. There is a [`Frame`] for each open container, and their stack never forks: the
+//! alternatives of one container are the [`Thread`]s of one frame, as in a Pike VM. In a string,
+//! each set of strings that it may still belong to is a [`Candidate`].
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,7 +15,7 @@ use super::cursor::Cursor;
 use super::decoder::Decoder;
 use super::gap::Gap;
 use super::items::Items;
-use super::seen::Seen;
+use super::seen::SeenKeys;
 
 #[derive(Clone, Copy)]
 pub(crate) struct State<'a> {
@@ -22,8 +24,8 @@ pub(crate) struct State<'a> {
     pub frame: &'a Frame<'a>,
     pub tape: Option<&'a Tape<'a>>,
     pub gap: Gap,
-    /// The content of a string was skipped, so no key or item can be told from the tape.
-    pub vague: bool,
+    /// A mask's walk skipped the content of a string, so the tape lacks some of a key or an item.
+    pub skips_text: bool,
 }
 
 // A wide tag keeps those of `Option` and `Result` aligned, so that copying a state does not stall.
@@ -38,13 +40,13 @@ pub(crate) enum Mode<'a> {
         digits: &'a [u8],
         sets: &'a [(Term, NumeralsId)],
     },
-    String(Quoted<'a>),
+    String(OpenString<'a>),
     /// After the frame's opening bracket.
     First,
     /// After one of the frame's values.
     After,
-    /// After a comma in an object, before the key that will be read by these strands.
-    Key(&'a [Strand]),
+    /// After a comma in an object, before the key that will be read by these candidates.
+    Key(&'a [Candidate]),
     Colon,
     Done,
 }
@@ -62,16 +64,18 @@ pub(crate) struct Thread {
     /// What the value being read must satisfy. Between values it means nothing.
     pub value: Term,
     /// Where the container stands once that value is read.
-    pub place: ContainerState,
+    pub progress: ContainerState,
     /// The parent's term that the container satisfies if it ends by this thread.
     pub target: Term,
 }
 
+/// An open array or object, or the text as a whole.
 pub(crate) struct Frame<'a> {
     pub parent: Option<&'a Frame<'a>>,
     /// Sorted and never empty.
     pub threads: &'a [Thread],
-    pub seen: Option<&'a Seen<'a>>,
+    /// The object's keys so far, apart from those that the schema names.
+    pub seen: Option<&'a SeenKeys<'a>>,
     /// Present if items must be unique.
     pub items: Option<&'a Items<'a>>,
     /// The containers that are open, this one included.
@@ -79,8 +83,8 @@ pub(crate) struct Frame<'a> {
     pub container: Container,
     /// This container or one around it has unique items, so everything goes on the tape.
     pub records: bool,
-    /// Around or in this container, which unique item comes decides whether another may follow.
-    pub delicate: bool,
+    /// In this container or one around it, which unique item comes decides whether another may.
+    pub items_matter: bool,
     /// This container or one around it is a long array of unique items: see [`Items`].
     pub is_long: bool,
     /// The budget's bound on closing this container and those around it; zero until needed.
@@ -95,7 +99,7 @@ impl<'a> Frame<'a> {
             parent: None,
             threads: arena.alloc([Thread {
                 value: term,
-                place: ContainerState::default(),
+                progress: ContainerState::default(),
                 target: term,
             }]),
             seen: None,
@@ -103,7 +107,7 @@ impl<'a> Frame<'a> {
             depth: 0,
             container: Container::Root,
             records: false,
-            delicate: false,
+            items_matter: false,
             is_long: false,
             closing: AtomicU64::new(0),
             serial: AtomicU64::new(0),
@@ -139,11 +143,11 @@ impl<'a> Frame<'a> {
 
 /// Inside a key or a string value.
 #[derive(Clone, Copy)]
-pub(crate) struct Quoted<'a> {
+pub(crate) struct OpenString<'a> {
     /// Never empty.
-    pub strands: &'a [Strand],
+    pub candidates: &'a [Candidate],
     /// The keys of the object that begin like this one.
-    pub seen: Option<&'a Seen<'a>>,
+    pub seen: Option<&'a SeenKeys<'a>>,
     pub decoder: Decoder,
     /// Bytes since the quote.
     pub depth: u32,
@@ -152,16 +156,17 @@ pub(crate) struct Quoted<'a> {
 
 /// One set of strings that the content so far is a prefix in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Strand {
+pub(crate) struct Candidate {
     /// The frame's thread that this key, or this value, is for.
     pub thread: u32,
     /// The words that begin with the content: the set itself, or with a `text` its exceptions.
     pub words: List,
-    pub text: Option<TextStrand>,
+    pub text: Option<TextRun>,
 }
 
+/// How far the automaton of one of the solver's texts has come.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct TextStrand {
+pub(crate) struct TextRun {
     pub id: TextId,
     pub cursor: Cursor,
     pub key: Key,

@@ -7,108 +7,131 @@ use tokensieve_solver::{Entry, Key, TextId};
 
 use super::container::Threads;
 use super::decoder::Event;
-use super::seen::Seen;
+use super::seen::SeenKeys;
 use super::{
-    Cursor, Decoder, Frame, Mode, Next, Quoted, Reader, Scanner, State, Strand, TextStrand, pay_for,
+    Candidate, Cursor, Decoder, Frame, Mode, Next, OpenString, Reader, Scanner, State, TextRun,
+    pay_for,
 };
 
-type Strands = SmallVec<[Strand; 4]>;
+type Candidates = SmallVec<[Candidate; 4]>;
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn begin_string(&mut self, state: State<'a>) -> Next<'a> {
-        let mut strands = Strands::new();
+        let mut candidates = Candidates::new();
         for (thread, term) in state.frame.awaited() {
             let opening = self.solver.opening(term)?;
             let (words, texts) =
                 (opening.words, SmallVec::<[TextId; 2]>::from_slice(&opening.texts));
-            strands.extend(texts.iter().map(|&id| self.text_strand(thread, id, None, state.frame)));
-            strands.extend((!words.is_empty()).then_some(Strand { thread, words, text: None }));
+            candidates
+                .extend(texts.iter().map(|&id| self.text_candidate(thread, id, None, state.frame)));
+            candidates.extend((!words.is_empty()).then_some(Candidate {
+                thread,
+                words,
+                text: None,
+            }));
         }
-        pay_for(&strands)?;
-        Ok((!strands.is_empty()).then(|| {
-            let quoted = Quoted::new(self.arena.alloc_slice_copy(&strands), None, false);
+        pay_for(&candidates)?;
+        Ok((!candidates.is_empty()).then(|| {
+            let quoted = OpenString::new(self.arena.alloc_slice_copy(&candidates), None, false);
             State { mode: Mode::String(quoted), ..state }
         }))
     }
 
     /// The state before an object's next key, if there can be one.
     pub fn await_key(&mut self, state: State<'a>) -> Next<'a> {
-        let (mut strands, empty) = (Strands::new(), Quoted::new(&[], state.frame.seen, true));
+        let (mut candidates, empty) =
+            (Candidates::new(), OpenString::new(&[], state.frame.seen, true));
         for (thread, alternative) in (0..).zip(state.frame.threads) {
-            let keys = self.solver.keys(alternative.place)?;
+            let keys = self.solver.keys(alternative.progress)?;
             let (words, others) = (keys.names, SmallVec::<[_; 2]>::from_slice(&keys.others));
             let others = others
                 .iter()
-                .map(|&(key, id)| self.text_strand(thread, id, Some(key), state.frame));
-            strands.extend(others.filter(|strand| self.has_way_on(strand, &empty)));
-            strands.extend((!words.is_empty()).then_some(Strand { thread, words, text: None }));
+                .map(|&(key, id)| self.text_candidate(thread, id, Some(key), state.frame));
+            candidates.extend(others.filter(|candidate| self.has_way_on(candidate, &empty)));
+            candidates.extend((!words.is_empty()).then_some(Candidate {
+                thread,
+                words,
+                text: None,
+            }));
         }
-        pay_for(&strands)?;
-        let key = || State { mode: Mode::Key(self.arena.alloc_slice_copy(&strands)), ..state };
-        Ok((!strands.is_empty()).then(key))
+        pay_for(&candidates)?;
+        let key = || State { mode: Mode::Key(self.arena.alloc_slice_copy(&candidates)), ..state };
+        Ok((!candidates.is_empty()).then(key))
     }
 
     pub fn begin_key(state: State<'a>) -> Option<State<'a>> {
-        let Mode::Key(strands) = state.mode else { return None };
-        Some(State { mode: Mode::String(Quoted::new(strands, state.frame.seen, true)), ..state })
+        let Mode::Key(candidates) = state.mode else { return None };
+        Some(State {
+            mode: Mode::String(OpenString::new(candidates, state.frame.seen, true)),
+            ..state
+        })
     }
 
-    fn text_strand(&self, thread: u32, id: TextId, key: Option<Key>, frame: &Frame) -> Strand {
+    fn text_candidate(
+        &self,
+        thread: u32,
+        id: TextId,
+        key: Option<Key>,
+        frame: &Frame,
+    ) -> Candidate {
         let text = self.solver.text(id);
         let cursor = Cursor { state: text.start, min: text.min, max: text.max };
         let any_escape = text.free && text.except.is_empty() && key.is_none() && !frame.is_long;
         let key = key.unwrap_or_default();
-        Strand {
+        Candidate {
             thread,
             words: text.except,
-            text: Some(TextStrand { id, cursor, key, any_escape }),
+            text: Some(TextRun { id, cursor, key, any_escape }),
         }
     }
 
-    pub fn scanner(&self, text: &TextStrand) -> Scanner<'_> {
+    pub fn scanner(&self, text: &TextRun) -> Scanner<'_> {
         Scanner { dfa: &self.solver.text(text.id).dfa, any_escape: text.any_escape }
     }
 
     pub(super) fn in_string(
         &mut self,
         state: &State<'a>,
-        quoted: &Quoted<'a>,
+        quoted: &OpenString<'a>,
         byte: u8,
     ) -> Next<'a> {
         let Some(event) = quoted.decoder.push(byte) else { return Ok(None) };
-        pay_for(quoted.strands)?;
+        pay_for(quoted.candidates)?;
         let mut state = *state;
-        if state.frame.records || quoted.is_key && quoted.strands.iter().any(|s| s.text.is_some()) {
+        if state.frame.records
+            || quoted.is_key && quoted.candidates.iter().any(|s| s.text.is_some())
+        {
             state.record(byte, self.arena);
         }
         if let Event::Quote = event {
-            let ending = quoted.strands.iter().filter(|strand| self.ends_here(strand, quoted));
-            let ending: Strands = ending.copied().collect();
+            let ending =
+                quoted.candidates.iter().filter(|candidate| self.ends_here(candidate, quoted));
+            let ending: Candidates = ending.copied().collect();
             return self.end_string(state, quoted, &ending);
         }
         let seen = quoted.seen.and_then(|seen| seen.child(byte));
         let mut next =
-            Quoted { seen, decoder: event.decoder(), depth: quoted.depth + 1, ..*quoted };
-        let mut strands = Strands::new();
-        for mut strand in quoted.strands.iter().copied() {
-            strand.words = self.continuing(strand.words, quoted.depth, byte);
-            let alive = match &mut strand.text {
-                None => !strand.words.is_empty(),
+            OpenString { seen, decoder: event.decoder(), depth: quoted.depth + 1, ..*quoted };
+        let mut candidates = Candidates::new();
+        for mut candidate in quoted.candidates.iter().copied() {
+            candidate.words = self.continuing(candidate.words, quoted.depth, byte);
+            let alive = match &mut candidate.text {
+                None => !candidate.words.is_empty(),
                 Some(text) => {
                     let cursor = self.scanner(text).read(text.cursor, event);
                     cursor.map(|cursor| text.cursor = cursor).is_some()
-                        && self.has_way_on(&strand, &next)
+                        && self.has_way_on(&candidate, &next)
                 }
             };
             if alive {
-                strands.push(strand);
+                candidates.push(candidate);
             }
         }
-        if strands.is_empty() {
+        if candidates.is_empty() {
             return Ok(None);
         }
-        if *strands != *quoted.strands {
-            next.strands = self.arena.alloc_slice_copy(&strands);
+        if *candidates != *quoted.candidates {
+            next.candidates = self.arena.alloc_slice_copy(&candidates);
         }
         Ok(Some(State { mode: Mode::String(next), ..state }))
     }
@@ -117,7 +140,7 @@ impl<'a> Reader<'a, '_> {
     /// plain ASCII at the start of `bytes` while that stays alive, and returns how much it took.
     pub(super) fn read_plain_run(&self, state: &mut State<'a>, bytes: &[u8]) -> usize {
         let Mode::String(quoted) = &mut state.mode else { return 0 };
-        let &[Strand { thread, words, text: Some(text) }] = quoted.strands else { return 0 };
+        let &[Candidate { thread, words, text: Some(text) }] = quoted.candidates else { return 0 };
         if quoted.is_key
             || state.frame.records
             || !words.is_empty()
@@ -134,51 +157,52 @@ impl<'a> Reader<'a, '_> {
             (cursor, taken) = (next, taken + 1);
         }
         if cursor != text.cursor {
-            let text = Some(TextStrand { cursor, ..text });
-            quoted.strands = self.arena.alloc([Strand { thread, words, text }]);
+            let text = Some(TextRun { cursor, ..text });
+            quoted.candidates = self.arena.alloc([Candidate { thread, words, text }]);
         }
         quoted.depth += taken as u32;
         taken
     }
 
-    fn ends_here(&self, strand: &Strand, quoted: &Quoted) -> bool {
-        let Some(text) = &strand.text else {
-            return self.first_byte(strand.words, quoted.depth).is_none();
+    fn ends_here(&self, candidate: &Candidate, quoted: &OpenString) -> bool {
+        let Some(text) = &candidate.text else {
+            return self.first_byte(candidate.words, quoted.depth).is_none();
         };
-        !self.is_taken(strand, quoted, &[])
+        !self.is_taken(candidate, quoted, &[])
             && self.scanner(text).read(text.cursor, Event::Quote).is_some()
     }
 
     /// Whether the content and then `rest` is one of a text's exceptions, or an earlier key.
-    pub fn is_taken(&self, strand: &Strand, quoted: &Quoted, rest: &[u8]) -> bool {
+    pub fn is_taken(&self, candidate: &Candidate, quoted: &OpenString, rest: &[u8]) -> bool {
         let order =
             |entry: &Entry| self.solver.spelling(entry.word)[quoted.depth as usize..].cmp(rest);
         let seen =
             quoted.seen.and_then(|seen| rest.iter().try_fold(seen, |seen, &byte| seen.child(byte)));
         seen.is_some_and(|seen| seen.ends)
-            || self.solver.entries(strand.words).binary_search_by(order).is_ok()
+            || self.solver.entries(candidate.words).binary_search_by(order).is_ok()
     }
 
-    /// Whether exceptions and earlier keys could use up all of a strand's ways on.
+    /// Whether exceptions and earlier keys could use up all of a candidate's ways on.
     #[inline]
-    pub fn may_run_out(&self, strand: &Strand, quoted: &Quoted) -> bool {
-        (!strand.words.is_empty() || quoted.seen.is_some())
-            && strand.text.is_some_and(|text| !self.solver.text(text.id).endless)
+    pub fn may_run_out(&self, candidate: &Candidate, quoted: &OpenString) -> bool {
+        (!candidate.words.is_empty() || quoted.seen.is_some())
+            && candidate.text.is_some_and(|text| !self.solver.text(text.id).endless)
     }
 
     #[inline]
-    fn has_way_on(&self, strand: &Strand, quoted: &Quoted) -> bool {
-        let Some(text) = strand.text.filter(|_| self.may_run_out(strand, quoted)) else {
+    fn has_way_on(&self, candidate: &Candidate, quoted: &OpenString) -> bool {
+        let Some(text) = candidate.text.filter(|_| self.may_run_out(candidate, quoted)) else {
             return true;
         };
         let scanner = self.scanner(&text);
-        let taken = strand.words.len() as u64 + quoted.seen.map_or(0, |seen| u64::from(seen.count));
+        let taken =
+            candidate.words.len() as u64 + quoted.seen.map_or(0, |seen| u64::from(seen.count));
         meter::spend(16);
         let ways = scanner.ways(text.cursor, quoted.decoder, taken + 1);
         ways > taken || {
             let mut blocked = Vec::new();
             self.each_rest(
-                strand,
+                candidate,
                 quoted,
                 |_| true,
                 |rest| {
@@ -196,17 +220,17 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// Visits what is left of a strand's words, and for a text of the earlier keys too, where that
-    /// is empty or begins with a wanted byte.
+    /// Visits what is left of a candidate's words, and for a text of the earlier keys too, where
+    /// that is empty or begins with a wanted byte.
     pub fn each_rest(
         &self,
-        strand: &Strand,
-        quoted: &Quoted,
+        candidate: &Candidate,
+        quoted: &OpenString,
         wanted: impl Fn(u8) -> bool,
         mut visit: impl FnMut(&[u8]),
     ) {
         let rest = |word| &self.solver.spelling(word)[quoted.depth as usize..];
-        let mut words = strand.words;
+        let mut words = candidate.words;
         while !words.is_empty() {
             let first = self.first_byte(words, quoted.depth);
             let alike;
@@ -218,52 +242,57 @@ impl<'a> Reader<'a, '_> {
                 self.solver.entries(alike).iter().for_each(|entry| visit(rest(entry.word)));
             }
         }
-        if let Some(seen) = quoted.seen.filter(|_| strand.text.is_some()) {
+        if let Some(seen) = quoted.seen.filter(|_| candidate.text.is_some()) {
             seen.each_rest(wanted, visit);
         }
     }
 
-    /// The state after a string that is in each of `strands`.
+    /// The state after a string that is in each of `candidates`.
     pub fn end_string(
         &mut self,
         state: State<'a>,
-        quoted: &Quoted,
-        strands: &[Strand],
+        quoted: &OpenString,
+        candidates: &[Candidate],
     ) -> Next<'a> {
         let frame = state.frame;
         if !quoted.is_key {
-            let awaited = |strand: &Strand| frame.threads[strand.thread as usize].value;
-            let satisfied = |term: Term| strands.binary_search_by_key(&term, awaited).is_ok();
+            let awaited = |candidate: &Candidate| frame.threads[candidate.thread as usize].value;
+            let satisfied = |term: Term| candidates.binary_search_by_key(&term, awaited).is_ok();
             return Ok(self.end_value(state, frame, satisfied));
         }
         let mut threads = Threads::new();
-        for strand in strands {
-            let key = strand
+        for candidate in candidates {
+            let key = candidate
                 .text
-                .map_or_else(|| self.solver.entries(strand.words)[0].key, |text| text.key);
-            let thread = frame.threads[strand.thread as usize];
-            self.follow(thread.place, key, thread.target, &mut threads)?;
+                .map_or_else(|| self.solver.entries(candidate.words)[0].key, |text| text.key);
+            let thread = frame.threads[candidate.thread as usize];
+            self.follow(thread.progress, key, thread.target, &mut threads)?;
         }
         let Some(threads) = self.settle(threads) else { return Ok(None) };
         let mut seen = frame.seen;
-        if !state.vague && strands.iter().any(|strand| strand.text.is_some()) {
-            seen = Some(Seen::with(seen, &state.replay(quoted.depth), self.arena));
+        if !state.skips_text && candidates.iter().any(|candidate| candidate.text.is_some()) {
+            seen = Some(SeenKeys::with(seen, &state.replay(quoted.depth), self.arena));
         }
         let frame = self.arena.alloc(Frame { seen, ..frame.with(threads) });
         Ok(Some(State { mode: Mode::Colon, frame, ..state }))
     }
 
-    /// `state`, which is in a string, as if it were in one of its strands only.
-    pub fn alone(&self, state: &State<'a>, quoted: &Quoted<'a>, strand: Strand) -> State<'a> {
+    /// `state`, which is in a string, as if it were in one of its candidates only.
+    pub fn alone(
+        &self,
+        state: &State<'a>,
+        quoted: &OpenString<'a>,
+        candidate: Candidate,
+    ) -> State<'a> {
         State {
-            mode: Mode::String(Quoted { strands: self.arena.alloc([strand]), ..*quoted }),
+            mode: Mode::String(OpenString { candidates: self.arena.alloc([candidate]), ..*quoted }),
             ..*state
         }
     }
 }
 
-impl<'a> Quoted<'a> {
-    fn new(strands: &'a [Strand], seen: Option<&'a Seen<'a>>, is_key: bool) -> Self {
-        Self { strands, seen, decoder: Decoder::default(), depth: 0, is_key }
+impl<'a> OpenString<'a> {
+    fn new(candidates: &'a [Candidate], seen: Option<&'a SeenKeys<'a>>, is_key: bool) -> Self {
+        Self { candidates, seen, decoder: Decoder::default(), depth: 0, is_key }
     }
 }

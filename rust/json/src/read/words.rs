@@ -21,8 +21,8 @@ impl Reader<'_, '_> {
         while entries.get(end - 1).is_some_and(|entry| at(entry.word) <= byte) {
             end *= 2;
         }
-        let doubtful = &entries[end / 2..entries.len().min(end - 1)];
-        words.split_at(end / 2 + doubtful.partition_point(|entry| at(entry.word) <= byte))
+        let undecided = &entries[end / 2..entries.len().min(end - 1)];
+        words.split_at(end / 2 + undecided.partition_point(|entry| at(entry.word) <= byte))
     }
 
     #[inline]

@@ -3,12 +3,12 @@
 //! First characters are grouped by the state that they lead to. A group with few live tokens is
 //! found by walking the trie. For a large one, the sieve finds symbols and a depth such that every
 //! run of those symbols up to that depth stays alive, and takes the tokens of that form as one
-//! bitset. Only those left in doubt are read.
+//! bitset. Only those left undecided are read.
 
-mod outlook;
+mod bounds;
+mod non_ascii;
 mod symbols;
 mod table;
-mod wide;
 
 use std::hash::Hash;
 use std::hint::black_box;
@@ -19,10 +19,10 @@ use tokensieve_automata::{Alphabet, CharSet, Class};
 use tokensieve_limits::meter::spend;
 use tokensieve_vocab::{NodeId, TokenTable, Utf8, allow, allowed, allows, count, vectorised};
 
-use outlook::{Outlook, Survey};
+use bounds::{RunBounds, UpperBound};
+use non_ascii::{NonAsciiIndex, TokenClass};
 use symbols::{SymbolIndex, Symbols};
 use table::{Row, Table};
-use wide::{Shape, WideIndex};
 
 /// The trie nodes that a walk may try before bitsets take over.
 const WALK_FUEL: usize = 1200;
@@ -56,7 +56,7 @@ pub struct Sieve {
     spellable: CharSet,
     standalone: CharSet,
     index: SymbolIndex,
-    wide: WideIndex,
+    non_ascii: NonAsciiIndex,
 }
 
 impl Sieve {
@@ -65,9 +65,10 @@ impl Sieve {
         let spellable = CharSet::from_ranges(vocab.spellable().iter().copied());
         let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
         // Each of these masks is built on first use, which should not be during a step.
-        (0..=outlook::MOST_DEPTH + 1).chain([u32::MAX]).for_each(|chars| _ = vocab.at_most(chars));
-        let (index, wide) = (SymbolIndex::new(&vocab, &spellable), WideIndex::new(vocab.clone()));
-        Self { index, wide, vocab, spellable, standalone }
+        (0..=bounds::MOST_DEPTH + 1).chain([u32::MAX]).for_each(|chars| _ = vocab.at_most(chars));
+        let (index, non_ascii) =
+            (SymbolIndex::new(&vocab, &spellable), NonAsciiIndex::new(vocab.clone()));
+        Self { index, non_ascii, vocab, spellable, standalone }
     }
 
     /// The tokens.
@@ -88,7 +89,7 @@ impl Sieve {
 
     /// How many tokens every sweep over `alphabet` has to read, for their characters beyond ASCII.
     pub fn unusual_tokens(&self, alphabet: &Alphabet) -> usize {
-        self.wide.divide(alphabet, &self.spellable).unusual.len()
+        self.non_ascii.partition(alphabet, &self.spellable).unusual.len()
     }
 
     /// The mask of the tokens of `among` that `recognizer` reads from `state`, between two
@@ -101,10 +102,10 @@ impl Sieve {
     ) -> Vec<u32> {
         let mut mask = vec![0; self.vocab.words()];
         spend(mask.len() / 16);
-        let division = self.wide.divide(recognizer.alphabet(), &self.spellable);
-        let mut table = Table::new(recognizer, &self.spellable, division.usual);
+        let partition = self.non_ascii.partition(recognizer.alphabet(), &self.spellable);
+        let mut table = Table::new(recognizer, &self.spellable, partition.usual);
         let start = table.row(state);
-        let (mut groups, mut outlooks) = (Vec::new(), Vec::new());
+        let (mut groups, mut all_bounds) = (Vec::new(), Vec::new());
         for column in 0..table.columns() {
             let Some(target) = table.after(start, column) else { continue };
             join(&mut groups, target, table.symbols(column));
@@ -120,24 +121,24 @@ impl Sieve {
             let pairs = firsts.count() * table.live_symbols(target).count();
             let is_small = pairs <= MOST_PAIRS_WALKED || self.index.begun(firsts) <= WALK_FUEL / 2;
             if !(is_small && walk(&mut table, firsts, WALK_FUEL, &mut mask)) {
-                join(&mut outlooks, Outlook::new(&mut table, &self.index, target), firsts);
+                join(&mut all_bounds, RunBounds::new(&mut table, &self.index, target), firsts);
             }
         }
-        let mut doubtful = vec![0; if outlooks.is_empty() { 0 } else { mask.len() }];
-        for (outlook, firsts) in outlooks {
-            self.sift(firsts, &outlook, &mut mask, &mut doubtful);
+        let mut undecided = vec![0; if all_bounds.is_empty() { 0 } else { mask.len() }];
+        for (bounds, firsts) in all_bounds {
+            self.apply_bounds(firsts, &bounds, &mut mask, &mut undecided);
             // A walk leaves a dead prefix at once, where reading would try each token that has it.
-            let count = count(&doubtful);
+            let count = count(&undecided);
             if count < 2 * WALK_FUEL || !walk(&mut table, firsts, count / 4, &mut mask) {
-                self.read_each(&mut table, start, &doubtful, among, &mut mask);
+                self.read_each(&mut table, start, &undecided, among, &mut mask);
             }
         }
-        division.unusual.remove_from(&mut mask);
-        spend(3 * division.shapes.len());
-        for Shape { text, endings, tokens } in &division.shapes {
+        partition.unusual.remove_from(&mut mask);
+        spend(3 * partition.classes.len());
+        for TokenClass { text, endings, tokens } in &partition.classes {
             let Some(row) = table.read(start, text.as_bytes()) else { continue };
             let mut finishes =
-                |ends: &[char]| ends.iter().any(|&c| table.after_wide(row, c).is_some());
+                |ends: &[char]| ends.iter().any(|&c| table.after_non_ascii(row, c).is_some());
             if endings.as_deref().is_none_or(&mut finishes) {
                 tokens.iter().for_each(|&token| allow(&mut mask, token));
             }
@@ -146,16 +147,16 @@ impl Sieve {
         mask
     }
 
-    /// Allows the tokens that are both in `doubtful` and in `among`, and stay alive from `start`.
+    /// Allows the tokens that are both in `undecided` and in `among`, and stay alive from `start`.
     fn read_each<R: Recognizer>(
         &self,
         table: &mut Table<R>,
         start: Row,
-        doubtful: &[u32],
+        undecided: &[u32],
         among: &[u32],
         mask: &mut [u32],
     ) {
-        let tokens: Vec<_> = allowed(doubtful).filter(|&token| allows(among, token)).collect();
+        let tokens: Vec<_> = allowed(undecided).filter(|&token| allows(among, token)).collect();
         spend(TOKEN_WORK * tokens.len());
         for tokens in tokens.chunks(READ_AHEAD) {
             // In a loop with no branch, the misses of the processor's cache overlap.
@@ -174,7 +175,7 @@ impl Sieve {
         state: R::State,
         among: &[u32],
     ) -> (Vec<R::State>, Vec<Option<u32>>) {
-        let usual = self.wide.divide(recognizer.alphabet(), &self.spellable).usual;
+        let usual = self.non_ascii.partition(recognizer.alphabet(), &self.spellable).usual;
         let mut table = Table::new(recognizer, &self.spellable, usual);
         let (start, columns) = (table.row(state), table.columns() as u32);
         let ends =
@@ -192,7 +193,7 @@ impl Sieve {
         partial: Utf8,
     ) -> Vec<u32> {
         let (trie, mut mask) = (self.vocab.trie(), vec![0; self.vocab.words()]);
-        let usual = self.wide.divide(recognizer.alphabet(), &self.spellable).usual;
+        let usual = self.non_ascii.partition(recognizer.alphabet(), &self.spellable).usual;
         let mut table = Table::new(recognizer, &self.spellable, usual);
         let start = table.row(state);
         self.walk(&mut table, start, partial, trie.children(trie.root()), usize::MAX, &mut mask);
@@ -228,31 +229,37 @@ impl Sieve {
         true
     }
 
-    /// Of the tokens that begin with one of `firsts`, allows those that `outlook` proves alive, and
-    /// overwrites `doubtful` with the others that it does not prove dead.
-    fn sift(&self, firsts: Symbols, outlook: &Outlook, mask: &mut [u32], doubtful: &mut [u32]) {
+    /// Of the tokens that begin with one of `firsts`, allows those that `bounds` proves alive, and
+    /// overwrites `undecided` with the others that it does not prove dead.
+    fn apply_bounds(
+        &self,
+        firsts: Symbols,
+        bounds: &RunBounds,
+        mask: &mut [u32],
+        undecided: &mut [u32],
+    ) {
         spend(mask.len() / 8);
         let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
         let (begins, unsafe_later) =
-            (self.index.beginning(firsts), self.index.continuing(!outlook.safe));
-        let (short, in_reach) = (at_most(outlook.safe_depth), at_most(outlook.safe_reach));
-        let Survey { usable, depth, goes_deeper } = outlook.survey;
-        let (unusable_later, surveyed) = (self.index.continuing(!usable), at_most(depth));
+            (self.index.beginning(firsts), self.index.continuing(!bounds.safe));
+        let (short, in_reach) = (at_most(bounds.safe_depth), at_most(bounds.safe_reach));
+        let UpperBound { usable, depth, goes_deeper } = bounds.upper;
+        let (unusable_later, covered) = (self.index.continuing(!usable), at_most(depth));
         let beyond = if goes_deeper { u32::MAX } else { 0 };
         vectorised(
             #[inline(always)]
             || {
                 // Equal lengths let the loop be vectorised.
                 let words = mask.len();
-                let [begins, unsafe_later, unusable_later, short, in_reach, surveyed] =
-                    [&*begins, &*unsafe_later, &*unusable_later, short, in_reach, surveyed]
+                let [begins, unsafe_later, unusable_later, short, in_reach, covered] =
+                    [&*begins, &*unsafe_later, &*unusable_later, short, in_reach, covered]
                         .map(|all| &all[..words]);
-                for (word, doubtful) in doubtful[..words].iter_mut().enumerate() {
+                for (word, undecided) in undecided[..words].iter_mut().enumerate() {
                     let alive = begins[word] & !unsafe_later[word] & short[word];
                     let usable =
-                        (surveyed[word] & !unusable_later[word]) | (!surveyed[word] & beyond);
+                        (covered[word] & !unusable_later[word]) | (!covered[word] & beyond);
                     mask[word] |= alive;
-                    *doubtful =
+                    *undecided =
                         begins[word] & usable & (unsafe_later[word] | in_reach[word]) & !alive;
                 }
             },

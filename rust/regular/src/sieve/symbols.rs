@@ -8,7 +8,7 @@ use tokensieve_vocab::{TokenSet, TokenTable, Utf8, allow};
 
 const CACHE_BYTES: usize = 16 << 20;
 /// The symbol that stands for all characters beyond ASCII.
-const WIDE: usize = 128;
+const NON_ASCII: usize = 128;
 
 /// Runs of ASCII that classes tend to hold or lack together, larger ones first.
 const BLOCKS: [&[(u8, u8)]; 9] = [
@@ -27,30 +27,30 @@ const BLOCKS: [&[(u8, u8)]; 9] = [
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Symbols {
     ascii: u128,
-    wide: bool,
+    non_ascii: bool,
 }
 
 impl Symbols {
-    pub const WIDE: Self = Self { ascii: 0, wide: true };
+    pub const NON_ASCII: Self = Self { ascii: 0, non_ascii: true };
 
     pub fn ascii(byte: u8) -> Self {
-        Self { ascii: 1 << byte, wide: false }
+        Self { ascii: 1 << byte, non_ascii: false }
     }
 
     /// Returns whether one of these symbols can begin with `byte`.
     pub fn has_lead(self, byte: u8) -> bool {
-        if byte.is_ascii() { self.ascii >> byte & 1 == 1 } else { self.wide }
+        if byte.is_ascii() { self.ascii >> byte & 1 == 1 } else { self.non_ascii }
     }
 
     pub fn count(self) -> u32 {
-        self.ascii.count_ones() + u32::from(self.wide)
+        self.ascii.count_ones() + u32::from(self.non_ascii)
     }
 
     fn members(self) -> impl Iterator<Item = usize> {
         let rests =
             std::iter::successors(Some(self.ascii), |rest| Some(rest & rest.checked_sub(1)?));
         let ascii = rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize);
-        ascii.chain(self.wide.then_some(WIDE))
+        ascii.chain(self.non_ascii.then_some(NON_ASCII))
     }
 }
 
@@ -58,7 +58,7 @@ impl BitOr for Symbols {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self { ascii: self.ascii | other.ascii, wide: self.wide | other.wide }
+        Self { ascii: self.ascii | other.ascii, non_ascii: self.non_ascii | other.non_ascii }
     }
 }
 
@@ -66,7 +66,7 @@ impl Not for Symbols {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self { ascii: !self.ascii, wide: !self.wide }
+        Self { ascii: !self.ascii, non_ascii: !self.non_ascii }
     }
 }
 
@@ -79,7 +79,7 @@ struct Masks {
 
 impl Masks {
     fn new(by_symbol: Vec<Vec<u32>>) -> Self {
-        let words = by_symbol[WIDE].len();
+        let words = by_symbol[NON_ASCII].len();
         let of = |bytes: &mut dyn Iterator<Item = u8>| {
             bytes.map(Symbols::ascii).fold(Symbols::default(), BitOr::bitor)
         };
@@ -92,7 +92,7 @@ impl Masks {
             }
             (symbols, TokenSet::from_words(union))
         };
-        let singles = (0..0x80).map(Symbols::ascii).chain([Symbols::WIDE]);
+        let singles = (0..0x80).map(Symbols::ascii).chain([Symbols::NON_ASCII]);
         Self {
             parts: blocks.into_iter().chain(singles).map(part).collect(),
             words,
@@ -120,15 +120,15 @@ pub(super) struct SymbolIndex {
     first: Masks,
     later: Masks,
     /// How often each symbol occurs after a token's first.
-    weights: [u32; WIDE + 1],
+    weights: [u32; NON_ASCII + 1],
     /// How often each is the first.
-    firsts: [u32; WIDE + 1],
+    firsts: [u32; NON_ASCII + 1],
 }
 
 impl SymbolIndex {
     pub fn new(vocab: &TokenTable, spellable: &CharSet) -> Self {
-        let [mut first, mut later] = [(); 2].map(|()| vec![vec![0; vocab.words()]; WIDE + 1]);
-        let [mut weights, mut firsts] = [[0u32; WIDE + 1]; 2];
+        let [mut first, mut later] = [(); 2].map(|()| vec![vec![0; vocab.words()]; NON_ASCII + 1]);
+        let [mut weights, mut firsts] = [[0u32; NON_ASCII + 1]; 2];
         let can_finish =
             |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
         for (token, bytes) in vocab.text_tokens() {
@@ -136,7 +136,7 @@ impl SymbolIndex {
                 continue;
             }
             let leads = bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80);
-            for (place, symbol) in leads.map(|&byte| usize::from(byte).min(WIDE)).enumerate() {
+            for (place, symbol) in leads.map(|&byte| usize::from(byte).min(NON_ASCII)).enumerate() {
                 let (masks, counts) =
                     if place == 0 { (&mut first, &mut firsts) } else { (&mut later, &mut weights) };
                 allow(&mut masks[symbol], token);

@@ -13,7 +13,7 @@ pub(super) type Row = u32;
 const DEAD: u32 = u32::MAX;
 const UNVISITED: u32 = u32::MAX - 1;
 /// The column of the usual class beyond ASCII. Each other column is the ASCII part of one class.
-const WIDE: usize = 0;
+const NON_ASCII: usize = 0;
 
 pub(super) struct Table<'r, R: Recognizer> {
     recognizer: &'r mut R,
@@ -32,7 +32,7 @@ pub(super) struct Table<'r, R: Recognizer> {
 
 impl<'r, R: Recognizer> Table<'r, R> {
     pub fn new(recognizer: &'r mut R, spellable: &'r CharSet, usual: char) -> Self {
-        let mut columns = vec![(Symbols::WIDE, recognizer.alphabet().class_of(usual))];
+        let mut columns = vec![(Symbols::NON_ASCII, recognizer.alphabet().class_of(usual))];
         let column_of = std::array::from_fn(|byte| {
             let class = recognizer.alphabet().class_of(char::from(byte as u8));
             let known = (1..columns.len()).rfind(|&column| columns[column].1 == class);
@@ -143,7 +143,7 @@ impl<'r, R: Recognizer> Table<'r, R> {
             return Some((self.after(row, self.column_of[usize::from(byte)].into())?, partial));
         }
         match partial.push(byte) {
-            Utf8Step::Char(char) => Some((self.after_wide(row, char)?, Utf8::default())),
+            Utf8Step::Char(char) => Some((self.after_non_ascii(row, char)?, Utf8::default())),
             Utf8Step::Partial(partial) => self.can_finish(row, partial).then_some((row, partial)),
             Utf8Step::Invalid => None,
         }
@@ -166,7 +166,7 @@ impl<'r, R: Recognizer> Table<'r, R> {
             }
             match partial.push(byte) {
                 Utf8Step::Char(char) => {
-                    (row, partial) = (self.after_wide(row, char)?, Utf8::default())
+                    (row, partial) = (self.after_non_ascii(row, char)?, Utf8::default())
                 }
                 Utf8Step::Partial(longer) => partial = longer,
                 Utf8Step::Invalid => return None,
@@ -175,9 +175,9 @@ impl<'r, R: Recognizer> Table<'r, R> {
         (partial.is_boundary() || self.can_finish(row, partial)).then_some(row)
     }
 
-    pub fn after_wide(&mut self, row: Row, char: char) -> Option<Row> {
+    pub fn after_non_ascii(&mut self, row: Row, char: char) -> Option<Row> {
         match self.recognizer.alphabet().class_of(char) {
-            class if class == self.columns[WIDE].1 => self.after(row, WIDE),
+            class if class == self.columns[NON_ASCII].1 => self.after(row, NON_ASCII),
             class => self.step(row, class),
         }
     }

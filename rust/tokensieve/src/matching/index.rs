@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokensieve_grammar::GrammarIndex;
+use tokensieve_grammar::GrammarMachine;
 use tokensieve_json::JsonIndex;
 use tokensieve_limits::meter;
-use tokensieve_regular::{Machine, Regular, RegularIndex};
+use tokensieve_regular::{Machine, Regular, RegularMachine};
 
 use super::position::Position;
 use super::sequence::{Run, Sequence, Step};
@@ -19,7 +19,7 @@ const USUAL_TOKENS: usize = 1 << 17;
 /// A grammar keeps part of a step for reading every token, in case its cache runs out of time.
 const USUAL_GRAMMAR_TOKENS: usize = 80_000;
 
-/// The source of masks for one constraint and one vocabulary. A clone is a handle to the same index.
+/// The source of masks for one constraint and one vocabulary. A clone is the same index.
 ///
 /// Threads step on it without taking turns. For that it keeps a *workspace*, with caches of its
 /// own, for each thread that has been inside a step at the same time as the others.
@@ -125,7 +125,7 @@ impl Shared {
             |has_schemas| !vocab.has_lone_chars || has_schemas && !vocab.json.spells_bytewise;
         let regular = |language: Arc<Regular>| {
             let make = move |vocab: &Vocabulary| {
-                RegularIndex::new(&language, vocab.sieve.clone()).map_err(fault)
+                RegularMachine::new(&language, vocab.sieve.clone()).map_err(fault)
             };
             Ok::<_, Error>((pool(make(vocab)?, make, vocab), false, USUAL_TOKENS))
         };
@@ -144,7 +144,7 @@ impl Shared {
                 }
                 None => {
                     let make = move |vocab: &Vocabulary| {
-                        GrammarIndex::new(&language, vocab.grammar.clone()).map_err(Error::from)
+                        GrammarMachine::new(&language, vocab.grammar.clone()).map_err(Error::from)
                     };
                     let first = make(vocab)?;
                     let is_ragged = is_ragged(first.has_schemas());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use tokensieve_regular::{Regular, RegularIndex};
+use tokensieve_regular::{Regular, RegularMachine};
 
 use super::position::Position;
 use super::sequence::{Run, Sequence, Step};
@@ -79,7 +79,7 @@ fn threads_get_the_masks_that_one_does() -> Result<(), Error> {
 #[test]
 fn a_step_does_not_wait_for_another_and_forks_share_what_it_replays() -> Result<(), Error> {
     let make = |vocab: &Vocabulary| {
-        Ok(RegularIndex::new(&Regular::regex("(1,)+ab").unwrap(), vocab.sieve.clone()).unwrap())
+        Ok(RegularMachine::new(&Regular::regex("(1,)+ab").unwrap(), vocab.sieve.clone()).unwrap())
     };
     let vocab = vocabulary();
     let pool = Arc::new(Pool::new(make(&vocab)?, Arc::new(make), vocab.clone()));

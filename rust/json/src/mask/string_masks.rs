@@ -12,35 +12,35 @@ use tokensieve_schema::UNBOUNDED;
 use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie, allow};
 
 use super::JsonTables;
-use super::sketch::Content;
+use super::normalized::StringTokens;
 use crate::read::{Cursor, Decoder, Scanner};
 
 /// A thread forgets its recent answers when it has this many.
 const MOST_RECENT: usize = 512;
 
 /// A thread's own handle, so that using it writes to no count that other threads share.
-type Local = Rc<Arc<Inside>>;
+type Local = Rc<Arc<StringMask>>;
 
 thread_local! {
     /// Stands in front of each vocabulary's cache, so that a warm step takes no shared lock.
-    static RECENT: RefCell<FxHashMap<(u64, InsideKey), Local>> = RefCell::default();
+    static RECENT: RefCell<FxHashMap<(u64, StringMaskKey), Local>> = RefCell::default();
 }
 
-/// A set of a [`Content`]'s heads.
+/// A set of a [`StringTokens`]'s prefixes.
 #[derive(Clone, Default)]
-pub(super) struct Heads(SmallVec<[u64; 8]>);
+pub(super) struct PrefixSet(SmallVec<[u64; 8]>);
 
-impl Heads {
-    pub fn contains(&self, head: u32) -> bool {
-        self.0[head as usize / 64] >> (head % 64) & 1 == 1
+impl PrefixSet {
+    pub fn contains(&self, prefix: u32) -> bool {
+        self.0[prefix as usize / 64] >> (prefix % 64) & 1 == 1
     }
 
-    fn insert(&mut self, head: u32) {
-        self.0[head as usize / 64] |= 1 << (head % 64);
+    fn insert(&mut self, prefix: u32) {
+        self.0[prefix as usize / 64] |= 1 << (prefix % 64);
     }
 
-    pub fn remove(&mut self, head: u32) {
-        self.0[head as usize / 64] &= !(1 << (head % 64));
+    pub fn remove(&mut self, prefix: u32) {
+        self.0[prefix as usize / 64] &= !(1 << (prefix % 64));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,19 +49,19 @@ impl Heads {
 }
 
 /// What one cursor makes of the tokens from one point in a string.
-pub(super) struct Inside {
+pub(super) struct StringMask {
     /// The tokens that stay in the string and keep it alive.
     pub tokens: Arc<TokenSet>,
-    /// From between two characters: the heads after which the string may end.
-    pub heads: Heads,
-    pub has_all_heads: bool,
+    /// From between two characters: the prefixes after which the string may end.
+    pub prefixes: PrefixSet,
+    pub has_all_prefixes: bool,
     /// From within a character: the tokens that end the string where it may end.
     pub closing: Vec<TokenId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct InsideKey {
-    /// The address of the [`Content`], which the tables own; zero within a character.
+pub(super) struct StringMaskKey {
+    /// The address of the [`StringTokens`], which the tables own; zero within a character.
     content: usize,
     decoder: Decoder,
     dfa: u64,
@@ -70,14 +70,14 @@ pub(super) struct InsideKey {
 }
 
 pub(super) enum Found<'t> {
-    Kept(&'t Inside),
+    Kept(&'t StringMask),
     Cached(Local),
 }
 
 impl Deref for Found<'_> {
-    type Target = Inside;
+    type Target = StringMask;
 
-    fn deref(&self) -> &Inside {
+    fn deref(&self) -> &StringMask {
         match self {
             Self::Kept(inside) => inside,
             Self::Cached(inside) => inside,
@@ -89,15 +89,15 @@ impl JsonTables {
     /// What `cursor` makes of `content`, and with `with_plain` of the plain tokens too.
     /// `free` says that the scanner's automaton takes every string that can be written.
     #[inline]
-    pub(super) fn inside<'t>(
+    pub(super) fn string_mask<'t>(
         &'t self,
-        content: &'t Content,
+        content: &'t StringTokens,
         with_plain: bool,
         scanner: Scanner,
         free: bool,
         cursor: Cursor,
     ) -> Found<'t> {
-        let cursor = scanner.horizon(cursor, content.chars);
+        let cursor = scanner.clamp_bounds(cursor, content.chars);
         let work_out = || self.between_chars(content, with_plain, scanner, cursor);
         if free && (cursor.min, cursor.max) == (0, UNBOUNDED) {
             return Found::Kept(
@@ -109,8 +109,13 @@ impl JsonTables {
     }
 
     /// What `cursor` makes of all tokens, from within a character.
-    pub(super) fn inside_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Local {
-        let cursor = scanner.horizon(cursor, self.vocab().longest() as u32);
+    pub(super) fn string_mask_in_char(
+        &self,
+        scanner: Scanner,
+        cursor: Cursor,
+        decoder: Decoder,
+    ) -> Local {
+        let cursor = scanner.clamp_bounds(cursor, self.vocab().longest() as u32);
         self.cached(0, scanner, cursor, decoder, || self.within_char(scanner, cursor, decoder))
     }
 
@@ -120,9 +125,9 @@ impl JsonTables {
         scanner: Scanner,
         cursor: Cursor,
         decoder: Decoder,
-        work_out: impl FnOnce() -> Inside,
+        work_out: impl FnOnce() -> StringMask,
     ) -> Local {
-        let key = InsideKey {
+        let key = StringMaskKey {
             content,
             decoder,
             dfa: scanner.dfa.id(),
@@ -134,7 +139,7 @@ impl JsonTables {
         }
         let found = Rc::new(self.cache.get(&key).unwrap_or_else(|| {
             let inside = work_out();
-            let bytes = size_of::<(InsideKey, Inside)>()
+            let bytes = size_of::<(StringMaskKey, StringMask)>()
                 + inside.tokens.memory()
                 + size_of_val(&*inside.closing);
             self.cache.insert(key, Arc::new(inside), bytes)
@@ -151,11 +156,11 @@ impl JsonTables {
     #[cold]
     fn between_chars(
         &self,
-        content: &Content,
+        content: &StringTokens,
         with_plain: bool,
         scanner: Scanner,
         cursor: Cursor,
-    ) -> Inside {
+    ) -> StringMask {
         let any = Dfa::any();
         let is_unbounded = (cursor.min, cursor.max) == (0, UNBOUNDED);
         let tokens =
@@ -163,37 +168,44 @@ impl JsonTables {
             {
                 let (scanner, cursor) =
                     (Scanner { dfa: &any, ..scanner }, Cursor { state: StateId(0), ..cursor });
-                self.inside(content, with_plain, scanner, false, cursor).tokens.clone()
+                self.string_mask(content, with_plain, scanner, false, cursor).tokens.clone()
             } else if cursor.min > 0 && scanner.dfa.is_elastic(cursor.state) {
                 let cursor = Cursor { min: 0, ..cursor };
-                self.inside(content, with_plain, scanner, false, cursor).tokens.clone()
+                self.string_mask(content, with_plain, scanner, false, cursor).tokens.clone()
             } else {
                 Arc::new(self.staying(content, with_plain, scanner, cursor))
             };
-        let (mut heads, mut count) = (Heads(smallvec![0; content.head_count.div_ceil(64)]), 0);
-        each_live(&content.heads, scanner, cursor, Decoder::default(), |node, cursor, decoder| {
-            if let &[TokenId(head)] = content.heads.tokens(node)
-                && scanner.ends_after(cursor, decoder, &[])
-            {
-                heads.insert(head);
-                count += 1;
-            }
-        });
-        let has_all_heads = count == content.head_count;
-        Inside { tokens, heads, has_all_heads, closing: Vec::new() }
+        let (mut prefixes, mut count) =
+            (PrefixSet(smallvec![0; content.prefix_count.div_ceil(64)]), 0);
+        each_live(
+            &content.prefixes,
+            scanner,
+            cursor,
+            Decoder::default(),
+            |node, cursor, decoder| {
+                if let &[TokenId(prefix)] = content.prefixes.tokens(node)
+                    && scanner.ends_after(cursor, decoder, &[])
+                {
+                    prefixes.insert(prefix);
+                    count += 1;
+                }
+            },
+        );
+        let has_all_prefixes = count == content.prefix_count;
+        StringMask { tokens, prefixes, has_all_prefixes, closing: Vec::new() }
     }
 
     /// The tokens that stay in the string and keep `cursor` alive.
     fn staying(
         &self,
-        content: &Content,
+        content: &StringTokens,
         with_plain: bool,
         scanner: Scanner,
         cursor: Cursor,
     ) -> TokenSet {
         let mut alive = Vec::new();
-        each_live(&content.inside, scanner, cursor, Decoder::default(), |node, _, _| {
-            alive.extend_from_slice(content.inside.tokens(node));
+        each_live(&content.staying, scanner, cursor, Decoder::default(), |node, _, _| {
+            alive.extend_from_slice(content.staying.tokens(node));
         });
         if !with_plain {
             return TokenSet::from_ids(alive);
@@ -204,20 +216,25 @@ impl JsonTables {
     }
 
     /// The mask of the plain tokens that keep `cursor` alive.
-    fn plain_inside(&self, content: &Content, mut scanner: Scanner, cursor: Cursor) -> Vec<u32> {
+    fn plain_inside(
+        &self,
+        content: &StringTokens,
+        mut scanner: Scanner,
+        cursor: Cursor,
+    ) -> Vec<u32> {
         let unbounded = Cursor { min: 0, max: UNBOUNDED, ..cursor };
         if cursor == unbounded || !scanner.dfa.is_elastic(cursor.state) {
             return self.sieve().sweep(&mut scanner, cursor, &self.plain);
         }
         let mut words = vec![0; self.vocab().words()];
-        self.inside(content, true, scanner, false, unbounded).tokens.write_to(&mut words);
+        self.string_mask(content, true, scanner, false, unbounded).tokens.write_to(&mut words);
         let short = self.vocab().at_most(cursor.max).iter().zip(&self.plain);
         words.iter_mut().zip(short).for_each(|(word, (short, plain))| *word &= short & plain);
         words
     }
 
     #[cold]
-    fn within_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> Inside {
+    fn within_char(&self, scanner: Scanner, cursor: Cursor, decoder: Decoder) -> StringMask {
         let trie = self.vocab().trie();
         let (mut inside, mut closing) = (Vec::new(), Vec::new());
         each_live(trie, scanner, cursor, decoder, |node, cursor, decoder| {
@@ -228,10 +245,10 @@ impl JsonTables {
                 closing.extend_from_slice(trie.below(quote));
             }
         });
-        Inside {
+        StringMask {
             tokens: TokenSet::from_ids(inside).into(),
-            heads: Heads::default(),
-            has_all_heads: false,
+            prefixes: PrefixSet::default(),
+            has_all_prefixes: false,
             closing,
         }
     }

@@ -6,9 +6,9 @@ use tokensieve_schema::Kind;
 use crate::Result;
 use crate::read::{Container, Mode, Reader, State, is_whitespace, pay_for};
 
-/// A set of roles that a byte can have outside a string. Each kind of value has one for its start.
+/// The classes of the bytes that may come next. Each kind of value has a class for its start.
 #[derive(Clone, Copy)]
-pub(super) struct Marks(u16);
+pub(super) struct FirstSet(u16);
 
 const QUOTE: u16 = 1 << Kind::String as u8;
 const NUMERAL: u16 = 1 << Kind::Number as u8;
@@ -20,10 +20,10 @@ const BRACKET_END: u16 = 1 << 10;
 const BRACE_END: u16 = 1 << 11;
 const OTHER: u16 = 1 << 12;
 
-const ROLES: [u16; 256] = {
-    let (mut roles, mut byte) = ([OTHER; 256], 0);
+const CLASSES: [u16; 256] = {
+    let (mut classes, mut byte) = ([OTHER; 256], 0);
     while byte < 128 {
-        roles[byte as usize] = match byte {
+        classes[byte as usize] = match byte {
             b'"' => QUOTE,
             b'[' => 1 << Kind::Array as u8,
             b'{' => 1 << Kind::Object as u8,
@@ -40,15 +40,17 @@ const ROLES: [u16; 256] = {
         };
         byte += 1;
     }
-    roles
+    classes
 };
 
 /// Distinct bytes, among which are all that the reader takes at `state`.
 pub(crate) fn likely_bytes<'a>(reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match state.mode {
-        Mode::String(quoted) if quoted.strands.iter().all(|strand| strand.text.is_none()) => {
-            for mut words in quoted.strands.iter().map(|strand| strand.words) {
+        Mode::String(quoted)
+            if quoted.candidates.iter().all(|candidate| candidate.text.is_none()) =>
+        {
+            for mut words in quoted.candidates.iter().map(|candidate| candidate.words) {
                 while !words.is_empty() {
                     let byte = reader.first_byte(words, quoted.depth);
                     bytes.push(byte.unwrap_or(b'"'));
@@ -59,17 +61,17 @@ pub(crate) fn likely_bytes<'a>(reader: &mut Reader<'a, '_>, state: &State<'a>) -
             bytes.dedup();
         }
         _ => {
-            let marks = Marks::after(reader, state)?;
-            let role = |byte| if is_whitespace(byte) { b' ' } else { byte };
-            bytes.extend((0..=u8::MAX).filter(|&byte| marks.has(role(byte))));
+            let firsts = FirstSet::after(reader, state)?;
+            let class = |byte| if is_whitespace(byte) { b' ' } else { byte };
+            bytes.extend((0..=u8::MAX).filter(|&byte| firsts.has(class(byte))));
         }
     }
     meter::charge(16 + 5 * bytes.len())?;
     Ok(bytes)
 }
 
-impl Marks {
-    /// Includes the role of every byte of a sketch that the reader takes at `state`.
+impl FirstSet {
+    /// Includes the class of every normalized byte that the reader takes at `state`.
     #[inline(always)]
     pub fn after<'a>(reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<Self> {
         let (first, end) = match state.frame.container {
@@ -79,19 +81,19 @@ impl Marks {
         };
         Ok(Self(match state.mode {
             Mode::Value => {
-                let mut marks = SPACE;
+                let mut firsts = SPACE;
                 pay_for(state.frame.threads)?;
                 for (_, term) in state.frame.awaited() {
-                    marks |= u16::from(reader.solver.opening(term)?.kinds.bits());
+                    firsts |= u16::from(reader.solver.opening(term)?.kinds.bits());
                 }
-                marks
+                firsts
             }
             Mode::First => SPACE | first | end,
             Mode::After => SPACE | COMMA | end,
             Mode::Number { .. } => SPACE | COMMA | end | NUMERAL | OTHER,
             Mode::Key(_) => SPACE | QUOTE,
             Mode::Colon => SPACE | COLON,
-            Mode::Constant(rest) => ROLES[usize::from(rest[0])],
+            Mode::Constant(rest) => CLASSES[usize::from(rest[0])],
             Mode::String(_) => u16::MAX,
             Mode::Done => 0,
         }))
@@ -99,6 +101,6 @@ impl Marks {
 
     #[inline(always)]
     pub fn has(self, byte: u8) -> bool {
-        self.0 & ROLES[usize::from(byte)] != 0
+        self.0 & CLASSES[usize::from(byte)] != 0
     }
 }

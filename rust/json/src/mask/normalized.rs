@@ -1,4 +1,4 @@
-//! Tries of tokens with all erased that no schema can tell apart.
+//! Tries of tokens in a normal form, which has only what a schema can tell apart.
 //!
 //! Tokens that break the whitespace policy or JSON's lexical rules are left out. A gap is dropped,
 //! or where it matters (it ends a number, or ends the token) kept as one space. So hundreds of
@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use tokensieve_limits::deep;
 use tokensieve_vocab::{TokenId, Trie};
 
-use super::inside::Inside;
+use super::string_masks::StringMask;
 use crate::Whitespace;
 use crate::read::{Decoder, Gap, is_whitespace};
 
@@ -19,62 +19,62 @@ use crate::read::{Decoder, Gap, is_whitespace};
 pub(super) struct Item {
     pub bytes: Vec<u8>,
     pub token: TokenId,
-    /// In the tails of a [`Content`], the index of what the token has before its quote.
-    pub head: u32,
+    /// In the suffixes of a [`StringTokens`], the index of the token's prefix.
+    pub prefix: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Node {
-    /// If its own byte and all that follows are digits, the length of the longest run. Otherwise zero.
+    /// If its own byte and all that follows are digits, the length of the longest run. Else zero.
     pub digits: u8,
     pub children: Range<u32>,
     /// The tokens that end here. Those further down follow them, up to `below_end`.
     pub tokens: Range<u32>,
     pub below_end: u32,
     /// Present where a string begins.
-    pub content: Option<Box<Content>>,
+    pub content: Option<Box<StringTokens>>,
 }
 
-pub(super) struct Sketch {
+pub(super) struct NormalizedTrie {
     nodes: Vec<Node>,
     /// The byte that leads to each node.
     labels: Vec<u8>,
     pub tokens: Vec<TokenId>,
-    /// The [`Item::head`] of each of `tokens`.
-    pub heads: Vec<u32>,
+    /// The [`Item::prefix`] of each of `tokens`.
+    pub prefixes: Vec<u32>,
 }
 
 /// The tokens that go on from one point inside a string.
-pub(super) struct Content {
+pub(super) struct StringTokens {
     /// Those that stay inside it.
-    pub inside: Trie,
-    /// The distinct contents that the others have before their quote, numbered as if tokens.
-    pub heads: Trie,
-    pub head_count: usize,
+    pub staying: Trie,
+    /// What the others have before the closing quote. The distinct ones are numbered like tokens.
+    pub prefixes: Trie,
+    pub prefix_count: usize,
     /// What they have after it.
-    pub tails: Sketch,
-    /// Those whose tail has a comma, each with whether it goes on into another key or item.
+    pub suffixes: NormalizedTrie,
+    /// Those whose suffix has a comma, each with whether it goes on into another key or item.
     pub commas: Vec<(TokenId, bool)>,
     /// The most characters that any of them has in the string.
     pub chars: u32,
     /// The answer for any string at all, without and with every escape.
-    pub free: [OnceLock<Inside>; 2],
+    pub free: [OnceLock<StringMask>; 2],
 }
 
 /// How a token reads from outside a string, or with `inside` from between two characters of one.
-pub(super) fn erase(
+pub(super) fn normalize(
     bytes: &[u8],
     policy: Whitespace,
     mut gap: Gap,
     mut inside: bool,
 ) -> Option<Vec<u8>> {
     let is_punctuation = |byte: &u8| b",:[]{}\"".contains(byte);
-    let (mut erased, mut rest, mut in_gap) = (Vec::new(), bytes, false);
+    let (mut normal, mut rest, mut in_gap) = (Vec::new(), bytes, false);
     while let Some((&byte, after)) = rest.split_first() {
         if inside {
             let length =
                 Decoder::default().find_quote(rest).ok()?.map_or(rest.len(), |quote| quote + 1);
-            erased.extend_from_slice(&rest[..length]);
+            normal.extend_from_slice(&rest[..length]);
             (rest, inside) = (&rest[length..], false);
             continue;
         }
@@ -88,33 +88,33 @@ pub(super) fn erase(
         }
         if std::mem::take(&mut in_gap)
             && !is_punctuation(&byte)
-            && !erased.last().is_some_and(is_punctuation)
+            && !normal.last().is_some_and(is_punctuation)
         {
-            erased.push(b' ');
+            normal.push(b' ');
         }
-        erased.push(byte);
+        normal.push(byte);
         inside = byte == b'"';
     }
-    erased.extend(in_gap.then_some(b' '));
-    Some(erased)
+    normal.extend(in_gap.then_some(b' '));
+    Some(normal)
 }
 
-/// Where a node of a sketch stands.
+/// Where a node of a trie stands in a JSON text.
 #[derive(Clone, Copy)]
 pub(super) enum Context {
     Outside,
     Inside(Decoder),
-    /// Not followed, because no node gets a [`Content`].
+    /// Not followed, because no node gets a [`StringTokens`].
     Unknown,
 }
 
-impl Sketch {
+impl NormalizedTrie {
     pub fn new(mut items: Vec<Item>, context: Context) -> Self {
         items.sort_unstable();
-        let (tokens, heads) = items.iter().map(|item| (item.token, item.head)).unzip();
-        let mut sketch = Self { nodes: vec![Node::default()], labels: vec![0], tokens, heads };
-        sketch.grow(0, &items, 0, 0, context);
-        sketch
+        let (tokens, prefixes) = items.iter().map(|item| (item.token, item.prefix)).unzip();
+        let mut trie = Self { nodes: vec![Node::default()], labels: vec![0], tokens, prefixes };
+        trie.grow(0, &items, 0, 0, context);
+        trie
     }
 
     /// Fills in a node from the items that pass through it, the first of which has index `start`.
@@ -130,7 +130,7 @@ impl Sketch {
             let byte = self.labels[child];
             let context = match context {
                 Context::Outside if byte == b'"' => {
-                    self.nodes[child].content = Some(Box::new(Content::new(group, depth + 1)));
+                    self.nodes[child].content = Some(Box::new(StringTokens::new(group, depth + 1)));
                     Context::Inside(Decoder::default())
                 }
                 Context::Inside(decoder) if decoder.is_boundary() && byte == b'"' => {
@@ -168,7 +168,7 @@ impl Sketch {
     }
 }
 
-impl Content {
+impl StringTokens {
     /// Sorts out items that are inside a string from `depth` on.
     pub fn new(items: &[Item], depth: usize) -> Self {
         let (mut inside, mut closing) = (Vec::new(), Vec::new());
@@ -180,20 +180,25 @@ impl Content {
             }
         }
         closing.sort_unstable();
-        let (mut heads, mut tails, mut commas) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut prefixes, mut suffixes, mut commas) = (Vec::new(), Vec::new(), Vec::new());
         for group in closing.chunk_by(|a, b| a.0 == b.0) {
-            for &(_, tail, token) in group {
-                tails.push(Item { bytes: tail.to_vec(), token, head: heads.len() as u32 });
-                if let Some(comma) = tail.iter().position(|&byte| byte == b',') {
-                    commas.push((token, !matches!(tail[comma + 1..], [] | [b' ' | b'"'])));
+            for &(_, suffix, token) in group {
+                suffixes.push(Item {
+                    bytes: suffix.to_vec(),
+                    token,
+                    prefix: prefixes.len() as u32,
+                });
+                if let Some(comma) = suffix.iter().position(|&byte| byte == b',') {
+                    commas.push((token, !matches!(suffix[comma + 1..], [] | [b' ' | b'"'])));
                 }
             }
-            heads.push((TokenId(heads.len() as u32), group[0].0));
+            prefixes.push((TokenId(prefixes.len() as u32), group[0].0));
         }
-        let chars = heads.iter().chain(&inside).map(|(_, bytes)| bytes.len()).max();
-        let tails = Sketch::new(tails, Context::Unknown);
+        let chars = prefixes.iter().chain(&inside).map(|(_, bytes)| bytes.len()).max();
+        let suffixes = NormalizedTrie::new(suffixes, Context::Unknown);
         let (chars, free) = (chars.unwrap_or(0) as u32, Default::default());
-        let (head_count, heads, inside) = (heads.len(), Trie::new(heads), Trie::new(inside));
-        Self { inside, heads, head_count, tails, commas, chars, free }
+        let (prefix_count, prefixes, inside) =
+            (prefixes.len(), Trie::new(prefixes), Trie::new(inside));
+        Self { staying: inside, prefixes, prefix_count, suffixes, commas, chars, free }
     }
 }

@@ -73,9 +73,9 @@ impl<'t> Levels<'t> {
                 Deserializer::from_slice(&self.text[level.start..]).into_iter::<Vec<Value>>();
             let items = values.next()?.ok()?;
             let item = items.get(level.commas)?;
-            let twin = items[..level.commas].iter().position(|earlier| earlier == item)?;
+            let original = items[..level.commas].iter().position(|earlier| earlier == item)?;
             let pointer = self.pointer_through(depth + 1);
-            Some(format!("The items must be distinct, but {pointer} repeats item {twin}."))
+            Some(format!("The items must be distinct, but {pointer} repeats item {original}."))
         })
     }
 }

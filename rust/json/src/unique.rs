@@ -10,7 +10,9 @@ use rustc_hash::FxBuildHasher;
 use tokensieve_limits::{deep, meter};
 
 use crate::Result;
-use crate::read::{Frame, Gap, Items, Mode, Quoted, Reader, State, Thread, Threads, equal_to_any};
+use crate::read::{
+    Frame, Gap, Items, Mode, OpenString, Reader, State, Thread, Threads, equal_to_any,
+};
 
 /// Up to this many repeats are told to the solver at once, without trying other endings first.
 const FEW_REPEATS: usize = 8;
@@ -30,31 +32,31 @@ pub(crate) enum Ending<'a> {
 
 /// An array that holds items, at one of whose later items the reader stands.
 #[derive(Clone, Copy)]
-pub(crate) struct Holder<'a> {
+pub(crate) struct LongArray<'a> {
     frame: &'a Frame<'a>,
     pub items: &'a Items<'a>,
 }
 
-/// The holders around `state`, the innermost first.
-pub(crate) fn holders<'a>(state: &State<'a>) -> impl Iterator<Item = Holder<'a>> + use<'a> {
+/// The long arrays around `state`, the innermost first.
+pub(crate) fn long_arrays<'a>(state: &State<'a>) -> impl Iterator<Item = LongArray<'a>> + use<'a> {
     let is_between = matches!(state.mode, Mode::After);
     let frames = std::iter::successors(Some(state.frame), |frame| frame.parent);
     frames.take_while(|frame| frame.is_long).skip(is_between.into()).filter_map(|frame| {
         meter::spend(1);
-        frame.items.filter(|items| items.count > 0).map(|items| Holder { frame, items })
+        frame.items.filter(|items| items.count > 0).map(|items| LongArray { frame, items })
     })
 }
 
 /// Whether the items that `state` is in are new however they end.
 pub(crate) fn is_new(state: &State) -> bool {
-    holders(state).all(|holder| holder.items.is_unlike(&state.item(holder.items)))
+    long_arrays(state).all(|array| array.items.is_unlike(&state.item(array.items)))
 }
 
 /// Visits what is left, up to and with its closing quote, of each held string that begins like
 /// the one that `state` is in.
-pub(crate) fn each_held_rest(state: &State, quoted: &Quoted, mut visit: impl FnMut(&[u8])) {
+pub(crate) fn each_held_rest(state: &State, quoted: &OpenString, mut visit: impl FnMut(&[u8])) {
     let mut content = None;
-    for Holder { items, .. } in holders(state) {
+    for LongArray { items, .. } in long_arrays(state) {
         let begun = content.get_or_insert_with(|| {
             let mut item = state.item(items);
             item.split_off(item.len() - quoted.depth as usize)
@@ -72,8 +74,8 @@ pub(crate) fn each_held_rest(state: &State, quoted: &Quoted, mut visit: impl FnM
 impl<'a> Reader<'a, '_> {
     /// Whether the items that `state` is in can all end as new ones.
     pub fn is_viable(&mut self, state: &State<'a>) -> Result<bool> {
-        let Some(holder) = self.contested(state) else { return Ok(true) };
-        Ok(!matches!(self.new_ending(*state, holder, usize::MAX)?, Ending::Never))
+        let Some(array) = self.may_repeat_in(state) else { return Ok(true) };
+        Ok(!matches!(self.new_ending(*state, array, usize::MAX)?, Ending::Never))
     }
 
     pub fn if_viable(&mut self, state: Option<State<'a>>) -> Result<Option<State<'a>>> {
@@ -83,10 +85,11 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// The outermost holder around `state`, unless a short ending is plainly new.
-    pub fn contested(&self, state: &State<'a>) -> Option<Holder<'a>> {
-        let held = holders(state).fold(0u32, |sum, holder| sum.saturating_add(holder.items.count));
-        let outermost = holders(state).last().filter(|_| !state.vague)?;
+    /// The outermost long array around `state`, unless a short ending is plainly new.
+    pub fn may_repeat_in(&self, state: &State<'a>) -> Option<LongArray<'a>> {
+        let held =
+            long_arrays(state).fold(0u32, |sum, array| sum.saturating_add(array.items.count));
+        let outermost = long_arrays(state).last().filter(|_| !state.skips_text)?;
         (!self.has_more_ways(state, held) && !is_new(state)).then_some(outermost)
     }
 
@@ -97,32 +100,34 @@ impl<'a> Reader<'a, '_> {
             Mode::Number { digits, sets } => {
                 sets.iter().any(|&(_, set)| self.solver.numerals(set).exceeds(digits, count))
             }
-            Mode::String(quoted) => quoted.strands.iter().any(|strand| match &strand.text {
-                Some(text) if self.solver.text(text.id).endless => true,
-                // Other keys in another order may make the same object.
-                _ if quoted.is_key => false,
-                None => strand.words.len() > count as usize,
-                Some(text) => {
-                    let taken = u64::from(count) + strand.words.len() as u64;
-                    self.scanner(text).ways(text.cursor, quoted.decoder, taken + 1) > taken
-                }
-            }),
+            Mode::String(quoted) => {
+                quoted.candidates.iter().any(|candidate| match &candidate.text {
+                    Some(text) if self.solver.text(text.id).endless => true,
+                    // Other keys in another order may make the same object.
+                    _ if quoted.is_key => false,
+                    None => candidate.words.len() > count as usize,
+                    Some(text) => {
+                        let taken = u64::from(count) + candidate.words.len() as u64;
+                        self.scanner(text).ways(text.cursor, quoted.decoder, taken + 1) > taken
+                    }
+                })
+            }
             _ => false,
         }
     }
 
-    /// A short way, of up to `limit` bytes, to end the item of `holder` that `state` is in.
+    /// A short way, of up to `limit` bytes, to end the item of `array` that `state` is in.
     pub fn new_ending(
         &mut self,
         state: State<'a>,
-        holder: Holder<'a>,
+        array: LongArray<'a>,
         limit: usize,
     ) -> Result<Ending<'a>> {
-        let begun = state.item(holder.items);
-        let mut awaited = Threads::from_slice(holder.frame.threads);
+        let begun = state.item(array.items);
+        let mut awaited = Threads::from_slice(array.frame.threads);
         let mut is_first = true;
         loop {
-            let Some(alone) = self.reread(&state, holder, &awaited, &begun)? else {
+            let Some(alone) = self.reread(&state, array, &awaited, &begun)? else {
                 return Ok(Ending::Never);
             };
             let Some(shortest) = deep(|| self.completion(alone, limit))? else {
@@ -134,12 +139,12 @@ impl<'a> Reader<'a, '_> {
             let repeat = [&begun[..], &shortest].concat();
             let mut repeats = vec![&repeat[..]];
             if std::mem::take(&mut is_first) {
-                let texts = holder.items.held().map(|held| held.text);
+                let texts = array.items.held().map(|held| held.text);
                 let mut alike = texts.filter(|text| text.starts_with(&begun));
                 repeats.extend(alike.by_ref().take(FEW_REPEATS));
-                meter::charge(holder.items.count as usize / 4)?;
-                if repeats.len() > FEW_REPEATS || holder.frame.depth < state.frame.depth {
-                    let seed = FxBuildHasher.hash_one((&begun, holder.items.count));
+                meter::charge(array.items.count as usize / 4)?;
+                if repeats.len() > FEW_REPEATS || array.frame.depth < state.frame.depth {
+                    let seed = FxBuildHasher.hash_one((&begun, array.items.count));
                     if let Some((text, after)) = self.try_others(state, alone, &shortest, seed)? {
                         return Ok(if text.len() > limit {
                             Ending::TooLong
@@ -159,7 +164,7 @@ impl<'a> Reader<'a, '_> {
     fn reread(
         &mut self,
         state: &State<'a>,
-        holder: Holder<'a>,
+        array: LongArray<'a>,
         awaited: &[Thread],
         begun: &[u8],
     ) -> Result<Option<State<'a>>> {
@@ -169,7 +174,7 @@ impl<'a> Reader<'a, '_> {
             threads.extend(self.solver.inhabited(thread.value)?.then_some(thread));
         }
         let Some(threads) = self.settle(threads) else { return Ok(None) };
-        let frame = self.arena.alloc(holder.frame.with(threads).into_root());
+        let frame = self.arena.alloc(array.frame.with(threads).into_root());
         let mut alone = State { mode: Mode::Value, frame, tape: None, ..*state };
         for &byte in begun {
             let Some(next) = self.parse(&alone, byte)? else { return Ok(None) };

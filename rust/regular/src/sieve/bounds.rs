@@ -1,4 +1,4 @@
-//! What can be said of all the short texts that follow one state.
+//! Bounds on the short texts that may follow one state: some surely may, and others surely not.
 
 use std::cmp::Reverse;
 
@@ -8,26 +8,27 @@ use super::table::{Row, Table};
 
 /// Few tokens are longer than this, so they are cheaper to read than to reason about at length.
 pub(super) const MOST_DEPTH: u32 = 16;
-/// A cone goes deeper than that while it has fewer cells than this.
+/// The search for safe runs goes deeper than that while it has fewer cells than this.
 const FEW_CELLS: usize = 400;
 /// The states that one search may visit.
 const MOST_STATES: usize = 200;
-/// Past this many states, a survey goes on only to find more symbols.
+/// Past this many states, the search for an upper bound goes on only to find more symbols.
 const FEW_STATES: usize = 16;
 const ANY_DEPTH: u32 = u32::MAX;
 
 #[derive(PartialEq, Eq)]
-pub(super) struct Outlook {
+pub(super) struct RunBounds {
     /// Every run of these symbols stays alive, if it has at most `safe_depth` of them.
     pub safe: Symbols,
     pub safe_depth: u32,
     /// No longer run of them stays alive.
     pub safe_reach: u32,
-    pub survey: Survey,
+    pub upper: UpperBound,
 }
 
+/// Includes every live run.
 #[derive(PartialEq, Eq)]
-pub(super) struct Survey {
+pub(super) struct UpperBound {
     /// A live run of at most `depth` symbols has only these.
     pub usable: Symbols,
     pub depth: u32,
@@ -36,30 +37,30 @@ pub(super) struct Survey {
 }
 
 /// Every run over some columns stays alive up to `depth`.
-struct Cone {
+struct SafeRuns {
     depth: u32,
     /// Where the shorter runs lead.
     inner: Vec<Row>,
 }
 
-impl Outlook {
+impl RunBounds {
     pub fn new<R: Recognizer>(table: &mut Table<R>, index: &SymbolIndex, start: Row) -> Self {
         let all: Vec<_> = (0..table.columns()).collect();
         let mut live = all.clone();
         live.retain(|&column| table.after(start, column).is_some());
-        let depth_of_all = Cone::new(table, start, &live).depth;
+        let depth_of_all = SafeRuns::new(table, start, &live).depth;
         if live == all && depth_of_all == ANY_DEPTH {
             let safe = table.live_symbols(start);
-            let survey = Survey { usable: safe, depth: ANY_DEPTH, goes_deeper: false };
-            return Self { safe, safe_depth: ANY_DEPTH, safe_reach: ANY_DEPTH, survey };
+            let upper = UpperBound { usable: safe, depth: ANY_DEPTH, goes_deeper: false };
+            return Self { safe, safe_depth: ANY_DEPTH, safe_reach: ANY_DEPTH, upper };
         }
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
         let (chosen, safe_depth) = choose_safe(table, start, live, depth_of_all);
         let safe = chosen.iter().fold(Symbols::default(), |all, &one| all | table.symbols(one));
-        let reach = (safe_depth < MOST_DEPTH).then(|| Survey::new(table, start, &chosen, None));
+        let reach = (safe_depth < MOST_DEPTH).then(|| UpperBound::new(table, start, &chosen, None));
         let safe_reach = reach.filter(|reach| !reach.goes_deeper).map_or(ANY_DEPTH, |r| r.depth);
         let used = Some(table.used_symbols());
-        Self { safe, safe_depth, safe_reach, survey: Survey::new(table, start, &all, used) }
+        Self { safe, safe_depth, safe_reach, upper: UpperBound::new(table, start, &all, used) }
     }
 }
 
@@ -75,28 +76,28 @@ fn choose_safe<R: Recognizer>(
         return (live, depth_of_all);
     }
     let mut chosen = vec![live[0]];
-    let mut cone = Cone::new(table, start, &chosen);
-    if cone.depth <= depth_of_all {
+    let mut runs = SafeRuns::new(table, start, &chosen);
+    if runs.depth <= depth_of_all {
         return (live, depth_of_all);
     }
     for &column in &live[1..] {
-        if cone.inner.iter().any(|&row| table.after(row, column).is_none()) {
+        if runs.inner.iter().any(|&row| table.after(row, column).is_none()) {
             continue;
         }
-        // A column that leads where another does leaves the cone as it is.
-        let is_twin = chosen.iter().any(|&other| cone.agrees(table, column, other));
+        // A column that leads where another does reaches no new state.
+        let is_redundant = chosen.iter().any(|&other| runs.agrees(table, column, other));
         chosen.push(column);
-        if !is_twin {
-            match Cone::new(table, start, &chosen) {
-                wider if wider.depth >= cone.depth.min(MOST_DEPTH) => cone = wider,
+        if !is_redundant {
+            match SafeRuns::new(table, start, &chosen) {
+                wider if wider.depth >= runs.depth.min(MOST_DEPTH) => runs = wider,
                 _ => _ = chosen.pop(),
             }
         }
     }
-    (chosen, cone.depth)
+    (chosen, runs.depth)
 }
 
-impl Cone {
+impl SafeRuns {
     fn new<R: Recognizer>(table: &mut Table<R>, start: Row, columns: &[usize]) -> Self {
         let (mut rows, mut level) = (vec![start], 0..1);
         table.forget_visits();
@@ -131,7 +132,7 @@ impl Cone {
     }
 }
 
-impl Survey {
+impl UpperBound {
     /// `used` is all the symbols that there are to find.
     fn new<R: Recognizer>(
         table: &mut Table<R>,

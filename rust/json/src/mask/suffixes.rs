@@ -1,4 +1,4 @@
-//! Remembers which tails of tokens may follow a closing quote.
+//! Remembers which suffixes of tokens may follow a closing quote.
 //!
 //! They are the same at every step of one string, and for every unnamed key of one object.
 
@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Observer, Part, Walk};
+use super::{Observer, Selection, Walk};
 use crate::Result;
 use crate::read::{Frame, State, Thread};
 
@@ -18,11 +18,11 @@ thread_local! {
     static RECENT: RefCell<Vec<Walked>> = RefCell::new(vec![Walked::default(); SLOTS]);
 }
 
-/// With the threads of its frame, all that a walk over tails depends on.
+/// With the threads of its frame, all that a walk over suffixes depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Setting {
-    /// The address of the sketch, which outlives the frames that it is walked for.
-    sketch: usize,
+struct WalkKey {
+    /// The address of the trie, which outlives the frames that it is walked for.
+    trie: usize,
     /// The serial of the string's frame if that has unnamed keys, and otherwise of its parent.
     anchor: u64,
     flags: [bool; 7],
@@ -30,54 +30,54 @@ struct Setting {
 
 #[derive(Clone, Default)]
 struct Walked {
-    setting: Option<Setting>,
+    key: Option<WalkKey>,
     threads: Vec<Thread>,
-    /// Of the sketch's tokens.
+    /// Of the trie's tokens.
     allowed: Vec<Range<u32>>,
 }
 
 impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
-    /// Allows the `tails` that the reader takes at `after`, which follows a string of `frame`.
+    /// Allows the `suffixes` that the reader takes at `after`, which follows a string of `frame`.
     pub(super) fn follow_quote(
         &mut self,
-        tails: Part,
+        suffixes: Selection,
         frame: &Frame,
         is_key: bool,
         after: &State<'a>,
     ) -> Result<()> {
         let Some(parent) = frame.parent.filter(|_| O::IS_BLIND) else {
-            return self.descend(tails, tails.sketch.root(), after);
+            return self.descend(suffixes, suffixes.trie.root(), after);
         };
         let (has_keys, is_unique) = (frame.seen.is_some(), frame.items.is_some());
-        let setting = Setting {
-            sketch: std::ptr::from_ref(tails.sketch).addr(),
+        let key = WalkKey {
+            trie: std::ptr::from_ref(suffixes.trie).addr(),
             anchor: if has_keys { frame.serial() } else { parent.serial() },
             flags: [
                 has_keys,
                 is_unique,
                 is_key,
-                after.vague,
+                after.skips_text,
                 frame.records,
-                frame.delicate,
+                frame.items_matter,
                 frame.is_long,
             ],
         };
         let threads = after.frame.threads;
-        let slot = FxBuildHasher.hash_one((setting, threads.first())) as usize % SLOTS;
+        let slot = FxBuildHasher.hash_one((key, threads.first())) as usize % SLOTS;
         RECENT.with_borrow_mut(|recent| {
             let walked = &mut recent[slot];
-            if walked.setting != Some(setting) || walked.threads != threads {
-                walked.setting = None;
+            if walked.key != Some(key) || walked.threads != threads {
+                walked.key = None;
                 walked.allowed.clear();
                 self.noted = Some(std::mem::take(&mut walked.allowed));
-                self.descend(tails, tails.sketch.root(), after)?;
+                self.descend(suffixes, suffixes.trie.root(), after)?;
                 // A walk that ran out of work may have missed numbers.
                 tokensieve_limits::meter::charge(0)?;
                 walked.allowed = self.noted.take().unwrap_or_default();
                 threads.clone_into(&mut walked.threads);
-                walked.setting = Some(setting);
+                walked.key = Some(key);
             }
-            walked.allowed.iter().for_each(|range| self.allow(tails, range.clone()));
+            walked.allowed.iter().for_each(|range| self.allow(suffixes, range.clone()));
             Ok(())
         })
     }

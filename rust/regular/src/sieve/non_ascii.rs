@@ -20,16 +20,16 @@ const MANY_RANGES: usize = 64;
 type Ranges = Vec<(u32, u32, char)>;
 
 /// How one alphabet divides the tokens.
-pub(super) struct Division {
+pub(super) struct Partition {
     /// A character of the class beyond ASCII that tokens have most often.
     pub usual: char,
     /// The tokens that have, or may have begun, a character of another.
     pub unusual: TokenSet,
     /// The same tokens, in groups that the alphabet cannot tell apart.
-    pub shapes: Vec<Shape>,
+    pub classes: Vec<TokenClass>,
 }
 
-pub(super) struct Shape {
+pub(super) struct TokenClass {
     /// Stands for the tokens' whole characters.
     pub text: String,
     /// If a character is left unfinished, one of each class that it may become.
@@ -37,18 +37,18 @@ pub(super) struct Shape {
     pub tokens: Vec<TokenId>,
 }
 
-pub(super) struct WideIndex {
+pub(super) struct NonAsciiIndex {
     /// The last alphabet with many ranges that was divided. One step may ask for it many times.
-    latest: RwLock<Option<(Alphabet, Arc<Division>)>>,
+    latest: RwLock<Option<(Alphabet, Arc<Partition>)>>,
     vocab: Arc<TokenTable>,
     /// Each whole character with a token that has it, sorted.
     chars: Vec<(u32, TokenId)>,
     /// Each unfinished character with the tokens that end in it.
     partials: FxHashMap<Utf8, Vec<TokenId>>,
-    divisions: Cache<Ranges, Arc<Division>>,
+    partitions: Cache<Ranges, Arc<Partition>>,
 }
 
-impl WideIndex {
+impl NonAsciiIndex {
     pub fn new(vocab: Arc<TokenTable>) -> Self {
         let (mut chars, mut partials) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
         for (token, bytes) in vocab.text_tokens().filter(|(_, bytes)| !bytes.is_ascii()) {
@@ -64,11 +64,11 @@ impl WideIndex {
             vocab,
             chars,
             partials,
-            divisions: Cache::new(CACHE_BYTES),
+            partitions: Cache::new(CACHE_BYTES),
         }
     }
 
-    pub fn divide(&self, alphabet: &Alphabet, spellable: &CharSet) -> Arc<Division> {
+    pub fn partition(&self, alphabet: &Alphabet, spellable: &CharSet) -> Arc<Partition> {
         if let Some((_, known)) = self.latest.read().as_ref().filter(|it| it.0 == *alphabet) {
             return known.clone();
         }
@@ -82,22 +82,22 @@ impl WideIndex {
             .collect();
         let count = ranges.len();
         meter::spend(3 * count);
-        let division = self.divisions.get(&ranges).unwrap_or_else(|| {
-            let division = self.work_out(&ranges, spellable);
-            let shapes = division.shapes.iter().map(|shape| {
-                size_of::<Shape>() + shape.text.capacity() + size_of_val(&*shape.tokens)
+        let partition = self.partitions.get(&ranges).unwrap_or_else(|| {
+            let partition = self.work_out(&ranges, spellable);
+            let classes = partition.classes.iter().map(|class| {
+                size_of::<TokenClass>() + class.text.capacity() + size_of_val(&*class.tokens)
             });
             let bytes =
-                2 * size_of_val(&*ranges) + division.unusual.memory() + shapes.sum::<usize>();
-            self.divisions.insert(ranges, Arc::new(division), bytes)
+                2 * size_of_val(&*ranges) + partition.unusual.memory() + classes.sum::<usize>();
+            self.partitions.insert(ranges, Arc::new(partition), bytes)
         });
         if count > MANY_RANGES {
-            *self.latest.write() = Some((alphabet.clone(), division.clone()));
+            *self.latest.write() = Some((alphabet.clone(), partition.clone()));
         }
-        division
+        partition
     }
 
-    fn work_out(&self, ranges: &Ranges, spellable: &CharSet) -> Division {
+    fn work_out(&self, ranges: &Ranges, spellable: &CharSet) -> Partition {
         let mut counts = FxHashMap::<char, usize>::default();
         for &(low, high, class) in ranges {
             *counts.entry(class).or_default() += self.within(low, high).len();
@@ -113,11 +113,11 @@ impl WideIndex {
             .filter(|(partial, _)| meeting(&others, partial.range()).next().is_some());
         let tokens = whole.chain(begun.flat_map(|(_, tokens)| tokens.iter().copied()));
         let unusual = TokenSet::from_ids(tokens);
-        Division { usual, shapes: self.shapes(&unusual, ranges, spellable), unusual }
+        Partition { usual, classes: self.classes(&unusual, ranges, spellable), unusual }
     }
 
-    fn shapes(&self, tokens: &TokenSet, ranges: &Ranges, spellable: &CharSet) -> Vec<Shape> {
-        let (mut endings_of, mut shapes) = (FxHashMap::default(), FxHashMap::default());
+    fn classes(&self, tokens: &TokenSet, ranges: &Ranges, spellable: &CharSet) -> Vec<TokenClass> {
+        let (mut endings_of, mut classes) = (FxHashMap::default(), FxHashMap::default());
         for token in tokens.iter() {
             let mut text = String::new();
             let stand_in = |char: char| {
@@ -130,11 +130,11 @@ impl WideIndex {
             let endings = (!end.is_boundary()).then(|| {
                 endings_of.entry(end).or_insert_with(|| endings(end, ranges, spellable)).clone()
             });
-            shapes.entry((text, endings)).or_insert_with(Vec::new).push(token);
+            classes.entry((text, endings)).or_insert_with(Vec::new).push(token);
         }
-        shapes
+        classes
             .into_iter()
-            .map(|((text, endings), tokens)| Shape { text, endings, tokens })
+            .map(|((text, endings), tokens)| TokenClass { text, endings, tokens })
             .collect()
     }
 
