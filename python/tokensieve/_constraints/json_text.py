@@ -27,14 +27,16 @@ _DESCENT = {"[": 1, "{": 1, "]": -1, "}": -1, "": 0}
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
-def to_json(value: object) -> str:
-    """The JSON text of `value`. Raises `ConstraintError`, pointing at any part that has none."""
+def to_json(value: object, default: Callable[[object], object] | None = None) -> str:
+    """The JSON text of `value`. A part that has none is replaced by what `default` makes of it,
+    or else raises a `ConstraintError` that points at it.
+    """
     if _is_modest(value):
         # The standard encoder knows no Decimal, has a limit on digits, and does not say where it
         # failed.
         with suppress(TypeError, ValueError, RecursionError):
             return _encode(value)
-    return _Writer().write(value)
+    return _Writer(default).write(value)
 
 
 def from_json(text: str, parse_float: Callable[[str], object] | None = None) -> Any:
@@ -55,13 +57,19 @@ def from_json(text: str, parse_float: Callable[[str], object] | None = None) -> 
         ) from None
 
 
-def end_of_value(text: str, start: int) -> int:
-    """Where the valid JSON string, array or object at `start` ends."""
-    depth = 0
-    for token in _STRING_OR_BRACKET.finditer(text, start):
-        if not (depth := depth + _DESCENT[token[1] or ""]):
-            return token.end()
-    return len(text)
+def as_text(source: str | bytes, subject: str) -> str:
+    """JSON text that may be bytes, without its byte order mark."""
+    try:
+        return (source if isinstance(source, str) else source.decode()).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise ConstraintError(f"{subject} is not UTF-8 at byte {error.start}") from None
+
+
+def as_data(source: object) -> Any:
+    """An SDK's object as the dict that the SDK would send. Anything else is returned as it is."""
+    # `Annotated[Model, ...]` has its model's attributes, but its type does not.
+    dump = getattr(type(source), "model_dump", None)
+    return source if dump is None else dump(source, by_alias=True, exclude_none=True)
 
 
 def check_size(size: int, subject: str) -> None:
@@ -123,7 +131,8 @@ class _Container(NamedTuple):
 class _Writer:
     """Writes one value without recursion."""
 
-    def __init__(self) -> None:
+    def __init__(self, default: Callable[[object], object] | None) -> None:
+        self._default = default
         self._parts: list[str] = []
         self._open: list[_Container] = []
         self._open_ids: set[int] = set()
@@ -177,6 +186,8 @@ class _Writer:
             return _encode(value)
         if isinstance(value, int | float | Decimal) and Decimal(value).is_finite():
             return _encode(value) if isinstance(value, float) else str(Decimal(value))
+        if self._default is not None:
+            return to_json(self._default(value), self._default)
         raise self._refusal(f"{brief(value)} is not a JSON value")
 
     def _refusal(self, reason: str) -> ConstraintError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._display import brief, truncated
+from .._display import truncated
 from .._errors import ConstraintError
 
 
@@ -12,16 +12,12 @@ def child(pointer: str, *keys: object) -> str:
     return pointer + "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
 
 
-def refusal(reason: str, pointer: str) -> ConstraintError:
-    return ConstraintError(f"{reason} (at {brief(pointer)})" if pointer else reason, pointer)
-
-
 @contextmanager
-def inside(pointer: str, label: str = "") -> Iterator[None]:
+def inside(pointer: str, label: str) -> Iterator[None]:
     """Moves an error in a part to `pointer`, the place of that part."""
     try:
         yield
     except ConstraintError as error:
         within = error.location if isinstance(error.location, str) else ""
-        message = truncated(f"in {label or brief(pointer)}: {error}", 1000)
+        message = truncated(f"in {label}: {error}", 1000)
         raise type(error)(message, pointer + within) from None

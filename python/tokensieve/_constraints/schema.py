@@ -6,17 +6,15 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 from .._display import brief
-from .._errors import ConstraintError
-from .._native import Language, enlarge_pool
+from .._native import Language, find_schema
 from .base import Constraint, as_part
-from .json_text import from_json, to_json
-from .wrappers import sdk_wrapper, unwrapped
+from .json_text import as_data, as_text, from_json, to_json
 
 AS_MEANT: Mapping[str, Any] = MappingProxyType({"extra_properties": "if_stated", "nullable": True})
 """The options of `JsonSchema` for a schema that says what a model should write."""
 
 # Pydantic's parser stops at about 200 levels.
-_PYDANTIC_DEPTH = 190
+PYDANTIC_DEPTH = 190
 
 
 class JsonSchema(Constraint):
@@ -56,10 +54,9 @@ class JsonSchema(Constraint):
     ) -> None:
         if (text := _document(schema)) is None:
             extra_properties = None if extra_properties == "if_stated" else extra_properties
-            self._text = _document_of_type(schema, closed=not extra_properties)
-            self._type, depth = schema, _PYDANTIC_DEPTH
+            text = _document_of_type(schema, closed=not extra_properties)
+            self._type, depth = schema, PYDANTIC_DEPTH
         else:
-            self._text = schema = unwrapped(text, extra_properties)
             self._type = depth = None
         options = {
             "property_order": property_order,
@@ -70,8 +67,9 @@ class JsonSchema(Constraint):
             "nullable": nullable,
             "resources": None if resources is None else _documents(resources) or None,
         }
-        self._language = Language.json_schema(self._text, options, depth)
-        self._fields = {"schema": schema, **options}
+        self._language = Language.json_schema(text, options, depth)
+        self._text: str = self._language.unwrapped_schema() or text
+        self._fields = {"schema": self._text if self._type is None else schema, **options}
 
     def _value(self, text: str) -> Any:
         if self._type is None:
@@ -121,16 +119,13 @@ def settled(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _document(schema: object) -> str | None:
     """The JSON text of a schema given as text or as data; None for anything else."""
-    if isinstance(schema, str):
-        return schema.removeprefix("\ufeff")
     if isinstance(schema, dict | bool | Mapping):
         return to_json(schema)
-    if isinstance(schema, bytes):
-        try:
-            return schema.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise ConstraintError(f"the schema is not UTF-8 at byte {error.start}") from None
-    return None if (data := sdk_wrapper(schema)) is None else to_json(data)
+    if isinstance(schema, str | bytes):
+        return as_text(schema, "the schema")
+    if (data := as_data(schema)) is schema:
+        return None
+    return None if find_schema(to_json(data, repr), {}) is None else to_json(data)
 
 
 def is_type(annotation: object) -> bool:
@@ -149,9 +144,7 @@ def _document_of_type(annotation: object, closed: bool) -> str:
         )
     from .types import schema_of
 
-    text = to_json(schema_of(annotation, closed))
-    enlarge_pool(len(text))
-    return text
+    return to_json(schema_of(annotation, closed))
 
 
 def _documents(resources: Mapping[str, object]) -> dict[str, str]:

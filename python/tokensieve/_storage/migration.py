@@ -9,13 +9,10 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from .._constraints.calls.formats import UNSPACED_HARMONY
 from .._constraints.calls.tags import OPAQUE_IDS
-from .._constraints.gemini import is_gemini
 from .._constraints.json_text import from_json, to_json
-from .._constraints.wrappers import unwrapped
 from .._errors import ConstraintError
-from .._native import regex_of_format_1
+from .._native import find_schema, regex_of_format_1
 from .version import VERSION
 
 Fields = dict[str, Any]
@@ -96,11 +93,11 @@ def _only_declared(fields: Fields, schemas: list[Any]) -> Fields:
 def _never_unwrapped(text: str, extra_properties: object) -> str:
     """A wrapper was a schema with unknown keywords. With an idle keyword it still is."""
     with suppress(ConstraintError):
-        if unwrapped(text, extra_properties) is text:
+        if find_schema(text, {"extra_properties": extra_properties}) in (None, text):
             return text
     schema = _data(text)
-    if is_gemini(schema):
-        # Only `unsupported="warn"` let it through, by dropping this.
+    if str(schema.get("type")).isupper():
+        # Only `unsupported="warn"` let Gemini's dialect through, by dropping this.
         del schema["type"]
     return to_json({"definitions": {}, **schema})
 
@@ -118,7 +115,7 @@ def _tool_schemas(fields: Fields) -> Fields:
 
 
 def _unspaced_harmony(fields: Fields) -> Fields:
-    return {"format": UNSPACED_HARMONY} if fields["format"] == "harmony" else {}
+    return {"format": "harmony_unspaced"} if fields["format"] == "harmony" else {}
 
 
 def _opaque_ids(fields: Fields) -> Fields:

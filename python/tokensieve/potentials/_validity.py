@@ -6,10 +6,10 @@ from typing import Any
 
 from .._constraints import JsonSchema, as_constraint
 from .._constraints.schema import _document, _documents
-from .._constraints.wrappers import unwrapped
 from .._display import brief
 from .._errors import ConstraintError
 from .._extras import needs_extra
+from .._native import find_schema
 from .._steering import Potential, potential
 
 
@@ -27,7 +27,7 @@ def json_schema(schema: object, *, resources: Mapping[str, object] | None = None
     if isinstance(schema, JsonSchema):
         schema, resources = schema._fields["schema"], resources or schema._fields["resources"]
     if (document := _document(schema)) is not None:
-        document = unwrapped(document, None)
+        document = find_schema(document, {}) or document
     test = _type_test(schema) if document is None else _schema_test(document, resources or {})
 
     def complete(text: str) -> bool:

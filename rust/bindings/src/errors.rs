@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use tokensieve::{Error as Failure, Interrupted, Location, interruptible};
@@ -61,6 +61,7 @@ pub fn from_failure(failure: Failure) -> PyErr {
         | Failure::Unspellable(_)
         | Failure::Unwritable
         | Failure::UnknownToken(_) => VocabularyError::new_err(message),
+        Failure::WrongType(_) => PyTypeError::new_err(message),
         Failure::StepLimit(_) => StepLimitError::new_err(message),
         Failure::Budget { needed, .. } => BudgetError::new_err((message, needed)),
         Failure::Io(kind, _) => std::io::Error::new(kind, message).into(),

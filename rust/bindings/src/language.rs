@@ -153,6 +153,10 @@ impl Language {
         limits::by_name(py, *self.0.limits())
     }
 
+    fn unwrapped_schema(&self) -> Option<&str> {
+        self.0.unwrapped_schema()
+    }
+
     fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
         self.ask(py, |it| Ok(it.warnings()))
     }

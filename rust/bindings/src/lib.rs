@@ -6,7 +6,7 @@
 
 mod arguments;
 mod batch;
-mod compose;
+mod calls;
 mod errors;
 mod fork;
 mod index;
@@ -32,13 +32,14 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<language::Language>()?;
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
-    compose::register(module)?;
+    calls::register(module)?;
     fork::register();
     let unicode = module.py().import("unicodedata")?.getattr("unidata_version")?.to_string();
     tokensieve::follow_unicode(unicode.rsplit_once('.').map_or(&unicode, |parts| parts.0));
     module.add_function(wrap_pyfunction!(limits::get_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::with_limits, module)?)?;
+    module.add_function(wrap_pyfunction!(limits::pooled, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_of_format_1, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;

@@ -58,6 +58,12 @@ pub fn with_limits<'py>(
     result
 }
 
+/// Calls `work`. All that it compiles shares the budget of one source of `source_bytes`.
+#[pyfunction]
+pub fn pooled<'py>(source_bytes: usize, work: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    tokensieve::pooled(source_bytes, || work.call0())
+}
+
 pub fn by_name(py: Python<'_>, mut limits: Limits) -> PyResult<Bound<'_, PyDict>> {
     ALL.map(|limit| (limit.name, *(limit.field)(&mut limits))).into_py_dict(py)
 }

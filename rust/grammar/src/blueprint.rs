@@ -21,6 +21,8 @@ pub struct Blueprint {
     pub(crate) part: Arc<Part>,
     /// The captures around it, the innermost first.
     pub(crate) captures: Option<Arc<[Arc<str>]>>,
+    /// Whether the captures within its parts go unreported.
+    pub(crate) hides_captures: bool,
     size: usize,
     depth: usize,
 }
@@ -130,6 +132,11 @@ impl Blueprint {
         Self { captures: Some(inner.chain([name.into()]).collect()), ..self.clone() }
     }
 
+    /// The same texts, with none of the captures that it has so far.
+    pub fn without_captures(&self) -> Self {
+        Self { captures: None, hides_captures: true, ..self.clone() }
+    }
+
     /// The one regular expression that this is, if it has no other parts and no token cap.
     pub fn as_regular(&self) -> Option<&Expression> {
         match &*self.part {
@@ -139,7 +146,7 @@ impl Blueprint {
     }
 
     fn leaf(part: Part) -> Self {
-        Self { part: Arc::new(part), captures: None, size: 1, depth: 0 }
+        Self { part: Arc::new(part), captures: None, hides_captures: false, size: 1, depth: 0 }
     }
 
     fn holding(parts: Vec<Self>, whole: impl FnOnce(Vec<Self>) -> Part) -> Result<Self, Error> {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-pub use crate::pool::{enlarge_pool, pooled, pooled_bytes};
+pub use crate::pool::{pooled, pooled_bytes};
 use crate::{COMPILE_WORK, Exceeded, Finally, IN_FORCE, Limit, Limits, STEP_WORK, pool};
 
 /// A source of up to this size gets the limits on work as they stand, and a larger one in proportion.

@@ -35,13 +35,6 @@ pub fn pooled<T>(source_bytes: usize, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Adds to the size of the source whose parts are being [`pooled`], if there is one.
-pub fn enlarge_pool(bytes: usize) {
-    POOL.with_borrow_mut(|pool| {
-        pool.iter_mut().for_each(|p| p.source_bytes = p.source_bytes.saturating_add(bytes));
-    });
-}
-
 /// The size of the source whose parts are being [`pooled`], if there is one.
 pub fn pooled_bytes() -> Option<usize> {
     POOL.with_borrow(|pool| pool.as_ref().map(|pool| pool.source_bytes))

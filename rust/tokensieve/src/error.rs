@@ -51,6 +51,9 @@ pub enum Error {
     /// A file cannot be opened or read.
     #[error("{}", Clipped(.1))]
     Io(std::io::ErrorKind, String),
+    /// Something else was given in place of a list of tools, or of a tool.
+    #[error("{}", Clipped(.0))]
+    WrongType(String),
     /// One step needed more work than it may do.
     #[error("{}", Clipped(.0))]
     StepLimit(String),
@@ -100,6 +103,38 @@ impl Error {
         Self::Constraint { reason: reason.into(), location: None, is_limit: false }
     }
 
+    /// Reports a fault at a value of a JSON text.
+    pub(crate) fn at(value: tokensieve_schema::JsonValue, reason: impl Into<String>) -> Self {
+        Self::refusal(reason).under(&value.pointer())
+    }
+
+    /// Moves a fault in a part to `pointer`, the place of that part in a larger JSON text.
+    pub(crate) fn under(self, pointer: &str) -> Self {
+        let Self::Constraint { reason, location, is_limit } = self else { return self };
+        let (reason, within) = match location {
+            Some(Location::Pointer(within)) => (reason, within),
+            other => (format!("{reason}{}", Suffix(&other)), String::new()),
+        };
+        let location = Some(Location::Pointer(format!("{pointer}{within}")));
+        Self::Constraint { reason, location, is_limit }
+    }
+
+    /// Like [`Self::under`], and also names the part.
+    pub(crate) fn in_part(mut self, name: &str, pointer: &str) -> Self {
+        if let Self::Constraint { reason, .. } = &mut self {
+            *reason = format!("in {name}: {reason}");
+        }
+        self.under(pointer)
+    }
+
+    /// Blames a constraint's size, not its meaning.
+    pub(crate) fn into_limit(mut self) -> Self {
+        if let Self::Constraint { is_limit, .. } = &mut self {
+            *is_limit = true;
+        }
+        self
+    }
+
     /// Reports a fault found while compiling; spans are byte offsets into `pattern`.
     pub(crate) fn compiling_regular(error: tokensieve_regular::Error, pattern: &str) -> Self {
         use tokensieve_regular::Error::{Empty, Pattern, TooLarge, Unspellable};
@@ -127,18 +162,26 @@ impl Error {
         }
     }
 
-    pub(crate) fn reading_schema(error: tokensieve_schema::SchemaError) -> Self {
+    /// Reports a machine's failure after compiling, when running out of fuel is the only one.
+    #[cold]
+    pub(crate) fn stepping(error: impl fmt::Display) -> Self {
+        Self::StepLimit(error.to_string())
+    }
+}
+
+impl From<tokensieve_schema::SchemaError> for Error {
+    fn from(error: tokensieve_schema::SchemaError) -> Self {
         Self::Constraint {
             reason: error.kind.to_string(),
             is_limit: error.is_limit(),
             location: Some(Location::Pointer(error.pointer)),
         }
     }
+}
 
-    /// Reports a machine's failure after compiling, when running out of fuel is the only one.
-    #[cold]
-    pub(crate) fn stepping(error: impl fmt::Display) -> Self {
-        Self::StepLimit(error.to_string())
+impl From<tokensieve_solver::TooHard> for Error {
+    fn from(error: tokensieve_solver::TooHard) -> Self {
+        Self::compiling_json(error.into())
     }
 }
 
@@ -176,6 +219,13 @@ impl From<tokensieve_limits::Exceeded> for Error {
             is_limit: true,
         }
     }
+}
+
+/// The start of other people's text, in quotes, and safe to show.
+pub(crate) fn quoted(text: &str) -> String {
+    let end = text.char_indices().nth(100).map_or(text.len(), |(at, _)| at);
+    let shown = text[..end].escape_debug().to_string().replace("\\\"", "\"");
+    format!("'{shown}{}'", if end < text.len() { "…" } else { "" })
 }
 
 /// Text without its middle if it is long, which keeps every message under 1 kB.

@@ -20,14 +20,16 @@
 
 #![deny(missing_docs)]
 
+mod calls;
 mod constraint;
 mod error;
 mod matching;
 mod vocabulary;
 
+pub use calls::*;
 pub use constraint::*;
 pub use error::{Error, Location};
 pub use matching::*;
-pub use tokensieve_limits::meter::{Interrupted, enlarge_pool, interruptible, pooled};
+pub use tokensieve_limits::meter::{Interrupted, interruptible, pooled};
 pub use tokensieve_limits::{ALL as ALL_LIMITS, Limit, Limits};
 pub use vocabulary::*;

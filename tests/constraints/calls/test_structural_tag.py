@@ -213,7 +213,8 @@ def test_a_cap_on_text_forces_the_end_of_its_tag():
         (node("triggered_tags", triggers=["<g"], tags=[tag("<f>")]), "/format/tags/0/begin"),
         (node("triggered_tags", triggers=[""], tags=[]), "/format/triggers/0"),
         (triggered(at_least_one="yes"), "/format/at_least_one"),
-        (xml("qwen_xml", {"oneOf": [RECORD, RECORD]}), "/format/json_schema/oneOf/1"),
+        (xml("qwen_xml", {"oneOf": [RECORD, RECORD]}), "/format/json_schema"),
+        (xml("glm_xml", {**RECORD, "maxProperties": 1}), "/format/json_schema/maxProperties"),
     ],
 )
 def test_a_refusal_points_at_its_place(format, location):

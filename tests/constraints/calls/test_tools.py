@@ -3,6 +3,7 @@
 import datetime
 import enum
 import functools
+import itertools
 import json
 import pickle
 import string
@@ -210,6 +211,35 @@ def test_qwen_xml_reads_open_and_alternative_parameters(parameters):
     assert summary(tools.parse(qwen(path="a.py", n=2))) == [("write", {"path": "a.py", "n": 2})]
 
 
+A, B = {"required": ["a"]}, {"required": ["b"]}
+
+
+@pytest.mark.parametrize(
+    "relation",
+    [
+        {"dependentRequired": {"a": ["c"]}},
+        {"dependentSchemas": {"b": {"properties": {"c": {"type": "string"}}}}},
+        {"if": {"properties": {"a": {"const": "x"}}}, "then": B, "else": {"not": B}},
+        {"not": {"required": ["a", "b"]}},
+        {"oneOf": [A, B, {"properties": {"c": {"maxLength": 1}}}]},
+        {"patternProperties": {"^[cz]": {"pattern": "^x{2,9}$"}}},
+        {"enum": [{"a": 1}, {"b": "x"}]},
+    ],
+)
+def test_qwen_xml_parameters_that_depend_on_each_other(relation):
+    schema = {"properties": {key: {"type": ["string", "integer"]} for key in "abc"}, **relation}
+    tools = ts.Tools([{"name": "write", "parameters": schema}], "qwen_xml")
+    validator = jsonschema.Draft202012Validator(schema)
+    for values in itertools.product([None, "x", "xx", 1], repeat=3):
+        given = {key: value for key, value in zip("abc", values, strict=True) if value}
+        # A bare 1 is also the string "1".
+        readings = itertools.product(*({value, str(value)} for value in given.values()))
+        is_valid = any(validator.is_valid(dict(zip(given, it, strict=True))) for it in readings)
+        assert tools.matches(qwen(**given)) == is_valid, given
+        if is_valid:
+            validator.validate(tools.parse(qwen(**given))[0].arguments)
+
+
 MIXED = {
     "type": "object",
     "properties": {
@@ -262,6 +292,12 @@ def test_a_call_is_valid_even_if_a_name_holds_the_formats_own_text(form, names):
     assert {call.name for call in found} == set(names)
     for call in found:
         jsonschema.validate(call.arguments, schemas[call.name])
+
+
+def test_of_two_names_that_fit_the_longer_is_read():
+    name = "geo[CALL_ID]abcDEF123"
+    tools = ts.Tools([{"name": "geo"}, {"name": name}], "mistral")
+    assert tools.parse(f"[TOOL_CALLS]{name}[ARGS]{{}}") == [ts.ToolCall(name, {})]
 
 
 def test_in_harmony_json_does_not_run_into_the_name():

@@ -1,16 +1,12 @@
 """A schema or a tool in an API's wrapper is read or refused, and is never taken for "anything"."""
 
 import json
-import re
 
 import pydantic
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import tokensieve as ts
 from tokensieve._constraints import as_constraint
-from tokensieve._constraints.wrappers import schema_in, unwrapped
 
 S = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
 GEMINI = {"type": "OBJECT", "properties": {"a": {"type": "INTEGER"}}, "required": ["a"]}
@@ -165,22 +161,14 @@ def test_an_object_with_a_keyword_of_its_own_is_the_schema():
     assert as_constraint({"type": "integer", "schema": S}).matches("42")
 
 
-KEYS = st.sampled_from(["type", "properties", "items", "name", "schema", "json", "title", "$ref"])
-WORDS = st.sampled_from(["object", "json_schema", "{", '"type": "object"', '"items": '])
-OBJECTS = st.recursive(WORDS, lambda inner: st.dictionaries(KEYS, inner, max_size=3), max_leaves=8)
+def test_a_wrapped_schema_equals_the_bare_one():
+    schema = {"enum": ["é\x7f😀\n", 1e-7, 10**30]}
+    assert ts.JsonSchema({"name": "n", "schema": schema}) == ts.JsonSchema(schema)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.dictionaries(KEYS, OBJECTS, max_size=3), st.sampled_from([None, 1]))
-def test_the_shortcut_for_plain_schemas_skips_no_wrapper(document, indent):
-    text = json.dumps(document, indent=indent)
-    try:
-        expected = schema_in(document, is_literal=False)
-    except ts.ConstraintError as error:
-        with pytest.raises(ts.ConstraintError, match=re.escape(str(error))):
-            unwrapped(text, "if_stated")
-    else:
-        assert json.loads(unwrapped(text, "if_stated")) == expected
+def test_an_sdks_object_that_holds_no_schema_is_none():
+    with pytest.raises(TypeError, match="not a schema"):
+        ts.JsonSchema(pydantic.create_model("Place", city=str)(city="Oslo"))
 
 
 def test_geminis_dialect():
@@ -257,6 +245,18 @@ def test_arguments_that_would_not_be_enforced_are_refused(rest, location):
     with pytest.raises(ts.ConstraintError) as caught:
         ts.Tools([{"name": "f", **rest}])
     assert caught.value.location == location
+
+
+def test_a_request_may_hold_python_objects_outside_its_schemas():
+    def g(a: int):
+        return a
+
+    request = {"messages": [{"image": b"\xff"}], "config": {"tools": [SDK_TOOL, g]}}
+    tools = ts.Tools(request)
+    assert arguments_allowed(tools) == [GOOD]
+    assert tools.parse(call(GOOD, "g"))[0].run() == 1
+    with pytest.raises(ts.ConstraintError, match="not a JSON value"):
+        ts.Tools([{"name": "f", "parameters": {**S, "const": {"a": b"1"}}}])
 
 
 def test_one_tool_needs_the_brackets_that_the_error_asks_for():

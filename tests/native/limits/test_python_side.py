@@ -96,7 +96,7 @@ def test_numbers_beyond_pythons_reach_are_limits():
     with pytest.raises(ts.LimitError, match="set_int_max_str_digits"):
         ts.JsonSchema(True, max_digits=None).parse("1" * 5000)
     with pytest.raises(ts.LimitError, match="exponent"):
-        ts.StructuralTag('{"format": 1e' + "9" * 30 + "}")
+        hash(ts.StructuralTag('{"format": {"type": "any_text"}, "n": 1e' + "9" * 30 + "}"))
 
 
 @pytest.mark.parametrize(

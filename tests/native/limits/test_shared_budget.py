@@ -58,15 +58,16 @@ def test_parts_that_each_fit_do_not_fit_together(make):
 
 
 def test_a_large_list_has_a_budget_in_proportion():
-    def listed(padding):
+    def has_last(padding):
         schema = {"description": " " * padding, "properties": {"a": {"type": "integer"}}}
-        return ts.Tools([{"name": f"f{i}", "parameters": schema} for i in range(200)])
+        listed = ts.Tools([{"name": f"f{i}", "parameters": schema} for i in range(200)])
+        return listed.matches('<tool_call>{"name": "f199", "arguments": {}}</tool_call>')
 
-    leave_room_for_just(lambda: listed(0))
+    leave_room_for_just(lambda: has_last(0))
     ts.set_limits(compile_work=ts.get_limits()["compile_work"] // 2)
     with pytest.raises(ts.LimitError, match="compile_work"):
-        listed(0)
-    assert listed(2000).matches('<tool_call>{"name": "f199", "arguments": {}}</tool_call>')
+        has_last(0)
+    assert has_last(2000)
 
 
 def test_a_pattern_that_many_tools_use_is_paid_for_once():
@@ -88,10 +89,10 @@ def test_a_stored_index(tmp_path):
         ts.Index.load(tmp_path / "index", VOCAB)
 
 
-@pytest.mark.parametrize("last", [{"type": "string"}, {}])
-def test_xml_alternatives_that_double_at_each_level_are_refused(last):
-    levels = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
-    schema = {"$ref": "#/$defs/0", "$defs": {**levels, "40": last}}
+def test_xml_alternatives_that_double_with_each_parameter_are_refused():
+    properties = {f"{side}{n}": {} for side in "ab" for n in range(40)}
+    pairs = {f"a{n}": [f"b{n}"] for n in range(40)}
+    schema = {"properties": properties, "dependentRequired": pairs}
     with pytest.raises(ts.LimitError, match="compile_work"):
         ts.Tools([{"name": "f", "parameters": schema}], "qwen_xml")
 

@@ -1,4 +1,4 @@
-"""Constraints for tool calls, made by composing the other constraints."""
+"""Constraints for tool calls. The engine makes and reads them; this adds what is Python's."""
 
 from .tags import StructuralTag
 from .tool import ToolCall

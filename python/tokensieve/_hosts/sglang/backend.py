@@ -16,7 +16,6 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 from sglang.srt.utils.device import is_pin_memory_available
 
-from ..._constraints.calls.tags import whitespace_within
 from ..._errors import Error
 from ..._masking import apply_mask
 from ..guard import Guard
@@ -135,7 +134,8 @@ def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> Bas
         )
     is_compact = settings.constrained_json_disable_any_whitespace
     widest = 0 if is_compact else settings.constrained_json_max_whitespace_cnt
-    whitespace = whitespace_within(widest) or "flexible"
+    # No flexible gap is longer than 65 characters.
+    whitespace = "flexible" if widest is None or widest >= 65 else "spaced" if widest else "compact"
     backend = Backend(ServerCache(tokenizer, vocab_size, eos_token_ids), whitespace)
     if not settings.reasoning_parser:
         return backend

@@ -129,7 +129,13 @@ impl<'a> Draft<'a> {
     }
 
     fn part(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
-        self.tagged(blueprint, |draft| draft.untagged(blueprint))
+        self.tagged(blueprint, |draft| {
+            let had_tags = draft.has_tags;
+            draft.has_tags &= !blueprint.hides_captures;
+            let expr = draft.untagged(blueprint);
+            draft.has_tags = had_tags;
+            expr
+        })
     }
 
     fn untagged(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {

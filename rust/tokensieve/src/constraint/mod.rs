@@ -7,6 +7,7 @@ mod explanation;
 mod keywords;
 mod notation;
 mod options;
+pub(crate) mod wrappers;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -23,7 +24,8 @@ use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
 use tokensieve_regular::Regular;
-use tokensieve_schema::Schema;
+use tokensieve_schema::{JsonText, Schema};
+pub use wrappers::find_schema;
 
 use crate::{Error, Limits};
 
@@ -56,6 +58,9 @@ pub struct Constraint {
     /// The size of what it was read from, with which the limits on work grow.
     pub(crate) source_bytes: usize,
     limits: Limits,
+    /// Takes the place of its own warnings and those of its parts.
+    warnings: Option<Arc<[String]>>,
+    unwrapped_schema: Option<Arc<str>>,
 }
 
 #[derive(Clone)]
@@ -88,6 +93,9 @@ impl Constraint {
 
     /// Returns the JSON texts whose values are valid under `schema`, which is JSON text.
     ///
+    /// If that is an API's wrapper, such as OpenAI's `response_format` or a tool, the schema inside
+    /// is read. A wrapper of no schema, or of several, is refused.
+    ///
     /// ```
     /// use tokensieve::{Constraint, Limits, SchemaOptions};
     ///
@@ -102,10 +110,20 @@ impl Constraint {
         limits: &Limits,
     ) -> Result<Self, Error> {
         let resources = options.resources.iter().map(|(_, text)| text.len());
-        Self::read(limits, schema.len() + resources.sum::<usize>(), || {
-            let schema = Schema::read(schema, &options.reading()).map_err(Error::reading_schema)?;
+        let mut unwrapped_schema = None;
+        let constraint = Self::read(limits, schema.len() + resources.sum::<usize>(), || {
+            let given = JsonText::read(schema)?;
+            let inner = wrappers::unwrapped(given.root(), options.extra_properties)?;
+            unwrapped_schema = inner.as_ref().map(|inner| inner.root().to_string().into());
+            let schema = Schema::of(inner.unwrap_or(given), &options.reading())?;
             Ok(Kind::Json(JsonLanguage::new(schema, options.writing()).into()))
-        })
+        })?;
+        Ok(Self { unwrapped_schema, ..constraint })
+    }
+
+    /// Returns the JSON text of its schema, if [`Self::json_schema`] took that out of a wrapper.
+    pub fn unwrapped_schema(&self) -> Option<&str> {
+        self.unwrapped_schema.as_deref()
     }
 
     /// Runs `reader` within the limit on compiling.
@@ -138,7 +156,13 @@ impl Constraint {
     }
 
     fn leaf(kind: Kind, source_bytes: usize, limits: &Limits) -> Self {
-        Self { kind, parts: Arc::default(), source_bytes, limits: *limits }
+        let (parts, warnings, unwrapped_schema) = Default::default();
+        Self { kind, parts, source_bytes, limits: *limits, warnings, unwrapped_schema }
+    }
+
+    /// Gives it just these warnings, which say where in a larger source each part stands.
+    pub(crate) fn with_warnings(self, warnings: Vec<String>) -> Self {
+        Self { warnings: Some(warnings.into()), ..self }
     }
 
     /// Returns the limits on the work of its methods, which at first are those it was read under.
@@ -171,6 +195,9 @@ impl Constraint {
         let (mut pending, mut visited, mut found) = (vec![self], HashSet::new(), Vec::new());
         while let Some(part) = pending.pop() {
             if !visited.insert(part.identity()) {
+                continue;
+            } else if let Some(warnings) = &part.warnings {
+                found.extend_from_slice(warnings);
                 continue;
             }
             pending.extend(part.parts.iter().rev());

@@ -1,0 +1,55 @@
+//! Constraints for replies that call tools: [`Tools`] and [`StructuralTag`].
+//!
+//! Both are made of the same parts: free text that a trigger interrupts (`parts`), and arguments
+//! as JSON or as XML-like parameters (`xml`). A [`CallFormat`] is plain data. The one constraint
+//! that `reply` makes of it gives the masks, and its captures give the calls.
+//!
+//! Invariant: all the parts of one source share one compile budget.
+
+mod choice;
+mod format;
+mod listing;
+mod parts;
+mod reply;
+mod tag;
+mod tools;
+mod xml;
+
+pub use choice::ToolChoice;
+pub use format::{CallFormat, Content, Piece, Spelling};
+pub use listing::{Tool, ToolList};
+pub use tag::{StructuralTag, TagOptions};
+use tokensieve_limits::meter;
+use tokensieve_schema::{ErrorKind, JsonText};
+pub use tools::{ToolCall, Tools, ToolsOptions};
+pub use xml::XmlDialect;
+
+use crate::{Error, ExtraProperties, Limits, SchemaOptions};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl SchemaOptions {
+    /// Returns the options for a schema that says what a model should write, as in a tool: objects
+    /// have only their declared keys, and `"nullable": true` admits null.
+    pub fn as_meant() -> Self {
+        Self { extra_properties: ExtraProperties::IfStated, nullable: true, ..Self::default() }
+    }
+
+    fn resource_bytes(&self) -> usize {
+        self.resources.iter().map(|(_, text)| text.len()).sum()
+    }
+}
+
+/// Runs `work` within the budget of one source.
+fn compiling<T>(limits: &Limits, bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    limits.apply(|| meter::compiling(bytes, work))?
+}
+
+/// Parses the JSON text of `subject`. `malformed` makes the error for a fault of syntax.
+fn parsed(text: &str, subject: &str, malformed: fn(String) -> Error) -> Result<JsonText> {
+    JsonText::read(text).map_err(|error| match error.kind {
+        ErrorKind::Syntax(fault) => malformed(format!("{subject} is not JSON: {fault}")),
+        ErrorKind::Exceeded(limit) => Error::refusal(format!("{subject} {limit}")).into_limit(),
+        _ => error.into(),
+    })
+}

@@ -1,0 +1,116 @@
+//! The formats of a structural tag that hold a pattern, a grammar or a schema.
+
+use tokensieve_grammar::Blueprint;
+use tokensieve_limits::meter;
+use tokensieve_schema::JsonText;
+
+use super::{Ends, Node, Reader, Result};
+use crate::calls::listing::closing;
+use crate::calls::parts::{regex, sequence};
+use crate::calls::xml::{Xml, XmlDialect};
+use crate::constraint::wrappers::json_object;
+use crate::error::quoted;
+use crate::{Constraint, Error, LarkOptions, PropertyOrder, SchemaOptions, Whitespace};
+
+/// The longest gap that [`Whitespace::Flexible`] allows.
+const LONGEST_FLEXIBLE_GAP: u32 = 65;
+
+impl Reader<'_> {
+    /// The constraint of a format that is just a source in another notation.
+    pub(super) fn notation(&mut self, kind: &str, node: &Node) -> Result<Option<Constraint>> {
+        let (source, part);
+        match kind {
+            "regex" => {
+                source = node.get("pattern")?;
+                part = Constraint::regex(source.string()?, self.limits);
+            }
+            "grammar" => {
+                source = node.get("grammar")?;
+                let options = LarkOptions { lexer: self.options.lexer, ..LarkOptions::default() };
+                part = match node.string_or("syntax", "ebnf")? {
+                    "ebnf" => Constraint::gbnf(source.string()?, "root", self.limits),
+                    "lark" => Constraint::lark(source.string()?, &options, self.limits),
+                    _ => {
+                        return Err(node
+                            .get("syntax")?
+                            .refusal(r#"the syntax must be "ebnf" or "lark""#));
+                    }
+                };
+            }
+            "json_schema" if node.string_or("style", "json")? == "json" => {
+                let options = self.schema_options(node)?;
+                return Ok(Some(self.schema(&node.get("json_schema")?, &options)?.1));
+            }
+            _ => return Ok(None),
+        }
+        self.located(&source, part).map(Some)
+    }
+
+    /// A schema in an XML style.
+    pub(super) fn xml(&mut self, node: &Node, style: &str, ends: Ends) -> Result<Blueprint> {
+        let Some(mut xml) = XmlDialect::named(style).map(Xml::new) else {
+            return Err(node.get("style")?.refusal(
+                "the supported styles are json, qwen_xml, minimax_xml, glm_xml, deepseek_xml and \
+                 deepseek_v4_1_xml",
+            ));
+        };
+        let (options, source) = (self.schema_options(node)?, node.get("json_schema")?);
+        let (text, schema) = self.schema(&source, &options)?;
+        let text = schema.unwrapped_schema().unwrap_or(&text);
+        let part = match JsonText::read(text)?.root().get_str("type") {
+            Some("string") => xml.bare_string(&schema, ends),
+            _ => {
+                xml.parameters(text, &schema, &options).and_then(|it| sequence([regex("\n?")?, it]))
+            }
+        };
+        part.map_err(|error| error.under(&source.value.pointer()))
+    }
+
+    /// The text and the constraint of the schema that `source` is, or holds as JSON text.
+    pub(super) fn schema(
+        &mut self,
+        source: &Node,
+        options: &SchemaOptions,
+    ) -> Result<(String, Constraint)> {
+        let value = source.value;
+        let text = match value.as_str() {
+            Some(text) => text.to_owned(),
+            None if value.as_bool().is_some() => value.to_string(),
+            None if value.is_object() => {
+                let members = value.children().map(|member| (member.key(), member.to_string()));
+                json_object(members.chain(closing(value, options)))
+            }
+            None => return Err(value.malformed("a schema").into()),
+        };
+        let schema = self.located(source, Constraint::json_schema(&text, options, self.limits))?;
+        Ok((text, schema))
+    }
+
+    fn schema_options(&self, node: &Node) -> Result<SchemaOptions> {
+        if !node.list("excludes")?.is_empty() {
+            let reason = "`excludes` cannot be enforced inside a schema";
+            return Err(node.get("excludes")?.refusal(reason));
+        }
+        let mut options = self.options.schemas.clone();
+        // XML parameters stay in the declared order, which is one of those allowed.
+        if node.flag("any_order", false)? {
+            options.property_order = PropertyOrder::Any;
+        }
+        match node.count("max_whitespace_cnt")? {
+            Some(0) => options.whitespace = Whitespace::Compact,
+            Some(1..LONGEST_FLEXIBLE_GAP) => options.whitespace = Whitespace::Spaced,
+            _ => {}
+        }
+        Ok(options)
+    }
+
+    /// Places the fault or the warnings of a part at its `source`.
+    fn located(&mut self, source: &Node, part: Result<Constraint, Error>) -> Result<Constraint> {
+        let part = part.map_err(|error| error.under(&source.value.pointer()))?;
+        for warning in part.warnings() {
+            meter::charge(warning.len())?;
+            self.warnings.push(format!("in {}: {warning}", quoted(&source.value.pointer())));
+        }
+        Ok(part)
+    }
+}

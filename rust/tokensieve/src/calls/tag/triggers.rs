@@ -1,0 +1,122 @@
+//! The formats of a structural tag in which triggers interrupt free text.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+use tokensieve_grammar::Blueprint;
+use tokensieve_limits::meter;
+
+use super::{Ends, Node, Reader, Result, filled};
+use crate::calls::parts::{Dispatch, marker, sequence, text_of, union};
+use crate::{Constraint, Token};
+
+impl Reader<'_> {
+    /// The older form of a whole tag.
+    pub(super) fn structures(&mut self, root: &Node) -> Result<Blueprint> {
+        let Some(structures) = root.find("structures")? else {
+            let reason = "a structural tag needs `format`, or `structures` and `triggers`";
+            return Err(root.refusal(reason));
+        };
+        let (options, mut tags) = (&self.options.schemas, Vec::new());
+        for node in structures.items()? {
+            let body = match node.find("schema")? {
+                Some(schema) => self.schema(&schema, options)?.1,
+                None => Constraint::json_schema("true", options, self.limits)?,
+            };
+            let (begin, end) = (node.get("begin")?, node.get("end")?.string()?);
+            tags.push((begin, sequence([body.blueprint(), Blueprint::delimiter(end)])?));
+        }
+        self.triggered(root, "triggers", tags, &[])
+    }
+
+    pub(super) fn triggered_tags(
+        &mut self,
+        node: &Node,
+        by_token: bool,
+        ends: Ends,
+    ) -> Result<Blueprint> {
+        let mut tags = Vec::new();
+        for tag in node.get("tags")?.items()? {
+            let begin = tag.get("begin")?;
+            tags.push((
+                if by_token { begin.get("token")? } else { begin },
+                self.after_begin(&tag)?,
+            ));
+        }
+        self.triggered(node, if by_token { "trigger_tokens" } else { "triggers" }, tags, ends)
+    }
+
+    pub(super) fn dispatch(&mut self, node: &Node, ends: Ends) -> Result<Blueprint> {
+        let mut dispatch = Dispatch::default();
+        for rule in node.get("rules")?.items()? {
+            let [trigger, format] = &rule.items()?[..] else {
+                return Err(rule.refusal("a rule is a pair of a trigger and a format"));
+            };
+            dispatch.add(self.marker(trigger)?, self.format(format, ends)?);
+        }
+        dispatch.excluding = self.excluded(node, ends)?;
+        dispatch.repeats = node.flag("loop", true)?;
+        dispatch.in_text()
+    }
+
+    /// Free text with `tags`, each given as its beginning and what follows that.
+    fn triggered(
+        &mut self,
+        node: &Node,
+        triggers: &'static str,
+        tags: Vec<(Node, Blueprint)>,
+        ends: Ends,
+    ) -> Result<Blueprint> {
+        let triggers = node.get(triggers)?.items()?;
+        let triggers =
+            triggers.iter().map(|it| self.marker(it)).collect::<Result<IndexSet<_>>>()?;
+        let lengths = triggers.iter().filter_map(text_of).map(|text| text.len()).collect();
+        let (mut dispatch, mut bare) = (Dispatch::default(), Vec::new());
+        for (place, mut rest) in tags {
+            let begin = self.marker(&place)?;
+            let mut owners = prefixes(&begin, &lengths)?;
+            owners.retain(|prefix| triggers.contains(prefix));
+            let [trigger] = &owners[..] else {
+                let reason =
+                    format!("a tag must begin with exactly one trigger, not {}", owners.len());
+                return Err(place.refusal(reason));
+            };
+            let whole = sequence([marker(&begin), rest.clone()])?;
+            if let (Token::Name(begin), Token::Name(trigger)) = (&begin, trigger) {
+                let after = &begin[trigger.len()..];
+                dispatch.whole.extend(cuts_a_token(trigger, after).then(|| whole.clone()));
+                rest = sequence([Blueprint::delimiter(after), rest])?;
+            }
+            dispatch.add(trigger.clone(), rest);
+            bare.push(whole);
+        }
+        let idle = triggers.iter().filter(|&it| !dispatch.branches.contains_key(it));
+        dispatch.excluding =
+            [self.excluded(node, ends)?, idle.filter_map(text_of).collect()].concat();
+        dispatch.repeats = !node.flag("stop_after_first", false)?;
+        match (node.flag("at_least_one", false)?, dispatch.repeats) {
+            (false, _) => dispatch.in_text(),
+            (true, false) => union(filled(bare, node)?),
+            (true, true) => sequence([union(filled(bare, node)?)?, dispatch.in_text()?]),
+        }
+    }
+}
+
+/// The prefixes of `begin` that have one of these `lengths`. A token has only itself.
+fn prefixes(begin: &Token, lengths: &BTreeSet<usize>) -> Result<Vec<Token>> {
+    let Token::Name(text) = begin else { return Ok(vec![begin.clone()]) };
+    let lengths = lengths.range(..=text.len());
+    meter::charge(lengths.clone().map(|length| 8 + length / 4).sum())?;
+    Ok(lengths.filter_map(|&length| Some(Token::Name(text.get(..length)?.into()))).collect())
+}
+
+/// Whether a trigger ends inside what may be a special token, like `<tool` in `<tool_call>`.
+fn cuts_a_token(trigger: &str, after: &str) -> bool {
+    let is_between = |open: char, close: char, is_inner: fn(char) -> bool| {
+        let halves = trigger.rsplit_once(open).zip(after.split_once(close));
+        let inner = halves.map(|((_, head), (tail, _))| [head, tail].concat());
+        inner.is_some_and(|inner| !inner.is_empty() && inner.chars().all(is_inner))
+    };
+    is_between('<', '>', |char| !char.is_whitespace() && !"<>=".contains(char))
+        || is_between('[', ']', |char| char.is_ascii_uppercase() || "_/".contains(char))
+}
