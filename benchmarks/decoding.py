@@ -23,7 +23,7 @@ from report import print_table
 from xgrammar.contrib.hf import LogitsProcessor
 
 import tokensieve as ts
-from tokensieve._decoding import row
+from tokensieve._decoding import row, rules
 from tokensieve._decoding.generate import generate_one
 from tokensieve._models import driver_of
 
@@ -95,7 +95,7 @@ class Methods:
 
     def timed(self, run):
         self.model.clear_cache()
-        row._index.cache_clear()
+        rules._index.cache_clear()
         began = perf_counter()
         return run() | {"seconds": perf_counter() - began}
 

@@ -133,8 +133,7 @@ if TYPE_CHECKING:
     from ._programs.result import Result
     from ._programs.smc import smc
     from ._remote import OpenAIModel
-    from ._steering.bound import kl_bound
-    from ._steering.posterior import Posterior
+    from ._steering.posterior import Posterior, kl_bound
     from ._steering.potential import Potential, check, potential
     from ._steering.steer import asteer, steer
 else:

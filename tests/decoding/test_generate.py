@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from support.networks import constant, scripted, tiny, wrap
 
 import tokensieve as ts
-from tokensieve._decoding import loop
+from tokensieve._decoding import stepper
 from tokensieve._decoding.partial import partial_json
 from tokensieve._models import Sampling
 from tokensieve._models.huggingface.drawing import _sample
@@ -204,7 +204,7 @@ def test_masks_are_filled_while_the_model_runs(monkeypatch):
         overlapped.append(is_running.wait(30))
         ts.fill_masks(*arguments)
 
-    monkeypatch.setattr(loop, "fill_masks_aside", fill_masks)
+    monkeypatch.setattr(stepper, "fill_masks_aside", fill_masks)
     assert re.fullmatch("[a-z]", ts.generate(model, "Hi", ts.Regex("[a-z]")).text)
     assert overlapped == [True]
 

@@ -5,13 +5,14 @@ import re
 from functools import cache
 from itertools import product
 
-import numpy as np
 import pytest
 from support.programs import everything, noisy, one_hole, talker
 
 import tokensieve as ts
+from tokensieve._decoding.masks import tokens_of
+from tokensieve._decoding.output import Output
+from tokensieve._decoding.rules import Rules
 from tokensieve._holes import make_hole
-from tokensieve._holes.masks import Pen
 from tokensieve.where import chars, contains, sentences, starts_with, tokens, words
 
 ALPHABET = "aé ."
@@ -95,16 +96,17 @@ def test_masks_and_cuts_equal_brute_force(case, stops):
         )
         return value_of(text) is not None or can_finish(text) or is_in_stop
 
-    pending = [("", Pen.start(make_hole(None, constraint, **stops), VOCAB))]
-    for text, pen in pending:
-        allowed = {TOKENS[token] for token in np.flatnonzero(pen.masks()[0])}
+    rules = Rules(make_hole(None, constraint, **stops), VOCAB)
+    pending = [("", Output.start(rules, ts.Seq()))]
+    for text, output in pending:
+        allowed = {TOKENS[token] for token in tokens_of(output.mask(), VOCAB)}
         assert allowed == {token for token in TOKENS if is_viable(text + token)}, text
-        assert pen.cursor.can_end() == holds(text)
-        for token in TOKENS:
-            after = pen.write(token.encode())
+        assert output.can_end == holds(text)
+        for number, token in enumerate(TOKENS):
+            after = output.after(number)
             assert (after is not None) == (token in allowed)
             if after is not None:
-                value = after.cursor.text if after.cursor.is_stopped else None
+                value = after.text if after.finish else None
                 assert value == value_of(text + token)
                 if value is None and len(token) == 1 and len(text) < 2:
                     pending.append((text + token, after))

@@ -20,7 +20,7 @@ from support.steering import (
 )
 
 import tokensieve as ts
-from tokensieve._steering.menu import Menu
+from tokensieve._decoding.stepper import Options
 from tokensieve._steering.population import Population
 from tokensieve._steering.weights import RESAMPLERS
 
@@ -104,7 +104,7 @@ def test_every_combination_converges(proposal):
 
 
 def drop_correction(monkeypatch):
-    monkeypatch.setattr(Menu, "log_weight", lambda *_: 0.0)
+    monkeypatch.setattr(Options, "log_weight", lambda *_: 0.0)
 
 
 def reset_weights(monkeypatch):

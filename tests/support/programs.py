@@ -47,3 +47,13 @@ def everything(invocation, model, **settings):
     """Each result's text and probability, by a beam that prunes nothing."""
     best = invocation.run(model, ts.beam(5000), **settings)
     return {result.text: math.exp(result.logprob) for result in (best, *best.alternatives)}
+
+
+def ways(model, most, prompt=""):
+    """Every run of at most `most` tokens of a `noisy` model, with its probability."""
+    runs = [((), 1.0)]
+    for run, mass in runs:
+        if len(run) < most:
+            p = model.p(prompt + "".join(run))
+            runs += [((*run, token), mass * p[token]) for token in model.pieces]
+    return runs

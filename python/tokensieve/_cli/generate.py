@@ -9,7 +9,8 @@ from typing import Any
 
 from .._constraints import Constraint
 from .._decoding.generate import DEFAULT_BATCH_SIZE, outcomes
-from .._decoding.row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, start_matcher
+from .._decoding.row import DEFAULT_MAX_TOKENS, Generation, Row, Settings
+from .._decoding.rules import start_matcher
 from .._decoding.stream import deltas
 from .._decoding.trace import trace
 from .._errors import BudgetError, Error

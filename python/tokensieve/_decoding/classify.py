@@ -15,6 +15,7 @@ from .._display import brief
 from .._errors import BudgetError, NoValidOutput, VocabularyError
 from .._models import Driver, Model, PromptLike, Seq, Usage, driver_of
 from .._models.protocol import Floats
+from .._models.sampling import log_sum
 from .._models.seq import prefixes
 from .._vocabulary import Vocabulary
 
@@ -69,7 +70,7 @@ def classify(
     search = _Search(driver, driver.start(prompt), _checked(labels), end == "word")
     scores, usage = search.run()
 
-    total = _log_sum(scores.values())
+    total = log_sum(list(scores.values()))
     if not math.isfinite(total):
         raise NoValidOutput("the model gives no probability (or NaN) to the labels")
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
@@ -128,7 +129,7 @@ class _Search:
     @property
     def log_unexplored(self) -> float:
         """The log-probability of the prefixes that have been reached and not followed."""
-        return _log_sum(self._logprobs[seq] for seq in self._unasked)
+        return log_sum([self._logprobs[seq] for seq in self._unasked])
 
     @property
     def log_lead(self) -> float:
@@ -155,7 +156,7 @@ class _Search:
 
     def _worth_following(self) -> list[Seq]:
         """The open prefixes, likeliest first, without those that together are negligible."""
-        least = min(_log_sum(self._scores.values()) + math.log(_LEAST_SHARE), self.log_lead)
+        least = min(log_sum(list(self._scores.values())) + math.log(_LEAST_SHARE), self.log_lead)
         rising = sorted(self._unasked, key=self._logprobs.__getitem__)
         sums = np.logaddexp.accumulate([self._logprobs[seq] for seq in rising])
         return [seq for seq, total in zip(rising, sums, strict=True) if total > least][::-1]
@@ -222,7 +223,7 @@ class _Search:
             child = self._merged[after] if self._merged else seq.extend(token)
             reached = logprob + float(row[token])
             if child in self._logprobs:
-                reached = _log_sum([self._logprobs[child], reached])
+                reached = float(np.logaddexp(self._logprobs[child], reached))
             self._texts[child], self._logprobs[child] = after, reached
             self._unasked[child] = None
 
@@ -236,10 +237,6 @@ class _Search:
             is_ender[[token for token, _ in spellings.beginning(label, len(text))]] = False
         is_ender[ends] = True
         return np.flatnonzero(is_ender)
-
-
-def _log_sum(logs: Iterable[float]) -> float:
-    return float(np.logaddexp.reduce(list(logs)))
 
 
 @lru_cache(maxsize=4)

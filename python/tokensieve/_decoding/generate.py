@@ -4,16 +4,14 @@ import importlib.util
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, cast
 
 from .._constraints import Constraint
 from .._errors import Error
+from .._holes import Stops
 from .._models import Driver, Model, PromptLike, Sampling, Seq, driver_of
 from .loop import decode
 from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
-
-if TYPE_CHECKING:
-    from .._remote import OpenAIModel
 
 DEFAULT_BATCH_SIZE = 16
 
@@ -21,8 +19,14 @@ Job = tuple[PromptLike, Constraint | Exception]
 """A prompt, and its constraint or why that was refused."""
 
 
+class RemoteModel(Protocol):
+    """A model that gives no logits, as `OpenAIModel` does, and so has a loop of its own."""
+
+    def _generate(self, prompt: Any, constraint: Constraint, settings: Settings) -> Any: ...
+
+
 def generate(
-    model: "Model | OpenAIModel",
+    model: Model | RemoteModel,
     prompt: PromptLike,
     constraint: type[T] | Constraint | Mapping[str, Any] | bool | None = None,
     max_tokens: int = DEFAULT_MAX_TOKENS,
@@ -31,6 +35,7 @@ def generate(
     *,
     top_k: int | None = None,
     top_p: float | None = None,
+    stop: Stops = None,
     jump_forward: bool = True,
     lift_masks: bool = True,
 ) -> Generation[T]:
@@ -44,12 +49,12 @@ def generate(
             within what the model's context has room for.
         temperature: 0 is greedy. It applies, like `top_k` and `top_p`, among the allowed tokens.
         seed: Fixes the draws.
+        stop: Strings or patterns. The output ends before the first that follows a valid text.
         jump_forward: Writes forced text without asking the model.
         lift_masks: Computes only the allowed tokens' logits when they are few.
     """
     sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks)
-    # A remote model gives no logits, so it has a loop of its own.
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stop)
     if (own := getattr(type(model), "_generate", None)) is not None:
         return cast("Generation[T]", own(model, prompt, constraint_of(constraint), settings))
     return generate_one(driver_of(cast(Model, model)), prompt, constraint_of(constraint), settings)
@@ -74,6 +79,7 @@ def generate_many(
     *,
     top_k: int | None = None,
     top_p: float | None = None,
+    stop: Stops = None,
     jump_forward: bool = True,
     lift_masks: bool = True,
     batch_size: int = DEFAULT_BATCH_SIZE,
@@ -88,7 +94,7 @@ def generate_many(
     instead supplies what the list holds in its place.
     """
     sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stop)
     if operator.index(batch_size) < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
     driver, jobs = driver_of(model), _jobs(prompts, constraint)

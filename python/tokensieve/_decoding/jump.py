@@ -23,9 +23,6 @@ def jump(
     choice there depends on text that is yet to come. That token, the likely next one, is the second
     result.
     """
-    # Whether a text starts with the space that its decoder drops is the model's choice.
-    if vocab.drops_first_space and not written:
-        return [], None
     forced = matcher.forced_bytes()
     if not forced:
         return [], None

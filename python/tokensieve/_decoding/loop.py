@@ -1,18 +1,12 @@
-"""The decoding loop: one call of the model a step, for every row that is under way."""
+"""The loop of `generate` and `stream`: one call of the model a step, for every row under way."""
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._errors import StepLimitError
 from .._models import Driver
-from .._native import fill_masks_aside
-from .._vocabulary import Vocabulary
-from .row import Point, Row, Settings
+from .row import Row, Settings
+from .stepper import Stepper
 
 
 def decode(
@@ -22,10 +16,11 @@ def decode(
 
     A row is taken from `rows` once there is a place for it in the batch.
     """
-    waiting = iter(rows)
+    stepper, waiting = Stepper(driver, settings.jump_forward, settings.lift_masks), iter(rows)
     live: list[Row] = []
     row: Row | None = None
-    with ThreadPoolExecutor(1, "tokensieve-masks") as worker:
+    with ThreadPoolExecutor(1, "tokensieve-masks") as pool:
+        worker = pool if settings.overlap else None
         while True:
             while len(live) < batch_size and (row := row or next(waiting, None)):
                 if not _fits(driver, [*live, row]):
@@ -36,7 +31,12 @@ def decode(
                 row = None
             if not live:
                 return
-            _step(driver, live, settings, worker)
+            questions = {each: each.questions() for each in live}
+            outputs = [output for asked in questions.values() for output in asked]
+            uniforms = [each.uniform(output) for each in live for output in questions[each]]
+            drawn = iter(stepper.draw(outputs, settings.sampling, uniforms, worker))
+            for each, asked in questions.items():
+                each.answer(asked, list(islice(drawn, len(asked))))
             yield from live
             live = [each for each in live if not each.is_over]
 
@@ -45,29 +45,3 @@ def _fits(driver: Driver, rows: list[Row]) -> bool:
     """Whether `rows` can run together without evicting each other from the model's cache."""
     room = driver.cache_tokens
     return len(rows) == 1 or room is None or sum(row.reach for row in rows) <= room
-
-
-def _step(driver: Driver, rows: list[Row], settings: Settings, worker: ThreadPoolExecutor) -> None:
-    questions = [row.questions() for row in rows]
-    points = [point for asked in questions for point in asked]
-    uniforms = [row.uniform(p) for row, asked in zip(rows, questions, strict=True) for p in asked]
-    fill = partial(_masks, driver.vocab, points)
-    masks = worker.submit(fill).result if settings.overlap and driver.is_slow else cache(fill)
-    seqs = [point.seq for point in points]
-    drawn = iter(driver.draw(seqs, masks, settings.sampling, uniforms, settings.lift_masks))
-    for row, asked in zip(rows, questions, strict=True):
-        row.answer(asked, list(islice(drawn, len(asked))))
-
-
-def _masks(vocab: Vocabulary, points: list[Point]) -> NDArray[np.int32]:
-    mask = vocab.new_mask(len(points))
-    try:
-        fill_masks_aside([point.matcher for point in points], mask)
-    except StepLimitError:
-        # Only the rows that are at fault should fail.
-        for row, point in enumerate(points):
-            try:
-                point.matcher.fill_mask(mask, row)
-            except StepLimitError as error:
-                mask[row], point.error = 0, error
-    return mask

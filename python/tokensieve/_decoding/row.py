@@ -1,23 +1,23 @@
-"""One output in progress: what it asks of the model next, and what it makes of the answer."""
+"""The policy of `generate`: one prompt's questions to the model, and what the answers make."""
 
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
-from .._constraints import Constraint, Regex, as_constraint, compile
+from .._constraints import Constraint, as_constraint
 from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
-from .._masking.bits import ban
-from .._models import Driver, PromptLike, Sampling, Seq, Usage
+from .._holes.hole import plain_hole
+from .._holes.logic import anything
+from .._holes.stops import Stops, stops_of
+from .._models import Driver, PromptLike, Sampling, Usage
 from .._models.sampling import NO_TOKEN
-from .._native import Matcher
-from .._vocabulary import Vocabulary, output_bytes
-from .jump import jump
+from .output import Finish, Output
+from .rules import Rules
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -43,10 +43,10 @@ class Generation(Generic[T]):
     value: T
     """What the constraint's `parse` makes of the text."""
     text: str
-    finish: Literal["complete", "closed_by_budget"]
+    finish: Finish
     usage: Usage
     tokens: tuple[int, ...] = field(repr=False)
-    """The output's ids, the end token included."""
+    """The output's ids, the end token or the stop included."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class Settings:
     seed: int | None = None
     jump_forward: bool = True
     lift_masks: bool = True
+    stop: Stops = None
     overlap: bool = True
 
     def __post_init__(self) -> None:
@@ -65,33 +66,13 @@ class Settings:
             raise ValueError(f"max_tokens must not be negative, but is {self.max_tokens}")
         if self.seed is not None and operator.index(self.seed) < 0:
             raise ValueError(f"seed must not be negative, but is {self.seed}")
-
-
-@dataclass
-class Point:
-    """A place at which the model has a choice, or at which the output is finished."""
-
-    seq: Seq
-    matcher: Matcher
-    forced: list[int]
-    """The tokens between the last choice and this place."""
-    likely: int | None
-    error: Error | None = None
-    """Why there is no mask here, if there is none."""
-
-
-_index = lru_cache(maxsize=64)(compile)
+        # Every row reads the stops, so an iterator of them would not do.
+        object.__setattr__(self, "stop", [stop.language for stop in stops_of(self.stop, False)])
 
 
 def constraint_of(source: object) -> Constraint:
     """Like `as_constraint`, with None for any text."""
-    return Regex("(?s).*") if source is None else as_constraint(source)
-
-
-def start_matcher(constraint: Constraint, vocab: Vocabulary, max_tokens: int | None) -> Matcher:
-    """A matcher for an output, which drops a first space if the tokenizer would."""
-    budget = None if max_tokens is None else min(max_tokens, 2**31 - 1)
-    return _index(constraint, vocab).matcher(budget, drop_first_space=vocab.drops_first_space)
+    return anything() if source is None else as_constraint(source)
 
 
 class Row:
@@ -109,87 +90,87 @@ class Row:
         self.constraint, self.number = constraint, number
         self._start = driver.start(prompt)
         self.budget = driver.budget(self._start, settings.max_tokens)
+        self.reach = len(self._start) + self.budget
+        """The length that the sequence cannot exceed."""
+        rules = Rules(
+            plain_hole((constraint,), settings.stop, self._vocab), self._vocab, self.budget
+        )
         try:
-            matcher = start_matcher(constraint, self._vocab, self.budget)
+            empty = Output.start(rules, self._start, self._vocab.drops_first_space)
         except BudgetError as error:
             if self.budget < settings.max_tokens:
                 error.args = (f"{error}; the model's context has no room for more",)
             raise
-        self.reach = len(self._start) + self.budget
-        """The length that the sequence cannot exceed."""
-        self.tokens: list[int] = []
         self.error: Error | None = None
-        self._usage = Usage(prompt_tokens=len(self._start))
+        self._passes = self._cached = self._chosen = self._discarded = 0
         self._is_narrowed = False
         self._uniforms: list[float] = []
         self._rng = None
         if settings.sampling.temperature > 0:
             seeds = np.random.SeedSequence(settings.seed, spawn_key=(number,))
             self._rng = np.random.default_rng(seeds)
-        self._arrive(self._settle(self._start, matcher))
+        self._likely: dict[Output, int] = {}
+        self.output = self._past_forced(empty)
 
     @property
     def is_over(self) -> bool:
-        return self.error is not None or self._point.matcher.is_finished
+        return self.error is not None or self.output.finish is not None
 
-    def questions(self) -> list[Point]:
+    def questions(self) -> list[Output]:
         """The next choice, then those that follow if the model takes the likely tokens.
 
         Answering them all in one pass changes nothing but the number of passes.
         """
-        points = [self._point]
+        asked = [self.output]
         guesses = _MOST_GUESSES if self._driver.shares_prefixes(self.reach) else 0
-        while (likely := points[-1].likely) is not None and len(points) <= guesses:
+        while asked[-1] in self._likely and len(asked) <= guesses:
             try:
-                after = self._after(points[-1], likely)
+                after = self._after(asked[-1], self._likely[asked[-1]])
             except Error:
                 break
-            if after.matcher.is_finished:
+            if after.finish:
                 break
-            points.append(after)
-        if not self._usage.passes:
-            self._usage += Usage(cached_tokens=self._driver.cached(self._start))
-        return points
+            asked.append(after)
+        if not self._passes:
+            self._cached = self._driver.cached(self._start)
+        return asked
 
-    def uniform(self, point: Point) -> float:
-        """The random number for the choice at `point`, which depends only on its position."""
+    def uniform(self, output: Output) -> float:
+        """The random number for the choice after `output`, which depends only on its position."""
         if self._rng is None:
             return 0.0
-        position = len(point.seq) - len(self._start)
-        while len(self._uniforms) <= position:
+        while len(self._uniforms) <= output.length:
             self._uniforms += self._rng.random(64).tolist()
-        return self._uniforms[position]
+        return self._uniforms[output.length]
 
-    def answer(self, points: list[Point], drawn: Sequence[int]) -> None:
-        """Takes the tokens drawn at `points`, for as long as they lead from one to the next."""
-        chosen = 0
+    def answer(self, asked: list[Output], drawn: Sequence[int | Error]) -> None:
+        """Takes the drawn tokens, for as long as they lead from one output to the next."""
         try:
-            for point, token in zip(points, drawn, strict=True):
+            for at, (output, token) in enumerate(zip(asked, drawn, strict=True), 1):
+                if isinstance(token, Error):
+                    raise token
                 if token == NO_TOKEN:
-                    raise point.error or self._dead_end()
-                chosen += 1
-                self.tokens.append(token)
-                self._is_narrowed |= point.matcher.closed_by_budget
-                is_expected = token == point.likely and chosen < len(points)
-                self._arrive(points[chosen] if is_expected else self._after(point, token))
-                if not is_expected:
+                    raise NoValidOutput(
+                        "the model gives no probability (or NaN) to the tokens that the constraint "
+                        f"allows after {brief(output.text)}"
+                    )
+                self._chosen += 1
+                # The outputs that were read ahead began before this mask was filled.
+                self._is_narrowed |= output.is_narrowed
+                if at == len(asked) or token != self._likely[output]:
+                    self.output = self._after(output, token)
                     break
         except Error as error:
             self.error = error
-        unused = len(points[-1].seq) - len(points[max(chosen - 1, 0)].seq)
-        self._usage += Usage(passes=1, generated_tokens=chosen, discarded_tokens=unused)
-
-    def output(self, start: int = 0) -> bytes:
-        """What the tokens from `start` on have written."""
-        tokens = self.tokens[start:]
-        return output_bytes(self._vocab, tokens, self._point.matcher, is_start=not start)
+        self._passes += 1
+        self._discarded += asked[-1].length - output.length
+        self._likely = {k: v for k, v in self._likely.items() if k is self.output}
 
     def result(self) -> Generation[Any]:
         """The finished output. Raises whatever ended the row early."""
         if self.error is not None:
             raise self.error
-        text = self.output().decode()
-        is_narrowed = self._is_narrowed or self._point.matcher.closed_by_budget
+        output, text = self.output, self.output.text
         try:
             value = parse_output(self.constraint, self._vocab, text)
         except Error:
@@ -199,48 +180,28 @@ class Row:
             raise NoValidOutput(
                 f"validating {brief(text)} raised {type(error).__name__}: {error}"
             ) from error
-        return Generation(
-            value,
-            text,
-            "closed_by_budget" if is_narrowed else "complete",
-            self._usage,
-            tuple(self.tokens),
+        forced = output.length - self._chosen
+        usage = Usage(
+            self._passes, len(self._start), self._cached, self._chosen, forced, self._discarded
         )
+        is_narrowed = self._is_narrowed or output.is_narrowed
+        finish: Finish = "closed_by_budget" if is_narrowed else "complete"
+        return Generation(value, text, finish, usage, output.tokens)
 
-    def _arrive(self, point: Point) -> None:
-        self._point = point
-        if point.forced:
-            self.tokens += point.forced
-            self._usage += Usage(forced_tokens=len(point.forced))
-
-    def _after(self, point: Point, token: int) -> Point:
-        matcher = point.matcher.fork()
-        if not matcher.advance(token):
+    def _after(self, output: Output, token: int) -> Output:
+        if (after := output.after(token)) is None:
             raise NoValidOutput(f"the model drew token {token}, which the constraint forbids")
-        return self._settle(point.seq.extend(token), matcher)
+        return self._past_forced(after)
 
-    def _settle(self, seq: Seq, matcher: Matcher) -> Point:
-        """Moves `matcher`, which has read the output in `seq`, to the model's next choice."""
-        forced: list[int] = []
+    def _past_forced(self, output: Output) -> Output:
+        """The output at the model's next choice, or at its end."""
         likely = None
-        if self._settings.jump_forward and not matcher.is_finished:
-            forced, likely = jump(matcher, self._vocab, seq, len(seq) - len(self._start))
-            for token in forced:
-                matcher.advance(token)
-        if matcher.is_complete and not matcher.is_finished and self._can_only_end(matcher):
-            forced.append(self._vocab.eos_token_ids[0])
-            matcher.advance(forced[-1])
-        return Point(seq.extend(forced), matcher, forced, likely)
-
-    def _can_only_end(self, matcher: Matcher) -> bool:
-        mask = self._vocab.new_mask()
-        matcher.fill_mask(mask)
-        ban(mask[0], self._vocab.eos_token_ids)
-        return not mask.any()
-
-    def _dead_end(self) -> NoValidOutput:
-        text = self.output().decode(errors="replace")
-        return NoValidOutput(
-            "the model gives no probability (or NaN) to the tokens that the constraint allows "
-            f"after {brief(text)}"
-        )
+        if self._settings.jump_forward and not output.finish:
+            sure, likely = output.jump()
+            for token in sure:
+                output = output if output.finish else output.after(token) or output
+        if not output.finish and output.can_end and not output.mask().any():
+            return output.after(self._vocab.eos_token_ids[0]) or output
+        if likely is not None:
+            self._likely[output] = likely
+        return output

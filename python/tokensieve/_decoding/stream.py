@@ -1,6 +1,5 @@
 """Generating an output piece by piece."""
 
-import codecs
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from functools import cached_property
 from typing import Any, Generic
 
 from .._constraints import Constraint, JsonSchema
+from .._holes import Stops
 from .._models import Driver, Model, PromptLike, Sampling, driver_of
 from .loop import decode
 from .partial import partial_json
@@ -46,23 +46,22 @@ def stream(
     *,
     top_k: int | None = None,
     top_p: float | None = None,
+    stop: Stops = None,
     jump_forward: bool = True,
     lift_masks: bool = True,
 ) -> Generator[Delta[T], None, None]:
     """Like `generate`, but yields the text as it is written. The model runs only while you read."""
     sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stop)
     driver = driver_of(model)
     return deltas(driver, Row(driver, prompt, constraint_of(constraint), settings), settings)
 
 
 def deltas(driver: Driver, row: Row, settings: Settings) -> Generator[Delta[Any], None, None]:
     is_json = isinstance(row.constraint, JsonSchema)
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    text, sent = "", 0
+    text = ""
     with closing(decode(driver, [row], settings)) as steps:
         for _ in steps:
-            delta = decoder.decode(row.output(sent))
-            text, sent = text + delta, len(row.tokens)
-            if delta or row.is_over:
-                yield Delta(delta, text, row.result() if row.is_over else None, is_json)
+            sent, text = len(text), row.output.settled
+            if len(text) > sent or row.is_over:
+                yield Delta(text[sent:], text, row.result() if row.is_over else None, is_json)

@@ -14,7 +14,8 @@ from .._models import Driver, Model, PromptLike, Seq, driver_of
 from .._models.seq import prefixes
 from .._native import Matcher
 from .._vocabulary import Vocabulary, output_bytes
-from .row import Generation, constraint_of, start_matcher
+from .row import Generation, constraint_of
+from .rules import start_matcher
 
 # How many distributions are held at once.
 _BATCH = 32

@@ -1,7 +1,7 @@
-"""Holes: what may be written at one place in a prompt, and where the writing ends."""
+"""Holes: what may be written at one place, and where the writing ends, with no tokenizer."""
 
-from .cursor import Cursor
-from .hole import Hole, Stops, make_hole
+from .hole import Hole, make_hole
 from .kinds import Kind, kind_of
+from .stops import Stops
 
-__all__ = ["Cursor", "Hole", "Kind", "Stops", "kind_of", "make_hole"]
+__all__ = ["Hole", "Kind", "Stops", "kind_of", "make_hole"]

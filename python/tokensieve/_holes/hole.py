@@ -1,63 +1,60 @@
-"""A hole's requirements, with no tokenizer."""
+"""What an output must be. That of `generate` or `steer` is a hole too, with fewer requirements."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from .._constraints import Choice, Constraint, Regex
+from .._constraints import Constraint
 from .._constraints.base import Complement
 from .._constraints.conditions import Term, Test, TokenCount, as_term
-from .._constraints.outputs import named, spelt_out
+from .._constraints.outputs import named
 from .._display import brief
 from .._errors import ConstraintError
 from .._vocabulary import Vocabulary
-from .logic import byte_matcher, conjuncts, intersect, simplified, verdict
+from .logic import anything, byte_matcher, conjuncts, intersect, simplified, verdict
+from .stops import Stop, Stops, stops_of
 
-Stop = str | Constraint | re.Pattern[str]
-Stops = Stop | Iterable[Stop] | None
-
-_FLAGS = {re.I: "i", re.M: "m", re.S: "s", re.X: "x", re.A: "a", re.U: "u"}
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The part of a hole that automata enforce."""
-
-    languages: tuple[Constraint, ...]
-    """The text is in all of them."""
-    positives: tuple[Constraint, ...]
-    """The same without the negated conjuncts. A token that these refuse can end a soft hole."""
-    stops: tuple[tuple[Constraint, bool], ...]
-    """Each stop, and whether the value keeps it."""
-    needs_tokens: bool = False
-    """Whether a language names or counts tokens, which a reader of bytes cannot enforce."""
+End = Literal["soft", "eos"]
+Languages = tuple[Constraint, ...]
 
 
 @dataclass(frozen=True)
 class Hole:
-    shape: Shape
+    languages: Languages
+    """The text is in all of them."""
+    stops: tuple[Stop, ...] = ()
+    end: End | None = None
+    """What END, the one choice that closes the hole, stands for. None keeps end tokens apart."""
+    positives: Languages = ()
+    """`languages` without the negated conjuncts. A token that these refuse can end a soft hole."""
     least: int = 0
     most: int | None = None
     """`least` and `most` count tokens."""
     tests: tuple[Term, ...] = ()
-    is_soft: bool = False
+    """The conditions that no automaton enforces."""
     description: str = field(default="", compare=False)
-    calls: Counter[str] = field(default_factory=Counter, compare=False)
-    """How many texts the tests have judged, under the name of the count in `Usage`."""
     verdicts: dict[tuple[Test, str, bool], bool | None] = field(default_factory=dict, compare=False)
     """What each test has said. It may read a program's variables, so that holds only here."""
+    stand_ins: dict[Test, Test] = field(default_factory=dict, compare=False)
+    """What to ask in a test's place, once the program that made it has moved on."""
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the automata allow any text."""
+        return self.languages == (anything(),)
 
     def accepts(self, data: bytes, tokens: int) -> bool:
         """Whether `data`, which took `tokens` tokens, may be the finished text."""
-        return all(language.matches(data) for language in self.shape.languages) and self.passes(
-            data, tokens, True
-        )
+        is_match = all(language.matches(data) for language in self.languages)
+        return is_match and self.passes(data, tokens, True)
+
+    def may_begin(self, data: bytes, tokens: int) -> bool:
+        """Whether a text may begin with `data`, whatever tokens there are to finish it."""
+        is_prefix = all(byte_matcher(language).advance_text(data) for language in self.languages)
+        return is_prefix and self.passes(data, tokens, False)
 
     def passes(self, data: bytes, tokens: int, done: bool) -> bool:
-        """Whether nothing that the shape leaves out speaks against `data`."""
+        """Whether nothing that the automata leave out speaks against `data`."""
         if done and tokens < self.least:
             return False
         if not self.tests:
@@ -67,8 +64,7 @@ class Hole:
 
     def _ask(self, test: Test, text: str, done: bool) -> bool | None:
         if (test, text, done) not in self.verdicts:
-            self.calls["check_calls"] += 1
-            self.verdicts[test, text, done] = test.fn(text, done)
+            self.verdicts[test, text, done] = self.stand_ins.get(test, test).fn(text, done)
         return self.verdicts[test, text, done]
 
 
@@ -77,10 +73,10 @@ def make_hole(
     where: object = None,
     stop_at: Stops = None,
     stop_before: Stops = None,
-    end: Literal["soft", "eos"] = "soft",
+    end: End = "soft",
     vocab: Vocabulary | None = None,
 ) -> Hole:
-    """Raises `ConstraintError` if the automata leave no text."""
+    """A program's hole. Raises `ConstraintError` if the automata leave no text."""
     if end not in ("soft", "eos"):
         raise ValueError(f'end must be "soft" or "eos", not {brief(end)}')
     given = [] if where is None else where if isinstance(where, list | tuple) else [where]
@@ -93,40 +89,25 @@ def make_hole(
     most = min((count.most for count in counts if count.most is not None), default=None)
     if most is not None and most < least:
         raise ConstraintError(f"no count of tokens is from {least} to {most}")
-    languages = tuple(named(term, vocab) for term in terms if isinstance(term, Constraint))
+    parts = tuple(named(term, vocab) for term in terms if isinstance(term, Constraint))
     tests = tuple(term for term in terms if not isinstance(term, Constraint | TokenCount))
-    stops = (*_stops(stop_at, True), *_stops(stop_before, False))
-    return Hole(_shape(languages, stops), least, most, tests, end == "soft", description)
+    stops = stops_of(stop_at, True) + stops_of(stop_before, False)
+    languages, positives = _intersected(parts)
+    return Hole(languages, stops, end, positives, least, most, tests, description)
+
+
+def plain_hole(languages: Languages, stop: Stops, vocab: Vocabulary) -> Hole:
+    """The hole of `generate` or `steer`, which ends with an end token or before a stop."""
+    if stops := stops_of(stop, False):
+        # A value is judged as text, in which a special token is its name.
+        languages = tuple(named(language, vocab) for language in languages)
+    return Hole(languages, stops)
 
 
 @lru_cache(maxsize=256)
-def _shape(parts: tuple[Constraint, ...], stops: tuple[tuple[Constraint, bool], ...]) -> Shape:
+def _intersected(parts: Languages) -> tuple[Languages, Languages]:
     languages = intersect(list(parts))
     for language in languages:
         byte_matcher(language)
     positives = intersect([part for part in parts if not isinstance(part, Complement)])
-    needs_tokens = any(spelt_out(part) is not part for part in parts)
-    return Shape(tuple(languages), tuple(positives), stops, needs_tokens)
-
-
-def _stops(given: Stops, is_kept: bool) -> list[tuple[Constraint, bool]]:
-    if given is None:
-        return []
-    each = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return [(_stop(stop), is_kept) for stop in each]
-
-
-@lru_cache(maxsize=256)
-def _stop(given: object) -> Constraint:
-    if isinstance(given, str):
-        stop: Constraint = Choice([given])
-    elif isinstance(given, re.Pattern):
-        flags = "".join(letter for flag, letter in _FLAGS.items() if given.flags & flag)
-        stop = Regex(f"(?{flags}){given.pattern}" if flags else given.pattern)
-    elif isinstance(given, Constraint):
-        stop = given
-    else:
-        raise TypeError(f"a stop is a string or a Regex, not {brief(given)}")
-    if stop.matches(""):
-        raise ConstraintError(f"the stop {brief(given)} matches the empty text")
-    return stop
+    return tuple(languages), tuple(positives)

@@ -38,6 +38,9 @@ class Driver:
     reads_only_text = False
     """Whether all the spellings of a text have the same next-token probabilities."""
 
+    lifts = False
+    """Whether the logits of a few tokens cost less than those of all."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.vocab = model.vocab
@@ -101,6 +104,13 @@ class Driver:
                 f"the model's logprobs have shape {rows.shape}, not {(len(seqs), self.vocab.size)}"
             )
         return rows
+
+    def score(self, seqs: Sequence[Seq], tails: Sequence[Sequence[int]]) -> list[Floats]:
+        return self.model.score(seqs, tails)
+
+    def lifted(self, seqs: Sequence[Seq], tokens: NDArray[np.intp]) -> Floats:
+        """Like `logprobs`, but right only for `tokens`, and only up to a constant in each row."""
+        return self.logprobs(seqs)
 
     def draw(
         self,

@@ -9,9 +9,11 @@ import operator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .protocol import Floats
+
+Weights = NDArray[np.float64]
 
 NO_TOKEN = -1
 """What is drawn from a row without a finite score, or with a NaN."""
@@ -45,7 +47,7 @@ class Sampling:
         sums = self.cut(weights).cumsum()
         return int(np.searchsorted(sums, uniform * sums[-1], side="right"))
 
-    def cut(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    def cut(self, weights: Weights) -> Weights:
         """Zeroes, in place, the `weights` that top-k and top-p leave out."""
         if self.top_k is not None and self.top_k < len(weights):
             weights[weights < np.partition(weights, -self.top_k)[-self.top_k]] = 0
@@ -54,3 +56,10 @@ class Sampling:
             sums = ranked.cumsum()
             weights[weights < ranked[np.searchsorted(sums, self.top_p * sums[-1])]] = 0
         return weights
+
+
+def log_sum(log_weights: ArrayLike) -> float:
+    """The logarithm of the sum of the weights."""
+    values = np.asarray(log_weights, np.float64)
+    top = float(values.max(initial=-math.inf))
+    return top + math.log(np.exp(values - top).sum()) if math.isfinite(top) else top

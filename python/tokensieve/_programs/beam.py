@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 
+from .._decoding.stepper import Options
 from .._models import Sampling
 from .branch import Branch
 from .decoder import DEAD_END, Decoder, Search, at_least, descending
 from .history import Node
-from .tokens import Options, TokenSpace
+from .tokens import TokenSpace
 
 
 @dataclass(frozen=True)
@@ -51,20 +52,31 @@ class Beam(Decoder):
             options = dict(zip(live, await space.options(live), strict=True))
             branches = []
             for group in self._groups(live):
-                branches += await self._expand(space, [options[each] for each in group], entered)
+                branches += await self._expand(
+                    space, {each: options[each] for each in group}, entered
+                )
 
     async def _expand(
-        self, space: TokenSpace, options: list[Options], entered: dict[tuple[Node, int], float]
+        self,
+        space: TokenSpace,
+        options: dict[Branch, Options],
+        entered: dict[tuple[Node, int], float],
     ) -> list[Branch]:
         """Settles the best expansions, until the others cannot be among the best `n` live ones."""
+        nodes = [branch.node for branch in options]
         offers = heapq.merge(
-            *(self._offers(space, each) for each in options), key=self._rank, reverse=True
+            *(self._offers(space, *each) for each in options.items()), key=self._rank, reverse=True
         )
         settled: list[Branch] = []
+        batch: list[Branch] = []
         while True:
             ranks = sorted((self._rank(each) for each in settled if each.is_live), reverse=True)
-            batch = list(islice(offers, max(self.n - len(ranks), 1)))
             is_full = len(ranks) >= self.n and not space.history.has_gained
+            # Offers come best first. Asking for one more may cost a replay.
+            if is_full and self._rank(batch[-1]) <= ranks[self.n - 1]:
+                return settled
+            await space.history.revive(nodes)
+            batch = list(islice(offers, max(self.n - len(ranks), 1)))
             if not batch or (is_full and self._rank(batch[0]) <= ranks[self.n - 1]):
                 return settled
             for offer, branch in zip(batch, await space.settle(batch), strict=True):
@@ -76,12 +88,12 @@ class Beam(Decoder):
                     entered[key] = branch.score
                 settled.append(branch)
 
-    def _offers(self, space: TokenSpace, options: Options) -> Iterator[Branch]:
+    def _offers(self, space: TokenSpace, branch: Branch, options: Options) -> Iterator[Branch]:
         """A branch's expansions, best first. There are spare ones for those that do not live."""
         scores = options.scores(self.temperature or 1.0)
         if self.temperature:
             scores += space.rng.gumbel(size=len(scores))
-        taken = filter(None, (space.take(options, choice) for choice in descending(scores)))
+        taken = filter(None, (space.take(branch, options, choice) for choice in descending(scores)))
         offers: Iterable[Branch] = islice(taken, self.n if self.temperature else 2 * self.n)
         if self.temperature or self.alpha:
             offers = self._best(offers)
@@ -90,7 +102,7 @@ class Beam(Decoder):
             is_dead = False
             yield offer
         if is_dead:
-            space.kill(options.branch, DEAD_END)
+            space.kill(branch, DEAD_END)
 
     def _groups(self, branches: Iterable[Branch]) -> list[list[Branch]]:
         """The sets of branches that compete, each with its best first."""

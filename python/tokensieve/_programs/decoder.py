@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Iterator
 import numpy as np
 
 from .._errors import CapabilityError
-from .._steering.weights import Weights
+from .._models.sampling import Weights
 from .branch import Branch
 from .remote import RemoteSpace
 from .tokens import TokenSpace
@@ -23,6 +23,7 @@ class Decoder:
     __module__ = "tokensieve"
 
     seed: int | None = None
+    _needs_weights = True
 
     @property
     def _is_forking(self) -> bool:
@@ -48,7 +49,7 @@ def descending(scores: Weights) -> Iterator[int]:
     count, ceiling = 1, np.inf
     while ceiling > -np.inf:
         if count == 1:
-            floor = scores.max()
+            floor = scores.max(initial=-np.inf)
         else:
             floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
         part = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > -np.inf))

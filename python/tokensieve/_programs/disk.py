@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._models import Message, Model, Seq, driver_of
+from .._models import Driver, Seq
 from .._models.protocol import Floats
 
 Data = TypeVar("Data", bound=bytes | None)
@@ -56,17 +56,24 @@ class Store:
             raise OSError(f"cannot use {self._path[:200]} as a cache: {error}") from None
 
 
-class CachedModel:
-    """A model's probabilities, from the file at `path` if they are there."""
+class CachingDriver(Driver):
+    """The probabilities of `driver`, from the file at `path` if they are there."""
 
-    def __init__(self, model: Model, path: str | os.PathLike[str]) -> None:
-        self._driver = driver = driver_of(model)
+    def __init__(self, driver: Driver, path: str | os.PathLike[str]) -> None:
+        super().__init__(driver.model)
         if not isinstance(driver.revision(), str):
             raise ValueError(
                 "a model is cached on disk under its `revision`, a string that changes whenever "
-                f"its answers may; this {type(model).__name__} has none"
+                f"its answers may; this {type(driver.model).__name__} has none"
             )
-        self.vocab, self._model, self._store = model.vocab, model, Store(path, driver.revision)
+        self._driver, self._store = driver, Store(path, driver.revision)
+        self.is_slow = driver.is_slow
+
+    def room(self, start: Seq) -> int | None:
+        return self._driver.room(start)
+
+    def shares_prefixes(self, length: int) -> bool:
+        return self._driver.shares_prefixes(length)
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
         def answer(places: list[int]) -> list[bytes]:
@@ -76,14 +83,11 @@ class CachedModel:
 
     def score(self, seqs: Sequence[Seq], tails: Sequence[Sequence[int]]) -> list[Floats]:
         def answer(places: list[int]) -> list[bytes]:
-            scores = self._model.score([seqs[at] for at in places], [tails[at] for at in places])
+            scores = self._driver.score([seqs[at] for at in places], [tails[at] for at in places])
             return list(map(_dump, scores))
 
         questions = [[seq.tokens, list(tail)] for seq, tail in zip(seqs, tails, strict=True)]
         return list(map(_load, self._store.fetch(questions, answer)))
-
-    def chat(self, messages: Sequence[Message], open: bool) -> list[int]:
-        return self._model.chat(messages, open)
 
 
 def _dump(array: Any) -> bytes:

@@ -18,11 +18,12 @@ from typing import Any
 
 from .._display import brief
 from .._errors import ReplayError
+from .._holes.logic import tests_in
 from .._vocabulary import Vocabulary
 from .copying import copied
 from .prompt import DeadEnd, Prompt
 from .requests import Call, Dead, Event, Finished, Gen, Outcome, Request, Score
-from .transcript import Part, text_of
+from .transcript import Transcript
 
 Body = Callable[[Prompt], Coroutine[Any, Any, Any]]
 
@@ -37,7 +38,7 @@ class Node:
     """What the parent's request was answered with."""
     request: Request
     fingerprint: Hashable
-    transcript: tuple[Part, ...]
+    transcript: Transcript
     """Unless the program is over, it ends with an empty part where the writing goes on."""
     weight: float
     """The log of all observations and factors so far."""
@@ -60,8 +61,7 @@ class _Runner:
     """One execution of the program."""
 
     def __init__(self, body: Body, prompt: Prompt) -> None:
-        self.prompt = prompt
-        self._coroutine = body(self.prompt)
+        self.prompt, self._coroutine = prompt, body(prompt)
 
     @types.coroutine
     def resume(self, answer: object, replayed: Node | None = None) -> Generator[Any, Any, Request]:
@@ -90,12 +90,9 @@ class _Runner:
             except BaseException as error:
                 send, answer = self._coroutine.throw, error
 
-    def transcript(self, request: Request) -> tuple[Part, ...]:
+    def transcript(self, request: Request) -> Transcript:
         prompt = self.prompt
-        here = (
-            [] if isinstance(request, Finished) else [Part("", prompt._role, prompt._turn, False)]
-        )
-        return (*prompt._parts, *here)
+        return prompt._transcript if isinstance(request, Finished) else prompt._then("", False)
 
     def close(self) -> None:
         with suppress(DeadEnd):
@@ -111,27 +108,33 @@ class History:
     def __init__(
         self, body: Body, shared: Collection[int] | None, vocab: Vocabulary | None
     ) -> None:
-        self._body, self._shared, self._vocab = body, shared, vocab
+        self._body, self._shared, self._vocab, self._empty = body, shared, vocab, Transcript()
         self._is_forking = shared is not None
         self._runners: dict[Node, _Runner] = {}
         self.has_gained = False
         """Whether any branch has met a positive factor."""
 
     async def root(self) -> Node:
-        return await self._grow(None, None, _Runner(self._body, Prompt(self._shared, self._vocab)))
+        return await self._grow(None, None, self._begin())
 
     async def child(self, node: Node, answer: object) -> Node:
         """Where the program goes from `node`. Only a hole has more than one answer."""
         request = node.request
         key = answer if isinstance(request, Gen) else None
         if key not in node.children:
-            # A check may read the program's variables, which must stay as they are for the
-            # branches that are still in its hole.
-            is_needed = self._is_forking and isinstance(request, Gen) and bool(request.hole.tests)
-            inherited = None if is_needed else self._runners.pop(node, None)
-            runner = inherited or await self._replay(node)
+            runner = self._runners.pop(node, None) or await self._replay(node)
             node.children[key] = await self._grow(node, answer, runner)
         return node.children[key]
+
+    async def revive(self, nodes: Iterable[Node]) -> None:
+        """Has a coroutine wait at each hole with tests, since those may read its variables."""
+        for node in nodes:
+            if (
+                isinstance(node.request, Gen)
+                and node.request.hole.tests
+                and node not in self._runners
+            ):
+                self._runners[node] = await self._replay(node)
 
     async def outcome(self, call: Call) -> Outcome:
         """Runs a tool. The outcome is safe from what the tool does to its value later."""
@@ -147,6 +150,9 @@ class History:
         """Closes the coroutines that wait anywhere but at `nodes`."""
         for node in self._runners.keys() - set(nodes):
             self._runners.pop(node).close()
+
+    def _begin(self) -> _Runner:
+        return _Runner(self._body, Prompt(self._empty, self._shared, self._vocab))
 
     async def _grow(self, parent: Node | None, answer: object, runner: _Runner) -> Node:
         request, prompt = await runner.resume(answer), runner.prompt
@@ -167,7 +173,7 @@ class History:
         return node
 
     async def _replay(self, target: Node) -> _Runner:
-        runner = _Runner(self._body, Prompt(self._shared, self._vocab))
+        runner = self._begin()
         try:
             for node in reversed(list(target.lineage())):
                 request = await runner.resume(node.answer, node)
@@ -175,6 +181,10 @@ class History:
         except BaseException:
             runner.close()
             raise
+        if isinstance(request, Gen) and isinstance(target.request, Gen):
+            hole = target.request.hole
+            tests = tests_in(hole.tests), tests_in(request.hole.tests)
+            hole.stand_ins.update(zip(*tests, strict=False))
         return runner
 
 
@@ -183,8 +193,8 @@ def _compare(node: Node, request: Request, runner: _Runner) -> None:
     transcript = runner.transcript(request)
     if request.fingerprint() != node.fingerprint:
         change = f"reached {brief(request.fingerprint())}, not {brief(node.fingerprint)}"
-    elif transcript != node.transcript:
-        change = f"wrote {brief(text_of(transcript))}, not {brief(text_of(node.transcript))}"
+    elif transcript is not node.transcript:
+        change = f"wrote {brief(transcript.whole())}, not {brief(node.transcript.whole())}"
     elif runner.prompt._weight != node.weight:
         change = f"had the log-weight {runner.prompt._weight}, not {node.weight}"
     else:

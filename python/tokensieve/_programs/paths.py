@@ -1,16 +1,18 @@
 """The decoders that follow one path for each result, and may go back on it."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .._decoding.stepper import END, Options
 from .._models import Sampling
 from .._models.sampling import NO_TOKEN
 from .branch import Branch
 from .decoder import DEAD_END, Decoder, Search, at_least, descending
 from .remote import RemoteSpace
-from .tokens import Options, TokenSpace
+from .space import Space
+from .tokens import TokenSpace
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Paths(Decoder):
     sampling: Sampling
     backtrack: int
     seed: int | None = None
+    _needs_weights = False
 
     def __post_init__(self) -> None:
         at_least(1, "n", self.n)
@@ -54,33 +57,38 @@ class Paths(Decoder):
     def _kept(self, results: list[Branch]) -> int:
         return sum(branch.length for branch in results)
 
-    async def _search(self, space: TokenSpace) -> Search:
-        start = await space.start()
-        paths = [_Path(start, self.backtrack) for _ in range(self.n)]
-        while True:
-            yield [branch for path in paths for branch in path.contenders()]
-            if not (live := [path for path in paths if path.branch.is_live]):
-                return
-            options = await space.options([path.branch for path in live])
-            steps = [self._step(space, *pair) for pair in zip(live, options, strict=True)]
-            for path, branch in zip(live, await space.settle(steps), strict=True):
-                path.branch = branch
-                path.recover()
-            space.keep(path.branch for path in paths)
+    def _search(self, space: TokenSpace) -> Search:
+        async def extend(paths: list[_Path]) -> list[Branch]:
+            options = await space.options([path.branch for path in paths])
+            return [self._step(space, *pair) for pair in zip(paths, options, strict=True)]
 
-    async def _search_remote(self, space: RemoteSpace) -> Search:
+        return self._follow(space, extend)
+
+    def _search_remote(self, space: RemoteSpace) -> Search:
+        async def fill(path: _Path) -> Branch:
+            # A hole gets a second try before the one ahead of it does, and the first gets all.
+            if path.returns and not (path.tried and path.forks):
+                path.forks.append((path.branch, frozenset([0])))
+            is_again, path.tried = bool(path.tried), frozenset()
+            return await space.fill(path.branch, self.sampling, is_again)
+
+        async def extend(paths: list[_Path]) -> list[Branch]:
+            await space.history.revive(path.branch.node for path in paths)
+            return [await fill(path) for path in paths]
+
+        return self._follow(space, extend)
+
+    async def _follow(
+        self, space: Space, extend: Callable[[list[_Path]], Awaitable[list[Branch]]]
+    ) -> Search:
         start = await space.start()
         paths = [_Path(start, self.backtrack) for _ in range(self.n)]
         while True:
             yield [branch for path in paths for branch in path.contenders()]
             if not (live := [path for path in paths if path.branch.is_live]):
                 return
-            for path in live:
-                # A hole gets a second try before the one ahead of it does, and the first gets all.
-                if path.returns and not (path.tried and path.forks):
-                    path.forks.append((path.branch, frozenset([0])))
-                path.branch = await space.fill(path.branch, self.sampling, bool(path.tried))
-                path.tried = frozenset()
+            for path, branch in zip(live, await space.settle(await extend(live)), strict=True):
+                path.branch = branch
                 path.recover()
             space.keep(path.branch for path in paths)
 
@@ -88,13 +96,16 @@ class Paths(Decoder):
         """The path's next branch, which is dead if it has no choice left."""
         temperature = self.sampling.temperature
         scores = options.scores(temperature or 1.0, pool=temperature > 0)
+        if len(scores) == 1 and options.tokens[0] == END and options.output.is_narrowed:
+            # As in `generate`, a budget closes the text whatever the model makes of that.
+            scores[0] = 0.0
         tried, path.tried = set(path.tried), frozenset()
         is_return = bool(tried)
         scores[list(tried)] = -np.inf
         untried = int(np.isfinite(scores).sum())
         for count, choice in enumerate(self._order(scores, space.rng), 1):
             tried.add(choice)
-            if (branch := space.take(options, choice)) is not None:
+            if (branch := space.take(path.branch, options, choice)) is not None:
                 if path.returns and count < untried:
                     path.forks.append((path.branch, frozenset(tried)))
                 return branch
@@ -105,7 +116,7 @@ class Paths(Decoder):
     def _order(self, scores: np.ndarray, rng: np.random.Generator) -> Iterator[int]:
         """The choices, as drawn without replacement."""
         sampling = self.sampling
-        if sampling.temperature > 0:
+        if sampling.temperature > 0 and len(scores):
             draw, scores = replace(sampling, temperature=1.0).draw, scores.copy()
             while (choice := draw(scores, rng.random())) != NO_TOKEN:
                 yield choice

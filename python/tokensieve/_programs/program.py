@@ -26,7 +26,7 @@ from .remote import RemoteSpace
 from .requests import Event
 from .result import Prices, Result, check_prices, priced, result_of
 from .space import Space
-from .streaming import Herald
+from .streaming import EventStream
 from .tokens import TokenSpace
 
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ class Settings(TypedDict, total=False):
     seed: int | None
     prices: Prices | None
     cache: str | os.PathLike[str] | None
+    jump_forward: bool
+    lift_masks: bool
 
 
 class Program(Generic[P, T]):
@@ -100,10 +102,15 @@ class Invocation(Generic[T]):
         """Runs the program to its end, by `argmax` unless there is a `decoder`.
 
         Args:
-            max_tokens: A branch dies if its holes need more tokens than this, ends included.
+            max_tokens: The most tokens for all of a branch's holes, ends included. A constrained
+                hole closes within what is left, and a branch that needs more dies.
             seed: Fixes the draws.
             prices: What a million "prompt", "cached" and "generated" tokens cost, for `usage.cost`.
             cache: A file in which to keep the model's answers for later runs.
+            jump_forward: Allows only the tokenizer's own spelling of forced text, and reads it in
+                one pass. Its probability still counts.
+            lift_masks: Computes only the allowed tokens' logits when they are few, under `argmax`
+                and `sample`. A result then has no `logprob`.
         """
         with _waiter() as wait:
             result: Result[T] = wait(_last(self._events(model, decoder, False, False, **settings)))
@@ -150,6 +157,8 @@ class Invocation(Generic[T]):
         seed: int | None = None,
         prices: Prices | None = None,
         cache: str | os.PathLike[str] | None = None,
+        jump_forward: bool = False,
+        lift_masks: bool = False,
     ) -> AsyncGenerator[Event, None]:
         decoder = argmax() if decoder is None else decoder
         if not isinstance(decoder, Decoder):
@@ -167,20 +176,21 @@ class Invocation(Generic[T]):
             space = RemoteSpace(model, cache, *common)
             search = decoder._search_remote(space)
         else:
-            space = TokenSpace(model, cache, *common)
+            lift_masks = lift_masks and not decoder._needs_weights
+            space = TokenSpace(model, cache, jump_forward, lift_masks, *common)
             search = decoder._search(space)
 
-        herald = Herald()
+        told = EventStream()
         try:
             async with aclosing(search):
                 async for branches in search:
-                    for event in herald.news(branches) if is_streamed else ():
+                    for event in told.news(branches) if is_streamed else ():
                         yield event
         finally:
             history.keep([])
         if not branches:
             raise space.failure()
-        for event in herald.news(branches[:1]) if is_streamed else ():
+        for event in told.news(branches[:1]) if is_streamed else ():
             yield event
 
         usage = space.usage
@@ -188,7 +198,7 @@ class Invocation(Generic[T]):
             usage, discarded_tokens=max(usage.output_tokens - decoder._kept(branches), 0)
         )
         usage = priced(usage, prices or {})
-        best, *others = (result_of(each, usage, isinstance(space, TokenSpace)) for each in branches)
+        best, *others = (result_of(each, usage, space.has_logprobs) for each in branches)
         yield Event("result", value=replace(best, alternatives=others, posterior=space.posterior))
 
 

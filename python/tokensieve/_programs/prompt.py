@@ -1,31 +1,45 @@
 """The object through which a program writes."""
 
+from __future__ import annotations
+
 import math
+import operator
 import types
-from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Literal, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypedDict, TypeVar, overload
 
 import numpy as np
 
-from .._constraints import Constraint
 from .._constraints.conditions import Where
 from .._display import brief
-from .._errors import ReplayError
+from .._errors import BudgetError, ReplayError
 from .._holes import Stops, kind_of, make_hole
+from .._holes.hole import End
 from .._models.messages import check_text
 from .._vocabulary import Vocabulary
 from .copying import copied
 from .effects import missed
 from .requests import Call, Event, Gen, Outcome, Request, Score
-from .transcript import Part, text_of
+from .transcript import Transcript
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 P = ParamSpec("P")
-End = Literal["soft", "eos"]
 Wheres = Where | list[Where] | None
+
+
+class _GenOptions(TypedDict, total=False):
+    where: Wheres
+    stop_at: Stops
+    stop_before: Stops
+    end: End
+    max_tokens: int | None
+    name: str | None
 
 
 class DeadEnd(BaseException):
@@ -37,13 +51,15 @@ class Prompt:
 
     __module__ = "tokensieve"
 
-    def __init__(self, shared: Collection[int] | None, vocab: Vocabulary | None) -> None:
+    def __init__(
+        self, empty: Transcript, shared: Collection[int] | None, vocab: Vocabulary | None
+    ) -> None:
         self._is_forking, self._shared, self._vocab = shared is not None, shared, vocab
         self._copies: dict[int, object] = {}
-        self._parts: list[Part] = []
+        self._transcript = empty
         self._role: str | None = None
         self._turn = self._turns = 0
-        self._scratch: int | None = None
+        self._is_scratch = False
         self._variables: dict[str, Any] = {}
         self._weight = 0.0
         self._has_gained = False
@@ -57,48 +73,25 @@ class Prompt:
     @property
     def text(self) -> str:
         """Everything written so far, without the markup of roles."""
-        return text_of(self._parts)
+        return self._transcript.whole()
 
-    def __iadd__(self, text: str) -> "Prompt":
+    def __iadd__(self, text: str) -> Prompt:
         """Appends `text` as it is: nothing in it is a hole or a special token."""
         if not isinstance(text, str):
             raise TypeError(f"only a str can be added to a prompt, not {brief(text)}")
         check_text(text)
-        self._append(Part(text, self._role, self._turn, True))
+        if text:
+            self._transcript = self._then(text, is_literal=True)
+            if not self._is_scratch:
+                self._events.append(Event("literal", text, role=self._role))
         return self
 
     @overload
-    async def gen(
-        self,
-        *,
-        where: Wheres = None,
-        stop_at: Stops = None,
-        stop_before: Stops = None,
-        end: End = "soft",
-        name: str | None = None,
-    ) -> str: ...
+    async def gen(self, **options: Unpack[_GenOptions]) -> str: ...
     @overload
-    async def gen(
-        self,
-        type: type[T],
-        *,
-        where: Wheres = None,
-        stop_at: Stops = None,
-        stop_before: Stops = None,
-        end: End = "soft",
-        name: str | None = None,
-    ) -> T: ...
+    async def gen(self, type: type[T], **options: Unpack[_GenOptions]) -> T: ...
     @overload
-    async def gen(
-        self,
-        type: Constraint | Mapping[str, Any] | object,
-        *,
-        where: Wheres = None,
-        stop_at: Stops = None,
-        stop_before: Stops = None,
-        end: End = "soft",
-        name: str | None = None,
-    ) -> Any: ...
+    async def gen(self, type: object, **options: Unpack[_GenOptions]) -> Any: ...
     async def gen(
         self,
         type: object = str,
@@ -107,6 +100,7 @@ class Prompt:
         stop_at: Stops = None,
         stop_before: Stops = None,
         end: End = "soft",
+        max_tokens: int | None = None,
         name: str | None = None,
     ) -> Any:
         """Lets the model write a value of `type`, appends its text and returns it.
@@ -119,12 +113,15 @@ class Prompt:
             stop_before: Strings or patterns that end the hole and are removed.
             end: With "soft", a valid text also ends when the model moves on to something that the
                 type or a non-negated constraint refuses. With "eos", only an end token ends it.
+            max_tokens: The text closes validly within this many tokens, counting its end.
             name: The value's key in the result's `variables`.
         """
+        if max_tokens is not None and operator.index(max_tokens) < 1:
+            raise BudgetError(f"max_tokens counts the end, so it cannot be {max_tokens}", 1)
         kind = kind_of(type, self._vocab)
         hole = make_hole(kind.language, where, stop_at, stop_before, end, self._vocab)
-        text: str = await self._wait(Gen(hole, name, self._scratch))
-        self._parts.append(Part(text, self._role, self._turn, False))
+        text: str = await self._wait(Gen(hole, name, max_tokens, self._is_scratch))
+        self._transcript = self._then(text, is_literal=False)
         try:
             value = kind.parse(text)
         # A type's own validators raise ValueError.
@@ -199,15 +196,12 @@ class Prompt:
     @contextmanager
     def scratch(self) -> Iterator[None]:
         """What is written inside is removed on exit. Its weight and its variables stay."""
-        length, role, turn = len(self._parts), self._role, self._turn
-        outer = self._scratch
-        self._scratch = length if outer is None else outer
+        outer = self._transcript, self._role, self._turn, self._is_scratch
+        self._is_scratch = True
         try:
             yield
         finally:
-            self._scratch = outer
-            del self._parts[length:]
-            self._role, self._turn = role, turn
+            self._transcript, self._role, self._turn, self._is_scratch = outer
 
     def _switch(self, role: str) -> None:
         if not isinstance(role, str) or not role:
@@ -219,16 +213,13 @@ class Prompt:
         self._turns += 1
         return self._turns
 
-    def _append(self, part: Part) -> None:
-        if part.text:
-            self._parts.append(part)
-            if self._scratch is None:
-                self._events.append(Event("literal", part.text, role=part.role))
+    def _then(self, text: str, is_literal: bool) -> Transcript:
+        return self._transcript.then(text, self._role, self._turn, is_literal)
 
     def _bind(self, name: str | None, value: object, text: str) -> None:
         if name is not None:
             self._variables[name] = value
-        if self._scratch is None:
+        if not self._is_scratch:
             self._events.append(Event("hole", text, name, value, self._role))
 
     def _die(self, cause: str) -> DeadEnd:

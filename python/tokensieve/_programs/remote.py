@@ -9,49 +9,42 @@ from typing import Any
 from .._errors import CapabilityError
 from .._models import Sampling, Usage
 from .._remote import Completion, OpenAIModel
-from .._remote.filling import Filler, Filling
+from .._remote.filling import Filler
 from .branch import Branch
 from .disk import Store
-from .history import History
 from .requests import Gen
 from .space import Space
-from .transcript import is_chat, messages_of, text_of
 
 
 class RemoteSpace(Space):
     def __init__(
-        self,
-        model: OpenAIModel,
-        cache: str | os.PathLike[str] | None,
-        history: History,
-        max_tokens: int,
-        seed: int | None,
-        is_async: bool,
+        self, model: OpenAIModel, cache: str | os.PathLike[str] | None, *common: Any
     ) -> None:
-        super().__init__(history, max_tokens, seed, is_async)
+        super().__init__(*common)
         self._model = model
         self._store = None if cache is None else Store(cache, lambda: model.revision)
-        self._is_seeded = seed is not None
 
     async def fill(self, branch: Branch, sampling: Sampling, is_again: bool) -> Branch:
-        """The branch after its hole. If `is_again`, the last attempt led to a dead end."""
+        """The branch at the end of its hole. If `is_again`, the last attempt led to a dead end."""
         request, transcript = branch.node.request, branch.node.transcript
         assert isinstance(request, Gen)
-        prompt = messages_of(transcript) if is_chat(transcript) else text_of(transcript)
+        prompt = transcript.messages() if transcript.is_chat else transcript.whole()
         if not isinstance(prompt, str) and prompt[-1]["role"] != "assistant":
             raise CapabilityError("a remote model fills holes only in the assistant's messages")
-        seed = int(self.rng.integers(2**30)) if self._is_seeded else None
+        seed = int(self.rng.integers(2**30)) if self.is_seeded else None
         ask = self._model.complete if self._store is None else partial(self._ask, self._store)
-        budget = self.max_tokens - branch.length
+        left = self.max_tokens - branch.length
+        budget = min(left, request.max_tokens or left)
         filler = Filler(self._model, prompt, request.hole, budget, sampling, seed, is_again, ask)
-        filling: Filling = await self.scorer.compute(filler.run, self.is_async)
-        self.counts.update({key: count for key, count in asdict(filling.usage).items() if count})
-        if filling.cause is not None:
-            return self.kill(branch, filling.cause)
-        if filling.is_cut:
-            return self.kill(branch, f"the run's max_tokens, {self.max_tokens}, are used up")
-        after = replace(branch, answer=filling.text, length=branch.length + filling.tokens)
-        return (await self.settle([after]))[0]
+        cause = await self.scorer.compute(filler.run, self.is_async)
+        self.counts.update({key: count for key, count in asdict(filler.usage).items() if count})
+        output = filler.output
+        is_cut = output.finish == "closed_by_budget" and request.max_tokens is None
+        if is_cut and request.hole.is_free:
+            cause = f"the run's max_tokens, {self.max_tokens}, are used up"
+        if cause is not None:
+            return self.kill(branch, cause)
+        return replace(branch, output=output, length=branch.length + output.length)
 
     def _ask(self, store: Store, *args: Any, **options: Any) -> Completion:
         """Like the model's `complete`, but a greedy request is made only once."""

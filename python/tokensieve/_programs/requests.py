@@ -33,12 +33,13 @@ class Gen:
 
     hole: Hole
     name: str | None
-    scratch: int | None
-    """The first part of the transcript that will be removed, if the hole is in a scratch."""
+    max_tokens: int | None
+    is_scratch: bool
+    """Whether its text will be removed."""
 
     def fingerprint(self) -> Hashable:
         hole = self.hole
-        return "gen", self.name, hole.description, len(hole.shape.stops), hole.is_soft
+        return "gen", self.name, hole.description, len(hole.stops), hole.end, self.max_tokens
 
 
 @dataclass(frozen=True)

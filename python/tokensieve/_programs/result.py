@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
+from .._decoding.output import Finish
 from .._display import brief
 from .._models import Usage
 from .._steering import Posterior
 from .branch import Branch
 from .requests import Finished
-from .transcript import messages_of, text_of
 
 T = TypeVar("T")
 
@@ -29,13 +29,15 @@ class Result(Generic[T]):
     variables: dict[str, Any]
     """The latest value of each named hole."""
     logprob: float | None
-    """Of the holes and observations, plus the factors; None with a remote model."""
+    """Of the holes and observations, plus the factors; None with a remote or lifted model."""
     messages: list[dict[str, str]] = field(repr=False)
     usage: Usage = field(repr=False)
     """What the whole run took."""
     alternatives: list["Result[T]"] = field(default_factory=list, repr=False)
     """The run's other results."""
     posterior: Posterior | None = field(default=None, repr=False)
+    finish: Finish = "complete"
+    """Whether a `max_tokens` shaped the end of a hole."""
 
     @property
     def prompt(self) -> str:
@@ -44,11 +46,12 @@ class Result(Generic[T]):
 
 
 def result_of(branch: Branch, usage: Usage, has_logprob: bool) -> Result[Any]:
-    request, transcript = branch.node.request, branch.node.transcript
+    request = branch.node.request
     assert isinstance(request, Finished)
     logprob = branch.score if has_logprob else None
-    variables, messages = dict(request.variables), messages_of(transcript)
-    return Result(request.value, text_of(transcript), variables, logprob, messages, usage)
+    variables, messages = dict(request.variables), branch.node.transcript.messages()
+    finish = branch.finish
+    return Result(request.value, branch.text, variables, logprob, messages, usage, finish=finish)
 
 
 def check_prices(prices: Prices) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._display import truncated
 from .._errors import NoValidOutput
+from .._holes import Hole
 from .._models import Seq, Usage
 from .._steering import Posterior
 from .._steering.scorer import Scorer
@@ -23,32 +24,32 @@ _NAMED_CAUSES = 2
 class Space:
     """The state of one run."""
 
+    has_logprobs = False
+
     def __init__(self, history: History, max_tokens: int, seed: int | None, is_async: bool) -> None:
         self.history, self.max_tokens = history, max_tokens
-        self.rng = np.random.default_rng(seed)
+        self.rng, self.is_seeded = np.random.default_rng(seed), seed is not None
         self.scorer = Scorer(is_blocking=False)
         self.is_async = is_async
         self.counts: Counter[str] = Counter()
         self.posterior: Posterior | None = None
-        self._holes: set[Node] = set()
+        self._holes: dict[Node, Hole] = {}
         self._deaths: dict[str, Branch] = {}
 
     @property
     def usage(self) -> Usage:
-        counts = self.counts.copy()
-        for node in self._holes:
-            assert isinstance(node.request, Gen)
-            counts.update(node.request.hole.calls)
-        return Usage(**counts) + self.scorer.usage
+        checks = Usage(check_calls=sum(len(hole.verdicts) for hole in self._holes.values()))
+        return Usage(**self.counts) + checks + self.scorer.usage
 
     async def start(self) -> Branch:
-        (branch,) = await self.settle([Branch(await self.history.root(), Seq())])
+        root = await self.history.root()
+        (branch,) = await self.settle([Branch(root, Seq(), "").at(root)])
         return branch
 
     async def settle(self, branches: Sequence[Branch]) -> list[Branch]:
         """Runs each branch's program until the model has a choice, or the branch is over."""
-        self.counts.update(branch.last for branch in branches if branch.last)
-        now = {branch: replace(branch, last=None) for branch in branches}
+        self.counts.update(branch.uncounted for branch in branches if branch.uncounted)
+        now = {branch: branch for branch in branches}
         moving = list(now)
         while moving:
             answers = await self._answers([now[key] for key in moving])
@@ -65,7 +66,7 @@ class Space:
         self.history.keep(branch.node for branch in branches if branch.is_live)
 
     def kill(self, branch: Branch, cause: str) -> Branch:
-        dead = replace(branch, cause=cause)
+        dead = replace(branch, cause=cause, uncounted=None)
         self._deaths.pop(cause, None)
         self._deaths[cause] = dead
         if len(self._deaths) > _NAMED_CAUSES:
@@ -92,15 +93,13 @@ class Space:
         if isinstance(request, Dead):
             return self.kill(branch, request.cause)
         if isinstance(request, Gen):
-            self._holes.add(node)
-            if branch.answer is None:
+            self._holes[node] = request.hole
+            if branch.output is None or not branch.output.finish:
                 return self._open(branch, request)
-            child = await self.history.child(node, branch.answer)
-        elif isinstance(request, Score | Call):
-            child = await self.history.child(node, answers.get(node))
-        else:
-            return branch
-        return Branch(child, branch.seq, branch.logprob, branch.length)
+            return branch.at(await self.history.child(node, branch.output.text))
+        if isinstance(request, Score | Call):
+            return branch.at(await self.history.child(node, answers.get(node)))
+        return branch
 
     async def _answers(self, branches: list[Branch]) -> dict[Node, Any]:
         """Serves the requests that no branch has made before: tools together, scores in a batch."""

@@ -1,13 +1,14 @@
 """The events that all the branches of a run agree on."""
 
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 
 from .branch import Branch
 from .history import Node
 from .requests import Event, Gen
 
 
-class Herald:
+class EventStream:
     """Remembers how far the events have been told."""
 
     def __init__(self) -> None:
@@ -20,12 +21,13 @@ class Herald:
         ways = [self._way(branch) for branch in branches]
         while ways:
             node = self._node
-            if node is not None and isinstance(node.request, Gen) and node.request.scratch is None:
+            if node is not None and isinstance(node.request, Gen) and not node.request.is_scratch:
                 pairs = zip(ways, branches, strict=True)
-                text = _common_prefix([w[-1].answer if w else b.settled for w, b in pairs])
+                texts = [way[-1].answer if way else branch.settled for way, branch in pairs]
+                text = commonprefix(texts)  # noqa: RUF071
                 if delta := text[self._told :]:
                     self._told = len(text)
-                    yield Event("delta", delta, node.request.name, role=node.transcript[-1].role)
+                    yield Event("delta", delta, node.request.name, role=node.transcript.role)
             children = {way.pop() if way else None for way in ways}
             if len(children) > 1 or (child := children.pop()) is None:
                 return
@@ -40,8 +42,3 @@ class Herald:
                 break
             way.append(node)
         return way
-
-
-def _common_prefix(texts: list[str]) -> str:
-    least, greatest = min(texts), max(texts)
-    return least[: next((at for at, char in enumerate(least) if char != greatest[at]), None)]

@@ -20,6 +20,5 @@ def splits_word(hole: Hole, kept: str, rest: str, has_parts: bool) -> bool:
     # Free text that is limited by its length is meant to be cut anywhere.
     others = "\ufffd " if kept[-1].isalpha() else "\ufffd"
     return not any(
-        all(language.matches(kept[:-1] + other) for language in hole.shape.languages)
-        for other in others
+        all(language.matches(kept[:-1] + other) for language in hole.languages) for other in others
     )

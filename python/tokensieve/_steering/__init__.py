@@ -1,7 +1,7 @@
 """Generation as inference: weighted particles, steered by potentials."""
 
-from .bound import kl_bound
-from .posterior import Particle, Posterior
+from .population import Particle
+from .posterior import Posterior, kl_bound
 from .potential import Potential, check, potential
 from .steer import asteer, steer
 

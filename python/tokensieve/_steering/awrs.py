@@ -7,12 +7,14 @@ E[W · 1{option = v}] = r(v) for every v that passes.
 
 import math
 from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from .._models.sampling import Weights, log_sum
 from .factors import Check, Estimator
-from .weights import Weights, log_sum
+
+K = TypeVar("K")
 
 _FIRST_SORTED = 8
 
@@ -93,29 +95,28 @@ def _ascending(keys: Weights) -> Iterator[int]:
 
 
 async def draw_checked(
-    rows: Sequence[tuple[Weights, Sequence[Check]]],
-    test: Callable[[list[tuple[int, int]]], Awaitable[list[bool]]],
+    rows: Sequence[tuple[K, Weights, Sequence[Check]]],
+    test: Callable[[list[tuple[K, int]]], Awaitable[list[bool]]],
     rng: np.random.Generator,
 ) -> list[tuple[int, float] | None]:
-    """For each row of log r and its checks, a column that passes and log W; or None.
+    """For each key, row of log r and checks: a column that passes and log W, or None.
 
-    `test` says which of some (row, column) pairs pass. The rows advance in step, so it is asked
+    `test` says which of some (key, column) pairs pass. The rows advance in step, so it is asked
     about all at once, and the order in which its calls finish cannot change the result.
     """
-    trials = [trial(GumbelUrn(log_r, rng), *_settings(checks)) for log_r, checks in rows]
+    trials = [trial(GumbelUrn(log_r, rng), *_settings(checks)) for _, log_r, checks in rows]
     results: list[tuple[int, float] | None] = [None] * len(rows)
     verdicts: dict[int, bool | None] = dict.fromkeys(range(len(rows)))
     while verdicts:
-        asked = []
+        asked = {}
         for row, verdict in verdicts.items():
             try:
-                asked.append(
-                    (row, next(trials[row]) if verdict is None else trials[row].send(verdict))
-                )
+                column = next(trials[row]) if verdict is None else trials[row].send(verdict)
+                asked[row] = rows[row][0], column
             except StopIteration as stop:
                 if (accepted := stop.value) is not None:
-                    results[row] = accepted.option, _log_weight(rows[row][0], accepted)
-        verdicts = dict(zip((row for row, _ in asked), await test(asked), strict=True))
+                    results[row] = accepted.option, _log_weight(rows[row][1], accepted)
+        verdicts = dict(zip(asked, await test(list(asked.values())), strict=True))
     return results
 
 

@@ -1,7 +1,5 @@
 """Making calls side by side, within their time limits. Imported only when a run needs that."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import inspect
@@ -9,11 +7,9 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from .function import Function
-    from .scorer import Call
+from .function import Call, Function
 
 T = TypeVar("T")
 

@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._extras import needs_extra
-from .population import Round
+from .population import Particle, Round
 from .weights import shares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from .posterior import Particle
 
 _MOST_ROWS = 50
 _MOST_LABELS = 64

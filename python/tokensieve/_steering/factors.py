@@ -23,6 +23,9 @@ class Scored:
     schedule: Schedule | None
     power: float = 1.0
 
+    def function(self, done: bool) -> Function | None:
+        return self.complete if done else self.prefix
+
 
 @dataclass(frozen=True)
 class Check:

@@ -77,6 +77,24 @@ class Function:
         )
 
 
+Request = tuple[Function, str, bool]
+"""A function, a text, and whether the text is finished."""
+
+
+@dataclass
+class Call:
+    """One call of a function, which answers one request or, if it is batched, several."""
+
+    function: Function
+    requests: list[Request]
+    start: Callable[[], Any]
+    result: Any = None
+    error: Exception | None = None
+    is_late: bool = False
+    is_shut_out: bool = False
+    """Whether it is late without having begun, since earlier calls never returned."""
+
+
 def check_timeout(timeout: float | None) -> None:
     if timeout is not None and not 0 < timeout < math.inf:
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout}")

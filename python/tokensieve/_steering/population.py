@@ -6,15 +6,27 @@ Invariant: resampling keeps the sum of the weights, so their mean estimates the 
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
 from .._display import brief
-from .weights import RESAMPLERS, effective_size, log_sum, shares
+from .._models.sampling import log_sum
+from .weights import RESAMPLERS, effective_size, shares
 
 MOST_PARTICLES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Particle:
+    """One weighted output. A dead one has weight zero, and its text is as far as it got."""
+
+    tokens: tuple[int, ...] = field(repr=False)
+    """The output's ids, the end token or the stop included."""
+    text: str
+    log_weight: float
+    finish: Literal["complete", "closed_by_budget", "dead"] = "complete"
 
 
 @dataclass(frozen=True)

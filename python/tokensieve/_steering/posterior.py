@@ -5,39 +5,54 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._display import brief, truncated
 from .._errors import NoValidOutput
 from .._models import Usage
-from .bound import kl_bound
 from .display import draw_tree, html_table
-from .population import Population
+from .population import Particle, Population
 from .weights import effective_size, invert, shares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Finish = Literal["complete", "closed_by_budget", "dead"]
-
 _NAMED_CAUSES = 3
 
 
-@dataclass(frozen=True)
-class Particle:
-    """One weighted output. A dead one has weight zero, and its text is as far as it got."""
+class KLBound(NamedTuple):
+    """An estimate, in nats."""
 
-    tokens: tuple[int, ...] = field(repr=False)
-    """The output's ids, the end token included."""
-    text: str
-    log_weight: float
-    finish: Finish = "complete"
+    value: float
+    standard_error: float
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def kl_bound(runs: Iterable[Posterior], log_z: float = 0.0) -> KLBound:
+    """Estimates an upper bound on KL(output ‖ target) from independent runs of one method.
+
+    The output is one weighted draw from a run in which a particle survived. `log_z` is the true
+    log evidence, which only shifts the bound: methods can be ranked without it.
+    """
+    each = [run._log_estimates for run in runs]
+    if not each or not all(each):
+        raise ValueError("kl_bound needs at least one run, and none whose masks were lifted")
+    estimates = np.concatenate(each)
+    alive = estimates[estimates > -math.inf]
+    if not len(alive):
+        return KLBound(math.inf, math.inf)
+    share = len(alive) / len(estimates)
+    spread = float(alive.var(ddof=1)) if len(alive) > 1 else math.inf
+    # By the delta method, log(share) has variance (1 - share) / len(alive).
+    error = math.sqrt((spread + 1 - share) / len(alive))
+    return KLBound(log_z - math.log(share) - float(alive.mean()), error)
 
 
 class Posterior:

@@ -13,9 +13,9 @@ from .._constraints.conditions import Combinable, Condition, Junction, Test
 from .._constraints.schema import is_type
 from .._display import brief
 from .factors import Check, Dense, Estimator, Factor, Scored
-from .function import Function, Gate, OnError, name_of
+from .function import Function, Gate, OnError, Request, name_of
 from .schedule import At, schedule_of
-from .scorer import Request, Scorer, finish
+from .scorer import Scorer, finish
 
 
 class Potential(Combinable):
@@ -48,7 +48,7 @@ class Potential(Combinable):
             if isinstance(factor, Check):
                 requests.append((factor.function, text, done))
                 powers.append(1.0)
-            elif function := factor.complete if done else factor.prefix:
+            elif function := factor.function(done):
                 requests.append((function, text, done))
                 powers.append(factor.power)
         scores = finish(Scorer(is_blocking=True).scores(requests))

@@ -4,7 +4,6 @@ import inspect
 import math
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -12,26 +11,9 @@ from typing import Any, TypeVar
 from .._display import brief
 from .._errors import PotentialError
 from .._models import Usage
-from .function import BadAnswer, Function
+from .function import BadAnswer, Call, Function, Request
 
 T = TypeVar("T")
-
-Request = tuple[Function, str, bool]
-"""A function, a text, and whether the text is finished."""
-
-
-@dataclass
-class Call:
-    """One call of a function, which answers one request or, if it is batched, several."""
-
-    function: Function
-    requests: list[Request]
-    start: Callable[[], Any]
-    result: Any = None
-    error: Exception | None = None
-    is_late: bool = False
-    is_shut_out: bool = False
-    """Whether it is late without having begun, since earlier calls never returned."""
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -3,27 +3,28 @@
 import inspect
 import operator
 from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any, get_args
 
 import numpy as np
 
 from .._constraints import Constraint
-from .._decoding.row import constraint_of, start_matcher
+from .._decoding.output import Output
+from .._decoding.row import constraint_of
+from .._decoding.rules import Rules
 from .._display import brief
 from .._errors import BudgetError
-from .._models import Model, PromptLike, Sampling, Usage, driver_of
-from .._native import Matcher
-from .._vocabulary import Vocabulary
+from .._holes.hole import plain_hole
+from .._holes.stops import Stops
+from .._models import Model, PromptLike, Sampling, driver_of
 from .factors import Check, Dense, Factor, Scored
 from .follower import Follower
 from .population import Population
 from .posterior import Posterior
 from .potential import Potential, factors_of, is_constraint
 from .proposal import Proposer
-from .reweighting import Mark
+from .run import Method, Run
 from .scorer import Scorer, finish
-from .smc import Method, Run
-from .state import State, Writer
 
 ConstraintLike = type | Constraint | Potential | Mapping[str, Any] | bool | None
 
@@ -42,7 +43,10 @@ def steer(
     temperature: float = 1.0,
     proposal: Model | None = None,
     sync: bool = False,
+    stop: Stops = None,
+    jump_forward: bool = False,
     fast_forward: bool = False,
+    lift_masks: bool = False,
     seed: int | None = None,
     top_k: int | None = None,
     top_p: float | None = None,
@@ -67,12 +71,15 @@ def steer(
         proposal: A model with the same tokens to draw from instead. It must give some probability
             to whatever the target does.
         sync: Extends each particle to its next boundary, rather than by a token, before comparing.
-        fast_forward: Allows only the tokenizer's own spelling of forced text. That takes fewer
-            passes, and changes the target.
+        stop: Strings or patterns. An output ends before the first that follows a valid text.
+        jump_forward: Allows only the tokenizer's own spelling of forced text. That takes fewer
+            passes, and leaves the other spellings out of the target. `fast_forward` is the same.
+        lift_masks: Computes only the allowed tokens' logits when they are few, if the method needs
+            no others: "local", and "rerank" under a constraint. `kl_bound` does need them.
         seed: Fixes the result.
         top_k: For "local" only, like `top_p`.
     """
-    return finish(_run(**locals(), is_blocking=True).posterior())
+    return finish(_run(SimpleNamespace(**locals()), is_blocking=True))
 
 
 async def asteer(
@@ -89,69 +96,51 @@ async def asteer(
     temperature: float = 1.0,
     proposal: Model | None = None,
     sync: bool = False,
+    stop: Stops = None,
+    jump_forward: bool = False,
     fast_forward: bool = False,
+    lift_masks: bool = False,
     seed: int | None = None,
     top_k: int | None = None,
     top_p: float | None = None,
 ) -> Posterior:
     """Like `steer`. Async potentials run on the caller's event loop, and the model off it."""
-    return await _run(**locals(), is_blocking=False).posterior()
+    return await _run(SimpleNamespace(**locals()), is_blocking=False)
 
 
-def _run(
-    model: Model,
-    prompt: PromptLike,
-    constraint: object,
-    potentials: Any,
-    method: Method,
-    particles: int,
-    ess: float,
-    resample: str,
-    max_tokens: int,
-    temperature: float,
-    proposal: Model | None,
-    sync: bool,
-    fast_forward: bool,
-    seed: int | None,
-    top_k: int | None,
-    top_p: float | None,
-    is_blocking: bool,
-) -> Run:
-    population, sampling = Population(particles, ess, resample), Sampling(temperature, top_k, top_p)
-    constraints, factors = _sorted(constraint, potentials)
+async def _run(given: SimpleNamespace, is_blocking: bool) -> Posterior:
+    """`given` has the arguments of `steer`."""
+    method, population = given.method, Population(given.particles, given.ess, given.resample)
+    sampling = Sampling(given.temperature, given.top_k, given.top_p)
+    constraints, factors = _sorted(given.constraint, given.potentials)
     scored = [factor for factor in factors if isinstance(factor, Scored)]
-    _check_method(method, sampling, scored, proposal)
-    if operator.index(max_tokens) < 1:
-        raise BudgetError(f"max_tokens counts the end token, so it cannot be {max_tokens}", 1)
+    _check_method(method, sampling, scored, given.proposal)
+    if operator.index(given.max_tokens) < 1:
+        raise BudgetError(f"max_tokens counts the end token, so it cannot be {given.max_tokens}", 1)
 
-    driver = driver_of(model)
-    vocab, start = driver.vocab, driver.start(prompt)
-    budget, guide = driver.budget(start, max_tokens), None
-    if proposal is not None:
-        guide = Follower(driver_of(proposal), prompt, vocab, start, "the proposal")
-    matchers = [
-        _matcher(each, vocab, budget if method == "local" and number == 0 else None)
-        for number, each in enumerate(constraints or [constraint_of(None)])
-    ]
+    driver = driver_of(given.model)
+    vocab, start = driver.vocab, driver.start(given.prompt)
+    budget, guide = driver.budget(start, given.max_tokens), None
+    if given.proposal is not None:
+        guide = Follower(driver_of(given.proposal), given.prompt, vocab, start, "the proposal")
+    hole = plain_hole(tuple(constraints or [constraint_of(None)]), given.stop, vocab)
+    try:
+        rules = Rules(hole, vocab, budget if method == "local" else None)
+        empty = Output.start(rules, start, vocab.drops_first_space)
+    except BudgetError:
+        # With a budget that is too tight to promise a valid text, particles take their chance.
+        empty = Output.start(Rules(hole, vocab), start, vocab.drops_first_space)
+
     checks = [factor for factor in factors if isinstance(factor, Check)]
-    dense = [factor for factor in factors if isinstance(factor, Dense)]
+    dense = [(each, each.bind(vocab, start)) for each in factors if isinstance(each, Dense)]
     # Nothing corrects "rerank" for masking, so when it is plain sample-rank it draws unmasked.
     is_masked = method != "rerank" or bool(constraints or checks or dense)
-
-    writer, scorer = Writer(vocab, budget, is_masked, fast_forward), Scorer(is_blocking)
-    root = State(start, 0, matchers, marks=[Mark()] * len(scored), open_checks=checks)
-    return Run(
-        method,
-        sync,
-        [root] * particles,
-        population,
-        scored,
-        writer,
-        Proposer(driver, start, writer, scorer, sampling, dense, guide),
-        scorer,
-        np.random.default_rng(seed),
-        Usage(prompt_tokens=len(start), cached_tokens=driver.cached(start)),
-    )
+    jumps = given.jump_forward or given.fast_forward
+    lifts = given.lift_masks and is_masked and method in ("local", "rerank")
+    proposer = Proposer(driver, jumps, lifts, budget, is_masked, sampling, dense, guide)
+    scorer, rng = Scorer(is_blocking), np.random.default_rng(given.seed)
+    run = Run(method, empty, checks, population, scored, scorer, rng, proposer)
+    return await run.posterior(given.sync)
 
 
 def _sorted(constraint: object, potentials: Any) -> tuple[list[Constraint], list[Factor]]:
@@ -184,11 +173,3 @@ def _check_method(method: str, sampling: Sampling, scored: list[Scored], proposa
         )
     if method in ("local", "rerank") and proposal is not None:
         raise ValueError(f'method="{method}" cannot correct for a proposal: use "smc" or "is"')
-
-
-def _matcher(constraint: Constraint, vocab: Vocabulary, budget: int | None) -> Matcher:
-    """With a budget that is too tight to promise a valid text, particles take their chance."""
-    try:
-        return start_matcher(constraint, vocab, budget)
-    except BudgetError:
-        return start_matcher(constraint, vocab, None)

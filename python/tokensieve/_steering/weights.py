@@ -6,16 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Weights = NDArray[np.float64]
+from .._models.sampling import Weights
+
 Resampler = Callable[[Weights, np.random.Generator], NDArray[np.intp]]
 """Takes N weights that sum to 1, and gives the parent of each of N offspring."""
-
-
-def log_sum(log_weights: ArrayLike) -> float:
-    """The logarithm of the sum of the weights."""
-    values = np.asarray(log_weights, np.float64)
-    top = float(values.max(initial=-math.inf))
-    return top + math.log(np.exp(values - top).sum()) if math.isfinite(top) else top
 
 
 def shares(log_weights: ArrayLike) -> Weights:

@@ -193,7 +193,7 @@ class Query(Nestable):
     def _decoder(
         self, scope: dict[str, Any], options: dict[str, Any], settings: dict[str, Any]
     ) -> Decoder:
-        """The decoder that the call or the clause names. Its `max_len` goes into `settings`."""
+        """The decoder that the call or the clause names. Its run's options go into `settings`."""
         name, line = options.pop("decoder", None), self._line
         args: list[Any] = []
         if name is None and (clause := self._expressions.get("decoder")) is not None:
@@ -203,6 +203,8 @@ class Query(Nestable):
                 gather = ast.copy_location(ast.Call(call, clause.args, clause.keywords), clause)
                 args, given = self._evaluate(gather, scope | {"__gather__": lambda *a, **k: (a, k)})
                 options = {k: v for k, v in given.items() if k not in _IDLE_OPTIONS} | options
+        for switch in options.keys() & {"jump_forward", "lift_masks"}:
+            settings.setdefault(switch, options.pop(switch))
         if "max_len" in options:
             settings.setdefault("max_tokens", options.pop("max_len"))
         if isinstance(name, Decoder) and not options:

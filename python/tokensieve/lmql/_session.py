@@ -115,7 +115,7 @@ class Session:
                         stop_before=needs.stops_before,
                         name=name,
                     )
-                    text = p._parts[-1].text
+                    text = p._transcript.text
         except ConstraintError as error:
             raise QueryError(f"in the hole {name}: {error}", line) from error
 

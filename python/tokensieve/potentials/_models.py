@@ -7,11 +7,11 @@ from contextlib import suppress
 from .._display import brief
 from .._errors import VocabularyError
 from .._models import Driver, Model, PromptLike, Seq, driver_of
+from .._models.sampling import log_sum
 from .._models.seq import prefixes
 from .._steering import Potential, potential
 from .._steering.factors import Dense, NextScores
 from .._steering.follower import Follower
-from .._steering.weights import log_sum
 from .._vocabulary import Vocabulary
 
 _PLACE = "{text}"

@@ -43,6 +43,15 @@ def draw(
     return torch.where(best.isfinite(), columns if ids is None else ids[columns], NO_TOKEN)
 
 
+def lifted(runner: Runner, seqs: Sequence[Seq], tokens: NDArray[np.intp]) -> NDArray[np.float32]:
+    """The logits after each of `seqs`. If `tokens` are few, the others' are minus infinity."""
+    if not runner.lifts or len(tokens) > runner.width * _LIFTED_SHARE:
+        return runner.logits(seqs).float().cpu().numpy()
+    rows = np.full((len(seqs), runner.width), -np.inf, np.float32)
+    rows[:, tokens] = runner.logits(seqs, lambda: send(tokens, runner.device)).float().cpu().numpy()
+    return rows
+
+
 def _narrow(
     mask: NDArray[np.int32], width: int
 ) -> tuple[NDArray[np.int64] | None, NDArray[np.int32]]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from ..._vocabulary import EndTokens, Vocabulary
 from ..._vocabulary.loaders import read_tokenizer, revision
@@ -17,7 +18,7 @@ from ..protocol import Floats, Message
 from ..sampling import Sampling
 from ..seq import Seq, as_seqs, prefixes
 from .device import send
-from .drawing import draw
+from .drawing import draw, lifted
 from .internals import uncompiled
 from .prompts import Prompts
 from .runner import Runner
@@ -151,6 +152,7 @@ class _TransformersDriver(Driver):
         self._runner = runner = model._runner
         # Whoever has replaced `logprobs` wants it to be called.
         self._is_fused = getattr(model.logprobs, "__func__", None) is TransformersModel.logprobs
+        self.lifts = self._is_fused and runner.lifts
         own, shared = runner.paths.own, runner.paths.shared
         self.cache_tokens = shared.slots.capacity if shared else None
         context, self._decoder_start = own.positions.context, own.decoder_start
@@ -188,6 +190,11 @@ class _TransformersDriver(Driver):
             return super().logprobs(seqs)
         self._follow()
         return self.model._logprobs(seqs)
+
+    def lifted(self, seqs: Sequence[Seq], tokens: NDArray[np.intp]) -> Floats:
+        self._follow()
+        with torch.inference_mode():
+            return lifted(self._runner, seqs, tokens)
 
     def draw(
         self,

@@ -1,13 +1,14 @@
 """Finding an ending that several languages have in common, where the engine cannot join them.
 
 Each language alone has an exact mask, but together they can lead to a dead end. So a hole keeps a
-witness, an ending that they all accept, and takes a token only if it finds one for that too.
+witness, an ending that they all accept within the budget, and takes a token only if it finds one
+after that too. The witness's own first token always has one, so some token is always allowed.
 """
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from itertools import count, product
@@ -16,7 +17,8 @@ import numpy as np
 
 from .._constraints import Constraint, compile
 from .._constraints.outputs import spelt_out
-from .._errors import BudgetError
+from .._errors import BudgetError, ConstraintError
+from .._holes import Hole
 from .._native import Index, Matcher
 from .._vocabulary import Vocabulary, byte_vocabulary
 
@@ -29,6 +31,9 @@ _FEW = 16
 _MOST_PLACES = 200
 _LONGEST_ENDING = 1 << 14
 
+Fits = Callable[[bytes], bool]
+"""Whether an output can be finished with an ending."""
+
 
 @dataclass(frozen=True)
 class Witness:
@@ -39,33 +44,38 @@ class Witness:
     ending: bytes
     failures: list[int] = field(default_factory=lambda: [0], compare=False)
 
-    def after(self, piece: bytes) -> Witness | None:
+    def after(self, piece: bytes, fits: Fits) -> Witness | None:
         data = self.data + piece
-        if self.ending.startswith(piece):
-            return Witness(self.indexes, data, self.ending[len(piece) :])
-        if _is_common(self.indexes, data + self.ending):
-            return Witness(self.indexes, data, self.ending)
-        if _is_common(self.indexes, data):
-            return Witness(self.indexes, data, b"")
+        for ending in (self.ending.removeprefix(piece), self.ending, b""):
+            if fits(ending):
+                return Witness(self.indexes, data, ending)
         if self.failures[0] >= _MOST_FAILURES:
             return None
-        found = _search(self.indexes, data, _LATER_EFFORT)
+        found = _search(self.indexes, data, _LATER_EFFORT, fits)
         self.failures[0] += found is None
         return found
 
 
+def first_witness(hole: Hole, vocab: Vocabulary, fits: Fits) -> Witness:
+    """A text for all of `hole`. Raises `BudgetError` if those that are found are too long."""
+    if (known := _any_witness(hole.languages, vocab)) is None:
+        raise ConstraintError(
+            f"no text was found for all of {hole.description[:300]}, so this hole could reach "
+            "a dead end: write the parts as one schema or grammar, or decode with smc"
+        )
+    if fits(known.ending):
+        return Witness(known.indexes, b"", known.ending)
+    if (found := _search(known.indexes, b"", _LATER_EFFORT, fits)) is None:
+        raise BudgetError(f"no text was found for all of {hole.description[:300]} in so few tokens")
+    return found
+
+
 @lru_cache(maxsize=128)
-def _first(languages: tuple[Constraint, ...], vocab: Vocabulary) -> Witness | None:
+def _any_witness(languages: tuple[Constraint, ...], vocab: Vocabulary) -> Witness | None:
     spells_all = all(any(vocab._spellings.beginning(bytes([byte]))) for byte in range(32, 127))
     steps = byte_vocabulary() if spells_all else vocab
     indexes = tuple(compile(spelt_out(each) if spells_all else each, steps) for each in languages)
-    return _search(indexes, b"", _FIRST_EFFORT)
-
-
-def first_witness(languages: tuple[Constraint, ...], vocab: Vocabulary) -> Witness | None:
-    """A text that all `languages` have and that `vocab` can spell, if one is found."""
-    found = _first(languages, vocab)
-    return found and Witness(found.indexes, b"", found.ending)
+    return _search(indexes, b"", _FIRST_EFFORT, lambda _: True)
 
 
 def _is_common(indexes: Sequence[Index], text: bytes) -> bool:
@@ -73,7 +83,7 @@ def _is_common(indexes: Sequence[Index], text: bytes) -> bool:
     return all(matcher.advance_text(text) and matcher.is_complete for matcher in matchers)
 
 
-def _search(indexes: tuple[Index, ...], data: bytes, effort: int) -> Witness | None:
+def _search(indexes: tuple[Index, ...], data: bytes, effort: int, fits: Fits) -> Witness | None:
     """Best first, by how far the languages are from their own ends."""
     vocab, order = indexes[0].vocab, count()
     waiting, seen = [(0, 0, data)], {data}
@@ -86,20 +96,20 @@ def _search(indexes: tuple[Index, ...], data: bytes, effort: int) -> Witness | N
             continue
         endings = [_shortest_ending(index, text) for index in indexes]
         for rest in _guesses(indexes, text, endings):
-            if _is_common(indexes, text + rest):
-                return Witness(indexes, data, text[len(data) :] + rest)
+            if _is_common(indexes, text + rest) and fits(ending := text[len(data) :] + rest):
+                return Witness(indexes, data, ending)
 
         allowed = reduce(np.intersect1d, (matcher.allowed_tokens() for matcher in matchers))
         tokens = sorted(filter(vocab.is_text, allowed.tolist()), key=_plainness(vocab).__getitem__)
         pieces = map(vocab.token_bytes, tokens[: 1 if len(tokens) > _FEW else None])
         distance = sum(map(len, endings))
         steps = [(distance + 1, piece) for piece in pieces]
-        for ending in filter(None, endings):
+        for own in filter(None, endings):
             # As much of one language's ending as the others allow, and also just its first token.
             forks, taken = [matcher.fork() for matcher in matchers], 0
-            while taken < len(ending) and all(f.advance_text(ending[taken]) for f in forks):
+            while taken < len(own) and all(f.advance_text(own[taken]) for f in forks):
                 taken += 1
-            steps += [(distance - n, b"".join(ending[:n])) for n in {min(taken, 1), taken}]
+            steps += [(distance - n, b"".join(own[:n])) for n in {min(taken, 1), taken}]
         for estimate, piece in sorted(steps):
             if (longer := text + piece) not in seen:
                 seen.add(longer)

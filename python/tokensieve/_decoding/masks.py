@@ -1,0 +1,39 @@
+"""Packed masks of one row, as sets of tokens."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._native import Matcher
+from .._vocabulary import Vocabulary
+
+Mask = NDArray[np.int32]
+Tokens = NDArray[np.intp]
+
+
+def mask_of(tokens: ArrayLike, vocab: Vocabulary) -> Mask:
+    bits = np.zeros(-(-vocab.size // 32) * 32, np.bool_)
+    bits[np.asarray(tokens, np.intp)] = True
+    return np.packbits(bits, bitorder="little").view(np.int32)
+
+
+def tokens_of(mask: Mask, vocab: Vocabulary) -> Tokens:
+    """The tokens in `mask`, in order."""
+    bits = np.unpackbits(mask.view(np.uint8), count=vocab.size, bitorder="little")
+    return bits.view(np.bool_).nonzero()[0]
+
+
+@lru_cache(maxsize=8)
+def end_mask(vocab: Vocabulary) -> Mask:
+    return mask_of(vocab.eos_token_ids, vocab)
+
+
+def common_mask(matchers: Sequence[Matcher], vocab: Vocabulary) -> Mask:
+    """The tokens that all `matchers` allow; none if there is no matcher."""
+    rows = vocab.new_mask(len(matchers) or 1)
+    for row, matcher in enumerate(matchers):
+        matcher.fill_mask(rows, row)
+    mask: Mask = rows[0] if len(rows) == 1 else np.bitwise_and.reduce(rows)
+    return mask if matchers else np.zeros_like(mask)

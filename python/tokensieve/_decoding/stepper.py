@@ -1,0 +1,229 @@
+"""One step for a batch of outputs: their masks, one pass of the model, and what may be chosen.
+
+`draw` chooses where the logits are, for a policy that needs only the tokens. `options` brings the
+probabilities back, for one that weighs, ranks or checks.
+"""
+
+import copy
+import math
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .._errors import StepLimitError
+from .._models import Driver, Sampling, Seq
+from .._models.protocol import Floats
+from .._models.sampling import Weights, log_sum
+from .._models.seq import prefixes
+from .._native import fill_masks_aside
+from .._vocabulary import Vocabulary
+from .masks import Mask, Tokens, tokens_of
+from .output import Output, spellings
+
+END = -1
+"""The choice that closes a hole."""
+
+# How many likely tokens one pass reads on trial.
+_MOST_GUESSES = 8
+# Bounds the memory that rows of log-probabilities take.
+_MOST_LOGITS = 1 << 26
+
+Compute = Callable[[Callable[[], Any], bool], Awaitable[Any]]
+"""Does some work, and is told whether that is slow."""
+
+Rows = tuple[Floats, Floats | None]
+"""The log-probabilities after one sequence, and those of a proposal if there is one."""
+
+
+@dataclass(eq=False)
+class Options:
+    """What may follow one output. A choice is a place in `tokens`."""
+
+    output: Output
+    tokens: Tokens
+    """In order, and then `END` if the hole may close."""
+    logprobs: Weights
+    ends: Weights | None = None
+    """The log-probabilities of the tokens that `END` stands for."""
+    proposal: Weights | None = None
+    """What to draw from in the place of `logprobs`."""
+
+    def scores(self, temperature: float = 1.0, pool: bool = True) -> Weights:
+        """`END` has the sum of its tokens' probabilities if `pool`, and else the greatest."""
+        scores = self.logprobs / temperature
+        if self.ends is not None:
+            ends = self.ends / temperature
+            scores[-1] = log_sum(ends) if pool else ends.max(initial=-math.inf)
+        return scores
+
+    @cached_property
+    def log_total(self) -> float:
+        """The logarithm of the probability that a draw chooses among."""
+        return log_sum(self.logprobs if self.proposal is None else self.proposal)
+
+    @cached_property
+    def log_chances(self) -> Weights:
+        """Of each choice in a draw."""
+        return (self.logprobs if self.proposal is None else self.proposal) - self.log_total
+
+    def log_weight(self, choice: int) -> float:
+        """The logarithm of a choice's probability over its chance in a draw."""
+        if self.proposal is None:
+            return self.log_total
+        return float(self.logprobs[choice] - self.log_chances[choice])
+
+    def take(self, choice: int) -> Output | None:
+        """The output after `choice`, or None if trying it shows that it is not allowed."""
+        token = int(self.tokens[choice])
+        return self.output.closed() if token == END else self.output.after(token)
+
+
+@dataclass
+class Stepper:
+    """A model, and the switches that save it work."""
+
+    driver: Driver
+    jump_forward: bool
+    lift_masks: bool
+
+    def __post_init__(self) -> None:
+        self.vocab = self.driver.vocab
+        self.most_rows = max(1, _MOST_LOGITS // self.vocab.size)
+        self.counts: Counter[str] = Counter()
+        """The work that `options` has taken, under the names of the counts in `Usage`."""
+
+    @property
+    def is_lifted(self) -> bool:
+        """Whether `options` leaves out logits, so that its probabilities are not normalised."""
+        return self.lift_masks and self.driver.lifts
+
+    def draw(
+        self,
+        outputs: Sequence[Output],
+        sampling: Sampling,
+        uniforms: Sequence[float],
+        worker: Executor | None,
+    ) -> list[int | StepLimitError]:
+        """A token for each output, or why it has no mask. A `worker` fills the masks meanwhile."""
+        errors: dict[int, StepLimitError] = {}
+        fill = partial(_masks, self.vocab, outputs, errors)
+        masks = worker.submit(fill).result if worker and self.driver.is_slow else fill
+        seqs = [output.seq for output in outputs]
+        drawn = self.driver.draw(seqs, masks, sampling, uniforms, self.lift_masks)
+        return [errors.get(at, token) for at, token in enumerate(drawn)]
+
+    async def options(self, outputs: Sequence[Output], compute: Compute) -> list[Options]:
+        """The options of each output, from at most one pass."""
+        choices = {output: self._choices(output) for output in dict.fromkeys(outputs)}
+        asking = [output for output in choices if self._needs_row(*choices[output])]
+        rows = {o.seq: o.rows[o.seq] for o in asking if o.rows and o.seq in o.rows}
+        ahead: dict[Output, list[Seq]] = {}
+        spare = self.most_rows - len(asking)
+        for output in (each for each in asking if each.seq not in rows):
+            guesses = [] if self.is_lifted else self.guesses(output, choices[output][0], asking)
+            guesses = guesses[: max(min(spare, self.driver.budget(output.seq, spare + 1) - 1), 0)]
+            ahead[output], spare = prefixes(output.seq, [*guesses, 0]), spare - len(guesses)
+        if seqs := list(dict.fromkeys(seq for own in ahead.values() for seq in own)):
+            needed = None
+            if self.is_lifted:
+                sets = (each for output in ahead for each in choices[output] if each is not None)
+                needed = np.unique(np.concatenate(list(sets)))
+            rows.update(zip(seqs, await self.read(seqs, needed, compute), strict=True))
+        for output, (_, *later) in ahead.items():
+            # The model may use its array again.
+            output.rows = {seq: copy.deepcopy(rows[seq]) for seq in later}
+        options = {
+            output: self._gathered(output, *choices[output], rows.get(output.seq))
+            for output in choices
+        }
+        return [options[output] for output in outputs]
+
+    def allowed(self, output: Output) -> Tokens:
+        """The tokens to choose among. In a jump that is only the next of its tokens."""
+        if self.jump_forward and not output.healed:
+            output.forced = output.forced or tuple(output.jump()[0])
+            if output.forced and output.after(output.forced[0]):
+                return np.array(output.forced[:1])
+        has_end = output.rules.hole.end is not None
+        return tokens_of(output.mask() if has_end else output.allowed(), self.vocab)
+
+    def guesses(self, output: Output, tokens: Tokens, batch: Sequence[Output]) -> list[int]:
+        """Tokens that may well come next. What follows each is read in this pass too."""
+        if len(batch) > 1 or not self.driver.shares_prefixes(len(output.seq) + _MOST_GUESSES):
+            return list(output.forced)
+        sure, likely = output.jump()
+        guesses = spellings(output.healed, self.vocab)[:1] + sure
+        guesses += [] if likely is None else [likely]
+        return guesses[: len(output.forced) + _MOST_GUESSES - 1]
+
+    async def read(self, seqs: list[Seq], needed: Tokens | None, compute: Compute) -> list[Rows]:
+        """One pass. If only some tokens are `needed`, the rows may be right only for those."""
+        driver = self.driver
+        self.counts.update(passes=1, rows=len(seqs))
+        work = driver.logprobs if needed is None else partial(driver.lifted, tokens=needed)
+        return [(row, None) for row in await compute(partial(work, seqs), driver.is_slow)]
+
+    def _choices(self, output: Output) -> tuple[Tokens, Tokens | None]:
+        """The allowed tokens, and those that `END` stands for if it is allowed."""
+        tokens, ending = self.allowed(output), output.ending()
+        return tokens, None if ending is None else tokens_of(ending, self.vocab)
+
+    def _needs_row(self, tokens: Tokens, ending: Tokens | None) -> bool:
+        if self.is_lifted:
+            return len(tokens) + (ending is not None) > 1
+        # If every token would end the hole, that is certain.
+        return len(tokens) > 0 or (ending is not None and len(ending) < self.vocab.size)
+
+    def _gathered(
+        self, output: Output, tokens: Tokens, ending: Tokens | None, rows: Rows | None
+    ) -> Options:
+        if rows is None:
+            tokens = tokens if ending is None else np.append(tokens, END)
+            return Options(output, tokens, np.zeros(len(tokens)))
+        row = given_healed(rows[0], output.healed, self.vocab) if output.healed else rows[0]
+        logprobs = _at(row, tokens)
+        if ending is not None:
+            ends = _at(row, ending)
+            return Options(output, np.append(tokens, END), np.append(logprobs, log_sum(ends)), ends)
+        if rows[1] is None:
+            return Options(output, tokens, logprobs)
+        proposal = np.where(logprobs > -math.inf, _at(rows[1], tokens), -math.inf)
+        return Options(output, tokens, logprobs, proposal=proposal)
+
+
+def given_healed(row: Floats, healed: bytes, vocab: Vocabulary) -> Weights:
+    """`row`, given that the token begins with `healed`."""
+    itself = spellings(healed, vocab)
+    tokens = np.append(itself, vocab._spellings.extending(healed))
+    given, logprobs = np.full(len(row), -math.inf), _at(row, tokens)
+    if (total := log_sum(logprobs)) > -math.inf:
+        given[tokens] = logprobs - total
+    else:
+        given[itself[0]] = 0.0
+    return given
+
+
+def _at(row: Floats, tokens: Tokens) -> Weights:
+    """NaN counts as probability zero."""
+    return np.fmax(row[tokens], -math.inf, dtype=np.float64)
+
+
+def _masks(vocab: Vocabulary, outputs: Sequence[Output], errors: dict[int, StepLimitError]) -> Mask:
+    mask, matchers = vocab.new_mask(len(outputs)), [output.sole_matcher for output in outputs]
+    try:
+        fill_masks_aside(matchers, mask)
+    except StepLimitError:
+        # Only the rows that are at fault should fail.
+        matchers = [None] * len(outputs)
+    for row, matcher in enumerate(matchers):
+        try:
+            if matcher is None:
+                mask[row] = outputs[row].allowed()
+        except StepLimitError as error:
+            mask[row], errors[row] = 0, error
+    return mask
