@@ -7,7 +7,7 @@ no token. Its adapter reports that in the way that the host allows.
 import logging
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from .._errors import NoValidOutput
 from .._masking import apply_mask
 from .._masking.bits import allow_only, allows
 from .._native import Index, fill_masks
+from .._vocabulary import Vocabulary
 from .markers import MarkedVocabulary, is_in_a_string
 
 Mask = NDArray[np.int32]
@@ -37,7 +38,7 @@ class Guard:
     """
 
     def __init__(self, index: Index, stops: Iterable[int] | None = None, **options: Any) -> None:
-        vocab = self.vocab = index.vocab
+        vocab = self.vocab = cast(Vocabulary, index.vocab)
         self.matcher = index.matcher(**options)
         """It has taken every token but a stop token."""
         self.is_finished = False
@@ -62,7 +63,10 @@ class Guard:
         return not self.is_finished and self.failure is None
 
     def fill(self, row: Mask, *, has_matchers_mask: bool = False) -> bool:
-        """Writes the mask, and returns whether it allows a token. If not, the output has failed."""
+        """Writes the mask, and returns whether it allows a token. If not, the output has failed.
+
+        With `has_matchers_mask`, `row` holds the matcher's mask already.
+        """
         if self.is_running:
             try:
                 if not has_matchers_mask:

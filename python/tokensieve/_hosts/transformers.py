@@ -34,7 +34,7 @@ _REMEMBERED_CALLS = 64
 _GENERATE_MODULE = "transformers.generation.utils"
 
 
-class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
+class LogitsProcessor(transformers.LogitsProcessor):
     """Makes `model.generate(..., logits_processor=[this])` obey a constraint.
 
     `constraint` is a constraint, a schema dict or a type, or a list with one for each prompt of

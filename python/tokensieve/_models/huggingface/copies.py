@@ -38,7 +38,7 @@ def shallow_copy(model: nn.Module, hooks: HookWatcher, attention: str | None = N
 
     for module in model.modules():
         # This state leaves out what `Module.compile` binds to the original.
-        state: dict[str, Any] = nn.Module.__getstate__(module)
+        state = nn.Module.__getstate__(module)  # type: ignore[no-untyped-call]
         state = {name: adapted(value) for name, value in state.items()}
         state[CHILDREN] = {name: adapted(child) for name, child in state[CHILDREN].items()}
         vars(own := copies[id(module)]).update(state, training=False)
