@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tokensieve_limits::meter::{charge, spend};
 
 use crate::charset::{AFTER_SURROGATES, BEFORE_SURROGATES, CharSet, LAST, scalar_parts};
-use crate::error::Error;
+use crate::error::Result;
 
 /// All characters, most readable first. Those that JSON must escape come late.
 const READABLE: [(u32, u32); 15] = [
@@ -47,7 +47,7 @@ pub struct Alphabet {
 
 impl Alphabet {
     /// The coarsest partition in which each of `sets` is a union of classes.
-    pub fn separating(sets: &[&CharSet]) -> Result<Self, Error> {
+    pub fn separating(sets: &[&CharSet]) -> Result<Self> {
         charge(sets.iter().map(|set| 8 + 16 * set.ranges().len()).sum())?;
         let mut starts = vec![0];
         for &(lo, hi) in sets.iter().flat_map(|set| set.ranges()) {
@@ -81,16 +81,6 @@ impl Alphabet {
     /// The partition with one class.
     pub(crate) fn trivial() -> Self {
         Self::from_runs([(0, 0)], 1)
-    }
-
-    /// The partition into `set` and the rest.
-    pub(crate) fn of_set(set: &CharSet) -> Self {
-        let rest = set.complement();
-        let inside = set.ranges().iter().map(|range| (range.0, 0));
-        let mut runs: Vec<_> =
-            inside.chain(rest.ranges().iter().map(|range| (range.0, 1))).collect();
-        runs.sort_unstable();
-        Self::from_runs(runs, 2)
     }
 
     /// For each class of `other`, the class here that holds its sample.
@@ -199,16 +189,6 @@ impl Alphabet {
         let runs = &self.runs[self.run_at(lo)..=self.run_at(hi)];
         spend(4 + runs.len() / 8);
         runs.iter().copied()
-    }
-
-    /// The classes inside `set`, which this partition separates, in order.
-    pub(crate) fn classes_in(&self, set: &CharSet) -> Vec<Class> {
-        let mut classes: Vec<_> =
-            set.ranges().iter().flat_map(|&(lo, hi)| self.classes_within(lo, hi)).collect();
-        spend(classes.len());
-        classes.sort_unstable();
-        classes.dedup();
-        classes
     }
 
     /// Bytes held.

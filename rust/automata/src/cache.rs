@@ -66,44 +66,35 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     }
 }
 
-/// A cache of values with the work that each took, which a compile pays whether or not it does it.
-pub(crate) type Priced<K, V> = Cache<K, (V, usize)>;
+/// A cache of outcomes with the work that each took, which a compile pays whether or not it does it.
+pub(crate) type Priced<K, T> = Cache<K, (Result<T, Error>, usize)>;
 
-impl<K: Hash + Eq, V: Clone> Priced<K, V> {
-    /// The value for `key`, which `make` returns with its bytes if it is missing.
-    pub(crate) fn get_or<Q>(&self, key: &Q, make: impl FnOnce() -> (V, usize)) -> V
+impl<K: Hash + Eq, T: Clone> Priced<K, T> {
+    /// The outcome for `key`, which `make` gives if it is missing. One that may depend on the
+    /// limits, or on the work that was left, is not kept.
+    pub(crate) fn get_or<Q>(
+        &self,
+        key: &Q,
+        make: impl FnOnce() -> Result<T, Error>,
+        bytes: impl FnOnce(Option<&T>) -> usize,
+    ) -> Result<T, Error>
     where
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,
-        V: Lasting,
     {
         let receipt = FxBuildHasher.hash_one((std::ptr::from_ref(self), key));
-        if let Some((value, price)) = self.get(key) {
-            _ = meter::charge_once(receipt, price);
-            return value;
+        if let Some((outcome, price)) = self.get(key) {
+            meter::charge_once(receipt, price)?;
+            return outcome;
         }
         let before = meter::spent();
-        let (value, bytes) = make();
-        let price = (meter::spent() - before) as usize;
-        let is_whole =
-            meter::charge_once(receipt, 0).and(meter::charge(0)).is_ok() && value.lasts();
-        if is_whole { self.insert(key.to_owned(), (value, price), bytes).0 } else { value }
-    }
-}
-
-/// A result that may depend on the limits, or on the work that was left.
-pub(crate) trait Lasting {
-    /// Returns whether it does not.
-    fn lasts(&self) -> bool {
-        true
-    }
-}
-
-impl<T> Lasting for std::sync::Arc<T> {}
-
-impl<T> Lasting for Result<T, Error> {
-    fn lasts(&self) -> bool {
-        !matches!(self, Err(Error { kind: ErrorKind::Exceeded(_), .. }))
+        let outcome = make();
+        if let Err(Error { kind: ErrorKind::Exceeded(_), .. }) = outcome {
+            return outcome;
+        }
+        meter::charge_once(receipt, 0).and(meter::charge(0))?;
+        let (price, bytes) = ((meter::spent() - before) as usize, bytes(outcome.as_ref().ok()));
+        self.insert(key.to_owned(), (outcome, price), bytes).0
     }
 }
 

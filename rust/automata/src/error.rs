@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use tokensieve_limits::Exceeded;
 
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
 /// A pattern that cannot be compiled, or a search that ran past a limit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{kind}")]

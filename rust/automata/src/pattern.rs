@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tokensieve_limits::NESTING;
 
 use crate::cache::Priced;
-use crate::dfa::{self, Dfa};
-use crate::error::Error;
-use crate::lazy::Expression;
+use crate::dfa::Dfa;
+use crate::error::Result;
+use crate::lazy::{Expression, determinize};
 use crate::syntax::{self, Dialect};
 
 /// The texts that `dfa` accepts and that have `min..=max` characters.
@@ -36,34 +36,31 @@ impl Pattern {
 /// assert_eq!((code.dfa.states(), code.min, code.max), (1, 2, 4000));
 /// # Ok::<(), tokensieve_automata::Error>(())
 /// ```
-pub fn ecma_pattern(source: &str) -> Result<Pattern, Error> {
-    static PATTERNS: Priced<String, Result<Pattern, Error>> = Priced::new(32 << 20);
+pub fn ecma_pattern(source: &str) -> Result<Pattern> {
+    static PATTERNS: Priced<String, Pattern> = Priced::new(32 << 20);
     // What is cached must not depend on a limit that users may change.
     if source.len() > NESTING.get() {
         syntax::parse(source, Dialect::Ecma)?;
     }
-    PATTERNS.get_or(source, || {
-        let pattern = compile(source);
-        let bytes = source.len() + pattern.as_ref().map_or(0, |pattern| pattern.dfa.memory());
-        (pattern, bytes)
-    })
+    let bytes = |made: Option<&Pattern>| source.len() + made.map_or(0, |it| it.dfa.memory());
+    PATTERNS.get_or(source, || compile(source), bytes)
 }
 
 /// Restates an ECMA-262 pattern in Python's syntax, as a pattern for whole texts.
-pub fn ecma_as_python(source: &str) -> Result<String, Error> {
+pub fn ecma_as_python(source: &str) -> Result<String> {
     syntax::Printer::print(&syntax::parse(source, Dialect::Ecma)?, false)
 }
 
 /// The texts of the [`Pattern::dfa`] of an ECMA-262 pattern, as a part for larger expressions.
-pub fn ecma_expression(source: &str) -> Result<Expression, Error> {
+pub fn ecma_expression(source: &str) -> Result<Expression> {
     let mut ast = syntax::parse(source, Dialect::Ecma)?;
     syntax::factor_length(&mut ast);
-    Ok(Expression::parsed(ast.into()))
+    Ok(Expression::parsed(ast))
 }
 
-fn compile(source: &str) -> Result<Pattern, Error> {
+fn compile(source: &str) -> Result<Pattern> {
     let mut ast = syntax::parse(source, Dialect::Ecma)?;
     let length = syntax::factor_length(&mut ast);
     let [min, max] = [length.min, length.max].map(|n| u32::try_from(n).unwrap_or(u32::MAX));
-    Ok(Pattern { dfa: Dfa::shared(dfa::determinize(ast)?), min, max })
+    Ok(Pattern { dfa: Dfa::shared(determinize(ast)?)?, min, max })
 }

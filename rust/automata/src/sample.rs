@@ -150,15 +150,15 @@ impl<W: Walk> Writer<'_, W> {
         {
             20.. if is_after_word => 10,
             8.. => 2000,
-            _ => chars.iter().map(|&char| charm(char).min(5) * 100 + 1).max().unwrap_or(0),
+            _ => chars.iter().map(|&char| readability(char).min(5) * 100 + 1).max().unwrap_or(0),
         };
         let Some((_, chars)) = random_pick(rng, &ways, weight) else { return Ok(None) };
-        Ok(random_pick(rng, chars, |&char| charm(char)).copied())
+        Ok(random_pick(rng, chars, |&char| readability(char)).copied())
     }
 }
 
 /// How much a reader would rather see `char` than others that do the same.
-fn charm(char: char) -> u64 {
+fn readability(char: char) -> u64 {
     match char {
         'a'..='z' | '0'..='9' => 40_000,
         ' ' => 10_000,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tokensieve_automata::{CharSet, Dfa, Lazy, StateId, ecma_pattern};
+use tokensieve_automata::{CharSet, Dfa, Ending, Expression, Lazy, StateId, ecma_pattern};
 
 /// A space is the only one that is not a word character.
 const LETTERS: [char; 3] = ['a', 'b', ' '];
@@ -147,7 +147,7 @@ proptest! {
 
     #[test]
     fn lazy_states_are_live_exactly_when_the_text_can_finish(re in patterns(1)) {
-        let mut lazy = Lazy::regex(&re.source())?.within(&letters())?;
+        let mut lazy = Lazy::of(Expression::regex(&re.source())?, letters(), Ending::Whole)?;
         let valid: Vec<_> = texts(5).into_iter().filter(|text| re.matches(text)).collect();
         let start = lazy.start()?;
         for text in texts(5) {
@@ -170,7 +170,7 @@ proptest! {
     }
 
     #[test]
-    fn a_horizon_agrees_on_short_texts(re in patterns(0), chars in 0..4usize) {
+    fn a_clamped_state_agrees_on_short_texts(re in patterns(0), chars in 0..4usize) {
         let mut lazy = Lazy::regex(&re.source())?;
         let start = lazy.start()?;
         for prefix in texts(2) {
@@ -198,8 +198,8 @@ proptest! {
     fn products_follow_boolean_logic(a in patterns(0), b in patterns(0)) {
         let a = ecma_pattern(&format!("^{}", a.source()))?.dfa;
         let b = ecma_pattern(&format!("{}$", b.source()))?.dfa;
-        let (both, either, not) = (a.intersect(&b)?, a.union(&b)?, a.complement());
-        let spaceless = a.within(&CharSet::from_ranges([('a', 'z')]));
+        let (both, either, not) = (a.intersect(&b)?, a.union(&b)?, a.complement()?);
+        let spaceless = a.within(&CharSet::from_ranges([('a', 'z')]))?;
         for text in texts(5) {
             let (a, b) = (a.matches(&text), b.matches(&text));
             prop_assert_eq!(both.matches(&text), a && b);
@@ -213,7 +213,7 @@ proptest! {
 
     #[test]
     fn lengths_counts_and_strings_are_exact(re in patterns(0), min in 0..6u32, max in 0..6u32) {
-        let dfa = ecma_pattern(&format!("^{}$", re.source()))?.dfa.within(&letters());
+        let dfa = ecma_pattern(&format!("^{}$", re.source()))?.dfa.within(&letters())?;
         let start = dfa.start().unwrap();
         let mut expected = texts(max as usize);
         expected.retain(|text| text.len() >= min as usize && dfa.matches(text));

@@ -37,10 +37,10 @@ fn ambiguous_counters_keep_states_small() {
 }
 
 #[test]
-fn a_long_repeat_shares_one_horizon() {
+fn a_long_repeat_clamps_to_one_state() {
     let (states, mut lazy) = accept(r"\w{1,4294967295}", &"a".repeat(1000));
-    let horizon = lazy.clamp_counters(states[1], 128);
-    assert!(states[1..].iter().all(|&s| lazy.clamp_counters(s, 128) == horizon));
+    let clamped = lazy.clamp_counters(states[1], 128);
+    assert!(states[1..].iter().all(|&s| lazy.clamp_counters(s, 128) == clamped));
 }
 
 #[test]

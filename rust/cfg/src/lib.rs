@@ -12,6 +12,7 @@
 //! let comma = Expr::Terminal(grammar.add_terminal("\",\"", Pattern::literal(","), 0..0));
 //! let more = Expr::Sequence(vec![comma, number.clone()]).repeat(0, None);
 //! grammar.start = grammar.add_rule("list", Expr::Sequence(vec![number, more]), 0..0);
+//! assert_eq!(grammar.rules[grammar.start.0 as usize].name, "list");
 //! ```
 
 use std::ops::Range;

@@ -208,9 +208,10 @@ pub fn rationed<T>(operations: usize, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Runs `work` without counting it. No [`charge`] in it fails.
+/// Runs `work` uncounted and under the default limits, as suits what all calls share. No [`charge`]
+/// in it fails.
 pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
-    uncounted(|| with_caller(None, || Budget::NONE.run(work)))
+    Limits::DEFAULT.apply(|| uncounted(|| with_caller(None, || Budget::NONE.run(work))))
 }
 
 /// One thread's limits and the work that it has left, for jobs that it hands to other threads.

@@ -3,7 +3,9 @@
 //! Invariant: no expression is deeper than `MAX_DEPTH`. A deeper one becomes a rule of its own, so
 //! whoever takes the grammar may recurse.
 
-use tokensieve_cfg::{Expr, Grammar, RuleId, Span};
+use tokensieve_cfg::{Expr, Fault, Grammar, RuleId, Span};
+
+use crate::cursor::charge;
 
 const MAX_DEPTH: usize = 64;
 
@@ -38,22 +40,22 @@ impl Builder {
         self.grammar.rules[self.current.0 as usize].body = body.expr;
     }
 
-    pub fn sequence(&mut self, parts: Vec<Part>) -> Part {
+    pub fn sequence(&mut self, parts: Vec<Part>) -> Result<Part, Fault> {
         self.join(parts, Expr::Sequence)
     }
 
-    pub fn choice(&mut self, parts: Vec<Part>) -> Part {
+    pub fn choice(&mut self, parts: Vec<Part>) -> Result<Part, Fault> {
         self.join(parts, Expr::Choice)
     }
 
-    pub fn repeat(&mut self, item: Part, min: u32, max: Option<u32>) -> Part {
+    pub fn repeat(&mut self, item: Part, min: u32, max: Option<u32>) -> Result<Part, Fault> {
         self.shallow(item.expr.repeat(min, max), item.depth + 1)
     }
 
-    fn join(&mut self, parts: Vec<Part>, kind: fn(Vec<Expr>) -> Expr) -> Part {
-        tokensieve_limits::meter::spend(16 * parts.len());
+    fn join(&mut self, parts: Vec<Part>, kind: fn(Vec<Expr>) -> Expr) -> Result<Part, Fault> {
+        charge(16 * parts.len())?;
         match <[Part; 1]>::try_from(parts) {
-            Ok([only]) => only,
+            Ok([only]) => Ok(only),
             Err(parts) => {
                 let depth = 1 + parts.iter().map(|part| part.depth).max().unwrap_or(0);
                 self.shallow(kind(parts.into_iter().map(|part| part.expr).collect()), depth)
@@ -61,14 +63,14 @@ impl Builder {
         }
     }
 
-    fn shallow(&mut self, expr: Expr, depth: usize) -> Part {
+    fn shallow(&mut self, expr: Expr, depth: usize) -> Result<Part, Fault> {
         if depth < MAX_DEPTH {
-            return Part { expr, depth };
+            return Ok(Part { expr, depth });
         }
         let owner = &self.grammar.rules[self.current.0 as usize];
-        tokensieve_limits::meter::spend(owner.name.len() / 2);
+        charge(owner.name.len() / 2)?;
         let (name, span) = (owner.name.clone(), owner.span.clone());
-        Expr::Rule(self.grammar.add_rule(name, expr, span)).into()
+        Ok(Expr::Rule(self.grammar.add_rule(name, expr, span)).into())
     }
 
     /// Returns whether the start rule reaches each rule.

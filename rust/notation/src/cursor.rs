@@ -1,7 +1,7 @@
 //! A position in the text of a grammar, and what both notations read alike.
 
 use tokensieve_cfg::{Fault, Span};
-use tokensieve_limits::{Limit, NESTING, SOURCE_BYTES};
+use tokensieve_limits::{Limit, NESTING, SOURCE_BYTES, meter};
 
 #[derive(Clone)]
 pub(crate) struct Cursor<'a> {
@@ -133,6 +133,11 @@ impl<'a> Cursor<'a> {
 /// Refuses an `amount`, reached at `span`, that is past `limit`.
 pub(crate) fn within(limit: &Limit, amount: usize, span: Option<Span>) -> Result<(), Fault> {
     limit.check(amount).map_err(|limit| Fault::limit(format!("the grammar {limit}"), span))
+}
+
+/// Counts `work` operations, and refuses the grammar if they pass the budget.
+pub(crate) fn charge(work: usize) -> Result<(), Fault> {
+    meter::charge(work).map_err(|limit| Fault::limit(format!("the grammar {limit}"), None))
 }
 
 fn is_line_break(c: char) -> bool {

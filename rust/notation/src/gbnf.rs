@@ -6,7 +6,7 @@ use tokensieve_limits::{RULES, deep};
 
 use crate::Reading;
 use crate::builder::{Builder, Part};
-use crate::cursor::{Cursor, check_counts, push_escaped, scalar, within};
+use crate::cursor::{Cursor, charge, check_counts, push_escaped, scalar, within};
 use crate::report::{Warnings, no_start, quoted, suggestion};
 
 const COMMENT: &[&str] = &["#"];
@@ -126,9 +126,9 @@ impl<'a> Reader<'a> {
             while let Some(atom) = self.atom()? {
                 items.push(self.repeated(atom)?);
             }
-            options.push(self.builder.sequence(items));
+            options.push(self.builder.sequence(items)?);
         }
-        Ok(self.builder.choice(options))
+        self.builder.choice(options)
     }
 
     fn atom(&mut self) -> Result<Option<Part>, Fault> {
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
             Some('<') => {
                 let tokens = self.tokens()?.into_iter().map(Pattern::Token);
                 let options = tokens.map(|token| self.terminal(token, start)).collect();
-                return Ok(Some(self.builder.choice(options)));
+                return self.builder.choice(options).map(Some);
             }
             Some(c) if is_name(c) => {
                 let name = self.cursor.take_while(is_name);
@@ -183,7 +183,7 @@ impl<'a> Reader<'a> {
                 _ => return Ok(item),
             };
             self.cursor.bump();
-            item = self.builder.repeat(item, min, max);
+            item = self.builder.repeat(item, min, max)?;
         }
     }
 
@@ -287,6 +287,7 @@ impl<'a> Reader<'a> {
                 return Err(Fault::limit(reason, Some(self.cursor.since(start))));
             }
         }
+        charge(tokens.len())?;
         if self.cursor.eat("]>") { Ok(tokens) } else { Err(self.cursor.expected("`]>`")) }
     }
 
@@ -302,25 +303,20 @@ impl<'a> Reader<'a> {
             return Err(self.cursor.expected("a token after `!`"));
         }
         let mut regex = "(?s:".to_owned();
-        for token in self.tokens()? {
-            match token {
-                Token::Name(name) => {
-                    regex += "(?!";
-                    name.chars().for_each(|c| push_escaped(&mut regex, c.into()));
-                    regex += ")";
-                }
-                Token::Id(_) => {
-                    let message = "a negated id is kept out only if it is a special token";
-                    self.warnings.add(message, &self.cursor.since(start));
-                }
-            }
+        if let [Token::Name(name)] = &self.tokens()?[..] {
+            regex += "(?!";
+            name.chars().for_each(|c| push_escaped(&mut regex, c.into()));
+            regex += ")";
+        } else {
+            let message = "a negated id is kept out only if it is a special token";
+            self.warnings.add(message, &self.cursor.since(start));
         }
         let span = self.cursor.since(start);
         self.cursor.skip_blanks(COMMENT);
         let text = self.terminal(Pattern::regex(regex + ".)+"), start);
         match self.cursor.bump() {
             Some('+') => Ok(text),
-            Some('*') => Ok(self.builder.repeat(text, 0, Some(1))),
+            Some('*') => self.builder.repeat(text, 0, Some(1)),
             _ => Err(Fault::at("a negated token is supported only before `*` or `+`", span)),
         }
     }

@@ -9,14 +9,14 @@ const MAX_NAME: usize = 48;
 const MAX_WARNINGS: usize = 100;
 
 /// A position in a text. A line ends in LF, CRLF or CR.
-pub(crate) struct Place<'a> {
+pub(crate) struct LineColumn<'a> {
     line: usize,
     /// The parts of the line on either side.
     before: &'a str,
     after: &'a str,
 }
 
-impl<'a> Place<'a> {
+impl<'a> LineColumn<'a> {
     pub fn new(text: &'a str, offset: usize) -> Self {
         let (head, tail) = text.split_at_checked(offset).unwrap_or((text, ""));
         let head = head.trim_start_matches('\u{feff}');
@@ -28,7 +28,7 @@ impl<'a> Place<'a> {
     }
 }
 
-impl std::fmt::Display for Place<'_> {
+impl std::fmt::Display for LineColumn<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "line {}, column {}", self.line, 1 + self.before.chars().count())
     }
@@ -36,21 +36,21 @@ impl std::fmt::Display for Place<'_> {
 
 /// Returns the line and column at which `span` starts, and under them that part of the line.
 pub fn excerpt(text: &str, span: Span) -> String {
-    let place = Place::new(text, span.start);
-    let before = match place.before.char_indices().nth_back(CONTEXT) {
-        Some((at, _)) => format!("…{}", &place.before[at..]),
-        None => place.before.to_owned(),
+    let position = LineColumn::new(text, span.start);
+    let before = match position.before.char_indices().nth_back(CONTEXT) {
+        Some((at, _)) => format!("…{}", &position.before[at..]),
+        None => position.before.to_owned(),
     };
-    let (after, cut) = match place.after.char_indices().nth(CONTEXT) {
-        Some((at, _)) => (&place.after[..at], "…"),
-        None => (place.after, ""),
+    let (after, cut) = match position.after.char_indices().nth(CONTEXT) {
+        Some((at, _)) => (&position.after[..at], "…"),
+        None => (position.after, ""),
     };
     let marked = before.len()..before.len() + span.len().min(after.len());
     let snippet = Snippet::source(format!("{before}{after}{cut} "))
-        .line_start(place.line)
+        .line_start(position.line)
         .annotation(AnnotationKind::Primary.span(marked));
     let picture = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
-    picture.lines().fold(format!("({place})"), |all, line| all + "\n" + line.trim_end())
+    picture.lines().fold(format!("({position})"), |all, line| all + "\n" + line.trim_end())
 }
 
 /// Returns `text` in backticks, shortened if it is long.
@@ -88,7 +88,7 @@ impl Warnings {
         self.0.sort();
         self.0.dedup();
         let placed =
-            |(at, message): &(usize, String)| format!("{message} ({})", Place::new(text, *at));
+            |(at, message): &(usize, String)| format!("{message} ({})", LineColumn::new(text, *at));
         let mut lines: Vec<_> = self.0.iter().take(MAX_WARNINGS).map(placed).collect();
         if self.0.len() > MAX_WARNINGS {
             lines.push(format!("and {} more warnings", self.0.len() - MAX_WARNINGS));

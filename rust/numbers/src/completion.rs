@@ -53,7 +53,7 @@ impl Numerals {
             return Some("0".to_owned());
         }
         let positional = self
-            .briefest(prefix, &stem, |search| self.positional(prefix, search))
+            .with_fewest_digits(prefix, &stem, |search| self.positional(prefix, search))
             .map(|value| rest_of_mantissa(prefix, &value, value.magnitude()));
         if positional.as_ref().is_some_and(|suffix| suffix.len() <= SHORTEST_EXPONENT) {
             return positional;
@@ -62,7 +62,7 @@ impl Numerals {
     }
 
     /// The member that `find` gives for as few digits as it can.
-    fn briefest(
+    fn with_fewest_digits(
         &self,
         prefix: &Prefix,
         stem: &Stem,
@@ -78,8 +78,8 @@ impl Numerals {
 
     /// Picks a short mantissa, and then a short exponent for it.
     fn finish_scientific(&self, prefix: &Prefix, stem: &Stem) -> Option<String> {
-        let value =
-            self.briefest(prefix, stem, |s| self.scientific(prefix, s, -ENDLESS..=ENDLESS))?;
+        let value = self
+            .with_fewest_digits(prefix, stem, |s| self.scientific(prefix, s, -ENDLESS..=ENDLESS))?;
         let digits = value.digits();
         let (whole, fraction) = digits.as_bytes().split_at(1);
         let mantissa = Prefix { whole, fraction: Some(fraction), ..*prefix };

@@ -58,5 +58,6 @@ fn members(span: &Span, is_plain: bool, cap: u64) -> Result<u64> {
         meter::charge(12)?;
         (start, count) = (Cut::after(member), count + 1);
     }
+    meter::charge(0)?;
     Ok(count)
 }

@@ -147,6 +147,9 @@ impl Decimal {
 impl Ord for Decimal {
     fn cmp(&self, other: &Self) -> Ordering {
         (self.magnitude, self.head).cmp(&(other.magnitude, other.head)).then_with(|| {
+            if self.precision().min(other.precision()) <= HEAD_DIGITS {
+                return self.precision().cmp(&other.precision());
+            }
             let gap = self.exponent - other.exponent;
             self.coefficient.shifted(gap).cmp(&other.coefficient.shifted(-gap))
         })

@@ -13,7 +13,7 @@ const MOST_ZEROS: i64 = 20;
 type End = Option<(String, bool)>;
 
 /// The members of one lattice within an interval.
-struct Piece<'s> {
+struct Interval<'s> {
     low: End,
     high: End,
     lattices: &'s [Lattice],
@@ -31,24 +31,24 @@ impl Numerals {
             [(false, &negative.free, &positive.free), (true, &negative.plain, &positive.plain)]
         {
             let mut minus: Vec<_> =
-                minus.iter().rev().map(|s| Piece::of(s, true, is_plain)).collect();
-            let mut plus: Vec<_> = plus.iter().map(|s| Piece::of(s, false, is_plain)).collect();
+                minus.iter().rev().map(|s| Interval::of(s, true, is_plain)).collect();
+            let mut plus: Vec<_> = plus.iter().map(|s| Interval::of(s, false, is_plain)).collect();
             let is_zero = |end: &End| end.as_ref().is_some_and(|end| end.0 == "0");
-            let last = minus.last_mut().filter(|piece| is_zero_left && is_zero(&piece.high));
-            let first = plus.first_mut().filter(|piece| is_zero_left && is_zero(&piece.low));
+            let last = minus.last_mut().filter(|interval| is_zero_left && is_zero(&interval.high));
+            let first = plus.first_mut().filter(|interval| is_zero_left && is_zero(&interval.low));
             is_zero_left &= last.is_none() && first.is_none();
             match (last, first) {
                 (Some(last), Some(first)) if last.lattices == first.lattices => {
                     first.low = last.low.take();
                     minus.pop();
                 }
-                (_, Some(Piece { low: end, .. })) | (Some(Piece { high: end, .. }), _) => {
+                (_, Some(Interval { low: end, .. })) | (Some(Interval { high: end, .. }), _) => {
                     *end = Some(("0".to_owned(), true));
                 }
                 (None, None) => {}
             }
-            below.extend(minus.iter().flat_map(Piece::phrases));
-            above.extend(plus.iter().flat_map(Piece::phrases));
+            below.extend(minus.iter().flat_map(Interval::phrases));
+            above.extend(plus.iter().flat_map(Interval::phrases));
         }
         below.into_iter().chain(is_zero_left.then(|| "0".to_owned())).chain(above).collect()
     }
@@ -65,7 +65,7 @@ impl Numerals {
     }
 }
 
-impl<'s> Piece<'s> {
+impl<'s> Interval<'s> {
     fn of(span: &'s Span, is_negative: bool, is_plain: bool) -> Self {
         let sign = if is_negative { "-" } else { "" };
         let end = |cut: &Cut, is_inside| match cut {

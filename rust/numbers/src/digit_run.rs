@@ -42,7 +42,7 @@ impl Numerals {
         };
         self.first_run.get().copied().unwrap_or_else(|| {
             let run = (b'1'..=b'9').map(from).min().unwrap_or(0);
-            if meter::left() > 0 { *self.first_run.get_or_init(|| run) } else { run }
+            if meter::charge(0).is_ok() { *self.first_run.get_or_init(|| run) } else { run }
         })
     }
 

@@ -53,8 +53,9 @@ impl Lattice {
     }
 
     /// The least member between the cuts with no digit finer than `grain`. Where members are
-    /// dense there may be no least one, and this gives an early one.
+    /// dense there may be no least one, and this gives an early one. Past the budget it finds none.
     pub fn first(&self, start: &Cut, end: &Cut, grain: i64) -> Option<Decimal> {
+        meter::charge(0).ok()?;
         let step = match &self.modulus {
             Some(modulus) if grain <= modulus.exponent() => modulus.clone(),
             Some(modulus) => modulus.lcm(&Decimal::power_of_ten(grain)),
@@ -80,6 +81,7 @@ impl Lattice {
             if !self.excludes(&value) {
                 return Some(value);
             }
+            meter::charge(0).ok()?;
             index = index.successor();
         }
     }

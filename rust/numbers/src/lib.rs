@@ -4,7 +4,7 @@
 //! and complement. [`Numerals`] are the texts generated for a set. All arithmetic is decimal and
 //! exact. Doubles come in only to leave out the texts that a reader would round out of the set.
 //!
-//! Work is counted on the meter. A query of [`Numerals`] finds nothing once a step's budget is
+//! Work is counted on the meter. A query of [`Numerals`] finds nothing once the budget is
 //! used up, so its answer holds only if `meter::charge` still succeeds after it.
 //!
 //! ```

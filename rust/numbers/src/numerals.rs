@@ -12,7 +12,7 @@ use crate::decimal::ENDLESS;
 use crate::error::Result;
 use crate::extent::Extent;
 use crate::prefix::{Exponent, Prefix, Window};
-use crate::rounding::{READABLE_DIGITS, Reach, SAFE_DIGITS};
+use crate::rounding::{READABLE_DIGITS, SAFE_DIGITS, TextBounds};
 use crate::search::{Found, Search};
 use crate::set::{NumberSet, Spelling};
 use crate::span::Span;
@@ -54,15 +54,15 @@ impl Numerals {
     /// [`Self::new`], less the texts that leave the set when a reader rounds them to a double.
     pub fn surviving_rounding(set: &NumberSet, max_digits: Option<u32>) -> Result<Self> {
         let mut numerals = Self::new(set, max_digits);
-        let reach = Reach {
+        let bounds = TextBounds {
             max_digits: numerals.max_digits,
             is_bounded: numerals.is_bounded(),
             is_readable: max_digits.is_some_and(|limit| i64::from(limit) <= READABLE_DIGITS),
         };
-        if reach.max_digits > SAFE_DIGITS
-            && let Some(narrower) = set.surviving(reach)?
+        if bounds.max_digits > SAFE_DIGITS
+            && let Some(narrower) = set.surviving(bounds)?
         {
-            numerals = Self::within(&narrower, &Extent::of(&narrower), reach.max_digits);
+            numerals = Self::within(&narrower, &Extent::of(&narrower), bounds.max_digits);
             numerals.stated = Some(Box::new(set.clone()));
         }
         meter::charge(64 + 4 * set.spans())?;
@@ -192,7 +192,7 @@ impl Numerals {
 
     /// Past this magnitude, either way, scaling the prefix further changes no bound's or divisor's
     /// verdict.
-    fn horizon(&self, prefix: &Prefix) -> i64 {
+    fn magnitude_bound(&self, prefix: &Prefix) -> i64 {
         prefix.digits() + 4 * self.reach
     }
 
@@ -267,8 +267,8 @@ impl Numerals {
         if self.is_bounded() {
             return Search { is_double: true, ..search }.run(spans, magnitudes);
         }
-        let horizon = self.horizon(prefix);
-        let near = |magnitude: &i64| (*magnitude).clamp(-horizon, horizon);
+        let bound = self.magnitude_bound(prefix);
+        let near = |magnitude: &i64| (*magnitude).clamp(-bound, bound);
         search.run(spans, near(magnitudes.start())..=near(magnitudes.end()))
     }
 
@@ -278,12 +278,12 @@ impl Numerals {
         prefix: &Prefix,
         exponent: Exponent,
     ) -> impl Iterator<Item = Window> {
-        let horizon = if self.is_bounded() {
+        let bound = if self.is_bounded() {
             10i64.pow(EXPONENT_DIGITS as u32)
         } else {
-            2 * self.horizon(prefix)
+            2 * self.magnitude_bound(prefix)
         };
-        exponent.windows(self.exponent_digits(), horizon)
+        exponent.windows(self.exponent_digits(), bound)
     }
 }
 

@@ -137,14 +137,14 @@ impl Exponent<'_> {
     }
 
     /// The ways to finish in at most `max_digits` digits, shortest first. They stop once they
-    /// have passed `horizon`, beyond which all exponents of one sign are alike.
-    pub fn windows(self, max_digits: i64, horizon: i64) -> impl Iterator<Item = Window> {
+    /// have passed `bound`, beyond which all exponents of one sign are alike.
+    pub fn windows(self, max_digits: i64, bound: i64) -> impl Iterator<Item = Window> {
         let signs = [Some(self.sign == Some(b'-')), self.is_unwritten().then_some(true)];
         let fewest = u32::from(self.digits.is_empty());
         (fewest..)
             .take_while(move |&more| {
                 self.digits.len() as i64 + i64::from(more) <= max_digits
-                    && (more == fewest || self.size().max(1) * 10i64.pow(more - 1) <= 10 * horizon)
+                    && (more == fewest || self.size().max(1) * 10i64.pow(more - 1) <= 10 * bound)
             })
             .flat_map(move |more| signs.into_iter().flatten().map(move |s| self.window(more, s)))
     }

@@ -50,7 +50,7 @@ fn decimal(double: f64) -> Decimal {
 
 /// Which texts there can be.
 #[derive(Clone, Copy)]
-pub(crate) struct Reach {
+pub(crate) struct TextBounds {
     pub max_digits: i64,
     /// Whether a number must be finite as a double.
     pub is_bounded: bool,
@@ -60,8 +60,8 @@ pub(crate) struct Reach {
 
 impl NumberSet {
     /// The members that are still members once they are read, if that is not all of them.
-    pub(crate) fn surviving(&self, reach: Reach) -> Result<Option<Self>> {
-        let [negative, positive] = [&self.negative, &self.positive].map(|s| self.narrow(s, reach));
+    pub(crate) fn surviving(&self, bounds: TextBounds) -> Result<Option<Self>> {
+        let [negative, positive] = [&self.negative, &self.positive].map(|s| self.narrow(s, bounds));
         let (negative, positive) = (negative?, positive?);
         Ok((negative.is_some() || positive.is_some()).then(|| Self {
             negative: negative.unwrap_or_else(|| self.negative.clone()),
@@ -70,10 +70,10 @@ impl NumberSet {
         }))
     }
 
-    fn narrow(&self, side: &Side, reach: Reach) -> Result<Option<Side>> {
-        let is_wide = reach.max_digits >= RANGE_DIGITS;
+    fn narrow(&self, side: &Side, bounds: TextBounds) -> Result<Option<Side>> {
+        let is_wide = bounds.max_digits >= RANGE_DIGITS;
         let may_underflow = is_wide && self.zero == Spelling::Absent;
-        let may_overflow = is_wide && reach.is_bounded;
+        let may_overflow = is_wide && bounds.is_bounded;
         let is_at_risk = |span: &Span| {
             self.is_exposed(&span.start, true)
                 || self.is_exposed(&span.end, false)
@@ -101,7 +101,7 @@ impl NumberSet {
         }
         let integers = Spans::everywhere(Rule::multiples_of(Decimal::ONE));
         let mut plain = side.plain.union(&side.free.intersect(&integers)?)?;
-        if reach.is_readable && reach.max_digits > READABLE_DIGITS {
+        if bounds.is_readable && bounds.max_digits > READABLE_DIGITS {
             let end = Cut::before(Decimal::power_of_ten(READABLE_DIGITS));
             plain = plain.intersect(&Spans::between(Cut::START, end))?;
         }

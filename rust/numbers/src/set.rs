@@ -140,6 +140,7 @@ impl NumberSet {
         let (mut zero, mut has_long_integer) = (Spelling::Absent, false);
         let mut sides: [(Vec<Decimal>, Vec<Decimal>); 2] = Default::default();
         for text in texts {
+            tokensieve_limits::meter::charge(0)?;
             let literal = Literal::read(text)?;
             has_long_integer |= literal.is_long_integer();
             let Literal { is_negative, value, spelling } = literal;

@@ -146,10 +146,10 @@ impl Spans {
             let (our_rule, our_end) = stretch(&mut ours, start, &last);
             let (their_rule, their_end) = stretch(&mut theirs, start, &last);
             let end = our_end.min(their_end);
-            meter::charge(6)?;
             if let Some(rule) = merge(our_rule, their_rule)? {
                 push(&mut spans, start, end, rule);
             }
+            meter::charge(6)?;
             start = end;
         }
         Ok(Self(spans.into()))

@@ -36,7 +36,14 @@ pub enum ErrorKind {
     #[error("the schema exceeds the limit of {limit} {unit}")]
     Limit { limit: usize, unit: &'static str },
     #[error("the schema {0}")]
-    Exceeded(Exceeded),
+    Exceeded(#[from] Exceeded),
+}
+
+/// The schema as a whole is at fault.
+impl From<Exceeded> for SchemaError {
+    fn from(limit: Exceeded) -> Self {
+        Self { pointer: String::new(), kind: limit.into() }
+    }
 }
 
 impl SchemaError {

@@ -25,7 +25,10 @@ fn children(terms: &Terms, term: Term, found: &mut Vec<Term>) {
 }
 
 /// A reference on a cycle that passes through no member or item, if one is reachable.
-pub(crate) fn idle_cycle(terms: &Terms, references: impl Iterator<Item = Term>) -> Option<Term> {
+pub(crate) fn unguarded_cycle(
+    terms: &Terms,
+    references: impl Iterator<Item = Term>,
+) -> Option<Term> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
         New,

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tokensieve_limits::{Exceeded, deep, meter};
 
-use crate::term::{Node, PatternSource, Term, Terms};
+use crate::term::{Node, Term, Terms, WrittenPattern};
 use crate::{Schema, Word};
 
 impl Terms {
@@ -20,7 +20,7 @@ impl Terms {
         for source in &self.sources {
             if let Some(&automaton) = copier.copies.get(&source.automaton) {
                 let length = copier.copy(source.length)?;
-                copier.to.sources.push(PatternSource { automaton, length, ..source.clone() });
+                copier.to.sources.push(WrittenPattern { automaton, length, ..source.clone() });
             }
         }
         Ok(Schema::of_terms(copier.to, root, stated_root))

@@ -85,6 +85,7 @@ impl<'a> Resolver<'a> {
                 && matches!(document.json(node), Json::Object(_))
             {
                 resolver.identify(node, &mut setting);
+                meter::charge(0)?;
             }
             resolver.settings.push(setting);
         }

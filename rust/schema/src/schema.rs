@@ -90,9 +90,7 @@ impl Schema {
 
 fn with_resources(text: JsonText, resources: &[(String, String)]) -> Result<Document, SchemaError> {
     let others: usize = resources.iter().map(|(uri, text)| uri.len() + text.len()).sum();
-    let fits =
-        tokensieve_limits::SOURCE_BYTES.check(text.bytes + others).map_err(ErrorKind::Exceeded);
-    fits.map_err(|kind| SchemaError { pointer: String::new(), kind })?;
+    tokensieve_limits::SOURCE_BYTES.check(text.bytes + others)?;
     let mut document = text.document;
     for (uri, text) in resources {
         document.add(resolve::split(uri).0, text)?;

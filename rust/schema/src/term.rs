@@ -137,7 +137,7 @@ pub enum Node {
 
 /// How the schema wrote a pair of a [`Node::Pattern`] and a [`Node::Length`].
 #[derive(Clone, Debug)]
-pub struct PatternSource {
+pub struct WrittenPattern {
     pub automaton: Term,
     pub length: Term,
     pub text: Arc<str>,
@@ -152,7 +152,7 @@ pub struct Terms {
     definitions: Vec<Term>,
     weight: usize,
     pub words: Words,
-    pub sources: Vec<PatternSource>,
+    pub sources: Vec<WrittenPattern>,
 }
 
 impl Default for Terms {

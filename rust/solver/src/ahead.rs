@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 use tokensieve_schema::{Kind, Node, Term};
 
-use crate::place::Progress;
+use crate::state::Progress;
 use crate::{Key, Result, Solver};
 
 /// From this many containers among its branches on, a `oneOf` is long.
@@ -21,19 +21,19 @@ impl Solver {
         }
         let (mut pending, mut seen) = (VecDeque::from([root]), FxHashSet::default());
         while let Some(term) = pending.pop_front() {
-            self.spend(4)?;
+            self.charge(4)?;
             if !seen.insert(term) || !self.may_be_container(term)? {
                 continue;
             }
             let opening = self.opening(term)?.clone();
-            for &place in opening.objects.iter().chain(&opening.arrays) {
-                match self.progress(place).clone() {
+            for &state in opening.objects.iter().chain(&opening.arrays) {
+                match self.progress(state).clone() {
                     Progress::Object(progress) => {
-                        self.keys(place)?;
+                        self.keys(state)?;
                         pending.extend(self.member_terms(&progress));
                     }
                     Progress::Array(progress) => {
-                        self.branches(place, Key::default())?;
+                        self.branches(state, Key::default())?;
                         pending.extend(self.item_terms(progress));
                     }
                 }

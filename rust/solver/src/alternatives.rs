@@ -44,7 +44,7 @@ impl Solver {
             Node::One(operands) => self.expand_one(&operands, kind),
             _ => self.expand_all(&self.conjuncts(term), kind),
         })?;
-        self.spend(all.len())?;
+        self.charge(all.len())?;
         let mut seen = FxHashSet::default();
         all.retain(|&alternative| alternative != Term::FALSE && seen.insert(alternative));
         Ok(self.alternatives.entry(term).or_insert(all.into()).clone())
@@ -58,7 +58,7 @@ impl Solver {
         let mut all = Vec::new();
         for &operand in operands {
             let alternatives = self.expand(operand, kind)?;
-            self.spend(alternatives.len())?;
+            self.charge(alternatives.len())?;
             all.extend_from_slice(&alternatives);
         }
         Ok(all)
@@ -72,10 +72,10 @@ impl Solver {
                 Some(tags) => tags.rivals(index).map(|rival| operands[rival]).collect(),
                 None => [&operands[..index], &operands[index + 1..]].concat(),
             };
-            self.spend(rivals.len())?;
+            self.charge(rivals.len())?;
             let rivals = self.terms.or(&rivals);
             for &alternative in self.expand(operand, kind)?.iter() {
-                self.spend(1)?;
+                self.charge(1)?;
                 all.push(self.minus(alternative, rivals));
             }
         }
@@ -98,15 +98,15 @@ impl Solver {
             if let [only] = *choices {
                 rows.iter_mut().for_each(|row| row.push(only));
             } else {
-                self.spend(rows.len() * choices.len() * (4 + operands.len()))?;
+                self.charge(rows.len() * choices.len() * (4 + operands.len()))?;
                 let extended =
                     |row: &Vec<Term>, &choice: &Term| [row.as_slice(), &[choice]].concat();
                 rows =
                     rows.iter().flat_map(|row| choices.iter().map(|c| extended(row, c))).collect();
             }
-            self.spend(rows.len())?;
+            self.charge(rows.len())?;
         }
-        rows.iter().map(|row| self.spend(1).map(|()| self.terms.and(row))).collect()
+        rows.iter().map(|row| self.charge(1).map(|()| self.terms.and(row))).collect()
     }
 
     fn declared(&self, term: Term) -> Option<Word> {
@@ -127,7 +127,7 @@ impl Solver {
                 }
                 _ => names.extend(self.declared(next)),
             }
-            self.spend(1)?;
+            self.charge(1)?;
         }
         Ok(names)
     }
@@ -142,7 +142,7 @@ impl Solver {
             let mut tags = Tags::default();
             for (index, &operand) in operands.iter().enumerate() {
                 let conjuncts = self.conjuncts(operand);
-                self.spend(1 + conjuncts.len() / 4)?;
+                self.charge(1 + conjuncts.len() / 4)?;
                 let value = conjuncts.iter().find_map(|&term| match self.terms[term] {
                     Node::Member(name, value) if name == key => Some(value),
                     _ => None,
@@ -151,7 +151,7 @@ impl Solver {
                     continue 'keys;
                 };
                 let Some(words) = self.only_words(value)? else { continue 'keys };
-                self.spend(4 * words.len())?;
+                self.charge(4 * words.len())?;
                 words.iter().for_each(|&word| tags.owners.entry(word).or_default().push(index));
                 tags.words.push(words);
             }
@@ -179,7 +179,7 @@ impl Solver {
     fn split_by_count(&mut self, alternative: Term, all: &mut Vec<Term>) -> Result<()> {
         let (mut cuts, mut counts_members, mut is_aside) = (Vec::new(), false, false);
         let conjuncts = self.conjuncts(alternative);
-        self.spend(1 + conjuncts.len() / 4)?;
+        self.charge(1 + conjuncts.len() / 4)?;
         for &conjunct in conjuncts.iter() {
             let leaves = match self.terms[conjunct] {
                 Node::Not(_) | Node::Aside(_) | Node::Or(_) | Node::One(_) => {

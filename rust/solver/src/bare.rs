@@ -44,14 +44,14 @@ impl Solver {
 
     /// The strings for which `term` certainly has the value `holds`.
     fn translate(&mut self, term: Term, holds: bool, known: &mut Known) -> Result<Expression> {
-        self.spend(8)?;
+        self.charge(8)?;
         if let Some(expression) = known.get(&(term, holds)) {
             return Ok(expression.clone());
         }
         let expression = deep(|| match self.terms[term].clone() {
             Node::Not(inner) => self.translate(inner, !holds, known),
             Node::One(operands) => {
-                self.spend(operands.len())?;
+                self.charge(operands.len())?;
                 let halved = self.halve(&operands);
                 self.translate(halved, holds, known)
             }
@@ -80,7 +80,7 @@ impl Solver {
                 Expression::any_char().repeat(min, (max != UNBOUNDED).then_some(max))
             }
             Node::Pattern(_) => {
-                self.spend(self.terms.sources.len() / 8)?;
+                self.charge(self.terms.sources.len() / 8)?;
                 let source = self.terms.sources.iter().find(|source| source.automaton == term);
                 let source = source.expect("each pattern was read from a source");
                 match source.is_format {

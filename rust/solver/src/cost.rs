@@ -8,7 +8,7 @@ use tokensieve_automata::StateId;
 use tokensieve_limits::{deep, meter};
 use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, spell};
 
-use crate::place::Progress;
+use crate::state::Progress;
 use crate::table::PerTerm;
 use crate::{ContainerState, Key, List, Result, Solver, TextId};
 
@@ -89,7 +89,7 @@ impl Solver {
     }
 
     fn find_cheapest(&mut self, term: Term) -> Result<(Cost, Kind)> {
-        self.spend(16)?;
+        self.charge(16)?;
         let opening = self.opening(term)?.clone();
         let mut options = Vec::new();
         if let Some(digits) = opening.numerals.and_then(|id| self.numerals(id).completion(b"")) {
@@ -97,32 +97,30 @@ impl Solver {
         }
         let words = self.entries(opening.words).iter().map(|e| self.spelling(e.word).len() as u64);
         let mut lengths = Vec::from_iter(words.min());
-        lengths.extend(opening.texts.iter().map(|&text| self.shortest_text(text)));
+        for &text in opening.texts.iter() {
+            lengths.push(self.shortest_text(text)?);
+        }
         options.extend(lengths.into_iter().min().map(|bytes| (Cost::of(bytes + 2), Kind::String)));
         for (kind, bytes) in [(Kind::Null, 4), (Kind::True, 4), (Kind::False, 5)] {
             options.extend(opening.kinds.contains(kind).then_some((Cost::of(bytes), kind)));
         }
-        for (kind, places) in [(Kind::Array, opening.arrays), (Kind::Object, opening.objects)] {
-            for place in places {
-                options.push((self.rest(place)? + Cost::of(1), kind));
+        for (kind, states) in [(Kind::Array, opening.arrays), (Kind::Object, opening.objects)] {
+            for state in states {
+                options.push((self.rest(state)? + Cost::of(1), kind));
             }
         }
-        self.spend(options.len() + opening.words.len() / 2)?;
+        self.charge(options.len() + opening.words.len() / 2)?;
         Ok(options.into_iter().min_by_key(|option| option.0).unwrap_or((Cost::CYCLE, Kind::Null)))
     }
 
-    fn shortest_text(&mut self, id: TextId) -> u64 {
+    fn shortest_text(&mut self, id: TextId) -> Result<u64> {
         /// Longer strings are bounded rather than built.
         const BUILT: u32 = 4096;
-        meter::spend(
-            16 + 4 * self.text(id).min.min(BUILT) as usize
-                + 16 * self.text(id).except.len().min(64),
-        );
-        let built = (self.text(id).min <= BUILT).then(|| self.strings_of(id).next()).flatten();
-        built.map_or_else(
-            || self.worst_text(id, self.text(id).min, self.text(id).except.len() as u64),
-            |text| spell(&text).len() as u64,
-        )
+        let (min, avoided) = (self.text(id).min, self.text(id).except.len());
+        meter::charge(16 + 4 * min.min(BUILT) as usize + 16 * avoided.min(64))?;
+        let built = (min <= BUILT).then(|| self.strings_of(id).next()).flatten();
+        let bytes = built.map(|text| spell(&text).len() as u64);
+        Ok(bytes.unwrap_or_else(|| self.worst_text(id, min, avoided as u64)))
     }
 
     /// A bound on the bytes that finish a text from any point where it needs at most `min` more
@@ -188,77 +186,77 @@ impl Solver {
         *self.costs.longest.entry(list).or_insert(longest)
     }
 
-    /// The cost of finishing a container from `place`, its bracket included.
-    pub fn rest(&mut self, place: ContainerState) -> Result<Cost> {
-        if self.closable(place) {
+    /// The cost of finishing a container from `state`, its bracket included.
+    pub fn rest(&mut self, state: ContainerState) -> Result<Cost> {
+        if self.closable(state) {
             return Ok(Cost::of(1));
         }
-        if let Some(&known) = self.costs.rests.get(&place) {
+        if let Some(&known) = self.costs.rests.get(&state) {
             return Ok(known);
         }
-        let progress = self.progress(place).clone();
+        let progress = self.progress(state).clone();
         let plain = match &progress {
             Progress::Object(progress) => self.is_plain_object(progress),
             Progress::Array(progress) => self.is_plain_array(*progress),
         };
         let mut total = Cost { tokens: 1, unsure: !plain };
-        for run in self.completion(place)? {
-            self.spend(4)?;
+        for run in self.completion(state)? {
+            self.charge(4)?;
             let separator = self.options.prices.separator();
             let before = match &progress {
                 Progress::Array(_) => separator,
                 Progress::Object(progress) => {
-                    match self.key_source(progress, run.key).map_err(|texts| texts[0]) {
+                    match self.key_spelling(progress, run.key).map_err(|texts| texts[0]) {
                         Ok(word) => self.key_price(word),
-                        Err(text) => self.shortest_text(text) + 2 + 2 * separator,
+                        Err(text) => self.shortest_text(text)? + 2 + 2 * separator,
                     }
                 }
             };
             total = total + (Cost::of(before) + self.cheapest(run.value)?.0).times(run.times);
         }
         if total < Cost::CYCLE {
-            self.costs.rests.insert(place, total);
+            self.costs.rests.insert(state, total);
         }
         Ok(total)
     }
 
     /// The cost of a value and the rest of the container by the cheapest branch after `key`.
-    fn after_key(&mut self, place: ContainerState, key: Key) -> Result<Cost> {
-        if let Progress::Object(progress) = self.progress(place)
+    fn after_key(&mut self, state: ContainerState, key: Key) -> Result<Cost> {
+        if let Progress::Object(progress) = self.progress(state)
             && self.is_plain_object(progress)
         {
             let value = self.member_term(progress, key);
-            return Ok(self.cheapest(value)?.0 + self.rest(place)?);
+            return Ok(self.cheapest(value)?.0 + self.rest(state)?);
         }
         let mut best = Cost::CYCLE;
-        for branch in self.branches(place, key)?.to_vec() {
+        for branch in self.branches(state, key)?.to_vec() {
             best = best.min(self.cheapest(branch.value)?.0 + self.rest(branch.next)?);
         }
         Ok(best)
     }
 
     /// A bound on [`Self::after_key`] for every key that may come next, plus a named key's bytes.
-    pub fn worst_member(&mut self, place: ContainerState) -> Result<Cost> {
-        if let Some(&known) = self.costs.members.get(&place) {
+    pub fn worst_member(&mut self, state: ContainerState) -> Result<Cost> {
+        if let Some(&known) = self.costs.members.get(&state) {
             return Ok(known);
         }
-        let keys = self.keys(place)?.clone();
+        let keys = self.keys(state)?.clone();
         let named = self.entries(keys.names).iter().map(|e| (e.key, self.spelling(e.word).len()));
         let all: Vec<_> = named.chain(keys.others.iter().map(|&(key, _)| (key, 0))).collect();
         let mut worst = Cost::default();
-        let clauses = match self.progress(place).clone() {
-            Progress::Object(progress) if all.len() > 1 => self.idle_clauses(&progress)?,
+        let clauses = match self.progress(state).clone() {
+            Progress::Object(progress) if all.len() > 1 => self.default_clauses(&progress)?,
             _ => None,
         };
         for (key, bytes) in all {
-            self.spend(4)?;
-            let after = match self.idle_value(clauses.as_ref(), key)? {
-                Some(value) => self.cheapest(value)?.0 + self.rest(place)?,
-                None => self.after_key(place, key)?,
+            self.charge(4)?;
+            let after = match self.harmless_value(clauses.as_ref(), key)? {
+                Some(value) => self.cheapest(value)?.0 + self.rest(state)?,
+                None => self.after_key(state, key)?,
             };
             worst = worst.or_worse(Cost::of(bytes as u64) + after);
         }
-        self.costs.members.insert(place, worst);
+        self.costs.members.insert(state, worst);
         Ok(worst)
     }
 }

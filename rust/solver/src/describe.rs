@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
-use crate::place::Progress;
+use crate::state::Progress;
 use crate::{ContainerState, Result, Solver};
 
 /// The most words, and the most operands of one connective, that are named.
@@ -57,17 +57,17 @@ impl Solver {
         Ok(self.restrict(term, kind)? != Term::TRUE)
     }
 
-    /// What the container at `place`, which cannot end there, still needs.
-    pub fn describe_lack(&mut self, place: ContainerState) -> Result<Lack> {
-        match self.progress(place).clone() {
+    /// What the container at `state`, which cannot end there, still needs.
+    pub fn describe_lack(&mut self, state: ContainerState) -> Result<Lack> {
+        match self.progress(state).clone() {
             Progress::Object(progress) => self.lacking_members(&progress),
             Progress::Array(progress) => self.lacking_items(progress),
         }
     }
 
-    /// Why the container at `place` must end there.
-    pub fn describe_fullness(&self, place: ContainerState) -> String {
-        match self.progress(place) {
+    /// Why the container at `state` must end there.
+    pub fn describe_fullness(&self, state: ContainerState) -> String {
+        match self.progress(state) {
             Progress::Object(progress) => self.object_fullness(progress),
             Progress::Array(progress) => self.array_fullness(*progress),
         }

@@ -1,7 +1,7 @@
 //! Whether a term has a value that can be written: a least fixed point, found depth first.
 //!
 //! A term that is being decided counts as empty meanwhile. A proof is always final. An "empty"
-//! that leant on such an assumption is only doubtful, and is forgotten if the assumption fails.
+//! that leant on such an assumption is provisional, and is forgotten if the assumption fails.
 
 use rustc_hash::FxHashSet;
 use tokensieve_limits::deep;
@@ -25,7 +25,7 @@ enum Status {
     Open {
         assumed: bool,
     },
-    Doubtful,
+    Provisional,
     Empty,
     /// With how many proofs came before.
     Proven(Proof, u32),
@@ -36,13 +36,13 @@ pub(crate) struct Proofs {
     status: PerTerm<Status>,
     /// Whether a term is seen to be inhabited without a proof.
     evident: PerTerm<bool>,
-    doubtful: Vec<Term>,
+    provisional: Vec<Term>,
     depth: u32,
     /// How many terms are proven.
     pub made: u32,
     /// Grows whenever an answer leans on an assumption. A failure may be remembered only if
     /// this did not change while it was worked out.
-    pub doubts: u64,
+    pub assumptions: u64,
 }
 
 impl Proofs {
@@ -52,7 +52,7 @@ impl Proofs {
     }
 
     fn settle(&mut self, from: usize, status: Option<Status>) {
-        for term in self.doubtful.drain(from..) {
+        for term in self.provisional.drain(from..) {
             *self.status.slot(term) = status;
         }
     }
@@ -107,12 +107,12 @@ impl Solver {
                 if let Status::Open { assumed } = status {
                     *assumed = true;
                 }
-                proofs.doubts += 1;
+                proofs.assumptions += 1;
                 return Ok(None);
             }
             unknown => *unknown = Some(Status::Open { assumed: false }),
         }
-        let (doubts, mark) = (proofs.doubts, proofs.doubtful.len());
+        let (assumptions, mark) = (proofs.assumptions, proofs.provisional.len());
         proofs.depth += 1;
         let found = deep(|| self.prove(term));
 
@@ -124,10 +124,10 @@ impl Solver {
                 proofs.made += 1;
                 Some(Status::Proven(proof, proofs.made - 1))
             }
-            Ok(None) if proofs.doubts == doubts => Some(Status::Empty),
+            Ok(None) if proofs.assumptions == assumptions => Some(Status::Empty),
             Ok(None) => {
-                proofs.doubtful.push(term);
-                Some(Status::Doubtful)
+                proofs.provisional.push(term);
+                Some(Status::Provisional)
             }
             Err(_) => None,
         };
@@ -136,7 +136,7 @@ impl Solver {
         }
         if proofs.depth == 0 {
             proofs.settle(0, Some(Status::Empty));
-            proofs.doubts = doubts;
+            proofs.assumptions = assumptions;
         }
         found
     }
@@ -144,7 +144,7 @@ impl Solver {
     fn prove(&mut self, term: Term) -> Result<Option<Proof>> {
         /// From this depth on, each level of proofs takes stack that no earlier call has touched.
         const DEEP: u32 = 256;
-        self.spend(if self.proofs.depth < DEEP { 16 } else { 320 })?;
+        self.charge(if self.proofs.depth < DEEP { 16 } else { 320 })?;
         for kind in Kind::ALL {
             let restricted = self.restrict_written(term, kind)?;
             let proof = match kind {
@@ -157,7 +157,7 @@ impl Solver {
                     (!empty).then_some(Proof::String(restricted))
                 }
                 Kind::Array | Kind::Object => {
-                    self.first_places(restricted, kind, 1)?.pop().map(Proof::Container)
+                    self.first_states(restricted, kind, 1)?.pop().map(Proof::Container)
                 }
             };
             if proof.is_some() {

@@ -2,7 +2,7 @@
 //!
 //! The solver turns a term into a lazily built automaton over whole members and items. An
 //! [`Opening`] lists the ways in which a value may begin, a [`ContainerState`] is a point between two
-//! members or items, and a [`Branch`] pairs a term for the next value with the place after it.
+//! members or items, and a [`Branch`] pairs a term for the next value with the state after it.
 //!
 //! Invariants:
 //! - Everything handed out can be completed, so a reader that follows it meets no dead end.
@@ -19,11 +19,11 @@ mod depth;
 mod describe;
 mod inhabit;
 mod object;
-mod place;
 mod restrict;
 mod sample;
 mod scalar;
 mod side;
+mod state;
 mod stated;
 mod supply;
 mod table;
@@ -39,8 +39,8 @@ pub use bare::BareStrings;
 pub use cost::{Cost, Prices};
 pub use describe::Lack;
 pub use object::{Field, Key, Keys, Record};
-pub use place::{Branch, ContainerState, Opening};
 pub use scalar::NumeralsId;
+pub use state::{Branch, ContainerState, Opening};
 pub use text::{Entry, List, Text, TextId};
 
 /// The solver gave up: the text says on what.
@@ -121,7 +121,7 @@ pub struct Solver {
     sides: side::Memo,
     objects: object::Store,
     arrays: array::Store,
-    places: place::Store,
+    states: state::Store,
     costs: cost::Memo,
 }
 
@@ -141,7 +141,7 @@ impl Solver {
             sides: Default::default(),
             objects: Default::default(),
             arrays: Default::default(),
-            places: Default::default(),
+            states: Default::default(),
             costs: Default::default(),
         }
     }
@@ -164,9 +164,9 @@ impl Solver {
         self.terms.words.spelling(word)
     }
 
-    /// Counts so many `visits` of terms, and fails if the step has now used up its budget.
+    /// Counts so many `visits` of terms, and fails if that passes the budget.
     #[inline]
-    fn spend(&mut self, visits: usize) -> Result<()> {
+    fn charge(&mut self, visits: usize) -> Result<()> {
         meter::charge(visits.saturating_mul(VISIT_WORK))?;
         self.spent += visits as u64;
         Ok(())

@@ -35,7 +35,7 @@ impl Solver {
                 if let Some(&known) = self.restrictions.get(&(term, kind)) {
                     return Ok(known);
                 }
-                self.spend(4)?;
+                self.charge(4)?;
                 let restricted = deep(|| self.restrict_connective(term, kind))?;
                 self.restrictions.insert((term, kind), restricted);
                 return Ok(restricted);
@@ -87,7 +87,7 @@ impl Solver {
     }
 
     fn restrict_each(&mut self, operands: &[Term], kind: Kind) -> Result<Vec<Term>> {
-        self.spend(operands.len())?;
+        self.charge(operands.len())?;
         operands.iter().map(|&operand| self.restrict(operand, kind)).collect()
     }
 
@@ -95,7 +95,7 @@ impl Solver {
     fn take_words(&mut self, operands: &mut Vec<Term>) -> Result<Option<Vec<Word>>> {
         let length =
             |&term: &Term| if let Node::Words(all) = &self.terms[term] { all.len() } else { 0 };
-        self.spend(operands.iter().map(length).sum())?;
+        self.charge(operands.iter().map(length).sum())?;
         let mut all = Vec::new();
         let before = operands.len();
         operands.retain(|&operand| match &self.terms[operand] {

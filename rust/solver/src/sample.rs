@@ -5,13 +5,13 @@ use tokensieve_limits::{deep, meter};
 use tokensieve_schema::{Kind, Term};
 
 use crate::inhabit::Proof;
-use crate::place::Progress;
+use crate::state::Progress;
 use crate::{ContainerState, Result, Solver, TooHard};
 
 impl Solver {
     /// A term that holds of just one of the values of `term`.
     pub(crate) fn singleton(&mut self, term: Term) -> Result<Option<Term>> {
-        self.spend(self.conjuncts(term).len() * 8)?;
+        self.charge(self.conjuncts(term).len() * 8)?;
         if !self.inhabited(term)? {
             return Ok(None);
         }
@@ -20,17 +20,18 @@ impl Solver {
     }
 
     fn sample(&mut self, term: Term) -> Result<Value> {
-        self.spend(16)?;
+        self.charge(16)?;
         let value = match self.proof(term)? {
             None => None,
             Some(Proof::Constant(Kind::Null)) => Some(Value::Null),
             Some(Proof::Constant(kind)) => Some(Value::Bool(kind == Kind::True)),
             Some(Proof::Number(numerals)) => {
                 let digits = self.numerals(numerals).completion(b"");
+                self.charge(0)?;
                 digits.and_then(|digits| serde_json::from_slice(&digits).ok())
             }
             Some(Proof::String(restricted)) => self.sample_string(restricted)?.map(Value::String),
-            Some(Proof::Container(place)) => Some(deep(|| self.sample_container(place))?),
+            Some(Proof::Container(state)) => Some(deep(|| self.sample_container(state))?),
         };
         value.ok_or_else(|| TooHard::because("the schema's unique items cannot be counted"))
     }
@@ -41,17 +42,17 @@ impl Solver {
             return Ok(Some(self.terms.words.text(entry.word).to_owned()));
         }
         let Some(&text) = strings.texts.first() else { return Ok(None) };
-        self.spend(4 * self.text(text).min as usize + 8 * self.text(text).except.len())?;
+        self.charge(4 * self.text(text).min as usize + 8 * self.text(text).except.len())?;
         Ok(self.strings_of(text).next())
     }
 
-    fn sample_container(&mut self, place: ContainerState) -> Result<Value> {
-        let moves = self.completion(place)?;
-        let Progress::Object(progress) = self.progress(place).clone() else {
-            let (mut items, unique) = (Vec::new(), self.is_unique(place));
+    fn sample_container(&mut self, state: ContainerState) -> Result<Value> {
+        let moves = self.completion(state)?;
+        let Progress::Object(progress) = self.progress(state).clone() else {
+            let (mut items, unique) = (Vec::new(), self.is_unique(state));
             for run in moves {
                 for _ in 0..run.times {
-                    self.spend(8 + if unique { 8 * items.len() } else { 0 })?;
+                    self.charge(8 + if unique { 8 * items.len() } else { 0 })?;
                     let used = if unique { &items[..] } else { &[] };
                     let used = self.terms.among(used).map_err(TooHard::because)?;
                     let item = self.minus(run.value, used);
@@ -63,8 +64,8 @@ impl Solver {
         let mut members = Map::new();
         for run in moves {
             for _ in 0..run.times {
-                self.spend(8 * members.len())?;
-                let key = match self.key_source(&progress, run.key) {
+                self.charge(8 * members.len())?;
+                let key = match self.key_spelling(&progress, run.key) {
                     Ok(word) => Some(self.terms.words.text(word).to_owned()),
                     Err(texts) => {
                         let shortest = texts.iter().map(|&text| self.text(text).min as usize);

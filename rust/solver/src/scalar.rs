@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tokensieve_automata::Dfa;
+use tokensieve_automata::{Dfa, Pattern};
 use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberSet, Numerals};
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
@@ -33,34 +33,13 @@ pub(crate) struct Memo {
     disjoint: FxHashMap<(Term, Term, u8), bool>,
 }
 
-/// The strings of `min` to `max` characters that `dfa` accepts. There is at least one.
-#[derive(Clone)]
-pub(crate) struct Language {
-    pub dfa: Arc<Dfa>,
-    pub min: u32,
-    pub max: u32,
+/// The strings of `min` to `max` characters that `dfa` accepts, if there are any.
+pub(crate) fn language(dfa: Arc<Dfa>, min: u32, max: u32) -> Option<Pattern> {
+    (min <= max && dfa.fits(dfa.start()?, min, max)).then_some(Pattern { dfa, min, max })
 }
 
-impl Language {
-    pub fn new(dfa: Arc<Dfa>, min: u32, max: u32) -> Option<Self> {
-        (min <= max && dfa.fits(dfa.start()?, min, max)).then_some(Self { dfa, min, max })
-    }
-
-    pub fn is_free(&self) -> bool {
-        self.dfa.start().is_some_and(|start| self.dfa.is_universal(start))
-    }
-
-    pub fn contains(&self, text: &str) -> bool {
-        has_length(text, self.min, self.max) && self.dfa.matches(text)
-    }
-}
-
-fn has_length(text: &str, min: u32, max: u32) -> bool {
-    (min as usize..=max as usize).contains(&text.chars().count())
-}
-
-/// A union of languages.
-type Languages = Vec<Language>;
+/// A union of languages, none of them empty.
+type Languages = Vec<Pattern>;
 
 /// Sets that a Boolean formula can be evaluated to.
 trait Set: Clone {
@@ -105,11 +84,14 @@ impl Set for Languages {
     }
 
     fn leaf(node: &Node, holds: bool) -> Result<Self> {
-        let lengths = |min, max| Language::new(Dfa::any(), min, max);
+        let lengths = |min, max| language(Dfa::any(), min, max);
         let parts = match *node {
+            Node::Pattern(ref pattern) if holds => {
+                [language(pattern.0.clone(), 0, UNBOUNDED), None]
+            }
             Node::Pattern(ref pattern) => {
-                let dfa = if holds { pattern.0.clone() } else { pattern.0.hull().complement() };
-                [Language::new(dfa, 0, UNBOUNDED), None]
+                let dfa = pattern.0.hull().complement().map_err(TooHard::because)?;
+                [language(dfa, 0, UNBOUNDED), None]
             }
             Node::Length { min, max } if holds => [lengths(min, max), None],
             Node::Length { min, max } => [
@@ -127,13 +109,9 @@ impl Set for Languages {
         for (a, b) in self.iter().flat_map(|a| other.iter().map(move |b| (a, b))) {
             meter::charge(8)?;
             let (min, max) = (a.min.max(b.min), a.max.min(b.max));
-            let dfa = match (a.is_free(), b.is_free()) {
-                _ if min > max => continue,
-                (true, _) => b.dfa.clone(),
-                (_, true) => a.dfa.clone(),
-                _ => a.dfa.intersect(&b.dfa).map_err(TooHard::because)?,
-            };
-            all.extend(Language::new(dfa, min, max));
+            if min <= max {
+                all.extend(language(a.dfa.intersect(&b.dfa).map_err(TooHard::because)?, min, max));
+            }
         }
         Self::any(vec![all])
     }
@@ -141,7 +119,7 @@ impl Set for Languages {
     fn any(sets: Vec<Self>) -> Result<Self> {
         let mut all: Self = sets.into_iter().flatten().collect();
         if let Some(everything) =
-            all.iter().find(|l| l.is_free() && (l.min, l.max) == (0, UNBOUNDED))
+            all.iter().find(|l| l.dfa.accepts_all() && (l.min, l.max) == (0, UNBOUNDED))
         {
             return Ok(vec![everything.clone()]);
         }
@@ -174,18 +152,18 @@ impl Solver {
         let (operands, all) = match node {
             Node::Not(inner) => return self.evaluate(inner, !holds),
             Node::One(ref operands) => {
-                self.spend(operands.len())?;
+                self.charge(operands.len())?;
                 let halved = self.halve(operands);
                 return deep(|| self.evaluate(halved, holds));
             }
             Node::And(operands) => (operands, holds),
             Node::Or(operands) => (operands, !holds),
-            _ => return self.spend(8).and_then(|()| S::leaf(&node, holds)),
+            _ => return self.charge(8).and_then(|()| S::leaf(&node, holds)),
         };
         if let Some(known) = S::memo(&mut self.scalars).get(&(term, holds)) {
             return Ok(known.clone());
         }
-        self.spend(8 * operands.len())?;
+        self.charge(8 * operands.len())?;
         let each = operands.iter().map(|&operand| deep(|| self.evaluate(operand, holds)));
         let sets = each.collect::<Result<Vec<S>>>()?;
         let set = if all { intersection(&sets)? } else { S::any(sets)? };
@@ -231,13 +209,15 @@ impl Solver {
     /// Whether a term restricted to strings certainly has the value `holds` for `word`.
     pub(crate) fn decides(&mut self, term: Term, word: Word, holds: bool) -> Result<bool> {
         let is_read = matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. });
-        self.spend(1 + if is_read { self.spelling(word).len() / 4 } else { 0 })?;
+        self.charge(1 + if is_read { self.spelling(word).len() / 4 } else { 0 })?;
         let text = self.terms.words.text(word);
         let (operands, all) = match &self.terms[term] {
             Node::Words(words) => return Ok(words.binary_search(&word).is_ok() == holds),
             Node::Pattern(pattern) if holds => return Ok(pattern.0.matches(text)),
             Node::Pattern(pattern) => return Ok(!pattern.0.hull().matches(text)),
-            Node::Length { min, max } => return Ok(has_length(text, *min, *max) == holds),
+            Node::Length { min, max } => {
+                return Ok((*min as usize..=*max as usize).contains(&text.chars().count()) == holds);
+            }
             Node::Not(inner) => return self.decides(*inner, word, !holds),
             Node::One(operands) => return self.decides_one(&operands.clone(), word, holds),
             Node::And(operands) => (operands.clone(), holds),
@@ -273,7 +253,7 @@ impl Solver {
         if let Some(&known) = self.scalars.disjoint.get(&(a, b, levels)) {
             return Ok(known);
         }
-        self.spend(8)?;
+        self.charge(8)?;
         let mut disjoint = true;
         for kind in Kind::ALL {
             let a = self.restrict(a, kind)?;
@@ -302,7 +282,7 @@ impl Solver {
         if a.len().max(b.len()) > TAG_CONJUNCTS {
             return Ok(false);
         }
-        self.spend(a.len() * b.len() / 8)?;
+        self.charge(a.len() * b.len() / 8)?;
         for &conjunct in a.iter() {
             let Node::Member(key, ours) = self.terms[conjunct] else { continue };
             let theirs = b.iter().find_map(|&term| match self.terms[term] {

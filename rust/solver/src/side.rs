@@ -59,7 +59,7 @@ impl Solver {
                 _ => leaves.push(next),
             }
         }
-        self.spend(seen.len() + visits / 2)?;
+        self.charge(seen.len() + visits / 2)?;
         Ok(leaves)
     }
 
@@ -97,7 +97,7 @@ impl Solver {
                     break;
                 }
             }
-            self.spend(4 + parts.len())
+            self.charge(4 + parts.len())
         })?;
         let rewritten = match decisive {
             _ if parts == *operands => term,
@@ -127,7 +127,7 @@ impl Solver {
     pub(crate) fn verdict(&mut self, term: Term, known: Known) -> Result<Option<bool>> {
         let mut visits = 0;
         let verdict = self.verdict_shared(term, known, &mut FxHashMap::default(), &mut visits);
-        self.spend(visits)?;
+        self.charge(visits)?;
         Ok(verdict)
     }
 
@@ -213,7 +213,7 @@ impl Solver {
         decided: &FxHashSet<Term>,
         visit: Visit,
     ) -> Result<bool> {
-        self.spend(4 + decided.len() / 8)?;
+        self.charge(4 + decided.len() / 8)?;
         let mut decided = decided.clone();
         let mut failed = FxHashSet::default();
         for test in self.tests(side, subject, &decided)? {
@@ -233,7 +233,7 @@ impl Solver {
                 return visit(self, value, side);
             };
             decided.insert(test);
-            self.spend(4)?;
+            self.charge(4)?;
             let passed = self.after_tests(side, subject, &|t| (t == test).then_some(true))?;
             let passing = self.terms.and(&[value, test]);
             if passed != Term::FALSE

@@ -16,7 +16,7 @@ const MOST_MIXED: usize = 16;
 
 /// How an assertion bears on an alternative.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Bearing {
+pub(crate) enum Relevance {
     Certain,
     /// It is in a branch that the members or items to come may take.
     Undecided,
@@ -28,13 +28,13 @@ pub(crate) enum Bearing {
 
 #[derive(Default)]
 pub(crate) struct Statement {
-    pub assertions: Vec<(Term, Bearing)>,
+    pub assertions: Vec<(Term, Relevance)>,
     /// Whether properties are listed, whichever branches are taken.
     pub lists: bool,
 }
 
 /// Whether an assertion rules out a branch that would have this bearing.
-type Conflicts<'c> = &'c mut dyn FnMut(&mut Solver, Term, Bearing) -> Result<bool>;
+type Conflicts<'c> = &'c mut dyn FnMut(&mut Solver, Term, Relevance) -> Result<bool>;
 
 struct Reading<'r, 'c> {
     solver: &'r mut Solver,
@@ -43,8 +43,8 @@ struct Reading<'r, 'c> {
     conflicts: Conflicts<'c>,
     taken: FxHashMap<Term, bool>,
     /// With whether each lists properties.
-    read: FxHashMap<(Term, Bearing), bool>,
-    assertions: Vec<(Term, Bearing)>,
+    read: FxHashMap<(Term, Relevance), bool>,
+    assertions: Vec<(Term, Relevance)>,
 }
 
 impl Solver {
@@ -76,22 +76,26 @@ impl Solver {
         let (taken, read, assertions) = Default::default();
         let mut reading =
             Reading { solver: self, kind, conjuncts, conflicts, taken, read, assertions };
-        let lists = reading.read(stated, Bearing::Certain)?;
+        let lists = reading.read(stated, Relevance::Certain)?;
         Ok(Statement { assertions: reading.assertions, lists })
     }
 
     /// The term of a member or item, beside the terms that are stated of it.
-    pub(crate) fn with_stated(&mut self, value: Term, stated: &[(Term, Bearing)]) -> Result<Term> {
-        self.spend(1 + stated.len())?;
+    pub(crate) fn with_stated(
+        &mut self,
+        value: Term,
+        stated: &[(Term, Relevance)],
+    ) -> Result<Term> {
+        self.charge(1 + stated.len())?;
         let is_scalar =
             |solver: &mut Self, kind| solver.restrict(value, kind).map(|it| it == Term::FALSE);
         if stated.is_empty() || is_scalar(self, Kind::Object)? && is_scalar(self, Kind::Array)? {
             return Ok(value);
         }
         let blank = self.terms.blank();
-        let weakened = stated.iter().map(|&(term, bearing)| match bearing {
-            Bearing::Certain => term,
-            Bearing::Tested => self.terms.add(Node::Aside(term)),
+        let weakened = stated.iter().map(|&(term, relevance)| match relevance {
+            Relevance::Certain => term,
+            Relevance::Tested => self.terms.add(Node::Aside(term)),
             _ => self.terms.or(&[term, blank]),
         });
         let all: Vec<Term> = weakened.collect();
@@ -107,29 +111,33 @@ impl Solver {
 
 impl Reading<'_, '_> {
     /// Gathers the assertions of `term`, and returns whether it lists properties.
-    fn read(&mut self, term: Term, bearing: Bearing) -> Result<bool> {
-        self.solver.spend(4)?;
-        if let Some(&lists) = self.read.get(&(term, bearing)) {
+    fn read(&mut self, term: Term, relevance: Relevance) -> Result<bool> {
+        self.solver.charge(4)?;
+        if let Some(&lists) = self.read.get(&(term, relevance)) {
             return Ok(lists);
         }
         let lists = deep(|| match self.solver.terms[term].clone() {
-            Node::Ref(slot) => self.read(self.solver.terms.definition(slot), bearing),
-            Node::Not(test) | Node::Aside(test) => self.read(test, Bearing::Tested).map(|_| false),
-            Node::Or(all) if bearing != Bearing::Tested => self.branches(&all, true, bearing),
-            Node::One(all) if bearing != Bearing::Tested => self.branches(&all, false, bearing),
+            Node::Ref(slot) => self.read(self.solver.terms.definition(slot), relevance),
+            Node::Not(test) | Node::Aside(test) => {
+                self.read(test, Relevance::Tested).map(|_| false)
+            }
+            Node::Or(all) if relevance != Relevance::Tested => self.branches(&all, true, relevance),
+            Node::One(all) if relevance != Relevance::Tested => {
+                self.branches(&all, false, relevance)
+            }
             Node::And(all) | Node::Or(all) | Node::One(all) => {
-                all.iter().try_fold(false, |lists, &each| Ok(lists | self.read(each, bearing)?))
+                all.iter().try_fold(false, |lists, &each| Ok(lists | self.read(each, relevance)?))
             }
             assertion => {
-                self.assertions.push((term, bearing));
+                self.assertions.push((term, relevance));
                 Ok(matches!(assertion, Node::Member(..)))
             }
         })?;
-        self.read.insert((term, bearing), lists);
+        self.read.insert((term, relevance), lists);
         Ok(lists)
     }
 
-    fn branches(&mut self, all: &[Term], may_mix: bool, bearing: Bearing) -> Result<bool> {
+    fn branches(&mut self, all: &[Term], may_mix: bool, relevance: Relevance) -> Result<bool> {
         let (blank, mut taken, mut others) = (self.solver.terms.blank(), Vec::new(), Vec::new());
         for &branch in all {
             let restricted = self.solver.restrict(branch, self.kind)?;
@@ -139,10 +147,10 @@ impl Reading<'_, '_> {
                 others.push((branch, restricted));
             }
         }
-        let loosely = match bearing {
-            Bearing::Certain if taken.is_empty() => Bearing::Undecided,
-            Bearing::Undecided if taken.is_empty() => bearing,
-            _ => Bearing::Beside,
+        let loosely = match relevance {
+            Relevance::Certain if taken.is_empty() => Relevance::Undecided,
+            Relevance::Undecided if taken.is_empty() => relevance,
+            _ => Relevance::Beside,
         };
         if !taken.is_empty() && (!may_mix || others.len() >= MOST_MIXED) {
             others.clear();
@@ -158,12 +166,12 @@ impl Reading<'_, '_> {
         for branch in possible {
             lists &= self.read(branch, loosely)?;
         }
-        taken.into_iter().try_fold(lists, |lists, branch| Ok(lists | self.read(branch, bearing)?))
+        taken.into_iter().try_fold(lists, |lists, branch| Ok(lists | self.read(branch, relevance)?))
     }
 
     /// Whether the alternative is made of a restricted term, among others.
     fn is_taken(&mut self, term: Term) -> Result<bool> {
-        self.solver.spend(2)?;
+        self.solver.charge(2)?;
         let (operands, all) = match &self.solver.terms[term] {
             _ if term == Term::TRUE || self.conjuncts.contains(&term) => return Ok(true),
             Node::And(operands) => (operands.clone(), true),
@@ -186,15 +194,15 @@ impl Reading<'_, '_> {
     }
 
     /// A quick, sufficient test that a restricted branch is at odds with the alternative.
-    fn is_excluded(&mut self, branch: Term, bearing: Bearing) -> Result<bool> {
+    fn is_excluded(&mut self, branch: Term, relevance: Relevance) -> Result<bool> {
         for &conjunct in self.solver.conjuncts(branch).iter() {
-            self.solver.spend(8)?;
+            self.solver.charge(8)?;
             let terms = &mut self.solver.terms;
             let test = if let Node::Aside(test) = terms[conjunct] { test } else { conjunct };
             let opposite = terms.not(test);
             let opposites = [opposite, terms.add(Node::Aside(opposite))];
             if opposites.iter().any(|opposite| self.conjuncts.contains(opposite))
-                || (self.conflicts)(self.solver, conjunct, bearing)?
+                || (self.conflicts)(self.solver, conjunct, relevance)?
             {
                 return Ok(true);
             }

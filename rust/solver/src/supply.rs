@@ -3,7 +3,7 @@
 use tokensieve_schema::{Kind, Node, Term};
 
 use crate::inhabit::Proof;
-use crate::place::Progress;
+use crate::state::Progress;
 use crate::{Result, Solver, TooHard};
 
 /// Containers are looked into this deep.
@@ -19,7 +19,7 @@ impl Solver {
     fn supply(&mut self, term: Term, cap: u64, levels: u32) -> Result<u64> {
         let mut total = 0;
         for kind in Kind::ALL {
-            self.spend(1)?;
+            self.charge(1)?;
             let restricted = self.restrict_written(term, kind)?;
             total += match kind {
                 _ if restricted == Term::FALSE || total >= cap => 0,
@@ -44,8 +44,8 @@ impl Solver {
         // Going by a proof ends the recursion of a term that contains itself.
         let only = self.terms.add(Node::Kinds(kind.into()));
         let term = self.terms.and(&[only, restricted]);
-        let Some(Proof::Container(place)) = self.proof(term)? else { return Ok(0) };
-        let parts = match self.progress(place) {
+        let Some(Proof::Container(state)) = self.proof(term)? else { return Ok(0) };
+        let parts = match self.progress(state) {
             Progress::Object(progress) => self.free_members(progress),
             Progress::Array(progress) => self.free_items(*progress),
         };

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tokensieve_automata::{Dfa, StateId};
+use tokensieve_automata::{Dfa, Pattern, StateId};
 use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
 
-use crate::scalar::Language;
-use crate::{Key, Result, Solver};
+use crate::{Key, Result, Solver, TooHard, scalar};
 
 /// A word, and in a list of keys the key that it is.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +94,7 @@ impl Solver {
         all.extend(entries);
         all[start..].sort_unstable_by(|a, b| words.spelling(a.word).cmp(words.spelling(b.word)));
         let list = List { start: start as u32, end: all.len() as u32 };
-        self.spend(list.len() * (2 + list.len().max(1).ilog2() as usize) / 3)?;
+        self.charge(list.len() * (2 + list.len().max(1).ilog2() as usize) / 3)?;
         Ok(list)
     }
 
@@ -104,19 +103,14 @@ impl Solver {
     }
 
     /// What can be written of `language` without `except`, if anything.
-    pub(crate) fn text_of(
-        &mut self,
-        language: Language,
-        except: &[Word],
-    ) -> Result<Option<TextId>> {
-        let free = language.is_free();
-        let Language { dfa, min, max } = language;
-        let chars = &self.options.chars;
-        let dfa = if chars.is_all() { dfa } else { dfa.within(chars) };
-        let Some(language) = Language::new(dfa, min, max) else { return Ok(None) };
+    pub(crate) fn text_of(&mut self, language: Pattern, except: &[Word]) -> Result<Option<TextId>> {
+        let free = language.dfa.accepts_all();
+        let Pattern { dfa, min, max } = language;
+        let dfa = dfa.within(&self.options.chars).map_err(TooHard::because)?;
+        let Some(language) = scalar::language(dfa, min, max) else { return Ok(None) };
         let bytes: usize = except.iter().map(|&word| self.spelling(word).len()).sum();
-        self.spend(16 + except.len() + bytes / 4 + language.dfa.states() / 4)?;
-        let inside = |&word: &Word| language.contains(self.terms.words.text(word));
+        self.charge(16 + except.len() + bytes / 4 + language.dfa.states() / 4)?;
+        let inside = |&word: &Word| language.matches(self.terms.words.text(word));
         let except = self.list_words(except.iter().copied().filter(inside).collect())?;
 
         let dfa = language.dfa;
@@ -160,7 +154,7 @@ impl Solver {
         for leaf in self.leaves(restricted)? {
             if let Node::Words(words) = &self.terms[leaf] {
                 all.extend_from_slice(words);
-                self.spend(words.len())?;
+                self.charge(words.len())?;
             }
         }
         all.sort_unstable();

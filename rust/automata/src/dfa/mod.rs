@@ -3,7 +3,6 @@
 //! Invariants: a [`Dfa`] never changes; every state is reachable and can reach acceptance; no two
 //! states, and no two classes, behave alike.
 
-mod determinize;
 mod lengths;
 mod minimize;
 mod product;
@@ -15,7 +14,6 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-pub(crate) use determinize::determinize;
 use rustc_hash::FxBuildHasher;
 pub(crate) use table::{DEAD, Table};
 use tokensieve_limits::meter;
@@ -23,6 +21,7 @@ use tokensieve_limits::meter;
 use crate::StateId;
 use crate::alphabet::{Alphabet, Class};
 use crate::cache::Cache;
+use crate::error::Result;
 
 /// A regular language, as a minimal table over the classes of its alphabet.
 ///
@@ -50,14 +49,14 @@ pub struct Dfa {
 
 impl Dfa {
     /// Minimises `table`, under a new id.
-    pub(crate) fn new(table: &Table) -> Self {
+    pub(crate) fn new(table: &Table) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        meter::spend(8 * table.next.len());
+        meter::charge(8 * table.next.len())?;
         let (table, distances) = minimize::minimize(table);
         let universal = (0..table.states() as u32)
             .map(StateId)
             .find(|s| table.accepting[s.index()] && table.row(s.0).iter().all(|&next| next == s.0));
-        Self {
+        Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             farthest: distances.iter().copied().max().unwrap_or(0),
             is_total: !table.next.contains(&DEAD),
@@ -68,25 +67,25 @@ impl Dfa {
             used: OnceLock::new(),
             lengths: OnceLock::new(),
             readable: OnceLock::new(),
-        }
+        })
     }
 
     /// Like `new`, but returns a cached automaton if one has the same language.
-    pub(crate) fn shared(table: Table) -> Arc<Self> {
+    pub(crate) fn shared(table: Table) -> Result<Arc<Self>> {
         static BY_HASH: Cache<u64, Arc<Dfa>> = Cache::new(32 << 20);
-        let dfa = Arc::new(Self::new(&table));
+        let dfa = Arc::new(Self::new(&table)?);
         let hash = FxBuildHasher.hash_one(&dfa.table);
         let known = BY_HASH.get(&hash);
         let known = known.unwrap_or_else(|| BY_HASH.insert(hash, dfa.clone(), dfa.memory()));
-        if known.table == dfa.table { known } else { dfa }
+        Ok(if known.table == dfa.table { known } else { dfa })
     }
 
     /// The language of all texts.
     pub fn any() -> Arc<Self> {
         static ANY: LazyLock<Arc<Dfa>> = LazyLock::new(|| {
-            let table =
-                Table { alphabet: Alphabet::trivial(), next: vec![0], accepting: vec![true] };
-            meter::unmetered(|| Dfa::shared(table))
+            let (next, accepting) = (vec![0], vec![true]);
+            let make = || Dfa::shared(Table { alphabet: Alphabet::trivial(), next, accepting });
+            meter::unmetered(make).expect("no charge fails")
         });
         ANY.clone()
     }

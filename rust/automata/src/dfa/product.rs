@@ -11,7 +11,7 @@ use super::table::{DEAD, Table};
 use crate::alphabet::Alphabet;
 use crate::cache::Priced;
 use crate::charset::CharSet;
-use crate::error::Error;
+use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Operator {
@@ -30,7 +30,7 @@ impl Operator {
 
 impl Dfa {
     /// The texts in both languages.
-    pub fn intersect(self: &Arc<Self>, other: &Arc<Self>) -> Result<Arc<Self>, Error> {
+    pub fn intersect(self: &Arc<Self>, other: &Arc<Self>) -> Result<Arc<Self>> {
         match (self.accepts_all(), other.accepts_all()) {
             (true, _) => Ok(other.clone()),
             (_, true) => Ok(self.clone()),
@@ -39,58 +39,61 @@ impl Dfa {
     }
 
     /// The texts in either language.
-    pub fn union(self: &Arc<Self>, other: &Arc<Self>) -> Result<Arc<Self>, Error> {
+    pub fn union(self: &Arc<Self>, other: &Arc<Self>) -> Result<Arc<Self>> {
         self.combine(Operator::Or, other)
     }
 
     /// The texts that are not in this language.
-    pub fn complement(self: &Arc<Self>) -> Arc<Self> {
+    pub fn complement(&self) -> Result<Arc<Self>> {
         static COMPLEMENTS: Priced<u64, Arc<Dfa>> = Priced::new(32 << 20);
-        COMPLEMENTS.get_or(&self.id, || {
+        let make = || {
             let Table { alphabet, next, accepting } = &self.table;
             let sink = self.states() as u32;
             let rows = next.iter().copied().chain(alphabet.classes().map(|_| sink));
-            let dfa = Self::shared(Table {
+            Self::shared(Table {
                 alphabet: alphabet.clone(),
                 next: rows.map(|target| target.min(sink)).collect(),
                 accepting: accepting.iter().map(|accepts| !accepts).chain([true]).collect(),
-            });
-            (dfa.clone(), dfa.memory())
-        })
+            })
+        };
+        COMPLEMENTS.get_or(&self.id, make, memory)
     }
 
     /// The texts of this language that use only `chars`.
-    pub fn within(self: &Arc<Self>, chars: &CharSet) -> Arc<Self> {
+    pub fn within(self: &Arc<Self>, chars: &CharSet) -> Result<Arc<Self>> {
         static RESTRICTIONS: Priced<(u64, CharSet), Arc<Dfa>> = Priced::new(32 << 20);
         if chars.is_all() {
-            return self.clone();
+            return Ok(self.clone());
         }
-        RESTRICTIONS.get_or(&(self.id, chars.clone()), || {
-            let dfa = Self::shared(restriction(&self.table, chars));
-            (dfa.clone(), dfa.memory() + size_of_val(chars.ranges()))
-        })
+        let make = || Self::shared(restriction(&self.table, chars)?);
+        let key_bytes = size_of_val(chars.ranges());
+        RESTRICTIONS.get_or(&(self.id, chars.clone()), make, |dfa| key_bytes + memory(dfa))
     }
 
-    fn accepts_all(&self) -> bool {
+    /// Returns whether every text is in the language.
+    pub fn accepts_all(&self) -> bool {
         self.start().is_some_and(|start| self.is_universal(start))
     }
 
-    fn combine(self: &Arc<Self>, operator: Operator, other: &Self) -> Result<Arc<Self>, Error> {
-        type Key = (Operator, u64, u64);
-        static PRODUCTS: Priced<Key, Result<Arc<Dfa>, Error>> = Priced::new(32 << 20);
+    fn combine(self: &Arc<Self>, operator: Operator, other: &Self) -> Result<Arc<Self>> {
+        static PRODUCTS: Priced<(Operator, u64, u64), Arc<Dfa>> = Priced::new(32 << 20);
         if self.id == other.id {
             return Ok(self.clone());
         }
         let key = (operator, self.id.min(other.id), self.id.max(other.id));
-        PRODUCTS.get_or(&key, || {
-            let dfa = product(&self.table, operator, &other.table).map(Self::shared);
-            let bytes = dfa.as_ref().map_or(0, |dfa| dfa.memory());
-            (dfa, bytes)
-        })
+        PRODUCTS.get_or(
+            &key,
+            || Self::shared(product(&self.table, operator, &other.table)?),
+            memory,
+        )
     }
 }
 
-fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table, Error> {
+fn memory(made: Option<&Arc<Dfa>>) -> usize {
+    made.map_or(0, |dfa| dfa.memory())
+}
+
+fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table> {
     let sides = [left, right];
     let mut table = Table::new(left.alphabet.refine(&right.alphabet));
     let classes = sides.map(|side| side.alphabet.covering(&table.alphabet));
@@ -115,12 +118,12 @@ fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table, Err
     Ok(table)
 }
 
-fn restriction(table: &Table, chars: &CharSet) -> Table {
-    let alphabet = table.alphabet.refine(&Alphabet::of_set(chars));
+fn restriction(table: &Table, chars: &CharSet) -> Result<Table> {
+    let alphabet = table.alphabet.refine(&Alphabet::separating(&[chars])?);
     let columns: Vec<_> = (alphabet.classes().map(|class| alphabet.sample(class)))
         .map(|c| chars.contains(c).then(|| table.alphabet.class_of(c).0 as usize))
         .collect();
     let rows = table.next.chunks_exact(table.alphabet.len());
     let next = rows.flat_map(|row| columns.iter().map(|column| column.map_or(DEAD, |at| row[at])));
-    Table { alphabet, next: next.collect(), accepting: table.accepting.clone() }
+    Ok(Table { alphabet, next: next.collect(), accepting: table.accepting.clone() })
 }

@@ -1,7 +1,7 @@
 //! Transition tables, as they are while being built.
 
 use crate::alphabet::Alphabet;
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 /// Stands for a missing transition, and for no distance.
 pub(crate) const DEAD: u32 = u32::MAX;
@@ -38,7 +38,7 @@ impl Table {
     }
 
     /// Refuses to grow to this many `states` if that is past a limit.
-    pub fn check_size(&self, states: usize) -> Result<(), Error> {
+    pub fn check_size(&self, states: usize) -> Result<()> {
         if states > MAX_STATES {
             return Err(Error::limit("automaton states", MAX_STATES));
         }

@@ -9,28 +9,29 @@ mod time;
 
 use std::sync::{Arc, OnceLock};
 
-use crate::dfa::{self, Dfa};
+use crate::dfa::Dfa;
+use crate::error::Result;
+use crate::lazy::{Expression, determinize};
 use crate::pattern::Pattern;
 use crate::syntax::{self, Dialect};
-use crate::{Error, Expression};
 
 /// Writes a regular expression, in Python's syntax, for whole texts.
-type Source = fn() -> String;
+type WriteRegex = fn() -> String;
 
 struct Format {
     name: &'static str,
-    admitted: Source,
+    admitted: WriteRegex,
     /// Present if `admitted` leaves out some valid text.
-    hull: Option<Source>,
+    hull: Option<WriteRegex>,
     max: u32,
 }
 
 impl Format {
-    const fn exact(name: &'static str, admitted: Source) -> Self {
+    const fn exact(name: &'static str, admitted: WriteRegex) -> Self {
         Self { name, admitted, hull: None, max: u32::MAX }
     }
 
-    const fn subset(name: &'static str, admitted: Source, hull: Source) -> Self {
+    const fn subset(name: &'static str, admitted: WriteRegex, hull: WriteRegex) -> Self {
         Self { name, admitted, hull: Some(hull), max: u32::MAX }
     }
 
@@ -91,7 +92,7 @@ pub fn format_as_python(name: &str) -> Option<String> {
 }
 
 /// The texts of the [`Pattern::dfa`] of a format, or of its hull. An unknown format has them all.
-pub fn format_expression(name: &str, is_hull: bool) -> Result<Expression, Error> {
+pub fn format_expression(name: &str, is_hull: bool) -> Result<Expression> {
     match FORMATS.iter().find(|format| format.name == name) {
         Some(Format { hull: Some(hull), .. }) if is_hull => Expression::regex(&hull()),
         Some(Format { admitted, .. }) => Expression::regex(&admitted()),
@@ -114,9 +115,9 @@ impl Dfa {
 }
 
 /// The automaton is not shared with equal patterns, since its id says that it has a hull.
-fn build(source: Source) -> Arc<Dfa> {
+fn build(source: WriteRegex) -> Arc<Dfa> {
     tokensieve_limits::meter::unmetered(|| {
-        let table = syntax::parse(&source(), Dialect::Python).and_then(dfa::determinize);
-        Arc::new(Dfa::new(&table.expect("a built-in format compiles")))
+        let table = syntax::parse(&source(), Dialect::Python).and_then(determinize);
+        Arc::new(table.and_then(|table| Dfa::new(&table)).expect("a built-in format compiles"))
     })
 }

@@ -1,10 +1,11 @@
 //! Clamps the counters that a short text cannot exhaust.
 
 use tokensieve_limits::deep;
-use tokensieve_limits::meter::spend;
+use tokensieve_limits::meter::charge;
 
 use super::store::Memo;
 use super::term::{LOOK_UP, Node, Term, Terms};
+use crate::error::Result;
 use crate::syntax::Count;
 
 /// Clamped terms, by the original and the number of characters.
@@ -12,13 +13,13 @@ pub(super) type Clamped = Memo<(Term, u32), Term>;
 
 impl Terms {
     /// A term that treats every text of at most `chars` characters as the plain `term` does.
-    pub fn clamp(&mut self, mut term: Term, chars: u32, known: &mut Clamped) -> Term {
+    pub fn clamp(&mut self, mut term: Term, chars: u32, known: &mut Clamped) -> Result<Term> {
         let mut walked = Vec::new();
         let mut clamped = loop {
             if !self.info(term).counted {
                 break term;
             }
-            spend(LOOK_UP);
+            charge(LOOK_UP)?;
             if let Some(&clamped) = known.get(&(term, chars)) {
                 break clamped;
             }
@@ -26,30 +27,29 @@ impl Terms {
             term = self.split(term).1;
         };
         for term in walked.into_iter().rev() {
-            let head = deep(|| self.clamp_item(self.split(term).0, chars, known));
+            let head = deep(|| self.clamp_item(self.split(term).0, chars, known))?;
             clamped = self.cat(head, clamped);
-            spend(10);
+            charge(10)?;
             known.insert((term, chars), clamped);
         }
-        clamped
+        Ok(clamped)
     }
 
-    fn clamp_item(&mut self, term: Term, chars: u32, known: &mut Clamped) -> Term {
-        match self.node(term) {
+    fn clamp_item(&mut self, term: Term, chars: u32, known: &mut Clamped) -> Result<Term> {
+        Ok(match self.node(term) {
             Node::Repeat(body, count) => {
                 // This many rounds cannot all finish within `chars`.
                 let beyond = u64::from(chars) / self.info(body).min.max(1) + 1;
                 let max = if count.max >= beyond { Count::UNBOUNDED } else { count.max };
-                let body = self.clamp(body, chars, known);
+                let body = self.clamp(body, chars, known)?;
                 self.repeat(body, Count { min: count.min.min(beyond), max })
             }
             Node::Or(list) => {
-                let items = self.items(list).clone();
-                let items = items.iter().map(|&item| self.clamp(item, chars, known)).collect();
+                let items = self.map(list, |terms, item| terms.clamp(item, chars, known))?;
                 self.union(items)
             }
-            Node::Cat(..) => self.clamp(term, chars, known),
+            Node::Cat(..) => self.clamp(term, chars, known)?,
             _ => term,
-        }
+        })
     }
 }

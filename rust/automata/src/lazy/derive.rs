@@ -10,7 +10,7 @@ use tokensieve_limits::meter::{charge, spend};
 
 use super::term::{LOOK_UP, List, Node, STORE, Term, Terms, behind_bit, class_bit};
 use crate::alphabet::Class;
-use crate::error::Error;
+use crate::error::Result;
 use crate::syntax::Count;
 
 /// The character being read, and the look-behinds just before it.
@@ -22,7 +22,7 @@ struct Input {
 
 /// What follows a term: the rest of the sequence, and a condition on the text after the input.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Sequel {
+struct Continuation {
     rest: Term,
     condition: Term,
 }
@@ -32,7 +32,7 @@ struct Sequel {
 struct Found {
     terms: Vec<Term>,
     /// Tails reached by skipping a head. Many alternatives can share them.
-    seen: FxHashSet<(Term, Sequel)>,
+    seen: FxHashSet<(Term, Continuation)>,
 }
 
 impl Terms {
@@ -43,7 +43,7 @@ impl Terms {
     }
 
     /// The term and the past after a character of `class`.
-    pub fn advance(&mut self, term: Term, past: List, class: Class) -> Result<(Term, List), Error> {
+    pub fn advance(&mut self, term: Term, past: List, class: Class) -> Result<(Term, List)> {
         let next = self.derive(term, Input { class, past })?;
         self.remember(next, past, class)
     }
@@ -54,7 +54,7 @@ impl Terms {
         term: Term,
         past: List,
         class: Class,
-    ) -> Result<(Term, List), Error> {
+    ) -> Result<(Term, List)> {
         let input = Input { class, past };
         let (matched, next) = (self.skip(term, input)?, self.derive(term, input)?);
         let unmatched = self.not(matched);
@@ -68,18 +68,13 @@ impl Terms {
         term: Term,
         past: List,
         class: Class,
-    ) -> Result<(Term, List), Error> {
+    ) -> Result<(Term, List)> {
         let condition = self.skip(term, Input { class, past })?;
         self.remember(condition, past, class)
     }
 
     /// `next`, with what it needs of the past after a character of `class`.
-    pub fn remember(
-        &mut self,
-        next: Term,
-        past: List,
-        class: Class,
-    ) -> Result<(Term, List), Error> {
+    pub fn remember(&mut self, next: Term, past: List, class: Class) -> Result<(Term, List)> {
         let input = Input { class, past };
         let needed = self.info(next).behinds;
         if needed == 0 {
@@ -95,7 +90,7 @@ impl Terms {
     }
 
     /// Returns whether `term` matches the empty text at the end of the text.
-    pub fn ends(&mut self, term: Term, past: List) -> Result<bool, Error> {
+    pub fn ends(&mut self, term: Term, past: List) -> Result<bool> {
         let info = self.info(term);
         if info.optional || info.min > 0 {
             return Ok(info.optional);
@@ -113,7 +108,7 @@ impl Terms {
         })
     }
 
-    fn any_ends(&mut self, list: List, past: List, wanted: bool) -> Result<bool, Error> {
+    fn any_ends(&mut self, list: List, past: List, wanted: bool) -> Result<bool> {
         for &term in self.items(list).clone().iter() {
             if self.ends(term, past)? == wanted {
                 return Ok(true);
@@ -122,10 +117,10 @@ impl Terms {
         Ok(false)
     }
 
-    fn derive(&mut self, term: Term, input: Input) -> Result<Term, Error> {
+    fn derive(&mut self, term: Term, input: Input) -> Result<Term> {
         let mut found = Found::default();
-        let sequel = Sequel { rest: Term::EMPTY, condition: Term::ANYTHING };
-        self.collect(term, sequel, input, &mut found)?;
+        let after = Continuation { rest: Term::EMPTY, condition: Term::ANYTHING };
+        self.collect(term, after, input, &mut found)?;
         let next = self.union(found.terms);
         // A union made past the budget is left unmerged, so it must not be kept.
         charge(6)?;
@@ -133,7 +128,7 @@ impl Terms {
     }
 
     /// `derive` for the terms that many states share.
-    fn derive_once(&mut self, term: Term, input: Input) -> Result<Term, Error> {
+    fn derive_once(&mut self, term: Term, input: Input) -> Result<Term> {
         let past = if self.info(term).behinds == 0 { List::EMPTY } else { input.past };
         let key = (term, input.class, past);
         spend(2 * LOOK_UP);
@@ -150,16 +145,16 @@ impl Terms {
         self.info(term).first & class_bit(input.class) != 0
     }
 
-    /// Finds what remains of `term` and its `sequel` when `term` itself consumes the input.
+    /// Finds what remains of `term` and of what comes `after` it, when `term` consumes the input.
     fn collect(
         &mut self,
         term: Term,
-        sequel: Sequel,
+        after: Continuation,
         input: Input,
         found: &mut Found,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         charge(2)?;
-        if sequel.condition == Term::NOTHING || !self.may_start(term, input) {
+        if after.condition == Term::NOTHING || !self.may_start(term, input) {
             return Ok(());
         }
         let remainder = match self.node(term) {
@@ -167,16 +162,16 @@ impl Terms {
                 Term::EMPTY
             }
             Node::Set(_) | Node::Nothing | Node::Empty | Node::Behind(_) => return Ok(()),
-            Node::Cat(..) => return deep(|| self.collect_sequence(term, sequel, input, found)),
+            Node::Cat(..) => return deep(|| self.collect_sequence(term, after, input, found)),
             Node::Repeat(body, count) => {
-                return deep(|| self.collect_repeat(body, count, sequel, input, found));
+                return deep(|| self.collect_repeat(body, count, after, input, found));
             }
             Node::Or(list) => {
                 let items = self.items(list).clone();
                 charge(items.len() / 2)?;
                 return deep(|| {
                     items.iter().try_for_each(|&item| match self.may_start(item, input) {
-                        true => self.collect(item, sequel, input, found),
+                        true => self.collect(item, after, input, found),
                         false => Ok(()),
                     })
                 });
@@ -184,8 +179,8 @@ impl Terms {
             Node::Guard(condition, inner) => {
                 return deep(|| {
                     let pending = self.derive_once(condition, input)?;
-                    let sequel = self.requiring(sequel, pending);
-                    self.collect(inner, sequel, input, found)
+                    let after = self.requiring(after, pending);
+                    self.collect(inner, after, input, found)
                 });
             }
             Node::And(list) => {
@@ -197,64 +192,64 @@ impl Terms {
                 self.not(inner)
             }
         };
-        let rest = self.cat(remainder, sequel.rest);
-        found.terms.push(self.guard(sequel.condition, rest));
+        let rest = self.cat(remainder, after.rest);
+        found.terms.push(self.guard(after.condition, rest));
         Ok(())
     }
 
     fn collect_sequence(
         &mut self,
         mut term: Term,
-        mut sequel: Sequel,
+        mut after: Continuation,
         input: Input,
         found: &mut Found,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         while let Node::Cat(head, tail) = self.node(term) {
             charge(2 * LOOK_UP)?;
             if self.may_start(head, input) {
-                let rest = self.cat(tail, sequel.rest);
-                self.collect(head, Sequel { rest, ..sequel }, input, found)?;
+                let rest = self.cat(tail, after.rest);
+                self.collect(head, Continuation { rest, ..after }, input, found)?;
             }
             if !self.may_start(tail, input) {
                 return Ok(());
             }
             let skipped = self.skip(head, input)?;
-            sequel = self.requiring(sequel, skipped);
-            if sequel.condition == Term::NOTHING || !found.seen.insert((tail, sequel)) {
+            after = self.requiring(after, skipped);
+            if after.condition == Term::NOTHING || !found.seen.insert((tail, after)) {
                 return Ok(());
             }
             spend(2 * LOOK_UP);
             term = tail;
         }
-        self.collect(term, sequel, input, found)
+        self.collect(term, after, input, found)
     }
 
     fn collect_repeat(
         &mut self,
         body: Term,
         count: Count,
-        sequel: Sequel,
+        after: Continuation,
         input: Input,
         found: &mut Found,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let max = if count.is_bounded() { count.max - 1 } else { count.max };
-        let mut round = |terms: &mut Self, min, sequel: Sequel| {
+        let mut round = |terms: &mut Self, min, after: Continuation| {
             let remaining = terms.repeat(body, Count { min, max });
-            let rest = terms.cat(remaining, sequel.rest);
-            terms.collect(body, Sequel { rest, ..sequel }, input, found)
+            let rest = terms.cat(remaining, after.rest);
+            terms.collect(body, Continuation { rest, ..after }, input, found)
         };
-        round(self, count.min.saturating_sub(1), sequel)?;
+        round(self, count.min.saturating_sub(1), after)?;
         if count.min > 1 && self.info(body).min == 0 {
             // Where the body matches the empty text, it can make up the minimum on the spot.
             let skipped = self.skip(body, input)?;
-            let sequel = self.requiring(sequel, skipped);
-            round(self, 0, sequel)?;
+            let after = self.requiring(after, skipped);
+            round(self, 0, after)?;
         }
         Ok(())
     }
 
     /// The condition on the text after the input under which `term` matches nothing before it.
-    fn skip(&mut self, term: Term, input: Input) -> Result<Term, Error> {
+    fn skip(&mut self, term: Term, input: Input) -> Result<Term> {
         let info = self.info(term);
         if info.optional || info.min > 0 {
             return Ok(if info.optional { Term::ANYTHING } else { Term::NOTHING });
@@ -291,15 +286,15 @@ impl Terms {
         })
     }
 
-    fn requiring(&mut self, sequel: Sequel, condition: Term) -> Sequel {
-        Sequel { condition: self.and(sequel.condition, condition), ..sequel }
+    fn requiring(&mut self, after: Continuation, condition: Term) -> Continuation {
+        Continuation { condition: self.and(after.condition, condition), ..after }
     }
 
-    fn map(
+    pub fn map(
         &mut self,
         list: List,
-        mut change: impl FnMut(&mut Self, Term) -> Result<Term, Error>,
-    ) -> Result<Vec<Term>, Error> {
+        mut change: impl FnMut(&mut Self, Term) -> Result<Term>,
+    ) -> Result<Vec<Term>> {
         self.items(list).clone().iter().map(|&term| change(self, term)).collect()
     }
 }

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tokensieve_limits::deep;
-use tokensieve_limits::meter::spend;
+use tokensieve_limits::meter::{charge, spend};
 
+use super::lower;
 use super::term::{Term, Terms};
-use super::{lower, search};
 use crate::charset::CharSet;
-use crate::error::Error;
+use crate::error::Result;
 use crate::syntax::{self, Ast, Count, Dialect, Node};
 
 /// A set with this many of the letters `a` to `z` covers much of a vocabulary when repeated.
@@ -72,22 +72,17 @@ pub struct Outline {
 
 impl Expression {
     /// The whole texts that a pattern in Python's syntax matches.
-    pub fn regex(source: &str) -> Result<Self, Error> {
-        Ok(Self::parsed(Arc::new(syntax::parse(source, Dialect::Python)?)))
+    pub fn regex(source: &str) -> Result<Self> {
+        Ok(Self::parsed(syntax::parse(source, Dialect::Python)?))
     }
 
     /// Like [`Self::regex`], for use within a longer text, so that anchors at its edges count.
-    pub fn regex_within(source: &str) -> Result<Self, Error> {
-        Ok(Self::parsed(Arc::new(syntax::parse_within(source)?)))
+    pub fn regex_within(source: &str) -> Result<Self> {
+        Ok(Self::parsed(syntax::parse_within(source)?))
     }
 
-    pub(crate) fn parsed(ast: Arc<Ast>) -> Self {
-        let mut outline = Outline {
-            size: ast.len(),
-            longest_distance: search::longest_distance(&ast),
-            longest: ast.longest(),
-            ..Outline::default()
-        };
+    pub(crate) fn parsed(ast: Ast) -> Self {
+        let mut outline = Outline { size: ast.len(), longest: ast.longest(), ..Outline::default() };
         let mut broad = vec![false; ast.len()];
         spend(ast.memory() / 4);
         for id in ast.reachable() {
@@ -103,10 +98,11 @@ impl Expression {
             }
         }
         outline.is_broad = broad[ast.root.index()];
+        outline.longest_distance = ast.longest_distance(outline.has_assertions);
         if outline.has_assertions {
             outline.reach_behind = ast.reach_behind();
         }
-        Self::new(Shape::Pattern(Parsed(ast)), outline)
+        Self::new(Shape::Pattern(Parsed(Arc::new(ast))), outline)
     }
 
     /// Just `text`.
@@ -182,7 +178,7 @@ impl Expression {
         self.0.1
     }
 
-    /// Includes every character of its texts.
+    /// Includes every character of its texts. Past the budget, that is all characters.
     pub fn chars(&self) -> CharSet {
         let (mut ranges, mut pending) = (Vec::new(), vec![self]);
         while let Some(expression) = pending.pop() {
@@ -199,10 +195,11 @@ impl Expression {
                 Shape::Complement(_) => return CharSet::all(),
                 Shape::NotBefore(_) => {}
             }
-            tokensieve_limits::meter::spend(2 * (1 + ranges.len() - before));
+            if charge(2 * (1 + ranges.len() - before)).is_err() {
+                return CharSet::all();
+            }
         }
-        let chars = |(low, high): (u32, u32)| char::from_u32(low).zip(char::from_u32(high));
-        CharSet::from_ranges(ranges.into_iter().filter_map(chars))
+        CharSet::from_code_points(ranges)
     }
 
     fn new(shape: Shape, outline: Outline) -> Self {
@@ -233,21 +230,21 @@ impl Expression {
     }
 
     /// The sets of characters that it tells apart, and about how many bytes it holds.
-    pub(super) fn sets(&self) -> (FxHashSet<CharSet>, usize) {
+    pub(super) fn sets(&self) -> Result<(FxHashSet<CharSet>, usize)> {
         let (mut sets, mut letters, mut bytes) = (FxHashSet::default(), FxHashSet::default(), 0);
         let mut pending = vec![self];
         while let Some(expression) = pending.pop() {
             bytes += size_of::<(Shape, Outline)>();
-            spend(8);
+            charge(8)?;
             match &expression.0.0 {
                 Shape::Literal(text) => {
-                    spend(text.len());
+                    charge(text.len())?;
                     letters.extend(text.chars());
                 }
                 Shape::Chars(chars) => _ = sets.insert(chars.clone()),
                 Shape::Pattern(Parsed(ast)) => {
                     bytes += ast.memory();
-                    spend(ast.memory() / 4);
+                    charge(ast.memory() / 4)?;
                     sets.extend(ast.used_sets().into_iter().cloned());
                 }
                 Shape::Sequence(parts) | Shape::Choice(parts) | Shape::Intersection(parts) => {
@@ -259,59 +256,59 @@ impl Expression {
             }
         }
         sets.extend(letters.into_iter().map(|letter| CharSet::from_ranges([(letter, letter)])));
-        (sets, bytes)
+        Ok((sets, bytes))
     }
 
     /// Adds it to `terms`, followed by `tail`.
-    pub(super) fn lower(&self, terms: &mut Terms, tail: Term) -> Term {
+    pub(super) fn lower(&self, terms: &mut Terms, tail: Term) -> Result<Term> {
+        charge(0)?;
         let alone = |part: &Self, terms: &mut Terms| deep(|| part.lower(terms, Term::EMPTY));
         let head = match &self.0.0 {
-            Shape::Literal(text) => return spelled(terms, text.chars(), tail),
+            Shape::Literal(text) => return spelled(terms, &Vec::from_iter(text.chars()), tail),
             Shape::Sequence(parts) => {
-                return parts.iter().rfold(tail, |tail, part| deep(|| part.lower(terms, tail)));
+                return parts.iter().try_rfold(tail, |tail, part| deep(|| part.lower(terms, tail)));
             }
             Shape::Chars(chars) => set(terms, chars),
-            Shape::Pattern(Parsed(ast)) => lower::lower(ast, terms),
+            Shape::Pattern(Parsed(ast)) => lower::lower(ast, terms)?,
             Shape::Choice(parts) => {
                 let (mut texts, mut options) = (Vec::<Vec<char>>::new(), Vec::new());
                 for part in parts {
                     match &part.0.0 {
                         Shape::Literal(text) => texts.push(text.chars().collect()),
-                        _ => options.push(alone(part, terms)),
+                        _ => options.push(alone(part, terms)?),
                     }
                 }
                 let texts = texts.iter().map(Vec::as_slice).collect();
-                options.push(lower::factored(terms, texts, |terms, letters, tail| {
-                    spelled(terms, letters.iter().copied(), tail)
-                }));
+                options.push(lower::factored(terms, texts, spelled)?);
                 terms.union(options)
             }
             Shape::Intersection(parts) => {
-                let parts: Vec<_> = parts.iter().map(|part| alone(part, terms)).collect();
-                terms.intersection(&parts)
+                let parts: Result<Vec<_>> = parts.iter().map(|part| alone(part, terms)).collect();
+                terms.intersection(&parts?)
             }
             Shape::Repeat(part, count) => {
-                let body = alone(part, terms);
+                let body = alone(part, terms)?;
                 terms.repeat(body, *count)
             }
             Shape::Complement(part) => {
-                let inner = alone(part, terms);
+                let inner = alone(part, terms)?;
                 terms.not(inner)
             }
             Shape::NotBefore(part) => {
-                let ahead = deep(|| part.lower(terms, Term::ANYTHING));
+                let ahead = deep(|| part.lower(terms, Term::ANYTHING))?;
                 let condition = terms.not(ahead);
                 terms.guard(condition, Term::EMPTY)
             }
         };
-        terms.cat(head, tail)
+        Ok(terms.cat(head, tail))
     }
 }
 
-fn spelled(terms: &mut Terms, letters: impl DoubleEndedIterator<Item = char>, tail: Term) -> Term {
-    letters.rfold(tail, |tail, letter| {
+fn spelled(terms: &mut Terms, letters: &[char], tail: Term) -> Result<Term> {
+    letters.iter().try_rfold(tail, |tail, &letter| {
+        charge(0)?;
         let head = set(terms, &CharSet::from_ranges([(letter, letter)]));
-        terms.cat(head, tail)
+        Ok(terms.cat(head, tail))
     })
 }
 

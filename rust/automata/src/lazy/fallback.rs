@@ -11,7 +11,7 @@ use tokensieve_limits::meter::charge;
 use super::Lazy;
 use super::term::{LOOK_UP, Node, Term, Terms};
 use crate::StateId;
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 /// With fewer classes, there are too few transitions to save.
 pub(super) const LEAST_CLASSES: usize = 16;
@@ -31,9 +31,9 @@ impl Fallback {
 }
 
 impl Lazy {
-    pub(super) fn fallback(&mut self, s: StateId) -> Result<Fallback, Error> {
+    pub(super) fn fallback(&mut self, s: StateId) -> Result<Fallback> {
         let (term, past) = self.states[s.index()];
-        if !self.borrows
+        if !self.uses_fallbacks
             || !matches!(
                 self.terms.node(term),
                 Node::Or(_) | Node::And(_) | Node::Not(_) | Node::Guard(..)
@@ -58,7 +58,7 @@ impl Lazy {
 
 impl Terms {
     /// The first classes of the branches that have fewest, if another branch has most classes.
-    fn narrowest(&self, term: Term) -> Result<Option<u64>, Error> {
+    fn narrowest(&self, term: Term) -> Result<Option<u64>> {
         let half = self.alphabet.len().min(64) as u32 / 2;
         let (mut pending, mut parts): (SmallVec<[Term; 16]>, _) = (smallvec![term], 0);
         let (mut fewest, mut most, mut firsts) = (u32::MAX, 0, 0);

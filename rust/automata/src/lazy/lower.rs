@@ -1,18 +1,20 @@
 //! Turns a syntax tree into terms.
 
 use tokensieve_limits::deep;
-use tokensieve_limits::meter::spend;
+use tokensieve_limits::meter::charge;
 
 use super::term::{Node as TermNode, Term, Terms};
+use crate::error::Result;
 use crate::syntax::{Anchor, Ast, Count, Node, NodeId, Side};
 
 /// Adds `ast` to `terms`, and returns its root.
-pub(super) fn lower(ast: &Ast, terms: &mut Terms) -> Term {
+pub(super) fn lower(ast: &Ast, terms: &mut Terms) -> Result<Term> {
     let mut lowering = Lowering { terms, done: vec![Term::NOTHING; ast.len()], ast };
     for id in ast.reachable() {
         // A sequence is lowered by its parent, which may share its prefix with others.
         if !matches!(ast.node(id), Node::Concat(_)) {
-            lowering.done[id.index()] = lowering.node(id);
+            lowering.done[id.index()] = lowering.node(id)?;
+            charge(0)?;
         }
     }
     lowering.term(ast.root)
@@ -25,13 +27,13 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn term(&mut self, id: NodeId) -> Term {
+    fn term(&mut self, id: NodeId) -> Result<Term> {
         sequence(self.ast, &self.done, self.terms, &[id], Term::EMPTY)
     }
 
-    fn node(&mut self, id: NodeId) -> Term {
+    fn node(&mut self, id: NodeId) -> Result<Term> {
         let ast = self.ast;
-        match *ast.node(id) {
+        Ok(match *ast.node(id) {
             Node::Set(_) => {
                 let mut chars = ast.chars(id).cloned().unwrap_or_default();
                 if !self.terms.universe().is_all() {
@@ -39,23 +41,23 @@ impl Lowering<'_> {
                 }
                 self.terms.set(chars)
             }
-            Node::Concat(_) => self.term(id),
+            Node::Concat(_) => self.term(id)?,
             Node::Alt(ref branches) => {
                 let branches = branches.iter().map(|id| ast.sequence(id)).collect();
                 factored(self.terms, branches, |terms, items, tail| {
                     sequence(ast, &self.done, terms, items, tail)
-                })
+                })?
             }
             Node::Repeat { body, count, .. } => {
-                let body = self.term(body);
+                let body = self.term(body)?;
                 self.repeat(body, count)
             }
             Node::Look { body, side, negated } => {
-                let body = self.term(body);
+                let body = self.term(body)?;
                 self.look(body, side, negated)
             }
             Node::Anchor(anchor) => self.anchor(anchor),
-        }
+        })
     }
 
     /// `body` repeated, with nested counters multiplied where that leaves no gaps.
@@ -86,7 +88,7 @@ impl Lowering<'_> {
 
     /// Tests whether the nearest character on `side` is one of `chars`.
     fn beside(&mut self, chars: NodeId, side: Side, negated: bool) -> Term {
-        let chars = self.term(chars);
+        let chars = self.done[chars.index()];
         let body = match side {
             Side::Start => self.terms.cat(Term::ANYTHING, chars),
             Side::End => self.terms.cat(chars, Term::ANYTHING),
@@ -101,7 +103,8 @@ impl Lowering<'_> {
                 [self.look(Term::EMPTY, side, false), self.beside(breaks, side, false)]
             }
             Anchor::LastLineEnd { newline } => {
-                [Term::EMPTY, self.term(newline)].map(|rest| self.look(rest, Side::End, false))
+                let newline = self.done[newline.index()];
+                [Term::EMPTY, newline].map(|rest| self.look(rest, Side::End, false))
             }
             Anchor::Boundary { word, negated } => [true, false].map(|word_before| {
                 let before = self.beside(word, Side::Start, !word_before);
@@ -113,10 +116,16 @@ impl Lowering<'_> {
     }
 }
 
-fn sequence(ast: &Ast, done: &[Term], terms: &mut Terms, items: &[NodeId], tail: Term) -> Term {
-    items.iter().rev().fold(tail, |tail, &item| match ast.node(item) {
+fn sequence(
+    ast: &Ast,
+    done: &[Term],
+    terms: &mut Terms,
+    items: &[NodeId],
+    tail: Term,
+) -> Result<Term> {
+    items.iter().try_rfold(tail, |tail, &item| match ast.node(item) {
         Node::Concat(inner) => deep(|| sequence(ast, done, terms, inner, tail)),
-        _ => terms.cat(done[item.index()], tail),
+        _ => Ok(charge(0).map(|()| terms.cat(done[item.index()], tail))?),
     })
 }
 
@@ -125,9 +134,9 @@ fn sequence(ast: &Ast, done: &[Term], terms: &mut Terms, items: &[NodeId], tail:
 pub(super) fn factored<T: Ord>(
     terms: &mut Terms,
     mut branches: Vec<&[T]>,
-    prepend: impl Fn(&mut Terms, &[T], Term) -> Term,
-) -> Term {
-    spend(32 * branches.len());
+    prepend: impl Fn(&mut Terms, &[T], Term) -> Result<Term>,
+) -> Result<Term> {
+    charge(32 * branches.len())?;
     branches.sort_unstable();
     trie(terms, &branches, 0, &prepend)
 }
@@ -137,9 +146,9 @@ fn trie<T: Ord>(
     terms: &mut Terms,
     branches: &[&[T]],
     shared: usize,
-    prepend: &impl Fn(&mut Terms, &[T], Term) -> Term,
-) -> Term {
-    spend(8 + branches.len());
+    prepend: &impl Fn(&mut Terms, &[T], Term) -> Result<Term>,
+) -> Result<Term> {
+    charge(8 + branches.len())?;
     let groups = branches.chunk_by(|a, b| a.get(shared) == b.get(shared));
     let options = groups.map(|group| {
         let (first, last) = (&group[0][shared..], &group[group.len() - 1][shared..]);
@@ -147,11 +156,12 @@ fn trie<T: Ord>(
             return prepend(terms, first, Term::EMPTY);
         }
         let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-        let tail = deep(|| trie(terms, group, shared + common, prepend));
+        let tail = deep(|| trie(terms, group, shared + common, prepend))?;
         prepend(terms, &first[..common], tail)
     });
-    let options = options.collect();
-    terms.union(options)
+    let options = options.collect::<Result<_>>()?;
+    charge(0)?;
+    Ok(terms.union(options))
 }
 
 /// The counts of `(r{inner}){outer}`, if they form one range.

@@ -27,7 +27,7 @@ use crate::StateId;
 use crate::alphabet::{Alphabet, Class};
 use crate::charset::CharSet;
 use crate::dfa::{DEAD, Table};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::syntax::Ast;
 
 /// With more classes than this, most of a state's row would go unused.
@@ -42,7 +42,7 @@ const UNVISITED: u32 = DEAD - 1;
 
 /// Whether acceptance can be reached from a state.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Life {
+enum Liveness {
     Unknown,
     Live,
     Dead,
@@ -51,7 +51,7 @@ enum Life {
 #[derive(Clone, Copy, Debug)]
 struct Facts {
     accepting: bool,
-    life: Life,
+    liveness: Liveness,
     /// The length of the first text that led here.
     depth: u32,
 }
@@ -100,7 +100,7 @@ pub struct Lazy {
     edges: Edges,
     plans: Memo<StateId, search::Plan>,
     /// Whether states may have fallbacks, which can be states that no text leads to.
-    borrows: bool,
+    uses_fallbacks: bool,
     fallbacks: Memo<StateId, fallback::Fallback>,
     hints: search::Hints,
     clamped: clamp::Clamped,
@@ -109,22 +109,18 @@ pub struct Lazy {
     /// The memory that it took to find the start.
     first_memory: usize,
     deepest: u32,
-    patience: u64,
+    exact_search_work: u64,
 }
 
 impl Lazy {
     /// Compiles a pattern in Python's syntax, which must match the whole text.
-    pub fn regex(source: &str) -> Result<Self, Error> {
+    pub fn regex(source: &str) -> Result<Self> {
         Self::of(Expression::regex(source)?, CharSet::all(), Ending::Whole)
     }
 
-    pub(crate) fn new(ast: Arc<Ast>, universe: CharSet) -> Result<Self, Error> {
-        Self::of(Expression::parsed(ast), universe, Ending::Whole)
-    }
-
     /// The texts of `expression` that use only the characters of `universe`.
-    pub fn of(expression: Expression, universe: CharSet, ending: Ending) -> Result<Self, Error> {
-        let (sets, expression_memory) = expression.sets();
+    pub fn of(expression: Expression, universe: CharSet, ending: Ending) -> Result<Self> {
+        let (sets, expression_memory) = expression.sets()?;
         let sets: Vec<_> = sets.iter().chain([&universe]).collect();
         let alphabet = Arc::new(Alphabet::separating(&sets)?);
         let edges = match alphabet.len() {
@@ -133,15 +129,15 @@ impl Lazy {
         };
         let fixed_memory = expression_memory + alphabet.memory();
         let mut terms = Terms::new(alphabet, universe);
-        let root = expression.lower(&mut terms, Term::EMPTY);
+        let root = expression.lower(&mut terms, Term::EMPTY)?;
         charge(0)?;
         Ok(Self {
             first_memory: fixed_memory + terms.memory(),
-            borrows: terms.alphabet.len() >= fallback::LEAST_CLASSES,
+            uses_fallbacks: terms.alphabet.len() >= fallback::LEAST_CLASSES,
             fallbacks: Memo::default(),
             hints: search::Hints::default(),
             deepest: 0,
-            patience: search::FIRST_PATIENCE,
+            exact_search_work: search::EXACT_SEARCH_WORK,
             expression,
             ending,
             terms,
@@ -156,23 +152,9 @@ impl Lazy {
         })
     }
 
-    /// The same language, with no state visited. State ids do not carry over.
-    pub fn unvisited(&self) -> Result<Self, Error> {
-        Self::of(self.expression.clone(), self.terms.universe().clone(), self.ending)
-    }
-
-    /// Returns whether it has grown so much that new work should go to [`Self::unvisited`].
+    /// Returns whether it has grown so much that new work should go to a new one.
     pub fn is_worn(&self) -> bool {
         self.memory() > WORN_BYTES + self.first_memory + 16 * self.fixed_memory
-    }
-
-    /// The texts of this language that use only `chars`. State ids do not carry over.
-    pub fn within(&self, chars: &CharSet) -> Result<Self, Error> {
-        let universe = self.terms.universe();
-        if universe.is_subset(chars) {
-            return Ok(self.clone());
-        }
-        Self::of(self.expression.clone(), universe.intersection(chars), self.ending)
     }
 
     /// What it was made from.
@@ -186,7 +168,7 @@ impl Lazy {
     }
 
     /// The state before any text, or `None` if the language is empty.
-    pub fn start(&mut self) -> Result<Option<StateId>, Error> {
+    pub fn start(&mut self) -> Result<Option<StateId>> {
         let is_first = self.states.len() == 0;
         let start = self.first_state()?;
         let start = self.if_live(start)?;
@@ -200,10 +182,10 @@ impl Lazy {
     ///
     /// It fails only when that takes too much work to decide.
     #[inline]
-    pub fn step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
+    pub fn step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>> {
         match self.edges.get(s, c) {
             DEAD => Ok(None),
-            next if next != UNVISITED && self.life(StateId(next)) == Life::Live => {
+            next if next != UNVISITED && self.liveness(StateId(next)) == Liveness::Live => {
                 Ok(Some(StateId(next)))
             }
             _ => self.first_step(s, c),
@@ -211,7 +193,7 @@ impl Lazy {
     }
 
     #[inline(never)]
-    fn first_step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
+    fn first_step(&mut self, s: StateId, c: Class) -> Result<Option<StateId>> {
         let next = self.successor(s, c)?;
         self.if_live(next)
     }
@@ -223,7 +205,7 @@ impl Lazy {
     }
 
     /// Returns whether the language holds `text`. Each piece of it is a step, so hold no lock.
-    pub fn matches(&mut self, text: &str) -> Result<bool, Error> {
+    pub fn matches(&mut self, text: &str) -> Result<bool> {
         let mut state = self.first_state()?;
         for (read, c) in (1..).zip(text.chars()) {
             let Some(s) = state else { break };
@@ -244,7 +226,7 @@ impl Lazy {
         if !self.terms.info(term).plain {
             return s;
         }
-        let clamped = self.terms.clamp(term, chars, &mut self.clamped);
+        let Ok(clamped) = self.terms.clamp(term, chars, &mut self.clamped) else { return s };
         self.state(clamped, List::EMPTY).ok().flatten().unwrap_or(s)
     }
 
@@ -265,24 +247,7 @@ impl Lazy {
         self.fixed_memory + self.terms.memory() + edges + notes
     }
 
-    /// Visits every state.
-    pub(crate) fn exhaust(mut self) -> Result<Table, Error> {
-        self.borrows = false;
-        self.first_state()?;
-        let mut table = Table::new(Alphabet::clone(self.alphabet()));
-        while table.states() < self.states.len() {
-            table.check_size(self.states.len())?;
-            charge(self.alphabet().len())?;
-            let state = StateId(table.states() as u32);
-            for class in self.alphabet().classes() {
-                table.next.push(self.successor(state, class)?.map_or(DEAD, |next| next.0));
-            }
-            table.accepting.push(self.is_accepting(state));
-        }
-        Ok(table)
-    }
-
-    fn check_size(&self) -> Result<(), Error> {
+    fn check_size(&self) -> Result<()> {
         let allowed = self.first_memory + 16 * self.fixed_memory + MOST_BYTES;
         match self.memory() > allowed + BYTES_PER_CHAR * self.deepest as usize {
             true => Err(Error::limit("bytes of states", MOST_BYTES)),
@@ -294,22 +259,22 @@ impl Lazy {
         self.states[s.index()].0
     }
 
-    fn life(&self, s: StateId) -> Life {
-        self.facts[s.index()].life
+    fn liveness(&self, s: StateId) -> Liveness {
+        self.facts[s.index()].liveness
     }
 
-    fn if_live(&mut self, state: Option<StateId>) -> Result<Option<StateId>, Error> {
+    fn if_live(&mut self, state: Option<StateId>) -> Result<Option<StateId>> {
         let Some(s) = state else { return Ok(None) };
         Ok(self.is_live(s)?.then_some(s))
     }
 
-    fn first_state(&mut self) -> Result<Option<StateId>, Error> {
+    fn first_state(&mut self) -> Result<Option<StateId>> {
         let past = self.terms.first_past();
         self.state(self.root, past)
     }
 
     /// The state after `c`, which may be dead.
-    fn successor(&mut self, s: StateId, c: Class) -> Result<Option<StateId>, Error> {
+    fn successor(&mut self, s: StateId, c: Class) -> Result<Option<StateId>> {
         match self.edges.get(s, c) {
             DEAD => return Ok(None),
             UNVISITED => {}
@@ -341,7 +306,7 @@ impl Lazy {
     }
 
     /// Like `state`, after a text of `depth` characters.
-    fn state_at(&mut self, term: Term, past: List, depth: u32) -> Result<Option<StateId>, Error> {
+    fn state_at(&mut self, term: Term, past: List, depth: u32) -> Result<Option<StateId>> {
         let known = self.states.len();
         let state = self.state(term, past)?;
         if self.states.len() > known {
@@ -351,7 +316,7 @@ impl Lazy {
         Ok(state)
     }
 
-    fn state(&mut self, term: Term, past: List) -> Result<Option<StateId>, Error> {
+    fn state(&mut self, term: Term, past: List) -> Result<Option<StateId>> {
         if term == Term::NOTHING {
             return Ok(None);
         }
@@ -365,13 +330,32 @@ impl Lazy {
             Node::Or(list) => self.terms.items(list).iter().any(is_plain),
             _ => is_plain(&term),
         };
-        let life = if accepting || has_plain_branch { Life::Live } else { Life::Unknown };
+        let liveness =
+            if accepting || has_plain_branch { Liveness::Live } else { Liveness::Unknown };
         let row = if let Edges::Dense { classes, .. } = self.edges { classes } else { 0 };
         charge(STORE + row)?;
-        self.facts.push(Facts { accepting, life, depth: 0 });
+        self.facts.push(Facts { accepting, liveness, depth: 0 });
         if let Edges::Dense { classes, cells } = &mut self.edges {
             cells.pad(*classes, UNVISITED);
         }
         Ok(Some(StateId(self.states.push((term, past)) as u32)))
     }
+}
+
+/// Visits every state of a pattern.
+pub(crate) fn determinize(ast: Ast) -> Result<Table> {
+    let mut lazy = Lazy::of(Expression::parsed(ast), CharSet::all(), Ending::Whole)?;
+    lazy.uses_fallbacks = false;
+    lazy.first_state()?;
+    let mut table = Table::new(Alphabet::clone(lazy.alphabet()));
+    while table.states() < lazy.states.len() {
+        table.check_size(lazy.states.len())?;
+        charge(lazy.alphabet().len())?;
+        let state = StateId(table.states() as u32);
+        for class in lazy.alphabet().classes() {
+            table.next.push(lazy.successor(state, class)?.map_or(DEAD, |next| next.0));
+        }
+        table.accepting.push(lazy.is_accepting(state));
+    }
+    Ok(table)
 }

@@ -11,15 +11,14 @@ use tokensieve_limits::deep;
 use tokensieve_limits::meter::{self, charge};
 
 use super::term::{LOOK_UP, Node, STORE, Term, Terms};
-use super::{Lazy, Life};
+use super::{Lazy, Liveness};
 use crate::StateId;
 use crate::alphabet::Class;
-use crate::error::Error;
-use crate::syntax::{self, Ast};
+use crate::error::{Error, Result};
 
 /// What an exact search for a shortest completion may spend before a greedy one takes over. It
 /// halves each time that happens.
-pub(super) const FIRST_PATIENCE: u64 = 1 << 20;
+pub(super) const EXACT_SEARCH_WORK: u64 = 1 << 20;
 
 /// The first step of the completion chosen for a state. It never changes once chosen.
 #[derive(Clone, Copy, Debug)]
@@ -61,13 +60,13 @@ type Path = Vec<(StateId, Class, StateId)>;
 
 impl Lazy {
     /// The length in characters of [`Lazy::shortest`], without building it.
-    pub fn distance(&mut self, s: StateId) -> Result<u64, Error> {
+    pub fn distance(&mut self, s: StateId) -> Result<u64> {
         if self.known_distance(s).is_none() && !self.plan_by_hint(s)? {
-            let ration = self.patience.min(meter::left() / 4) as usize;
+            let ration = self.exact_search_work.min(meter::left() / 4) as usize;
             let path =
                 meter::rationed(ration, || self.search(s, Goal::Shortest)).or_else(|_| {
                     let path = self.search(s, Goal::Finish)?;
-                    self.patience /= 2;
+                    self.exact_search_work /= 2;
                     Ok::<_, Error>(path)
                 })?;
             for (state, class, next) in path.into_iter().flatten() {
@@ -83,7 +82,7 @@ impl Lazy {
     ///
     /// After its first character, the completion is its rest. If assertions make the shortest too
     /// costly to find, it may be longer.
-    pub fn shortest(&mut self, mut s: StateId) -> Result<String, Error> {
+    pub fn shortest(&mut self, mut s: StateId) -> Result<String> {
         // The text is paid for before it is written, since a count can make it huge.
         charge(usize::try_from(self.distance(s)?).unwrap_or(usize::MAX))?;
         let mut classes = Vec::new();
@@ -100,13 +99,13 @@ impl Lazy {
 
     /// The first class of [`Lazy::shortest`] and the state after it, if a search chose them.
     /// Completions that meet in a state share the rest.
-    pub fn planned(&mut self, s: StateId) -> Result<Option<(Class, StateId)>, Error> {
+    pub fn planned(&mut self, s: StateId) -> Result<Option<(Class, StateId)>> {
         self.distance(s)?;
         Ok(self.plans.get(&s).map(|plan| (plan.class, plan.next)))
     }
 
-    /// Returns whether the hint begins a completion that no other can beat, and if so plans it.
-    fn plan_by_hint(&mut self, s: StateId) -> Result<bool, Error> {
+    /// Returns whether the hint begins a shortest completion, and if so plans it.
+    fn plan_by_hint(&mut self, s: StateId) -> Result<bool> {
         let least = self.terms.info(self.term(s)).needs[0].max(1).into();
         if let Some(class) = self.hints.shortest.filter(|_| self.plans.len() >= MANY_PLANS)
             && let Some(next) = self.successor(s, class)?
@@ -119,22 +118,22 @@ impl Lazy {
         Ok(false)
     }
 
-    pub(super) fn is_live(&mut self, s: StateId) -> Result<bool, Error> {
-        if self.life(s) != Life::Unknown {
-            return Ok(self.life(s) == Life::Live);
+    pub(super) fn is_live(&mut self, s: StateId) -> Result<bool> {
+        if self.liveness(s) != Liveness::Unknown {
+            return Ok(self.liveness(s) == Liveness::Live);
         }
         let mut way = match self.hints.live {
             Some(class) => self.successor(s, class)?.map(|next| vec![(s, class, next)]),
             None => None,
         };
-        if way.as_ref().is_none_or(|way| self.life(way[0].2) != Life::Live) {
+        if way.as_ref().is_none_or(|way| self.liveness(way[0].2) != Liveness::Live) {
             way = self.search(s, Goal::Live)?;
         }
         for (state, class, _) in way.into_iter().flatten() {
-            self.facts[state.index()].life = Life::Live;
+            self.facts[state.index()].liveness = Liveness::Live;
             self.hints.live = Some(class);
         }
-        Ok(self.life(s) == Life::Live)
+        Ok(self.liveness(s) == Liveness::Live)
     }
 
     fn known_distance(&self, s: StateId) -> Option<u64> {
@@ -147,13 +146,13 @@ impl Lazy {
     }
 
     /// A best-first search from `start`. If it finds nothing, all that it saw is marked dead.
-    fn search(&mut self, start: StateId, goal: Goal) -> Result<Option<Path>, Error> {
+    fn search(&mut self, start: StateId, goal: Goal) -> Result<Option<Path>> {
         let mut arrivals = FxHashMap::from_iter([(start, Arrival { depth: 0, by: None })]);
         let mut queue = BinaryHeap::from([Reverse(((0, 0), 0, start))]);
         let mut pushed = 0usize;
         while let Some(Reverse((_, _, state))) = queue.pop() {
             let is_goal = match goal {
-                Goal::Live => self.life(state) == Life::Live,
+                Goal::Live => self.liveness(state) == Liveness::Live,
                 Goal::Finish | Goal::Shortest => self.known_distance(state).is_some(),
             };
             if is_goal {
@@ -166,19 +165,21 @@ impl Lazy {
                 let Some(next) = self.successor(state, class)? else { continue };
                 charge(LOOK_UP)?;
                 let is_better = |old: &Arrival| goal == Goal::Shortest && depth < old.depth;
-                if self.life(next) != Life::Dead && arrivals.get(&next).is_none_or(is_better) {
+                if self.liveness(next) != Liveness::Dead
+                    && arrivals.get(&next).is_none_or(is_better)
+                {
                     arrivals.insert(next, Arrival { depth, by: Some((state, class)) });
                     charge(STORE)?;
                     pushed += 1;
                     queue.push(Reverse((self.priority(next, depth, goal), pushed, next)));
-                    if goal == Goal::Live && self.life(next) == Life::Live {
+                    if goal == Goal::Live && self.liveness(next) == Liveness::Live {
                         break;
                     }
                 }
             }
         }
         for state in arrivals.into_keys() {
-            self.facts[state.index()].life = Life::Dead;
+            self.facts[state.index()].liveness = Liveness::Dead;
         }
         Ok(None)
     }
@@ -187,7 +188,7 @@ impl Lazy {
     fn priority(&self, s: StateId, depth: u64, goal: Goal) -> (u64, u64) {
         let [most, sum] = self.terms.info(self.term(s)).needs.map(u64::from);
         match (goal, self.known_distance(s)) {
-            (Goal::Live, _) if self.life(s) == Life::Live => (0, 0),
+            (Goal::Live, _) if self.liveness(s) == Liveness::Live => (0, 0),
             (Goal::Live | Goal::Finish, Some(known)) => (0, known),
             (Goal::Live | Goal::Finish, None) => (sum, u64::MAX),
             (Goal::Shortest, known) => {
@@ -198,30 +199,9 @@ impl Lazy {
     }
 }
 
-/// Bounds the characters needed to finish from any point in a pattern. An assertion can make a
-/// repeat go on to its maximum.
-pub(super) fn longest_distance(ast: &Ast) -> u64 {
-    let asserts = |id| matches!(ast.node(id), syntax::Node::Look { .. } | syntax::Node::Anchor(_));
-    let has_assertions = ast.reachable().into_iter().any(asserts);
-    let mut bounds = vec![0u64; ast.len()];
-    for id in ast.reachable() {
-        let of = |part: &syntax::NodeId| bounds[part.index()];
-        bounds[id.index()] = match ast.node(id) {
-            syntax::Node::Set(_) => 1,
-            syntax::Node::Concat(items) => items.iter().map(of).fold(0, u64::saturating_add),
-            syntax::Node::Alt(branches) => branches.iter().map(of).max().unwrap_or(0),
-            syntax::Node::Repeat { body, count, .. } => {
-                of(body).saturating_mul(if has_assertions { count.max } else { count.min.max(1) })
-            }
-            syntax::Node::Look { .. } | syntax::Node::Anchor(_) => 0,
-        };
-    }
-    bounds[ast.root.index()]
-}
-
 impl Terms {
     /// Appends the first, in class order, of the shortest matches of the plain `term`.
-    fn spell(&self, mut term: Term, out: &mut Vec<Class>) -> Result<(), Error> {
+    fn spell(&self, mut term: Term, out: &mut Vec<Class>) -> Result<()> {
         while self.info(term).min > 0 && term != Term::NOTHING {
             let (head, tail) = self.split(term);
             charge(3)?;
@@ -231,7 +211,7 @@ impl Terms {
         Ok(())
     }
 
-    fn spell_item(&self, term: Term, out: &mut Vec<Class>) -> Result<(), Error> {
+    fn spell_item(&self, term: Term, out: &mut Vec<Class>) -> Result<()> {
         let (min, start) = (self.info(term).min, out.len());
         match self.node(term) {
             _ if min == 0 => {}

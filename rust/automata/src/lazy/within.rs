@@ -12,7 +12,7 @@ use super::Lazy;
 use super::term::{List, STORE, Term, Terms};
 use crate::StateId;
 use crate::alphabet::Class;
-use crate::error::Error;
+use crate::error::Result;
 
 /// Where a match ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,11 +36,11 @@ pub enum Condition {
     Pending(StateId),
 }
 
-type Derivative = fn(&mut Terms, Term, List, Class) -> Result<(Term, List), Error>;
+type Derivative = fn(&mut Terms, Term, List, Class) -> Result<(Term, List)>;
 
 impl Lazy {
     /// Like [`Lazy::start`], after a character of class `previous`.
-    pub fn start_after(&mut self, previous: Class) -> Result<Option<StateId>, Error> {
+    pub fn start_after(&mut self, previous: Class) -> Result<Option<StateId>> {
         let past = self.terms.first_past();
         let (term, past) = self.terms.remember(self.root, past, previous)?;
         let start = self.state(term, past)?;
@@ -54,17 +54,17 @@ impl Lazy {
     }
 
     /// What remains to be met, if a match ends in `s` and a character of class `c` follows.
-    pub fn after_match(&mut self, s: StateId, c: Class) -> Result<Condition, Error> {
+    pub fn after_match(&mut self, s: StateId, c: Class) -> Result<Condition> {
         self.condition(s, c, true, Terms::advance_past_match)
     }
 
     /// What remains of the condition `s` after a character of class `c`.
-    pub fn after_condition(&mut self, s: StateId, c: Class) -> Result<Condition, Error> {
+    pub fn after_condition(&mut self, s: StateId, c: Class) -> Result<Condition> {
         self.condition(s, c, false, Terms::advance)
     }
 
     /// Returns whether the whole text may end in `s`, which may be a condition.
-    pub fn may_end_text(&mut self, s: StateId) -> Result<bool, Error> {
+    pub fn may_end_text(&mut self, s: StateId) -> Result<bool> {
         let (term, past) = self.states[s.index()];
         self.terms.ends(term, past)
     }
@@ -75,7 +75,7 @@ impl Lazy {
         c: Class,
         is_match: bool,
         derivative: Derivative,
-    ) -> Result<Condition, Error> {
+    ) -> Result<Condition> {
         if let Some(&known) = self.conditions.get(&(s, c, is_match)) {
             return Ok(known);
         }
@@ -91,7 +91,7 @@ impl Lazy {
     }
 
     /// Returns whether `term` matches the empty text before some character.
-    pub(super) fn ends_before_more(&mut self, term: Term, past: List) -> Result<bool, Error> {
+    pub(super) fn ends_before_more(&mut self, term: Term, past: List) -> Result<bool> {
         if self.ending == Ending::Whole || self.terms.info(term).min > 0 {
             return Ok(false);
         }
@@ -104,7 +104,7 @@ impl Lazy {
         Ok(false)
     }
 
-    fn usable_classes(&self) -> Result<Vec<Class>, Error> {
+    fn usable_classes(&self) -> Result<Vec<Class>> {
         charge(STORE + 8 * self.alphabet().len())?;
         let is_usable =
             |&class: &Class| self.terms.universe().contains(self.alphabet().sample(class));
@@ -112,7 +112,7 @@ impl Lazy {
     }
 
     /// Returns whether some text meets `condition`.
-    fn can_be_met(&mut self, condition: Term, past: List) -> Result<bool, Error> {
+    fn can_be_met(&mut self, condition: Term, past: List) -> Result<bool> {
         let (mut pending, mut seen) = (VecDeque::from([(condition, past)]), FxHashSet::default());
         while let Some((term, past)) = pending.pop_front() {
             if term == Term::NOTHING || !seen.insert((term, past)) {

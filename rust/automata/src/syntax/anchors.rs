@@ -31,20 +31,15 @@ impl Ast {
     }
 
     fn matches_empty(&self, non_boundary_holds: bool) -> bool {
-        let mut holds: Vec<bool> = Vec::with_capacity(self.len());
-        for node in &self.nodes {
-            let of = |id: &NodeId| holds[id.index()];
-            holds.push(match node {
-                Node::Set(_) => false,
-                Node::Concat(items) => items.iter().all(of),
-                Node::Alt(branches) => branches.iter().any(of),
-                Node::Repeat { body, count, .. } => count.min == 0 || of(body),
-                Node::Look { body, negated, .. } => of(body) != *negated,
-                Node::Anchor(Anchor::Boundary { negated, .. }) => *negated && non_boundary_holds,
-                Node::Anchor(_) => true,
-            });
-        }
-        holds[self.root.index()]
+        self.fold(|node, of| match node {
+            Node::Set(_) => false,
+            Node::Concat(items) => items.iter().all(of),
+            Node::Alt(branches) => branches.iter().any(of),
+            Node::Repeat { body, count, .. } => count.min == 0 || of(body),
+            Node::Look { body, negated, .. } => of(body) != *negated,
+            Node::Anchor(Anchor::Boundary { negated, .. }) => *negated && non_boundary_holds,
+            Node::Anchor(_) => true,
+        })[self.root.index()]
     }
 
     /// Like `reach_edge`, or `None` if there is no anchor to drop.

@@ -155,6 +155,15 @@ impl Ast {
         found
     }
 
+    /// A value for each node, which `value` makes with a way to look up those of its children.
+    pub fn fold<T: Copy>(&self, value: impl Fn(&Node, &dyn Fn(&NodeId) -> T) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.len());
+        for node in &self.nodes {
+            values.push(value(node, &|child| values[child.index()]));
+        }
+        values
+    }
+
     /// The character sets under the root.
     pub fn used_sets(&self) -> Vec<&CharSet> {
         self.reachable().into_iter().filter_map(|id| self.chars(id)).collect()

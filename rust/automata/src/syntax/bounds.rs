@@ -85,26 +85,20 @@ fn set_count(ast: &mut Ast, repeat: NodeId, new: Count) {
 
 /// Bounds on the characters that each node consumes.
 pub(super) fn lengths(ast: &Ast) -> Vec<Count> {
-    let mut lengths: Vec<Count> = Vec::with_capacity(ast.len());
-    for node in &ast.nodes {
-        let of = |id: &NodeId| lengths[id.index()];
-        let length = match node {
-            Node::Set(_) => Count::exactly(1),
-            Node::Look { .. } | Node::Anchor(_) => Count::exactly(0),
-            Node::Concat(items) => items.iter().map(of).fold(Count::exactly(0), |a, b| Count {
-                min: a.min.saturating_add(b.min),
-                max: a.max.saturating_add(b.max),
-            }),
-            Node::Alt(branches) => Count {
-                min: branches.iter().map(|id| of(id).min).min().unwrap_or(0),
-                max: branches.iter().map(|id| of(id).max).max().unwrap_or(0),
-            },
-            Node::Repeat { body, count, .. } => Count {
-                min: of(body).min.saturating_mul(count.min),
-                max: of(body).max.saturating_mul(count.max),
-            },
-        };
-        lengths.push(length);
-    }
-    lengths
+    ast.fold::<Count>(|node, of| match node {
+        Node::Set(_) => Count::exactly(1),
+        Node::Look { .. } | Node::Anchor(_) => Count::exactly(0),
+        Node::Concat(items) => items.iter().map(of).fold(Count::exactly(0), |a, b| Count {
+            min: a.min.saturating_add(b.min),
+            max: a.max.saturating_add(b.max),
+        }),
+        Node::Alt(branches) => Count {
+            min: branches.iter().map(|id| of(id).min).min().unwrap_or(0),
+            max: branches.iter().map(|id| of(id).max).max().unwrap_or(0),
+        },
+        Node::Repeat { body, count, .. } => Count {
+            min: of(body).min.saturating_mul(count.min),
+            max: of(body).max.saturating_mul(count.max),
+        },
+    })
 }

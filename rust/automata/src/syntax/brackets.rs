@@ -4,11 +4,11 @@ use super::Dialect;
 use super::classes::Members;
 use super::escapes::Escape;
 use super::parser::Parser;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 
 impl Parser<'_> {
     /// Reads the class whose `[` is at `open`.
-    pub(super) fn brackets(&mut self, open: usize) -> Result<Members, Error> {
+    pub(super) fn brackets(&mut self, open: usize) -> Result<Members> {
         let mut members = Members::default();
         members.is_negated = self.eat("^");
         // Python takes a leading `]` as a member; in ECMA-262 it closes an empty class.
@@ -21,7 +21,8 @@ impl Parser<'_> {
         Ok(members)
     }
 
-    fn member_or_range(&mut self, open: usize, members: &mut Members) -> Result<(), Error> {
+    fn member_or_range(&mut self, open: usize, members: &mut Members) -> Result<()> {
+        tokensieve_limits::meter::charge(0)?;
         let start = self.at;
         let first = self.member(open)?;
         if self.rest().starts_with("-]") || !self.eat("-") {
@@ -47,7 +48,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn member(&mut self, open: usize) -> Result<Escape, Error> {
+    fn member(&mut self, open: usize) -> Result<Escape> {
         let start = self.at;
         match self.bump() {
             Some('\\') => self.escape(start, true),

@@ -58,8 +58,8 @@ impl Parser<'_> {
             self.classes.insert(key, id);
             id
         });
-        if self.is_doubtful(id) {
-            self.doubtful.push((start..self.at, self.flags, id));
+        if self.is_ambiguous(id) {
+            self.ambiguous.push((start..self.at, self.flags, id));
         }
         id
     }
@@ -68,28 +68,28 @@ impl Parser<'_> {
     /// has every character.
     pub(super) fn merged(&mut self, branches: &[NodeId]) -> Option<NodeId> {
         let are_classes = branches.iter().all(|&id| self.ast.chars(id).is_some());
-        if branches.len() < 2 || !are_classes || !branches.iter().any(|id| self.is_doubtful(*id)) {
+        if branches.len() < 2 || !are_classes || !branches.iter().any(|id| self.is_ambiguous(*id)) {
             return None;
         }
         let mut branches = branches.to_vec();
         branches.sort_unstable();
         branches.dedup();
         let readings = [0, 1].map(|at| {
-            let of = |id| self.doubts.get(id).map(|both| &both[at]).or(self.ast.chars(*id));
-            let add = |all: CharSet, chars| all.union(chars);
-            branches.iter().filter_map(of).fold(CharSet::default(), add)
+            let of = |id| self.readings_of.get(id).map(|both| &both[at]).or(self.ast.chars(*id));
+            let ranges = branches.iter().filter_map(of).flat_map(CharSet::ranges);
+            CharSet::from_code_points(ranges.copied())
         });
         Some(self.resolve(readings))
     }
 
     /// The class `id` as it would be read under one more negation.
     pub(super) fn inverted(&mut self, id: NodeId) -> NodeId {
-        let Some(readings) = self.doubts.get(&id) else { return id };
+        let Some(readings) = self.readings_of.get(&id) else { return id };
         self.ast.set(bound(readings, !self.flags.is_inverted))
     }
 
-    fn is_doubtful(&self, id: NodeId) -> bool {
-        self.doubts.contains_key(&id)
+    fn is_ambiguous(&self, id: NodeId) -> bool {
+        self.readings_of.contains_key(&id)
     }
 
     fn resolve(&mut self, readings: Readings) -> NodeId {
@@ -98,7 +98,7 @@ impl Parser<'_> {
             return self.ast.set(chars);
         }
         let id = self.ast.distinct_set(bound(&readings, self.flags.is_inverted));
-        self.doubts.insert(id, readings);
+        self.readings_of.insert(id, readings);
         id
     }
 

@@ -6,7 +6,7 @@ use super::Dialect;
 use super::named::{self, Shorthand};
 use super::parser::Parser;
 use crate::charset::{CharSet, LAST};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 
 const HIGH_SURROGATES: RangeInclusive<u32> = 0xD800..=0xDBFF;
 const LOW_SURROGATES: RangeInclusive<u32> = 0xDC00..=0xDFFF;
@@ -22,7 +22,7 @@ pub(super) enum Escape {
 
 impl Parser<'_> {
     /// Reads what follows the backslash at `start`.
-    pub(super) fn escape(&mut self, start: usize, in_brackets: bool) -> Result<Escape, Error> {
+    pub(super) fn escape(&mut self, start: usize, in_brackets: bool) -> Result<Escape> {
         let Some(c) = self.bump() else {
             return Err(self.malformed("the pattern ends in a backslash", start));
         };
@@ -38,14 +38,14 @@ impl Parser<'_> {
     }
 
     /// In ECMA-262 a lone surrogate is well formed, and matches no text that we read.
-    pub(super) fn refuse_surrogate(&self, code_point: u32, start: usize) -> Result<(), Error> {
+    pub(super) fn refuse_surrogate(&self, code_point: u32, start: usize) -> Result<()> {
         if self.dialect == Dialect::Python && char::from_u32(code_point).is_none() {
             return Err(self.unsupported("a surrogate cannot occur in UTF-8 text", start));
         }
         Ok(())
     }
 
-    fn code_point(&mut self, c: char, start: usize) -> Result<u32, Error> {
+    fn code_point(&mut self, c: char, start: usize) -> Result<u32> {
         use Dialect::{Ecma, Python};
         let code_point = match (c, self.dialect) {
             ('a', Python) => Some(0x07),
@@ -102,7 +102,7 @@ impl Parser<'_> {
     }
 
     /// Reads an escape that starts with a digit: an octal code, unless it is a back-reference.
-    fn octal(&mut self, start: usize, in_brackets: bool) -> Result<u32, Error> {
+    fn octal(&mut self, start: usize, in_brackets: bool) -> Result<u32> {
         self.at = start + 1;
         let rest = self.rest();
         let width = rest.bytes().take(3).take_while(|digit| (b'0'..=b'7').contains(digit)).count();
@@ -116,7 +116,7 @@ impl Parser<'_> {
         code.map_err(|_| self.malformed(r"an octal escape runs from \0 to \377", start))
     }
 
-    fn property(&mut self, start: usize, is_capital: bool) -> Result<CharSet, Error> {
+    fn property(&mut self, start: usize, is_capital: bool) -> Result<CharSet> {
         let name = if self.eat("{") {
             Some(self.take_while(|c| c != '}')).filter(|_| self.eat("}"))
         } else {

@@ -6,7 +6,7 @@ mod bounds;
 mod brackets;
 mod classes;
 mod escapes;
-mod former;
+mod format_1;
 mod named;
 mod parser;
 mod print;
@@ -15,13 +15,13 @@ mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
-pub use former::pattern_of_format_1;
+pub use format_1::pattern_of_format_1;
 pub use named::follow_unicode;
 pub(crate) use print::Printer;
 pub(crate) use reach::parse_within;
 pub use terminal::{TerminalPattern, terminal_pattern};
 
-use crate::error::Error;
+use crate::error::Result;
 
 /// Whose rules a pattern follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub(crate) enum Dialect {
 }
 
 /// Parses `source` into a tree whose root describes whole texts.
-pub(crate) fn parse(source: &str, dialect: Dialect) -> Result<Ast, Error> {
+pub(crate) fn parse(source: &str, dialect: Dialect) -> Result<Ast> {
     let mut ast = parser::Parser::new(source, dialect).run()?;
     for side in [Side::Start, Side::End] {
         ast.root = ast.reach_edge(ast.root, side, dialect == Dialect::Ecma);

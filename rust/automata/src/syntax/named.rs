@@ -15,8 +15,9 @@ static KNOWN_TO_PYTHON: LazyLock<Option<CharSet>> = LazyLock::new(|| match PYTHO
     None => Some(CharSet::all()),
 });
 
-/// Says which version of Unicode Python's `re` has, such as `14.0`. It counts only before the first
-/// pattern is read.
+/// Says which version of Unicode the process's Python has, such as `14.0`, so that its `re` accepts
+/// every match. It counts only before the first pattern is read. Without it, classes follow the
+/// tables of `regex-syntax`, which is all that a program without Python needs.
 pub fn follow_unicode(version: &str) {
     PYTHONS_UNICODE.get_or_init(|| version.to_owned());
 }

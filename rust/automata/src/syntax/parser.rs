@@ -12,7 +12,7 @@ use super::classes::{Members, Readings};
 use super::escapes::Escape;
 use super::{Dialect, named};
 use crate::charset::CharSet;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Which characters count as letters, digits and spaces.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -69,9 +69,9 @@ pub(super) struct Parser<'s> {
     /// By name, and whether it is negated.
     pub properties: FxHashMap<(&'s str, bool, Flags), CharSet>,
     /// The classes whose readings differ.
-    pub doubts: FxHashMap<NodeId, Readings>,
+    pub readings_of: FxHashMap<NodeId, Readings>,
     /// Where those and the word boundaries are written.
-    pub doubtful: Vec<(Range<usize>, Flags, NodeId)>,
+    pub ambiguous: Vec<(Range<usize>, Flags, NodeId)>,
     /// Whether one of those classes has a possessive quantifier.
     pub has_possessive: bool,
     /// The characters that `\b` takes for those of words, without and with Unicode.
@@ -91,19 +91,19 @@ impl<'s> Parser<'s> {
             names: FxHashSet::default(),
             classes: FxHashMap::default(),
             properties: FxHashMap::default(),
-            doubts: FxHashMap::default(),
-            doubtful: Vec::new(),
+            readings_of: FxHashMap::default(),
+            ambiguous: Vec::new(),
             has_possessive: false,
             words: [None; 2],
         }
     }
 
-    pub fn run(mut self) -> Result<Ast, Error> {
+    pub fn run(mut self) -> Result<Ast> {
         self.read()?;
         Ok(self.ast)
     }
 
-    pub fn read(&mut self) -> Result<(), Error> {
+    pub fn read(&mut self) -> Result<()> {
         SOURCE_BYTES.check(self.source.len())?;
         while let Some(c) = self.bump() {
             let start = self.at - c.len_utf8();
@@ -118,7 +118,7 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    fn item(&mut self, c: char, start: usize) -> Result<(), Error> {
+    fn item(&mut self, c: char, start: usize) -> Result<()> {
         match c {
             ' ' | '\t'..='\r' if self.flags.verbose => {}
             '#' if self.flags.verbose => {
@@ -148,7 +148,7 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    fn escaped(&mut self, start: usize) -> Result<(), Error> {
+    fn escaped(&mut self, start: usize) -> Result<()> {
         let anchor = match self.peek() {
             Some('A') => Anchor::Text(Side::Start),
             Some('Z' | 'z') => Anchor::Text(Side::End),
@@ -165,7 +165,7 @@ impl<'s> Parser<'s> {
         self.bump();
         let id = self.anchor(anchor);
         if let Anchor::Boundary { .. } = anchor {
-            self.doubtful.push((start..self.at, self.flags, id));
+            self.ambiguous.push((start..self.at, self.flags, id));
         }
         Ok(())
     }
@@ -213,7 +213,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads the rest of `{m,n}`, or nothing if the brace is a literal.
-    fn braces(&mut self, start: usize) -> Result<Option<Count>, Error> {
+    fn braces(&mut self, start: usize) -> Result<Option<Count>> {
         let min = self.take_while(|c| c.is_ascii_digit());
         let max = self.eat(",").then(|| self.take_while(|c| c.is_ascii_digit()));
         if (min.is_empty() && max.is_none()) || !self.eat("}") {
@@ -236,7 +236,7 @@ impl<'s> Parser<'s> {
         Ok(Some(count))
     }
 
-    fn quantify(&mut self, count: Count, start: usize) -> Result<(), Error> {
+    fn quantify(&mut self, count: Count, start: usize) -> Result<()> {
         let body = match (self.group.last, self.group.items.pop()) {
             (Last::Atom, Some(body)) => body,
             (Last::Quantifier, _) => {
@@ -256,12 +256,12 @@ impl<'s> Parser<'s> {
     }
 
     /// A run of one class that stops only at its maximum, or where the next character is not in it.
-    fn possessive(&mut self, body: NodeId, count: Count, start: usize) -> Result<NodeId, Error> {
+    fn possessive(&mut self, body: NodeId, count: Count, start: usize) -> Result<NodeId> {
         if self.ast.chars(body).is_none() {
             let reason = "a possessive quantifier is supported only on one character or class";
             return Err(self.unsupported(reason, start));
         }
-        self.has_possessive |= self.doubts.contains_key(&body);
+        self.has_possessive |= self.readings_of.contains_key(&body);
         let more = self.inverted(body);
         let more = self.ast.reach_edge(more, Side::End, true);
         let stop = self.ast.push(Node::Look { body: more, side: Side::End, negated: true });
@@ -274,7 +274,7 @@ impl<'s> Parser<'s> {
         Ok(self.ast.alt(ways))
     }
 
-    fn open(&mut self, start: usize) -> Result<(), Error> {
+    fn open(&mut self, start: usize) -> Result<()> {
         let mut group = Group { start, outer_flags: self.flags, ..Group::default() };
         if !self.eat("?") || self.eat(":") {
         } else if let Some(look) = self.look() {
@@ -303,7 +303,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Skips the rest of `(?#...)`.
-    fn comment(&mut self, start: usize) -> Result<(), Error> {
+    fn comment(&mut self, start: usize) -> Result<()> {
         while !self.eat(")") {
             self.eat("\\");
             self.bump().ok_or_else(|| self.malformed("this comment is never closed", start))?;
@@ -317,7 +317,7 @@ impl<'s> Parser<'s> {
         Some((if marker.starts_with('<') { Side::Start } else { Side::End }, marker.ends_with('!')))
     }
 
-    fn group_name(&mut self, start: usize) -> Result<(), Error> {
+    fn group_name(&mut self, start: usize) -> Result<()> {
         let name = self.take_while(|c| c.is_alphanumeric() || c == '_' || c == '$');
         if name.is_empty() || name.starts_with(char::is_numeric) || !self.eat(">") {
             return Err(self.malformed("a group's name must be an identifier, then `>`", start));
@@ -329,7 +329,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads the rest of `(?flags)` or `(?flags-flags:`, and returns whether a group opens.
-    fn read_flags(&mut self, start: usize) -> Result<bool, Error> {
+    fn read_flags(&mut self, start: usize) -> Result<bool> {
         let is_python = self.dialect == Dialect::Python;
         let is_leading =
             self.outer.is_empty() && self.group.items.is_empty() && self.group.branches.is_empty();
@@ -356,7 +356,7 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn close(&mut self, start: usize) -> Result<(), Error> {
+    fn close(&mut self, start: usize) -> Result<()> {
         let Some(outer) = self.outer.pop() else {
             return Err(self.malformed("this parenthesis closes no group", start));
         };

@@ -1,11 +1,11 @@
 //! Writes a syntax tree as a Python pattern, in which look-ahead can do the work of laziness.
 
 use tokensieve_limits::deep;
-use tokensieve_limits::meter::spend;
+use tokensieve_limits::meter::{charge, spend};
 
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use crate::charset::CharSet;
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 /// Each lazy quantifier repeats the rest of the pattern.
 const MAX_BYTES: usize = 8 << 20;
@@ -26,7 +26,7 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     /// Writes `ast`. With `is_lazy`, `x*?y` becomes `(?:(?!y)x)*y`; without, `x*y`.
-    pub fn print(ast: &'a Ast, is_lazy: bool) -> Result<String, Error> {
+    pub fn print(ast: &'a Ast, is_lazy: bool) -> Result<String> {
         let mut printer = Self { ast, text: String::new(), rest: is_lazy.then(Vec::new) };
         printer.node(ast.root)?;
         Ok(printer.text)
@@ -49,22 +49,22 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn items(&mut self, items: &'a [NodeId]) -> Result<(), Error> {
+    fn items(&mut self, items: &'a [NodeId]) -> Result<()> {
         (0..items.len()).try_for_each(|at| self.before(items[at], Rest::Items(&items[at + 1..])))
     }
 
-    fn before(&mut self, id: NodeId, rest: Rest<'a>) -> Result<(), Error> {
+    fn before(&mut self, id: NodeId, rest: Rest<'a>) -> Result<()> {
         self.rest.iter_mut().for_each(|all| all.push(rest));
         deep(|| self.node(id))?;
         self.rest.as_mut().map(Vec::pop);
         Ok(())
     }
 
-    fn node(&mut self, id: NodeId) -> Result<(), Error> {
+    fn node(&mut self, id: NodeId) -> Result<()> {
         if self.text.len() > MAX_BYTES {
             return Err(Error::limit("bytes when written out in full", MAX_BYTES));
         }
-        spend(8);
+        charge(8)?;
         let ast = self.ast;
         match *ast.node(id) {
             Node::Set(_) => self.text += &ast.chars(id).map(Self::class).unwrap_or_default(),
@@ -99,7 +99,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn repeat(&mut self, body: NodeId, count: Count, is_lazy: bool) -> Result<(), Error> {
+    fn repeat(&mut self, body: NodeId, count: Count, is_lazy: bool) -> Result<()> {
         self.text += "(?:";
         if is_lazy {
             self.unless_the_rest_matches()?;
@@ -113,7 +113,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn unless_the_rest_matches(&mut self) -> Result<(), Error> {
+    fn unless_the_rest_matches(&mut self) -> Result<()> {
         let rest = self.rest.take();
         spend(rest.as_ref().map_or(0, Vec::len));
         self.text += "(?!";

@@ -6,10 +6,10 @@ use super::Dialect;
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use super::bounds::lengths;
 use super::parser::Parser;
-use crate::error::Error;
+use crate::error::Result;
 
 /// Parses a pattern in Python's syntax, keeping the anchors at its edges.
-pub(crate) fn parse_within(source: &str) -> Result<Ast, Error> {
+pub(crate) fn parse_within(source: &str) -> Result<Ast> {
     Parser::new(source, Dialect::Python).run()
 }
 
@@ -19,29 +19,38 @@ impl Ast {
         lengths(self)[self.root.index()].max
     }
 
+    /// Bounds the characters needed to finish from any point. An assertion can make a repeat go on
+    /// to its maximum.
+    pub fn longest_distance(&self, has_assertions: bool) -> u64 {
+        self.fold::<u64>(|node, of| match node {
+            Node::Set(_) => 1,
+            Node::Concat(items) => items.iter().map(of).fold(0, u64::saturating_add),
+            Node::Alt(branches) => branches.iter().map(of).max().unwrap_or(0),
+            Node::Repeat { body, count, .. } => {
+                of(body).saturating_mul(if has_assertions { count.max } else { count.min.max(1) })
+            }
+            Node::Look { .. } | Node::Anchor(_) => 0,
+        })[self.root.index()]
+    }
+
     /// The most characters before a match that an assertion reads.
     pub fn reach_behind(&self) -> u64 {
         let lengths = lengths(self);
-        let mut reaches = vec![0u64; self.len()];
-        for id in self.reachable() {
-            let of = |part: &NodeId| reaches[part.index()];
-            reaches[id.index()] = match self.node(id) {
-                Node::Set(_) => 0,
-                Node::Concat(items) => items.iter().rfold(0, |rest: u64, item| {
-                    of(item).max(rest.saturating_sub(lengths[item.index()].min))
-                }),
-                Node::Look { body, side: Side::Start, .. } => {
-                    self.width_behind(*body, &lengths).saturating_add(of(body))
-                }
-                Node::Anchor(
-                    Anchor::Text(Side::Start)
-                    | Anchor::Line { side: Side::Start, .. }
-                    | Anchor::Boundary { .. },
-                ) => 1,
-                node => node.children().iter().map(of).max().unwrap_or(0),
-            };
-        }
-        reaches[self.root.index()]
+        self.fold::<u64>(|node, of| match node {
+            Node::Set(_) => 0,
+            Node::Concat(items) => items.iter().rfold(0, |rest: u64, item| {
+                of(item).max(rest.saturating_sub(lengths[item.index()].min))
+            }),
+            Node::Look { body, side: Side::Start, .. } => {
+                self.width_behind(*body, &lengths).saturating_add(of(body))
+            }
+            Node::Anchor(
+                Anchor::Text(Side::Start)
+                | Anchor::Line { side: Side::Start, .. }
+                | Anchor::Boundary { .. },
+            ) => 1,
+            node => node.children().iter().map(of).max().unwrap_or(0),
+        })[self.root.index()]
     }
 
     /// How many of the last characters decide whether `body` matches all the text so far.

@@ -7,7 +7,7 @@ use super::ast::{Node, NodeId};
 use super::bounds::lengths;
 use super::parser::Parser;
 use super::print::Printer;
-use crate::error::Error;
+use crate::error::Result;
 
 /// What a lexer needs to match a terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub struct TerminalPattern {
 /// assert_eq!(terminal_pattern("a*?b|c+")?.source, "(?:(?:(?!b)a){0,}b|(?:c){1,})");
 /// # Ok::<(), tokensieve_automata::Error>(())
 /// ```
-pub fn terminal_pattern(source: &str) -> Result<TerminalPattern, Error> {
+pub fn terminal_pattern(source: &str) -> Result<TerminalPattern> {
     let ast = Parser::new(source, Dialect::Python).run()?;
     let is_lazy = |id: &&NodeId| matches!(ast.node(**id), Node::Repeat { lazy: true, .. });
     let lazy = ast.reachable().iter().filter(is_lazy).count();

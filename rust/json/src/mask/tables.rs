@@ -115,7 +115,7 @@ impl JsonTables {
     fn build(&self, policy: Whitespace) {
         // Built outside the lock: a thread of the pool that waited for itself would never wake.
         _ = self.policies[policy as usize].set(in_pool(|| Tries::new(self.vocab(), policy)));
-        let dfa = if self.chars.is_all() { Dfa::any() } else { Dfa::any().within(&self.chars) };
+        let dfa = Dfa::any().within(&self.chars).expect("no charge fails");
         for (state, any_escape) in
             dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)])
         {

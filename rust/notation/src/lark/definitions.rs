@@ -10,8 +10,8 @@ use tokensieve_limits::{RULES, SOURCE_BYTES};
 use super::LarkOptions;
 use super::syntax::parse;
 use super::tree::{Definition, Import, Kind, Name, Node, NodeId, Statement};
-use crate::cursor::within;
-use crate::report::{Place, Warnings, quoted, suggestion};
+use crate::cursor::{charge, within};
+use crate::report::{LineColumn, Warnings, quoted, suggestion};
 
 const COMMON: &str = include_str!("../../stock/common.lark");
 const STOCK: [(&str, &str); 3] = [
@@ -24,6 +24,7 @@ pub(super) const LAYOUT: [&str; 2] = ["_INDENT", "_DEDENT"];
 /// Each file is read again for each that imports it, so a few can stand for very many.
 const MAX_FILES: usize = 1000;
 const MAX_IMPORT_DEPTH: usize = 32;
+const IMPORT_WORK_PER_BYTE: usize = 16;
 
 /// A position in [`Definitions::all`].
 pub(super) type DefinitionId = usize;
@@ -251,10 +252,11 @@ impl Loader<'_> {
         {
             return Err(too_many_imports(Some(span.clone())));
         }
+        charge(IMPORT_WORK_PER_BYTE * text.len())?;
         self.open.push(module.to_owned());
         let scope = self.file(text).map_err(|fault| {
-            let place = Place::new(text, fault.span.map_or(0, |span| span.start));
-            let reason = format!("in {name} at {place}: {}", fault.reason);
+            let position = LineColumn::new(text, fault.span.map_or(0, |span| span.start));
+            let reason = format!("in {name} at {position}: {}", fault.reason);
             Fault { reason, span: Some(span.clone()), ..fault }
         });
         self.open.pop();

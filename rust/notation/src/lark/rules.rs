@@ -9,6 +9,7 @@ use super::definitions::{DefinitionId, Definitions, LAYOUT, about};
 use super::terminals::Terminals;
 use super::tree::{Kind, Name, NodeId};
 use crate::builder::{Builder, Part};
+use crate::cursor::charge;
 use crate::report::{Warnings, no_start, quoted};
 
 /// A template that passes itself a new argument never ends.
@@ -81,6 +82,7 @@ impl Lowering<'_> {
             return Ok(rule);
         }
         if given > 0 {
+            charge(definition.name.text.len() / 2)?;
             self.template_nodes += definition.nodes().count();
             if self.template_nodes > MAX_TEMPLATE_NODES {
                 let complaint = format!("takes templates past {MAX_TEMPLATE_NODES} symbols");
@@ -98,7 +100,7 @@ impl Lowering<'_> {
             self.builder.current = rule;
             let roots: Vec<_> = self.definitions.all[instance.0].roots().collect();
             let options = self.parts(&roots, &instance)?;
-            let body = self.builder.choice(options);
+            let body = self.builder.choice(options)?;
             self.builder.define(body);
         }
         Ok(())
@@ -113,15 +115,15 @@ impl Lowering<'_> {
         Ok(match &node.kind {
             Kind::Sequence(items) => {
                 let parts = self.parts(items, owner)?;
-                self.builder.sequence(parts)
+                self.builder.sequence(parts)?
             }
             Kind::Choice(options) => {
                 let parts = self.parts(options, owner)?;
-                self.builder.choice(parts)
+                self.builder.choice(parts)?
             }
             Kind::Repeat { item, min, max } => {
                 let item = deep(|| self.part(*item, owner))?;
-                self.builder.repeat(item, *min, *max)
+                self.builder.repeat(item, *min, *max)?
             }
             Kind::Literal(literal) => Expr::Terminal(self.terminals.literal(
                 literal,
@@ -152,6 +154,7 @@ impl Lowering<'_> {
         owner: &Instance,
     ) -> Result<Argument, Fault> {
         let parameters = &self.definitions.all[owner.0].parameters;
+        charge((name.text.len() + 4 * parameters.len()) / 16)?;
         let id = match parameters.iter().position(|p| *p == name.text).map(|at| &owner.1[at]) {
             Some(&Argument::Template(id)) => id,
             Some(symbol) if arguments.is_empty() => return Ok(symbol.clone()),

@@ -8,6 +8,7 @@ use tokensieve_limits::{COMPILE_WORK, deep, meter};
 use super::definitions::{DefinitionId, Definitions, about};
 use super::literal::Literal;
 use super::tree::{Kind, NodeId};
+use crate::cursor::charge;
 use crate::report::{Warnings, quoted};
 
 /// A terminal holds a copy of each that it names, so a few lines can stand for a huge pattern.
@@ -158,7 +159,7 @@ impl<'a> Terminals<'a> {
     ) -> Result<(), Fault> {
         let node = &self.definitions.nodes[id];
         let (start, depth) = (regex.len(), depth + 1);
-        meter::spend(12);
+        charge(12)?;
         if depth > MAX_DEPTH {
             let reason = format!("written out in full, a terminal may nest {MAX_DEPTH} deep");
             return Err(Fault::limit(reason, Some(node.span.clone())));

@@ -5,15 +5,10 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use tokensieve_limits::{NESTING, deep, meter};
+use tokensieve_limits::{Exceeded, NESTING, deep, meter};
 
 use super::{Content, Document, Entry, NodeId, SMALL_OBJECT, Span};
 use crate::error::{ErrorKind, SchemaError};
-
-/// A subschema is up to two containers below its parent, and the deepest may hold a constant.
-fn is_too_deep(depth: usize) -> bool {
-    depth > 3 * NESTING.get() + 2
-}
 
 impl Document {
     /// Adds a JSON text, known by `uri`. After an error the document is of no further use.
@@ -28,17 +23,14 @@ impl Document {
             self.texts.entry(uri.to_owned()).or_insert(top);
         }
         let source = text.as_bytes().as_ptr_range();
-        let mut builder =
-            Builder { document: self, source, open: Vec::with_capacity(64), depth: 0 };
+        let open = Vec::with_capacity(64);
+        let mut builder = Builder { document: self, source, open, depth: 0, exceeded: None };
         let mut parser = serde_json::Deserializer::from_str(text);
         parser.disable_recursion_limit();
         let parsed = builder.child(top, key).deserialize(&mut parser).and_then(|()| parser.end());
         parsed.map_err(|error| SchemaError {
             pointer: if top == NodeId::ROOT { String::new() } else { format!("{uri}#") },
-            kind: match is_too_deep(builder.depth) {
-                false => ErrorKind::Syntax(error.to_string()),
-                true => ErrorKind::Exceeded(NESTING.exceeded()),
-            },
+            kind: builder.exceeded.map_or(ErrorKind::Syntax(error.to_string()), ErrorKind::from),
         })
     }
 
@@ -98,6 +90,8 @@ struct Builder<'a> {
     /// The children so far of every container that is still open.
     open: Vec<NodeId>,
     depth: usize,
+    /// What ended the parse, if not the syntax.
+    exceeded: Option<Exceeded>,
 }
 
 impl<'a> Builder<'a> {
@@ -118,9 +112,9 @@ impl<'de> DeserializeSeed<'de> for ValueSeed<'_, '_> {
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
         let Self { builder, parent, key } = self;
-        meter::spend(4);
-        if is_too_deep(builder.depth) {
-            return Err(de::Error::custom("too deep"));
+        // A subschema is up to two containers below its parent, and the deepest may hold a constant.
+        if let Err(limit) = NESTING.check(builder.depth / 3).and(meter::charge(4)) {
+            return Err(de::Error::custom(builder.exceeded.insert(limit)));
         }
         let node = NodeId(builder.document.entries.len() as u32);
         builder.document.entries.push(Entry { parent, key, content: Content::Null });

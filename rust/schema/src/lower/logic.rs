@@ -1,6 +1,6 @@
 //! `anyOf`, `not` and `if`, the keywords under which a subschema may fail.
 
-use super::{Lowering, Place, Result};
+use super::{Lowering, Result, Subschema};
 use crate::document::NodeId;
 use crate::graph;
 use crate::keyword::Keyword;
@@ -8,7 +8,7 @@ use crate::term::{Node, Term};
 
 impl Lowering<'_> {
     /// Lowers a subschema whose failure will matter.
-    pub(super) fn negated(&mut self, operand: Place) -> Result<Term> {
+    pub(super) fn negated(&mut self, operand: Subschema) -> Result<Term> {
         // A malformed operand takes its keyword with it; as `true`, it would be a constraint.
         self.expect_schema(operand.node)?;
         let term = self.subschema(operand)?;
@@ -34,13 +34,13 @@ impl Lowering<'_> {
         self.terms.or(&branches)
     }
 
-    pub(super) fn conditional(&mut self, place: Place, test: NodeId) -> Result<Term> {
-        let mut branch = |keyword| match self.sibling(place, keyword) {
-            Some(node) => self.subschema(place.at(node)),
+    pub(super) fn conditional(&mut self, schema: Subschema, test: NodeId) -> Result<Term> {
+        let mut branch = |keyword| match self.sibling(schema, keyword) {
+            Some(node) => self.subschema(schema.at(node)),
             None => Ok(Term::TRUE),
         };
         let (then, otherwise) = (branch(Keyword::Then)?, branch(Keyword::Else)?);
-        let test = self.negated(place.at(test))?;
+        let test = self.negated(schema.at(test))?;
         if then == otherwise {
             return Ok(then);
         }

@@ -16,7 +16,7 @@ mod unevaluated;
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tokensieve_limits::{NESTING, deep, meter};
+use tokensieve_limits::{Limit, NESTING, deep, meter};
 
 use self::evaluated::{Evaluated, Part};
 use self::references::{References, ScopeId};
@@ -43,35 +43,35 @@ pub(crate) struct Lowered {
 
 /// A subschema, with all that its meaning depends on.
 #[derive(Clone, Copy)]
-struct Place {
+struct Subschema {
     node: NodeId,
     draft: Draft,
     scope: ScopeId,
 }
 
-impl Place {
+impl Subschema {
     /// Another value of the same subschema, or a subschema that has yet to be entered.
     fn at(self, node: NodeId) -> Self {
         Self { node, ..self }
     }
 
     /// The draft is left out because the node decides it.
-    fn key(self) -> PlaceKey {
+    fn key(self) -> SubschemaKey {
         (self.node, self.scope)
     }
 }
 
-type PlaceKey = (NodeId, ScopeId);
+type SubschemaKey = (NodeId, ScopeId);
 
 struct Lowering<'a> {
     document: &'a Document,
     options: &'a ReadOptions,
     terms: Terms,
     warnings: Warnings,
-    lowered: FxHashMap<PlaceKey, Term>,
+    lowered: FxHashMap<SubschemaKey, Term>,
     references: References<'a>,
     /// `None` while the answer is being worked out.
-    evaluated: FxHashMap<(PlaceKey, Part), Option<Rc<Evaluated>>>,
+    evaluated: FxHashMap<(SubschemaKey, Part), Option<Rc<Evaluated>>>,
     /// Each `not` and `if`, with its operand.
     negations: Vec<(NodeId, Term)>,
     /// The term of `uniqueItems`, once it is used.
@@ -97,7 +97,7 @@ pub(crate) fn lower(document: &Document, options: &ReadOptions) -> Result<Lowere
         nesting: 0,
     };
     lowering.expect_schema(NodeId::ROOT)?;
-    let top = Place { node: NodeId::ROOT, draft: Draft::Unstated, scope: ScopeId::EMPTY };
+    let top = Subschema { node: NodeId::ROOT, draft: Draft::Unstated, scope: ScopeId::EMPTY };
     let root = lowering.subschema(top)?;
     lowering.define_references()?;
     lowering.warn_of_negated_uniqueness();
@@ -110,27 +110,27 @@ pub(crate) fn lower(document: &Document, options: &ReadOptions) -> Result<Lowere
 }
 
 impl Lowering<'_> {
-    fn subschema(&mut self, place: Place) -> Result<Term> {
-        let place = self.enter(place)?;
-        if let Some(&term) = self.lowered.get(&place.key()) {
+    fn subschema(&mut self, schema: Subschema) -> Result<Term> {
+        let schema = self.enter(schema)?;
+        if let Some(&term) = self.lowered.get(&schema.key()) {
             return Ok(term);
         }
-        let term = match self.document.json(place.node) {
+        let term = match self.document.json(schema.node) {
             Json::Bool(holds) => holds.into(),
             Json::Object(members) => {
-                self.within(place.node, NESTING.check(self.nesting).map_err(ErrorKind::Exceeded))?;
-                meter::spend(32 * members.len());
+                self.within(schema.node, &NESTING, self.nesting)?;
+                meter::charge(32 * members.len())?;
                 self.nesting += 1;
-                let term = deep(|| self.conjunction(place, members));
+                let term = deep(|| self.conjunction(schema, members));
                 self.nesting -= 1;
                 term?
             }
             _ => {
-                self.or_dropped(place.node, self.expect_schema(place.node))?;
+                self.or_dropped(schema.node, self.expect_schema(schema.node))?;
                 Term::TRUE
             }
         };
-        self.lowered.insert(place.key(), term);
+        self.lowered.insert(schema.key(), term);
         Ok(term)
     }
 
@@ -142,13 +142,13 @@ impl Lowering<'_> {
     }
 
     /// Applies what a subschema says about its own draft and dynamic scope.
-    fn enter(&mut self, mut place: Place) -> Result<Place> {
-        if let Some(declaration) = self.document.get(place.node, "$schema") {
+    fn enter(&mut self, mut schema: Subschema) -> Result<Subschema> {
+        if let Some(declaration) = self.document.get(schema.node, "$schema") {
             let draft = self.declared_draft(declaration);
-            place.draft = self.or_dropped(declaration, draft)?.unwrap_or(Draft::Unstated);
+            schema.draft = self.or_dropped(declaration, draft)?.unwrap_or(Draft::Unstated);
         }
-        place.scope = self.scope_within(place)?;
-        Ok(place)
+        schema.scope = self.scope_within(schema)?;
+        Ok(schema)
     }
 
     fn declared_draft(&mut self, declaration: NodeId) -> Result<Draft> {
@@ -163,27 +163,27 @@ impl Lowering<'_> {
         }))
     }
 
-    fn conjunction(&mut self, place: Place, members: &[NodeId]) -> Result<Term> {
+    fn conjunction(&mut self, schema: Subschema, members: &[NodeId]) -> Result<Term> {
         let document = self.document;
         let mut conjuncts = Vec::with_capacity(members.len());
         let (mut last, mut nullable) = (Vec::new(), None);
         for &value in members {
-            match self.keyword_at(place, value) {
+            match self.keyword_at(schema, value) {
                 Some(keyword @ (Keyword::UnevaluatedProperties | Keyword::UnevaluatedItems)) => {
                     last.push((keyword, value));
                 }
-                Some(keyword) => conjuncts.push(self.keyword_or_dropped(place, keyword, value)?),
+                Some(keyword) => conjuncts.push(self.keyword_or_dropped(schema, keyword, value)?),
                 None if document.has_key(value, "nullable") => nullable = Some(value),
-                None => self.warn_of_ignored(place, value),
+                None => self.warn_of_ignored(schema, value),
             }
         }
         for (keyword, value) in last {
-            conjuncts.push(self.keyword_or_dropped(place, keyword, value)?);
+            conjuncts.push(self.keyword_or_dropped(schema, keyword, value)?);
         }
-        if place.draft == Draft::V7 && document.get(place.node, "$ref").is_none() {
-            conjuncts.push(self.content(place)?);
+        if schema.draft == Draft::V7 && document.get(schema.node, "$ref").is_none() {
+            conjuncts.push(self.content(schema)?);
         }
-        if self.options.if_stated && self.speaks_of_other_keys(place) {
+        if self.options.if_stated && self.speaks_of_other_keys(schema) {
             conjuncts.push(self.terms.add(Node::Open));
         }
         let term = self.terms.and(&conjuncts);
@@ -191,70 +191,70 @@ impl Lowering<'_> {
     }
 
     /// The keyword whose value this is, if it is in force.
-    fn keyword_at(&self, place: Place, value: NodeId) -> Option<Keyword> {
-        Keyword::named(self.document.key(value)).filter(|&keyword| self.in_force(place, keyword))
+    fn keyword_at(&self, schema: Subschema, value: NodeId) -> Option<Keyword> {
+        Keyword::named(self.document.key(value)).filter(|&keyword| self.in_force(schema, keyword))
     }
 
-    fn in_force(&self, place: Place, keyword: Keyword) -> bool {
-        let hidden = place.draft.ref_stands_alone()
+    fn in_force(&self, schema: Subschema, keyword: Keyword) -> bool {
+        let hidden = schema.draft.ref_stands_alone()
             && keyword != Keyword::Ref
-            && self.document.get(place.node, "$ref").is_some();
-        place.draft.has(keyword) && !hidden
+            && self.document.get(schema.node, "$ref").is_some();
+        schema.draft.has(keyword) && !hidden
     }
 
     /// The value of a keyword of this subschema, if it is present and in force.
-    fn sibling(&self, place: Place, keyword: Keyword) -> Option<NodeId> {
-        self.document.get(place.node, keyword.name()).filter(|_| self.in_force(place, keyword))
+    fn sibling(&self, schema: Subschema, keyword: Keyword) -> Option<NodeId> {
+        self.document.get(schema.node, keyword.name()).filter(|_| self.in_force(schema, keyword))
     }
 
     fn keyword_or_dropped(
         &mut self,
-        place: Place,
+        schema: Subschema,
         keyword: Keyword,
         value: NodeId,
     ) -> Result<Term> {
-        let term = self.keyword(place, keyword, value);
+        let term = self.keyword(schema, keyword, value);
         Ok(self.or_dropped(value, term)?.unwrap_or(Term::TRUE))
     }
 
-    fn keyword(&mut self, place: Place, keyword: Keyword, value: NodeId) -> Result<Term> {
+    fn keyword(&mut self, schema: Subschema, keyword: Keyword, value: NodeId) -> Result<Term> {
         use Keyword as K;
         match keyword {
             K::Ref | K::RecursiveRef | K::DynamicRef => {
-                let target = self.target(place, keyword, value)?;
+                let target = self.target(schema, keyword, value)?;
                 self.deferred(target)
             }
-            K::AllOf => self.subschemas(place, value).map(|all| self.terms.and(&all)),
-            K::AnyOf => self.subschemas(place, value).map(|all| self.any_of(all)),
-            K::OneOf => self.subschemas(place, value).map(|all| self.terms.one(&all)),
-            K::Not => self.negated(place.at(value)).map(|term| self.failure(term)),
-            K::If => self.conditional(place, value),
+            K::AllOf => self.subschemas(schema, value).map(|all| self.terms.and(&all)),
+            K::AnyOf => self.subschemas(schema, value).map(|all| self.any_of(all)),
+            K::OneOf => self.subschemas(schema, value).map(|all| self.terms.one(&all)),
+            K::Not => self.negated(schema.at(value)).map(|term| self.failure(term)),
+            K::If => self.conditional(schema, value),
             K::Type => self.types(value),
             K::Enum => self.among(value, self.document.items(value)?),
             K::Const => self.among(value, &[value]),
-            K::Minimum | K::Maximum => self.bound(place, keyword, value),
+            K::Minimum | K::Maximum => self.bound(schema, keyword, value),
             K::ExclusiveMinimum | K::ExclusiveMaximum => self.exclusive_bound(keyword, value),
             K::MultipleOf => self.multiple_of(value),
             K::MinLength => self.at_least(value, |min, max| Node::Length { min, max }),
             K::MaxLength => self.at_most(value, |min, max| Node::Length { min, max }),
             K::Pattern => self.value_pattern(value),
             K::Format => self.format(value),
-            K::Properties => self.properties(place, value),
-            K::PatternProperties => self.pattern_properties(place, value),
-            K::AdditionalProperties => self.additional_properties(place, value),
-            K::UnevaluatedProperties => self.unevaluated_properties(place, value),
-            K::PropertyNames => self.property_names(place, value),
+            K::Properties => self.properties(schema, value),
+            K::PatternProperties => self.pattern_properties(schema, value),
+            K::AdditionalProperties => self.additional_properties(schema, value),
+            K::UnevaluatedProperties => self.unevaluated_properties(schema, value),
+            K::PropertyNames => self.property_names(schema, value),
             K::Required => self.required(value),
             K::MinProperties => self.at_least(value, |min, max| Node::MemberCount { min, max }),
             K::MaxProperties => self.at_most(value, |min, max| Node::MemberCount { min, max }),
             K::Dependencies | K::DependentRequired | K::DependentSchemas => {
-                self.dependencies(place, keyword, value)
+                self.dependencies(schema, keyword, value)
             }
-            K::PrefixItems => self.tuple(place, value),
-            K::Items => self.items(place, value),
-            K::AdditionalItems => self.additional_items(place, value),
-            K::UnevaluatedItems => self.unevaluated_items(place, value),
-            K::Contains => self.contains(place, value),
+            K::PrefixItems => self.tuple(schema, value),
+            K::Items => self.items(schema, value),
+            K::AdditionalItems => self.additional_items(schema, value),
+            K::UnevaluatedItems => self.unevaluated_items(schema, value),
+            K::Contains => self.contains(schema, value),
             K::MinItems => self.at_least(value, |min, max| Node::ItemCount { min, max }),
             K::MaxItems => self.at_most(value, |min, max| Node::ItemCount { min, max }),
             K::UniqueItems => self.unique_items(value),
@@ -265,12 +265,14 @@ impl Lowering<'_> {
         }
     }
 
-    fn subschemas(&mut self, place: Place, list: NodeId) -> Result<Vec<Term>> {
-        self.document.items(list)?.iter().map(|&item| self.subschema(place.at(item))).collect()
+    fn subschemas(&mut self, schema: Subschema, list: NodeId) -> Result<Vec<Term>> {
+        self.document.items(list)?.iter().map(|&item| self.subschema(schema.at(item))).collect()
     }
 
     /// Turns a fault in the value at `node` into a warning, if the caller asked for that.
     fn or_dropped<T>(&mut self, node: NodeId, outcome: Result<T>) -> Result<Option<T>> {
+        // A keyword that ran out of work is not at fault.
+        meter::charge(0)?;
         match outcome {
             Err(error) if self.options.drop_unsupported && error.is_droppable() => {
                 let what = match self.document.key(node) {
@@ -284,19 +286,20 @@ impl Lowering<'_> {
         }
     }
 
-    fn within(&self, node: NodeId, check: std::result::Result<(), ErrorKind>) -> Result<()> {
-        check.map_err(|kind| self.document.error(node, kind))
+    /// Refuses an `amount`, reached at `node`, that is past `limit`.
+    fn within(&self, node: NodeId, limit: &Limit, amount: usize) -> Result<()> {
+        limit.check(amount).map_err(|limit| self.document.error(node, limit))
     }
 
     fn warn(&mut self, node: NodeId, message: &str) {
         self.warnings.remark(self.document, node, message);
     }
 
-    fn warn_of_ignored(&mut self, place: Place, value: NodeId) {
-        let (name, draft) = (self.document.key(value), place.draft.name());
+    fn warn_of_ignored(&mut self, schema: Subschema, value: NodeId) {
+        let (name, draft) = (self.document.key(value), schema.draft.name());
         let message = match Keyword::named(name) {
             Some(Keyword::Definitions | Keyword::Defs) => return,
-            Some(keyword) if place.draft.has(keyword) => {
+            Some(keyword) if schema.draft.has(keyword) => {
                 format!("`{name}` is ignored beside `$ref` in {draft}")
             }
             Some(_) => format!("`{name}` is ignored, because {draft} does not have it"),

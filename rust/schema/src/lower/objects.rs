@@ -5,32 +5,31 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use tokensieve_limits::PROPERTIES;
 
-use super::{Lowering, Place, Result};
+use super::{Lowering, Result, Subschema};
 use crate::document::{Json, NodeId};
-use crate::error::ErrorKind;
 use crate::keyword::Keyword;
 use crate::kind::Kind;
 use crate::term::{Node, Term};
 
 impl<'a> Lowering<'a> {
-    pub(super) fn properties(&mut self, place: Place, value: NodeId) -> Result<Term> {
+    pub(super) fn properties(&mut self, schema: Subschema, value: NodeId) -> Result<Term> {
         let properties = self.document.members(value)?;
-        self.within(value, PROPERTIES.check(properties.len()).map_err(ErrorKind::Exceeded))?;
+        self.within(value, &PROPERTIES, properties.len())?;
         let mut members = Vec::with_capacity(properties.len());
         for &property in properties {
             let key = self.terms.words.intern(self.document.key(property));
-            let value = self.subschema(place.at(property))?;
+            let value = self.subschema(schema.at(property))?;
             members.push(self.terms.add(Node::Member(key, value)));
         }
         Ok(self.terms.and(&members))
     }
 
-    pub(super) fn pattern_properties(&mut self, place: Place, value: NodeId) -> Result<Term> {
+    pub(super) fn pattern_properties(&mut self, schema: Subschema, value: NodeId) -> Result<Term> {
         self.document.members(value)?;
         // Patterns with one subschema make one rule, since each rule can double the kinds of key.
         let mut patterns = IndexMap::<Term, Vec<Term>>::new();
-        for (keys, node) in self.key_patterns(place)? {
-            patterns.entry(self.subschema(place.at(node))?).or_default().push(keys);
+        for (keys, node) in self.key_patterns(schema)? {
+            patterns.entry(self.subschema(schema.at(node))?).or_default().push(keys);
         }
         let mut rules = Vec::new();
         for (value, keys) in patterns {
@@ -40,38 +39,43 @@ impl<'a> Lowering<'a> {
         Ok(self.terms.and(&rules))
     }
 
-    pub(super) fn additional_properties(&mut self, place: Place, value: NodeId) -> Result<Term> {
-        let value = self.subschema(place.at(value))?;
+    pub(super) fn additional_properties(
+        &mut self,
+        schema: Subschema,
+        value: NodeId,
+    ) -> Result<Term> {
+        let value = self.subschema(schema.at(value))?;
         if value == Term::TRUE {
             return Ok(value);
         }
         let document = self.document;
-        let declared = self.entries(place, Keyword::Properties);
+        let declared = self.entries(schema, Keyword::Properties);
         let except = self.terms.word_set(declared.iter().map(|&property| document.key(property)));
-        let patterns: Vec<Term> = self.key_patterns(place)?.iter().map(|&(keys, _)| keys).collect();
+        let patterns: Vec<Term> =
+            self.key_patterns(schema)?.iter().map(|&(keys, _)| keys).collect();
         let keys = self.none_of(&patterns);
         Ok(self.terms.add(Node::Members { except, keys, value }))
     }
 
-    pub(super) fn speaks_of_other_keys(&self, place: Place) -> bool {
+    pub(super) fn speaks_of_other_keys(&self, schema: Subschema) -> bool {
         use Keyword as K;
         [K::AdditionalProperties, K::UnevaluatedProperties, K::PatternProperties, K::PropertyNames]
             .into_iter()
-            .any(|keyword| self.sibling(place, keyword).is_some())
+            .any(|keyword| self.sibling(schema, keyword).is_some())
     }
 
     /// The members of a keyword's object. If it is malformed, the keyword itself says so.
-    pub(super) fn entries(&self, place: Place, keyword: Keyword) -> &'a [NodeId] {
-        match self.sibling(place, keyword).map(|value| self.document.json(value)) {
+    pub(super) fn entries(&self, schema: Subschema, keyword: Keyword) -> &'a [NodeId] {
+        match self.sibling(schema, keyword).map(|value| self.document.json(value)) {
             Some(Json::Object(members)) => members,
             _ => &[],
         }
     }
 
     /// The keys that each entry of `patternProperties` covers, and its subschema.
-    pub(super) fn key_patterns(&mut self, place: Place) -> Result<Vec<(Term, NodeId)>> {
+    pub(super) fn key_patterns(&mut self, schema: Subschema) -> Result<Vec<(Term, NodeId)>> {
         let mut patterns = Vec::new();
-        for &node in self.entries(place, Keyword::PatternProperties) {
+        for &node in self.entries(schema, Keyword::PatternProperties) {
             let keys = self.pattern(node, self.document.key(node));
             patterns.extend(self.or_dropped(node, keys)?.map(|keys| (keys, node)));
         }
@@ -83,8 +87,8 @@ impl<'a> Lowering<'a> {
         self.terms.not(any)
     }
 
-    pub(super) fn property_names(&mut self, place: Place, value: NodeId) -> Result<Term> {
-        let allowed = self.subschema(place.at(value))?;
+    pub(super) fn property_names(&mut self, schema: Subschema, value: NodeId) -> Result<Term> {
+        let allowed = self.subschema(schema.at(value))?;
         let keys = self.terms.not(allowed);
         Ok(self.terms.add(Node::Members { except: Arc::default(), keys, value: Term::FALSE }))
     }
@@ -106,7 +110,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn dependencies(
         &mut self,
-        place: Place,
+        schema: Subschema,
         keyword: Keyword,
         value: NodeId,
     ) -> Result<Term> {
@@ -123,7 +127,7 @@ impl<'a> Lowering<'a> {
                 [absent, self.required(entry)?, Term::FALSE]
             } else {
                 let others = Kind::ALL.into_iter().filter(|&kind| kind != Kind::Object).collect();
-                [absent, self.subschema(place.at(entry))?, self.terms.add(Node::Kinds(others))]
+                [absent, self.subschema(schema.at(entry))?, self.terms.add(Node::Kinds(others))]
             };
             rules.push(self.terms.or(&cases));
         }

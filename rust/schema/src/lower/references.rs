@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokensieve_limits::meter;
 
-use super::{ENTRY_WORK, Lowering, Place, PlaceKey, Result};
+use super::{ENTRY_WORK, Lowering, Result, Subschema, SubschemaKey};
 use crate::document::{Document, Json, NodeId};
 use crate::error::ErrorKind;
 use crate::graph;
@@ -23,7 +23,7 @@ impl ScopeId {
 pub(super) struct References<'a> {
     resolver: Option<Resolver<'a>>,
     /// Every target so far, with the term that stands for it.
-    targets: IndexMap<PlaceKey, (Place, Term), FxBuildHasher>,
+    targets: IndexMap<SubschemaKey, (Subschema, Term), FxBuildHasher>,
     /// The names that some dynamic reference mentions.
     dynamic_names: IndexSet<&'a str>,
     /// For each scope, the anchor of each of those names.
@@ -67,13 +67,13 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// The subschema that a reference keyword of `place` leads to.
+    /// The subschema that a reference keyword of `schema` leads to.
     pub(super) fn target(
         &mut self,
-        place: Place,
+        schema: Subschema,
         keyword: Keyword,
         value: NodeId,
-    ) -> Result<Place> {
+    ) -> Result<Subschema> {
         let mut node = self.resolver()?.resolve(value)?;
         let name = split(self.document.string(value)?).1;
         let is_dynamic = match keyword {
@@ -84,63 +84,64 @@ impl<'a> Lowering<'a> {
             _ => false,
         };
         if is_dynamic && let Some(slot) = self.references.dynamic_names.get_index_of(name) {
-            node = self.references.scopes[place.scope.0 as usize][slot].unwrap_or(node);
+            node = self.references.scopes[schema.scope.0 as usize][slot].unwrap_or(node);
         }
-        Ok(Place { node, draft: self.resolver()?.draft(node), scope: place.scope })
+        Ok(Subschema { node, draft: self.resolver()?.draft(node), scope: schema.scope })
     }
 
-    /// The dynamic scope once the resource around `place` has joined it.
-    pub(super) fn scope_within(&mut self, place: Place) -> Result<ScopeId> {
+    /// The dynamic scope once the resource around `schema` has joined it.
+    pub(super) fn scope_within(&mut self, schema: Subschema) -> Result<ScopeId> {
         if self.references.dynamic_names.is_empty() {
-            return Ok(place.scope);
+            return Ok(schema.scope);
         }
-        let resource = self.resolver()?.resource(place.node);
-        let scope = match self.references.entered.get(&(place.scope, resource)) {
+        let resource = self.resolver()?.resource(schema.node);
+        let scope = match self.references.entered.get(&(schema.scope, resource)) {
             Some(&scope) => scope,
-            None => self.join_scope(place, resource)?,
+            None => self.join_scope(schema, resource)?,
         };
         // Reading a subschema again, in another scope, is what can grow exponentially.
-        if *self.references.first_scope.entry(place.node).or_insert(scope) != scope {
-            let again = !self.lowered.contains_key(&(place.node, scope));
-            meter::spend(ENTRY_WORK * (if again { self.document.breadth(place.node) } else { 1 }));
+        if *self.references.first_scope.entry(schema.node).or_insert(scope) != scope {
+            let again = !self.lowered.contains_key(&(schema.node, scope));
+            let entries = if again { self.document.breadth(schema.node) } else { 1 };
+            meter::charge(ENTRY_WORK * entries)?;
         }
         Ok(scope)
     }
 
-    fn join_scope(&mut self, place: Place, resource: ResourceId) -> Result<ScopeId> {
+    fn join_scope(&mut self, schema: Subschema, resource: ResourceId) -> Result<ScopeId> {
         let offered = self.resolver()?.dynamic_anchors(resource).to_vec();
-        meter::spend(ENTRY_WORK * (self.references.dynamic_names.len() + offered.len()));
+        meter::charge(ENTRY_WORK * (self.references.dynamic_names.len() + offered.len()))?;
         let References { dynamic_names, scopes, entered, .. } = &mut self.references;
-        let mut anchors = scopes[place.scope.0 as usize].clone();
+        let mut anchors = scopes[schema.scope.0 as usize].clone();
         for (name, node) in offered {
             if let Some(slot) = dynamic_names.get_index_of(name) {
                 anchors[slot].get_or_insert(node);
             }
         }
         let scope = ScopeId(scopes.insert_full(anchors).0 as u32);
-        entered.insert((place.scope, resource), scope);
+        entered.insert((schema.scope, resource), scope);
         Ok(scope)
     }
 
     /// A term for a subschema that, unless it is lowered already, is lowered later.
-    pub(super) fn deferred(&mut self, place: Place) -> Result<Term> {
-        let place = self.enter(place)?;
-        if let Some(&(_, reference)) = self.references.targets.get(&place.key()) {
+    pub(super) fn deferred(&mut self, schema: Subschema) -> Result<Term> {
+        let schema = self.enter(schema)?;
+        if let Some(&(_, reference)) = self.references.targets.get(&schema.key()) {
             return Ok(reference);
         }
-        if let Some(&term) = self.lowered.get(&place.key()) {
+        if let Some(&term) = self.lowered.get(&schema.key()) {
             return Ok(term);
         }
         let reference = self.terms.declare();
-        self.references.targets.insert(place.key(), (place, reference));
+        self.references.targets.insert(schema.key(), (schema, reference));
         Ok(reference)
     }
 
     /// Works through the targets, and those that they add.
     pub(super) fn define_references(&mut self) -> Result<()> {
         let mut next = 0;
-        while let Some((_, &(place, reference))) = self.references.targets.get_index(next) {
-            let meaning = self.subschema(place)?;
+        while let Some((_, &(schema, reference))) = self.references.targets.get_index(next) {
+            let meaning = self.subschema(schema)?;
             self.terms.define(reference, meaning);
             next += 1;
         }
@@ -148,9 +149,10 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         let targets = || self.references.targets.values();
-        let looping = graph::idle_cycle(&self.terms, targets().map(|&(_, reference)| reference));
+        let looping =
+            graph::unguarded_cycle(&self.terms, targets().map(|&(_, reference)| reference));
         match targets().find(|&&(_, reference)| Some(reference) == looping) {
-            Some((place, _)) => Err(self.document.error(place.node, ErrorKind::Cycle)),
+            Some((schema, _)) => Err(self.document.error(schema.node, ErrorKind::Cycle)),
             None => Ok(()),
         }
     }

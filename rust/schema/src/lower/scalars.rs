@@ -5,13 +5,12 @@ use tokensieve_automata::Pattern;
 use tokensieve_limits::{ENUM_VALUES, NESTING, deep, deep_by};
 use tokensieve_numbers::{NumberError, NumberSet};
 
-use super::{Lowering, Place, Result};
+use super::{Lowering, Result, Subschema};
 use crate::document::{Json, NodeId};
 use crate::error::{ErrorKind, clip};
 use crate::keyword::Keyword;
 use crate::kind::{Kind, Kinds};
-use crate::limits;
-use crate::term::{Automaton, Node, PatternSource, Term, UNBOUNDED};
+use crate::term::{Automaton, Node, Term, UNBOUNDED, WrittenPattern};
 
 /// Padded, with the spare bits of the last digit clear.
 const BASE64: &str =
@@ -50,17 +49,15 @@ impl Lowering<'_> {
 
     /// Holds of the values that equal one of `choices`.
     pub(super) fn among(&mut self, keyword: NodeId, choices: &[NodeId]) -> Result<Term> {
-        self.within(keyword, ENUM_VALUES.check(choices.len()).map_err(ErrorKind::Exceeded))?;
+        self.within(keyword, &ENUM_VALUES, choices.len())?;
         let mut deepest = 0;
         let values = choices.iter().map(|&choice| self.constant(choice, 0, &mut deepest));
         let values: Vec<Value> = values.collect();
-        let terms = &mut self.terms;
-        // Dropping them recurses, and may happen while a compile is cut short.
-        let term = deep_by(deepest, move || match NESTING.check(deepest) {
-            Ok(()) => terms.among(&values).map_err(ErrorKind::from),
-            Err(limit) => Err(ErrorKind::Exceeded(limit)),
-        });
-        term.map_err(|kind| self.document.error(keyword, kind))
+        // Dropping them recurses.
+        deep_by(deepest, move || {
+            self.within(keyword, &NESTING, deepest)?;
+            self.terms.among(&values).map_err(|error| self.document.error(keyword, error))
+        })
     }
 
     fn constant(&self, node: NodeId, depth: usize, deepest: &mut usize) -> Value {
@@ -79,9 +76,14 @@ impl Lowering<'_> {
     }
 
     /// `minimum` or `maximum`, which a Boolean beside it may make exclusive, as in draft 4.
-    pub(super) fn bound(&mut self, place: Place, keyword: Keyword, value: NodeId) -> Result<Term> {
+    pub(super) fn bound(
+        &mut self,
+        schema: Subschema,
+        keyword: Keyword,
+        value: NodeId,
+    ) -> Result<Term> {
         let digits = self.document.number(value)?;
-        let is_set = |flag: Keyword| self.document.is_set(place.node, flag.name());
+        let is_set = |flag: Keyword| self.document.is_set(schema.node, flag.name());
         let set = match keyword {
             Keyword::Minimum => NumberSet::at_least(digits, is_set(Keyword::ExclusiveMinimum)),
             _ => NumberSet::at_most(digits, is_set(Keyword::ExclusiveMaximum)),
@@ -123,8 +125,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn least_count(&self, value: NodeId) -> Result<u32> {
-        let count = u32::try_from(self.count(value)?);
-        count.map_err(|_| self.document.error(value, limits::COUNT.exceeded()))
+        let too_large = ErrorKind::Limit { limit: u32::MAX as usize, unit: "for a least count" };
+        u32::try_from(self.count(value)?).map_err(|_| self.document.error(value, too_large))
     }
 
     pub(super) fn most_count(&self, value: NodeId) -> Result<u32> {
@@ -184,9 +186,9 @@ impl Lowering<'_> {
     }
 
     /// Draft 7, alone among the drafts, lets validators assert the content of a string.
-    pub(super) fn content(&mut self, place: Place) -> Result<Term> {
+    pub(super) fn content(&mut self, schema: Subschema) -> Result<Term> {
         let says = |key, text| {
-            let value = self.document.get(place.node, key);
+            let value = self.document.get(schema.node, key);
             value.filter(|&value| self.document.json(value) == Json::String(text))
         };
         let (media, base64) =
@@ -200,7 +202,7 @@ impl Lowering<'_> {
     fn strings(&mut self, Pattern { dfa, min, max }: Pattern, text: &str, is_format: bool) -> Term {
         let parts = [Node::Pattern(Automaton(dfa)), Node::Length { min, max }];
         let parts @ [automaton, length] = parts.map(|part| self.terms.add(part));
-        self.terms.sources.push(PatternSource { automaton, length, text: text.into(), is_format });
+        self.terms.sources.push(WrittenPattern { automaton, length, text: text.into(), is_format });
         self.terms.and(&parts)
     }
 }

@@ -11,11 +11,14 @@ use indexmap::IndexMap;
 use tokensieve_limits::meter;
 
 use super::evaluated::{Cover, Part};
-use super::{ENTRY_WORK, Lowering, Place, Result};
+use super::{ENTRY_WORK, Lowering, Result, Subschema};
 use crate::document::NodeId;
-use crate::limits;
+use crate::error::ErrorKind;
 use crate::term::{Node, Term, Terms};
 use crate::word::Word;
+
+/// Each doubles the clauses.
+const MOST_CONDITIONS: usize = 10;
 
 /// The covers of one subschema by sort, each with its condition.
 struct Covers {
@@ -33,17 +36,23 @@ struct Supposition {
 }
 
 impl Lowering<'_> {
-    pub(super) fn unevaluated_properties(&mut self, place: Place, node: NodeId) -> Result<Term> {
-        let value = self.subschema(place.at(node))?;
-        let Some(covers) = self.covers(place, Part::Members, value)? else { return Ok(Term::TRUE) };
+    pub(super) fn unevaluated_properties(
+        &mut self,
+        schema: Subschema,
+        node: NodeId,
+    ) -> Result<Term> {
+        let value = self.subschema(schema.at(node))?;
+        let Some(covers) = self.covers(schema, Part::Members, value)? else {
+            return Ok(Term::TRUE);
+        };
         let mut clauses = Vec::new();
         for &(name, condition) in covers.names.iter().filter(|(_, when)| *when != Term::TRUE) {
-            meter::spend(ENTRY_WORK * (1 + covers.matching.len()));
             let key = self.terms.words.text(name);
+            meter::charge(ENTRY_WORK + (ENTRY_WORK + key.len() / 2) * covers.matching.len())?;
             let patterns =
                 covers.matching.iter().filter(|(keys, _)| admits(&self.terms, *keys, key));
             let excuses = patterns.map(|&(_, when)| when).chain([condition, covers.all]).collect();
-            clauses.push(self.clause(Node::Member(name, value), excuses));
+            clauses.push(self.clause(Node::Member(name, value), excuses)?);
         }
         let mut except: Vec<Word> = covers.names.iter().map(|&(name, _)| name).collect();
         except.sort_unstable();
@@ -51,14 +60,14 @@ impl Lowering<'_> {
         for Supposition { failing, covered } in self.suppositions(node, &covers)? {
             let keys = self.terms.not(covered);
             let rest = Node::Members { except: except.clone(), keys, value };
-            clauses.push(self.clause(rest, failing));
+            clauses.push(self.clause(rest, failing)?);
         }
         Ok(self.terms.and(&clauses))
     }
 
-    pub(super) fn unevaluated_items(&mut self, place: Place, node: NodeId) -> Result<Term> {
-        let value = self.subschema(place.at(node))?;
-        let Some(mut covers) = self.covers(place, Part::Items, value)? else {
+    pub(super) fn unevaluated_items(&mut self, schema: Subschema, node: NodeId) -> Result<Term> {
+        let value = self.subschema(schema.at(node))?;
+        let Some(mut covers) = self.covers(schema, Part::Items, value)? else {
             return Ok(Term::TRUE);
         };
         covers.prefixes.insert(0, Term::TRUE);
@@ -66,7 +75,7 @@ impl Lowering<'_> {
         for Supposition { mut failing, covered } in self.suppositions(node, &covers)? {
             let value = self.terms.or(&[value, covered]);
             for (&from, &condition) in covers.prefixes.iter().rev() {
-                clauses.push(self.clause(Node::Items { from, value }, failing.clone()));
+                clauses.push(self.clause(Node::Items { from, value }, failing.clone())?);
                 if condition == Term::TRUE {
                     break;
                 }
@@ -77,7 +86,7 @@ impl Lowering<'_> {
     }
 
     /// What the other keywords evaluate, unless that leaves `value` nothing to do.
-    fn covers(&mut self, place: Place, part: Part, value: Term) -> Result<Option<Covers>> {
+    fn covers(&mut self, schema: Subschema, part: Part, value: Term) -> Result<Option<Covers>> {
         if value == Term::TRUE {
             return Ok(None);
         }
@@ -87,7 +96,7 @@ impl Lowering<'_> {
             prefixes: BTreeMap::new(),
             matching: Vec::new(),
         };
-        for (cover, condition) in self.evaluated_beside(place, part)? {
+        for (cover, condition) in self.evaluated_beside(schema, part)? {
             match cover {
                 _ if condition == Term::FALSE => {}
                 Cover::All => covers.all = condition,
@@ -106,10 +115,16 @@ impl Lowering<'_> {
             by_condition.entry(condition).or_default().push(term);
         }
         let certain = by_condition.shift_remove(&Term::TRUE).unwrap_or_default();
-        self.within(node, limits::CONDITIONS.check(by_condition.len()))?;
+        if by_condition.len() > MOST_CONDITIONS {
+            let unit =
+                "conditional `patternProperties` or `contains` under one `unevaluated` keyword";
+            return Err(self
+                .document
+                .error(node, ErrorKind::Limit { limit: MOST_CONDITIONS, unit }));
+        }
         let size = 1 + covers.matching.len() + covers.names.len();
-        meter::spend(ENTRY_WORK * size.saturating_mul(1 << by_condition.len()));
         let suppose = |subset: u32| {
+            meter::charge(ENTRY_WORK * size)?;
             let (mut failing, mut covered) = (vec![covers.all], certain.clone());
             for (bit, (&condition, terms)) in by_condition.iter().enumerate() {
                 match subset >> bit & 1 {
@@ -117,26 +132,26 @@ impl Lowering<'_> {
                     _ => covered.extend(terms),
                 }
             }
-            Supposition { failing, covered: self.terms.or(&covered) }
+            Ok(Supposition { failing, covered: self.terms.or(&covered) })
         };
-        Ok((0..1 << by_condition.len()).map(suppose).collect())
+        (0..1 << by_condition.len()).map(suppose).collect()
     }
 
     /// The assertion, unless one of the excuses holds.
-    fn clause(&mut self, assertion: Node, excuses: Vec<Term>) -> Term {
+    fn clause(&mut self, assertion: Node, excuses: Vec<Term>) -> Result<Term> {
+        meter::charge(0)?;
         let assertion = self.terms.add(assertion);
         let excuse = self.terms.or(&excuses);
         if excuse == Term::FALSE {
-            return assertion;
+            return Ok(assertion);
         }
         let clause = self.terms.or(&[assertion, excuse]);
-        self.terms.add(Node::Aside(clause))
+        Ok(self.terms.add(Node::Aside(clause)))
     }
 }
 
 /// Whether a key satisfies the term of one pattern.
 fn admits(terms: &Terms, pattern: Term, key: &str) -> bool {
-    meter::spend(key.len() / 2);
     match &terms[pattern] {
         Node::And(parts) => parts.iter().all(|&part| admits(terms, part, key)),
         Node::Pattern(automaton) => automaton.0.matches(key),

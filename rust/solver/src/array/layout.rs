@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED};
 
-use crate::stated::Bearing;
+use crate::stated::Relevance;
 use crate::{Result, Solver};
 
 pub(super) struct Layout {
@@ -45,12 +45,12 @@ impl Solver {
                 _ => side.push(conjunct),
             }
         }
-        self.spend(16 + side.len() + (tuple.len() + 1) * (tails.len() + 2))?;
+        self.charge(16 + side.len() + (tuple.len() + 1) * (tails.len() + 2))?;
         tuple.push(Vec::new());
         for (from, value) in tails {
             tuple[from..].iter_mut().for_each(|values| values.push(value));
         }
-        let merged = tuple.iter().map(|values| self.spend(1).map(|()| self.terms.and(values)));
+        let merged = tuple.iter().map(|values| self.charge(1).map(|()| self.terms.and(values)));
         let mut tuple = merged.collect::<Result<Vec<Term>>>()?;
         if stated != Term::TRUE {
             self.state_items(&mut tuple, alternative, stated)?;
@@ -84,11 +84,11 @@ impl Solver {
         let statement =
             self.statement(stated, alternative, Kind::Array, &mut |_, _, _| Ok(false))?;
         let mut spans = Vec::new();
-        for (assertion, bearing) in statement.assertions {
+        for (assertion, relevance) in statement.assertions {
             spans.push(match self.terms[assertion] {
-                Node::Item(index, value) => (index, index + 1, (value, bearing)),
-                Node::Items { from, value } => (from, UNBOUNDED, (value, bearing)),
-                Node::Contains { value, .. } => (0, UNBOUNDED, (value, Bearing::Tested)),
+                Node::Item(index, value) => (index, index + 1, (value, relevance)),
+                Node::Items { from, value } => (from, UNBOUNDED, (value, relevance)),
+                Node::Contains { value, .. } => (0, UNBOUNDED, (value, Relevance::Tested)),
                 _ => continue,
             });
         }
@@ -98,7 +98,7 @@ impl Solver {
         let mut stated = vec![Vec::new(); length];
         for (from, to, term) in spans {
             let covered = &mut stated[from as usize..length.min(to as usize)];
-            self.spend(4 * covered.len())?;
+            self.charge(4 * covered.len())?;
             covered.iter_mut().for_each(|terms| terms.push(term));
         }
         for (item, stated) in items.iter_mut().zip(stated) {
@@ -111,7 +111,7 @@ impl Solver {
     fn may_need_unique(&mut self, term: Term) -> Result<bool> {
         let (mut pending, mut seen) = (vec![(term, true)], FxHashSet::default());
         while let Some((term, positive)) = pending.pop() {
-            self.spend(1)?;
+            self.charge(1)?;
             match &self.terms[term] {
                 Node::Unique if positive => return Ok(true),
                 Node::Not(inner) => pending.push((*inner, !positive)),

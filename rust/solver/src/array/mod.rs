@@ -13,8 +13,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tokensieve_schema::{Term, UNBOUNDED};
 
-use crate::place::{self, Move, Plan};
 use crate::side::Subject;
+use crate::state::{self, Move, Plan};
 use crate::{Branch, ContainerState, Key, Result, Solver};
 use layout::Layout;
 
@@ -99,7 +99,7 @@ impl Solver {
                 false => solver.leaving_enough(&layout, value, next)?,
             };
             if solver.inhabited(value)? {
-                branches.push(Branch { value, next: solver.place(place::Progress::Array(next))? });
+                branches.push(Branch { value, next: solver.state(state::Progress::Array(next))? });
             }
             Ok(false)
         })?;
@@ -112,7 +112,7 @@ impl Solver {
         let Some(plan) = self.plan_items(layout, next, layout.min)? else { return Ok(Term::FALSE) };
         if layout.unique {
             for needed in self.moves(plan).into_iter().filter(|needed| needed.times == 1) {
-                self.spend(2)?;
+                self.charge(2)?;
                 let taken = self.using(next, needed.value);
                 if self.plan_items(layout, taken, layout.min)?.is_none() {
                     value = self.minus(value, needed.value);
@@ -136,19 +136,19 @@ impl Solver {
         Ok(self.moves(plan))
     }
 
-    fn array_at(&self, place: ContainerState) -> Option<(&Layout, Progress)> {
-        let &place::Progress::Array(progress) = self.progress(place) else { return None };
+    fn array_at(&self, state: ContainerState) -> Option<(&Layout, Progress)> {
+        let &state::Progress::Array(progress) = self.progress(state) else { return None };
         Some((&self.arrays.layouts[progress.layout as usize], progress))
     }
 
     /// Whether the reader must report each item of this array to [`Self::after_unique_item`].
-    pub fn is_unique(&self, place: ContainerState) -> bool {
-        self.array_at(place).is_some_and(|(layout, _)| layout.unique)
+    pub fn is_unique(&self, state: ContainerState) -> bool {
+        self.array_at(state).is_some_and(|(layout, _)| layout.unique)
     }
 
     /// Whether an array's further items all have the same term and no side condition.
-    pub fn is_uniform(&self, place: ContainerState) -> bool {
-        self.array_at(place).is_some_and(|(layout, progress)| progress.is_uniform(layout))
+    pub fn is_uniform(&self, state: ContainerState) -> bool {
+        self.array_at(state).is_some_and(|(layout, progress)| progress.is_uniform(layout))
     }
 
     /// Whether nothing but a least length is left to meet.

@@ -8,8 +8,8 @@ use tokensieve_schema::{Node, Term, UNBOUNDED};
 
 use super::Progress;
 use super::layout::Layout;
-use crate::place::{Move, Plan};
 use crate::side::Subject;
+use crate::state::{Move, Plan};
 use crate::{Key, Result, Solver};
 
 /// A `minContains` above this is planned in one go, not item by item.
@@ -37,8 +37,8 @@ impl Solver {
             return Ok(known);
         }
         // Most of this stands for the stack that one level of the search takes.
-        self.spend(192)?;
-        let doubts = self.proofs.doubts;
+        self.charge(192)?;
+        let assumptions = self.proofs.assumptions;
         let item = self.next_item(layout, at);
         let found = if at.is_uniform(layout) {
             self.plan_uniform(layout, item, min - at.count)?
@@ -68,7 +68,7 @@ impl Solver {
             }
             found
         };
-        if found.is_some() || self.proofs.doubts == doubts {
+        if found.is_some() || self.proofs.assumptions == assumptions {
             // A plan found meanwhile, further down, is part of a proof; this one may lean on that proof.
             return Ok(*self.arrays.searches.entry((at, min)).or_insert(found));
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tokensieve_numbers::{exact_value, rounded};
 use tokensieve_schema::{Kind, Node, Term};
 
-use crate::place::Progress;
+use crate::state::Progress;
 use crate::{ContainerState, Result, Solver, TooHard};
 
 /// Below this, `max_digits` rises as an array uses up its numbers, so the solver must see them all.
@@ -18,31 +18,31 @@ impl Solver {
     pub fn equal_to_any(&mut self, items: &[Value]) -> Result<Term> {
         let read: Vec<Value> = items.iter().filter_map(as_read).collect();
         let term = self.terms.among(items.iter().chain(&read)).map_err(TooHard::because)?;
-        self.spend(16 * items.len())?;
+        self.charge(16 * items.len())?;
         Ok(term)
     }
 
-    /// The place that `place` is, given that the item just before it satisfies `item`.
+    /// What `state` becomes, given that the item just before it satisfies `item`.
     pub fn after_unique_item(
         &mut self,
-        place: ContainerState,
+        state: ContainerState,
         item: Term,
     ) -> Result<ContainerState> {
-        let Some((_, progress)) = self.array_at(place).filter(|(layout, _)| layout.unique) else {
-            return Ok(place);
+        let Some((_, progress)) = self.array_at(state).filter(|(layout, _)| layout.unique) else {
+            return Ok(state);
         };
         let progress = self.using(progress, item);
-        self.place(Progress::Array(progress))
+        self.state(Progress::Array(progress))
     }
 
-    /// Whether the array at `place` can be finished as well without the value of the item just
+    /// Whether the array at `state` can be finished as well without the value of the item just
     /// before it. Then the reader need not report that item, if it keeps out repeats of it itself.
     pub fn can_spare(
         &mut self,
-        place: ContainerState,
+        state: ContainerState,
         item: impl FnOnce(&mut Self) -> Result<Term>,
     ) -> Result<bool> {
-        let Some((layout, at)) = self.array_at(place).filter(|(layout, _)| layout.unique) else {
+        let Some((layout, at)) = self.array_at(state).filter(|(layout, _)| layout.unique) else {
             return Ok(true);
         };
         if self.options.max_digits.is_some_and(|digits| digits < AMPLE_DIGITS) {

@@ -10,7 +10,7 @@ use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
 use super::Progress;
 use super::layout::{Draft, Rule};
-use crate::stated::Bearing;
+use crate::stated::Relevance;
 use crate::{Result, Solver};
 
 /// Which keys an object keeps if it is closed.
@@ -22,14 +22,14 @@ pub(super) enum Closing {
     Open,
 }
 
-type Terms = SmallVec<[(Term, Bearing); 2]>;
+type Terms = SmallVec<[(Term, Relevance); 2]>;
 
 /// What is stated of the keys of one alternative.
 #[derive(Default)]
 pub(super) struct StatedKeys {
     /// With the terms for their values.
     pub names: IndexMap<Word, Terms, FxBuildHasher>,
-    rules: Vec<(Rule, Bearing)>,
+    rules: Vec<(Rule, Relevance)>,
     pub is_closed: bool,
 }
 
@@ -40,24 +40,25 @@ impl Solver {
         alternative: Term,
         stated: Term,
     ) -> Result<StatedKeys> {
-        let mut conflicts = |solver: &mut Self, assertion: Term, bearing| {
+        let mut conflicts = |solver: &mut Self, assertion: Term, relevance| {
             let Node::Member(word, test) = solver.terms[assertion] else { return Ok(false) };
             let value = solver.value_of(draft, word)?;
-            let counts = draft.requires(word) || bearing == Bearing::Beside && value != Term::FALSE;
+            let counts =
+                draft.requires(word) || relevance == Relevance::Beside && value != Term::FALSE;
             Ok(counts && solver.disjoint(value, test)?)
         };
         let statement = self.statement(stated, alternative, Kind::Object, &mut conflicts)?;
         let mut keys = StatedKeys { is_closed: statement.lists, ..StatedKeys::default() };
-        for (assertion, bearing) in statement.assertions {
+        for (assertion, relevance) in statement.assertions {
             match self.terms[assertion] {
                 Node::Member(word, value) => {
-                    keys.names.entry(word).or_default().push((value, bearing));
+                    keys.names.entry(word).or_default().push((value, relevance));
                 }
                 Node::Has(word) => _ = keys.names.entry(word).or_default(),
                 Node::Open => {
-                    keys.is_closed &= matches!(bearing, Bearing::Beside | Bearing::Tested)
+                    keys.is_closed &= matches!(relevance, Relevance::Beside | Relevance::Tested)
                 }
-                _ => keys.rules.extend(self.rule(assertion)?.map(|rule| (rule, bearing))),
+                _ => keys.rules.extend(self.rule(assertion)?.map(|rule| (rule, relevance))),
             }
         }
         Ok(keys)
@@ -73,7 +74,7 @@ impl Solver {
     ) -> Result<Term> {
         for (&word, terms) in &keys.names {
             let is_loose =
-                |&(_, bearing): &_| matches!(bearing, Bearing::Undecided | Bearing::Beside);
+                |&(_, relevance): &_| matches!(relevance, Relevance::Undecided | Relevance::Beside);
             if !terms.is_empty() && terms.iter().all(is_loose) && !draft.requires(word) {
                 let values: Vec<Term> = terms.iter().map(|&(value, _)| value).collect();
                 draft.limit(word, self.terms.or(&values));
@@ -91,9 +92,9 @@ impl Solver {
         value: Term,
     ) -> Result<Term> {
         let mut stated = keys.names.get(&word).cloned().unwrap_or_default();
-        self.spend(keys.rules.len())?;
-        for (rule, bearing) in &keys.rules {
-            stated.extend(self.applies(rule, word)?.then_some((rule.value, *bearing)));
+        self.charge(keys.rules.len())?;
+        for (rule, relevance) in &keys.rules {
+            stated.extend(self.applies(rule, word)?.then_some((rule.value, *relevance)));
         }
         self.with_stated(value, &stated)
     }
@@ -105,9 +106,9 @@ impl Solver {
         inside: &[Term],
         value: Term,
     ) -> Result<Term> {
-        self.spend(keys.rules.len() * inside.len())?;
+        self.charge(keys.rules.len() * inside.len())?;
         let rules = keys.rules.iter().filter(|(rule, _)| inside.contains(&rule.keys));
-        let stated: Terms = rules.map(|(rule, bearing)| (rule.value, *bearing)).collect();
+        let stated: Terms = rules.map(|(rule, relevance)| (rule.value, *relevance)).collect();
         self.with_stated(value, &stated)
     }
 
@@ -117,8 +118,8 @@ impl Solver {
         alternative: Term,
         stated: Term,
     ) -> Result<Option<Progress>> {
-        let source = |closing| (alternative, stated, closing);
-        let first = self.layout_of(source(Closing::Stated))?;
+        let key = |closing| (alternative, stated, closing);
+        let first = self.layout_of(key(Closing::Stated))?;
         if self.layout(first).at_risk.is_none() {
             return self.start_of(first);
         }
@@ -127,12 +128,12 @@ impl Solver {
             return self.start_of(chosen);
         }
         for closing in [Closing::Stated, Closing::Mentioned, Closing::Open] {
-            let id = self.layout_of(source(closing))?;
+            let id = self.layout_of(key(closing))?;
             let Some(start) = self.start_of(id)? else { continue };
             let mut is_whole = true;
             for &word in self.layout(id).at_risk.iter().flatten() {
                 if is_whole && !self.may_have(&start, word)? {
-                    let open = self.layout_of(source(Closing::Open))?;
+                    let open = self.layout_of(key(Closing::Open))?;
                     let Some(open) = self.start_of(open)? else { break };
                     is_whole = !self.may_have(&open, word)?;
                 }
@@ -157,7 +158,7 @@ impl Solver {
                 .get(word)
                 .into_iter()
                 .flatten()
-                .any(|&(_, bearing)| bearing == Bearing::Certain)
+                .any(|&(_, relevance)| relevance == Relevance::Certain)
         };
         let (mut names, mut matters) = (Vec::new(), draft.min > draft.required());
         for leaf in self.leaves(side)? {

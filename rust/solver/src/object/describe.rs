@@ -4,14 +4,14 @@ use tokensieve_schema::{Kind, Term};
 
 use super::Progress;
 use crate::describe::{Lack, counted};
-use crate::{ContainerState, Result, Solver, place};
+use crate::{ContainerState, Result, Solver, state};
 
 impl Solver {
-    /// Phrases for the keys that may come next at `place`, the required ones first.
-    pub fn describe_keys(&mut self, place: ContainerState, near: &[u8]) -> Result<Vec<String>> {
-        let place::Progress::Object(progress) = self.progress(place) else { return Ok(Vec::new()) };
+    /// Phrases for the keys that may come next at `state`, the required ones first.
+    pub fn describe_keys(&mut self, state: ContainerState, near: &[u8]) -> Result<Vec<String>> {
+        let state::Progress::Object(progress) = self.progress(state) else { return Ok(Vec::new()) };
         let layout = self.layout(progress.layout);
-        let keys = self.keys(place)?.clone();
+        let keys = self.keys(state)?.clone();
         let mut entries = self.entries(keys.names).to_vec();
         entries.sort_unstable_by_key(|entry| entry.key);
         let mut phrases = Vec::new();
@@ -36,9 +36,9 @@ impl Solver {
         Ok(phrases)
     }
 
-    /// Whether the object at `place` names a key of this spelling, only to allow it no value.
-    pub fn forbids_key(&mut self, place: ContainerState, spelling: &[u8]) -> Result<bool> {
-        let place::Progress::Object(progress) = self.progress(place) else { return Ok(false) };
+    /// Whether the object at `state` names a key of this spelling, only to allow it no value.
+    pub fn forbids_key(&mut self, state: ContainerState, spelling: &[u8]) -> Result<bool> {
+        let state::Progress::Object(progress) = self.progress(state) else { return Ok(false) };
         let layout = self.layout(progress.layout);
         let name = layout.names.iter().find(|name| self.spelling(name.word) == spelling);
         name.map_or(Ok(false), |name| Ok(!self.inhabited(name.value)?))

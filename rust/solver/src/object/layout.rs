@@ -8,12 +8,12 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
+use tokensieve_automata::Pattern;
 use tokensieve_limits::deep;
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
-use super::Source;
+use super::LayoutKey;
 use super::closing::{Closing, StatedKeys};
-use crate::scalar::Language;
 use crate::{Result, Solver, TextId, TooHard};
 
 /// A region with at most this many keys has them named, so that the search sees them run out.
@@ -93,11 +93,11 @@ impl Draft {
 struct Cell {
     keys: Term,
     inside: Vec<Term>,
-    languages: Vec<Language>,
+    languages: Vec<Pattern>,
 }
 
 impl Solver {
-    pub(super) fn lay_out(&mut self, (alternative, stated, closing): Source) -> Result<Layout> {
+    pub(super) fn lay_out(&mut self, (alternative, stated, closing): LayoutKey) -> Result<Layout> {
         let max = match (self.options.quotes && self.options.spells(":"), self.options.spells(","))
         {
             (false, _) => 0,
@@ -140,7 +140,7 @@ impl Solver {
             }
         }
         for rule in &rules {
-            self.spend(1 + rule.except.len() / 2)?;
+            self.charge(1 + rule.except.len() / 2)?;
             words.extend(rule.except.iter().copied().chain(self.listed_words(rule.keys)?));
         }
         let mut cells = self.partition(&draft.rules, &rules)?;
@@ -153,7 +153,7 @@ impl Solver {
         }
         let words: Vec<Word> = words.into_iter().collect();
 
-        self.spend(64 + 4 * words.len())?;
+        self.charge(64 + 4 * words.len())?;
         let mut names = Vec::with_capacity(words.len());
         for &word in &words {
             let required = draft.requires(word);
@@ -186,7 +186,7 @@ impl Solver {
 
     /// Adds a conjunct to the draft; `declares` says whether its properties take part in the order.
     fn absorb(&mut self, draft: &mut Draft, term: Term, declares: bool) -> Result<()> {
-        self.spend(2)?;
+        self.charge(2)?;
         match self.terms[term].clone() {
             Node::True => {}
             Node::And(all) => {
@@ -241,7 +241,7 @@ impl Solver {
                 values.push(rule.value);
             }
         }
-        self.spend(1 + draft.rules.len())?;
+        self.charge(1 + draft.rules.len())?;
         Ok(if let [only] = values[..] { only } else { self.terms.and(&values) })
     }
 
@@ -266,7 +266,7 @@ impl Solver {
                 }
             }
             Node::Members { except, keys: Term::TRUE, value: Term::FALSE } => {
-                self.spend(draft.mentions.len())?;
+                self.charge(draft.mentions.len())?;
                 let outside = |word: &Word| except.binary_search(word).is_err();
                 let broken = draft.mentions.iter().any(|(word, m)| m.required && outside(word));
                 if broken { Term::FALSE } else { leaf }
@@ -290,7 +290,7 @@ impl Solver {
         tests.retain(|&test| test != Term::TRUE && test != forbidden);
         for test in tests {
             for whole in std::mem::take(&mut cells) {
-                self.spend(8 + whole.inside.len())?;
+                self.charge(8 + whole.inside.len())?;
                 let within = self.terms.and(&[whole.keys, test]);
                 let without = self.minus(whole.keys, test);
                 cells.extend(self.cell(within, [&whole.inside[..], &[test]].concat())?);
@@ -305,22 +305,22 @@ impl Solver {
 
     fn cell(&mut self, keys: Term, inside: Vec<Term>) -> Result<Option<Cell>> {
         let languages = self.languages(keys)?;
-        let size = |language: &Language| language.dfa.states() * language.dfa.alphabet().len();
-        self.spend(TRANSITION_WORK * languages.iter().map(size).sum::<usize>())?;
+        let size = |language: &Pattern| language.dfa.states() * language.dfa.alphabet().len();
+        self.charge(TRANSITION_WORK * languages.iter().map(size).sum::<usize>())?;
         Ok((!languages.is_empty()).then_some(Cell { keys, inside, languages }))
     }
 
     fn name_if_few(
         &mut self,
-        language: &Language,
+        language: &Pattern,
         words: &mut IndexSet<Word, FxBuildHasher>,
     ) -> Result<bool> {
-        let Language { dfa, min, max } = language;
+        let Pattern { dfa, min, max } = language;
         let Some(start) = dfa.start() else { return Ok(true) };
         let count = dfa.count(start, *min, *max, FEW_KEYS + 1);
         if count <= FEW_KEYS {
             let longest = dfa.longest(start).min(*max);
-            self.spend((count * 4 * u64::from(longest)) as usize)?;
+            self.charge((count * 4 * u64::from(longest)) as usize)?;
             words.extend(dfa.strings(start, *min, *max).map(|key| self.terms.words.intern(&key)));
         }
         Ok(count <= FEW_KEYS)
@@ -335,7 +335,7 @@ impl Solver {
     ) -> Result<Vec<Region>> {
         let mut regions = Vec::new();
         for cell in cells.iter().filter(|_| !keys.is_closed) {
-            self.spend(1 + draft.rules.len() * (8 + cell.inside.len()) / 8)?;
+            self.charge(1 + draft.rules.len() * (8 + cell.inside.len()) / 8)?;
             let rules = draft.rules.iter().filter(|rule| cell.inside.contains(&rule.keys));
             if self.options.closed && !rules.clone().any(|rule| self.describes(rule)) {
                 continue;
@@ -360,7 +360,7 @@ impl Solver {
     }
 
     fn describes_name(&mut self, draft: &Draft, word: Word) -> Result<bool> {
-        self.spend(draft.rules.len())?;
+        self.charge(draft.rules.len())?;
         for rule in &draft.rules {
             if self.describes(rule) && self.applies(rule, word)? {
                 return Ok(true);
@@ -385,7 +385,7 @@ impl Solver {
         for cell in cells.iter().filter(|cell| cell.inside.contains(&rule.keys)) {
             parts.push(self.terms.add(Node::Members { except: [].into(), keys: cell.keys, value }));
         }
-        self.spend(words.len() + cells.iter().map(|it| 1 + it.inside.len() / 8).sum::<usize>())?;
+        self.charge(words.len() + cells.iter().map(|it| 1 + it.inside.len() / 8).sum::<usize>())?;
         Ok(self.terms.and(&parts))
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! Declared properties come first, in order, and all other keys after them in any order.
 
+mod clauses;
 mod closing;
 mod describe;
-mod idle;
 mod layout;
 mod records;
 mod search;
@@ -15,8 +15,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
 
-use crate::place::{self, Move, Plan};
 use crate::side::{Subject, Visit};
+use crate::state::{self, Move, Plan};
 use crate::{Branch, Entry, List, Result, Solver, TextId};
 use closing::Closing;
 use layout::Layout;
@@ -36,19 +36,19 @@ pub struct Keys {
 }
 
 /// An alternative, what is stated of it, and how far that closes it.
-type Source = (Term, Term, Closing);
+type LayoutKey = (Term, Term, Closing);
 
 #[derive(Default)]
 pub(crate) struct Store {
     layouts: Vec<Arc<Layout>>,
-    layout_ids: FxHashMap<Source, u32>,
+    layout_ids: FxHashMap<LayoutKey, u32>,
     /// For a layout that may be too closed, the one that is used.
     chosen: FxHashMap<u32, u32>,
     searches: FxHashMap<Goal, Option<Plan>>,
     /// For some clauses, a term and a key: a part of that term, and what it leaves of the clauses.
-    idle_after: FxHashMap<(Term, Term, Word), (Term, Term)>,
+    clauses_after: FxHashMap<(Term, Term, Word), (Term, Term)>,
     /// For a layout with a least count, how many proofs there were when it first could be met.
-    founded: FxHashMap<u32, u32>,
+    proofs_before: FxHashMap<u32, u32>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -95,14 +95,14 @@ impl Progress {
 }
 
 impl Solver {
-    fn layout_of(&mut self, source: Source) -> Result<u32> {
-        if let Some(&known) = self.objects.layout_ids.get(&source) {
+    fn layout_of(&mut self, key: LayoutKey) -> Result<u32> {
+        if let Some(&known) = self.objects.layout_ids.get(&key) {
             return Ok(known);
         }
-        let layout = Arc::new(self.lay_out(source)?);
+        let layout = Arc::new(self.lay_out(key)?);
         self.objects.layouts.push(layout);
         let id = self.objects.layouts.len() as u32 - 1;
-        Ok(*self.objects.layout_ids.entry(source).or_insert(id))
+        Ok(*self.objects.layout_ids.entry(key).or_insert(id))
     }
 
     fn layout(&self, id: u32) -> Arc<Layout> {
@@ -115,13 +115,13 @@ impl Solver {
         if self.empty_name(&layout)?.is_some() {
             return Ok(None);
         }
-        self.spend(4 + layout.names.len() / 8)?;
+        self.charge(4 + layout.names.len() / 8)?;
         let missing = layout.names.iter().filter(|name| name.required).count() as u32;
         let (written, side) = (SmallVec::new(), layout.side);
         let start = Progress { layout: id, cursor: 0, written, missing, count: 0, side };
         let plan = self.plan_members(&layout, &start)?;
         if plan.is_some() && layout.min > 0 {
-            self.objects.founded.entry(id).or_insert(self.proofs.made);
+            self.objects.proofs_before.entry(id).or_insert(self.proofs.made);
         }
         Ok(plan.map(|_| start))
     }
@@ -151,12 +151,12 @@ impl Solver {
         let (mut names, mut others) = (Vec::new(), SmallVec::new());
         let is_forced =
             progress.cursor < layout.ordered && layout.names[progress.cursor as usize].required;
-        let clauses = if is_forced { None } else { self.idle_clauses(progress)? };
+        let clauses = if is_forced { None } else { self.default_clauses(progress)? };
         let mut blocked = false;
         for index in progress.open_names(&layout) {
             let name = &layout.names[index as usize];
-            self.spend(1)?;
-            if self.idle_value(clauses.as_ref(), Key(index))?.is_some()
+            self.charge(1)?;
+            if self.harmless_value(clauses.as_ref(), Key(index))?.is_some()
                 || self.can_take(&layout, progress, Key(index))?
             {
                 names.push(Entry { word: name.word, key: Key(index) });
@@ -194,7 +194,7 @@ impl Solver {
         self.split_member(&layout, progress, key, &mut |solver, value, side| {
             let next = Progress { side, ..progress.taking(&layout, key) };
             if solver.plan_members(&layout, &next)?.is_some() {
-                branches.push(Branch { value, next: solver.place(place::Progress::Object(next))? });
+                branches.push(Branch { value, next: solver.state(state::Progress::Object(next))? });
             }
             Ok(false)
         })?;
@@ -236,15 +236,16 @@ impl Solver {
             let name = &layout.names[index as usize];
             if name.required { &mut moves } else { &mut spare }.push(once(Key(index), name.value));
         }
-        self.spend(moves.len() + spare.len())?;
+        self.charge(moves.len() + spare.len())?;
         let total = moves.iter().fold(progress.count, |sum, m| sum.saturating_add(m.times));
         let mut short = layout.min.saturating_sub(total);
         let regions = (layout.names.len() as u32..).zip(&layout.regions);
         spare.extend(regions.map(|(index, region)| once(Key(index), region.value)));
         if short > 0 {
             // A value proven after the object may need the object itself, and so never end.
-            let founded = self.objects.founded.get(&progress.layout).copied().unwrap_or(u32::MAX);
-            spare.sort_by_key(|padding| !self.proofs.is_early(padding.value, founded));
+            let proofs_before =
+                self.objects.proofs_before.get(&progress.layout).copied().unwrap_or(u32::MAX);
+            spare.sort_by_key(|padding| !self.proofs.is_early(padding.value, proofs_before));
         }
         for padding in spare {
             let times = match (padding.key.0 as usize).checked_sub(layout.names.len()) {
@@ -259,7 +260,7 @@ impl Solver {
     }
 
     /// The word of a named key, or else the texts of its region.
-    pub(crate) fn key_source(
+    pub(crate) fn key_spelling(
         &self,
         progress: &Progress,
         Key(key): Key,

@@ -76,7 +76,7 @@ impl Solver {
                 let mut narrower = case.clone();
                 narrower[at] = name;
                 pending.push((narrower, side));
-                solver.spend(8 + case.len()).map(|()| false)
+                solver.charge(8 + case.len()).map(|()| false)
             };
             if !is_required {
                 let side = self.without(side, |absent| absent == word)?;
@@ -99,7 +99,7 @@ impl Solver {
         let (mut fields, mut others) = (Vec::new(), Vec::new());
         for (name, (value, is_required)) in layout.names.iter().zip(case) {
             let key = self.terms.words.text(name.word).to_owned();
-            self.spend(8 + key.len() / 8)?;
+            self.charge(8 + key.len() / 8)?;
             if is_required || declared.contains(&name.word) {
                 fields.push(Field { key, value, is_required });
             } else if is_other(&name.word) {

@@ -1,14 +1,14 @@
 //! Finds members that finish an object within its side condition and its counts.
 //!
 //! The search decides one name at a time, absent before present, and then adds unnamed keys.
-//! What is left to decide is all in the side condition, so results are shared between places.
+//! What is left to decide is all in the side condition, so results are shared between states.
 
 use tokensieve_limits::deep;
 use tokensieve_schema::{Term, UNBOUNDED};
 
 use super::layout::{Layout, Region};
 use super::{Key, Progress};
-use crate::place::{Move, Plan};
+use crate::state::{Move, Plan};
 use crate::{Result, Solver};
 
 /// What the optional members still to be chosen must achieve.
@@ -47,7 +47,7 @@ impl Solver {
         let room = if layout.max == UNBOUNDED { UNBOUNDED } else { layout.max - certain };
         let mut spare = 0;
         if need > 0 {
-            self.spend(layout.names.len())?;
+            self.charge(layout.names.len())?;
             for index in progress.open_names(layout) {
                 let name = &layout.names[index as usize];
                 spare += u32::from(!name.required && self.inhabited(name.value)?);
@@ -74,16 +74,16 @@ impl Solver {
         if let Some(&known) = self.objects.searches.get(&goal) {
             return Ok(known);
         }
-        self.spend(32)?;
-        if goal.need == 0 && self.is_idle(layout, goal.side)? {
+        self.charge(32)?;
+        if goal.need == 0 && self.holds_by_default(layout, goal.side)? {
             return Ok(*self.objects.searches.entry(goal).or_insert(Some(Plan::default())));
         }
-        let doubts = self.proofs.doubts;
+        let assumptions = self.proofs.assumptions;
         let found = deep(|| match self.choose(layout, goal)? {
             Some(key) => self.decide(layout, goal, key),
             None => self.add_unnamed(layout, goal),
         })?;
-        if found.is_some() || self.proofs.doubts == doubts {
+        if found.is_some() || self.proofs.assumptions == assumptions {
             // A plan found meanwhile, further down, is part of a proof; this one may lean on that proof.
             return Ok(*self.objects.searches.entry(goal).or_insert(found));
         }
@@ -95,7 +95,7 @@ impl Solver {
         if most == 0 || !self.inhabited(region.value)? {
             return Ok(0);
         }
-        self.spend(4 * region.texts.len())?;
+        self.charge(4 * region.texts.len())?;
         let counts = region.texts.iter().map(|&text| self.text(text).count(most.into()));
         Ok(counts.max().unwrap_or(0) as u32)
     }

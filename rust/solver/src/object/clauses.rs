@@ -15,7 +15,7 @@ use crate::{Result, Solver};
 /// With fewer clauses, trying each key on all of them is as quick.
 const MANY_CLAUSES: usize = 8;
 
-/// The clauses of one place, beside one plan that meets them all.
+/// The clauses of one state, beside one plan that meets them all.
 pub(crate) struct Clauses {
     layout: Arc<Layout>,
     /// Those that name each key, unless one of them also names a member of the plan.
@@ -26,7 +26,7 @@ pub(crate) struct Clauses {
 
 impl Solver {
     /// Whether `side` holds if only the required members come, whatever their values.
-    pub(super) fn is_idle(&mut self, layout: &Layout, side: Term) -> Result<bool> {
+    pub(super) fn holds_by_default(&mut self, layout: &Layout, side: Term) -> Result<bool> {
         let is_required = |word| layout.names[layout.index[&word] as usize].required;
         let verdict = self.verdict(side, &|leaf| match *leaf {
             Node::Has(word) => Some(is_required(word)),
@@ -37,7 +37,7 @@ impl Solver {
     }
 
     /// The clauses of a long side condition, if neither counts nor unnamed keys have a say.
-    pub(crate) fn idle_clauses(&mut self, at: &Progress) -> Result<Option<Clauses>> {
+    pub(crate) fn default_clauses(&mut self, at: &Progress) -> Result<Option<Clauses>> {
         if !matches!(&self.terms[at.side], Node::And(all) if all.len() >= MANY_CLAUSES) {
             return Ok(None);
         }
@@ -71,7 +71,7 @@ impl Solver {
     }
 
     /// Values of `key` after which the plan of `clauses` still holds, if some are quickly found.
-    pub(crate) fn idle_value(
+    pub(crate) fn harmless_value(
         &mut self,
         clauses: Option<&Clauses>,
         key: Key,
@@ -94,15 +94,15 @@ impl Solver {
             }
         };
         // The branches of a `oneOf` have the same rivals, so they ask the same.
-        if let Some(&(part, side)) = self.objects.idle_after.get(&(own, value, word))
-            && self.is_idle(layout, side)?
+        if let Some(&(part, side)) = self.objects.clauses_after.get(&(own, value, word))
+            && self.holds_by_default(layout, side)?
         {
             return Ok(Some(part));
         }
         let mut found = None;
         self.split(value, own, Subject::Name(word), &mut |solver, part, side| {
-            solver.objects.idle_after.insert((own, value, word), (part, side));
-            found = solver.is_idle(layout, side)?.then_some(part);
+            solver.objects.clauses_after.insert((own, value, word), (part, side));
+            found = solver.holds_by_default(layout, side)?.then_some(part);
             Ok(found.is_some())
         })?;
         Ok(found)

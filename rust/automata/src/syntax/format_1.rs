@@ -5,7 +5,7 @@ use super::Dialect;
 use super::ast::{Anchor, Node};
 use super::parser::{Parser, Repertoire};
 use super::print::Printer;
-use crate::error::Error;
+use crate::error::Result;
 
 /// A pattern for the texts that `source` had in format 1. It is `source` if no part has changed.
 ///
@@ -15,12 +15,13 @@ use crate::error::Error;
 /// assert_eq!(pattern_of_format_1(r"a\W")?, r"a(?a:\W)");
 /// # Ok::<(), tokensieve_automata::Error>(())
 /// ```
-pub fn pattern_of_format_1(source: &str) -> Result<String, Error> {
+pub fn pattern_of_format_1(source: &str) -> Result<String> {
     let mut parser = Parser::new(source, Dialect::Python);
     parser.read()?;
     let mut has_changed = parser.ast.needs_empty_non_boundary();
     let (mut restated, mut copied) = (String::new(), 0);
-    for (span, flags, id) in &parser.doubtful {
+    for (span, flags, id) in &parser.ambiguous {
+        tokensieve_limits::meter::charge(0)?;
         let (written, is_mixed) = (&source[span.clone()], flags.repertoire == Repertoire::Mixed);
         restated += &source[copied..span.start];
         copied = span.end;
@@ -30,7 +31,7 @@ pub fn pattern_of_format_1(source: &str) -> Result<String, Error> {
             restated += &if negated { format!("(?!{boundary})") } else { boundary.to_owned() };
             continue;
         }
-        let [plain, _] = &parser.doubts[id];
+        let [plain, _] = &parser.readings_of[id];
         has_changed |= parser.has_possessive || parser.ast.chars(*id) != Some(plain);
         restated += &match is_mixed && !flags.ignore_case {
             true => format!("(?a:{written})"),

@@ -1,4 +1,4 @@
-//! The automaton that a reader follows: how a value opens, and the places inside a container.
+//! The automaton that a reader follows: how a value opens, and the states inside a container.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::{Key, Keys, List, NumeralsId, Result, Solver, TextId, array, object};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ContainerState(u32);
 
-/// One way to go on from a place.
+/// One way to go on from a state.
 #[derive(Clone, Copy, Debug)]
 pub struct Branch {
     /// What the next value must satisfy.
@@ -64,7 +64,7 @@ type Span = (u32, u32);
 #[derive(Default)]
 pub(crate) struct Store {
     openings: PerTerm<Box<Opening>>,
-    places: IndexMap<Progress, Facts, FxBuildHasher>,
+    all: IndexMap<Progress, Facts, FxBuildHasher>,
     spans: FxHashMap<(ContainerState, Key), Span>,
     branches: Vec<Branch>,
     moves: Vec<(Move, Plan)>,
@@ -74,15 +74,15 @@ impl Solver {
     /// How a value that satisfies `term` can begin.
     #[inline]
     pub fn opening(&mut self, term: Term) -> Result<&Opening> {
-        if self.places.openings.get(term).is_none() {
-            *self.places.openings.slot(term) = Some(Box::new(self.open(term)?));
+        if self.states.openings.get(term).is_none() {
+            *self.states.openings.slot(term) = Some(Box::new(self.open(term)?));
         }
-        Ok(self.places.openings.get(term).expect("just filled"))
+        Ok(self.states.openings.get(term).expect("just filled"))
     }
 
     #[cold]
     fn open(&mut self, term: Term) -> Result<Opening> {
-        self.spend(24)?;
+        self.charge(24)?;
         let mut opening = Opening {
             kinds: Kinds::NONE,
             numerals: None,
@@ -106,13 +106,13 @@ impl Solver {
                     !(opening.words.is_empty() && opening.texts.is_empty())
                 }
                 Kind::Array | Kind::Object => {
-                    let places = if kind == Kind::Array {
+                    let states = if kind == Kind::Array {
                         &mut opening.arrays
                     } else {
                         &mut opening.objects
                     };
-                    *places = self.first_places(restricted, kind, usize::MAX)?.into();
-                    !places.is_empty()
+                    *states = self.first_states(restricted, kind, usize::MAX)?.into();
+                    !states.is_empty()
                 }
             };
             if inhabited {
@@ -122,14 +122,14 @@ impl Solver {
         Ok(opening)
     }
 
-    /// The places after the bracket of up to `most` alternatives that can be completed.
-    pub(crate) fn first_places(
+    /// The states after the bracket of up to `most` alternatives that can be completed.
+    pub(crate) fn first_states(
         &mut self,
         term: Term,
         kind: Kind,
         most: usize,
     ) -> Result<Vec<ContainerState>> {
-        let mut places = Vec::new();
+        let mut states = Vec::new();
         let (term, stated) = self.take_stated(term);
         for alternative in self.alternatives(term, kind)? {
             let progress = match kind {
@@ -137,91 +137,91 @@ impl Solver {
                 _ => self.begin_object(alternative, stated)?.map(Progress::Object),
             };
             if let Some(progress) = progress {
-                places.push(self.place(progress)?);
+                states.push(self.state(progress)?);
             }
-            if places.len() == most {
+            if states.len() == most {
                 break;
             }
         }
-        Ok(places)
+        Ok(states)
     }
 
-    pub(crate) fn place(&mut self, progress: Progress) -> Result<ContainerState> {
-        if let Some(index) = self.places.places.get_index_of(&progress) {
+    pub(crate) fn state(&mut self, progress: Progress) -> Result<ContainerState> {
+        if let Some(index) = self.states.all.get_index_of(&progress) {
             return Ok(ContainerState(index as u32));
         }
-        self.spend(32)?;
+        self.charge(32)?;
         let closable = match &progress {
             Progress::Object(progress) => self.object_closes(progress)?,
             Progress::Array(progress) => self.array_closes(progress)?,
         };
         let facts = Facts { closable, keys: None, recent: None };
-        Ok(ContainerState(self.places.places.insert_full(progress, facts).0 as u32))
+        Ok(ContainerState(self.states.all.insert_full(progress, facts).0 as u32))
     }
 
-    pub(crate) fn progress(&self, place: ContainerState) -> &Progress {
-        self.places.places.get_index(place.0 as usize).expect("a place of this solver").0
+    pub(crate) fn progress(&self, state: ContainerState) -> &Progress {
+        self.states.all.get_index(state.0 as usize).expect("a state of this solver").0
     }
 
-    fn facts(&mut self, place: ContainerState) -> &mut Facts {
-        &mut self.places.places[place.0 as usize]
+    fn facts(&mut self, state: ContainerState) -> &mut Facts {
+        &mut self.states.all[state.0 as usize]
     }
 
     /// Whether the container may end here.
-    pub fn closable(&self, place: ContainerState) -> bool {
-        self.places.places[place.0 as usize].closable
+    pub fn closable(&self, state: ContainerState) -> bool {
+        self.states.all[state.0 as usize].closable
     }
 
-    /// The keys that may come next at a place in an object.
+    /// The keys that may come next at a state in an object.
     #[inline]
-    pub fn keys(&mut self, place: ContainerState) -> Result<&Keys> {
-        if self.facts(place).keys.is_none() {
-            let keys = match self.progress(place).clone() {
+    pub fn keys(&mut self, state: ContainerState) -> Result<&Keys> {
+        if self.facts(state).keys.is_none() {
+            let keys = match self.progress(state).clone() {
                 Progress::Object(progress) => self.next_keys(&progress)?,
                 Progress::Array(_) => Keys::default(),
             };
-            self.facts(place).keys = Some(keys);
+            self.facts(state).keys = Some(keys);
         }
-        Ok(self.facts(place).keys.as_ref().expect("just filled"))
+        Ok(self.facts(state).keys.as_ref().expect("just filled"))
     }
 
-    /// The ways on after one of a place's [`Self::keys`], or in an array after a comma, where
+    /// The ways on after one of a state's [`Self::keys`], or in an array after a comma, where
     /// the key is the default one. The values of different branches are disjoint.
     #[inline]
-    pub fn branches(&mut self, place: ContainerState, key: Key) -> Result<&[Branch]> {
-        let (start, end) = match self.facts(place).recent {
+    pub fn branches(&mut self, state: ContainerState, key: Key) -> Result<&[Branch]> {
+        let (start, end) = match self.facts(state).recent {
             Some((recent, span)) if recent == key => span,
-            _ => self.find_branches(place, key)?,
+            _ => self.find_branches(state, key)?,
         };
-        Ok(&self.places.branches[start as usize..end as usize])
+        Ok(&self.states.branches[start as usize..end as usize])
     }
 
-    fn find_branches(&mut self, place: ContainerState, key: Key) -> Result<Span> {
-        let span = match self.places.spans.get(&(place, key)) {
+    fn find_branches(&mut self, state: ContainerState, key: Key) -> Result<Span> {
+        let span = match self.states.spans.get(&(state, key)) {
             Some(&span) => span,
             None => {
-                self.spend(12)?;
-                let found = match self.progress(place).clone() {
+                self.charge(12)?;
+                let found = match self.progress(state).clone() {
                     Progress::Object(progress) => self.member_branches(&progress, key)?,
                     Progress::Array(progress) => self.item_branches(progress)?,
                 };
-                let start = self.places.branches.len() as u32;
-                self.places.branches.extend(found);
-                let span = (start, self.places.branches.len() as u32);
-                *self.places.spans.entry((place, key)).or_insert(span)
+                let start = self.states.branches.len() as u32;
+                self.states.branches.extend(found);
+                let span = (start, self.states.branches.len() as u32);
+                *self.states.spans.entry((state, key)).or_insert(span)
             }
         };
-        self.facts(place).recent = Some((key, span));
+        self.facts(state).recent = Some((key, span));
         Ok(span)
     }
 
     pub(crate) fn prepend(&mut self, first: Move, rest: Plan) -> Plan {
-        self.places.moves.push((first, rest));
-        Plan(Some(self.places.moves.len() as u32 - 1))
+        self.states.moves.push((first, rest));
+        Plan(Some(self.states.moves.len() as u32 - 1))
     }
 
     pub(crate) fn moves(&self, plan: Plan) -> Vec<Move> {
-        let link = |plan: Plan| plan.0.map(|index| self.places.moves[index as usize]);
+        let link = |plan: Plan| plan.0.map(|index| self.states.moves[index as usize]);
         let links = std::iter::successors(link(plan), |&(_, rest)| link(rest));
         let moves: Vec<Move> = links.map(|(first, _)| first).collect();
         meter::spend(moves.len());
@@ -229,21 +229,21 @@ impl Solver {
     }
 
     /// One way to finish the container, in the order of writing.
-    pub(crate) fn completion(&mut self, place: ContainerState) -> Result<Vec<Move>> {
-        match self.progress(place).clone() {
-            _ if self.closable(place) => Ok(Vec::new()),
+    pub(crate) fn completion(&mut self, state: ContainerState) -> Result<Vec<Move>> {
+        match self.progress(state).clone() {
+            _ if self.closable(state) => Ok(Vec::new()),
             Progress::Object(progress) => self.missing_members(&progress),
             Progress::Array(progress) => self.missing_items(progress),
         }
     }
 
     /// The key that a short completion of an object writes next, unless it closes at once.
-    pub fn next_needed_key(&mut self, place: ContainerState) -> Result<Option<Key>> {
-        if let Progress::Object(progress) = self.progress(place)
+    pub fn next_needed_key(&mut self, state: ContainerState) -> Result<Option<Key>> {
+        if let Progress::Object(progress) = self.progress(state)
             && self.is_plain_object(progress)
         {
             return Ok(self.next_required(progress));
         }
-        Ok(self.completion(place)?.first().map(|first| first.key))
+        Ok(self.completion(state)?.first().map(|first| first.key))
     }
 }
