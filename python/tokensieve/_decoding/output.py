@@ -155,12 +155,27 @@ class Output:
         # Whether a text starts with the space that its decoder drops is the model's choice.
         if self.drops_space or self.rules.is_bytewise:
             return [], None
-        ways = [
-            jump(matcher, self.rules.vocab, self.seq, self.length)
-            for matcher in self.inside[:1] + self.beyond
-        ]
-        sure, likely = min(ways, key=lambda way: len(way[0]))
-        return (sure, likely) if all(way[: len(sure)] == sure for way, _ in ways) else ([], None)
+        matchers, vocab = self.inside[:1] + self.beyond, self.rules.vocab
+        sure, likely = jump(matchers[0], vocab, self.seq, self.length)
+        if sure and len(matchers) > 1:
+            # A text is forced only as far as no stop could come in its place.
+            others, _ = jump(matchers[1], vocab, self.seq, self.length)
+            if others[: len(sure)] != sure:
+                return others if sure[: len(others)] == others else [], None
+        return sure, likely
+
+    def past(self, forced: list[int]) -> Output:
+        """The output after the sure tokens of a jump, or after a stop among them."""
+        output, vocab = self, self.rules.vocab
+        if (matcher := self.sole_matcher) is None:
+            for token in forced:
+                output = output if output.finish else output.after(token) or output
+            return output
+        matcher, data = matcher.fork(), self.data + b"".join(map(vocab.token_bytes, forced))
+        for token in forced:
+            matcher.advance(token)
+        seq, length = self.seq.extend(forced), self.length + len(forced)
+        return Output(self.rules, seq, (matcher,), (), length, data)
 
     def piece(self, token: int) -> bytes:
         """What `token` would add to the text. A special token adds its name."""
@@ -202,7 +217,7 @@ class Output:
 
     def _read(self, piece: bytes, tokens: int, token: int | None, can_stop: bool) -> Output | None:
         hole, read = self.rules.hole, piece if token is None else token
-        inside, beyond = _advanced(self.inside, read), _advanced(self.beyond, read)
+        inside, beyond = _advanced(self.inside, read), self.beyond and _advanced(self.beyond, read)
         if not (inside or beyond):
             return None
         data, length, stops = self.data + piece, self.length + tokens, self.partial_stops
@@ -236,13 +251,15 @@ class Output:
             fresh = Output.start(self.rules, self.seq, spare=cost and cost - 1)
         except BudgetError:
             return None
+        if fresh.witness and self.witness:
+            fresh.witness = replace(fresh.witness, failures=self.witness.failures)
         return fresh.write(piece) if piece else fresh
 
     @property
     def _is_complete(self) -> bool:
         if not self.inside:
             return all(language.matches(self.data) for language in self.rules.hole.languages)
-        return all(matcher.is_complete for matcher in self.inside)
+        return self.inside[0].is_complete and all(each.is_complete for each in self.inside[1:])
 
     @property
     def _reader(self) -> Vocabulary:

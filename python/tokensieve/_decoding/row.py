@@ -198,8 +198,7 @@ class Row:
         likely = None
         if self._settings.jump_forward and not output.finish:
             sure, likely = output.jump()
-            for token in sure:
-                output = output if output.finish else output.after(token) or output
+            output = output.past(sure) if sure else output
         if not output.finish and output.can_end and not output.mask().any():
             return output.after(self._vocab.eos_token_ids[0]) or output
         if likely is not None:

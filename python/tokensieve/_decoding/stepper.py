@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from .._errors import StepLimitError
 from .._models import Driver, Sampling, Seq
 from .._models.protocol import Floats
 from .._models.sampling import Weights, log_sum
-from .._models.seq import prefixes
 from .._native import fill_masks_aside
 from .._vocabulary import Vocabulary
 from .masks import Mask, Tokens, tokens_of
@@ -35,6 +35,9 @@ _MOST_LOGITS = 1 << 26
 
 Compute = Callable[[Callable[[], Any], bool], Awaitable[Any]]
 """Does some work, and is told whether that is slow."""
+
+Choices = tuple[Tokens, Tokens | None]
+"""The allowed tokens, and those that `END` stands for if it is allowed."""
 
 Rows = tuple[Floats, Floats | None]
 """The log-probabilities after one sequence, and those of a proposal if there is one."""
@@ -62,9 +65,17 @@ class Options:
         return scores
 
     @cached_property
+    def draws(self) -> tuple[Weights, float]:
+        """The cumulative weights for a draw, and the log-probability that they hold."""
+        scores = self.logprobs if self.proposal is None else self.proposal
+        if not math.isfinite(top := float(scores.max(initial=-math.inf))):
+            return scores, -math.inf
+        sums = np.exp(scores - top).cumsum()
+        return sums, top + math.log(sums[-1])
+
+    @property
     def log_total(self) -> float:
-        """The logarithm of the probability that a draw chooses among."""
-        return log_sum(self.logprobs if self.proposal is None else self.proposal)
+        return self.draws[1]
 
     @cached_property
     def log_chances(self) -> Weights:
@@ -75,7 +86,7 @@ class Options:
         """The logarithm of a choice's probability over its chance in a draw."""
         if self.proposal is None:
             return self.log_total
-        return float(self.logprobs[choice] - self.log_chances[choice])
+        return self.log_total + float(self.logprobs[choice] - self.proposal[choice])
 
     def take(self, choice: int) -> Output | None:
         """The output after `choice`, or None if trying it shows that it is not allowed."""
@@ -122,21 +133,8 @@ class Stepper:
         choices = {output: self._choices(output) for output in dict.fromkeys(outputs)}
         asking = [output for output in choices if self._needs_row(*choices[output])]
         rows = {o.seq: o.rows[o.seq] for o in asking if o.rows and o.seq in o.rows}
-        ahead: dict[Output, list[Seq]] = {}
-        spare = self.most_rows - len(asking)
-        for output in (each for each in asking if each.seq not in rows):
-            guesses = [] if self.is_lifted else self.guesses(output, choices[output][0], asking)
-            guesses = guesses[: max(min(spare, self.driver.budget(output.seq, spare + 1) - 1), 0)]
-            ahead[output], spare = prefixes(output.seq, [*guesses, 0]), spare - len(guesses)
-        if seqs := list(dict.fromkeys(seq for own in ahead.values() for seq in own)):
-            needed = None
-            if self.is_lifted:
-                sets = (each for output in ahead for each in choices[output] if each is not None)
-                needed = np.unique(np.concatenate(list(sets)))
-            rows.update(zip(seqs, await self.read(seqs, needed, compute), strict=True))
-        for output, (_, *later) in ahead.items():
-            # The model may use its array again.
-            output.rows = {seq: copy.deepcopy(rows[seq]) for seq in later}
+        if unread := {output: choices[output] for output in asking if output.seq not in rows}:
+            rows |= await self._read_ahead(unread, len(asking) == 1, compute)
         options = {
             output: self._gathered(output, *choices[output], rows.get(output.seq))
             for output in choices
@@ -152,9 +150,9 @@ class Stepper:
         has_end = output.rules.hole.end is not None
         return tokens_of(output.mask() if has_end else output.allowed(), self.vocab)
 
-    def guesses(self, output: Output, tokens: Tokens, batch: Sequence[Output]) -> list[int]:
+    def guesses(self, output: Output, tokens: Tokens, is_alone: bool) -> list[int]:
         """Tokens that may well come next. What follows each is read in this pass too."""
-        if len(batch) > 1 or not self.driver.shares_prefixes(len(output.seq) + _MOST_GUESSES):
+        if not is_alone or not self.driver.shares_prefixes(len(output.seq) + _MOST_GUESSES):
             return list(output.forced)
         sure, likely = output.jump()
         guesses = spellings(output.healed, self.vocab)[:1] + sure
@@ -168,8 +166,28 @@ class Stepper:
         work = driver.logprobs if needed is None else partial(driver.lifted, tokens=needed)
         return [(row, None) for row in await compute(partial(work, seqs), driver.is_slow)]
 
-    def _choices(self, output: Output) -> tuple[Tokens, Tokens | None]:
-        """The allowed tokens, and those that `END` stands for if it is allowed."""
+    async def _read_ahead(
+        self, unread: dict[Output, Choices], is_alone: bool, compute: Compute
+    ) -> dict[Seq, Rows]:
+        """The rows after some outputs. Those after their guesses are left with each output."""
+        later: dict[Output, list[Seq]] = {}
+        needed, spare = None, self.most_rows - len(unread)
+        if self.is_lifted:
+            sets = [tokens for pair in unread.values() for tokens in pair if tokens is not None]
+            needed, spare = np.unique(np.concatenate(sets)), 0
+        for output, (tokens, _) in unread.items():
+            if spare > 0 and (guesses := self.guesses(output, tokens, is_alone)):
+                guesses = guesses[: self.driver.budget(output.seq, spare + 1) - 1]
+                later[output] = list(accumulate(guesses, Seq.extend, initial=output.seq))[1:]
+                spare -= len(guesses)
+        seqs = list(dict.fromkeys(s for each in unread for s in [each.seq, *later.get(each, ())]))
+        rows = dict(zip(seqs, await self.read(seqs, needed, compute), strict=True))
+        for output in unread:
+            # The model may use its array again.
+            output.rows = {seq: copy.deepcopy(rows[seq]) for seq in later.get(output, ())}
+        return rows
+
+    def _choices(self, output: Output) -> Choices:
         tokens, ending = self.allowed(output), output.ending()
         return tokens, None if ending is None else tokens_of(ending, self.vocab)
 

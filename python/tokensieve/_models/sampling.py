@@ -6,6 +6,7 @@ supplies. So it does not depend on the rest of the batch, nor on which banned co
 
 import math
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,3 +64,16 @@ def log_sum(log_weights: ArrayLike) -> float:
     values = np.asarray(log_weights, np.float64)
     top = float(values.max(initial=-math.inf))
     return top + math.log(np.exp(values - top).sum()) if math.isfinite(top) else top
+
+
+def descending(scores: Weights) -> Iterator[int]:
+    """The places of the finite scores, greatest first; ties in order of place. Sorts lazily."""
+    count, ceiling = 1, np.inf
+    while ceiling > -np.inf:
+        if count == 1:
+            floor = scores.max(initial=-np.inf)
+        else:
+            floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+        part = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > -np.inf))
+        yield from part[np.argsort(-scores[part], kind="stable")].tolist()
+        count, ceiling = count * 32, floor

@@ -8,8 +8,9 @@ from itertools import groupby, islice
 
 from .._decoding.stepper import Options
 from .._models import Sampling
+from .._models.sampling import descending
 from .branch import Branch
-from .decoder import DEAD_END, Decoder, Search, at_least, descending
+from .decoder import DEAD_END, Decoder, Search, at_least
 from .history import Node
 from .tokens import TokenSpace
 

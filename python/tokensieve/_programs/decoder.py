@@ -1,12 +1,9 @@
 """What a run asks of a decoder."""
 
 import operator
-from collections.abc import AsyncGenerator, Iterator
-
-import numpy as np
+from collections.abc import AsyncGenerator
 
 from .._errors import CapabilityError
-from .._models.sampling import Weights
 from .branch import Branch
 from .remote import RemoteSpace
 from .tokens import TokenSpace
@@ -42,19 +39,6 @@ class Decoder:
     def _kept(self, results: list[Branch]) -> int:
         """How many of the run's tokens are not counted as discarded."""
         return results[0].length
-
-
-def descending(scores: Weights) -> Iterator[int]:
-    """The places of the finite scores, greatest first; ties in order of place."""
-    count, ceiling = 1, np.inf
-    while ceiling > -np.inf:
-        if count == 1:
-            floor = scores.max(initial=-np.inf)
-        else:
-            floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-        part = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > -np.inf))
-        yield from part[np.argsort(-scores[part], kind="stable")].tolist()
-        count, ceiling = count * 32, floor
 
 
 def at_least(least: int, name: str, value: int) -> None:

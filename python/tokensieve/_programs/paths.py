@@ -7,9 +7,9 @@ import numpy as np
 
 from .._decoding.stepper import END, Options
 from .._models import Sampling
-from .._models.sampling import NO_TOKEN
+from .._models.sampling import NO_TOKEN, descending
 from .branch import Branch
-from .decoder import DEAD_END, Decoder, Search, at_least, descending
+from .decoder import DEAD_END, Decoder, Search, at_least
 from .remote import RemoteSpace
 from .space import Space
 from .tokens import TokenSpace

@@ -15,7 +15,7 @@ from .._steering.factors import Check, Dense, Factor, Scored
 from .._steering.population import Population
 from .._steering.potential import factors_of
 from .._steering.schedule import schedule_of
-from .._steering.smc import Smc
+from .._steering.smc import ParticleFilter
 from .branch import Branch
 from .decoder import DEAD_END, Decoder, Search
 from .history import Node
@@ -49,7 +49,7 @@ class SMC(Decoder):
         yield run.results()
 
 
-class _Run(Smc[Branch]):
+class _Run(ParticleFilter[Branch]):
     def __init__(
         self, space: TokenSpace, start: Branch, population: Population, factors: Sequence[Scored]
     ) -> None:

@@ -21,6 +21,8 @@ class Transcript:
     turn: int = 0
     """Parts of one turn make one message."""
     is_literal: bool = False
+    count: int = 0
+    """How many parts there are."""
     size: int = 0
     """How many characters all the parts have."""
     is_chat: bool = False
@@ -29,7 +31,7 @@ class Transcript:
     def then(self, text: str, role: str | None, turn: int, is_literal: bool) -> Transcript:
         if (key := (text, role, turn, is_literal)) not in self._next:
             is_chat = self.is_chat or role is not None
-            self._next[key] = Transcript(self, *key, self.size + len(text), is_chat)
+            self._next[key] = Transcript(self, *key, self.count + 1, self.size + len(text), is_chat)
         return self._next[key]
 
     def parts(self) -> Iterator[Transcript]:
@@ -69,8 +71,8 @@ class Transcript:
     def common_size(self, other: Transcript) -> int:
         """How many characters the parts that both have hold."""
         mine, theirs = self, other
-        while mine.size != theirs.size or (mine is not theirs and mine.before and theirs.before):
-            if (mine.size, not mine.text) < (theirs.size, not theirs.text):
-                mine, theirs = theirs, mine
-            mine = mine.before or mine
+        while mine is not theirs:
+            mine, theirs = (mine, theirs) if mine.count >= theirs.count else (theirs, mine)
+            assert mine.before is not None
+            mine = mine.before
         return mine.size

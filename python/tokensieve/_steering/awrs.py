@@ -6,17 +6,15 @@ E[W · 1{option = v}] = r(v) for every v that passes.
 """
 
 import math
-from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from .._models.sampling import Weights, log_sum
+from .._models.sampling import Weights, descending, log_sum
 from .factors import Check, Estimator
 
 K = TypeVar("K")
-
-_FIRST_SORTED = 8
 
 
 class Urn(Protocol):
@@ -69,7 +67,7 @@ class GumbelUrn:
     def __init__(self, log_r: Weights, rng: np.random.Generator) -> None:
         self._log_r, self._rng = log_r, rng
         self._keys = np.log(rng.standard_exponential(len(log_r))) - log_r
-        self._order = _ascending(self._keys)
+        self._order = descending(-self._keys)
         self._returned: tuple[float, int] | None = None
 
     def draw(self) -> int | None:
@@ -82,16 +80,6 @@ class GumbelUrn:
     def put_back(self, option: int) -> None:
         wait = math.log(self._rng.standard_exponential()) - self._log_r[option]
         self._returned = float(np.logaddexp(self._keys[option], wait)), option
-
-
-def _ascending(keys: Weights) -> Iterator[int]:
-    """The places of the finite keys, least first."""
-    count, last = _FIRST_SORTED, -math.inf
-    while last < math.inf:
-        cut = np.partition(keys, count)[count] if count < len(keys) else math.inf
-        part = np.flatnonzero((keys >= last) & (keys < cut))
-        yield from part[keys[part].argsort()].tolist()
-        count, last = count * 16, cut
 
 
 async def draw_checked(

@@ -13,7 +13,7 @@ T = TypeVar("T")
 _local = threading.local()
 
 
-class _Shelf:
+class _IdleLoops:
     """A thread's idle loops. They are kept, since clients and locks stay tied to their first."""
 
     def __init__(self) -> None:
@@ -37,14 +37,14 @@ def _close(process: int, loops: list[asyncio.AbstractEventLoop]) -> None:
 @contextmanager
 def idle_loop() -> Iterator[asyncio.AbstractEventLoop]:
     """Lends out a loop of this thread's: the same each time, unless that one is in use."""
-    shelf: _Shelf | None = getattr(_local, "shelf", None)
-    if shelf is None or shelf.process != os.getpid():
-        shelf = _local.shelf = _Shelf()
-    loop = shelf.loops.pop() if shelf.loops else asyncio.new_event_loop()
+    idle: _IdleLoops | None = getattr(_local, "idle", None)
+    if idle is None or idle.process != os.getpid():
+        idle = _local.idle = _IdleLoops()
+    loop = idle.loops.pop() if idle.loops else asyncio.new_event_loop()
     try:
         yield loop
     finally:
-        shelf.loops.append(loop)
+        idle.loops.append(loop)
 
 
 def run_on(loop: asyncio.AbstractEventLoop, awaitable: Awaitable[T]) -> T:

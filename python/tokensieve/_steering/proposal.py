@@ -43,7 +43,7 @@ class Proposer(Stepper):
             return np.arange(0)
         return super().allowed(output) if self.is_masked else np.arange(self.vocab.size)
 
-    def guesses(self, output: Output, tokens: Tokens, batch: Sequence[Output]) -> list[int]:
+    def guesses(self, output: Output, tokens: Tokens, is_alone: bool) -> list[int]:
         """A run of tokens that are each the only one allowed."""
         run: list[int] = []
         while len(tokens) == 1 and (after := output.after(int(tokens[0]))) and not after.finish:

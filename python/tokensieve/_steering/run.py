@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,7 +15,7 @@ from .population import Particle, Population
 from .posterior import Posterior
 from .proposal import Proposer
 from .scorer import Scorer
-from .smc import Smc
+from .smc import ParticleFilter
 from .weights import shares
 
 Method = Literal["local", "rerank", "is", "smc"]
@@ -31,20 +30,12 @@ class _State:
     fault: str = ""
     """How a check first failed on a token after this state, for the cause of a death."""
 
-    @cached_property
-    def text(self) -> str:
-        return self.output.settled
-
-    @property
-    def length(self) -> int:
-        return self.output.length
-
-    @property
-    def is_finished(self) -> bool:
-        return self.output.finish is not None
+    def __post_init__(self) -> None:
+        self.text, self.length = self.output.settled, self.output.length
+        self.is_finished = self.output.finish is not None
 
 
-class Run(Smc[_State]):
+class Run(ParticleFilter[_State]):
     def __init__(
         self,
         method: Method,
@@ -127,7 +118,7 @@ class Run(Smc[_State]):
             if limit:
                 return f"the constraint was not complete{limit}"
             return "the constraints allowed no token"
-        if not math.isfinite(options.log_total):
+        if options.log_total == -math.inf:
             who = ["the model", *(factor.name for factor, _ in proposer.dense)]
             who += [] if proposer.guide is None else ["the proposal"]
             return f"{' and '.join(who)} left no probability (or NaN) to the allowed tokens{limit}"

@@ -49,7 +49,7 @@ class _Mark(NamedTuple):
     score: float = 0.0
 
 
-class Smc(ABC, Generic[S]):
+class ParticleFilter(ABC, Generic[S]):
     """One run. A subclass says how states grow, and this class what that does to the weights."""
 
     def __init__(
@@ -134,13 +134,12 @@ class Smc(ABC, Generic[S]):
         checked: list[tuple[int, S, Sequence[Check]]] = []
         for state, options in offers.items():
             particles = groups[state]
-            if not math.isfinite(options.log_total):
+            if options.log_total == -math.inf:
                 draws.update(dict.fromkeys(particles))
             elif (checks := self._checks(state, options)) is not None:
                 checked += [(particle, state, checks) for particle in particles]
             else:
-                sums = np.exp(options.log_chances).cumsum()
-                choices = invert(sums, self._rng.random(len(particles))).tolist()
+                choices = invert(options.draws[0], self._rng.random(len(particles))).tolist()
                 draws.update((at, (c, 0.0)) for at, c in zip(particles, choices, strict=True))
         for first in range(0, len(checked), self._batch_size):
             part = checked[first : first + self._batch_size]
