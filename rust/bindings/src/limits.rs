@@ -9,6 +9,7 @@ use pyo3::types::{IntoPyDict, PyBool, PyDict, PyMapping};
 use tokensieve::{ALL_LIMITS as ALL, Limits};
 
 use crate::arguments::{Integer, wrong_type};
+use crate::errors::from_failure;
 
 /// What Python's calls pass to the engine, unless they are given others.
 static DEFAULT: Mutex<Limits> = Mutex::new(Limits::DEFAULT);
@@ -61,7 +62,8 @@ pub fn with_limits<'py>(
 /// Calls `work`. All that it compiles shares the budget of one source of `source_bytes`.
 #[pyfunction]
 pub fn pooled<'py>(source_bytes: usize, work: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    tokensieve::pooled(source_bytes, || work.call0())
+    let outcome = current().apply(|| tokensieve::compiling(source_bytes, || work.call0()));
+    outcome.map_err(|limit| from_failure(limit.into()))?
 }
 
 pub fn by_name(py: Python<'_>, mut limits: Limits) -> PyResult<Bound<'_, PyDict>> {

@@ -1,7 +1,6 @@
 //! What bounds the size of a constraint, the work on it, and the native stack.
 
 pub mod meter;
-mod pool;
 
 use std::cell::Cell;
 

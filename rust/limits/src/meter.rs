@@ -12,8 +12,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-pub use crate::pool::{pooled, pooled_bytes};
-use crate::{COMPILE_WORK, Exceeded, Finally, IN_FORCE, Limit, Limits, STEP_WORK, pool};
+use crate::{COMPILE_WORK, Exceeded, Finally, IN_FORCE, Limit, Limits, STEP_WORK};
 
 /// A source of up to this size gets the limits on work as they stand, and a larger one in proportion.
 pub const USUAL_SOURCE_BYTES: usize = 64 << 10;
@@ -38,18 +37,25 @@ enum Activity {
 #[derive(Clone, Copy)]
 struct Budget {
     activity: Activity,
+    /// The size of the source that it was scaled to.
+    source_bytes: usize,
     size: u64,
     end: u64,
     ration_end: u64,
 }
 
 impl Budget {
-    const NONE: Self =
-        Self { activity: Activity::Idle, size: NEVER, end: NEVER, ration_end: NEVER };
+    const NONE: Self = Self {
+        activity: Activity::Idle,
+        source_bytes: 0,
+        size: NEVER,
+        end: NEVER,
+        ration_end: NEVER,
+    };
 
     #[inline]
-    fn starting_now(activity: Activity, size: u64) -> Self {
-        Self { activity, size, end: spent().saturating_add(size), ration_end: NEVER }
+    fn starting_now(activity: Activity, source_bytes: usize, size: u64) -> Self {
+        Self { activity, source_bytes, size, end: spent().saturating_add(size), ration_end: NEVER }
     }
 
     #[inline]
@@ -81,7 +87,7 @@ struct Caller {
 }
 
 /// The keys of the cached results that a compile has paid for.
-pub(crate) type Receipts = FxHashSet<u64>;
+type Receipts = FxHashSet<u64>;
 
 thread_local! {
     static SPENT: Cell<u64> = const { Cell::new(0) };
@@ -138,29 +144,25 @@ pub fn compiling<T>(source_bytes: usize, work: impl FnOnce() -> T) -> Result<T, 
     if is_compiling() {
         return judged(work);
     }
-    pool::draw(source_bytes, |pool| {
-        let size = scaled(&COMPILE_WORK, pool.source_bytes).saturating_sub(pool.spent);
-        let before = spent();
-        let result = compile_within(size, &mut pool.receipts, work);
-        pool.spent += spent() - before;
-        result
-    })
+    compile_within(source_bytes, scaled(&COMPILE_WORK, source_bytes), work)
 }
 
 /// Like [`compiling`], for what a step's source leaves to be compiled on first use.
 pub fn compiling_late<T>(work: impl FnOnce() -> T) -> Result<T, Exceeded> {
-    let Budget { activity, size, .. } = BUDGET.get();
-    let scale = match activity {
-        Activity::Compile => return judged(work),
-        Activity::Step => size as f64 / STEP_WORK.get() as f64,
-        Activity::Idle => 0.0,
-    };
-    uncounted(|| compiling((scale * USUAL_SOURCE_BYTES as f64) as usize, work))
+    match is_compiling() {
+        true => judged(work),
+        false => uncounted(|| compiling(BUDGET.get().source_bytes, work)),
+    }
+}
+
+/// The size of the source that is being compiled, if one is.
+pub fn compiling_bytes() -> Option<usize> {
+    is_compiling().then(|| BUDGET.get().source_bytes)
 }
 
 /// Runs optional `work` like a compile with a `budget` of its own, and gives it up if that runs out.
 pub fn attempt<T>(budget: u64, work: impl FnOnce() -> T) -> Option<T> {
-    uncounted(|| compile_within(budget, &mut Receipts::default(), work).ok())
+    uncounted(|| compile_within(BUDGET.get().source_bytes, budget, work).ok())
 }
 
 /// Gives a compile that is still within its budget a whole one for the next of several results.
@@ -181,7 +183,8 @@ pub fn renew() -> Result<(), Exceeded> {
 pub fn stepping<T>(source_bytes: usize, work: impl FnOnce() -> T) -> T {
     let _restore = (BUDGET.get().activity == Activity::Idle).then(|| {
         let outer = BUDGET.get();
-        let step = Budget::starting_now(Activity::Step, scaled(&STEP_WORK, source_bytes));
+        let step =
+            Budget::starting_now(Activity::Step, source_bytes, scaled(&STEP_WORK, source_bytes));
         Budget { ration_end: outer.ration_end, ..step }.put_in_force();
         Finally(move || outer.put_in_force())
     });
@@ -218,18 +221,19 @@ pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
 #[derive(Clone, Copy)]
 pub struct Allowance {
     limits: Limits,
+    source_bytes: usize,
     operations: u64,
 }
 
 impl Allowance {
     /// That of this thread, as it stands.
     pub fn of_caller() -> Self {
-        Self { limits: IN_FORCE.get(), operations: left() }
+        Self { limits: IN_FORCE.get(), source_bytes: BUDGET.get().source_bytes, operations: left() }
     }
 
     /// Runs `job`, on any thread, as a step that has the whole allowance.
     pub fn run<T>(&self, job: impl FnOnce() -> T) -> T {
-        let step = Budget::starting_now(Activity::Step, self.operations);
+        let step = Budget::starting_now(Activity::Step, self.source_bytes, self.operations);
         self.limits.apply(|| uncounted(|| step.run(job)))
     }
 }
@@ -297,15 +301,10 @@ fn judged<T>(work: impl FnOnce() -> T) -> Result<T, Exceeded> {
     verdict().map(|()| result)
 }
 
-fn compile_within<T>(
-    size: u64,
-    receipts: &mut Receipts,
-    work: impl FnOnce() -> T,
-) -> Result<T, Exceeded> {
-    let mut swap = || RECEIPTS.with_borrow_mut(|in_force| std::mem::swap(in_force, receipts));
-    swap();
-    let _restore = Finally(swap);
-    Budget::starting_now(Activity::Compile, size).run(|| judged(work))
+fn compile_within<T>(bytes: usize, size: u64, work: impl FnOnce() -> T) -> Result<T, Exceeded> {
+    let mut outer = RECEIPTS.take();
+    let _restore = Finally(|| RECEIPTS.set(std::mem::take(&mut outer)));
+    Budget::starting_now(Activity::Compile, bytes, size).run(|| judged(work))
 }
 
 fn uncounted<T>(work: impl FnOnce() -> T) -> T {

@@ -17,7 +17,7 @@ mod term;
 mod warnings;
 mod word;
 
-pub use document::{JsonText, JsonValue};
+pub use document::{JsonText, JsonValue, pointer_step};
 pub use error::{ErrorKind, SchemaError};
 pub use keyword::{is_keyword, misspelt};
 pub use kind::{Kind, Kinds};

@@ -30,6 +30,8 @@ pub use calls::*;
 pub use constraint::*;
 pub use error::{Error, Location};
 pub use matching::*;
-pub use tokensieve_limits::meter::{Interrupted, interruptible, pooled};
+#[doc(hidden)]
+pub use tokensieve_limits::meter::compiling;
+pub use tokensieve_limits::meter::{Interrupted, interruptible};
 pub use tokensieve_limits::{ALL as ALL_LIMITS, Limit, Limits};
 pub use vocabulary::*;

@@ -54,7 +54,7 @@ impl<'t> Levels<'t> {
             None => format!("/{}", level.commas),
             Some(key) => {
                 let key: String = serde_json::from_slice(key).unwrap_or_default();
-                format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+                format!("/{}", tokensieve_schema::pointer_step(&key))
             }
         };
         self.levels[..levels].iter().map(step).collect()

@@ -145,7 +145,8 @@ impl Document {
 
     /// The member with this key, if it is a string.
     pub(crate) fn get_str(&self, object: NodeId, key: &str) -> Option<&str> {
-        self.string(self.get(object, key)?).ok()
+        let Json::String(text) = self.json(self.get(object, key)?) else { return None };
+        Some(text)
     }
 
     /// Whether the member with this key is `true`.
@@ -204,7 +205,7 @@ impl Document {
         while let Some(parent) = self.parent(node) {
             steps.push(match self.json(parent) {
                 Json::Array(items) => items.partition_point(|&item| item < node).to_string().into(),
-                _ => self.key(node).replace('~', "~0").replace('/', "~1").into(),
+                _ => pointer_step(self.key(node)).into(),
             });
             node = parent;
         }
@@ -232,4 +233,9 @@ impl Document {
         };
         self.error(node, ErrorKind::Malformed { expected, found })
     }
+}
+
+/// A key as it is written in a JSON Pointer.
+pub fn pointer_step(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use tokensieve_limits::{SOURCE_BYTES, deep, meter};
 
 use super::{Document, Json, NodeId};
-use crate::error::{ErrorKind, SchemaError};
+use crate::error::SchemaError;
 use crate::word::spell;
 
 /// One JSON text, parsed. Numbers keep their digits, and no depth overflows the stack.
@@ -32,8 +32,7 @@ pub struct JsonValue<'a> {
 
 impl JsonText {
     pub fn read(text: &str) -> Result<Self, SchemaError> {
-        let too_long = |limit| SchemaError { pointer: "".into(), kind: ErrorKind::Exceeded(limit) };
-        SOURCE_BYTES.check(text.len()).map_err(too_long)?;
+        SOURCE_BYTES.check(text.len())?;
         let mut document = Document::default();
         document.add("", text)?;
         Ok(Self { document, bytes: text.len(), base: String::new() })

@@ -17,6 +17,7 @@ pub use capture::Capture;
 pub use explanation::Explanation;
 pub use keywords::{format_as_regex, pattern_as_regex, regex_of_format_1};
 pub use options::*;
+#[doc(hidden)]
 pub use tokensieve_automata::follow_unicode;
 pub use tokensieve_cfg::Token;
 pub use tokensieve_grammar::FreeText;
@@ -151,7 +152,7 @@ impl Constraint {
             })
         })??;
         // One source may yield many copies of a part, and they earn it no higher limits.
-        let source_bytes = source_bytes.min(meter::pooled_bytes().unwrap_or(usize::MAX));
+        let source_bytes = source_bytes.min(meter::compiling_bytes().unwrap_or(usize::MAX));
         Ok(Self::leaf(kind, source_bytes, limits))
     }
 
