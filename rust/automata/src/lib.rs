@@ -25,6 +25,7 @@ pub use format::{format, format_as_python, format_expression};
 pub use lazy::{Condition, Ending, Expression, Lazy, Outline};
 pub use pattern::{Pattern, ecma_as_python, ecma_expression, ecma_pattern};
 pub use sample::{LONGEST_EXAMPLE, Walk, random_pick, random_text, random_word};
+pub use syntax::{RegexEngine, field_pattern};
 pub use syntax::{TerminalPattern, follow_unicode, pattern_of_format_1, terminal_pattern};
 
 /// A state of one automaton. States are numbered densely from zero.

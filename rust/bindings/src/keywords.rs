@@ -1,6 +1,7 @@
 //! Patterns from elsewhere, as regular expressions.
 
 use pyo3::prelude::*;
+use tokensieve::RegexEngine;
 
 use crate::errors::call;
 use crate::limits;
@@ -9,6 +10,17 @@ use crate::limits;
 pub fn pattern_as_regex(pattern: &str) -> PyResult<String> {
     let limits = limits::current();
     call(|| tokensieve::pattern_as_regex(pattern, &limits))
+}
+
+#[pyfunction]
+pub fn regex_as_pattern(py: Python<'_>, pattern: &str, is_pythons: bool) -> PyResult<String> {
+    let engine = match is_pythons {
+        false => RegexEngine::Rust,
+        true if py.version_info() < (3, 14) => RegexEngine::Python,
+        true => RegexEngine::Python314,
+    };
+    let limits = limits::current();
+    call(|| tokensieve::regex_as_pattern(pattern, engine, &limits))
 }
 
 #[pyfunction]

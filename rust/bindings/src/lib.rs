@@ -28,7 +28,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<vocabulary::Vocabulary>()?;
+    vocabulary::register(module)?;
     module.add_class::<language::Language>()?;
     module.add_class::<index::Index>()?;
     module.add_class::<matcher::Matcher>()?;
@@ -41,6 +41,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(limits::with_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::pooled, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
+    module.add_function(wrap_pyfunction!(keywords::regex_as_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_of_format_1, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;

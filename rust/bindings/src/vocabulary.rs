@@ -1,5 +1,8 @@
-//! The base class of `tokensieve.Vocabulary`.
+//! The base class of `tokensieve.Vocabulary`, and the readers of tokenizers.
 
+use std::path::PathBuf;
+
+use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
@@ -7,7 +10,15 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use tokensieve::{TokenId, Tokens};
 
 use crate::arguments::{Integer, integers, wrong_type};
-use crate::errors::{call_detached, from_failure};
+use crate::errors::{call, call_detached, from_failure};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Vocabulary>()?;
+    module.add_class::<Spellings>()?;
+    module.add("TIKTOKEN_ENDS", Tokens::TIKTOKEN_ENDS)?;
+    module.add_function(wrap_pyfunction!(read_gguf, module)?)?;
+    module.add_function(wrap_pyfunction!(read_tokenizer_json, module)?)
+}
 
 /// The bytes of every token, with the tables that masks are computed from.
 #[pyclass(frozen, subclass, weakref, module = "tokensieve._native")]
@@ -52,6 +63,11 @@ impl Vocabulary {
     #[getter]
     fn _listed(&self) -> usize {
         self.prepared.listed()
+    }
+
+    #[getter]
+    fn _spellings(&self) -> Spellings {
+        Spellings(self.prepared.clone())
     }
 
     /// The tokens that end a text.
@@ -102,6 +118,54 @@ impl Vocabulary {
         let tokens: Result<_, _> = ids.into_iter().map(|id| self.prepared.token(id)).collect();
         Ok(tokens.unwrap_or_default())
     }
+}
+
+/// Finds a vocabulary's text tokens by their bytes.
+#[pyclass(frozen, module = "tokensieve._native")]
+struct Spellings(tokensieve::Vocabulary);
+
+#[pymethods]
+impl Spellings {
+    #[getter]
+    fn longest(&self) -> usize {
+        self.0.longest_token()
+    }
+
+    /// The tokens that begin with `text` and are longer.
+    fn extending<'py>(&self, py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        // The `numpy` crate would panic if its own first import were interrupted.
+        py.import(intern!(py, "numpy"))?;
+        Ok(PyArray1::from_iter(py, self.0.tokens_extending(text).iter().map(|t| t.0.into())))
+    }
+
+    /// Each token that `text` has at `start`, shortest first, and the offset where it ends.
+    #[pyo3(signature = (text, start=0))]
+    fn beginning(&self, text: &[u8], start: usize) -> Vec<(u32, usize)> {
+        let tokens = self.0.tokens_beginning(text.get(start..).unwrap_or_default());
+        tokens.map(|(token, length)| (token.0, start + length)).collect()
+    }
+
+    /// The longest matches that spell all of `text`.
+    fn spell(&self, text: &str) -> PyResult<Vec<u32>> {
+        Ok(call(|| self.0.encode(text))?.into_iter().map(|token| token.0).collect())
+    }
+}
+
+/// The bytes of each id, the special ids, the end tokens, and whether a first space is dropped.
+type Fields = (Vec<Vec<u8>>, Vec<u32>, Vec<u32>, bool);
+
+#[pyfunction]
+fn read_gguf(py: Python<'_>, path: PathBuf) -> PyResult<Fields> {
+    call_detached(py, || Tokens::read(path, Tokens::from_gguf)).map(fields)
+}
+
+#[pyfunction]
+fn read_tokenizer_json(py: Python<'_>, text: &[u8]) -> PyResult<Fields> {
+    call_detached(py, || Tokens::from_tokenizer_json(text)).map(fields)
+}
+
+fn fields(tokens: Tokens) -> Fields {
+    (tokens.bytes, tokens.special, tokens.eos, tokens.drops_first_space)
 }
 
 fn byte_strings<'py>(tokens: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyBytes>>> {

@@ -45,7 +45,7 @@ pub enum Error {
     /// A list of tokens cannot be a vocabulary, or does not fit the width of the logits.
     #[error("{0}")]
     Tokens(String),
-    /// A tokenizer is damaged, or its tokens have no exact bytes.
+    /// A tokenizer is damaged, its tokens have no exact bytes, or they cannot spell a text.
     #[error("{}", Clipped(.0))]
     Tokenizer(String),
     /// A file cannot be opened or read.

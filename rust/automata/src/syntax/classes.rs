@@ -112,6 +112,7 @@ impl Parser<'_> {
         }
         let pythons = self.reading(members, true);
         let has_tables = members.shorthands.iter().any(|member| member.0 != Shorthand::Space);
+        let plain = if self.follows_re { pythons.clone() } else { plain };
         match named::newer_than_tables().filter(|_| has_tables) {
             Some(newer) => [plain.intersection(&newer.complement()), pythons.union(newer)],
             None => [plain, pythons],

@@ -39,7 +39,10 @@ impl Parser<'_> {
 
     /// In ECMA-262 a lone surrogate is well formed, and matches no text that we read.
     pub(super) fn refuse_surrogate(&self, code_point: u32, start: usize) -> Result<()> {
-        if self.dialect == Dialect::Python && char::from_u32(code_point).is_none() {
+        if self.dialect == Dialect::Python
+            && !self.follows_re
+            && char::from_u32(code_point).is_none()
+        {
             return Err(self.unsupported("a surrogate cannot occur in UTF-8 text", start));
         }
         Ok(())

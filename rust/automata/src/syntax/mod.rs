@@ -6,6 +6,7 @@ mod bounds;
 mod brackets;
 mod classes;
 mod escapes;
+mod field;
 mod format_1;
 mod named;
 mod parser;
@@ -15,6 +16,7 @@ mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
 pub(crate) use bounds::factor_length;
+pub use field::{RegexEngine, field_pattern};
 pub use format_1::pattern_of_format_1;
 pub use named::follow_unicode;
 pub(crate) use print::Printer;

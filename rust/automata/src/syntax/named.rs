@@ -130,18 +130,24 @@ fn in_python(source: &str) -> CharSet {
     meter::unmetered(|| known_to_python(builtin(source)))
 }
 
-fn builtin(source: &str) -> CharSet {
+pub(super) fn builtin(source: &str) -> CharSet {
     meter::unmetered(|| class(source)).expect("a built-in class is well formed")
 }
 
 fn class(source: &str) -> Option<CharSet> {
     match regex_syntax::parse(source).ok()?.kind() {
-        HirKind::Class(Class::Unicode(class)) => Some(to_set(class)),
-        HirKind::Class(Class::Bytes(class)) => class.to_unicode_class().as_ref().map(to_set),
+        HirKind::Class(class) => class_chars(class),
         HirKind::Literal(literal) => {
             Some(CharSet::from_ranges(str::from_utf8(&literal.0).ok()?.chars().map(|c| (c, c))))
         }
         _ => None,
+    }
+}
+
+pub(super) fn class_chars(class: &Class) -> Option<CharSet> {
+    match class {
+        Class::Unicode(class) => Some(to_set(class)),
+        Class::Bytes(class) => class.to_unicode_class().as_ref().map(to_set),
     }
 }
 

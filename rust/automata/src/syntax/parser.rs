@@ -60,6 +60,8 @@ pub(super) struct Parser<'s> {
     pub source: &'s str,
     pub at: usize,
     pub dialect: Dialect,
+    /// Whether the pattern is written for Python's `re` itself, so that classes have one reading.
+    pub follows_re: bool,
     pub flags: Flags,
     pub ast: Ast,
     group: Group,
@@ -84,6 +86,7 @@ impl<'s> Parser<'s> {
             source,
             at: 0,
             dialect,
+            follows_re: false,
             flags: Flags::default(),
             ast: Ast::new(),
             group: Group::default(),
@@ -257,6 +260,9 @@ impl<'s> Parser<'s> {
 
     /// A run of one class that stops only at its maximum, or where the next character is not in it.
     fn possessive(&mut self, body: NodeId, count: Count, start: usize) -> Result<NodeId> {
+        if self.follows_re {
+            return Err(self.unsupported("ECMA-262 has no possessive quantifier", start));
+        }
         if self.ast.chars(body).is_none() {
             let reason = "a possessive quantifier is supported only on one character or class";
             return Err(self.unsupported(reason, start));

@@ -68,7 +68,7 @@ impl Ast {
         }
     }
 
-    fn is_anything(&self, id: NodeId) -> bool {
+    pub(super) fn is_anything(&self, id: NodeId) -> bool {
         let &Node::Repeat { body, count: Count::ANY, .. } = self.node(id) else { return false };
         self.chars(body).is_some_and(|chars| chars.is_all())
     }

@@ -1,5 +1,6 @@
 //! Patterns from elsewhere, restated as regular expressions in Python's syntax.
 
+pub use tokensieve_automata::RegexEngine;
 pub use tokensieve_automata::format_as_python as format_as_regex;
 use tokensieve_limits::meter;
 
@@ -15,10 +16,19 @@ pub fn regex_of_format_1(pattern: &str, limits: &Limits) -> Result<String, Error
     restated(pattern, limits, tokensieve_automata::pattern_of_format_1)
 }
 
+/// Returns a `pattern` keyword for the strings in which `engine` finds a match of `pattern`.
+pub fn regex_as_pattern(
+    pattern: &str,
+    engine: RegexEngine,
+    limits: &Limits,
+) -> Result<String, Error> {
+    restated(pattern, limits, |source| tokensieve_automata::field_pattern(source, engine))
+}
+
 fn restated(
     pattern: &str,
     limits: &Limits,
-    restate: fn(&str) -> Result<String, tokensieve_automata::Error>,
+    restate: impl FnOnce(&str) -> Result<String, tokensieve_automata::Error>,
 ) -> Result<String, Error> {
     let regex = limits.apply(|| meter::compiling(pattern.len(), || restate(pattern)))?;
     regex.map_err(|error| Error::compiling_regular(error.into(), pattern))

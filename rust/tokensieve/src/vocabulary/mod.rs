@@ -3,12 +3,14 @@
 //! Invariant: a text token has the bytes that it writes in mid-sequence, whatever its neighbours
 //! are. A tokenizer of which that is not true is refused.
 
+mod gguf;
+mod huggingface;
+mod lookup;
+mod pieces;
 mod tiktoken;
 mod tokens;
 
 use std::fmt;
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -56,12 +58,26 @@ impl Vocabulary {
 
     /// Reads a tiktoken file, such as Llama 3's `tokenizer.model`, as [`Tokens::from_tiktoken`].
     pub fn from_tiktoken(path: impl AsRef<Path>, special: &[(&str, u32)]) -> Result<Self, Error> {
-        Self::ending(read(path.as_ref(), |file| Tokens::from_tiktoken(file, special))?)
+        Self::ending(Tokens::read(path, |file| Tokens::from_tiktoken(file, special))?)
+    }
+
+    /// Reads a `tokenizer.json`, as [`Tokens::from_tokenizer_json`]. The model's generation config
+    /// has the ids that end a text.
+    pub fn from_tokenizer_json(path: impl AsRef<Path>, eos: &[u32]) -> Result<Self, Error> {
+        Self::ending(Tokens {
+            eos: eos.to_vec(),
+            ..Tokens::read(path, Tokens::from_tokenizer_json)?
+        })
+    }
+
+    /// Reads the vocabulary in a model file of llama.cpp, as [`Tokens::from_gguf`].
+    pub fn from_gguf(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::ending(Tokens::read(path, Tokens::from_gguf)?)
     }
 
     fn ending(tokens: Tokens) -> Result<Self, Error> {
         if tokens.eos.is_empty() {
-            return Err(Error::Tokenizer("the tokenizer names no end token".to_owned()));
+            return Err(tokens::refusal("the tokenizer names no end token"));
         }
         tokens.try_into()
     }
@@ -169,17 +185,4 @@ impl fmt::Debug for Vocabulary {
         let mut fields = f.debug_struct("Vocabulary");
         fields.field("size", &self.size()).field("eos", &self.eos()).finish_non_exhaustive()
     }
-}
-
-/// Reads the file at `path`, and names it in any error.
-fn read(
-    path: &Path,
-    parse: impl FnOnce(BufReader<File>) -> Result<Tokens, Error>,
-) -> Result<Tokens, Error> {
-    let open = || parse(BufReader::new(File::open(path)?));
-    let named = |reason| format!("cannot read a vocabulary from {}: {reason}", path.display());
-    open().map_err(|error| match error {
-        Error::Io(kind, reason) => Error::Io(kind, named(reason)),
-        other => Error::Tokenizer(named(other.to_string())),
-    })
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::Tokens;
-use super::tokens::read_all;
+use super::tokens::{read_all, refusal};
 use crate::Error;
 
 impl Tokens {
@@ -39,13 +39,13 @@ impl Tokens {
         let mut entries = Vec::new();
         for (number, line) in lines.filter(|(_, line)| !line.is_empty()) {
             let reason = || format!("line {number} is not a token in base64 and its id");
-            entries.push(entry(line).ok_or_else(|| Error::Tokenizer(reason()))?);
+            entries.push(entry(line).ok_or_else(|| refusal(reason()))?);
         }
         entries.extend(special.iter().map(|&(name, id)| (id, name.into())));
         let mut ids: Vec<u32> = entries.iter().map(|&(id, _)| id).collect();
         ids.sort_unstable();
         if let Some(pair) = ids.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(Error::Tokenizer(format!("two tokens have the id {}", pair[0])));
+            return Err(refusal(format!("two tokens have the id {}", pair[0])));
         }
         let named = |end: &&str| special.iter().find(|(name, _)| name == end).map(|&(_, id)| id);
         Ok(Self {

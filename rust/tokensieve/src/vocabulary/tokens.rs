@@ -1,6 +1,8 @@
 //! What a reader finds in a tokenizer, before it becomes a vocabulary.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
 
 use crate::Error;
 
@@ -44,14 +46,26 @@ impl<B> Tokens<B> {
 }
 
 impl Tokens {
+    /// Gives the file at `path` to a reader such as [`Tokens::from_gguf`], and names it in errors.
+    pub fn read(
+        path: impl AsRef<Path>,
+        reader: impl FnOnce(BufReader<File>) -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let named = |reason| format!("cannot read a vocabulary from {}: {reason}", path.display());
+        let tokens = File::open(path).map_err(Error::from).map(BufReader::new).and_then(reader);
+        tokens.map_err(|error| match error {
+            Error::Io(kind, reason) => Error::Io(kind, named(reason)),
+            other => refusal(named(other.to_string())),
+        })
+    }
+
     /// Takes tokens with their ids, in any order. Of two with one id, the later stays.
     pub(super) fn by_id(entries: Vec<(u32, Vec<u8>)>) -> Result<Self, Error> {
         let last = entries.iter().map(|&(id, _)| id as usize).max().unwrap_or(0);
         if last > entries.len() + MAX_UNUSED_IDS {
             let count = entries.len();
-            return Err(Error::Tokenizer(format!(
-                "a token has the id {last}, but there are {count}"
-            )));
+            return Err(refusal(format!("a token has the id {last}, but there are {count}")));
         }
         let mut bytes = vec![Vec::new(); if entries.is_empty() { 0 } else { last + 1 }];
         for (id, token) in entries {
@@ -64,14 +78,12 @@ impl Tokens {
 pub(super) fn read_all(file: impl Read) -> Result<Vec<u8>, Error> {
     let mut data = Vec::new();
     if file.take(MAX_FILE_BYTES).read_to_end(&mut data)? as u64 == MAX_FILE_BYTES {
-        return Err(too_large());
+        let most = MAX_FILE_BYTES >> 20;
+        return Err(refusal(format!("it takes {most} MiB or more, which no tokenizer does")));
     }
     Ok(data)
 }
 
-pub(super) fn too_large() -> Error {
-    Error::Tokenizer(format!(
-        "it takes {} MiB or more, which no tokenizer does",
-        MAX_FILE_BYTES >> 20
-    ))
+pub(super) fn refusal(reason: impl Into<String>) -> Error {
+    Error::Tokenizer(reason.into())
 }
