@@ -136,3 +136,8 @@ def test_damage_gives_an_error_or_a_vocabulary(tmp_path):
             assert ts.Vocabulary.from_gguf(path).eos_token_ids == (1,)
         except ts.VocabularyError:
             continue
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.gguf"):
+        ts.Vocabulary.from_gguf(tmp_path / "absent.gguf")

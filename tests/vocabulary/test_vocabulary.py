@@ -247,6 +247,13 @@ def test_reading_leaves_the_tokenizer_as_it_was():
     assert tokenizer.encode("<|endoftext|> a b").ids == [50_256, 257]
 
 
+def test_a_tokenizer_with_python_parts_is_read():
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({"</s>": 0, "Ġa": 1}, []))
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.PreTokenizer.custom(object())
+    assert ts.Vocabulary.from_tokenizer(tokenizer, eos_token_ids=0).token_bytes(1) == b" a"
+
+
 def test_a_bare_tokenizer_needs_its_end_token():
     with pytest.raises(ts.VocabularyError, match="eos_token_ids"):
         ts.Vocabulary.from_tokenizer(models.tokenizer(models.GPT2).backend_tokenizer)

@@ -5,7 +5,6 @@ its preparation is not repeated, and its matchers share batches and cached masks
 """
 
 import hashlib
-import json
 import struct
 import zlib
 from collections import deque
@@ -18,15 +17,14 @@ from weakref import WeakKeyDictionary
 from .._subclasses import added_state
 from .._vocabulary import LIVE, Vocabulary
 from .._vocabulary.encoders import of_recipe
-from .._vocabulary.table import TokenTable
+from .._vocabulary.tokens import Tokens
 
 T = TypeVar("T")
 
-_OUR_ATTRIBUTES = ("_encoder", "_identity", "_spellings", "drops_first_space")
+_OUR_ATTRIBUTES = ("_encoder", "_identity", "drops_first_space")
 
 # A worker that unpickles one task after another holds no vocabulary in between.
 _RECENT: deque[Vocabulary] = deque(maxlen=4)
-_RECIPES: WeakKeyDictionary[Vocabulary, bytes] = WeakKeyDictionary()
 
 
 def _remembered(compute: Callable[[Vocabulary], T]) -> Callable[[Vocabulary], T]:
@@ -62,13 +60,9 @@ def _packed(vocab: Vocabulary) -> bytes:
 def _encoder(vocab: Vocabulary) -> object:
     """A tokenizer's encoder as a packed recipe, or else the user's own function, or None."""
     table = getattr(vocab._encoder, "__self__", None)
-    if not isinstance(table, TokenTable):
+    if not isinstance(table, Tokens):
         return vocab._encoder
-    if table.encode_document is None:
-        return None
-    if vocab not in _RECIPES:
-        _RECIPES[vocab] = zlib.compress(json.dumps(table.encode_document.recipe()).encode(), 1)
-    return _RECIPES[vocab]
+    return table.encoder and table.encoder.recipe()
 
 
 def attributes_of(vocab: Vocabulary) -> dict[str, Any]:
@@ -128,16 +122,13 @@ def _make(fields: dict[str, Any]) -> Vocabulary:
     offsets = accumulate(struct.unpack_from(f"<{count}I", data, count), initial=5 * count)
     tokens = [data[start:end] for start, end in pairwise(offsets)]
     special = {token for token in range(count) if not data[token]}
-    if isinstance(recipe := encoder, bytes):
-        document = of_recipe(lambda: json.loads(zlib.decompress(recipe)))
-        encoder = TokenTable(tokens, special, (), document).encode
+    if isinstance(encoder, bytes):
+        encoder = Tokens(tokens, special, (), False, of_recipe(encoder)).encode
 
     arguments = tokens, fields["eos"], special, fields["size"], encoder
     vocab = Vocabulary.__new__(fields["subclass"] or Vocabulary, *arguments)
     if fingerprint(vocab) != fields["fingerprint"]:
         raise ValueError("the tokens do not match their fingerprint")
-    if isinstance(recipe, bytes):
-        _RECIPES[vocab] = recipe
     vocab.drops_first_space = fields["drops_first_space"]
     Vocabulary.__init__(vocab, *arguments)
     vocab._identity = fields["identity"]

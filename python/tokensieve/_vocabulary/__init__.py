@@ -5,18 +5,16 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from functools import cache
+from typing import Any, SupportsIndex
 from weakref import WeakValueDictionary
 
-from .. import _native
 from .._errors import VocabularyError
+from .._native import Matcher, read_gguf
+from .._native import Vocabulary as NativeVocabulary
 from .._subclasses import added_state, restore_state
 from .loaders import read_tokenizer
-from .table import TokenTable
-
-if TYPE_CHECKING:
-    from .spelling import Spellings
+from .tokens import Tokens
 
 EndTokens = SupportsIndex | Iterable[SupportsIndex] | None
 
@@ -24,7 +22,7 @@ LIVE: WeakValueDictionary[int, Vocabulary] = WeakValueDictionary()
 """Every vocabulary of this process, oldest first, for unpickling to reuse."""
 
 
-class Vocabulary(_native.Vocabulary):
+class Vocabulary(NativeVocabulary):
     """The exact bytes of each token id, prepared for computing masks.
 
     `Vocabulary(tokens, eos_token_ids, special_token_ids=(), size=None, encode=None)` takes the
@@ -66,20 +64,12 @@ class Vocabulary(_native.Vocabulary):
 
         Raises `VocabularyError` if there are none.
         """
-        target = text.encode()
         if self._encoder is not None:
             tokens = list(map(operator.index, self._encoder(text)))
             are_text = all(0 <= token < self.size and self.is_text(token) for token in tokens)
-            if are_text and b"".join(map(self.token_bytes, tokens)) == target:
+            if are_text and b"".join(map(self.token_bytes, tokens)) == text.encode():
                 return tokens
-        return self._spellings.spell(target)
-
-    @cached_property
-    def _spellings(self) -> Spellings:
-        # It needs NumPy, which `import tokensieve` does not wait for.
-        from .spelling import Spellings
-
-        return Spellings(self)
+        return self._spellings.spell(text)
 
     @classmethod
     def from_tokenizer(
@@ -119,13 +109,12 @@ class Vocabulary(_native.Vocabulary):
         """
         from . import pretrained
 
-        model = pretrained.load(os.fspath(name), **options)
-        table = read_tokenizer(model.tokenizer)
-        if size is None and model.logits_width is not None:
-            size = model.logits_width
-            table = table.within(size)
+        tokenizer, width, ends = pretrained.load(os.fspath(name), **options)
+        table = read_tokenizer(tokenizer)
+        if size is None and width is not None:
+            table, size = table.within(width), width
         if eos_token_ids is None:
-            eos_token_ids = model.eos_token_ids or None
+            eos_token_ids = ends or None
         return cls._from_table(table, size, eos_token_ids)
 
     @classmethod
@@ -136,18 +125,16 @@ class Vocabulary(_native.Vocabulary):
 
         By default the end tokens are those at which llama.cpp stops.
         """
-        from .gguf import read_gguf
-
-        return cls._from_table(read_gguf(path), size, eos_token_ids)
+        return cls._from_table(Tokens(*read_gguf(os.fsdecode(path))), size, eos_token_ids)
 
     @classmethod
-    def _from_table(cls, table: TokenTable, size: int | None, ends: EndTokens) -> Vocabulary:
+    def _from_table(cls, table: Tokens, size: int | None, ends: EndTokens) -> Vocabulary:
         eos = table.eos if ends is None else end_tokens(ends)
         if not eos:
             raise VocabularyError("the tokenizer names no end token; pass eos_token_ids")
-        count = len(table.tokens)
-        if size is not None and size < count:
-            if any(table.is_text(token) for token in range(max(size, 0), count)):
+        if size is not None:
+            count = len(table.tokens)
+            if any(map(table.is_text, range(max(size, 0), count))):
                 raise ValueError(f"size is {size}, but the tokenizer has {count} tokens")
             table = table.within(size)
         vocab = cls(table.tokens, eos, table.special, size, table.encode)
@@ -164,7 +151,7 @@ def byte_vocabulary() -> Vocabulary:
 def output_bytes(
     vocab: Vocabulary,
     tokens: Sequence[int],
-    matcher: _native.Matcher | None = None,
+    matcher: Matcher | None = None,
     *,
     is_start: bool = True,
 ) -> bytes:

@@ -3,26 +3,24 @@
 Recipes are stored in pickles, so every later release must open those written here.
 """
 
+import json
+import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._extras import needs_extra
 
-Recipe = dict[str, Any]
-"""JSON data. `library` names the package that reads the rest."""
 
-
-@dataclass(frozen=True)
-class Encoder:
-    """Encodes a document, adding and recognising no special token."""
-
+class Encoder(NamedTuple):
     encode: Callable[[str], Sequence[int]]
-    recipe: Callable[[], Recipe]
+    """Encodes a document, adding and recognising no special token."""
+    recipe: Callable[[], bytes]
+    """Compressed JSON, in which `library` names the package that reads the rest."""
 
-    def __call__(self, text: str) -> Sequence[int]:
-        return self.encode(text)
+
+def _packed(**recipe: object) -> bytes:
+    return zlib.compress(json.dumps(recipe).encode(), 1)
 
 
 def of_tokenizers(tokenizer: Any) -> Encoder:
@@ -30,7 +28,7 @@ def of_tokenizers(tokenizer: Any) -> Encoder:
     copy = cache(lambda: _plain(tokenizer.from_str(tokenizer.to_str())))
     return Encoder(
         lambda text: copy().encode(text, add_special_tokens=False).ids,
-        lambda: {"library": "tokenizers", "json": copy().to_str()},
+        cache(lambda: _packed(library="tokenizers", json=copy().to_str())),
     )
 
 
@@ -44,10 +42,10 @@ def _plain(tokenizer: Any) -> Any:
 def of_tiktoken(encoding: Any, offset: int = 0) -> Encoder:
     """A token's id is its rank plus `offset`."""
 
-    def recipe() -> Recipe:
+    @cache
+    def recipe() -> bytes:
         ranks = {token.hex(): rank for token, rank in encoding._mergeable_ranks.items()}
-        pattern = encoding._pat_str
-        return {"library": "tiktoken", "pattern": pattern, "ranks": ranks, "offset": offset}
+        return _packed(library="tiktoken", pattern=encoding._pat_str, ranks=ranks, offset=offset)
 
     return Encoder(lambda text: [rank + offset for rank in encoding.encode_ordinary(text)], recipe)
 
@@ -61,20 +59,20 @@ def of_sentencepiece(model: Any, ids: Sequence[int | None] | None = None) -> Enc
             return pieces
         return [token for piece in pieces if (token := ids[piece]) is not None]
 
-    def recipe() -> Recipe:
-        proto = model.serialized_model_proto().hex()
-        return {"library": "sentencepiece", "model": proto, "ids": ids}
+    @cache
+    def recipe() -> bytes:
+        return _packed(library="sentencepiece", model=model.serialized_model_proto().hex(), ids=ids)
 
     return Encoder(encode, recipe)
 
 
-def of_recipe(recipe: Callable[[], Recipe]) -> Encoder:
+def of_recipe(recipe: bytes) -> Encoder:
     """Its library is imported on first use, since masks do not need one."""
-    opened = cache(lambda: _open(recipe()))
-    return Encoder(lambda text: opened()(text), recipe)
+    opened = cache(lambda: _open(json.loads(zlib.decompress(recipe))))
+    return Encoder(lambda text: opened().encode(text), lambda: recipe)
 
 
-def _open(recipe: Recipe) -> Encoder:
+def _open(recipe: dict[str, Any]) -> Encoder:
     if recipe["library"] == "tokenizers":
         with needs_extra("this vocabulary's encoder", "transformers"):
             import tokenizers

@@ -3,26 +3,15 @@
 Tokenizers are told apart by their methods, so none of their libraries is imported.
 """
 
+import json
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
 from .._errors import VocabularyError
-from .encoders import of_sentencepiece, of_tiktoken
-from .huggingface import read_tokenizers
-from .table import TokenTable
-
-_TIKTOKEN_ENDS = (
-    "<|endoftext|>",
-    "<|end_of_text|>",
-    "<|eot_id|>",
-    "<|eom_id|>",
-    "<|eot|>",
-    "<|eom|>",
-    "<|im_end|>",
-    "<|return|>",
-    "<|call|>",
-)
+from .._native import TIKTOKEN_ENDS, read_tokenizer_json
+from .encoders import of_sentencepiece, of_tiktoken, of_tokenizers
+from .tokens import Tokens
 
 # Where wrappers keep the tokenizer that does the work: transformers' three backends,
 # mistral-common, llama-models and dashscope.
@@ -37,7 +26,7 @@ _INNER = (
 )
 
 
-def read_tokenizer(tokenizer: Any) -> TokenTable:
+def read_tokenizer(tokenizer: Any) -> Tokens:
     """Reads any supported tokenizer."""
     core = _core(tokenizer)
     is_transformers = hasattr(tokenizer, "all_special_ids")
@@ -89,7 +78,19 @@ def _core(tokenizer: Any) -> Any:
     return None
 
 
-def _read_tiktoken(encoding: Any) -> TokenTable:
+def _read_tokenizers(tokenizer: Any) -> Tokens:
+    """Hands over only the parts of `tokenizer.json` that matter: others may be Python code."""
+    added = [
+        {"id": id, "content": t.content, "special": t.special, "piece": tokenizer.id_to_token(id)}
+        for id, t in tokenizer.get_added_tokens_decoder().items()
+    ]
+    decoder = b"null" if tokenizer.decoder is None else tokenizer.decoder.__getstate__()
+    parts = tokenizer.model.__getstate__(), decoder, json.dumps(added).encode()
+    document = b'{"model": %s, "decoder": %s, "added_tokens": %s}' % parts
+    return Tokens(*read_tokenizer_json(document), of_tokenizers(tokenizer))
+
+
+def _read_tiktoken(encoding: Any) -> Tokens:
     tokens = []
     for token in range(encoding.n_vocab):
         try:
@@ -101,20 +102,20 @@ def _read_tiktoken(encoding: Any) -> TokenTable:
         name: encoding.encode(name, allowed_special={name}, disallowed_special=())[0]
         for name in encoding.special_tokens_set
     }
-    eos = [special[name] for name in _TIKTOKEN_ENDS if name in special]
-    return TokenTable(tokens, set(special.values()), eos, of_tiktoken(encoding))
+    eos = [special[name] for name in TIKTOKEN_ENDS if name in special]
+    return Tokens(tokens, special.values(), eos, False, of_tiktoken(encoding))
 
 
-def _read_tekken(tekken: Any) -> TokenTable:
+def _read_tekken(tekken: Any) -> Tokens:
     special = range(tekken.num_special_tokens)
     tokens = [
         tekken.id_to_piece(token).encode() if token in special else tekken.id_to_byte_piece(token)
         for token in range(tekken.n_words)
     ]
-    return TokenTable(tokens, special, [tekken.eos_id], of_tiktoken(tekken._model, len(special)))
+    return Tokens(tokens, special, [tekken.eos_id], False, of_tiktoken(tekken._model, len(special)))
 
 
-def _read_sentencepiece(model: Any) -> TokenTable:
+def _read_sentencepiece(model: Any) -> Tokens:
     tokens, special = [], set()
     for token in range(model.get_piece_size()):
         piece = model.id_to_piece(token)
@@ -127,16 +128,12 @@ def _read_sentencepiece(model: Any) -> TokenTable:
             tokens.append(_unmark(piece))
 
     word = next((t for t, text in enumerate(tokens) if text[:1] == b" " and text.strip()), None)
-    return TokenTable(
-        tokens,
-        special,
-        [model.eos_id()] if model.eos_id() >= 0 else [],
-        of_sentencepiece(model),
-        drops_first_space=word is not None and not model.decode([word]).startswith(" "),
-    )
+    drops_first_space = word is not None and not model.decode([word]).startswith(" ")
+    eos = [model.eos_id()] if model.eos_id() >= 0 else []
+    return Tokens(tokens, special, eos, drops_first_space, of_sentencepiece(model))
 
 
-def _renumber_pieces(pieces: TokenTable, tokenizer: Any, model: Any) -> TokenTable:
+def _renumber_pieces(pieces: Tokens, tokenizer: Any, model: Any) -> Tokens:
     """Moves SentencePiece's table to the ids of the transformers tokenizer around it."""
     vocab = tokenizer.get_vocab()
     tokens = [b""] * (max(vocab.values()) + 1)
@@ -151,7 +148,7 @@ def _renumber_pieces(pieces: TokenTable, tokenizer: Any, model: Any) -> TokenTab
     ids = [vocab.get(model.id_to_piece(piece)) for piece in range(len(pieces.tokens))]
     word = next((name for name in vocab if name[:1] == "▁" and name.strip("▁")), None)
     drops_first_space = word is not None and tokenizer.decode([vocab[word]])[:1] != " "
-    return TokenTable(tokens, special, (), of_sentencepiece(model, ids), drops_first_space)
+    return Tokens(tokens, special, (), drops_first_space, of_sentencepiece(model, ids))
 
 
 def _unmark(piece: str) -> bytes:
@@ -159,7 +156,7 @@ def _unmark(piece: str) -> bytes:
 
 
 _READERS = {
-    "get_added_tokens_decoder": read_tokenizers,
+    "get_added_tokens_decoder": _read_tokenizers,
     "decode_single_token_bytes": _read_tiktoken,
     "id_to_byte_piece": _read_tekken,
     "serialized_model_proto": _read_sentencepiece,

@@ -1,6 +1,5 @@
 """What a model's files on the Hugging Face Hub, or in a folder, say about its vocabulary."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from .._extras import needs_transformers
@@ -9,30 +8,15 @@ with needs_transformers("loading a model or tokenizer by name"):
     import transformers
 
 
-@dataclass(frozen=True)
-class Pretrained:
-    """A model's tokenizer and settings, without its weights."""
-
-    tokenizer: Any
-    config: Any
-    """None if the files hold only a tokenizer."""
-    eos_token_ids: list[int]
-
-    @property
-    def logits_width(self) -> int | None:
-        if self.config is None:
-            return None
-        return getattr(self.config.get_text_config(decoder=True), "vocab_size", None)
-
-
-def load(name: str, **options: Any) -> Pretrained:
-    """Loads the small files of the model `name`; `options` go to transformers."""
+def load(name: str, **options: Any) -> tuple[Any, int | None, list[int]]:
+    """A model's tokenizer, the width of its logits if its files tell, and its end tokens."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     config = _optional(transformers.AutoConfig, name, options)
     generation = _optional(transformers.GenerationConfig, name, options)
     if generation is None and config is not None:
         generation = transformers.GenerationConfig.from_model_config(config)
-    return Pretrained(tokenizer, config, end_tokens_of(tokenizer, generation))
+    width = config and getattr(config.get_text_config(decoder=True), "vocab_size", None)
+    return tokenizer, width, end_tokens_of(tokenizer, generation)
 
 
 def end_tokens_of(tokenizer: Any, generation: Any) -> list[int]:

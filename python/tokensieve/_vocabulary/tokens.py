@@ -10,31 +10,34 @@ from .encoders import Encoder
 _LEAD_INS = ("", "\n", "\N{WHITE SMILING FACE}", "=")
 
 
-@dataclass(frozen=True)
-class TokenTable:
+@dataclass(eq=False)
+class Tokens:
     """The bytes of every id in mid-sequence. An unused id has none; a special one has its name."""
 
     tokens: Sequence[bytes]
     special: Collection[int]
     eos: Sequence[int]
-    encode_document: Encoder | None
-    drops_first_space: bool = False
+    drops_first_space: bool
+    encoder: Encoder | None = None
+
+    def __post_init__(self) -> None:
+        self.special = frozenset(self.special)
 
     def is_text(self, token: int) -> bool:
         return token < len(self.tokens) and token not in self.special and bool(self.tokens[token])
 
-    def within(self, width: int) -> "TokenTable":
-        """The part of the table that a model with `width` logits can write."""
+    def within(self, width: int) -> "Tokens":
+        """The tokens that a model with `width` logits can write."""
         special = {token for token in self.special if token < width}
         return replace(self, tokens=self.tokens[:width], special=special)
 
     def encode(self, text: str) -> list[int]:
         """The tokenizer's own text tokens for exactly `text`, or none if it would alter it."""
-        if self.encode_document is None:
+        if self.encoder is None:
             return []
         target = text.encode()
         for lead_in in _LEAD_INS:
-            ids = self.encode_document(lead_in + text)
+            ids = self.encoder.encode(lead_in + text)
             start, length = len(ids), 0
             while start > 0 and length < len(target) and self.is_text(ids[start - 1]):
                 start -= 1
