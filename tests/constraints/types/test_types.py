@@ -25,7 +25,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, v1
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
-from pydantic_core import SchemaError
+from pydantic_core import SchemaError, SchemaValidator
 from support.patterns import random_pattern, short_texts
 from support.walking import byte_walks
 from typing_extensions import NotRequired, TypeAliasType, TypedDict
@@ -414,6 +414,21 @@ def test_standard_typed_dicts_and_local_classes():
     assert ts.JsonSchema(Album).parse(text) == Album([{"next": {"title": "a"}}], Album([]))
 
 
+class Folder(typing.TypedDict, total=False):
+    files: "list[File]"
+
+
+class File(Folder):
+    owner: "Folder | None"
+
+
+def test_standard_typed_dicts_may_inherit_and_refer_to_each_other():
+    before, constraint = dict(vars(File)), ts.JsonSchema(File)
+    assert constraint.matches('{"files": [{"owner": {}}], "owner": null}')
+    assert not constraint.matches('{"files": [{}], "owner": null}')
+    assert vars(File) == before
+
+
 def test_a_custom_validator_runs_only_in_parse():
     constraint = ts.JsonSchema(Annotated[int, at.Predicate(lambda number: number % 2)])
     assert constraint.matches("2")
@@ -433,6 +448,9 @@ def test_a_custom_validator_runs_only_in_parse():
         (field(Decimal, multiple_of=Decimal("0.05")), "1.15", "1.16"),
         (field(str, pattern=r"^\w\d$"), '"é٣"', '"é½"'),
         (field(str, pattern=r"^[\w.-]+\s\b.$"), '"José-日\xa0ß"', '"José\xa0-"'),
+        (field(str, pattern=re.compile(r"^\N{DEGREE SIGN}\\N$")), r'"°\\N"', '"°N"'),
+        (field(str, pattern=re.compile("^i$", re.IGNORECASE)), '"ı"', '"j"'),
+        (field(str, pattern=re.compile(r"^[^\ud800]$")), '"a"', '"ab"'),
         (field(str, pattern=r"(?-u)^\w$"), '"e"', '"é"'),
         (field(str, pattern=re.compile(r"^[\w-]$", re.ASCII)), '"e"', '"é"'),
         (model(ConfigDict(validate_default=True), a=(int, None), b=(int, 1)), '{"a": 1}', "{}"),
@@ -496,6 +514,9 @@ class Unfinished(BaseModel):
         (field(set[Path], min_length=2), "/items", "different texts can give equal"),
         (field(set[int | bool], min_length=2), "/items", "different texts can give equal"),
         (field(str, pattern=re.compile(r"(a)\1")), "", "not supported"),
+        (model(a=field(str, pattern="a*+")), "/properties/a", r"'a\*\+' in the pattern"),
+        (field(str, pattern=r"\<a"), "", "not supported"),
+        (field(str, pattern=r"(?mR)^a"), "", "not supported"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused(tp, location, reason):
@@ -525,3 +546,18 @@ def test_random_field_patterns_admit_what_pydantic_does(engine):
                 with pytest.raises(pd.ValidationError):
                     tp.model_validate_json(text)
     assert admitted > 1000
+
+
+@pytest.mark.parametrize("engine", ["rust-regex", "python-re"])
+@pytest.mark.parametrize("atom", [r"\w", r"\d", r"\s", "(?i:[a-zÀ-ɏ])"])
+def test_a_class_has_the_characters_that_pydantic_gives_it(atom, engine):
+    """Pydantic's tables of Unicode are its own, so they may come to differ from the engine's."""
+    chars = [chr(code) for code in range(0x34000) if not 0xD800 <= code < 0xE000]
+    has = SchemaValidator({"type": "str", "pattern": atom, "regex_engine": engine})
+    inside = set(filter(has.isinstance_python, chars))
+    config = ConfigDict(regex_engine=engine)
+    has_only = ts.JsonSchema(model(config, a=field(str, pattern=f"^{atom}*$")))
+    has_some = ts.JsonSchema(model(config, a=field(str, pattern=atom)))
+    assert has_only.matches(json.dumps({"a": "".join(inside)}, ensure_ascii=False))
+    outside = "".join(char for char in chars if char not in inside)
+    assert not has_some.matches(json.dumps({"a": outside}, ensure_ascii=False))

@@ -74,7 +74,7 @@ def python_tool(source: object, options: Mapping[str, Any]) -> Tool:
     """The tool that a function or a class stands for."""
     if not callable(source):
         raise TypeError(f"a tool is a function, a class or a dict, not {brief(source)}")
-    from ..types.place import NoJsonForm
+    from ..types import NoJsonForm
     from ..types.signatures import BINDING_HINT, parameters_of
 
     name, warnings = _name_of(source), list[str]()

@@ -15,6 +15,7 @@ with needs_extra("a Python type as a constraint", "pydantic"):
     import pydantic  # noqa: F401
 
 from .adapters import adapter_for
+from .context import NoJsonForm as NoJsonForm
 from .decimals import exact_data, validate_exactly
 from .translator import Translator
 

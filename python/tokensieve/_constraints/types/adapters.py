@@ -1,17 +1,26 @@
 """Pydantic's validator for a type, built once."""
 
 import threading
+import types
+import typing
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
-from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+import typing_extensions
+from pydantic import (
+    GetCoreSchemaHandler,
+    PydanticUndefinedAnnotation,
+    PydanticUserError,
+    TypeAdapter,
+)
 from pydantic_core import SchemaError
 
 from ..._display import brief
 from ..._errors import ConstraintError
 
-_TYPED_DICT_SWITCH = threading.Lock()
+_HOOK = "__get_pydantic_core_schema__"
+_HOOKING = threading.Lock()
 
 
 def adapter_for(tp: object) -> TypeAdapter[Any]:
@@ -51,15 +60,33 @@ def _build(tp: Any) -> TypeAdapter[Any]:
 
 def _build_with_standard_typed_dicts(tp: object) -> TypeAdapter[Any]:
     """Before Python 3.12, Pydantic turns `typing.TypedDict` away because such a class forgets its
-    bases, and so any Pydantic settings on them. Its fields are complete, so we lift that check.
-    """
-    from pydantic._internal import _generate_schema
+    bases. Its fields are complete, so during the build each one describes itself by a backport.
 
-    switches = vars(_generate_schema)
-    with _TYPED_DICT_SWITCH:
-        before = switches.get("_SUPPORTS_TYPEDDICT")
-        switches["_SUPPORTS_TYPEDDICT"] = True
+    Only Pydantic can tell which of them `tp` reaches, through forward references and aliases.
+    """
+    backport = cache(_backport)
+
+    def hook(source: Any, handler: GetCoreSchemaHandler) -> Any:
+        cls, arguments = backport(typing.get_origin(source) or source), typing.get_args(source)
+        return handler.generate_schema(cls[arguments] if arguments else cls)
+
+    with _HOOKING:
+        standard = filter(typing.is_typeddict, dict.__subclasses__())
+        classes = [cls for cls in standard if _HOOK not in vars(cls)]
+        for cls in classes:
+            setattr(cls, _HOOK, hook)
         try:
             return _build(tp)
         finally:
-            switches["_SUPPORTS_TYPEDDICT"] = before
+            for cls in classes:
+                delattr(cls, _HOOK)
+
+
+def _backport(cls: Any) -> Any:
+    body = {k: v for k, v in vars(cls).items() if k not in (_HOOK, "__dict__", "__weakref__")}
+    bases: Any = (typing_extensions.TypedDict,)
+    if parameters := getattr(cls, "__parameters__", ()):
+        bases += (typing.Generic[parameters],)  # type: ignore[index]
+    backport: Any = types.new_class(cls.__name__, bases, exec_body=lambda names: names.update(body))
+    backport.__required_keys__ = cls.__required_keys__
+    return backport

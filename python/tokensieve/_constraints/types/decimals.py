@@ -6,7 +6,7 @@ exactly. So such numbers are found by following the core schema, and handed over
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -14,17 +14,22 @@ from pydantic import TypeAdapter
 from pydantic_core import SchemaValidator, core_schema
 
 from ..json_text import from_json, to_json
-from .functions import own_name
-from .place import Node
-from .records import alias_paths
+from .nodes import (
+    ANY,
+    MAPPINGS,
+    SEQUENCES,
+    TUPLES,
+    Node,
+    alias_paths,
+    choices_of,
+    fields_of,
+    own_name,
+    positions_of,
+)
 
 _MAY_LOSE_DIGITS = re.compile(r"\.[0-9]*0\b|[0-9][eE][-+0-9]|[0-9][0-9.]{15}").search
-_ANY = {"type": "any"}
 _RECORDS = ("model-fields", "dataclass-args", "typed-dict")
-_MAPPINGS = ("dict", "frozendict", "ordered-dict")
-_SEQUENCES = ("list", "deque", "generator", "set", "frozenset")
-_TUPLES = ("tuple", "named-tuple", "arguments")
-_LEAVE_NUMERALS = {"decimal", "none", "bool", "int", *_RECORDS, *_MAPPINGS, *_SEQUENCES, *_TUPLES}
+_LEAVE_NUMERALS = {"decimal", "none", "bool", "int", *_RECORDS, *MAPPINGS, *SEQUENCES, *TUPLES}
 """Beside these, a string that spells a number goes to the `Decimal`, as the number would."""
 
 
@@ -109,25 +114,18 @@ class _Numbers:
                 is_watched = True
             if kind == "definition-ref":
                 nodes.append(self._definitions[node["schema_ref"]])
-            elif inner := list(_wrapped(node)):
+            elif inner := _wrapped(node):
                 nodes += inner
             else:
                 found.append(node)
         return _Readers(found, is_watched)
 
 
-def _wrapped(node: Node) -> Iterable[Node]:
-    match node["type"]:
-        case "union":
-            return (
-                choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]
-            )
-        case "tagged-union":
-            return [*node["choices"].values()]
-        case "chain":
-            return [*node["steps"]]
-        case "call":
-            return [node["arguments_schema"]]
+def _wrapped(node: Node) -> list[Node]:
+    if node["type"] in ("union", "tagged-union"):
+        return choices_of(node)
+    if node["type"] == "chain":
+        return list(node["steps"])
     keys = ("schema", "json_schema", "lax_schema", "json_schema_input_schema")
     return [node[key] for key in keys if key in node][:1]
 
@@ -137,24 +135,21 @@ def _members(node: Node, key: str | int) -> Iterator[Node]:
     kind = node["type"]
     if kind == "any":
         yield node
-    elif isinstance(key, str) and kind in _MAPPINGS:
-        yield node.get("values_schema", _ANY)
+    elif isinstance(key, str) and kind in MAPPINGS:
+        yield node.get("values_schema", ANY)
     elif isinstance(key, str) and kind in _RECORDS:
-        fields = node["fields"]
-        named = fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields)
         owners = [
             field["schema"]
-            for name, field in named
+            for name, field in fields_of(node)
             if key == name or [key] in alias_paths(field.get("validation_alias") or name)
         ]
         yield from owners or ([node["extras_schema"]] if "extras_schema" in node else [])
-    elif isinstance(key, int) and kind in _SEQUENCES:
-        yield node.get("items_schema", _ANY)
+    elif isinstance(key, int) and kind in SEQUENCES:
+        yield node.get("items_schema", ANY)
     elif isinstance(key, int) and kind == "tuple":
         yield from node["items_schema"][min(key, node.get("variadic_item_index", key)) :][:1]
-    elif isinstance(key, int) and kind in _TUPLES:
-        parts = node.get("fields") or node.get("arguments_schema", [])
-        yield from (part["schema"] for part in parts[key : key + 1])
+    elif isinstance(key, int) and kind in TUPLES:
+        yield from (field["schema"] for field in positions_of(node)[key : key + 1])
 
 
 def _is_rounded(number: Decimal | int) -> bool:

@@ -6,7 +6,8 @@ number, a port past 65535, bad Punycode. These patterns keep to the forms that b
 
 import re
 
-from .place import Node, Place, Schema, all_of, sizes, spelt
+from .context import Context, Schema, all_of, sizes, spelt
+from .nodes import Node
 
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 _GROUP = "[0-9a-fA-F]{1,4}"
@@ -63,11 +64,11 @@ NAMED_EMAIL = {
 }
 
 
-def url(node: Node, place: Place) -> Schema:
-    place.expect(node, "max_length")
-    place.expect_one_spelling(node)
+def url(node: Node, context: Context) -> Schema:
+    context.expect(node, "max_length")
+    context.expect_one_spelling(node)
     schemes = node.get("allowed_schemes")
-    is_strict = node.get("strict", place.config.get("strict"))
+    is_strict = node.get("strict", context.config.get("strict"))
     user = "" if is_strict else f"(?:{_USER}(?::{_USER})?@)?"
     authority = f"://{user}{_HOST}(?::{_PORT})?{_PATH}*"
     forms = []
@@ -81,13 +82,14 @@ def url(node: Node, place: Place) -> Schema:
     if (schemes is None or "file" in schemes) and not node.get("host_required"):
         forms.append(f"file://{_PATH}+")
     if not forms:
-        raise place.refusal("a URL needs a scheme that can have a host")
-    return all_of(spelt(f"(?:{'|'.join(forms)}){_TAIL}"), sizes("Length", 0, _longest(node, place)))
+        raise context.refusal("a URL needs a scheme that can have a host")
+    syntax = spelt(f"(?:{'|'.join(forms)}){_TAIL}")
+    return all_of(syntax, sizes("Length", 0, _longest(node, context)))
 
 
-def _longest(node: Node, place: Place) -> int | None:
+def _longest(node: Node, context: Context) -> int | None:
     """A length is measured after Pydantic has filled in defaults, a slash and any elided zero."""
-    _, most = place.lengths(node)
+    _, most = context.lengths(node)
     defaults = [node.get("default_port"), node.get("default_path")]
     growth = 2 + sum(len(str(default)) + 1 for default in defaults if default is not None)
     return None if most is None else max(most - growth, 0)

@@ -11,7 +11,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from .place import BOUNDS, Bound, Node, Place, Schema, all_of, any_of, spelt
+from .context import BOUNDS, Bound, Context, Schema, all_of, any_of, spelt
+from .nodes import Node
 from .ranges import numeral_within
 
 _STRING_DIGITS = 40
@@ -30,67 +31,63 @@ _TOLERATED_MULTIPLES = 4_000_000
 """Pydantic lets a float miss a multiple by 1e-9. Above this, rounding alone can miss by more."""
 
 
-def integer(node: Node, place: Place) -> Schema:
-    place.expect(node, *BOUNDS, "multiple_of", "allow_inf_nan")
-    bounds = _exact_bounds(node, place)
-    divisors = [_exact(divisor).copy_abs() for divisor in place.values(node, "multiple_of")]
-    if not place.is_key:
-        multiples = ({"multipleOf": divisor} for divisor in divisors)
-        return all_of({"type": "integer"}, *map(_keyword, bounds), *multiples)
-    if divisors:
-        raise place.refusal("`multiple_of` cannot be enforced on the key of a dict")
+def integer(node: Node, context: Context) -> Schema:
+    context.expect(node, *BOUNDS, "multiple_of")
+    bounds = _exact_bounds(node, context)
+    if not context.is_key:
+        return _number("integer", bounds, _divisors(node, context))
+    _expect_no_divisor(node, context)
     syntax = spelt("0", f"-?[1-9][0-9]{{0,{_digits_for(bounds) - 1}}}")
     return all_of(syntax, *map(numeral_within, bounds))
 
 
-def floating(node: Node, place: Place) -> Schema:
-    place.expect(node, *BOUNDS, "multiple_of", "allow_inf_nan")
-    place.expect_one_spelling(node)
-    bounds, divisors = _exact_bounds(node, place), place.values(node, "multiple_of")
-    for divisor in divisors:
-        bounds += _below(_float_multiples_end(divisor, place))
+def floating(node: Node, context: Context) -> Schema:
+    context.expect(node, *BOUNDS, "multiple_of")
+    context.expect_one_spelling(node)
+    bounds = _exact_bounds(node, context)
+    for divisor in context.values(node, "multiple_of"):
+        bounds += _below(_float_multiples_end(divisor, context))
     # Pydantic rounds the bound too.
     bounds += [bound._replace(value=_exact(float(bound.value))) for bound in bounds]
     doubles = _doubles(bounds)
-    if not place.is_key:
-        multiples = ({"multipleOf": _exact(divisor).copy_abs()} for divisor in divisors)
-        return all_of({"type": "number"}, *map(_keyword, doubles), *multiples)
-    if divisors:
-        raise place.refusal("`multiple_of` cannot be enforced on the key of a dict")
+    if not context.is_key:
+        return _number("number", doubles, _divisors(node, context))
+    _expect_no_divisor(node, context)
     syntax = spelt(_numeral(_STRING_DIGITS, _STRING_DIGITS))
     return all_of(syntax, *(numeral_within(b._replace(value=repr(b.value))) for b in doubles))
 
 
-def decimal(node: Node, place: Place) -> Schema:
-    place.expect(node, *BOUNDS, "multiple_of", "max_digits", "decimal_places", "allow_inf_nan")
-    place.expect_one_spelling(node)
-    bounds = _exact_bounds(node, place)
-    bounds += [b._replace(value=Decimal(b.value)) for b in place.bounds(node) if _rounds(b, place)]
-    divisors = [_exact(divisor).copy_abs() for divisor in place.values(node, "multiple_of")]
-    shapes = list(_decimal_shapes(node, place, bounds))
+def decimal(node: Node, context: Context) -> Schema:
+    context.expect(node, *BOUNDS, "multiple_of", "max_digits", "decimal_places")
+    context.expect_one_spelling(node)
+    bounds = _exact_bounds(node, context)
+    rounded = (bound for bound in context.bounds(node) if _rounds(bound, context))
+    bounds += [bound._replace(value=Decimal(bound.value)) for bound in rounded]
+    divisors = _divisors(node, context)
+    shapes = list(_decimal_shapes(node, context, bounds))
     choices = []
     if all(_is_power_of_ten(divisor) and divisor <= 1 for divisor in divisors):
         choices.append(_decimal_strings(shapes, bounds, divisors))
-    elif place.is_key:
-        raise place.refusal("`multiple_of` cannot be enforced on the key of a dict")
-    if not place.is_key:
+    elif context.is_key:
+        _expect_no_divisor(node, context)
+    if not context.is_key:
         choices += (_decimal_numbers(*shape, bounds, divisors) for shape in shapes)
     return any_of(choices)
 
 
-def fraction(node: Node, place: Place) -> Schema:
-    place.expect(node)
-    place.expect_one_spelling(node)
-    if place.bounds(node) or place.values(node, "multiple_of"):
-        raise place.refusal("bounds and `multiple_of` cannot be enforced on a fraction")
+def fraction(node: Node, context: Context) -> Schema:
+    context.expect(node)
+    context.expect_one_spelling(node)
+    if context.bounds(node) or context.values(node, "multiple_of"):
+        raise context.refusal("bounds and `multiple_of` cannot be enforced on a fraction")
     positive = f"[1-9][0-9]{{0,{_STRING_DIGITS - 1}}}"
     text = spelt("0", f"-?{positive}(?:/{positive})?")
-    return text if place.is_key else any_of([text, {"type": "integer"}])
+    return text if context.is_key else any_of([text, {"type": "integer"}])
 
 
-def complex_number(node: Node, place: Place) -> Schema:
-    place.expect(node)
-    place.expect_one_spelling(node)
+def complex_number(node: Node, context: Context) -> Schema:
+    context.expect(node)
+    context.expect_one_spelling(node)
     part = r"(?:0|[1-9][0-9]{0,16})(?:\.[0-9]{1,21})?(?:e[+-]?[0-9]{1,2})?"
     return spelt(f"-?{part}(?:j|[+-]{part}j)?")
 
@@ -102,26 +99,38 @@ def _exact(number: Any) -> Decimal:
     return Decimal(str(number)) if isinstance(number, float) else Decimal(number)
 
 
-def _rounds(bound: Bound, place: Place) -> bool:
+def _rounds(bound: Bound, context: Context) -> bool:
     """Whether a check outside the node compares with the binary value of this bound."""
-    is_checked = any(check.value is bound.value for check in place.checks)
+    is_checked = any(check.value is bound.value for check in context.checks)
     return is_checked and isinstance(bound.value, float) and math.isfinite(bound.value)
 
 
-def _exact_bounds(node: Node, place: Place) -> list[Bound]:
+def _exact_bounds(node: Node, context: Context) -> list[Bound]:
     bounds = []
-    for bound in place.bounds(node):
+    for bound in context.bounds(node):
         exact = bound._replace(value=_exact(bound.value))
         if exact.value.is_finite():
             bounds.append(exact)
         elif exact.value.is_nan() or not exact.admits(0):
-            raise place.refusal(f"no number lies within the bound {bound.value}")
+            raise context.refusal(f"no number lies within the bound {bound.value}")
     return bounds
 
 
-def _keyword(bound: Bound) -> Schema:
-    name = "minimum" if bound.is_lower else "maximum"
-    return {name if bound.is_inclusive else f"exclusive{name.title()}": bound.value}
+def _divisors(node: Node, context: Context) -> list[Decimal]:
+    return [_exact(divisor).copy_abs() for divisor in context.values(node, "multiple_of")]
+
+
+def _expect_no_divisor(node: Node, context: Context) -> None:
+    if context.values(node, "multiple_of"):
+        raise context.refusal("`multiple_of` cannot be enforced on the key of a dict")
+
+
+def _number(kind: str, bounds: list[Bound], divisors: list[Decimal]) -> Schema:
+    parts: list[Schema] = [{"type": kind}]
+    for bound in bounds:
+        name = "minimum" if bound.is_lower else "maximum"
+        parts.append({name if bound.is_inclusive else f"exclusive{name.title()}": bound.value})
+    return all_of(*parts, *({"multipleOf": divisor} for divisor in divisors))
 
 
 def _below(size: Decimal) -> list[Bound]:
@@ -156,13 +165,13 @@ def _doubles(bounds: list[Bound]) -> list[Bound]:
     return doubles
 
 
-def _float_multiples_end(divisor: Any, place: Place) -> Decimal:
+def _float_multiples_end(divisor: Any, context: Context) -> Decimal:
     """The size below which Pydantic recognises every multiple of `divisor`."""
     binary = Fraction(float(divisor))
     if binary == _exact(divisor):
         return Decimal(2**sys.float_info.mant_dig // binary.denominator)
-    if any(check.name == "multiple_of" for check in place.checks):
-        raise place.refusal(
+    if any(check.name == "multiple_of" for check in context.checks):
+        raise context.refusal(
             f"`multiple_of={divisor}` after a validator or on a union needs exact floats; "
             "put it directly on the float"
         )
@@ -183,11 +192,11 @@ def _numeral(whole: int, places: int) -> str:
 
 
 def _decimal_shapes(
-    node: Node, place: Place, bounds: list[Bound]
+    node: Node, context: Context, bounds: list[Bound]
 ) -> Iterator[tuple[int | None, int | None]]:
     """The limits on digits before and after the point, one pair of which a decimal must obey."""
-    total = min(place.values(node, "max_digits"), default=None)
-    places = min(place.values(node, "decimal_places"), default=None)
+    total = min(context.values(node, "max_digits"), default=None)
+    places = min(context.values(node, "decimal_places"), default=None)
     if total is None:
         yield None, places
     elif places is None and total > _MOST_SHARED_DIGITS:
@@ -222,9 +231,5 @@ def _decimal_numbers(
         bounds = [*bounds, *_below(_power_of_ten(min(ends)))]
     if places is not None:
         divisors = [*divisors, _power_of_ten(-places)]
-    return all_of(
-        {"type": "number"},
-        *map(_keyword, _doubles(bounds)),
-        *({"multipleOf": divisor} for divisor in divisors),
-        {"not": {"const": 0}} if whole == 0 else {},
-    )
+    schema = _number("number", _doubles(bounds), divisors)
+    return {**schema, "not": {"const": 0}} if whole == 0 else schema

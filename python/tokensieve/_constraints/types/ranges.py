@@ -8,7 +8,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from ..._errors import LimitError
-from .place import Bound, Schema
+from .context import Bound, Schema
 
 _MOST_DIGITS = 1000
 """The size of a pattern is the square of this."""

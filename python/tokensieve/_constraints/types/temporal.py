@@ -11,7 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from .place import BOUNDS, Bound, Node, Place, Schema, all_of, any_of, spelt
+from .context import BOUNDS, Bound, Context, Schema, all_of, any_of, spelt
+from .nodes import Node
 from .ranges import duration_within, numeral_within, text_within
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
@@ -37,20 +38,20 @@ _CARRIED = spelt(
 """Durations as Pydantic writes them: no part reaches the next unit."""
 
 
-def date(node: Node, place: Place) -> Schema:
-    place.expect(node, *BOUNDS)
-    bounds = _bounds(node, place, dt.date)
+def date(node: Node, context: Context) -> Schema:
+    context.expect(node, *BOUNDS)
+    bounds = _bounds(node, context, dt.date)
     if "now_op" in node:
         bounds.append(Bound(dt.date.today(), node["now_op"] == "future", False))
     return all_of(spelt(_DATE), *(text_within(b._replace(value=str(b.value))) for b in bounds))
 
 
-def time(node: Node, place: Place) -> Schema:
-    return _clock(node, place, _TIME, _bounds(node, place, dt.time))
+def time(node: Node, context: Context) -> Schema:
+    return _clock(node, context, _TIME, _bounds(node, context, dt.time))
 
 
-def datetime(node: Node, place: Place) -> Schema:
-    schema = _clock(node, place, f"{_DATE}T{_TIME}", _bounds(node, place, dt.datetime))
+def datetime(node: Node, context: Context) -> Schema:
+    schema = _clock(node, context, f"{_DATE}T{_TIME}", _bounds(node, context, dt.datetime))
     if "now_op" not in node:
         return schema
     # No offset moves a time by a whole day.
@@ -60,10 +61,10 @@ def datetime(node: Node, place: Place) -> Schema:
     return all_of(schema, text_within(Bound(edge, is_future, False)))
 
 
-def timedelta(node: Node, place: Place) -> Schema:
-    place.expect(node, *BOUNDS)
-    place.expect_one_spelling(node)
-    bounds = _bounds(node, place, dt.timedelta)
+def timedelta(node: Node, context: Context) -> Schema:
+    context.expect(node, *BOUNDS)
+    context.expect_one_spelling(node)
+    bounds = _bounds(node, context, dt.timedelta)
     if any(bound.value or not bound.is_lower for bound in bounds):
         return any_of([all_of(_CARRIED, *map(duration_within, bounds)), *_single_units(bounds)])
     count = "[0-9]{1,5}"
@@ -75,47 +76,47 @@ def timedelta(node: Node, place: Place) -> Schema:
     return all_of(spelt(f"-?P(?:{days}(?:{clock})?|{clock})"), *signs, *nonzero)
 
 
-def _bounds(node: Node, place: Place, kind: type[Any]) -> list[Bound]:
+def _bounds(node: Node, context: Context, kind: type[Any]) -> list[Bound]:
     """The bounds as instances of `kind`: Pydantic also takes strings and numbers for them."""
     return [
         bound._replace(value=TypeAdapter(kind).validate_python(bound.value))
-        for bound in place.bounds(node)
+        for bound in context.bounds(node)
     ]
 
 
-def _clock(node: Node, place: Place, syntax: str, bounds: list[Bound]) -> Schema:
+def _clock(node: Node, context: Context, syntax: str, bounds: list[Bound]) -> Schema:
     """Times within bounds. Texts compare as their times do only if all have the same offset."""
-    place.expect(node, *BOUNDS)
-    place.expect_one_spelling(node)
+    context.expect(node, *BOUNDS)
+    context.expect_one_spelling(node)
     wanted = node.get("tz_constraint")
     offsets = [bound.value.utcoffset() for bound in bounds if bound.value.utcoffset() is not None]
     if isinstance(wanted, int):
         offsets.insert(0, dt.timedelta(seconds=wanted))
-    if wanted == "naive" or (place.checks and not offsets):
+    if wanted == "naive" or (context.checks and not offsets):
         zone = ""
     elif offsets:
-        zone = _offset(offsets[0], place)
-        bounds = [bound._replace(value=_moved(bound.value, offsets[0], place)) for bound in bounds]
+        zone = _offset(offsets[0], context)
+        bounds = [b._replace(value=_moved(b.value, offsets[0], context)) for b in bounds]
     else:
         zone = _OFFSET if wanted == "aware" else f"{_OFFSET}?"
     walls = (b._replace(value=b.value.replace(tzinfo=None).isoformat()) for b in bounds)
     return all_of(spelt(syntax + zone), *map(text_within, walls))
 
 
-def _offset(offset: dt.timedelta, place: Place) -> str:
+def _offset(offset: dt.timedelta, context: Context) -> str:
     minutes, seconds = divmod(abs(offset), dt.timedelta(minutes=1))
     if seconds:
-        raise place.refusal("an offset from UTC must be a whole number of minutes")
+        raise context.refusal("an offset from UTC must be a whole number of minutes")
     if not minutes:
         return r"(?:Z|\+00:00)"
     return f"[{'-' if offset < dt.timedelta() else '+'}]{minutes // 60:02}:{minutes % 60:02}"
 
 
-def _moved(moment: dt.datetime | dt.time, offset: dt.timedelta, place: Place) -> Any:
+def _moved(moment: dt.datetime | dt.time, offset: dt.timedelta, context: Context) -> Any:
     if moment.utcoffset() in (None, offset):
         return moment
     if isinstance(moment, dt.time):
-        raise place.refusal("the bounds of a time must have the same offset from UTC")
+        raise context.refusal("the bounds of a time must have the same offset from UTC")
     return moment.astimezone(dt.timezone(offset))
 
 

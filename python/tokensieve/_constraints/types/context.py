@@ -1,14 +1,12 @@
-"""Where in a type a value stands, and what its surroundings ask of it."""
+"""What the surroundings of a value ask of it, and the keywords that say so."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..._errors import ConstraintError
 from ..pointers import child
-
-Node = Mapping[str, Any]
-"""A part of a Pydantic core schema."""
+from .nodes import Node
 
 Schema = dict[str, Any]
 """A part of a JSON Schema."""
@@ -41,7 +39,9 @@ class Bound(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Place:
+class Context:
+    """What a node inherits from the nodes around it."""
+
     pointer: str = ""
     config: Node = field(default_factory=dict)
     checks: tuple[Check, ...] = ()
@@ -54,8 +54,8 @@ class Place:
     is_mixed: bool = False
     """Counted values may be of several kinds, and in Python a Boolean equals an integer."""
 
-    def inside(self, *steps: object) -> "Place":
-        """The place of a member of the container that stands here."""
+    def inside(self, *steps: object) -> "Context":
+        """The context of a member of the container that stands here."""
         return replace(self, pointer=child(self.pointer, *steps), checks=(), is_key=False)
 
     def refusal(
@@ -93,6 +93,9 @@ class Place:
     def lengths(self, node: Node) -> tuple[int, int | None]:
         least, most = (self.values(node, name) for name in LENGTHS)
         return max(least, default=0), min(most, default=None)
+
+
+Translate = Callable[[Node, Context], Schema]
 
 
 def sizes(unit: str, least: int, most: int | None) -> Schema:
