@@ -1,29 +1,30 @@
-//! Any text as a regex, and as a schema's `pattern`, which must agree with its translation.
+//! Any text as a regex, as a schema's `pattern`, and as the pattern of a field, which must find a
+//! match in the texts of the regex.
 #![no_main]
 
 use serde_json::json;
-use tokensieve::{Constraint, Limits, SchemaOptions, Whitespace, pattern_as_regex};
+use tokensieve::{Constraint, Limits, RegexEngine, SchemaOptions, regex_as_pattern};
 use tokensieve_fuzz::{compiled, walk};
+
+fn schema(pattern: &str) -> Option<Constraint> {
+    let schema = json!({"type": "string", "pattern": pattern}).to_string();
+    compiled(|| Constraint::json_schema(&schema, &SchemaOptions::default(), &Limits::DEFAULT))
+}
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let pattern = String::from_utf8_lossy(bytes);
-    let regex = compiled(|| Constraint::regex(&pattern, &Limits::DEFAULT));
-    let mut texts = regex.map_or(Vec::new(), |regex| walk(&regex, bytes));
-
-    let schema = json!({"type": "string", "pattern": pattern}).to_string();
-    let options =
-        SchemaOptions { whitespace: Whitespace::Compact, max_digits: None, ..Default::default() };
-    let schema = compiled(|| Constraint::json_schema(&schema, &options, &Limits::DEFAULT));
-    let translated = compiled(|| {
-        Constraint::regex(&pattern_as_regex(&pattern, &Limits::DEFAULT)?, &Limits::DEFAULT)
-    });
-    let (Some(schema), Some(translated)) = (schema, translated) else { return };
-    texts.extend(walk(&translated, bytes));
+    let field =
+        |engine| schema(&compiled(|| regex_as_pattern(&pattern, engine, &Limits::DEFAULT))?);
+    for schema in [schema(&pattern), field(RegexEngine::Rust)].into_iter().flatten() {
+        walk(&schema, bytes);
+    }
+    let Some(regex) = compiled(|| Constraint::regex(&pattern, &Limits::DEFAULT)) else { return };
+    let texts = walk(&regex, bytes);
+    let Some(field) = field(RegexEngine::Python) else { return };
     for text in texts.iter().map(|text| String::from_utf8_lossy(text)) {
-        let quoted = json!(text).to_string();
-        let found = (schema.matches(quoted.as_bytes()), translated.matches(text.as_bytes()));
-        if let (Ok(by_schema), Ok(by_regex)) = found {
-            assert_eq!(by_schema, by_regex, "{quoted}");
+        // A field's `$` stands only at the very end.
+        if !text.ends_with('\n') && regex.matches(text.as_bytes()) == Ok(true) {
+            assert_ne!(field.matches(json!(text).to_string()), Ok(false), "{text:?}");
         }
     }
 });

@@ -91,7 +91,7 @@ def test_vocabularies(path):
     assert len(vocabularies) == 3
     for name, vocab in vocabularies.items():
         text = " abc" if name == "sentencepiece" else "abc"
-        assert vocab.encode(text) != vocab._spellings.spell(text)
+        assert vocab.encode(text) != vocab._spellings.spell(text.encode())
         assert list(map(vocab.token_bytes, vocab.encode(text)))[-2:] == [b"a", b"bc"]
         assert vocab.drops_first_space == (name == "sentencepiece")
 

@@ -273,7 +273,7 @@ class Output:
             ending = b" " + ending
         try:
             tokens = [*vocab._spellings.spell(ending), vocab.eos_token_ids[0]]
-        except (UnicodeDecodeError, VocabularyError):
+        except VocabularyError:
             return False
         return all(matcher.validate(tokens) == len(tokens) for matcher in self.inside)
 

@@ -64,12 +64,13 @@ class Vocabulary(NativeVocabulary):
 
         Raises `VocabularyError` if there are none.
         """
+        target = text.encode()
         if self._encoder is not None:
             tokens = list(map(operator.index, self._encoder(text)))
             are_text = all(0 <= token < self.size and self.is_text(token) for token in tokens)
-            if are_text and b"".join(map(self.token_bytes, tokens)) == text.encode():
+            if are_text and b"".join(map(self.token_bytes, tokens)) == target:
                 return tokens
-        return self._spellings.spell(text)
+        return self._spellings.spell(target)
 
     @classmethod
     def from_tokenizer(

@@ -46,11 +46,6 @@ pub fn ecma_pattern(source: &str) -> Result<Pattern> {
     PATTERNS.get_or(source, || compile(source), bytes)
 }
 
-/// Restates an ECMA-262 pattern in Python's syntax, as a pattern for whole texts.
-pub fn ecma_as_python(source: &str) -> Result<String> {
-    syntax::Printer::print(&syntax::parse(source, Dialect::Ecma)?, false)
-}
-
 /// The texts of the [`Pattern::dfa`] of an ECMA-262 pattern, as a part for larger expressions.
 pub fn ecma_expression(source: &str) -> Result<Expression> {
     let mut ast = syntax::parse(source, Dialect::Ecma)?;

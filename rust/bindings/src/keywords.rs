@@ -1,16 +1,10 @@
-//! Patterns from elsewhere, as regular expressions.
+//! Patterns from elsewhere, in a syntax that constraints take.
 
 use pyo3::prelude::*;
 use tokensieve::RegexEngine;
 
 use crate::errors::call;
 use crate::limits;
-
-#[pyfunction]
-pub fn pattern_as_regex(pattern: &str) -> PyResult<String> {
-    let limits = limits::current();
-    call(|| tokensieve::pattern_as_regex(pattern, &limits))
-}
 
 #[pyfunction]
 pub fn regex_as_pattern(py: Python<'_>, pattern: &str, is_pythons: bool) -> PyResult<String> {
@@ -27,9 +21,4 @@ pub fn regex_as_pattern(py: Python<'_>, pattern: &str, is_pythons: bool) -> PyRe
 pub fn regex_of_format_1(pattern: &str) -> PyResult<String> {
     let limits = limits::current();
     call(|| tokensieve::regex_of_format_1(pattern, &limits))
-}
-
-#[pyfunction]
-pub fn format_as_regex(name: &str) -> Option<String> {
-    tokensieve::format_as_regex(name)
 }

@@ -40,10 +40,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::with_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::pooled, module)?)?;
-    module.add_function(wrap_pyfunction!(keywords::pattern_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_as_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_of_format_1, module)?)?;
-    module.add_function(wrap_pyfunction!(keywords::format_as_regex, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks_aside, module)?)?;
     module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)

@@ -146,7 +146,7 @@ impl Spellings {
     }
 
     /// The longest matches that spell all of `text`.
-    fn spell(&self, text: &str) -> PyResult<Vec<u32>> {
+    fn spell(&self, text: &[u8]) -> PyResult<Vec<u32>> {
         Ok(call(|| self.0.encode(text))?.into_iter().map(|token| token.0).collect())
     }
 }

@@ -82,15 +82,6 @@ pub fn format(name: &str) -> Option<Pattern> {
     })
 }
 
-/// The standard format called `name`, as a pattern for whole texts in Python's syntax.
-pub fn format_as_python(name: &str) -> Option<String> {
-    let Format { admitted, max, .. } = FORMATS.iter().find(|format| format.name == name)?;
-    Some(match max {
-        &u32::MAX => admitted(),
-        _ => format!(r"(?=(?s:.){{0,{max}}}\Z)(?:{})", admitted()),
-    })
-}
-
 /// The texts of the [`Pattern::dfa`] of a format, or of its hull. An unknown format has them all.
 pub fn format_expression(name: &str, is_hull: bool) -> Result<Expression> {
     match FORMATS.iter().find(|format| format.name == name) {

@@ -13,7 +13,7 @@ use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
 use super::named::{self, Shorthand};
 use super::parser::Parser;
 use crate::charset::CharSet;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 
 /// What searches a field's value for its pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ static SHORTHANDS: LazyLock<[(&str, CharSet); 3]> = LazyLock::new(|| {
 /// assert_eq!(field_pattern(r"(?i)^a\d+\z", RegexEngine::Rust)?, r"^[Aa][\p{Nd}]+$");
 /// # Ok::<(), tokensieve_automata::Error>(())
 /// ```
-pub fn field_pattern(source: &str, engine: RegexEngine) -> Result<String, Error> {
+pub fn field_pattern(source: &str, engine: RegexEngine) -> Result<String> {
     let ast = match engine {
         RegexEngine::Rust => parse_rust(source)?,
         _ => {
@@ -54,7 +54,7 @@ pub fn field_pattern(source: &str, engine: RegexEngine) -> Result<String, Error>
     Ok(writer.text)
 }
 
-fn parse_rust(source: &str) -> Result<Ast, Error> {
+fn parse_rust(source: &str) -> Result<Ast> {
     SOURCE_BYTES.check(source.len())?;
     let malformed = |span| refusal("Rust's `regex` cannot read this", span);
     let tree = ast::parse::Parser::new().parse(source).map_err(|error| malformed(*error.span()))?;
@@ -76,11 +76,11 @@ impl ast::Visitor for Supported {
     type Output = ();
     type Err = Error;
 
-    fn finish(self) -> Result<(), Error> {
+    fn finish(self) -> Result<()> {
         Ok(())
     }
 
-    fn visit_pre(&mut self, node: &ast::Ast) -> Result<(), Error> {
+    fn visit_pre(&mut self, node: &ast::Ast) -> Result<()> {
         use AssertionKind::{
             EndLine, EndText, NotWordBoundary, StartLine, StartText, WordBoundary,
         };
@@ -144,7 +144,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// Inside a negative look-around `is_negated`, and a narrower anchor would widen the pattern.
-    fn node(&mut self, id: NodeId, is_negated: bool) -> Result<(), Error> {
+    fn node(&mut self, id: NodeId, is_negated: bool) -> Result<()> {
         meter::charge(8)?;
         SOURCE_BYTES.check(self.text.len())?;
         let ast = self.ast;
@@ -196,7 +196,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn items(&mut self, items: &[NodeId], is_negated: bool) -> Result<(), Error> {
+    fn items(&mut self, items: &[NodeId], is_negated: bool) -> Result<()> {
         items.iter().try_for_each(|&item| deep(|| self.node(item, is_negated)))
     }
 

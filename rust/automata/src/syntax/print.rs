@@ -25,9 +25,9 @@ pub(crate) struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    /// Writes `ast`. With `is_lazy`, `x*?y` becomes `(?:(?!y)x)*y`; without, `x*y`.
-    pub fn print(ast: &'a Ast, is_lazy: bool) -> Result<String> {
-        let mut printer = Self { ast, text: String::new(), rest: is_lazy.then(Vec::new) };
+    /// Writes `ast`, where `x*?y` becomes `(?:(?!y)x)*y`.
+    pub fn print(ast: &'a Ast) -> Result<String> {
+        let mut printer = Self { ast, text: String::new(), rest: Some(Vec::new()) };
         printer.node(ast.root)?;
         Ok(printer.text)
     }

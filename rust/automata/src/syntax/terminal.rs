@@ -42,5 +42,5 @@ pub fn terminal_pattern(source: &str) -> Result<TerminalPattern> {
     if lazy == 0 || (lazy == items.iter().filter(is_lazy).count() && items.iter().all(is_steady)) {
         return Ok(TerminalPattern { source: source.to_owned(), ends_at_first_match: lazy > 0 });
     }
-    Ok(TerminalPattern { source: Printer::print(&ast, true)?, ends_at_first_match: false })
+    Ok(TerminalPattern { source: Printer::print(&ast)?, ends_at_first_match: false })
 }

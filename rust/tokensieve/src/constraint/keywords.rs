@@ -1,15 +1,9 @@
-//! Patterns from elsewhere, restated as regular expressions in Python's syntax.
+//! Patterns from elsewhere, restated in a syntax that constraints take.
 
 pub use tokensieve_automata::RegexEngine;
-pub use tokensieve_automata::format_as_python as format_as_regex;
 use tokensieve_limits::meter;
 
 use crate::{Error, Limits};
-
-/// Returns a regular expression for the whole texts in which the `pattern` keyword finds a match.
-pub fn pattern_as_regex(pattern: &str, limits: &Limits) -> Result<String, Error> {
-    restated(pattern, limits, tokensieve_automata::ecma_as_python)
-}
 
 /// Returns a regular expression for the texts that `pattern` had in a file of format 1.
 pub fn regex_of_format_1(pattern: &str, limits: &Limits) -> Result<String, Error> {

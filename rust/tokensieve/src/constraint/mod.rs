@@ -15,9 +15,7 @@ use std::sync::Arc;
 
 pub use capture::Capture;
 pub use explanation::Explanation;
-pub use keywords::{
-    RegexEngine, format_as_regex, pattern_as_regex, regex_as_pattern, regex_of_format_1,
-};
+pub use keywords::{RegexEngine, regex_as_pattern, regex_of_format_1};
 pub use options::*;
 #[doc(hidden)]
 pub use tokensieve_automata::follow_unicode;

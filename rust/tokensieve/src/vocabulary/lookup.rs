@@ -14,8 +14,8 @@ impl Vocabulary {
     /// assert_eq!(vocab.encode("aé").unwrap_err().to_string(), "the vocabulary cannot spell 'é'");
     /// # Ok::<(), tokensieve::Error>(())
     /// ```
-    pub fn encode(&self, text: &str) -> Result<Vec<TokenId>, Error> {
-        let bytes = text.as_bytes();
+    pub fn encode(&self, text: impl AsRef<[u8]>) -> Result<Vec<TokenId>, Error> {
+        let bytes = text.as_ref();
         // Backwards, so that a match is taken only if the rest can be spelt too.
         let mut steps = vec![None; bytes.len()];
         for at in (0..bytes.len()).rev() {
@@ -24,7 +24,7 @@ impl Vocabulary {
         }
         let (mut tokens, mut at) = (Vec::new(), 0);
         while let Some(step) = steps.get(at) {
-            let (token, length) = step.ok_or_else(|| self.cannot_spell(text))?;
+            let (token, length) = step.ok_or_else(|| self.cannot_spell(bytes))?;
             tokens.push(token);
             at += length;
         }
@@ -32,17 +32,18 @@ impl Vocabulary {
     }
 
     /// Names the character that no spelling of `text` gets past.
-    fn cannot_spell(&self, text: &str) -> Error {
+    fn cannot_spell(&self, text: &[u8]) -> Error {
         let (mut is_reached, mut gap) = (vec![false; text.len() + 1], 0);
         for at in 0..text.len() {
             if at == 0 || is_reached[at] {
                 gap = at;
-                let lengths = self.tokens_beginning(&text.as_bytes()[at..]).map(|step| step.1);
+                let lengths = self.tokens_beginning(&text[at..]).map(|step| step.1);
                 lengths.for_each(|length| is_reached[at + length] = true);
             }
         }
-        let char = text.char_indices().take_while(|&(at, _)| at <= gap).last().unwrap_or_default();
-        refusal(format!("the vocabulary cannot spell {:?}", char.1))
+        let start = text[..=gap].iter().rposition(|byte| !(0x80..0xC0).contains(byte)).unwrap_or(0);
+        let char = String::from_utf8_lossy(&text[start..]).chars().next().unwrap_or_default();
+        refusal(format!("the vocabulary cannot spell {char:?}"))
     }
 
     /// Returns each text token that `text` starts with, and its length, shortest first.
