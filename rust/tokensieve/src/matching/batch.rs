@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{apply_mask, beside_pool, pool_threads};
 
-use super::workspace::USUAL;
+use super::workspace::{Access, USUAL};
 use crate::{Error, Matcher};
 
 /// Waking the pool costs as much as dozens of warm masks, and only trying tells whether masks are
@@ -31,12 +31,12 @@ pub fn fill_masks(rows: &mut [(Option<&Matcher>, &mut [u32])]) -> Result<(), Err
         }
         vocab.check_row(row.len())?;
     }
-    let (most, failure) = (rows.len() / ROWS_PER_WORKSPACE, OnceLock::new());
+    let (access, failure) = (Access::InBatch(rows.len() / ROWS_PER_WORKSPACE), OnceLock::new());
     let postponed = Mutex::new(Vec::new());
     for_each_row(rows, |(matcher, row)| match matcher {
         None => row.fill(u32::MAX),
         Some(_) if failure.get().is_some() => {}
-        Some(matcher) => match matcher.fill_using(row, most) {
+        Some(matcher) => match matcher.fill_using(row, access) {
             Ok(true) => {}
             Ok(false) => postponed.lock().push((matcher, row)),
             Err(error) => _ = failure.set(error),

@@ -10,7 +10,7 @@ use tokensieve_regular::{Machine, Regular, RegularMachine};
 
 use super::position::Position;
 use super::sequence::{Run, Sequence, Step};
-use super::workspace::{ANY_NUMBER, Pool, USUAL, Workspace};
+use super::workspace::{Access, Pool, USUAL, Workspace};
 use crate::constraint::Kind;
 use crate::{Constraint, Error, Limits, Matcher, MatcherOptions, Move, Vocabulary};
 
@@ -197,7 +197,7 @@ impl<M: Machine> AnyPool for Pool<M> {
                 home = Some((space.number, space.machine.start()));
                 Position::start(space, how, is_ragged)
             };
-            let lease = self.lease(USUAL.get(), ANY_NUMBER).expect("a pool can always grow");
+            let lease = self.lease(USUAL.get(), Access::Any).expect("a pool can always grow");
             position = index.stepping(|| lease.run(begin))?;
         }
         let first = Step { position, reached_by: Move::Start(how), was_narrowed: false };

@@ -11,7 +11,7 @@ use tokensieve_vocab::{TokenId, allowed};
 use super::first_space;
 use super::position::Position;
 use super::sequence::Sequence;
-use super::workspace::ANY_NUMBER;
+use super::workspace::Access;
 use crate::{Error, Index};
 
 /// How a sequence is to be written.
@@ -89,23 +89,23 @@ impl Matcher {
     /// Overwrites `row` with the tokens that may come next. Words past the vocabulary become zero.
     #[inline]
     pub fn fill_mask(&self, row: &mut [u32]) -> Result<(), Error> {
-        self.fill_using(row, ANY_NUMBER).map(drop)
+        self.fill_using(row, Access::Any).map(drop)
     }
 
     /// Like [`Self::fill_mask`], for a caller that must not be held up by other threads. Returns
     /// false, with anything in `row`, rather than make a workspace or wait for one.
     #[inline]
     pub fn try_fill_mask(&self, row: &mut [u32]) -> Result<bool, Error> {
-        self.fill_using(row, 0)
+        self.fill_using(row, Access::AtOnce)
     }
 
-    /// Returns whether it could fill `row` without a wait and with at `most` so many workspaces.
+    /// Returns whether it could fill `row` with so much `access`.
     #[inline]
-    pub(crate) fn fill_using(&self, row: &mut [u32], most: usize) -> Result<bool, Error> {
+    pub(crate) fn fill_using(&self, row: &mut [u32], access: Access) -> Result<bool, Error> {
         self.index.vocab().check_row(row.len())?;
         let (mask, padding) = row.split_at_mut(self.index.vocab().mask_words());
         padding.fill(0);
-        let is_narrowed = self.index.stepping(|| self.sequence.fill(mask, most)).transpose()?;
+        let is_narrowed = self.index.stepping(|| self.sequence.fill(mask, access)).transpose()?;
         if is_narrowed == Some(true) {
             self.note_narrowed();
         }

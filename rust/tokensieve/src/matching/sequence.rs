@@ -11,11 +11,8 @@ use tokensieve_regular::Machine;
 
 use super::history::History;
 use super::position::Position;
-use super::workspace::{ANY_NUMBER, Pool, USUAL, Workspace};
+use super::workspace::{Access, Pool, USUAL, Workspace};
 use crate::{Error, Move};
-
-/// A thread goes to a sequence's workspace rather than replay more moves than this in its own.
-const FEW_MOVES: usize = 256;
 
 /// What is the same of a step in every workspace.
 pub(crate) struct Step {
@@ -34,8 +31,8 @@ pub(crate) trait Sequence: Send + Sync {
     /// Undoes all but the first `kept` advances.
     fn truncate(&mut self, kept: usize);
     fn fork(&self) -> Box<dyn Sequence>;
-    /// As [`Position::fill`], unless that takes a wait, or more than `most` workspaces.
-    fn fill(&self, mask: &mut [u32], most: usize) -> Option<Result<bool, Error>>;
+    /// As [`Position::fill`], unless that takes more than `access` allows.
+    fn fill(&self, mask: &mut [u32], access: Access) -> Option<Result<bool, Error>>;
     fn forced_bytes(&self) -> Result<Vec<u8>, Error>;
     /// Makes a move if it may come next, and returns whether it did.
     fn advance(&mut self, made: Move, was_narrowed: bool) -> Result<bool, Error>;
@@ -53,15 +50,20 @@ struct States<S> {
 }
 
 impl<S> States<S> {
-    #[inline]
-    fn iter(&self) -> impl Iterator<Item = &(usize, S)> {
+    fn numbers(&self) -> impl Iterator<Item = usize> {
         let links = std::iter::successors(Some(self), |link| link.rest.get().map(|rest| &**rest));
-        links.filter_map(|link| link.first.as_ref())
+        links.filter_map(|link| Some(link.first.as_ref()?.0))
     }
 
     #[inline]
     fn get(&self, number: usize) -> Option<&S> {
-        self.iter().find(|state| state.0 == number).map(|state| &state.1)
+        let mut link = self;
+        loop {
+            match &link.first {
+                Some((found, state)) if *found == number => return Some(state),
+                _ => link = link.rest.get()?,
+            }
+        }
     }
 
     fn add(&self, number: usize, state: S) -> &S {
@@ -84,54 +86,40 @@ impl<M: Machine> Run<M> {
         Self { pool, history: History::new((first, States::of(home))) }
     }
 
-    /// Runs `work` on the last step in some workspace.
+    /// Runs `work` on the last step, if possible in a workspace that has its state.
     ///
     /// What a machine can afford, and which completion it finds, depend on what it has cached. So
     /// after a failure, or an outcome that is not `is_final`, the step's other workspaces are
-    /// asked too: one of them may have offered the token, or vouched for the budget.
+    /// asked too: one of them may have offered the token, or vouched for the budget. So is the
+    /// first, which any warming has covered.
     #[inline]
     fn run<T>(
         &self,
-        most: usize,
+        access: Access,
         mut work: impl FnMut(&mut Workspace<M>, &M::State) -> Result<T, Error>,
         is_final: impl Fn(&T) -> bool,
     ) -> Option<Result<T, Error>> {
-        let states = &self.history.top().1;
-        let mut work = |space: &mut Workspace<M>| match states.get(space.number) {
-            Some(state) => work(space, state),
-            None => self.replay(space).and_then(|state| work(space, state)),
+        let (states, usual) = (&self.history.top().1, USUAL.get());
+        let is_at_home = states.get(usual).is_some() || matches!(access, Access::InBatch(_));
+        let wanted = if is_at_home { usual } else { states.numbers().next().unwrap_or(usual) };
+        let mut work = |space: &mut Workspace<M>| {
+            let state = states.get(space.number).map_or_else(|| self.replay(space), Ok)?;
+            work(space, state)
         };
-        let lease = self.pool.lease(self.best_workspace(), most)?;
-        let asked = lease.number();
-        let mut others = states.iter().map(|state| state.0).filter(|&other| other != asked);
-        let mut outcome = lease.run(&mut work);
-        while !outcome.as_ref().is_ok_and(&is_final)
-            && let Some(other) = others.next()
-            && meter::next_step().is_ok()
-        {
-            if most != ANY_NUMBER {
+        let lease = self.pool.lease(wanted, access)?;
+        let (asked, mut outcome) = (lease.number(), lease.run(&mut work));
+        if outcome.as_ref().is_ok_and(&is_final) {
+            return Some(outcome);
+        }
+        let others = states.numbers().filter(|&other| other != 0).chain([0]);
+        for other in others.filter(|&other| other != asked) {
+            if access != Access::Any {
                 return None;
+            } else if !outcome.as_ref().is_ok_and(&is_final) && meter::next_step().is_ok() {
+                outcome = self.pool.wait_for(other).map_or(outcome, |lease| lease.run(&mut work));
             }
-            outcome = self.pool.wait_for(other).map_or(outcome, |lease| lease.run(&mut work));
         }
         Some(outcome)
-    }
-
-    #[inline]
-    fn best_workspace(&self) -> usize {
-        let (usual, states) = (USUAL.get(), &self.history.top().1);
-        if states.get(usual).is_some() {
-            return usual;
-        }
-        let home = states.iter().next().map_or(0, |state| state.0);
-        if !self.pool.has(usual) {
-            return home;
-        }
-        let mut unknown = self.history.downwards().take_while(|step| step.1.get(usual).is_none());
-        if unknown.nth(FEW_MOVES).is_some() {
-            USUAL.set(home);
-        }
-        USUAL.get()
     }
 
     /// Returns the state of the last step in `space`, which reads the moves that it has missed.
@@ -184,13 +172,13 @@ impl<M: Machine> Sequence for Run<M> {
         Box::new(Self { pool: self.pool.clone(), history: self.history.clone() })
     }
 
-    fn fill(&self, mask: &mut [u32], most: usize) -> Option<Result<bool, Error>> {
-        self.run(most, |space, state| self.last().position.fill(space, state, mask), |_| true)
+    fn fill(&self, mask: &mut [u32], access: Access) -> Option<Result<bool, Error>> {
+        self.run(access, |space, state| self.last().position.fill(space, state, mask), |_| true)
     }
 
     fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
         let work = |space: &mut Workspace<M>, state: &_| Ok(space.machine.forced_bytes(state)?);
-        self.run(ANY_NUMBER, work, |_| true).expect("a pool can always grow")
+        self.run(Access::Any, work, |_| true).expect("a pool can always grow")
     }
 
     fn advance(&mut self, made: Move, was_narrowed: bool) -> Result<bool, Error> {
@@ -200,7 +188,7 @@ impl<M: Machine> Sequence for Run<M> {
             let position = from.after(space, state, &made, &next)?;
             Ok(position.map_or(Verdict::OverBudget, |at| Verdict::Taken(at, space.number, next)))
         };
-        let verdict = self.run(ANY_NUMBER, judge, |it| !matches!(it, Verdict::OverBudget));
+        let verdict = self.run(Access::Any, judge, |it| !matches!(it, Verdict::OverBudget));
         let Verdict::Taken(position, number, state) = verdict.expect("a pool can always grow")?
         else {
             return Ok(false);

@@ -7,7 +7,7 @@ use tokensieve_regular::{Regular, RegularMachine};
 
 use super::position::Position;
 use super::sequence::{Run, Sequence, Step};
-use super::workspace::{ANY_NUMBER, Pool, USUAL};
+use super::workspace::{Access, Pool, USUAL};
 use crate::*;
 
 const LIMITS: &Limits = &Limits::DEFAULT;
@@ -88,10 +88,10 @@ fn a_step_does_not_wait_for_another_and_forks_share_what_it_replays() -> Result<
     (0..100_000).try_for_each(|_| run.advance(Move::Token(TokenId(1)), false).map(drop))?;
 
     let (_step_under_way, mut mask) = (pool.wait_for(0), vocab.new_mask());
-    assert!(run.fill(&mut mask, 0).is_none() && pool.memory() > 0);
+    assert!(run.fill(&mut mask, Access::AtOnce).is_none() && pool.memory() > 0);
     // If each fork replayed the whole history, this would take ten billion advances.
     for fork in (0..100_000).map(|_| run.fork()) {
-        assert_eq!(fork.fill(&mut mask, ANY_NUMBER), Some(Ok(false)));
+        assert_eq!(fork.fill(&mut mask, Access::Any), Some(Ok(false)));
     }
     assert_eq!((mask[0], pool.len()), (1 << 1 | 1 << 7, 2));
     Ok(())

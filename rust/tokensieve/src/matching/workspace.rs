@@ -1,8 +1,8 @@
 //! The machines of one index, which threads use side by side.
 //!
 //! A machine grows its tables as it steps, so a step has one to itself. An index begins with one,
-//! and makes another when a step finds them all in use. Each thread keeps to the one that it last
-//! moved to, so threads soon stop meeting, and then write to no common memory.
+//! and makes another when a step finds them all in use. A thread's new sequences begin in the one
+//! that it last moved to, so threads soon stop meeting, and then write to no common memory.
 //!
 //! Invariant: no wait is endless, so a workspace may be held while a signal handler runs or the
 //! process forks. A child leaves such a workspace alone.
@@ -11,6 +11,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -20,16 +21,26 @@ use tokensieve_regular::Machine;
 use super::first_space::FirstMask;
 use crate::{Error, Vocabulary};
 
-/// As a number of workspaces: a call may make any that it needs, and wait where it must.
-pub(crate) const ANY_NUMBER: usize = usize::MAX;
 /// The longest wait for a workspace. Only warming or a long text holds one for longer.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// A workspace is weighed again after one operation for this many of its bytes.
 const BYTES_PER_WEIGHING_WORK: usize = 64;
 
 thread_local! {
-    /// The number of the workspace that this thread tries first, in any index.
+    /// The number of the workspace that this thread last moved to, in any index.
     pub(crate) static USUAL: Cell<usize> = const { Cell::new(0) };
+}
+
+/// What a call may do to get a workspace.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Make one, or wait for one. It always gets one.
+    Any,
+    /// Neither.
+    AtOnce,
+    /// Make one while there are fewer than this. Its thread keeps to its own, so as to drive no
+    /// other thread of the batch away from its rows.
+    InBatch(usize),
 }
 
 /// All that a step may change.
@@ -86,10 +97,6 @@ impl<M: Machine> Pool<M> {
         self.slots().count()
     }
 
-    pub fn has(&self, number: usize) -> bool {
-        self.slots().nth(number).is_some()
-    }
-
     pub fn memory(&self) -> usize {
         self.slots().map(|slot| slot.memory.load(Relaxed)).sum()
     }
@@ -98,20 +105,27 @@ impl<M: Machine> Pool<M> {
         self.slots().any(|slot| slot.is_outgrown.load(Relaxed))
     }
 
-    /// Leases the workspace `wanted` if it is free, and otherwise any. It makes one only among the
-    /// first `most`, so it cannot fail with [`ANY_NUMBER`].
+    /// Leases the workspace `wanted` if it is free, and otherwise any.
     #[inline]
-    pub fn lease(&self, wanted: usize, most: usize) -> Option<Lease<'_, M>> {
+    pub fn lease(&self, wanted: usize, access: Access) -> Option<Lease<'_, M>> {
+        let most = match access {
+            Access::Any => usize::MAX,
+            Access::AtOnce => 0,
+            Access::InBatch(most) => most,
+        };
         let slot = self.slots().nth(wanted).unwrap_or(&self.first);
-        self.try_lease(slot, most).or_else(|| self.lease_another(slot, most))
+        self.try_lease(slot, most).or_else(|| self.lease_another(slot, most, access))
     }
 
     #[cold]
-    fn lease_another<'p>(&'p self, busy: &'p Slot<M>, most: usize) -> Option<Lease<'p, M>> {
+    fn lease_another(&self, busy: &Slot<M>, most: usize, access: Access) -> Option<Lease<'_, M>> {
         // With more threads than cores, those inside a step need the processor more.
-        let is_crowded = || std::thread::available_parallelism().is_ok_and(|n| self.has(n.get()));
-        let lease = (self.slots().find_map(|slot| self.try_lease(slot, most)))
-            .or_else(|| (most == ANY_NUMBER && is_crowded()).then(|| self.wait_for(busy.number))?)
+        let is_crowded = || available_parallelism().is_ok_and(|cores| self.len() > cores.get());
+        let mut usual_first = self.slots().nth(USUAL.get()).into_iter().chain(self.slots());
+        let lease = (usual_first.find_map(|slot| self.try_lease(slot, most)))
+            .or_else(|| {
+                (access == Access::Any && is_crowded()).then(|| self.wait_for(busy.number))?
+            })
             .or_else(|| self.endless_slots().take(most).find_map(|it| self.try_lease(it, most)))?;
         USUAL.set(lease.slot.number);
         Some(lease)
