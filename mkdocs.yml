@@ -77,5 +77,7 @@ nav:
           - reference/api/errors.md
   - Internals:
       - internals/architecture.md
+      - internals/schema.md
+      - internals/matching.md
       - internals/models.md
       - internals/contributing.md
