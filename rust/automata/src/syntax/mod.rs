@@ -19,7 +19,6 @@ pub(crate) use bounds::factor_length;
 pub use field::{RegexEngine, field_pattern};
 pub use format_1::pattern_of_format_1;
 pub use named::follow_unicode;
-pub(crate) use print::Printer;
 pub(crate) use reach::parse_within;
 pub use terminal::{TerminalPattern, terminal_pattern};
 
