@@ -59,6 +59,7 @@ nav:
       - hosts/llama-cpp.md
       - hosts/ray.md
       - hosts/matcher.md
+      - hosts/rust.md
   - Reference:
       - reference/json-schema.md
       - reference/regex.md

@@ -1,9 +1,20 @@
-//! Indexes and matchers over every kind of constraint.
+//! Constrained decoding: which tokens a language model may write next, so that its output matches
+//! a JSON Schema, a regular expression, a grammar or a set of tools.
 //!
-//! A [`Constraint`] knows no tokens. Joined to a [`Vocabulary`] it becomes an [`Index`],
-//! which threads share; each sequence then has its own [`Matcher`]. The machines below decide
-//! which bytes may follow. This crate adds what they have in common: end tokens, history, token
-//! budgets and batches.
+//! # Should I use this?
+//!
+//! Yes, if you have a model's logits and choose its tokens, as an inference engine does. Masks are
+//! exact, a text can be made to close within a token budget, and sources may come from strangers:
+//! one is enforced, or refused with its location and the reason, within the [`Limits`] that you pass.
+//!
+//! No, if your model is behind an API that takes no masks, or if you only check finished texts: a
+//! validator or a parser does that faster. This crate runs no model and samples nothing.
+//!
+//! # Example
+//!
+//! A [`Constraint`] is a set of texts, and knows no tokens; [`Tools`] makes one for tool calls.
+//! Joined to a [`Vocabulary`] it becomes an [`Index`], which threads share. Each sequence then has
+//! its own [`Matcher`]. Most work is done once for the vocabulary, so keep that.
 //!
 //! ```
 //! use tokensieve::{Constraint, Index, Limits, MatcherOptions, TokenId, Vocabulary};
@@ -33,5 +44,9 @@ pub use matching::*;
 #[doc(hidden)]
 pub use tokensieve_limits::meter::compiling;
 pub use tokensieve_limits::meter::{Interrupted, interruptible};
-pub use tokensieve_limits::{ALL as ALL_LIMITS, Limit, Limits};
+pub use tokensieve_limits::{ALL as ALL_LIMITS, Exceeded, Limit, Limits};
 pub use vocabulary::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/hosts/rust.md")]
+struct Manual;
