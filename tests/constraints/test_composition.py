@@ -184,6 +184,19 @@ def test_the_value_of_a_sum_is_that_of_its_structured_part():
         (thought + Box).parse("<think>")
 
 
+def test_each_use_of_a_shared_part_has_its_own_place_in_a_union():
+    number, digits = ts.JsonSchema(int), ts.Regex("[0-9]+")
+    either = "a" + (number | digits) | "b" + (digits | number)
+    assert (either.parse("a7"), either.parse("b7")) == (7, "7")
+
+
+def test_a_value_is_found_at_the_greatest_depth():
+    constraint = ts.JsonSchema(int)
+    for _ in range(100):
+        constraint = "(" + constraint + ")" | "none"
+    assert constraint.parse("(" * 100 + "7" + ")" * 100) == 7
+
+
 def test_composed_constraints_are_values():
     def build(cap):
         word = ts.Regex("[a-z]+") & ~ts.Choice(["no"])

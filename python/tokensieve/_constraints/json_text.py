@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._display import brief
 from .._errors import ConstraintError, LimitError
@@ -121,65 +121,49 @@ def _read_deep(text: str, parse_float: Callable[[str], object] | None) -> Any:
     return close(len(text))
 
 
-class _Container(NamedTuple):
-    value: object
-    first_part: int
-    members: Iterator[tuple[object, object]]
-    is_object: bool
-
-
 class _Writer:
     """Writes one value without recursion."""
 
     def __init__(self, default: Callable[[object], object] | None) -> None:
         self._default = default
         self._parts: list[str] = []
-        self._open: list[_Container] = []
-        self._open_ids: set[int] = set()
         self._path: list[str] = []
-        self._closed: dict[int, tuple[_Container, int]] = {}
+        # Each container that was begun is kept, so that its id stays its own.
+        self._begun: dict[int, object] = {}
+        self._finished: dict[int, slice] = {}
         self._repeated_bytes = 0
 
     def write(self, value: object) -> str:
-        self._begin(value)
-        while self._open:
-            container = self._open[-1]
-            del self._path[len(self._open) - 1 :]
-            member = next(container.members, None)
-            if member is None:
-                self._parts.append("}" if container.is_object else "]")
-                self._open_ids.remove(id(self._open.pop().value))
-                self._closed[id(container.value)] = container, len(self._parts)
-                continue
-            if self._parts[-1] not in ("{", "["):
-                self._parts.append(",")
-            key, item = member
-            name = key if isinstance(key, str) else self._scalar(key)
-            if container.is_object:
-                self._parts.append(_encode(name) + ":")
-            self._path.append(name)
-            self._begin(item)
+        pending = [self._steps(value)]
+        while pending:
+            if (inner := next(pending[-1], None)) is None:
+                pending.pop()
+            else:
+                pending.append(inner)
         return "".join(self._parts)
 
-    def _begin(self, value: object) -> None:
-        if id(value) in self._closed:
-            container, end = self._closed[id(value)]
-            self._parts.append("".join(self._parts[container.first_part : end]))
-            self._repeated_bytes += len(self._parts[-1])
+    def _steps(self, value: object) -> Iterator[Any]:
+        """Writes `value`. In place of recursing, it yields the steps of each member."""
+        parts = self._parts
+        if not isinstance(value, Mapping | list | tuple):
+            parts.append(self._scalar(value))
+        elif id(value) in self._finished:
+            parts.append("".join(parts[self._finished[id(value)]]))
+            self._repeated_bytes += len(parts[-1])
             check_size(self._repeated_bytes, "with its repeated parts written out, the schema")
-            return
-        if isinstance(value, Mapping):
-            container = _Container(value, len(self._parts), iter(value.items()), is_object=True)
-        elif isinstance(value, list | tuple):
-            container = _Container(value, len(self._parts), enumerate(value), is_object=False)
-        else:
-            self._parts.append(self._scalar(value))
-            return
-        if id(value) in self._open_ids:
+        elif id(value) in self._begun:
             raise self._refusal("the schema contains itself; use $ref for recursion")
-        self._parts.append("{" if container.is_object else "[")
-        self._open.append(container)
-        self._open_ids.add(id(value))
+        else:
+            self._begun[id(value)], start, is_object = value, len(parts), isinstance(value, Mapping)
+            members = value.items() if isinstance(value, Mapping) else enumerate(value)
+            parts.append("{" if is_object else "[")
+            for at, (key, member) in enumerate(members):
+                self._path.append(name := key if isinstance(key, str) else self._scalar(key))
+                parts.append(("," if at else "") + (_encode(name) + ":" if is_object else ""))
+                yield self._steps(member)
+                self._path.pop()
+            parts.append("}" if is_object else "]")
+            self._finished[id(value)] = slice(start, len(parts))
 
     def _scalar(self, value: object) -> str:
         if value is None or isinstance(value, str | bool):

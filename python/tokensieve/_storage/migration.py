@@ -4,7 +4,7 @@ Invariant: a step changes only the nodes whose meaning would otherwise change, s
 back equal to what their constructors make.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -36,16 +36,20 @@ def _spec(fields: Fields) -> Any:
     return from_json(fields["spec"], parse_float=Decimal)
 
 
-def _formats(spec: Any, kind: str) -> Iterator[dict[str, Any]]:
-    """The objects in a structural tag whose `type` is `kind`."""
-    pending = [spec]
+def _objects(data: Any, under: Collection[str] | None = None) -> Iterator[dict[str, Any]]:
+    """The objects in `data`, under any key or only under these."""
+    pending = [data]
     while pending:
         if isinstance(value := pending.pop(), list):
             pending += value
         elif isinstance(value, dict):
-            if value.get("type") == kind:
-                yield value
-            pending += [value[key] for key in _HOLD_FORMATS if key in value]
+            yield value
+            pending += [value[key] for key in value if under is None or key in under]
+
+
+def _formats(spec: Any, kind: str) -> list[dict[str, Any]]:
+    """The objects in a structural tag whose `type` is `kind`."""
+    return [node for node in _objects(spec, _HOLD_FORMATS) if node.get("type") == kind]
 
 
 def _exact_lexer(fields: Fields) -> Fields:
@@ -57,16 +61,6 @@ def _data(schema: Any) -> Any:
     """A schema that may be JSON text, as data."""
     is_text = isinstance(schema, str)
     return from_json(schema.removeprefix("\ufeff"), parse_float=Decimal) if is_text else schema
-
-
-def _objects(data: Any) -> Iterator[dict[str, Any]]:
-    pending = [data]
-    while pending:
-        if isinstance(value := pending.pop(), list):
-            pending += value
-        elif isinstance(value, dict):
-            yield value
-            pending += value.values()
 
 
 def _as_specified(fields: Fields, schemas: list[Any]) -> Fields:

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use crate::Error;
+use crate::error::quoted;
 
 /// Defines an enumerated option whose first variant is the default, with its spellings.
 macro_rules! option {
@@ -30,8 +31,8 @@ macro_rules! option {
 }
 
 fn unknown(option: &str, known: &[&str], found: &str) -> Error {
-    let (known, found) = (known.join("', '"), found.escape_debug());
-    Error::refusal(format!("{option} must be one of ('{known}'), not '{found}'"))
+    let (known, found) = (known.join("', '"), quoted(found));
+    Error::refusal(format!("{option} must be one of ('{known}'), not {found}"))
 }
 
 option! {
