@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import singledispatch
 from itertools import cycle, islice
 from typing import Any, ClassVar, SupportsIndex
@@ -195,13 +195,13 @@ class _Compound(Constraint):
     __slots__ = ("_is_structured", "_parts", "_reader")
 
     _sign: ClassVar[str]
-    _join: ClassVar[Callable[[Sequence[Language]], Language]]
+    _join: "ClassVar[staticmethod[[Sequence[Language]], Language]]"
 
     def __init__(self, parts: Iterable[object]) -> None:
         flat: list[Constraint] = []
         for part in map(as_part, parts):
             flat += part._parts if isinstance(part, type(self)) else [part]
-        self._language = type(self)._join([part._language for part in flat])
+        self._language = self._join([part._language for part in flat])
         self._parts = tuple(flat)
         self._fields = {"parts": self._parts}
         self._is_structured = any(part._has_value() for part in flat)
@@ -239,7 +239,8 @@ class Concatenation(_Compound):
     """A text of each part in turn. Its value is that of its one structured part, if it has one."""
 
     __slots__ = ()
-    _sign, _join = "+", Language.sequence
+    _sign = "+"
+    _join = staticmethod(Language.sequence)
 
     def _reading(self, readings: Readings) -> Language:
         at, *others = (at for at, part in enumerate(self._parts) if part._has_value())
@@ -259,7 +260,8 @@ class Alternation(_Compound):
     """The texts of any part. Its value is that which the first matching part gives."""
 
     __slots__ = ()
-    _sign, _join = "|", Language.union
+    _sign = "|"
+    _join = staticmethod(Language.union)
 
     def _reading(self, readings: Readings) -> Language:
         return Language.union([_captured(part, readings) for part in self._parts])
@@ -269,7 +271,8 @@ class Intersection(_Compound):
     """The texts that all the regular parts have."""
 
     __slots__ = ()
-    _sign, _join = "&", Language.intersection
+    _sign = "&"
+    _join = staticmethod(Language.intersection)
 
 
 class Complement(Constraint):

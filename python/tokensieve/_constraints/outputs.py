@@ -39,7 +39,7 @@ def spelt_out(constraint: Constraint) -> Constraint:
         if isinstance(part, Token) and isinstance(name := part._fields["token"], str):
             return Choice([name])
         if isinstance(part, Text) and part._fields["max_tokens"] is not None:
-            return Text(**part._fields | {"max_tokens": None})
+            return Text(part._fields["until"], excluding=part._fields["excluding"])
         return part
 
     return substituted(constraint, as_text)

@@ -119,10 +119,10 @@ def settled(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _document(schema: object) -> str | None:
     """The JSON text of a schema given as text or as data; None for anything else."""
+    if isinstance(schema, (str, bytes)):
+        return as_text(schema, "the schema")
     if isinstance(schema, dict | bool | Mapping):
         return to_json(schema)
-    if isinstance(schema, str | bytes):
-        return as_text(schema, "the schema")
     if (data := as_data(schema)) is schema:
         return None
     return None if find_schema(to_json(data, repr), {}) is None else to_json(data)

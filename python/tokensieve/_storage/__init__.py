@@ -48,5 +48,5 @@ def load(path: str | os.PathLike[str], vocab: Vocabulary) -> Index:
 
 
 for _kind in (Constraint, Vocabulary, Index, Matcher):
-    _kind.__reduce__ = _reduce  # type: ignore[method-assign]
-Index.save, Index.load = save, staticmethod(load)  # type: ignore[method-assign]
+    _kind.__reduce__ = _reduce  # type: ignore[assignment, method-assign]
+Index.save, Index.load = save, staticmethod(load)  # type: ignore[assignment, method-assign]

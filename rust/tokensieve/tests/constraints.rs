@@ -12,7 +12,7 @@ fn schema(text: &str, limits: &Limits) -> Result<Constraint, Error> {
 fn the_default_options_are_those_of_the_manual() -> Result<(), Error> {
     let pair = schema(r#"{"properties": {"a": {}, "b": {}}, "required": ["a", "b"]}"#, LIMITS)?;
     assert!(pair.matches("{\n  \"a\": 1,\n  \"b\": 2, \"c\": 3\n}")?);
-    assert!(!pair.matches(r#"{"b": 2, "a": 1}"#)? && !pair.matches(r#"{"a" : 1, "b": 2}"#)?);
+    assert!(!pair.matches(r#"{"b": 2, "a": 1}"#)? && !pair.matches(r#"{"a":  1, "b": 2}"#)?);
 
     let integer = schema(r#"{"type": "integer"}"#, LIMITS)?;
     assert!(integer.matches("9".repeat(40))? && !integer.matches("9".repeat(41))?);
