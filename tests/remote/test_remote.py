@@ -121,6 +121,23 @@ def test_cut_off_replies(server):
         ts.generate(server.model(Cut("")), "Q")
 
 
+def test_generate_stops(server):
+    assert ts.generate(server.model("a. b"), CHAT, stop=".").text == "a"
+    assert server.seen[0]["stop"] == ["."]
+    assert ts.generate(server.model("a.b. c"), CHAT, ts.Regex(r"a\.b"), stop=".").text == "a.b"
+
+
+def test_a_hole_that_is_valid_at_its_budget_ends_there(server):
+    model = server.model(Cut("a b"))
+    for result in (
+        one_hole("Q", max_tokens=2).run(model),
+        one_hole("Q", where=words(max=9)).run(model, max_tokens=2),
+    ):
+        assert (result.value, result.finish) == ("a b", "closed_by_budget")
+    with pytest.raises(ts.NoValidOutput, match="max_tokens"):
+        one_hole("Q").run(model, max_tokens=2)
+
+
 def test_rate_limits_are_waited_out_within_a_limit(server):
     usage = ts.generate(server.model(refusal(429), refusal(503), "ok"), CHAT).usage
     assert (usage.requests, usage.retries) == (3, 2)
