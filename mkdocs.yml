@@ -80,5 +80,6 @@ nav:
       - internals/architecture.md
       - internals/schema.md
       - internals/matching.md
+      - internals/grammar.md
       - internals/models.md
       - internals/contributing.md

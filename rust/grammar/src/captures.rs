@@ -127,8 +127,12 @@ impl<'p> Reader<'p> {
         let mut ended = Vec::new();
         for (&thread, &history) in self.point.threads.iter().zip(&self.histories) {
             let parser = &mut *self.parser;
-            if parser.stacks[thread.stack].starts.has(MARK_SLOT)
-                && !matches!(thread.at, At::Text(id, _) if !parser.lexicon[id].follow.has(slot_of(char)))
+            let may_follow = match thread.at {
+                At::Text(lexeme, _) => parser.lexicon[lexeme].follow.has(slot_of(char)),
+                At::Between | At::Json(_) => true,
+            };
+            if may_follow
+                && parser.stacks[thread.stack].starts.has(MARK_SLOT)
                 && parser.can_leave(&self.point, thread)
                 && let Some((stack, blocks)) =
                     parser.indent(thread.stack, thread.blocks, thread.column)?

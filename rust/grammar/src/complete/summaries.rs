@@ -1,8 +1,8 @@
 //! Follows a context that is not safe through symbols and stacks.
 //!
-//! A *summary* says that the text of a symbol can lead from one context to another, and at what price.
-//! Symbols and contexts are finite, so a least fixed point gives all summaries, however the rules recur.
-//! It stays small because a context that is safe is not followed further.
+//! A *summary* says that the text of a symbol can lead from one context to another, and at what
+//! price. Symbols and contexts are finite, so a least fixed point gives all summaries, however the
+//! rules recur. It stays small because a context that is safe is not followed further.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
