@@ -264,8 +264,8 @@ fn is_compiling() -> bool {
 
 #[inline]
 fn scaled(limit: &Limit, source_bytes: usize) -> u64 {
-    let (usual, bytes) = (USUAL_SOURCE_BYTES as u128, source_bytes as u128);
-    (limit.get() as u128 * bytes.max(usual) / usual).min(1 << 60) as u64
+    let bytes = source_bytes.max(USUAL_SOURCE_BYTES) as u64;
+    (limit.get() as u64).checked_mul(bytes).map_or(1 << 60, |all| all / USUAL_SOURCE_BYTES as u64)
 }
 
 fn refill() {

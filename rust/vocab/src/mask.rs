@@ -63,6 +63,19 @@ pub fn count(mask: &[u32]) -> usize {
     )
 }
 
+/// `memcpy` takes a third longer where the two are aligned differently, as a caller's mask often is.
+#[inline]
+fn copy_words(from: &[u32], to: &mut [u32]) {
+    let (unaligned, to) = to.split_at_mut(to.as_ptr().align_offset(32).min(to.len()));
+    unaligned.copy_from_slice(&from[..unaligned.len()]);
+    // The compiler would turn a plain copy back into `memcpy`.
+    let (from, all) = (&from[unaligned.len()..], std::hint::black_box(u32::MAX));
+    vectorised(
+        #[inline(always)]
+        || to.iter_mut().zip(from).for_each(|(word, bits)| *word = bits & all),
+    );
+}
+
 /// Setting one bit costs about as much as copying this many words.
 const WORDS_PER_LISTED_TOKEN: usize = 4;
 /// A mask puts more tokens than this in order faster than sorting does.
@@ -112,7 +125,7 @@ impl TokenSet {
     #[inline]
     pub fn write_to(&self, mask: &mut [u32]) {
         let (copied, rest) = mask.split_at_mut(self.words.len());
-        copied.copy_from_slice(&self.words);
+        copy_words(&self.words, copied);
         rest.fill(0);
         self.listed.iter().for_each(|&token| allow(mask, token));
     }

@@ -61,7 +61,7 @@ impl Position {
 
     /// Overwrites `mask` with the tokens that may come next, and returns whether the budget left
     /// any out.
-    #[inline]
+    #[inline(always)]
     pub fn fill<M: Machine>(
         &self,
         space: &mut Workspace<M>,
@@ -87,7 +87,7 @@ impl Position {
     }
 
     /// Returns the state after a move, if the language allows it. The budget has no say.
-    #[inline]
+    #[inline(always)]
     pub fn read<M: Machine>(
         &self,
         space: &mut Workspace<M>,
@@ -113,7 +113,7 @@ impl Position {
     /// Returns the position after a move that [`Self::read`] took to `next`, if any budget allows
     /// it. A text costs the fewest tokens that spell it, or one for each byte if none do. An end
     /// token that a constraint names finishes the text if it completes it.
-    #[inline]
+    #[inline(always)]
     pub fn after<M: Machine>(
         &self,
         space: &mut Workspace<M>,
@@ -166,7 +166,7 @@ impl Position {
 
 /// Overwrites `mask` with the tokens that the machine allows within any budget, and returns
 /// whether the budget left some out.
-#[inline]
+#[inline(always)]
 pub(crate) fn fill_text<M: Machine>(
     space: &mut Workspace<M>,
     state: &M::State,

@@ -87,12 +87,7 @@ impl<M: Machine> Run<M> {
     }
 
     /// Runs `work` on the last step, if possible in a workspace that has its state.
-    ///
-    /// What a machine can afford, and which completion it finds, depend on what it has cached. So
-    /// after a failure, or an outcome that is not `is_final`, the step's other workspaces are
-    /// asked too: one of them may have offered the token, or vouched for the budget. So is the
-    /// first, which any warming has covered.
-    #[inline]
+    #[inline(always)]
     fn run<T>(
         &self,
         access: Access,
@@ -102,27 +97,52 @@ impl<M: Machine> Run<M> {
         let (states, usual) = (&self.history.top().1, USUAL.get());
         let is_at_home = states.get(usual).is_some() || matches!(access, Access::InBatch(_));
         let wanted = if is_at_home { usual } else { states.numbers().next().unwrap_or(usual) };
-        let mut work = |space: &mut Workspace<M>| {
-            let state = states.get(space.number).map_or_else(|| self.replay(space), Ok)?;
-            work(space, state)
-        };
         let lease = self.pool.lease(wanted, access)?;
-        let (asked, mut outcome) = (lease.number(), lease.run(&mut work));
-        if outcome.as_ref().is_ok_and(&is_final) {
-            return Some(outcome);
+        let asked = lease.number();
+        match lease.run(
+            #[inline(always)]
+            |space| self.state_in(space).and_then(|state| work(space, state)),
+        ) {
+            Ok(outcome) if is_final(&outcome) => Some(Ok(outcome)),
+            outcome => self.ask_others(asked, outcome, access, &mut work, is_final),
         }
-        let others = states.numbers().filter(|&other| other != 0).chain([0]);
+    }
+
+    /// What a machine can afford, and which completion it finds, depend on what it has cached. So
+    /// after a failure, or an outcome that is not `is_final`, the step's other workspaces are
+    /// asked too: one of them may have offered the token, or vouched for the budget. So is the
+    /// first, which any warming has covered.
+    #[cold]
+    fn ask_others<T>(
+        &self,
+        asked: usize,
+        mut outcome: Result<T, Error>,
+        access: Access,
+        mut work: impl FnMut(&mut Workspace<M>, &M::State) -> Result<T, Error>,
+        is_final: impl Fn(&T) -> bool,
+    ) -> Option<Result<T, Error>> {
+        let others = self.history.top().1.numbers().filter(|&other| other != 0).chain([0]);
         for other in others.filter(|&other| other != asked) {
             if access != Access::Any {
                 return None;
-            } else if !outcome.as_ref().is_ok_and(&is_final) && meter::next_step().is_ok() {
-                outcome = self.pool.wait_for(other).map_or(outcome, |lease| lease.run(&mut work));
+            } else if !outcome.as_ref().is_ok_and(&is_final)
+                && meter::next_step().is_ok()
+                && let Some(lease) = self.pool.wait_for(other)
+            {
+                outcome =
+                    lease.run(|space| self.state_in(space).and_then(|state| work(space, state)));
             }
         }
         Some(outcome)
     }
 
+    #[inline(always)]
+    fn state_in(&self, space: &mut Workspace<M>) -> Result<&M::State, Error> {
+        self.history.top().1.get(space.number).map_or_else(|| self.replay(space), Ok)
+    }
+
     /// Returns the state of the last step in `space`, which reads the moves that it has missed.
+    #[cold]
     fn replay(&self, space: &mut Workspace<M>) -> Result<&M::State, Error> {
         let (number, mut missed) = (space.number, Vec::new());
         let known = self.history.downwards().find_map(|(step, states)| {
@@ -142,13 +162,6 @@ impl<M: Machine> Run<M> {
         }
         Ok(state)
     }
-}
-
-/// What became of a move.
-enum Verdict<S> {
-    Taken(Position, usize, S),
-    Invalid,
-    OverBudget,
 }
 
 impl<M: Machine> Sequence for Run<M> {
@@ -173,7 +186,12 @@ impl<M: Machine> Sequence for Run<M> {
     }
 
     fn fill(&self, mask: &mut [u32], access: Access) -> Option<Result<bool, Error>> {
-        self.run(access, |space, state| self.last().position.fill(space, state, mask), |_| true)
+        self.run(
+            access,
+            #[inline(always)]
+            |space, state| self.last().position.fill(space, state, mask),
+            |_| true,
+        )
     }
 
     fn forced_bytes(&self) -> Result<Vec<u8>, Error> {
@@ -182,17 +200,23 @@ impl<M: Machine> Sequence for Run<M> {
     }
 
     fn advance(&mut self, made: Move, was_narrowed: bool) -> Result<bool, Error> {
-        let from = &self.last().position;
-        let judge = |space: &mut Workspace<M>, state: &_| {
-            let Some(next) = from.read(space, state, &made)? else { return Ok(Verdict::Invalid) };
-            let position = from.after(space, state, &made, &next)?;
-            Ok(position.map_or(Verdict::OverBudget, |at| Verdict::Taken(at, space.number, next)))
-        };
-        let verdict = self.run(Access::Any, judge, |it| !matches!(it, Verdict::OverBudget));
-        let Verdict::Taken(position, number, state) = verdict.expect("a pool can always grow")?
-        else {
-            return Ok(false);
-        };
+        let (from, mut taken) = (&self.last().position, None);
+        // Only a budget's refusal is not final.
+        let judged = self.run(
+            Access::Any,
+            #[inline(always)]
+            |space, state| {
+                let Some(next) = from.read(space, state, &made)? else { return Ok(true) };
+                let Some(position) = from.after(space, state, &made, &next)? else {
+                    return Ok(false);
+                };
+                taken = Some((position, space.number, next));
+                Ok(true)
+            },
+            |&is_final| is_final,
+        );
+        judged.expect("a pool can always grow")?;
+        let Some((position, number, state)) = taken else { return Ok(false) };
         let step = Step { position, reached_by: made, was_narrowed };
         self.history.push((step, States::of(Some((number, state)))));
         Ok(true)

@@ -145,9 +145,14 @@ impl<M: Machine> Pool<M> {
 
     /// The first machine was within the limit on compiling, so only an interruption stops this.
     #[cold]
-    fn make_again(&self) -> Result<M, Error> {
+    fn furnish_again<'w>(
+        &self,
+        slot: &Slot<M>,
+        empty: &'w mut Option<Workspace<M>>,
+    ) -> Result<&'w mut Workspace<M>, Error> {
         let made = meter::attempt(u64::MAX / 2, || (self.make)(&self.vocab));
-        made.unwrap_or_else(|| Err(Error::stepping("the call was interrupted")))
+        let machine = made.ok_or_else(|| Error::stepping("the call was interrupted"))??;
+        Ok(empty.insert(slot.furnish(machine, &self.vocab)))
     }
 
     #[inline]
@@ -179,6 +184,7 @@ impl<M: Machine> Slot<M> {
         Workspace { number, machine, vocab, first_mask: None, work_since_weighed: 0 }
     }
 
+    #[cold]
     fn weigh(&self, machine: &M) {
         self.memory.store(machine.memory(), Relaxed);
         self.is_outgrown.store(machine.is_outgrown(), Relaxed);
@@ -190,7 +196,7 @@ impl<M: Machine> Lease<'_, M> {
         self.slot.number
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(
         mut self,
         work: impl FnOnce(&mut Workspace<M>) -> Result<T, Error>,
@@ -198,7 +204,7 @@ impl<M: Machine> Lease<'_, M> {
         let (pool, slot, before) = (self.pool, self.slot, meter::spent());
         let space = match &mut *self.workspace {
             Some(space) => space,
-            empty => empty.insert(slot.furnish(pool.make_again()?, &pool.vocab)),
+            empty => pool.furnish_again(slot, empty)?,
         };
         let result = work(space);
         space.work_since_weighed += (meter::spent() - before) as usize;
