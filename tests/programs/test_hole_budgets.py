@@ -72,6 +72,37 @@ def test_a_healed_token_counts_as_one(decoder):
     assert not (result.posterior and result.posterior.causes)
 
 
+def test_a_budget_that_nothing_fits_is_reported_after_a_healed_token():
+    model = noisy([" ", " a", "a", "b", "wide token"])
+    with pytest.raises(ts.BudgetError):
+        limited(True, 3, ts.argmax(), model, "b ")
+    with pytest.raises(ts.NoValidOutput, match="the run's max_tokens"):
+        limited(False, 3, ts.argmax(), model, "b ")
+    with pytest.raises(ts.ConstraintError, match="in so few tokens"):
+        one_hole("b ", where=[NESTED, contains("aa"), tokens(max=3)]).run(model)
+
+
+@pytest.mark.parametrize("prompt", ["bbb", "bba"])
+@pytest.mark.parametrize("decoder", DECODERS, ids=str)
+def test_a_hole_closes_within_the_context(decoder, prompt):
+    class Narrow(ts.TableModel):
+        def _driver(self):
+            driver = super()._driver()
+            driver.room = lambda seq: 10 - len(seq)
+            return driver
+
+    # "ac" has the last "a" of a prompt healed, and the model writes it again.
+    model = Narrow(["a", "b", "ac"], lambda _: [1, 1e-6, 1e-7, 1e-9])
+    result = one_hole(prompt, ts.Regex(PATTERN), end="eos").run(model, decoder)
+    assert re.fullmatch("a{0,3}bbb", result.value)
+    assert not (result.posterior and result.posterior.causes)
+
+
+def test_a_count_of_tokens_below_max_tokens_is_no_budget():
+    result = limited(True, 99, ts.argmax(), STUBBORN, where=tokens(max=4))
+    assert (result.text, result.finish) == ("aabbb", "complete")
+
+
 def test_a_later_hole_gets_what_is_left():
     @ts.program
     async def two(p):

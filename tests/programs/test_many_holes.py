@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from support import models
+from support.programs import everything
 
 import tokensieve as ts
 
@@ -114,3 +115,14 @@ def test_a_check_sees_its_own_variables_after_backtracking():
 
     model = ts.TableModel(["a", "b"], lambda _: [0.6, 0.3, 0.1])
     assert picky().run(model, ts.argmax(backtrack=5)).text == "ba"
+
+
+def test_a_check_sees_its_own_variables_when_a_count_closes_the_hole():
+    @ts.program
+    async def once(p):
+        seen = []
+        is_first = ts.check(lambda text, done: not seen if done else None)
+        seen.append(await p.gen(where=[ts.where.tokens(max=2), is_first], end="eos"))
+
+    model = ts.TableModel(["a", "b"], lambda _: [0.2, 0.1, 0.7])
+    assert set(everything(once(), model)) == {"", "a", "b", "aa", "ab", "ba", "bb"}

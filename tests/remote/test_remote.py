@@ -290,3 +290,14 @@ def test_completions_are_given_up_only_if_a_chat_works(server):
 def test_a_reply_without_an_answer_keeps_its_reason(server, body):
     with pytest.raises(ts.RemoteError, match=r"Not today \[key\]"):
         ts.generate(server.model((200, body)), CHAT)
+
+
+@pytest.mark.parametrize("limit", [{"max_tokens": 2}, {"where": tokens(max=2)}], ids=str)
+def test_a_limit_keeps_text_that_might_have_begun_a_stop(server, limit):
+    result = one_hole("Q", stop_before="b!", **limit).run(server.model(Cut("a b")))
+    assert (result.value, result.text) == ("a b", "Qa b")
+
+
+def test_a_hole_with_no_tokens_left_is_not_empty_but_dead(server):
+    with pytest.raises(ts.NoValidOutput, match="the run's max_tokens"):
+        one_hole("Q", where=words(max=3)).run(server.model("a"), max_tokens=0)

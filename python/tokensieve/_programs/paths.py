@@ -1,6 +1,6 @@
 """The decoders that follow one path for each result, and may go back on it."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +11,6 @@ from .._models.sampling import NO_TOKEN, descending
 from .branch import Branch
 from .decoder import DEAD_END, Decoder, Search, at_least
 from .remote import RemoteSpace
-from .space import Space
 from .tokens import TokenSpace
 
 
@@ -57,40 +56,31 @@ class Paths(Decoder):
     def _kept(self, results: list[Branch]) -> int:
         return sum(branch.length for branch in results)
 
-    def _search(self, space: TokenSpace) -> Search:
-        async def extend(paths: list[_Path]) -> list[Branch]:
-            options = await space.options([path.branch for path in paths])
-            return [self._step(space, *pair) for pair in zip(paths, options, strict=True)]
-
-        return self._follow(space, extend)
-
-    def _search_remote(self, space: RemoteSpace) -> Search:
-        async def fill(path: _Path) -> Branch:
-            # A hole gets a second try before the one ahead of it does, and the first gets all.
-            if path.returns and not (path.tried and path.forks):
-                path.forks.append((path.branch, frozenset([0])))
-            is_again, path.tried = bool(path.tried), frozenset()
-            return await space.fill(path.branch, self.sampling, is_again)
-
-        async def extend(paths: list[_Path]) -> list[Branch]:
-            await space.history.revive(path.branch.node for path in paths)
-            return [await fill(path) for path in paths]
-
-        return self._follow(space, extend)
-
-    async def _follow(
-        self, space: Space, extend: Callable[[list[_Path]], Awaitable[list[Branch]]]
-    ) -> Search:
+    async def _search(self, space: TokenSpace | RemoteSpace) -> Search:
         start = await space.start()
         paths = [_Path(start, self.backtrack) for _ in range(self.n)]
         while True:
             yield [branch for path in paths for branch in path.contenders()]
             if not (live := [path for path in paths if path.branch.is_live]):
                 return
-            for path, branch in zip(live, await space.settle(await extend(live)), strict=True):
+            if isinstance(space, RemoteSpace):
+                steps = [await self._fill(space, path) for path in live]
+            else:
+                options = await space.options([path.branch for path in live])
+                steps = [self._step(space, *pair) for pair in zip(live, options, strict=True)]
+            for path, branch in zip(live, await space.settle(steps), strict=True):
                 path.branch = branch
                 path.recover()
             space.keep(path.branch for path in paths)
+
+    _search_remote = _search
+
+    async def _fill(self, space: RemoteSpace, path: _Path) -> Branch:
+        # A hole gets a second try before the one ahead of it does, and the first gets all.
+        if path.returns and not (path.tried and path.forks):
+            path.forks.append((path.branch, frozenset([0])))
+        is_again, path.tried = bool(path.tried), frozenset()
+        return await space.fill(path.branch, self.sampling, is_again)
 
     def _step(self, space: TokenSpace, path: _Path, options: Options) -> Branch:
         """The path's next branch, which is dead if it has no choice left."""

@@ -31,6 +31,7 @@ class RemoteSpace(Space):
         prompt = transcript.messages() if transcript.is_chat else transcript.whole()
         if not isinstance(prompt, str) and prompt[-1]["role"] != "assistant":
             raise CapabilityError("a remote model fills holes only in the assistant's messages")
+        await self.history.revive([branch.node])
         seed = int(self.rng.integers(2**30)) if self.is_seeded else None
         ask = self._model.complete if self._store is None else partial(self._ask, self._store)
         left = self.max_tokens - branch.length
@@ -39,8 +40,8 @@ class RemoteSpace(Space):
         cause = await self.scorer.compute(filler.run, self.is_async)
         self.counts.update({key: count for key, count in asdict(filler.usage).items() if count})
         output = filler.output
-        is_cut = output.finish == "closed_by_budget" and request.max_tokens is None
-        if is_cut and request.hole.is_free:
+        may_close = left > 0 and (request.max_tokens is not None or not request.hole.is_free)
+        if output.finish == "closed_by_budget" and not may_close:
             cause = f"the run's max_tokens, {self.max_tokens}, are used up"
         if cause is not None:
             return self.kill(branch, cause)

@@ -94,9 +94,12 @@ class Space:
             return self.kill(branch, request.cause)
         if isinstance(request, Gen):
             self._holes[node] = request.hole
-            if branch.output is None or not branch.output.finish:
-                return self._open(branch, request)
-            return branch.at(await self.history.child(node, branch.output.text))
+            if (output := branch.output) and output.finish:
+                return branch.at(await self.history.child(node, output.text))
+            # Opening a hole, or closing it at its count, may ask its checks.
+            if output is None or output.length == request.hole.most:
+                await self.history.revive([node])
+            return self._open(branch, request)
         if isinstance(request, Score | Call):
             return branch.at(await self.history.child(node, answers.get(node)))
         return branch

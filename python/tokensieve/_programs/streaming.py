@@ -15,10 +15,13 @@ class EventStream:
         self._node: Node | None = None
         self._told = 0
         """How many characters of the node's hole have been told."""
+        self._ways: dict[Node, list[Node]] = {}
+        """Those of the last call, so that branches that stay apart are not walked again."""
 
     def news(self, branches: Sequence[Branch]) -> Iterator[Event]:
         """The untold events that every one of `branches` has."""
         ways = [self._way(branch) for branch in branches]
+        self._ways = {branch.node: way for branch, way in zip(branches, ways, strict=True)}
         while ways:
             node = self._node
             if node is not None and isinstance(node.request, Gen) and not node.request.is_scratch:
@@ -28,17 +31,19 @@ class EventStream:
                 if delta := text[self._told :]:
                     self._told = len(text)
                     yield Event("delta", delta, node.request.name, role=node.transcript.role)
-            children = {way.pop() if way else None for way in ways}
+            children = {way[-1] if way else None for way in ways}
             if len(children) > 1 or (child := children.pop()) is None:
                 return
+            for way in ways:
+                way.pop()
             self._node, self._told = child, 0
             yield from child.events
 
     def _way(self, branch: Branch) -> list[Node]:
         """The nodes of `branch` that are not yet told, latest first."""
-        way = []
+        way: list[Node] = []
         for node in branch.node.lineage():
-            if node is self._node:
-                break
+            if node is self._node or node in self._ways:
+                return way + self._ways.get(node, [])
             way.append(node)
         return way

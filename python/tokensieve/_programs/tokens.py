@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._decoding.masks import tokens_of
 from .._decoding.output import Output
 from .._decoding.rules import Rules
 from .._decoding.stepper import END, Options, Stepper, given_healed
@@ -89,25 +90,23 @@ class TokenSpace(Space):
         """The empty output for a hole, which closes in time if a text is known to fit."""
         hole, own = request.hole, request.max_tokens
         if (room := self._driver.room(seam.seq)) is not None:
-            left = min(left, room + bool(seam.healed))
+            left = min(left, room)
         # A text that is valid wherever it is cut would be cut silently, so that must be asked for.
-        is_closed = not hole.is_free and (hole.most is None or hole.most > left)
-        start = partial(
-            Output.at_seam, seq=seam.seq, healed=seam.healed, drops_space=seam.drops_space
-        )
-        rules = Rules(hole, self._vocab, own, self.is_guarded)
-        if left < own if own is not None else is_closed:
+        may_close = own is not None or not hole.is_free
+        most = math.inf if hole.most is None else hole.most
+        own = own if own is not None and own <= most else None
+        if may_close and left < (own or most):
             with suppress(BudgetError):
-                return start(replace(rules, budget=max(left, 0)))
+                return _empty(Rules(hole, self._vocab, max(left, 0), self.is_guarded), seam)
         try:
-            return start(rules)
+            return _empty(Rules(hole, self._vocab, own, self.is_guarded), seam)
         except BudgetError as error:
             if own is not None:
                 raise
             if len(hole.languages) > 1:
                 raise ConstraintError(str(error)) from None
         # A text that the engine does not know of may still fit the count of `tokens`.
-        return start(Rules(hole, self._vocab))
+        return _empty(Rules(hole, self._vocab), seam)
 
     def _seam(self, node: Node) -> Seam:
         if node not in self._seams:
@@ -151,3 +150,15 @@ class TokenSpace(Space):
         shared = next((len(one) for one, other in pairs if one is other), 0)
         cached = max(self._driver.cached(seq) - shared, 0)
         self.counts.update(prompt_tokens=len(seq) - shared, cached_tokens=cached)
+
+
+def _empty(rules: Rules, seam: Seam) -> Output:
+    """Raises `BudgetError` if no text is known to fit, even with a start in the healed token."""
+    output = Output.at_seam(rules, seam.seq, seam.healed, seam.drops_space)
+    try:
+        if seam.healed:
+            Output.start(output.rules, seam.seq)
+    except BudgetError:
+        if not any(map(output.after, tokens_of(output.mask(), rules.vocab).tolist())):
+            raise
+    return output

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
 
 
 @dataclass(eq=False, slots=True)
@@ -41,8 +41,11 @@ class Transcript:
             yield part
             part = part.before
 
-    def whole(self) -> str:
-        return "".join([part.text for part in self.parts()][::-1])
+    def whole(self, start: int = 0) -> str:
+        """The text from the character `start` on."""
+        parts = [*takewhile(lambda part: part.size > start, self.parts())]
+        text = "".join(part.text for part in reversed(parts))
+        return text[len(text) - (self.size - start) :]
 
     def messages(self) -> list[dict[str, str]]:
         """Text outside any role is the user's before the first role, and the assistant's after."""
@@ -59,14 +62,8 @@ class Transcript:
 
     def tail(self, start: int) -> str | None:
         """The text from the character `start` on, unless that spans several turns."""
-        texts = []
-        for part in self.parts():
-            if part.turn != self.turn:
-                break
-            texts.append(part.text)
-            if (begins := part.size - len(part.text)) <= start:
-                return "".join(reversed(texts))[start - begins :]
-        return None
+        first = next(part for part in self.parts() if part.size - len(part.text) <= start)
+        return self.whole(start) if first.turn == self.turn else None
 
     def common_size(self, other: Transcript) -> int:
         """How many characters the parts that both have hold."""

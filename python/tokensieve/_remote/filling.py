@@ -48,7 +48,6 @@ class Filler:
         self._model, self._prompt, self._hole = model, prompt, hole
         self._sampling, self._seed, self._ask = sampling, seed, ask or model.complete
         self._budget = budget if hole.most is None else min(budget, hole.most)
-        self._is_capped = self._budget == hole.most
         rules = Rules(hole, model.vocab or byte_vocabulary())
         self._start = self.output = Output.start(rules, Seq())
         self._schema = _schema_of(hole) if model.json_schema else None
@@ -71,12 +70,13 @@ class Filler:
                 outcome = True
             elif output.length < self._budget:
                 outcome = self._request()
-            elif output.can_end:
-                is_cut, outcome = not self._is_capped, True
-                self.output = replace(output, finish="closed_by_budget" if is_cut else "complete")
-            else:
+            elif not output.can_end:
                 outcome = f"the text was not complete at its limit of {self._budget} tokens"
                 self.output, self._is_warm = self._start, True
+            else:
+                outcome = True
+                if self._budget != self._hole.most:
+                    self.output = replace(output.closed(0), finish="closed_by_budget")
             if outcome is True:
                 self.output = self.output if self.output.finish else self.output.closed(0)
                 return None

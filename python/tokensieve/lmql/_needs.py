@@ -69,7 +69,7 @@ class Requirements:
             return Test(
                 lambda text, done: text in options and (done or None), f"in {brief(options)}"
             )
-        values = _listed(options)
+        values = listed(options)
         spelt = self._spellings(values)
         self._values |= {text: each for text, each in spelt.items() if not isinstance(each, str)}
         language = self.kind.language
@@ -81,7 +81,7 @@ class Requirements:
         """A value may have many spellings, such as 0 and 00, and none of them will do."""
         if isinstance(options, str):
             return self.negated(self.member(options))
-        values, kind = _listed(options), self.kind
+        values, kind = listed(options), self.kind
         spelt = self._spellings(values)
         parts = [self.negated(Choice(list(spelt)) if spelt else False)]
         if kind.language is not None and kind.parse in (int, kind_of(float).parse):
@@ -185,7 +185,7 @@ class Requirements:
         return Test(test, source)
 
 
-def _listed(options: Iterable[object]) -> list[object]:
+def listed(options: Iterable[object]) -> list[object]:
     return sorted(options, key=str) if isinstance(options, set) else list(options)
 
 

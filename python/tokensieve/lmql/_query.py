@@ -166,8 +166,7 @@ class Query(Nestable):
         variables = self._variables(args, kwargs)
         scope = self._define(variables)
         given = options.pop("model", None)
-        settings = {key: options.pop(key) for key in _SETTINGS if key in options}
-        decoder = self._decoder(scope, options, settings)
+        decoder, settings = self._decoder(scope, options)
         chosen = self._model(scope) if given is None else given
         chosen = model(chosen) if isinstance(chosen, str) else chosen
 
@@ -190,10 +189,8 @@ class Query(Nestable):
         except (OSError, TypeError, ValueError) as error:
             raise QueryError(str(error), clause.lineno) from error
 
-    def _decoder(
-        self, scope: dict[str, Any], options: dict[str, Any], settings: dict[str, Any]
-    ) -> Decoder:
-        """The decoder that the call or the clause names. Its run's options go into `settings`."""
+    def _decoder(self, scope: dict[str, Any], options: dict[str, Any]) -> tuple[Decoder, Any]:
+        """The decoder and the run's settings that the call, or else the clause, names."""
         name, line = options.pop("decoder", None), self._line
         args: list[Any] = []
         if name is None and (clause := self._expressions.get("decoder")) is not None:
@@ -203,19 +200,18 @@ class Query(Nestable):
                 gather = ast.copy_location(ast.Call(call, clause.args, clause.keywords), clause)
                 args, given = self._evaluate(gather, scope | {"__gather__": lambda *a, **k: (a, k)})
                 options = {k: v for k, v in given.items() if k not in _IDLE_OPTIONS} | options
-        for switch in options.keys() & {"jump_forward", "lift_masks"}:
-            settings.setdefault(switch, options.pop(switch))
+        settings = {key: options.pop(key) for key in _SETTINGS if key in options}
         if "max_len" in options:
             settings.setdefault("max_tokens", options.pop("max_len"))
         if isinstance(name, Decoder) and not options:
-            return name
+            return name, settings
         name = name or ("sample" if options.get("temperature") else "argmax")
         if name not in _DECODERS:
             raise QueryError(f"the decoder {brief(name)} is not supported like this", line)
         if name == "argmax" and not options.get("temperature"):
             options.pop("temperature", None)
         try:
-            return _DECODERS[name](*args, **options)
+            return _DECODERS[name](*args, **options), settings
         except (TypeError, ValueError) as error:
             raise QueryError(f"in the decoder {name}: {error}", line) from None
 

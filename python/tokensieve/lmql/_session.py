@@ -15,7 +15,7 @@ from .._holes import Kind, make_hole
 from .._programs import Program, Prompt
 from .._programs.program import AnyModel
 from ._hooks import as_decorator, streams
-from ._needs import Formula, Requirements, kind_in_lmql
+from ._needs import Formula, Requirements, kind_in_lmql, listed
 from ._source import QueryError
 
 
@@ -160,10 +160,10 @@ class Session:
         self, nested: _Nested, needs: Requirements, where: list[Term]
     ) -> tuple[Any, str]:
         p = self._p
-        start, outer = len(p.text), dict(p._variables)
+        start, outer = p._transcript.size, dict(p._variables)
         value = await nested.fill()
         p._variables = outer
-        text = p.text[start:] if value is None else str(value)
+        text = p._transcript.whole(start) if value is None else str(value)
         p.require(self._admits(needs, where, text))
         return text if value is None else value, text
 
@@ -171,17 +171,14 @@ class Session:
         self, name: str, options: Iterable[object], needs: Requirements, where: list[Term]
     ) -> tuple[Any, str]:
         p = self._p
-        values = {
-            str(each): each
-            for each in (sorted(options, key=str) if isinstance(options, set) else options)
-        }
+        values = {str(each): each for each in listed(options)}
         texts = [text for text in p._options(values) if self._admits(needs, where, text)]
         p.require(texts)
         probs = await p._distribution(texts, "", "mean")
         pairs = [(values[text], share) for text, share in probs.items()]
         logs = [(value, math.log(share) if share else -math.inf) for value, share in pairs]
-        for key, listed in ((f"P({name})", pairs), (f"log P({name})", logs)):
-            self.variables[key] = p._variables[key] = listed
+        for key, shares in ((f"P({name})", pairs), (f"log P({name})", logs)):
+            self.variables[key] = p._variables[key] = shares
         best = max(probs, key=probs.__getitem__)
         return values[best], best
 
