@@ -79,7 +79,9 @@ nav:
   - Internals:
       - internals/architecture.md
       - internals/schema.md
-      - internals/matching.md
       - internals/grammar.md
+      - internals/matching.md
+      - internals/decoding.md
       - internals/models.md
+      - internals/glossary.md
       - internals/contributing.md
