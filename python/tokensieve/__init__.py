@@ -100,7 +100,10 @@ __all__ = [
 _LAZY = {
     "_constraints.calls": "StructuralTag ToolCall Tools",
     "_decoding.trace": "Trace trace",
-    "_decoding": "Classification Delta Generation classify generate generate_many stream",
+    "_decoding.classify": "Classification classify",
+    "_decoding.generate": "generate generate_many",
+    "_decoding.row": "Generation",
+    "_decoding.stream": "Delta stream",
     "_hosts.transformers": "LogitsProcessor",
     "_models": "Model Seq TableModel Usage",
     "_models.huggingface": "TransformersModel load",

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from support.programs import noisy, talker, ways
+from support.programs import noisy, one_hole, talker, ways
 from support.steering import assert_converges
 
 import tokensieve as ts
@@ -73,7 +73,63 @@ def test_a_stream_withholds_what_a_stop_may_remove():
     assert pieces[-1].result.tokens == (0, 2, 1, 3)
 
 
+def test_a_stream_sends_at_once_what_follows_no_value():
+    pieces = ts.stream(
+        talker([*"ab-"], "a-b--"), "", ts.Regex("a[-b]b"), stop="--", jump_forward=False
+    )
+    assert [piece.delta for piece in pieces] == ["a", "-", "b", ""]
+
+
+def test_a_stop_inside_a_value_never_has_the_text_read_again(monkeypatch):
+    read, matches = [], ts.Constraint.matches
+    monkeypatch.setattr(ts.Constraint, "matches", lambda c, t: read.append(t) or matches(c, t))
+    model = talker([*"[]1,\n"], "[1,\n1,\n1]\n")
+    assert ts.generate(model, "", ts.Regex("\\[(1,\n)*1\\]"), stop="\n").text == "[1,\n1,\n1]"
+    assert not any(read)
+
+
+@pytest.mark.parametrize("stop", [b".", 1, [["."]], [".", None]])
+def test_a_stop_of_another_type_is_refused(stop):
+    with pytest.raises(TypeError, match="a stop is a string or a Regex"):
+        ts.generate(MODEL, "", stop=stop)
+
+
+def test_a_particle_that_reaches_no_stop_in_time_says_so():
+    run = ts.steer(ts.TableModel(["a", "."], lambda _: [1, 0, 0]), "", stop=".", max_tokens=3)
+    assert run.causes == {"neither a stop nor an end token came within max_tokens (3)": 8}
+
+
+@pytest.mark.parametrize("token", [1, "<turn>"])
+def test_a_special_token_is_a_stop_by_its_id_or_its_name(token):
+    model = talker(["a", "<turn>"], "a<turn>a")
+    model.vocab = ts.Vocabulary([b"a", b"<turn>", b"<end>"], [2], special_token_ids=[1])
+    result = ts.generate(model, "", ts.Regex("a+"), stop=ts.Token(token))
+    assert (result.text, result.tokens) == ("a", (0, 1))
+    assert one_hole("", ts.Regex("a+"), stop_before=ts.Token(token)).run(model).text == "a"
+
+
+def test_a_trace_follows_an_output_into_its_stop():
+    model, given = talker([*"ab.", "b."], "ab."), ("", ts.Regex("ab"))
+    result = ts.generate(model, *given, stop=".")
+    steps = ts.trace(model, *given, result, stop=".").steps
+    assert [(step.text, step.forced) for step in steps] == [("a", True), ("b.", False)]
+
+
+def test_a_jump_keeps_the_weights_of_the_spellings_that_it_leaves():
+    """Of the forced "ab", only "a" is sure, since "b." may take the place of "b"."""
+    p = MODEL.p
+    rest = p("a")["b."] + p("a")["b"] * sum(p("ab")[token] for token in [None, ".", ". a"])
+    options = {"stop": ".", "jump_forward": True}
+    assert_converges({"ab": p("")["a"] * rest}, MODEL, ts.Regex("ab"), **options)
+
+
 def test_a_jump_leaves_a_stop_open():
     model = talker([*"abc. ", "c."], "a .", "abc.")
     assert ts.generate(model, "a", ts.Regex("( bc)?"), stop=" .").text == ""
     assert ts.generate(model, "", ts.Regex("abc"), stop=".").tokens == (0, 1, 5)
+
+
+@pytest.mark.parametrize(("pattern", "finish"), [("a", "complete"), ("a+", "closed_by_budget")])
+def test_a_named_end_token_in_the_last_place_is_no_cut_by_itself(pattern, finish):
+    run = ts.steer(MODEL, "", ts.Regex(pattern) + ts.Token("<end>"), max_tokens=2)
+    assert {(each.text, each.finish) for each in run.particles} == {("a<end>", finish)}

@@ -102,3 +102,14 @@ def test_steering_lifts_only_where_no_weight_needs_the_other_logits(watched, met
     if lifted.log_evidence is None:
         with pytest.raises(ValueError, match="lifted"):
             ts.kl_bound([lifted])
+
+
+def test_lifting_leaves_a_dense_potential_its_say_on_a_lone_token(watched):
+    model = watched[0]
+
+    class Nothing:
+        def next_scores(self, seqs):
+            return [[False] * model.vocab.size] * len(seqs)
+
+    given = {"potentials": Nothing(), "method": "local", "jump_forward": True, "lift_masks": True}
+    assert not ts.steer(model, "Hi", ts.Regex(""), **given).probs

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._decoding import Generation
+from .._decoding.row import Generation
 from .._errors import NoValidOutput, StepLimitError
 from .console import UsageError, note, result
 from .files import read_text

@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 
 from .._constraints import Constraint
 from .._errors import Error
-from .._holes import Stops
+from .._holes.stops import Stops, stops_of
 from .._models import Driver, Model, PromptLike, Sampling, Seq, driver_of
 from .loop import decode
 from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
@@ -54,7 +54,7 @@ def generate(
         lift_masks: Computes only the allowed tokens' logits when they are few.
     """
     sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stop)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
     if (own := getattr(type(model), "_generate", None)) is not None:
         return cast("Generation[T]", own(model, prompt, constraint_of(constraint), settings))
     return generate_one(driver_of(cast(Model, model)), prompt, constraint_of(constraint), settings)
@@ -94,7 +94,7 @@ def generate_many(
     instead supplies what the list holds in its place.
     """
     sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stop)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
     if operator.index(batch_size) < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
     driver, jobs = driver_of(model), _jobs(prompts, constraint)

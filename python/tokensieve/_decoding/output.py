@@ -10,15 +10,18 @@ import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice, product
+from itertools import islice, product, takewhile
+from operator import eq
 from typing import Any, Literal
 
+from .._constraints.outputs import named
 from .._errors import BudgetError, VocabularyError
-from .._holes.hole import Hole
-from .._holes.stops import PartialStop, continued
+from .._holes.hole import Hole, Languages
+from .._holes.logic import byte_matcher
+from .._holes.stops import PartialStop, Stop, continued, named_stops
 from .._models import Seq
 from .._native import Matcher
-from .._vocabulary import Vocabulary, byte_vocabulary
+from .._vocabulary import Vocabulary
 from .jump import jump
 from .masks import Mask, common_mask, end_mask, mask_of, tokens_of
 from .rules import Matchers, Rules
@@ -42,6 +45,8 @@ class Output:
     """How many tokens have been written, an end included."""
     data: bytes = b""
     partial_stops: tuple[PartialStop, ...] = ()
+    readers: Matchers = ()
+    """If there are stops, the languages over bytes, which tell where in a token a value ends."""
     loose: Output | None = None
     """In a soft hole, the same text without a budget or negated conjuncts, if that differs."""
     witness: Witness | None = None
@@ -50,6 +55,8 @@ class Output:
     """The end of the prompt, which was withdrawn and which the next token must begin with."""
     drops_space: bool = False
     """Whether a space that begins the next token is no part of the text."""
+    likely: int | None = None
+    """`generate`'s note of the token that a jump has left open."""
     forced: tuple[int, ...] = ()
     """The stepper's note of the tokens that a jump has settled on, and that are still to come."""
     rows: Mapping[Seq, Any] | None = None
@@ -60,13 +67,29 @@ class Output:
         """The empty output. Raises `BudgetError` if no text is known to fit, with `spare` more."""
         hole, vocab = rules.hole, rules.vocab
         output = Output(rules, seq, *rules.matchers(drops_space, spare), drops_space=drops_space)
+        output.readers = tuple(map(byte_matcher, hole.languages)) if hole.stops else ()
         is_budgeted = rules.budget is not None or hole.most is not None
         if hole.end == "soft" and (is_budgeted or hole.positives != hole.languages):
             loose = Rules(Hole(hole.positives, hole.stops), vocab, is_bytewise=rules.is_bytewise)
             output.loose = Output.start(loose, seq, drops_space)
         if rules.is_guarded and len(output.inside) > 1:
-            output.witness = first_witness(hole, output._reader, output._fits)
+            output.witness = first_witness(hole, rules.steps, output._fits)
         return output
+
+    @staticmethod
+    def plain(
+        languages: Languages,
+        stops: tuple[Stop, ...],
+        vocab: Vocabulary,
+        seq: Seq,
+        budget: int | None,
+    ) -> Output:
+        """The empty output of `generate` or `steer`, which ends with an end token or a stop."""
+        if stops:
+            # A value is judged as text, in which a special token is its name.
+            languages = tuple(named(language, vocab) for language in languages)
+        rules = Rules(Hole(languages, named_stops(stops, vocab)), vocab, budget)
+        return Output.start(rules, seq, vocab.drops_first_space)
 
     @staticmethod
     def at_seam(rules: Rules, seq: Seq, healed: bytes, drops_space: bool) -> Output:
@@ -92,7 +115,7 @@ class Output:
     @property
     def settled(self) -> str:
         """As much of the text as no stop can remove."""
-        cut = min((stop.start for stop in self.partial_stops if not stop.is_kept), default=None)
+        cut = next((stop.start for stop in self.partial_stops if not stop.is_kept), None)
         return codecs.utf_8_decode(self.data[:cut])[0]
 
     @property
@@ -135,6 +158,8 @@ class Output:
 
     def allowed(self) -> Mask:
         """`mask`, with the end tokens if the text may end here."""
+        if self.sole_matcher:
+            return common_mask(self.inside, self.rules.vocab)
         return self.mask() | end_mask(self.rules.vocab) if self.can_end else self.mask()
 
     def ending(self) -> Mask | None:
@@ -161,7 +186,7 @@ class Output:
             # A text is forced only as far as no stop could come in its place.
             others, _ = jump(matchers[1], vocab, self.seq, self.length)
             if others[: len(sure)] != sure:
-                return others if sure[: len(others)] == others else [], None
+                return sure[: sum(takewhile(bool, map(eq, sure, others)))], None
         return sure, likely
 
     def past(self, forced: list[int]) -> Output:
@@ -221,24 +246,27 @@ class Output:
         if not (inside or beyond):
             return None
         data, length, stops = self.data + piece, self.length + tokens, self.partial_stops
+        readers = self.readers
         for at in range(len(self.data), len(data)) if hole.stops else ():
-            stops = continued(stops, hole.stops, data, at)
-            for stop in stops:
-                if can_stop and stop.matcher.is_complete:
-                    value = data[: at + 1 if stop.is_kept else stop.start]
-                    if hole.accepts(value, length):
+            stops = continued(stops, hole.stops, data, at, _are_complete(readers))
+            readers = _advanced(readers, data[at])
+            for start, is_kept, matcher in stops if can_stop else ():
+                if matcher.is_complete and (not is_kept or _are_complete(readers)):
+                    value = data[: at + 1 if is_kept else start]
+                    if hole.passes(value, length, True):
                         return self._finished(value, length)
 
-        after = Output(self.rules, self.seq, inside, beyond, length, data, stops)
+        after = Output(self.rules, self.seq, inside, beyond, length, data, stops, readers)
         if inside and hole.passes(data, length, False):
             after.witness = self.witness and self.witness.after(piece, after._fits)
             if after.witness or not self.witness:
                 return after
         after.inside = ()
-        is_stopping = any(not s.is_kept and hole.accepts(data[: s.start], length) for s in stops)
-        if beyond and (is_stopping or (self.rules.is_exact and hole.may_begin(data, length))):
-            return after
-        return None
+        is_stopping = any(
+            not s.is_kept and hole.passes(data[: s.start], length, True) for s in stops
+        )
+        is_open = self.rules.is_exact and readers and hole.passes(data, length, False)
+        return after if beyond and (is_stopping or is_open) else None
 
     def _finished(self, data: bytes, length: int) -> Output:
         finish: Finish = "closed_by_budget" if self.is_narrowed else "complete"
@@ -257,18 +285,11 @@ class Output:
 
     @property
     def _is_complete(self) -> bool:
-        if not self.inside:
-            return all(language.matches(self.data) for language in self.rules.hole.languages)
-        return self.inside[0].is_complete and all(each.is_complete for each in self.inside[1:])
-
-    @property
-    def _reader(self) -> Vocabulary:
-        """The vocabulary of the matchers."""
-        return byte_vocabulary() if self.rules.is_bytewise else self.rules.vocab
+        return _are_complete(self.inside or self.readers)
 
     def _fits(self, ending: bytes) -> bool:
         """Whether every language allows, token by token, `ending` and then the end."""
-        vocab = self._reader
+        vocab = self.rules.steps
         if self.drops_space and ending.startswith(b" "):
             ending = b" " + ending
         try:
@@ -286,9 +307,7 @@ class Output:
             return True
         if not (beyond := _advanced(self.beyond, piece)) or self.rules.is_exact:
             return bool(beyond)
-        bare = Output(
-            self.rules.automata, self.seq, (), self.beyond, 0, self.data, self.partial_stops
-        )
+        bare = replace(self, rules=self.rules.automata, inside=(), witness=None)
         return bare._read(piece, 1, None, can_stop=True) is not None
 
     def _can_finish_character(self) -> bool:
@@ -304,6 +323,10 @@ class Output:
 def spellings(piece: bytes, vocab: Vocabulary) -> list[int]:
     """The tokens that are just `piece`."""
     return [token for token, end in vocab._spellings.beginning(piece) if end == len(piece)]
+
+
+def _are_complete(matchers: Matchers) -> bool:
+    return bool(matchers) and all(matcher.is_complete for matcher in matchers)
 
 
 def _advanced(matchers: Matchers, read: bytes | int) -> Matchers:

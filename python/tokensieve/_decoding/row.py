@@ -11,13 +11,11 @@ from .._constraints import Constraint, as_constraint
 from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
-from .._holes.hole import plain_hole
 from .._holes.logic import anything
-from .._holes.stops import Stops, stops_of
+from .._holes.stops import Stop
 from .._models import Driver, PromptLike, Sampling, Usage
 from .._models.sampling import NO_TOKEN
 from .output import Finish, Output
-from .rules import Rules
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -58,7 +56,7 @@ class Settings:
     seed: int | None = None
     jump_forward: bool = True
     lift_masks: bool = True
-    stop: Stops = None
+    stops: tuple[Stop, ...] = ()
     overlap: bool = True
 
     def __post_init__(self) -> None:
@@ -66,8 +64,6 @@ class Settings:
             raise ValueError(f"max_tokens must not be negative, but is {self.max_tokens}")
         if self.seed is not None and operator.index(self.seed) < 0:
             raise ValueError(f"seed must not be negative, but is {self.seed}")
-        # Every row reads the stops, so an iterator of them would not do.
-        object.__setattr__(self, "stop", [stop.language for stop in stops_of(self.stop, False)])
 
 
 def constraint_of(source: object) -> Constraint:
@@ -92,11 +88,10 @@ class Row:
         self.budget = driver.budget(self._start, settings.max_tokens)
         self.reach = len(self._start) + self.budget
         """The length that the sequence cannot exceed."""
-        rules = Rules(
-            plain_hole((constraint,), settings.stop, self._vocab), self._vocab, self.budget
-        )
         try:
-            empty = Output.start(rules, self._start, self._vocab.drops_first_space)
+            empty = Output.plain(
+                (constraint,), settings.stops, self._vocab, self._start, self.budget
+            )
         except BudgetError as error:
             if self.budget < settings.max_tokens:
                 error.args = (f"{error}; the model's context has no room for more",)
@@ -109,7 +104,6 @@ class Row:
         if settings.sampling.temperature > 0:
             seeds = np.random.SeedSequence(settings.seed, spawn_key=(number,))
             self._rng = np.random.default_rng(seeds)
-        self._likely: dict[Output, int] = {}
         self.output = self._past_forced(empty)
 
     @property
@@ -123,9 +117,9 @@ class Row:
         """
         asked = [self.output]
         guesses = _MOST_GUESSES if self._driver.shares_prefixes(self.reach) else 0
-        while asked[-1] in self._likely and len(asked) <= guesses:
+        while (likely := asked[-1].likely) is not None and len(asked) <= guesses:
             try:
-                after = self._after(asked[-1], self._likely[asked[-1]])
+                after = self._after(asked[-1], likely)
             except Error:
                 break
             if after.finish:
@@ -157,14 +151,13 @@ class Row:
                 self._chosen += 1
                 # The outputs that were read ahead began before this mask was filled.
                 self._is_narrowed |= output.is_narrowed
-                if at == len(asked) or token != self._likely[output]:
+                if at == len(asked) or token != output.likely:
                     self.output = self._after(output, token)
                     break
         except Error as error:
             self.error = error
         self._passes += 1
         self._discarded += asked[-1].length - output.length
-        self._likely = {k: v for k, v in self._likely.items() if k is self.output}
 
     def result(self) -> Generation[Any]:
         """The finished output. Raises whatever ended the row early."""
@@ -201,6 +194,5 @@ class Row:
             output = output.past(sure) if sure else output
         if not output.finish and output.can_end and not output.mask().any():
             return output.after(self._vocab.eos_token_ids[0]) or output
-        if likely is not None:
-            self._likely[output] = likely
+        output.likely = likely
         return output

@@ -5,10 +5,9 @@ from functools import cached_property, lru_cache, reduce
 from operator import or_
 
 from .._constraints import Constraint, compile
-from .._constraints.outputs import spelt_out
 from .._errors import BudgetError, ConstraintError, LimitError, VocabularyError
 from .._holes.hole import Hole
-from .._holes.logic import anything, is_regular, tests_in
+from .._holes.logic import anything, byte_matcher, is_regular, tests_in
 from .._holes.stops import Stop
 from .._native import Matcher
 from .._vocabulary import Vocabulary, byte_vocabulary
@@ -31,6 +30,11 @@ class Rules:
     is_bytewise: bool = False
     """Whether the matchers are over bytes, since tokens spell a value only across its edges."""
 
+    @property
+    def steps(self) -> Vocabulary:
+        """The vocabulary of the matchers."""
+        return byte_vocabulary() if self.is_bytewise else self.vocab
+
     @cached_property
     def is_exact(self) -> bool:
         """Whether the engine can build just the texts that go on through a stop."""
@@ -42,7 +46,7 @@ class Rules:
     def automata(self) -> "Rules":
         """The languages and the stops alone."""
         return Rules(
-            Hole(self.hole.languages, self.hole.stops), self.vocab, None, False, self.is_bytewise
+            Hole(self.hole.languages, self.hole.stops), self.vocab, is_bytewise=self.is_bytewise
         )
 
     @cached_property
@@ -60,7 +64,7 @@ class Rules:
 
         def start(language: Constraint, extra: int) -> Matcher:
             if self.is_bytewise:
-                return start_matcher(spelt_out(language), byte_vocabulary(), None, False)
+                return byte_matcher(language)
             limits = [] if self.budget is None else [self.budget + extra]
             limits += [hole.most + 1] if self.is_guarded and hole.most is not None else []
             budget = min(limits) + spare if limits and spare is not None else None

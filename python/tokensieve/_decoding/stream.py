@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Generic
 
 from .._constraints import Constraint, JsonSchema
-from .._holes import Stops
+from .._holes.stops import Stops, stops_of
 from .._models import Driver, Model, PromptLike, Sampling, driver_of
 from .loop import decode
 from .partial import partial_json
@@ -52,7 +52,7 @@ def stream(
 ) -> Generator[Delta[T], None, None]:
     """Like `generate`, but yields the text as it is written. The model runs only while you read."""
     sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stop)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
     driver = driver_of(model)
     return deltas(driver, Row(driver, prompt, constraint_of(constraint), settings), settings)
 

@@ -10,12 +10,11 @@ import numpy as np
 
 from .._display import brief, printable
 from .._errors import NoValidOutput
-from .._models import Driver, Model, PromptLike, Seq, driver_of
-from .._models.seq import prefixes
-from .._native import Matcher
-from .._vocabulary import Vocabulary, output_bytes
+from .._holes.stops import Stops, stops_of
+from .._models import Driver, Model, PromptLike, driver_of
+from .masks import tokens_of
+from .output import Output
 from .row import Generation, constraint_of
-from .rules import start_matcher
 
 # How many distributions are held at once.
 _BATCH = 32
@@ -87,6 +86,8 @@ def trace(
     constraint: object,
     output: Generation[Any] | str | Iterable[SupportsIndex],
     max_tokens: int | None = None,
+    *,
+    stop: Stops = None,
 ) -> Trace:
     """Reads an output again, to see what the constraint did at each token.
 
@@ -96,54 +97,60 @@ def trace(
         constraint: What it obeys.
         output: A result of `generate`, token ids, or a text.
         max_tokens: The budget, if the masks should be narrowed by one as they were then.
+        stop: The stops, if it was written with any.
     """
     driver = driver_of(model)
     if isinstance(output, Generation):
         output = output.tokens
     start = driver.start(prompt)
     budget = None if max_tokens is None else driver.budget(start, max_tokens)
-    matcher = start_matcher(constraint_of(constraint), driver.vocab, budget)
-    if isinstance(output, str):
-        output = _tokens(output, driver.vocab, matcher.fork())
-    tokens = list(map(int, output))
-    if (legal := matcher.validate(tokens)) < len(tokens):
-        shown = brief(_text(driver, tokens[legal]))
+    empty = Output.plain((constraint_of(constraint),), stops_of(stop), driver.vocab, start, budget)
+    tokens = _tokens(output, empty) if isinstance(output, str) else list(map(int, output))
+    if len(outputs := _path(empty, tokens)) <= len(tokens):
+        shown = brief(_text(driver, tokens[legal := len(outputs) - 1]))
         raise NoValidOutput(f"the constraint forbids token {legal} of the output, {shown}")
-    return Trace(tuple(_steps(driver, matcher, prefixes(start, tokens), tokens)))
+    return Trace(tuple(_steps(driver, outputs[:-1], tokens)))
 
 
-def _tokens(text: str, vocab: Vocabulary, matcher: Matcher) -> list[int]:
+def _path(output: Output, tokens: Iterable[int]) -> list[Output]:
+    """`output`, and those after each of `tokens` for as long as they are allowed."""
+    path = [output]
+    for token in tokens:
+        if path[-1].finish or (after := path[-1].after(token)) is None:
+            break
+        path.append(after)
+    return path
+
+
+def _tokens(text: str, output: Output) -> list[int]:
     """The tokenizer's tokens, and a special token for its name where the constraint names it."""
+    vocab, at = output.rules.vocab, 0
     special = (token for token in range(vocab.size) if not vocab.is_text(token))
     named = {vocab.token_bytes(token).decode(errors="replace"): token for token in special}
     names = sorted((name for name in named if name and name in text), key=len, reverse=True)
-    tokens: list[int] = []
-    at = 0
     for found in re.finditer("|".join(map(re.escape, names)), text) if names else ():
-        piece, after = [*vocab.encode(text[at : found.start()]), named[found[0]]], matcher.fork()
-        is_legal = all(map(after.advance, piece))
+        piece = [*vocab.encode(text[at : found.start()]), named[found[0]]]
+        path = _path(output, piece)
         # An end token that the constraint does not name would write nothing.
-        if is_legal and output_bytes(vocab, piece[-1:], after, is_start=False):
-            tokens, at, matcher = tokens + piece, found.end(), after
-    return tokens + vocab.encode(text[at:])
+        if len(path) > len(piece) and path[-1].data != path[-2].data:
+            output, at = path[-1], found.end()
+    return [*output.tokens, *vocab.encode(text[at:])]
 
 
-def _steps(
-    driver: Driver, matcher: Matcher, seqs: Sequence[Seq], tokens: Sequence[int]
-) -> Iterator[Step]:
-    for at in range(0, len(tokens), _BATCH):
-        rows = driver.logprobs(seqs[at : at + _BATCH])
-        for row, token in zip(rows, tokens[at : at + _BATCH], strict=True):
-            allowed, probs = matcher.allowed_tokens(), np.exp(row, dtype=np.float64)
-            is_spelt = driver.vocab.is_text(token)
-            is_forced = len(allowed) == 1 or (
-                is_spelt and matcher.forced_bytes().startswith(driver.vocab.token_bytes(token))
-            )
-            removed = float(np.clip(1 - probs[allowed].sum() / probs.sum(), 0, 1))
-            best = int(probs.argmax())
-            blocked = None if best in allowed else _text(driver, best)
-            yield Step(token, _text(driver, token), is_forced, removed, blocked)
-            matcher.advance(token)
+def _steps(driver: Driver, outputs: Sequence[Output], tokens: Sequence[int]) -> Iterator[Step]:
+    vocab = driver.vocab
+    batches = (outputs[at : at + _BATCH] for at in range(0, len(outputs), _BATCH))
+    rows = (row for batch in batches for row in driver.logprobs([each.seq for each in batch]))
+    for output, token, row in zip(outputs, tokens, rows, strict=True):
+        allowed, probs = tokens_of(output.allowed(), vocab), np.exp(row, dtype=np.float64)
+        forced = (matcher.forced_bytes() for matcher in output.inside + output.beyond)
+        is_forced = len(allowed) == 1 or (
+            vocab.is_text(token) and all(f.startswith(vocab.token_bytes(token)) for f in forced)
+        )
+        removed = float(np.clip(1 - probs[allowed].sum() / probs.sum(), 0, 1))
+        best = int(probs.argmax())
+        blocked = None if best in allowed else _text(driver, best)
+        yield Step(token, _text(driver, token), is_forced, removed, blocked)
 
 
 def _text(driver: Driver, token: int) -> str:

@@ -12,7 +12,7 @@ from .._display import brief
 from .._errors import ConstraintError
 from .._vocabulary import Vocabulary
 from .logic import anything, byte_matcher, conjuncts, intersect, simplified, verdict
-from .stops import Stop, Stops, stops_of
+from .stops import Stop, Stops, named_stops, stops_of
 
 End = Literal["soft", "eos"]
 Languages = tuple[Constraint, ...]
@@ -47,11 +47,6 @@ class Hole:
         """Whether `data`, which took `tokens` tokens, may be the finished text."""
         is_match = all(language.matches(data) for language in self.languages)
         return is_match and self.passes(data, tokens, True)
-
-    def may_begin(self, data: bytes, tokens: int) -> bool:
-        """Whether a text may begin with `data`, whatever tokens there are to finish it."""
-        is_prefix = all(byte_matcher(language).advance_text(data) for language in self.languages)
-        return is_prefix and self.passes(data, tokens, False)
 
     def passes(self, data: bytes, tokens: int, done: bool) -> bool:
         """Whether nothing that the automata leave out speaks against `data`."""
@@ -91,17 +86,9 @@ def make_hole(
         raise ConstraintError(f"no count of tokens is from {least} to {most}")
     parts = tuple(named(term, vocab) for term in terms if isinstance(term, Constraint))
     tests = tuple(term for term in terms if not isinstance(term, Constraint | TokenCount))
-    stops = stops_of(stop_at, True) + stops_of(stop_before, False)
+    stops = named_stops(stops_of(stop_at, is_kept=True) + stops_of(stop_before), vocab)
     languages, positives = _intersected(parts)
     return Hole(languages, stops, end, positives, least, most, tests, description)
-
-
-def plain_hole(languages: Languages, stop: Stops, vocab: Vocabulary) -> Hole:
-    """The hole of `generate` or `steer`, which ends with an end token or before a stop."""
-    if stops := stops_of(stop, False):
-        # A value is judged as text, in which a special token is its name.
-        languages = tuple(named(language, vocab) for language in languages)
-    return Hole(languages, stops)
 
 
 @lru_cache(maxsize=256)

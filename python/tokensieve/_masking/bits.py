@@ -20,9 +20,3 @@ def allow_only(row: NDArray[np.int32], tokens: Iterable[int]) -> None:
     words[:] = 0
     for token in tokens:
         words[token >> 5] |= np.uint32(1 << (token & 31))
-
-
-def ban(row: NDArray[np.int32], tokens: Iterable[int]) -> None:
-    words = row.view(np.uint32)
-    for token in tokens:
-        words[token >> 5] &= ~np.uint32(1 << (token & 31))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import SupportsIndex, final, overload
 from weakref import WeakValueDictionary
 
@@ -119,7 +120,4 @@ def as_seqs(seqs: Iterable[Iterable[SupportsIndex]]) -> list[Seq]:
 
 def prefixes(seq: Seq, tail: Iterable[SupportsIndex]) -> list[Seq]:
     """The sequence that comes before each token of `tail`, when `tail` follows `seq`."""
-    nodes = [seq]
-    for token in tail:
-        nodes.append(nodes[-1].extend(token))
-    return nodes[:-1]
+    return [*accumulate(tail, Seq.extend, initial=seq)][:-1]

@@ -43,7 +43,7 @@ class OpenAIModel(Server):
     def _generate(
         self, prompt: str | Sequence[Message], constraint: Constraint, settings: Settings
     ) -> Generation[Any]:
-        hole = make_hole(constraint, stop_before=settings.stop, end="eos")
+        hole = replace(make_hole(constraint, end="eos"), stops=settings.stops)
         limit, sampling = settings.max_tokens, settings.sampling
         filler = Filler(self, read_prompt(prompt), hole, limit, sampling, settings.seed)
         if (cause := filler.run()) is not None:

@@ -7,7 +7,7 @@ E[W · 1{option = v}] = r(v) for every v that passes.
 
 import math
 from collections.abc import Awaitable, Callable, Generator, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,12 +17,30 @@ from .factors import Check, Estimator
 K = TypeVar("K")
 
 
-class Urn(Protocol):
+class GumbelUrn:
+    """Options in the order of their Gumbel keys, which are sorted only as far as they are drawn.
+
+    A key is the logarithm of the time at which an exponential clock of rate r rings.
+    """
+
+    def __init__(self, log_r: Weights, rng: np.random.Generator) -> None:
+        self._log_r, self._rng = log_r, rng
+        self._keys = np.log(rng.standard_exponential(len(log_r))) - log_r
+        self._order = descending(-self._keys)
+        self._returned: tuple[float, int] | None = None
+
     def draw(self) -> int | None:
         """Takes out an option, with chance in proportion to r; None if there is none left."""
+        option = next(self._order, None)
+        if self._returned and (option is None or self._returned[0] < self._keys[option]):
+            # A trial ends on drawing a returned option, so the one that it displaces is not missed.
+            option, self._returned = self._returned[1], None
+        return option
 
     def put_back(self, option: int) -> None:
         """Returns the option that was drawn last."""
+        wait = math.log(self._rng.standard_exponential()) - self._log_r[option]
+        self._returned = float(np.logaddexp(self._keys[option], wait)), option
 
 
 class Accepted(NamedTuple):
@@ -38,7 +56,7 @@ Trial = Generator[int, bool, Accepted | None]
 """Yields options to test, and is sent whether each passed."""
 
 
-def trial(urn: Urn, estimator: Estimator, max_checks: int | None) -> Trial:
+def trial(urn: GumbelUrn, estimator: Estimator, max_checks: int | None) -> Trial:
     """One weighted draw, or None if nothing passed."""
     rejected: list[int] = []
     while (option := urn.draw()) is not None and not (yield option):
@@ -56,30 +74,6 @@ def trial(urn: Urn, estimator: Estimator, max_checks: int | None) -> Trial:
     while (other := urn.draw()) is not None and other != option and not (yield other):
         rejections += 1
     return Accepted(option, rejected, divisor=rejections + 1)
-
-
-class GumbelUrn:
-    """Options in the order of their Gumbel keys, which are sorted only as far as they are drawn.
-
-    A key is the logarithm of the time at which an exponential clock of rate r rings.
-    """
-
-    def __init__(self, log_r: Weights, rng: np.random.Generator) -> None:
-        self._log_r, self._rng = log_r, rng
-        self._keys = np.log(rng.standard_exponential(len(log_r))) - log_r
-        self._order = descending(-self._keys)
-        self._returned: tuple[float, int] | None = None
-
-    def draw(self) -> int | None:
-        option = next(self._order, None)
-        if self._returned and (option is None or self._returned[0] < self._keys[option]):
-            # A trial ends on drawing a returned option, so the one that it displaces is not missed.
-            option, self._returned = self._returned[1], None
-        return option
-
-    def put_back(self, option: int) -> None:
-        wait = math.log(self._rng.standard_exponential()) - self._log_r[option]
-        self._returned = float(np.logaddexp(self._keys[option], wait)), option
 
 
 async def draw_checked(

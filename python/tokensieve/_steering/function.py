@@ -87,12 +87,17 @@ class Call:
 
     function: Function
     requests: list[Request]
-    start: Callable[[], Any]
     result: Any = None
     error: Exception | None = None
     is_late: bool = False
     is_shut_out: bool = False
     """Whether it is late without having begun, since earlier calls never returned."""
+
+    def start(self) -> Any:
+        function, text, done = self.requests[0]
+        if function.batched:
+            return function.call([request[1] for request in self.requests])
+        return function.call(text, done) if function.kind == "check" else function.call(text)
 
 
 def check_timeout(timeout: float | None) -> None:

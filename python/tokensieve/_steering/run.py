@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from .._decoding.masks import end_mask
 from .._decoding.output import Output
 from .._decoding.stepper import Options
 from .._models import Usage
@@ -95,7 +96,8 @@ class Run(ParticleFilter[_State]):
     def _after(self, state: _State, options: Options, choice: int) -> _State:
         if (output := options.take(choice)) is None:
             return self._killed(state, "the model wrote a special token or invalid UTF-8")
-        if output.finish and self._proposer.must_end(state.output) and state.output.mask().any():
+        is_cut = output.finish and self._proposer.must_end(state.output)
+        if is_cut and (state.output.mask() & ~end_mask(self._proposer.vocab)).any():
             output.finish = "closed_by_budget"
         return _State(output, state.open_checks)
 
@@ -114,6 +116,8 @@ class Run(ParticleFilter[_State]):
     def _dead_end(self, state: _State, options: Options) -> str:
         proposer, output = self._proposer, state.output
         limit = f" at max_tokens ({proposer.budget})" if proposer.is_last(output) else ""
+        if output.length >= proposer.budget:
+            return f"neither a stop nor an end token came within max_tokens ({proposer.budget})"
         if not len(options.tokens):
             if limit:
                 return f"the constraint was not complete{limit}"

@@ -2,9 +2,8 @@
 
 import inspect
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Coroutine, Sequence
-from functools import partial
 from hashlib import blake2b
 from typing import Any, TypeVar
 
@@ -35,19 +34,16 @@ class Scorer:
         self._cache: defaultdict[Function, dict[bytes, float | None]] = defaultdict(dict)
         self._faults: dict[tuple[Function, bytes], str] = {}
         self._first_errors: dict[tuple[Function, type], str] = {}
-        self._calls = self._checks = self._errors = self._timeouts = 0
+        self._counts: Counter[str] = Counter()
 
     @property
     def usage(self) -> Usage:
-        return Usage(
-            potential_calls=self._calls,
-            check_calls=self._checks,
-            potential_errors=self._errors,
-            potential_timeouts=self._timeouts,
-        )
+        return Usage(**self._counts)
 
     async def scores(self, requests: Sequence[Request]) -> list[float | None]:
         """The log-score of each request, or None for an undecided check or a late prefix."""
+        if not requests:
+            return []
         keys = [(request[0], _digest(request)) for request in requests]
         asked = dict(zip(keys, requests, strict=True))
         calls = _calls([each for (f, key), each in asked.items() if key not in self._cache[f]])
@@ -102,15 +98,13 @@ class Scorer:
     def _record(self, call: Call) -> list[Call]:
         """Caches the scores of `call`, or returns the calls to make in its place."""
         function, requests = call.function, call.requests
-        if function.kind == "check":
-            self._checks += len(requests)
-        else:
-            self._calls += len(requests)
+        counted = "check_calls" if function.kind == "check" else "potential_calls"
+        self._counts[counted] += len(requests)
         scores: list[float | None]
         if call.is_late or call.error is not None:
             is_excused = call.is_late and function.kind == "prefix"
             if len(requests) > 1 and function.on_error == "reject" and not is_excused:
-                return [single for request in requests for single in _calls([request])]
+                return [Call(function, [request]) for request in requests]
             scores = [self._failure(call)] * len(requests)
         else:
             answers = _answers(call) if function.batched else [call.result]
@@ -122,14 +116,14 @@ class Scorer:
     def _failure(self, call: Call) -> float | None:
         function, text = call.function, call.requests[0][1]
         if call.is_late:
-            self._timeouts += len(call.requests)
+            self._counts["potential_timeouts"] += len(call.requests)
             if function.kind == "prefix":
                 return None
         what = f"took over {function.timeout} s" if call.is_late else f"raised {brief(call.error)}"
         if call.is_shut_out:
             what = "was still busy with a late call, so it could not run"
         if function.on_error == "reject":
-            self._errors += 1
+            self._counts["potential_errors"] += 1
             if call.error is not None:
                 # A message may quote the text, and deaths are counted by cause.
                 kind = type(call.error)
@@ -151,18 +145,10 @@ def _digest(request: Request) -> bytes:
 
 
 def _calls(requests: list[Request]) -> list[Call]:
-    calls: list[Call] = []
-    batches: dict[Function, list[Request]] = {}
-    for request in requests:
-        function = request[0]
-        if function.batched:
-            batches.setdefault(function, []).append(request)
-        else:
-            arguments = request[1:] if function.kind == "check" else request[1:2]
-            calls.append(Call(function, [request], partial(function.call, *arguments)))
-    for function, batch in batches.items():
-        calls.append(Call(function, batch, partial(function.call, [text for _, text, _ in batch])))
-    return calls
+    """One for each request, and then one for each function that is batched."""
+    calls = [Call(request[0], [request]) for request in requests if not request[0].batched]
+    batched = dict.fromkeys(function for function, _, _ in requests if function.batched)
+    return calls + [Call(each, [r for r in requests if r[0] is each]) for each in batched]
 
 
 def _answers(call: Call) -> list[Any]:

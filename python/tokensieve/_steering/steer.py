@@ -3,6 +3,7 @@
 import inspect
 import operator
 from collections.abc import Iterable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, get_args
 
@@ -11,11 +12,9 @@ import numpy as np
 from .._constraints import Constraint
 from .._decoding.output import Output
 from .._decoding.row import constraint_of
-from .._decoding.rules import Rules
 from .._display import brief
 from .._errors import BudgetError
-from .._holes.hole import plain_hole
-from .._holes.stops import Stops
+from .._holes.stops import Stops, stops_of
 from .._models import Model, PromptLike, Sampling, driver_of
 from .factors import Check, Dense, Factor, Scored
 from .follower import Follower
@@ -75,7 +74,8 @@ def steer(
         jump_forward: Allows only the tokenizer's own spelling of forced text. That takes fewer
             passes, and leaves the other spellings out of the target. `fast_forward` is the same.
         lift_masks: Computes only the allowed tokens' logits when they are few, if the method needs
-            no others: "local", and "rerank" under a constraint. `kl_bound` does need them.
+            no others: "local", and "rerank" under a constraint, without dense potentials.
+            `kl_bound` does need them.
         seed: Fixes the result.
         top_k: For "local" only, like `top_p`.
     """
@@ -114,6 +114,7 @@ async def _run(given: SimpleNamespace, is_blocking: bool) -> Posterior:
     sampling = Sampling(given.temperature, given.top_k, given.top_p)
     constraints, factors = _sorted(given.constraint, given.potentials)
     scored = [factor for factor in factors if isinstance(factor, Scored)]
+    stops = stops_of(given.stop)
     _check_method(method, sampling, scored, given.proposal)
     if operator.index(given.max_tokens) < 1:
         raise BudgetError(f"max_tokens counts the end token, so it cannot be {given.max_tokens}", 1)
@@ -123,20 +124,20 @@ async def _run(given: SimpleNamespace, is_blocking: bool) -> Posterior:
     budget, guide = driver.budget(start, given.max_tokens), None
     if given.proposal is not None:
         guide = Follower(driver_of(given.proposal), given.prompt, vocab, start, "the proposal")
-    hole = plain_hole(tuple(constraints or [constraint_of(None)]), given.stop, vocab)
+    begin = partial(Output.plain, tuple(constraints or [constraint_of(None)]), stops, vocab, start)
     try:
-        rules = Rules(hole, vocab, budget if method == "local" else None)
-        empty = Output.start(rules, start, vocab.drops_first_space)
+        empty = begin(budget if method == "local" else None)
     except BudgetError:
         # With a budget that is too tight to promise a valid text, particles take their chance.
-        empty = Output.start(Rules(hole, vocab), start, vocab.drops_first_space)
+        empty = begin(None)
 
     checks = [factor for factor in factors if isinstance(factor, Check)]
     dense = [(each, each.bind(vocab, start)) for each in factors if isinstance(each, Dense)]
     # Nothing corrects "rerank" for masking, so when it is plain sample-rank it draws unmasked.
     is_masked = method != "rerank" or bool(constraints or checks or dense)
     jumps = given.jump_forward or given.fast_forward
-    lifts = given.lift_masks and is_masked and method in ("local", "rerank")
+    # Lifting skips the row of a lone token, which a dense potential may yet forbid.
+    lifts = given.lift_masks and is_masked and not dense and method in ("local", "rerank")
     proposer = Proposer(driver, jumps, lifts, budget, is_masked, sampling, dense, guide)
     scorer, rng = Scorer(is_blocking), np.random.default_rng(given.seed)
     run = Run(method, empty, checks, population, scored, scorer, rng, proposer)

@@ -10,8 +10,8 @@ from typing import Any, SupportsIndex
 from weakref import WeakValueDictionary
 
 from .._errors import VocabularyError
-from .._native import Matcher, read_gguf
 from .._native import Vocabulary as NativeVocabulary
+from .._native import read_gguf
 from .._subclasses import added_state, restore_state
 from .loaders import read_tokenizer
 from .tokens import Tokens
@@ -149,26 +149,10 @@ def byte_vocabulary() -> Vocabulary:
     return Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
 
 
-def output_bytes(
-    vocab: Vocabulary,
-    tokens: Sequence[int],
-    matcher: Matcher | None = None,
-    *,
-    is_start: bool = True,
-) -> bytes:
-    """What `tokens` write. A special token writes its name, and so does an end token that the
-    text needs in order to match, as `matcher` tells, which has just taken them.
-
-    Any other end token writes nothing. With `is_start`, the tokens are the first of an output.
-    """
-    if matcher is None:
-        tokens = [token for token in tokens if token not in vocab.eos_token_ids]
-    elif tokens and matcher.is_finished:
-        before = matcher.fork()
-        before.rollback(1)
-        tokens = tokens[:-1] if before.is_complete else tokens
-    text = b"".join(map(vocab.token_bytes, tokens))
-    return text.removeprefix(b" ") if is_start and vocab.drops_first_space else text
+def output_bytes(vocab: Vocabulary, tokens: Sequence[int]) -> bytes:
+    """What the tokens of an output write: a special token its name, and an end token nothing."""
+    text = b"".join(vocab.token_bytes(t) for t in tokens if t not in vocab.eos_token_ids)
+    return text.removeprefix(b" ") if vocab.drops_first_space else text
 
 
 def end_tokens(ends: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
