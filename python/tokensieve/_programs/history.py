@@ -8,7 +8,6 @@ with the answers that the tree holds.
 
 from __future__ import annotations
 
-import inspect
 import types
 from collections.abc import Callable, Collection, Coroutine, Generator, Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -20,7 +19,6 @@ from .._display import brief
 from .._errors import ReplayError
 from .._holes.logic import tests_in
 from .._vocabulary import Vocabulary
-from .copying import copied
 from .prompt import DeadEnd, Prompt
 from .requests import Call, Dead, Event, Finished, Gen, Outcome, Request, Score
 from .transcript import Transcript
@@ -108,8 +106,7 @@ class History:
     def __init__(
         self, body: Body, shared: Collection[int] | None, vocab: Vocabulary | None
     ) -> None:
-        self._body, self._shared, self._vocab, self._empty = body, shared, vocab, Transcript()
-        self._is_forking = shared is not None
+        self._body, self.shared, self._vocab, self._empty = body, shared, vocab, Transcript()
         self._runners: dict[Node, _Runner] = {}
         self.has_gained = False
         """Whether any branch has met a positive factor."""
@@ -136,23 +133,13 @@ class History:
             ):
                 self._runners[node] = await self._replay(node)
 
-    async def outcome(self, call: Call) -> Outcome:
-        """Runs a tool. The outcome is safe from what the tool does to its value later."""
-        changes = call.watch(self._shared)
-        try:
-            value = call.fn(*call.args, **call.kwargs)
-            value = await value if inspect.isawaitable(value) else value
-        except Exception as error:
-            return Outcome(error=error, changed=changes())
-        return Outcome(copied(value) if self._is_forking else value, changed=changes())
-
     def keep(self, nodes: Iterable[Node]) -> None:
         """Closes the coroutines that wait anywhere but at `nodes`."""
         for node in self._runners.keys() - set(nodes):
             self._runners.pop(node).close()
 
     def _begin(self) -> _Runner:
-        return _Runner(self._body, Prompt(self._empty, self._shared, self._vocab))
+        return _Runner(self._body, Prompt(self._empty, self.shared, self._vocab))
 
     async def _grow(self, parent: Node | None, answer: object, runner: _Runner) -> Node:
         request, prompt = await runner.resume(answer), runner.prompt

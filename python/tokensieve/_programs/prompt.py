@@ -7,7 +7,6 @@ import operator
 import types
 from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypedDict, TypeVar, overload
 
@@ -19,6 +18,7 @@ from .._errors import BudgetError, ReplayError
 from .._holes import Stops, kind_of, make_hole
 from .._holes.hole import End
 from .._models.messages import check_text
+from .._steering.scorer import finish
 from .._vocabulary import Vocabulary
 from .copying import copied
 from .effects import missed
@@ -252,15 +252,9 @@ class Prompt:
             logged, outcome = next(self._replayed, (None, Outcome()))
             if logged != fingerprint:
                 raise ReplayError(f"the tool {request.name} was not called like this before")
-            return self._deliver(request, outcome)
-        changes = request.watch(self._shared)
-        try:
-            outcome = Outcome(request.fn(*request.args, **request.kwargs))
-        except Exception as error:
-            outcome = Outcome(error=error)
-        self._notes.append(
-            (fingerprint, replace(outcome, value=copied(outcome.value), changed=changes()))
-        )
+        else:
+            outcome = finish(request.run(self._shared, may_wait=False))
+            self._notes.append((fingerprint, outcome))
         return self._deliver(request, outcome)
 
     def _deliver(self, request: Call, outcome: Outcome) -> Any:

@@ -66,9 +66,6 @@ class RemoteSpace(Space):
         text, is_cut, tokens, continues = json.loads(data)
         return Completion(text, is_cut, tokens, Usage(), continues)
 
-    def _open(self, branch: Branch, request: Gen) -> Branch:
-        return branch
-
     async def _score(self, branches: list[Branch]) -> list[Any]:
         raise CapabilityError(
             "dist and observe need token probabilities, which a remote model does not give"

@@ -1,11 +1,13 @@
 """What a program waits for, and what it reports."""
 
+import inspect
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from .._holes import Hole
+from .copying import copied
 from .effects import Trail, Watch
 
 
@@ -73,9 +75,16 @@ class Call:
         """All that the tool is handed, through which it can change the program's objects."""
         return self.fn, *self.args, *self.kwargs.values()
 
-    def watch(self, shared: Collection[int] | None) -> Callable[[], tuple[Trail, ...]]:
-        """Gives a function that tells what has changed since now. With None, nothing is watched."""
-        return tuple if shared is None else Watch(self.reach, shared).changes
+    async def run(self, shared: Collection[int] | None, may_wait: bool = True) -> "Outcome":
+        """Calls the tool. Without `shared` there are no forks, so nothing is watched or copied."""
+        changes = tuple if shared is None else Watch(self.reach, shared).changes
+        try:
+            value = self.fn(*self.args, **self.kwargs)
+            value = await value if may_wait and inspect.isawaitable(value) else value
+        except Exception as error:
+            return Outcome(error=error, changed=changes())
+        # A copy is safe from what the tool does to its value later.
+        return Outcome(value if shared is None else copied(value), changed=changes())
 
 
 @dataclass(frozen=True)

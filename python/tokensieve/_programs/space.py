@@ -80,7 +80,7 @@ class Space:
 
     def _open(self, branch: Branch, request: Gen) -> Branch:
         """Makes ready a branch that is in a hole. Returns `branch` itself if it is ready."""
-        raise NotImplementedError
+        return branch
 
     async def _score(self, branches: list[Branch]) -> list[Any]:
         """The answer to each branch's `Score`."""
@@ -112,6 +112,6 @@ class Space:
             nodes = (branch.node for branch in scored)
             answers.update(zip(nodes, await self._score(scored), strict=True))
         if calls := {node: node.request for node in new if isinstance(node.request, Call)}:
-            outcomes = await asyncio.gather(*map(self.history.outcome, calls.values()))
+            outcomes = await asyncio.gather(*(c.run(self.history.shared) for c in calls.values()))
             answers.update(zip(calls, outcomes, strict=True))
         return answers
