@@ -11,6 +11,8 @@ use crate::{Constraint, Error, Limits};
 
 /// The operations of handling one operand, or one string of free text, here and in the caller.
 const OPERAND_WORK: usize = 64;
+/// Those of visiting a part within an operand.
+const VISIT_WORK: usize = 2;
 
 impl Constraint {
     /// Returns just `text`, in which each special token may stand for its spelling.
@@ -80,11 +82,11 @@ impl Constraint {
         join: impl FnOnce() -> Result<Blueprint, tokensieve_grammar::Error>,
     ) -> Result<Self, Error> {
         let (mut distinct, mut seen) = (Vec::from_iter(parts), HashSet::new());
-        let work = OPERAND_WORK * distinct.len();
+        let operands = distinct.len();
         distinct.retain(|part| seen.insert(part.identity()));
-        let source_bytes = distinct.iter().fold(0, |sum, p| p.source_bytes.saturating_add(sum));
+        let (source_bytes, visited) = source_bytes(&distinct);
         let whole = Self::made(limits, source_bytes, || {
-            meter::charge(work)?;
+            meter::charge(OPERAND_WORK * operands + VISIT_WORK * visited)?;
             Ok(join()?.into())
         })?;
         Ok(Self { parts: distinct.into_iter().cloned().collect(), ..whole })
@@ -95,6 +97,24 @@ impl From<Blueprint> for Kind {
     fn from(blueprint: Blueprint) -> Self {
         Self::Grammar(GrammarLanguage::new(blueprint).into(), Default::default())
     }
+}
+
+/// The size of the sources in `parts`, and how many parts were visited to find it. A source counts
+/// once, however many of them hold it, or else each level of sharing would double the limits.
+fn source_bytes(parts: &[&Constraint]) -> (usize, usize) {
+    let most = parts.iter().fold(0, |sum, part| part.source_bytes.saturating_add(sum));
+    // Up to the usual size, the limits do not depend on it.
+    if most <= meter::USUAL_SOURCE_BYTES || parts.len() == 1 {
+        return (most, 0);
+    }
+    let (mut pending, mut seen, mut bytes) = (parts.to_vec(), HashSet::new(), 0);
+    while let Some(part) = pending.pop() {
+        if seen.insert(part.identity()) {
+            bytes += if part.parts.is_empty() { part.source_bytes } else { 0 };
+            pending.extend(&*part.parts);
+        }
+    }
+    (bytes.min(most), seen.len())
 }
 
 fn blueprints(parts: &[Constraint]) -> Vec<Blueprint> {
