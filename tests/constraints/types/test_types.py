@@ -10,10 +10,12 @@ import operator
 import pickle
 import random
 import re
+import sys
 import typing
 import uuid
 import zoneinfo
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -427,6 +429,38 @@ def test_standard_typed_dicts_may_inherit_and_refer_to_each_other():
     assert constraint.matches('{"files": [{"owner": {}}], "owner": null}')
     assert not constraint.matches('{"files": [{}], "owner": null}')
     assert vars(File) == before
+
+
+def test_a_build_shows_no_hook_to_other_threads_and_leaves_none_when_it_fails():
+    def has_hook():
+        return hasattr(File, "__get_pydantic_core_schema__")
+
+    class Failing:
+        @classmethod
+        def __get_pydantic_core_schema__(cls, source, handler):
+            class Late(typing.TypedDict):
+                a: int
+
+            assert not ts.JsonSchema(Late).matches("{}")
+            with ThreadPoolExecutor(1) as pool:
+                assert not pool.submit(has_hook).result()
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ts.JsonSchema(tuple[File, Failing])
+    assert not has_hook()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="a TypedDict cannot be generic")
+def test_a_standard_typed_dict_may_be_generic():
+    item = typing.TypeVar("item")
+
+    class Box(typing.TypedDict, typing.Generic[item]):
+        a: item
+
+    pair = ts.JsonSchema(tuple[Box[int], Box[str]])
+    assert pair.parse('[{"a": 1}, {"a": "x"}]') == ({"a": 1}, {"a": "x"})
+    assert not pair.matches('[{"a": 1}, {"a": 1}]')
 
 
 def test_a_custom_validator_runs_only_in_parse():

@@ -1,9 +1,10 @@
 """Pydantic's validator for a type, built once."""
 
-import threading
+import sys
 import types
 import typing
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
@@ -19,8 +20,8 @@ from pydantic_core import SchemaError
 from ..._display import brief
 from ..._errors import ConstraintError
 
-_HOOK = "__get_pydantic_core_schema__"
-_HOOKING = threading.Lock()
+_BACKPORTS: ContextVar[Callable[[Any], Any] | None] = ContextVar("backports", default=None)
+"""While this thread builds a validator: the backport of each `typing.TypedDict`."""
 
 
 def adapter_for(tp: object) -> TypeAdapter[Any]:
@@ -28,62 +29,59 @@ def adapter_for(tp: object) -> TypeAdapter[Any]:
     try:
         hash(tp)
     except TypeError:
-        return _checked(tp)
+        return _build(tp)
     # Unions in different orders are equal, yet may parse differently. Their reprs differ.
     return _cached(tp, repr(tp))
 
 
 @lru_cache(maxsize=256)
 def _cached(tp: Hashable, _spelling: str) -> TypeAdapter[Any]:
-    return _checked(tp)
-
-
-def _checked(tp: object) -> TypeAdapter[Any]:
-    try:
-        try:
-            return _build(tp)
-        except PydanticUserError as error:
-            if error.code != "typed-dict-version":
-                raise
-        return _build_with_standard_typed_dicts(tp)
-    except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError, TypeError) as error:
-        reason = " ".join(str(error).partition("\n\n")[0].split())[:400]
-        raise ConstraintError(f"Pydantic cannot validate {brief(tp)}: {reason}") from error
+    return _build(tp)
 
 
 def _build(tp: Any) -> TypeAdapter[Any]:
-    adapter: TypeAdapter[Any] = TypeAdapter(tp)
-    # This finishes a deferred build, or reports the name that is still undefined.
-    adapter.rebuild()
-    return adapter
+    building = _BACKPORTS.set(cache(_backport))
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(tp)
+        # This finishes a deferred build, or reports the name that is still undefined.
+        adapter.rebuild()
+        return adapter
+    except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError, TypeError) as error:
+        reason = " ".join(str(error).partition("\n\n")[0].split())[:400]
+        raise ConstraintError(f"Pydantic cannot validate {brief(tp)}: {reason}") from error
+    finally:
+        _BACKPORTS.reset(building)
 
 
-def _build_with_standard_typed_dicts(tp: object) -> TypeAdapter[Any]:
+class _BackportHook:
     """Before Python 3.12, Pydantic turns `typing.TypedDict` away because such a class forgets its
-    bases. Its fields are complete, so during the build each one describes itself by a backport.
+    bases. Its fields are complete, so in our builds it describes itself by a backport.
 
-    Only Pydantic can tell which of them `tp` reaches, through forward references and aliases.
+    Only Pydantic can tell which of them a type reaches, through forward references and aliases.
+    So this stands on their metaclass, where it changes no class and shows to no other caller.
     """
-    backport = cache(_backport)
 
-    def hook(source: Any, handler: GetCoreSchemaHandler) -> Any:
-        cls, arguments = backport(typing.get_origin(source) or source), typing.get_args(source)
-        return handler.generate_schema(cls[arguments] if arguments else cls)
+    def __get__(self, cls: type | None, metaclass: type) -> Callable[..., Any]:
+        if (backports := _BACKPORTS.get()) is None:
+            raise AttributeError("__get_pydantic_core_schema__")
 
-    with _HOOKING:
-        standard = filter(typing.is_typeddict, dict.__subclasses__())
-        classes = [cls for cls in standard if _HOOK not in vars(cls)]
-        for cls in classes:
-            setattr(cls, _HOOK, hook)
-        try:
-            return _build(tp)
-        finally:
-            for cls in classes:
-                delattr(cls, _HOOK)
+        def describe(source: Any, handler: GetCoreSchemaHandler) -> Any:
+            backport, arguments = backports(cls), typing.get_args(source)
+            return handler.generate_schema(backport[arguments] if arguments else backport)
+
+        return describe
+
+
+if sys.version_info < (3, 12):
+
+    class _Standard(typing.TypedDict):
+        pass
+
+    type(_Standard).__get_pydantic_core_schema__ = _BackportHook()  # type: ignore[attr-defined]
 
 
 def _backport(cls: Any) -> Any:
-    body = {k: v for k, v in vars(cls).items() if k not in (_HOOK, "__dict__", "__weakref__")}
+    body = {k: v for k, v in vars(cls).items() if k not in ("__dict__", "__weakref__")}
     bases: Any = (typing_extensions.TypedDict,)
     if parameters := getattr(cls, "__parameters__", ()):
         bases += (typing.Generic[parameters],)  # type: ignore[index]
