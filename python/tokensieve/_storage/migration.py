@@ -16,8 +16,6 @@ from .._native import find_schema, regex_of_format_1
 from .version import VERSION
 
 Fields = dict[str, Any]
-Step = Callable[[Fields], Fields]
-"""Takes the fields of a node, and gives those that the next format adds or replaces."""
 
 _HOLD_FORMATS = ("format", "content", "elements", "tags", "rules")
 _REFERENCES = ("$ref", "$dynamicRef")
@@ -26,14 +24,9 @@ _REFERENCES = ("$ref", "$dynamicRef")
 def migrated(kind: str, fields: Fields, version: int) -> Fields:
     """The current fields of a node that was stored in format `version`."""
     for passed in range(version, VERSION):
-        for step in _STEPS[passed].get(kind, ()):
+        if step := _STEPS[passed].get(kind):
             fields = fields | step(fields)
     return fields
-
-
-def _spec(fields: Fields) -> Any:
-    """A structural tag as data. A step that edits it gives `{"spec": to_json(spec)}`."""
-    return from_json(fields["spec"], parse_float=Decimal)
 
 
 def _objects(data: Any, under: Collection[str] | None = None) -> Iterator[dict[str, Any]]:
@@ -50,11 +43,6 @@ def _objects(data: Any, under: Collection[str] | None = None) -> Iterator[dict[s
 def _formats(spec: Any, kind: str) -> list[dict[str, Any]]:
     """The objects in a structural tag whose `type` is `kind`."""
     return [node for node in _objects(spec, _HOLD_FORMATS) if node.get("type") == kind]
-
-
-def _exact_lexer(fields: Fields) -> Fields:
-    has_lark = any(node.get("syntax") == "lark" for node in _formats(_spec(fields), "grammar"))
-    return {"lexer": "exact"} if has_lark else {}
 
 
 def _data(schema: Any) -> Any:
@@ -96,28 +84,30 @@ def _never_unwrapped(text: str, extra_properties: object) -> str:
     return to_json({"definitions": {}, **schema})
 
 
-def _schema_wrapper(fields: Fields) -> Fields:
+def _regex(fields: Fields) -> Fields:
+    return {"pattern": regex_of_format_1(fields["pattern"])}
+
+
+def _json_schema(fields: Fields) -> Fields:
     if not isinstance(fields["schema"], str):
         return {}
     return {"schema": _never_unwrapped(fields["schema"], fields.get("extra_properties"))}
 
 
-def _tool_schemas(fields: Fields) -> Fields:
+def _tools(fields: Fields) -> Fields:
     schemas = [tool["schema"] for tool in fields["tools"] if isinstance(tool, dict)]
     in_xml = schemas if fields["format"] == "qwen_xml" else []
-    return _as_specified(fields, schemas) | _only_declared(fields, in_xml)
+    spelling = {"format": "harmony_unspaced"} if fields["format"] == "harmony" else {}
+    return _as_specified(fields, schemas) | _only_declared(fields, in_xml) | spelling
 
 
-def _unspaced_harmony(fields: Fields) -> Fields:
-    return {"format": "harmony_unspaced"} if fields["format"] == "harmony" else {}
+def _structural_tag(fields: Fields) -> Fields:
+    spec = from_json(fields["spec"], parse_float=Decimal)
+    for node in _formats(spec, "regex"):
+        node |= _regex(node)
+    has_lark = any(node.get("syntax") == "lark" for node in _formats(spec, "grammar"))
+    lexer = {"lexer": "exact"} if has_lark else {}
 
-
-def _opaque_ids(fields: Fields) -> Fields:
-    return {OPAQUE_IDS: True}
-
-
-def _tag_schemas(fields: Fields) -> Fields:
-    spec = _spec(fields)
     nodes = [*_formats(spec, "json_schema"), *_formats(spec, "qwen_xml_parameter")]
     places = [(node, "json_schema") for node in nodes if "json_schema" in node]
     if spec.get("format") is None:
@@ -132,26 +122,16 @@ def _tag_schemas(fields: Fields) -> Fields:
         if node["type"] != "json_schema" or node.get("style") not in (None, "json")
     ]
     old = _as_specified(fields, [node[key] for node, key in places])
-    return {"spec": to_json(spec), **old, **_only_declared(fields, in_xml)}
+    return {"spec": to_json(spec), OPAQUE_IDS: True} | lexer | old | _only_declared(fields, in_xml)
 
 
-def _ascii_classes(fields: Fields) -> Fields:
-    return {"pattern": regex_of_format_1(fields["pattern"])}
-
-
-def _tag_regexes(fields: Fields) -> Fields:
-    spec = _spec(fields)
-    for node in _formats(spec, "regex"):
-        node |= _ascii_classes(node)
-    return {"spec": to_json(spec)}
-
-
-_STEPS: dict[int, dict[str, list[Step]]] = {
+_STEPS: dict[int, dict[str, Callable[[Fields], Fields]]] = {
     1: {
-        "regex": [_ascii_classes],
-        "json_schema": [_schema_wrapper],
-        "tools": [_tool_schemas, _unspaced_harmony],
-        "structural_tag": [_exact_lexer, _opaque_ids, _tag_schemas, _tag_regexes],
+        "regex": _regex,
+        "json_schema": _json_schema,
+        "tools": _tools,
+        "structural_tag": _structural_tag,
     },
 }
-"""By the format that they start from, and the kind of node."""
+"""By the format that they start from, and the kind of node. Each takes the fields of a node, and
+gives those that the next format adds or replaces."""
