@@ -136,10 +136,15 @@ class Constraint:
         """What tells two constraints of one class apart."""
         return tuple(self._fields.values())
 
+    def _origin(self) -> object:
+        """Its types or functions. Two with one key still parse differently, but may not hash."""
+        return None
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Constraint):
             return NotImplemented
-        return type(self) is type(other) and self._key() == other._key()
+        is_alike = type(self) is type(other) and self._key() == other._key()
+        return is_alike and self._origin() == other._origin()
 
     def __hash__(self) -> int:
         return hash(self._key())

@@ -33,10 +33,11 @@ def compile(
         source = [Part(JsonSchema, constraint._plain_fields(), {})]
         return constraint._language.compile(vocab, source)
     whole = as_constraint(constraint, {})
-    source = sources(parts_of(whole), plain=True)
-    if isinstance(vocab, Vocabulary):
+    parts = parts_of(whole)
+    may_vary = any(type(part)._for_vocabulary is not Constraint._for_vocabulary for part in parts)
+    if may_vary and isinstance(vocab, Vocabulary):
         whole = substituted(whole, lambda part: part._for_vocabulary(vocab))
-    return whole._language.compile(vocab, source)
+    return whole._language.compile(vocab, sources(parts, plain=True))
 
 
 def _held_to(limits: Mapping[str, int], constraint: object) -> object:

@@ -15,7 +15,6 @@ from typing import Any
 from .._display import brief
 from .._errors import ConstraintError, LimitError
 from .._native import get_limits
-from .pointers import child
 
 _SHALLOW = 100
 # Beyond this, a value may be so large only because it holds the same parts again and again.
@@ -70,6 +69,21 @@ def as_data(source: object) -> Any:
     # `Annotated[Model, ...]` has its model's attributes, but its type does not.
     dump = getattr(type(source), "model_dump", None)
     return source if dump is None else dump(source, by_alias=True, exclude_none=True)
+
+
+def data_or_name(source: object) -> object:
+    """A `default` of `to_json`: an SDK's object is its dict, and anything else its `repr`."""
+    return brief(source) if (data := as_data(source)) is source else data
+
+
+def child(pointer: str, *keys: object) -> str:
+    """The JSON Pointer to a member of the value at `pointer`."""
+    return pointer + "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
+
+
+def refusal(reason: str, pointer: str) -> ConstraintError:
+    """A fault in the part at `pointer`."""
+    return ConstraintError(f"{reason} (at {brief(pointer)})", pointer)
 
 
 def check_size(size: int, subject: str) -> None:
@@ -152,7 +166,8 @@ class _Writer:
             self._repeated_bytes += len(parts[-1])
             check_size(self._repeated_bytes, "with its repeated parts written out, the schema")
         elif id(value) in self._begun:
-            raise self._refusal("the schema contains itself; use $ref for recursion")
+            reason = "the schema contains itself; use $ref for recursion"
+            raise refusal(reason, child("", *self._path))
         else:
             self._begun[id(value)], start, is_object = value, len(parts), isinstance(value, Mapping)
             members = value.items() if isinstance(value, Mapping) else enumerate(value)
@@ -172,8 +187,4 @@ class _Writer:
             return _encode(value) if isinstance(value, float) else str(Decimal(value))
         if self._default is not None:
             return to_json(self._default(value), self._default)
-        raise self._refusal(f"{brief(value)} is not a JSON value")
-
-    def _refusal(self, reason: str) -> ConstraintError:
-        pointer = child("", *self._path)
-        return ConstraintError(f"{reason} (at {brief(pointer)})", pointer)
+        raise refusal(f"{brief(value)} is not a JSON value", child("", *self._path))

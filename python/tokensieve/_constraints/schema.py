@@ -85,14 +85,8 @@ class JsonSchema(Constraint):
         *fields, resources = self._plain_fields().values()
         return *fields, *(resources or {}).items()
 
-    def __eq__(self, other: object) -> bool:
-        # Two types with one schema still parse differently. Not every type can be hashed, so the
-        # type is not part of the key.
-        if isinstance(other, JsonSchema) and self._type != other._type:
-            return False
-        return super().__eq__(other)
-
-    __hash__ = Constraint.__hash__
+    def _origin(self) -> object:
+        return self._type
 
 
 def as_constraint(source: object, options: Mapping[str, Any] = AS_MEANT) -> Constraint:

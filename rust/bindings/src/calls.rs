@@ -111,7 +111,8 @@ impl Tools {
         py: Python<'_>,
         reply: &str,
     ) -> PyResult<Vec<(String, String, Option<String>)>> {
-        let calls = call_detached(py, || self.0.parse(reply))?.unwrap_or_default();
+        let tools = self.0.with_limits(&limits::current());
+        let calls = call_detached(py, || tools.parse(reply))?.unwrap_or_default();
         Ok(calls.into_iter().map(|call| (call.name, call.arguments, call.id)).collect())
     }
 }

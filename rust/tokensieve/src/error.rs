@@ -24,7 +24,7 @@ pub enum Location {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// A constraint is malformed, unsupported, empty or too large.
-    #[error("{}{}", Clipped(reason), Suffix(location))]
+    #[error("{}{}", short(reason), suffix(location))]
     Constraint {
         /// What is wrong.
         reason: String,
@@ -40,22 +40,22 @@ pub enum Error {
     #[error("this vocabulary cannot spell any text of the constraint, as far as a search finds")]
     Unwritable,
     /// A constraint names a token that the vocabulary lacks.
-    #[error("this vocabulary has no token {}", Clipped(.0))]
+    #[error("this vocabulary has no token {}", short(.0))]
     UnknownToken(String),
     /// A list of tokens cannot be a vocabulary, or does not fit the width of the logits.
     #[error("{0}")]
     Tokens(String),
     /// A tokenizer is damaged, its tokens have no exact bytes, or they cannot spell a text.
-    #[error("{}", Clipped(.0))]
+    #[error("{}", short(.0))]
     Tokenizer(String),
     /// A file cannot be opened or read.
-    #[error("{}", Clipped(.1))]
+    #[error("{}", short(.1))]
     Io(std::io::ErrorKind, String),
     /// Something else was given in place of a list of tools, or of a tool.
-    #[error("{}", Clipped(.0))]
+    #[error("{}", short(.0))]
     WrongType(String),
     /// One step needed more work than it may do.
-    #[error("{}", Clipped(.0))]
+    #[error("{}", short(.0))]
     StepLimit(String),
     /// No text is known to fit in the budget.
     #[error(
@@ -113,7 +113,7 @@ impl Error {
         let Self::Constraint { reason, location, is_limit } = self else { return self };
         let (reason, within) = match location {
             Some(Location::Pointer(within)) => (reason, within),
-            other => (format!("{reason}{}", Suffix(&other)), String::new()),
+            other => (format!("{reason}{}", suffix(&other)), String::new()),
         };
         let location = Some(Location::Pointer(format!("{pointer}{within}")));
         Self::Constraint { reason, location, is_limit }
@@ -152,13 +152,9 @@ impl Error {
     pub(crate) fn compiling_json(error: tokensieve_json::Error) -> Self {
         use tokensieve_json::Error::{Empty, TooHard, Unspellable};
         match error {
-            Empty { pointer } => Self::Constraint {
-                reason: "no value satisfies the schema".to_owned(),
-                location: Some(Location::Pointer(pointer)),
-                is_limit: false,
-            },
+            Empty { pointer } => Self::refusal("no value satisfies the schema").under(&pointer),
             Unspellable(char) => Self::Unspellable(char),
-            TooHard(reason) => Self::Constraint { reason, location: None, is_limit: true },
+            TooHard(reason) => Self::refusal(reason).into_limit(),
         }
     }
 
@@ -213,11 +209,7 @@ impl From<tokensieve_regular::StepError> for Error {
 
 impl From<tokensieve_limits::Exceeded> for Error {
     fn from(limit: tokensieve_limits::Exceeded) -> Self {
-        Self::Constraint {
-            reason: format!("the constraint {limit}"),
-            location: None,
-            is_limit: true,
-        }
+        Self::refusal(format!("the constraint {limit}")).into_limit()
     }
 }
 
@@ -229,12 +221,8 @@ pub(crate) fn quoted(text: &str) -> String {
 }
 
 /// Text without its middle if it is long, which keeps every message under 1 kB.
-struct Clipped<'a>(&'a str);
-
-impl fmt::Display for Clipped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&clipped(self.0, 440))
-    }
+fn short(text: &str) -> Cow<'_, str> {
+    clipped(text, 440)
 }
 
 /// Returns `text`, without its middle if it takes more than `size` bytes.
@@ -261,17 +249,13 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// A location as the end of a message.
-struct Suffix<'a>(&'a Option<Location>);
-
-impl fmt::Display for Suffix<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(Location::Span(span)) => write!(f, " (at position {})", span.start),
-            Some(Location::Pointer(pointer)) if !pointer.is_empty() => {
-                write!(f, " (at {})", Clipped(pointer))
-            }
-            Some(Location::Excerpt { shown, .. }) => write!(f, " {shown}"),
-            _ => Ok(()),
+fn suffix(location: &Option<Location>) -> String {
+    match location {
+        Some(Location::Span(span)) => format!(" (at position {})", span.start),
+        Some(Location::Pointer(pointer)) if !pointer.is_empty() => {
+            format!(" (at {})", short(pointer))
         }
+        Some(Location::Excerpt { shown, .. }) => format!(" {shown}"),
+        _ => String::new(),
     }
 }

@@ -19,6 +19,12 @@ fn with_added_token(normalizer: Value) -> Result<Tokens, Error> {
 }
 
 #[test]
+fn a_marker_of_spaces_cannot_be_empty() {
+    let decoder = json!({"type": "Metaspace", "replacement": ""});
+    assert!(read(json!({"model": {"vocab": {"ab": 0}}, "decoder": decoder})).is_err());
+}
+
+#[test]
 fn an_added_token_is_normalized_or_refused() {
     let stages = json!([{"type": "Prepend", "prepend": "▁"}, {"type": "Lowercase"}]);
     let tokens = with_added_token(json!({"type": "Sequence", "normalizers": stages})).unwrap();

@@ -350,6 +350,42 @@ def test_refusals(arguments, reason):
         ts.Tools(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("schema", "location"),
+    [
+        ({"properties": {"a": int}}, "/0/properties/a"),
+        ({"properties": {"a/b": {"enum": [1, float("nan")]}}}, "/0/properties/a~1b/enum/1"),
+        ({"type": dict}, "/0/parameters"),
+        ({"type": "no object"}, "/0/parameters"),
+    ],
+)
+def test_a_fault_in_a_declared_schema_has_its_place(schema, location):
+    with pytest.raises(ts.ConstraintError) as caught:
+        ts.Tools([{"name": "f", "parameters": schema}])
+    assert caught.value.location == location
+
+
+def test_the_conversation_of_a_request_is_not_read():
+    request = {"messages": [{"content": "cut in half: \ud83d" * 1000}], "tools": TOOLS}
+    ts.set_limits(source_bytes=5000)
+    assert ts.Tools(request) == ts.Tools(TOOLS)
+
+
+def test_a_choice_may_hold_an_sdks_object():
+    choice = {"function_calling_config": pydantic.create_model("Config", mode=str)(mode="ANY")}
+    assert ts.Tools(TOOLS, choice=choice) == ts.Tools(TOOLS, choice="required")
+    with pytest.raises(ts.ConstraintError, match="choice must be one of"):
+        ts.Tools(TOOLS, choice=add)
+
+
+def test_parse_has_the_limits_that_are_current():
+    before = ts.get_limits()
+    ts.set_limits(step_work=1)
+    tools = ts.Tools(TOOLS)
+    ts.set_limits(**before)
+    assert tools.parse(hermes("add", a=1))[0].run() == 2
+
+
 def test_equality_and_pickling():
     source = {"name": "auto", "parameters": dict(SCHEMA)}
     tools = ts.Tools([add, Booking, source], "mistral", {"name": "auto"}, whitespace="compact")

@@ -52,8 +52,9 @@ def parameters(ids):
 @pytest.mark.parametrize("make", [regexes, texts, tools, parameters])
 def test_parts_that_each_fit_do_not_fit_together(make):
     leave_room_for_just(lambda: make([100]))
-    with pytest.raises(ts.LimitError, match="compile_work"):
+    with pytest.raises(ts.LimitError, match="compile_work") as caught:
         make(range(100, 150))
+    assert caught.value.location or make is texts, "it names the part in which the budget ran out"
     assert make([100]) == make([100]), "the budget ends with the constraint that it was for"
 
 
@@ -78,6 +79,17 @@ def test_a_pattern_that_many_tools_use_is_paid_for_once():
     leave_room_for_just(lambda: listed(1))
     ts.set_limits(compile_work=2 * ts.get_limits()["compile_work"])
     assert listed(10).matches('<tool_call>{"name": "f9", "arguments": {}}</tool_call>')
+
+
+def test_a_part_earns_one_budget_however_many_paths_lead_to_it():
+    def doubled(levels):
+        part = ts.Choice([f"{i:05}" for i in range(6000)])
+        return reduce(lambda x, _: (x | "q") + (x | "r"), range(levels), part)
+
+    few, many = doubled(1), doubled(10)
+    leave_room_for_just(lambda: ts.compile(few, VOCAB))
+    with pytest.raises(ts.LimitError, match="compile_work"):
+        ts.compile(many, VOCAB)
 
 
 def test_a_stored_index(tmp_path):

@@ -5,17 +5,18 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ..._display import brief
+from ..._display import brief, truncated
 from ..._errors import ConstraintError
 from ..._native import Tools as NativeTools
 from ..._native import get_limits, list_tools
 from ..base import Constraint
-from ..json_text import as_data, as_text, to_json
-from ..pointers import inside
+from ..json_text import as_data, as_text, child, data_or_name, from_json, refusal, to_json
 from ..schema import AS_MEANT, JsonSchema, settled
 from .tool import Tool, ToolCall, python_tool
 
 _STAND_IN = "<Python object "
+_CONVERSATION = ("messages", "contents", "input", "system", "instructions")
+"""The members of a request that say nothing of tools, and may be large or not be valid text."""
 
 
 class Tools(Constraint):
@@ -47,7 +48,7 @@ class Tools(Constraint):
     ) -> None:
         self._options = options = settled({**AS_MEANT, **options})
         listed, requested, allows_parallel = _listed(tools, options)
-        chosen = requested if choice == "auto" and requested else to_json(as_data(choice))
+        chosen = requested if choice == "auto" and requested else to_json(choice, data_or_name)
         self._reader = NativeTools(
             listed, format, chosen, bool(parallel and allows_parallel), options
         )
@@ -83,13 +84,8 @@ class Tools(Constraint):
         schemas = tuple((tool.name, tool.schema) for tool in self._tools.values())
         return self._settings, schemas, JsonSchema(True, **self._options)
 
-    def __eq__(self, other: object) -> bool:
-        # Two functions with one signature still run differently. Not every one can be hashed.
-        if isinstance(other, Tools) and self._fields["tools"] != other._fields["tools"]:
-            return False
-        return super().__eq__(other)
-
-    __hash__ = Constraint.__hash__
+    def _origin(self) -> object:
+        return self._fields["tools"]
 
     def __repr__(self) -> str:
         form, mode, name, parallel = self._settings
@@ -110,7 +106,9 @@ def _listed(source: object, options: dict[str, Any]) -> tuple[list[Tool], str | 
 
     if isinstance(source := as_data(source), str | bytes):
         text = as_text(source, "the list of tools")
-    elif isinstance(source, Iterable) and not isinstance(source, Mapping | type):
+    elif isinstance(source, Mapping):
+        text = to_json({k: v for k, v in source.items() if k not in _CONVERSATION}, stand_in)
+    elif isinstance(source, Iterable) and not isinstance(source, type):
         text = to_json(list(islice(source, get_limits()["tools"] + 1)), stand_in)
     else:
         text = to_json(source, stand_in)
@@ -118,10 +116,25 @@ def _listed(source: object, options: dict[str, Any]) -> tuple[list[Tool], str | 
 
     tools = []
     for at, (name, schema, pointer) in enumerate(declared):
-        with inside(pointer, f"tool {at}"):
-            if _STAND_IN in schema and (strays := [held[key] for key in held if key in schema]):
-                raise ConstraintError(f"{brief(strays[0])} is not a JSON value")
+        try:
+            if _STAND_IN in schema:
+                _check_is_json(from_json(schema), held)
             tool = held[name] if name in held else Tool(name, schema)
             tool = tool if isinstance(tool, Tool) else python_tool(tool, options)
+        except ConstraintError as error:
+            within = error.location if isinstance(error.location, str) else ""
+            raise type(error)(truncated(f"in tool {at}: {error}", 1000), pointer + within) from None
         tools.append(replace(tool, pointer=pointer))
     return tools, choice, parallel
+
+
+def _check_is_json(schema: object, held: Mapping[str, object]) -> None:
+    """Refuses a schema that has a stand-in for one of the `held` objects."""
+    pending: list[tuple[str, Any]] = [("", schema)]
+    while pending:
+        pointer, value = pending.pop()
+        if isinstance(value, dict) and isinstance(name := value.get("name"), str) and name in held:
+            raise refusal(f"{brief(held[name])} is not a JSON value", pointer)
+        if isinstance(value, dict | list):
+            members = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += [(child(pointer, key), member) for key, member in members]

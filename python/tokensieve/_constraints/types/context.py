@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..._errors import ConstraintError
-from ..pointers import child
+from ..json_text import child
 from .nodes import Node
 
 Schema = dict[str, Any]

@@ -176,7 +176,10 @@ fn arguments(
     let inner = unwrapped(given, ExtraProperties::IfStated)?;
     let schema = inner.as_ref().map_or(given, JsonText::root);
     let kinds = schema.get("type");
-    if !schema.is_object() || kinds.is_some_and(|kinds| !kinds.to_string().contains("object")) {
+    let is_object = |kind: JsonValue| kind.as_str() == Some("object");
+    let has_objects =
+        |it: JsonValue| is_object(it) || it.is_array() && it.children().any(is_object);
+    if !schema.is_object() || !kinds.is_none_or(has_objects) {
         return Err(Error::at(holder, "a tool's parameters must be the schema of an object"));
     } else if schema.children().len() == 0 {
         return Ok(None);

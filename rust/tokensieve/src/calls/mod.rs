@@ -34,15 +34,17 @@ impl SchemaOptions {
     pub fn as_meant() -> Self {
         Self { extra_properties: ExtraProperties::IfStated, nullable: true, ..Self::default() }
     }
-
-    fn resource_bytes(&self) -> usize {
-        self.resources.iter().map(|(_, text)| text.len()).sum()
-    }
 }
 
-/// Runs `work` within the budget of one source.
+/// Runs `work` within the budget of one source. If that runs out, the error names the part in which
+/// it did.
 fn compiling<T>(limits: &Limits, bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    limits.apply(|| meter::compiling(bytes, work))?
+    let mut fault = None;
+    let work = || work().inspect_err(|error| fault = Some(error.clone()));
+    limits.apply(|| meter::compiling(bytes, work)).map_err(|limit| match fault {
+        Some(located @ Error::Constraint { is_limit: true, .. }) => located,
+        _ => limit.into(),
+    })?
 }
 
 /// Parses the JSON text of `subject`. `malformed` makes the error for a fault of syntax.

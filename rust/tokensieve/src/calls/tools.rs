@@ -1,6 +1,7 @@
 //! The constraint for a reply that calls tools, and the calls in such a reply.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use tokensieve_grammar::Blueprint;
@@ -66,8 +67,8 @@ pub struct Tools {
     constraint: Constraint,
     /// The same, with the captures that tell the calls.
     reader: Constraint,
-    list: ToolList,
-    xml: Option<Xml>,
+    list: Arc<ToolList>,
+    xml: Option<Arc<Xml>>,
 }
 
 impl Tools {
@@ -99,7 +100,11 @@ impl Tools {
                     (&schemas[&tool.name], format!("tool {}", quoted(&tool.name)));
                 let own = tool.warnings.iter().cloned().chain(schema.warnings());
                 warnings.extend(own.map(|text| format!("in {label}: {text}")));
-                let arguments = arguments(tool, schema, &options.schemas, xml.as_mut());
+                let reading = tool.options.as_ref().unwrap_or(&options.schemas);
+                let arguments = match &mut xml {
+                    Some(xml) => xml.parameters(&tool.schema, schema, reading),
+                    None => Ok(schema.blueprint()),
+                };
                 let arguments = arguments.map_err(|error| error.in_part(&label, &tool.pointer))?;
                 callable.push((&*tool.name, arguments.capture(&format!("{ARGUMENTS}{at}"))));
             }
@@ -108,13 +113,20 @@ impl Tools {
             let whole = reply(&options.format, &callable, is_free, is_parallel)?;
             let made = |whole: Blueprint| Constraint::made(limits, bytes, || Ok(whole.into()));
             let constraint = made(whole.without_captures())?.with_warnings(warnings);
-            Ok(Self { constraint, reader: made(whole)?, list, xml })
+            Ok(Self { constraint, reader: made(whole)?, list: list.into(), xml: xml.map(Arc::new) })
         })
     }
 
     /// Returns the replies, for an [`Index`](crate::Index) or for a larger constraint.
     pub fn constraint(&self) -> &Constraint {
         &self.constraint
+    }
+
+    /// Returns the same tools, with other limits on the work of parsing. They are not read again.
+    pub fn with_limits(&self, limits: &Limits) -> Self {
+        let [constraint, reader] =
+            [&self.constraint, &self.reader].map(|it| it.with_limits(limits));
+        Self { constraint, reader, ..self.clone() }
     }
 
     /// Returns the tools that are allowed, and the choice in force, which is not an API's.
@@ -137,7 +149,7 @@ impl Tools {
             return Ok(None);
         };
         let arguments = match &self.xml {
-            Some(xml) => xml.read(captures, reply)?,
+            Some(xml) => xml.read(captures, reply, self.reader.limits())?,
             None => text(written),
         };
         let id = captures.iter().find(|capture| &*capture.name == ID).map(text);
@@ -163,18 +175,6 @@ fn schemas(
         }
     }
     Ok(by_name)
-}
-
-fn arguments(
-    tool: &Tool,
-    schema: &Constraint,
-    shared: &SchemaOptions,
-    xml: Option<&mut Xml>,
-) -> Result<Blueprint> {
-    match xml {
-        Some(xml) => xml.parameters(&tool.schema, schema, tool.options.as_ref().unwrap_or(shared)),
-        None => Ok(schema.blueprint()),
-    }
 }
 
 /// `list` with only the allowed tools, and the one choice that it and `options` come to.

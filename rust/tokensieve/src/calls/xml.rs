@@ -14,7 +14,7 @@ use super::Result;
 use super::parts::{intersection, literal, optional, regex, sequence, text, union};
 use crate::constraint::Kind;
 use crate::constraint::wrappers::{json_object, json_string};
-use crate::{Capture, Constraint, Error, ExtraProperties, SchemaOptions};
+use crate::{Capture, Constraint, Error, ExtraProperties, Limits, SchemaOptions};
 
 // The names of captures.
 const KEY: &str = "key";
@@ -212,14 +212,14 @@ impl Xml {
     }
 
     /// The JSON object of the parameters that were captured in `reply`.
-    pub fn read(&self, captures: &[Capture], reply: &str) -> Result<String> {
+    pub fn read(&self, captures: &[Capture], reply: &str, limits: &Limits) -> Result<String> {
         let (mut key, mut members) = ("", Vec::new());
         for Capture { name, span, .. } in captures {
             let text = &reply[span.clone()];
             match (&**name, name.strip_prefix(BARE)) {
                 (KEY, _) => key = text,
                 (JSON, _) => members.push((key, text.to_owned())),
-                (_, Some(index)) => members.push((key, self.read_bare(text, index.parse().ok())?)),
+                (_, Some(index)) => members.push((key, self.read_bare(text, index, limits)?)),
                 _ => {}
             }
         }
@@ -227,14 +227,14 @@ impl Xml {
     }
 
     /// Text that could be either, such as `null`, is read as JSON.
-    fn read_bare(&self, closed: &str, json_reading: Option<usize>) -> Result<String> {
+    fn read_bare(&self, closed: &str, index: &str, limits: &Limits) -> Result<String> {
         let mut text = closed.strip_suffix(&self.dialect.close).unwrap_or(closed);
         if self.dialect.is_padded {
             text = text.strip_prefix('\n').unwrap_or(text);
             text = text.strip_suffix('\n').unwrap_or(text);
         }
-        Ok(match json_reading {
-            Some(index) if self.json_readings[index].matches(text)? => text.to_owned(),
+        Ok(match index.parse::<usize>() {
+            Ok(at) if self.json_readings[at].with_limits(limits).matches(text)? => text.to_owned(),
             _ => json_string(text),
         })
     }

@@ -1,7 +1,6 @@
 //! What a constraint's author may ask of it: why a text fails, and what its texts look like.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 use fastrand::Rng;
 use indexmap::IndexSet;
@@ -102,8 +101,7 @@ fn distinct(
     seed: u64,
     mut draw: impl FnMut(&mut Rng) -> Result<Option<String>, Error>,
 ) -> Result<Vec<String>, Error> {
-    let (mut rng, mut seen) = (Rng::with_seed(seed), HashSet::new());
-    let (mut texts, mut misses) = (Vec::new(), 0);
+    let (mut rng, mut texts, mut misses) = (Rng::with_seed(seed), IndexSet::new(), 0);
     while texts.len() < count && misses < PATIENCE {
         meter::renew()?;
         meter::charge(256)?;
@@ -112,11 +110,7 @@ fn distinct(
             Some(text) if text.is_empty() && texts.is_empty() && misses < PATIENCE / 2 => {
                 misses += 1
             }
-            Some(text) if seen.insert(text.clone()) => {
-                texts.push(text);
-                misses = 0;
-            }
-            Some(_) => misses += 1,
+            Some(text) => misses = if texts.insert(text) { 0 } else { misses + 1 },
             // A failure is costly.
             None => misses += PATIENCE / 8,
         }
@@ -126,7 +120,7 @@ fn distinct(
             "found no example: texts are over the limit of {LONGEST_EXAMPLE} bytes, or \
              look-ahead rules out nearly all"
         );
-        return Err(Error::Constraint { reason, location: None, is_limit: true });
+        return Err(Error::refusal(reason).into_limit());
     }
-    Ok(texts)
+    Ok(Vec::from_iter(texts))
 }

@@ -110,9 +110,8 @@ impl Constraint {
         options: &SchemaOptions,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        let resources = options.resources.iter().map(|(_, text)| text.len());
         let mut unwrapped_schema = None;
-        let constraint = Self::read(limits, schema.len() + resources.sum::<usize>(), || {
+        let constraint = Self::read(limits, schema.len() + options.resource_bytes(), || {
             let given = JsonText::read(schema)?;
             let inner = wrappers::unwrapped(given.root(), options.extra_properties)?;
             unwrapped_schema = inner.as_ref().map(|inner| inner.root().to_string().into());

@@ -130,6 +130,11 @@ impl Default for SchemaOptions {
 }
 
 impl SchemaOptions {
+    /// Returns the size of the resources, which are part of the source.
+    pub(crate) fn resource_bytes(&self) -> usize {
+        self.resources.iter().map(|(_, text)| text.len()).sum()
+    }
+
     /// Returns those that bear on reading the schema.
     pub(crate) fn reading(&self) -> tokensieve_schema::ReadOptions {
         tokensieve_schema::ReadOptions {

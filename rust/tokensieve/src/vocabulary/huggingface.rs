@@ -157,7 +157,7 @@ impl<'a> Decoder<'a> {
                     is_fused = true;
                 }
                 ("ByteFallback", ..) if !is_fused => this.steps.push(Step::ByteFallback),
-                ("Metaspace", Some(marker), _) => {
+                ("Metaspace", Some(marker), _) if !marker.is_empty() => {
                     this.steps.push(Step::Replace(marker, " "));
                     this.drops_first_space |=
                         stage["prepend_scheme"] != "never" && stage["add_prefix_space"] != false;

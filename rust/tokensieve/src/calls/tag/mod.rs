@@ -12,7 +12,7 @@ use tokensieve_limits::{deep, meter};
 
 use self::node::Node;
 use super::parts::{intersection, optional, regex, sequence, text, text_of, union};
-use super::{Result, parsed};
+use super::{Result, compiling, parsed};
 use crate::constraint::Kind;
 use crate::error::quoted;
 use crate::{Constraint, Error, Lexer, Limits, SchemaOptions, Token, TokenId, Vocabulary};
@@ -95,9 +95,10 @@ impl StructuralTag {
         let bytes = spec.len() + options.schemas.resource_bytes();
         let (warnings, ids) = Default::default();
         let mut reader = Reader { options, vocab, limits, warnings, ids };
-        let constraint = Constraint::read(limits, bytes, || {
+        let constraint = compiling(limits, bytes, || {
             let json = parsed(spec, "the structural tag", Error::refusal)?;
-            reader.document(&Node::new(json.root(), 0))
+            let kind = reader.document(&Node::new(json.root(), 0))?;
+            Constraint::read(limits, bytes, || Ok(kind))
         })?;
         let constraint = constraint.with_warnings(reader.warnings);
         Ok(Self { constraint, spec: spec.into(), options: options.clone(), ids: reader.ids })
