@@ -18,6 +18,9 @@ pub struct ReadOptions {
     pub if_stated: bool,
     /// Read OpenAPI's `"nullable": true` as admitting null.
     pub nullable: bool,
+    /// Declare a schema's own properties first, then those of `allOf`, `$ref`, `anyOf` and `oneOf`,
+    /// rather than in the order of the keywords.
+    pub own_properties_first: bool,
     /// The documents that references may lead to, each as its URI and its JSON text.
     pub resources: Vec<(String, String)>,
 }

@@ -60,15 +60,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for ((how, schedule), is_warm) in
             schedules.into_iter().flat_map(|it| [(it, true), (it, false)])
         {
-            let [one, all] = [1, threads].map(|threads| {
-                let (shared, began, mut times) = (compile(), Instant::now(), Vec::new());
-                while times.len() < 5 || began.elapsed() < Duration::from_secs(1) {
-                    let index = if is_warm { shared.clone() } else { compile() };
-                    times.push(schedule(&index, &tokens, threads));
+            // The two take turns, and each counts at its quickest, which leaves out the host's stalls.
+            let (shared, began) = ([compile(), compile()], Instant::now());
+            let mut quickest = [Duration::MAX; 2];
+            while began.elapsed() < Duration::from_secs(3) {
+                for (at, threads) in [1, threads].into_iter().enumerate() {
+                    let index = if is_warm { shared[at].clone() } else { compile() };
+                    quickest[at] = quickest[at].min(schedule(&index, &tokens, threads));
                 }
-                times.sort();
-                (SEQUENCES * tokens.len()) as f64 / times[times.len() / 2].as_secs_f64()
-            });
+            }
+            let masks = (SEQUENCES * tokens.len()) as f64;
+            let [one, all] = quickest.map(|time| masks / time.as_secs_f64());
             let case = format!("{name}, {how}, {}", if is_warm { "warm" } else { "cold" });
             println!("{case:24}{one:12.0}{all:12.0}{:7.2}", all / one);
         }

@@ -412,3 +412,23 @@ def test_llama_calls_are_calls_however_they_are_spaced(template):
     assert not tools.matches(template.replace("NAME", "evil"))
     assert not tools.matches(template.replace("NAME", "evil").replace(":", "  :  "))
     assert not ts.Tools(TOOLS, "llama3", "none").matches(call)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["properties", "allOf", "$ref"])))
+def test_xml_parameters_keep_one_order_however_the_keywords_stand(order):
+    def having(key):
+        return {"properties": {key: {"type": "integer"}}, "required": [key]}
+
+    keywords = {
+        "properties": having("a")["properties"],
+        "allOf": [having("b")],
+        "$ref": "#/$defs/c",
+    }
+    schema = {key: keywords[key] for key in order} | {"$defs": {"c": having("c")}}
+    tools = ts.Tools([{"name": "f", "parameters": schema}], format="qwen_xml")
+    written = {
+        "".join(keys): "".join(f"<parameter={key}>1</parameter>" for key in keys)
+        for keys in itertools.permutations("abc")
+    }
+    call = "<tool_call><function=f>{}</function></tool_call>".format
+    assert [keys for keys, text in written.items() if tools.matches(call(text))] == ["abc"]

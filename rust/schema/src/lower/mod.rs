@@ -13,6 +13,7 @@ mod references;
 mod scalars;
 mod unevaluated;
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -167,7 +168,12 @@ impl Lowering<'_> {
         let document = self.document;
         let mut conjuncts = Vec::with_capacity(members.len());
         let (mut last, mut nullable) = (Vec::new(), None);
-        for &value in members {
+        let mut members = Cow::from(members);
+        if self.options.own_properties_first {
+            let rank = |key| ["allOf", "$ref", "anyOf", "oneOf"].iter().position(|&it| it == key);
+            members.to_mut().sort_by_key(|&value| rank(document.key(value)));
+        }
+        for &value in &*members {
             match self.keyword_at(schema, value) {
                 Some(keyword @ (Keyword::UnevaluatedProperties | Keyword::UnevaluatedItems)) => {
                     last.push((keyword, value));

@@ -7,7 +7,7 @@ use std::slice::from_ref;
 
 use tokensieve_grammar::Blueprint;
 use tokensieve_json::JsonLanguage;
-use tokensieve_schema::{JsonText, Term, UNBOUNDED};
+use tokensieve_schema::{JsonText, ReadOptions, Schema, Term, UNBOUNDED};
 use tokensieve_solver::{BareStrings, Record, Solver};
 
 use super::Result;
@@ -90,6 +90,11 @@ impl Xml {
         schema: &Constraint,
         options: &SchemaOptions,
     ) -> Result<Blueprint> {
+        let schema = &Constraint::read(schema.limits(), schema.source_bytes, || {
+            let reading = ReadOptions { own_properties_first: true, ..options.reading() };
+            let schema = Schema::read(schema.unwrapped_schema().unwrap_or(source), &reading)?;
+            Ok(Kind::Json(JsonLanguage::new(schema, options.writing()).into()))
+        })?;
         let (mut solver, root) = language(schema).solver();
         let records =
             solver.records(root, options.extra_properties == ExtraProperties::IfStated)?;

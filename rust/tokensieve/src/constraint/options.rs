@@ -141,6 +141,7 @@ impl SchemaOptions {
             drop_unsupported: self.unsupported == Unsupported::Warn,
             if_stated: self.extra_properties == ExtraProperties::IfStated,
             nullable: self.nullable,
+            own_properties_first: false,
             resources: self.resources.clone(),
         }
     }
