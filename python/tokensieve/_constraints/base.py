@@ -66,8 +66,7 @@ class Constraint:
     def parse(self, text: str | bytes) -> Any:
         """The value that `text` stands for. Raises `NoValidOutput` if it does not match."""
         if (found := self._find(text)) is None:
-            message, why = f"the text does not match {clipped(repr(self), 120)}", self._why(text)
-            raise NoValidOutput(message if why is None else f"{message}\n{why}", why)
+            raise self._mismatch(text)
         part, own = found
         return part._value(own if isinstance(own, str) else own.decode())
 
@@ -99,6 +98,10 @@ class Constraint:
     def _find(self, text: str | bytes) -> "tuple[Constraint, str | bytes] | None":
         """If `text` matches: the part that gives its value, and the text of that part."""
         return (self, text) if self.matches(text) else None
+
+    def _mismatch(self, text: str | bytes) -> NoValidOutput:
+        message, why = f"the text does not match {clipped(repr(self), 120)}", self._why(text)
+        return NoValidOutput(message if why is None else f"{message}\n{why}", why)
 
     def _why(self, text: str | bytes) -> Explanation | None:
         """What an error about `text` carries. A limit on explaining must not replace that error."""

@@ -5,6 +5,7 @@ use pyo3::types::PyDict;
 use tokensieve::{CallFormat, ExtraProperties, SchemaOptions, TagOptions};
 use tokensieve::{Tool, ToolChoice, ToolList, ToolsOptions};
 
+use crate::arguments::text_bytes;
 use crate::errors::{call_detached, from_failure};
 use crate::language::Language;
 use crate::limits;
@@ -65,6 +66,9 @@ impl Given {
     }
 }
 
+/// A name, arguments and an id.
+type Call = (String, String, Option<String>);
+
 #[pyclass(frozen, module = "tokensieve._native")]
 struct Tools(tokensieve::Tools);
 
@@ -105,15 +109,12 @@ impl Tools {
         (tools.iter().map(|tool| tool.name.as_str()).collect(), mode, name, *parallel)
     }
 
-    /// The name, arguments and id of each call in a reply that matches.
-    fn parse(
-        &self,
-        py: Python<'_>,
-        reply: &str,
-    ) -> PyResult<Vec<(String, String, Option<String>)>> {
+    /// The calls in a reply, if it matches.
+    fn parse(&self, reply: &Bound<'_, PyAny>) -> PyResult<Option<Vec<Call>>> {
+        let Ok(text) = str::from_utf8(text_bytes(reply)?) else { return Ok(None) };
         let tools = self.0.with_limits(&limits::current());
-        let calls = call_detached(py, || tools.parse(reply))?.unwrap_or_default();
-        Ok(calls.into_iter().map(|call| (call.name, call.arguments, call.id)).collect())
+        let calls = call_detached(reply.py(), || tools.parse(text))?;
+        Ok(calls.map(|all| all.into_iter().map(|it| (it.name, it.arguments, it.id)).collect()))
     }
 }
 

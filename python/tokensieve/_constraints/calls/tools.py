@@ -66,8 +66,13 @@ class Tools(Constraint):
             **options,
         }
 
-    def _value(self, text: str) -> list[ToolCall]:
-        calls = self._reader.parse(text)
+    def parse(self, text: str | bytes) -> list[ToolCall]:
+        """The calls in the reply `text`. Raises `NoValidOutput` if it does not match."""
+        return self._value(text)
+
+    def _value(self, text: str | bytes) -> list[ToolCall]:
+        if (calls := self._reader.parse(text)) is None:
+            raise self._mismatch(text)
         return [self._tools[name].call(arguments, call_id) for name, arguments, call_id in calls]
 
     def _plain_fields(self) -> dict[str, Any]:
