@@ -60,17 +60,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for ((how, schedule), is_warm) in
             schedules.into_iter().flat_map(|it| [(it, true), (it, false)])
         {
-            // The two take turns, and each counts at its quickest, which leaves out the host's stalls.
-            let (shared, began) = ([compile(), compile()], Instant::now());
-            let mut quickest = [Duration::MAX; 2];
-            while began.elapsed() < Duration::from_secs(3) {
-                for (at, threads) in [1, threads].into_iter().enumerate() {
+            // The two take turns, so that both meet the same state of the host.
+            let (shared, began, mut pairs) = ([compile(), compile()], Instant::now(), Vec::new());
+            while began.elapsed() < Duration::from_secs(4) {
+                pairs.push([(0, 1), (1, threads)].map(|(at, threads)| {
                     let index = if is_warm { shared[at].clone() } else { compile() };
-                    quickest[at] = quickest[at].min(schedule(&index, &tokens, threads));
-                }
+                    let time = schedule(&index, &tokens, threads);
+                    (SEQUENCES * tokens.len()) as f64 / time.as_secs_f64()
+                }));
             }
-            let masks = (SEQUENCES * tokens.len()) as f64;
-            let [one, all] = quickest.map(|time| masks / time.as_secs_f64());
+            pairs.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
+            let [one, all] = pairs[pairs.len() / 2];
             let case = format!("{name}, {how}, {}", if is_warm { "warm" } else { "cold" });
             println!("{case:24}{one:12.0}{all:12.0}{:7.2}", all / one);
         }
