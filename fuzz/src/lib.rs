@@ -4,7 +4,7 @@ mod bounds;
 pub mod generate;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use bounds::{as_compile, as_step};
 use tokensieve::TokenId;
