@@ -33,11 +33,11 @@ pub struct CallFormat {
     /// How arguments are written, unless as JSON.
     pub xml: Option<XmlDialect>,
     /// What parts two spellings where there is no free text.
-    pub between: Vec<Piece>,
+    pub between: Vec<FormatPart>,
     /// May follow the last call. It is usually an end token, which decoded text leaves out.
     pub ending: String,
     /// A message that may come first, any number of times.
-    pub reasoning: Option<Vec<Piece>>,
+    pub reasoning: Option<Vec<FormatPart>>,
     /// Where the model's own words stand.
     pub content: Content,
 }
@@ -49,25 +49,25 @@ pub struct Spelling {
     /// The marker that ends free text.
     pub trigger: String,
     /// Follows the trigger.
-    pub lead: Vec<Piece>,
+    pub lead: Vec<FormatPart>,
     /// Starts each call.
-    pub before_name: Vec<Piece>,
+    pub before_name: Vec<FormatPart>,
     /// Whether the name is a JSON string.
     pub is_name_quoted: bool,
     /// Stands between the name and the arguments.
-    pub after_name: Vec<Piece>,
+    pub after_name: Vec<FormatPart>,
     /// Ends each call.
-    pub after_arguments: Vec<Piece>,
+    pub after_arguments: Vec<FormatPart>,
     /// Parts parallel calls, if one trigger may start several.
-    pub separator: Option<Vec<Piece>>,
+    pub separator: Option<Vec<FormatPart>>,
     /// Follows the last call.
-    pub close: Vec<Piece>,
+    pub close: Vec<FormatPart>,
 }
 
 /// A part of a format. A `&str` converts into a marker.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Piece {
+pub enum FormatPart {
     /// This text, in which each special token may stand for its spelling.
     Marker(String),
     /// Text that matches this regular expression.
@@ -77,7 +77,7 @@ pub enum Piece {
     /// Free text.
     Text(FreeText),
     /// Nothing, or one of these sequences.
-    Maybe(Vec<Vec<Piece>>),
+    Maybe(Vec<Vec<FormatPart>>),
 }
 
 /// Where a reply holds the model's own words.
@@ -89,17 +89,17 @@ pub enum Content {
     /// Around the calls. They hold no match of this regular expression, but may hold a trigger.
     Avoiding(String),
     /// In this message, which takes the place of calls.
-    Message(Vec<Piece>),
+    Message(Vec<FormatPart>),
 }
 
-impl From<&str> for Piece {
+impl From<&str> for FormatPart {
     fn from(text: &str) -> Self {
         Self::Marker(text.into())
     }
 }
 
 macro_rules! pieces {
-    ($($piece:expr),*) => { vec![$(Piece::from($piece)),*] };
+    ($($piece:expr),*) => { vec![$(FormatPart::from($piece)),*] };
 }
 
 impl CallFormat {
@@ -137,9 +137,9 @@ impl FromStr for CallFormat {
             "qwen_xml" => qwen_xml(),
             "llama3" => llama3(),
             "mistral" => mistral(),
-            "harmony" => harmony(Piece::Maybe(vec![pieces![" json"], json])),
+            "harmony" => harmony(FormatPart::Maybe(vec![pieces![" json"], json])),
             // What "harmony" meant in stored format 1: `json` may follow the name directly.
-            "harmony_unspaced" => harmony(Piece::Maybe(vec![pieces![space(), "json"], json])),
+            "harmony_unspaced" => harmony(FormatPart::Maybe(vec![pieces![space(), "json"], json])),
             _ => return Err(unknown(name)),
         })
     }
@@ -153,24 +153,24 @@ fn unknown(format: &str) -> Error {
     ))
 }
 
-fn pattern(source: &str) -> Piece {
-    Piece::Pattern(source.into())
+fn pattern(source: &str) -> FormatPart {
+    FormatPart::Pattern(source.into())
 }
 
-fn space() -> Piece {
+fn space() -> FormatPart {
     pattern(" ?")
 }
 
-fn line() -> Piece {
+fn line() -> FormatPart {
     pattern("\n?")
 }
 
-fn maybe(pieces: Vec<Piece>) -> Piece {
-    Piece::Maybe(vec![pieces])
+fn maybe(pieces: Vec<FormatPart>) -> FormatPart {
+    FormatPart::Maybe(vec![pieces])
 }
 
 /// A call whose bare name follows the trigger.
-fn named(trigger: &str, after_name: Vec<Piece>, end: &str) -> Spelling {
+fn named(trigger: &str, after_name: Vec<FormatPart>, end: &str) -> Spelling {
     Spelling { trigger: trigger.into(), after_name, close: pieces![end], ..Spelling::default() }
 }
 
@@ -220,7 +220,7 @@ fn llama3() -> CallFormat {
 }
 
 fn mistral() -> CallFormat {
-    let id = || Piece::Id("[0-9A-Za-z]{9}".into());
+    let id = || FormatPart::Id("[0-9A-Za-z]{9}".into());
     let id_member = pieces![",", space(), r#""id":"#, space(), "\"", id(), "\""];
     let array = Spelling {
         lead: pieces![space(), "["],
@@ -233,13 +233,17 @@ fn mistral() -> CallFormat {
     CallFormat { between: Vec::new(), ..CallFormat::new(vec![array, bare]) }
 }
 
-fn harmony(content_type: Piece) -> CallFormat {
+fn harmony(content_type: FormatPart) -> CallFormat {
     let markers = ["<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|call|>", "<|return|>"];
     let text = |until: Vec<String>| {
-        Piece::Text(FreeText { until, excluding: markers.map(Into::into).into(), max_tokens: None })
+        FormatPart::Text(FreeText {
+            until,
+            excluding: markers.map(Into::into).into(),
+            max_tokens: None,
+        })
     };
     let (channel, aside) = (pattern("analysis|commentary"), text(vec!["<|end|>".into()]));
-    let end = Piece::Maybe(vec![pieces!["<|return|>"], pieces!["<|end|>"]]);
+    let end = FormatPart::Maybe(vec![pieces!["<|return|>"], pieces!["<|end|>"]]);
     let body = pieces![content_type, "<|message|>"];
     let channel_last = [pieces!["<|channel|>commentary"], body.clone()].concat();
     CallFormat {

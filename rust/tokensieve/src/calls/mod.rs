@@ -16,7 +16,7 @@ mod tools;
 mod xml;
 
 pub use choice::ToolChoice;
-pub use format::{CallFormat, Content, Piece, Spelling};
+pub use format::{CallFormat, Content, FormatPart, Spelling};
 pub use listing::{Tool, ToolList};
 pub use tag::{StructuralTag, TagOptions};
 use tokensieve_limits::meter;

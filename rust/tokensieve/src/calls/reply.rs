@@ -3,7 +3,7 @@
 use tokensieve_grammar::Blueprint;
 
 use super::parts::{self, Dispatch, literal, optional, regex, sequence, union};
-use super::{CallFormat, Content, Piece, Result, Spelling};
+use super::{CallFormat, Content, FormatPart, Result, Spelling};
 use crate::Token;
 use crate::constraint::wrappers::json_string;
 
@@ -91,13 +91,13 @@ fn by_prefix(
     union(branches.collect::<Result<Vec<_>>>()?)
 }
 
-fn fixed(pieces: &[Piece]) -> Result<Blueprint> {
+fn fixed(pieces: &[FormatPart]) -> Result<Blueprint> {
     let parts = pieces.iter().map(|piece| match piece {
-        Piece::Marker(text) => Ok(Blueprint::delimiter(text)),
-        Piece::Pattern(pattern) => regex(pattern),
-        Piece::Id(pattern) => Ok(regex(pattern)?.capture(ID)),
-        Piece::Text(text) => parts::text(&text.until, &text.excluding, text.max_tokens),
-        Piece::Maybe(options) => {
+        FormatPart::Marker(text) => Ok(Blueprint::delimiter(text)),
+        FormatPart::Pattern(pattern) => regex(pattern),
+        FormatPart::Id(pattern) => Ok(regex(pattern)?.capture(ID)),
+        FormatPart::Text(text) => parts::text(&text.until, &text.excluding, text.max_tokens),
+        FormatPart::Maybe(options) => {
             optional(union(options.iter().map(|it| fixed(it)).collect::<Result<Vec<_>>>()?)?)
         }
     });
