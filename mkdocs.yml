@@ -10,6 +10,7 @@ theme:
 
 markdown_extensions:
   - pymdownx.superfences
+  - scripts.table_pipes:TablePipes
   - toc: { permalink: true }
 
 plugins:

@@ -101,16 +101,17 @@ class Invocation(Generic[T]):
     ) -> Result[T]:
         """Runs the program to its end, by `argmax` unless there is a `decoder`.
 
-        Args:
-            max_tokens: The most tokens for all of a branch's holes, ends included. A constrained
-                hole closes within what is left, and a branch that needs more dies.
-            seed: Fixes the draws.
-            prices: What a million "prompt", "cached" and "generated" tokens cost, for `usage.cost`.
-            cache: A file in which to keep the model's answers for later runs.
-            jump_forward: Allows only the tokenizer's own spelling of forced text, and reads it in
-                one pass. Its probability still counts.
-            lift_masks: Computes only the allowed tokens' logits when they are few, under `argmax`
-                and `sample`. A result then has no `logprob`.
+        The settings are:
+
+        - `max_tokens`: The most tokens for all of a branch's holes, ends included. A constrained
+          hole closes within what is left, and a branch that needs more dies.
+        - `seed`: Fixes the draws.
+        - `prices`: What a million "prompt", "cached" and "generated" tokens cost, for `usage.cost`.
+        - `cache`: A file in which to keep the model's answers for later runs.
+        - `jump_forward`: Allows only the tokenizer's own spelling of forced text, and reads it in
+          one pass. Its probability still counts.
+        - `lift_masks`: Computes only the allowed tokens' logits when they are few, under `argmax`
+          and `sample`. A result then has no `logprob`.
         """
         with _waiter() as wait:
             result: Result[T] = wait(_last(self._events(model, decoder, False, False, **settings)))
