@@ -104,7 +104,7 @@ fn grammars() {
         let text = format!("%import a{0}.x -> a\n%import b{0}.x -> b\nx: a b", n + 1);
         ["a", "b"].map(|side| (format!("{side}{n}"), text.clone()))
     }));
-    let options = LarkOptions { imports, ..LarkOptions::default() };
+    let mut options = LarkOptions { imports, ..LarkOptions::default() };
     options.imports.extend(["a8", "b8"].map(|name| (name.into(), expanded("x: «9000:x »"))));
     are_refused(
         |source| Constraint::lark(source, &options, LIMITS),
