@@ -1,6 +1,6 @@
 //! Constrains a tool call, with a toy scorer in place of a model.
 //!
-//! `cargo run -p tokensieve --example tool_call [tokenizer.json | model.gguf]`
+//! `cargo run -p tokensieve --example tool_call [model.gguf | tokenizer.json END_TOKEN_ID]`
 
 use tokensieve::{Error, Index, Limits, MatcherOptions, TokenId, Vocabulary};
 use tokensieve::{ToolChoice, Tools, ToolsOptions};
@@ -23,7 +23,10 @@ const WISH: &str = r#"<tool_call>{"name": "whether", "arguments": {"city": "Oslo
 fn vocabulary() -> Result<Vocabulary, Error> {
     match std::env::args().nth(1) {
         Some(path) if path.ends_with(".gguf") => Vocabulary::from_gguf(path),
-        Some(path) => Vocabulary::from_tokenizer_json(path, &[]),
+        Some(path) => {
+            let ends: Vec<u32> = std::env::args().skip(2).flat_map(|id| id.parse()).collect();
+            Vocabulary::from_tokenizer_json(path, &ends)
+        }
         None => {
             let words = ["<end>", "<tool_call>", "</tool_call>", "{\"", "\": ", "name", "Oslo"];
             let chars = (' '..='~').map(String::from);
