@@ -20,6 +20,7 @@ from ._errors import (
     VocabularyError,
 )
 from ._explanation import Explanation
+from ._formats import ChatFormat
 from ._masking import apply_mask
 from ._native import Index, Matcher, fill_masks, get_limits, set_limits
 from ._native import __version__ as __version__
@@ -29,6 +30,7 @@ from ._vocabulary import Vocabulary
 __all__ = [
     "BudgetError",
     "CapabilityError",
+    "ChatFormat",
     "Choice",
     "Classification",
     "Constraint",
