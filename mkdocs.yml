@@ -65,6 +65,7 @@ nav:
       - reference/json-schema.md
       - reference/regex.md
       - reference/grammars.md
+      - reference/structural-tags.md
       - reference/vocabulary.md
       - reference/cli.md
       - reference/limits.md
