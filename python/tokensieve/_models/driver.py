@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import BudgetError
+from .._formats.messages import check_text, flattened, read_chat
 from .._masking import apply_mask
-from .messages import check_text, flattened, read_chat
 from .protocol import Floats, Message, Model, PromptLike
 from .sampling import Sampling
 from .seq import Seq

@@ -1,16 +1,14 @@
 """What the decoders need of a language model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._formats.messages import Message as Message
 from .._vocabulary import Vocabulary
 from .seq import Seq
-
-Message = Mapping[str, Any]
-"""A chat message, with a "role" and a "content", in any of the shapes of OpenAI's API."""
 
 PromptLike = str | Sequence[Message] | Seq
 """A text to continue as it is, a chat to answer, or tokens."""

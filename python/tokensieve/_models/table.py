@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._display import brief
 from .._errors import VocabularyError
+from .._formats.messages import text_chat
 from .._vocabulary import Vocabulary
 from .driver import Driver
-from .messages import text_chat
 from .protocol import Floats, Message
 from .seq import Seq, as_seqs, prefixes
 

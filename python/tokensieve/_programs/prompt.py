@@ -15,9 +15,9 @@ import numpy as np
 from .._constraints.conditions import Where
 from .._display import brief
 from .._errors import BudgetError, ReplayError
+from .._formats.messages import check_text
 from .._holes import Stops, kind_of, make_hole
 from .._holes.hole import End
-from .._models.messages import check_text
 from .._steering.scorer import finish
 from .._vocabulary import Vocabulary
 from .copying import copied

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import RemoteError
-from .._models.messages import Chat, is_open, json_of, text_of
+from .._formats.messages import Chat, is_open, json_of, text_of
 
 TextPrompt = str | Chat
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import CapabilityError, RemoteError
+from .._formats.messages import check_text, read_chat
 from .._models import Message, Usage
-from .._models.messages import check_text, read_chat
 from .._vocabulary import Vocabulary
 from .client import Client
 from .reply import Completion, NoAnswerError, read

@@ -7,10 +7,10 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from ..._formats.history import ChatTemplate
+from ..._formats.messages import Chat, is_open, map_strings, text_chat
 from ..._vocabulary import Vocabulary
-from ..messages import Chat, is_open, map_strings, text_chat
 from ..protocol import Message
-from .template import ChatTemplate
 
 
 class Prompts:

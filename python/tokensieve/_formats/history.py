@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
-from ..messages import Chat, json_of
+from .messages import Chat, json_of
 
 _TEXT, _ARGUMENT, _RESULT = "tq7text", "tq7argument", "tq7result"
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._display import brief
-from .protocol import Message
+
+Message = Mapping[str, Any]
+"""A chat message, with a "role" and a "content", in any of the shapes of OpenAI's API."""
 
 Chat = list[dict[str, Any]]
 
