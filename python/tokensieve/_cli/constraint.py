@@ -4,22 +4,31 @@ import argparse
 from pathlib import Path
 
 from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
-from .._display import printable
-from .console import needing, note
-from .files import read_text, reading
+from .._constraints.schema import is_type
+from .._display import brief, printable
+from .console import UsageError, needing, note
+from .files import reading
+from .objects import load_object
+from .schemas import read_schema
 
 
-def declare(parser: argparse.ArgumentParser, whitespace: str = "flexible") -> None:
+def declare(
+    parser: argparse.ArgumentParser, whitespace: str = "flexible"
+) -> argparse._MutuallyExclusiveGroup:
+    """Returns the options of which exactly one is required."""
     group = parser.add_argument_group("constraint (one is required)")
     options = group.add_mutually_exclusive_group(required=True)
     options.add_argument(
         "--schema", metavar="FILE", type=Path, help="a JSON Schema, in JSON or YAML"
     )
+    options.add_argument(
+        "--type", metavar="MODULE:CLASS", help="a Python type, such as a Pydantic model"
+    )
     options.add_argument("--regex", metavar="PATTERN", help="a pattern for the whole text")
     options.add_argument("--lark", metavar="FILE", type=Path, help="a Lark grammar")
     options.add_argument("--gbnf", metavar="FILE", type=Path, help="a GBNF grammar")
     options.add_argument("--choice", metavar="TEXT", nargs="+", help="the only texts allowed")
-    group = parser.add_argument_group("for a schema")
+    group = parser.add_argument_group("for a schema or a type")
     group.add_argument(
         "--property-order",
         choices=("schema", "any"),
@@ -37,14 +46,22 @@ def declare(parser: argparse.ArgumentParser, whitespace: str = "flexible") -> No
         action="store_true",
         help="follow the specification: allow keys that are not listed, and ignore nullable",
     )
+    return options
 
 
 def read(arguments: argparse.Namespace) -> Constraint:
     """Builds the constraint and prints its warnings."""
     constraint: Constraint
+    layout = {"property_order": arguments.property_order, "whitespace": arguments.whitespace}
     if arguments.schema is not None:
-        text, options = _schema_text(arguments.schema), {} if arguments.as_specified else AS_MEANT
-        constraint = JsonSchema(text, arguments.property_order, arguments.whitespace, **options)
+        options = {} if arguments.as_specified else AS_MEANT
+        constraint = read_schema(arguments.schema, **layout, **options)
+    elif arguments.type is not None:
+        if not is_type(annotation := load_object(arguments.type)):
+            raise UsageError(f"{brief(arguments.type)} is not a type, but {brief(annotation)}")
+        with needing("--type", "pydantic"):
+            from .._constraints import types  # noqa: F401
+        constraint = JsonSchema(annotation, **layout)
     elif arguments.lark is not None:
         with reading(arguments.lark):
             constraint = Lark.from_file(arguments.lark)
@@ -58,12 +75,3 @@ def read(arguments: argparse.Namespace) -> Constraint:
     for warning in constraint.warnings:
         note("warning", printable(warning))
     return constraint
-
-
-def _schema_text(path: Path) -> str:
-    text = read_text(path)
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        return text
-    with needing("a schema in YAML", "yaml"):
-        from .yaml import yaml_as_json
-    return yaml_as_json(text)
