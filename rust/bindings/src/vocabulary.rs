@@ -17,6 +17,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Spellings>()?;
     module.add("TIKTOKEN_ENDS", Tokens::TIKTOKEN_ENDS)?;
     module.add_function(wrap_pyfunction!(read_gguf, module)?)?;
+    module.add_function(wrap_pyfunction!(read_gguf_chat, module)?)?;
     module.add_function(wrap_pyfunction!(read_tokenizer_json, module)?)
 }
 
@@ -157,6 +158,11 @@ type Fields = (Vec<Vec<u8>>, Vec<u32>, Vec<u32>, bool);
 #[pyfunction]
 fn read_gguf(py: Python<'_>, path: PathBuf) -> PyResult<Fields> {
     call_detached(py, || Tokens::read(path, Tokens::from_gguf)).map(fields)
+}
+
+#[pyfunction]
+fn read_gguf_chat(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(&'static str, String)>> {
+    call_detached(py, || Tokens::read(path, Tokens::chat_settings_of_gguf))
 }
 
 #[pyfunction]

@@ -47,10 +47,10 @@ impl<B> Tokens<B> {
 
 impl Tokens {
     /// Gives the file at `path` to a reader such as [`Tokens::from_gguf`], and names it in errors.
-    pub fn read(
+    pub fn read<T>(
         path: impl AsRef<Path>,
-        reader: impl FnOnce(BufReader<File>) -> Result<Self, Error>,
-    ) -> Result<Self, Error> {
+        reader: impl FnOnce(BufReader<File>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let path = path.as_ref();
         let named = |reason| format!("cannot read a vocabulary from {}: {reason}", path.display());
         let tokens = File::open(path).map_err(Error::from).map(BufReader::new).and_then(reader);

@@ -16,7 +16,7 @@ pub(super) enum Value {
     Numbers(Vec<u64>),
 }
 
-/// The values whose keys start with `tokenizer.ggml.`, by the rest of the key.
+/// The values whose keys start with `tokenizer.ggml.` or `tokenizer.`, by the rest of the key.
 pub(super) struct Metadata(HashMap<Vec<u8>, Value>);
 
 impl Metadata {
@@ -37,7 +37,9 @@ impl Metadata {
         let mut values = HashMap::new();
         for _ in 0..count {
             let (key, value) = (reader.text()?, reader.value()?);
-            values.extend(key.strip_prefix(b"tokenizer.ggml.").map(|key| (key.to_vec(), value)));
+            if let Some(key) = key.strip_prefix(b"tokenizer.") {
+                values.insert(key.strip_prefix(b"ggml.").unwrap_or(key).to_vec(), value);
+            }
         }
         Ok(Self(values))
     }

@@ -68,6 +68,20 @@ impl Tokens {
                 || model != b"t5" && metadata.text("metaspace.prepend_scheme") == b"first";
         Ok(Self { bytes, eos, special: Vec::from_iter(special), size: None, drops_first_space })
     }
+
+    /// Reads what a GGUF file says of chats. The result has those of `chat_template`,
+    /// `chat_template.tool_use`, `bos_token` and `eos_token` that the file declares.
+    pub fn chat_settings_of_gguf(file: impl BufRead) -> Result<Vec<(&'static str, String)>, Error> {
+        let metadata = Metadata::read(file)?;
+        let token = |role| match (metadata.get("tokens"), metadata.number(&format!("{role}_id"))) {
+            (Some(Value::Texts(names)), Some(id)) => names.get(id as usize).map(Vec::as_slice),
+            _ => None,
+        };
+        let templates = ["chat_template", "chat_template.tool_use"].map(|k| (k, metadata.text(k)));
+        let tokens = ["bos_token", "eos_token"].map(|key| (key, token(key).unwrap_or_default()));
+        let declared = templates.into_iter().chain(tokens).filter(|(_, text)| !text.is_empty());
+        Ok(declared.map(|(key, text)| (key, String::from_utf8_lossy(text).into_owned())).collect())
+    }
 }
 
 /// A tokenizer model's end token, if the file declares none.
