@@ -25,7 +25,6 @@ from xgrammar.contrib.hf import LogitsProcessor
 import tokensieve as ts
 from tokensieve._decoding import row, rules
 from tokensieve._decoding.generate import generate_one
-from tokensieve._models import driver_of
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CASES = Path(__file__).with_name("extraction.jsonl")
@@ -116,7 +115,7 @@ class Methods:
             result = ts.generate(self.model, chat, constraint, BUDGET)
         else:
             settings = row.Settings(BUDGET, overlap=False, **switches)
-            result = generate_one(driver_of(self.model), chat, constraint, settings)
+            result = generate_one(self.model, chat, constraint, settings)
         usage = result.usage
         counts = {"passes": usage.passes, "ids": result.tokens}
         return {"text": result.text, "tokens": usage.output_tokens, **counts}

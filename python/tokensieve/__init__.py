@@ -82,6 +82,7 @@ __all__ = [
     "compile",
     "fill_masks",
     "generate",
+    "generate_each",
     "generate_many",
     "get_limits",
     "grammars",
@@ -103,7 +104,7 @@ _LAZY = {
     "_constraints.calls": "StructuralTag ToolCall Tools",
     "_decoding.trace": "Trace trace",
     "_decoding.classify": "Classification classify",
-    "_decoding.generate": "generate generate_many",
+    "_decoding.generate": "generate generate_each generate_many",
     "_decoding.row": "Generation",
     "_decoding.stream": "Delta stream",
     "_hosts.transformers": "LogitsProcessor",
@@ -120,7 +121,7 @@ if TYPE_CHECKING:
     from . import lmql as lmql
     from ._constraints.calls import StructuralTag, ToolCall, Tools
     from ._decoding.classify import Classification, classify
-    from ._decoding.generate import generate, generate_many
+    from ._decoding.generate import generate, generate_each, generate_many
     from ._decoding.row import Generation
     from ._decoding.stream import Delta, stream
     from ._decoding.trace import Trace, trace

@@ -48,12 +48,15 @@ class StorageError(Error):
 class NoValidOutput(Error):
     """There is no text that matches the constraint to return.
 
-    If a text was given that does not match, `explanation` says why.
+    If a text was given that does not match, `explanation` says why. If a type's own validator
+    refused what a model wrote, `text` is that.
     """
 
-    def __init__(self, message: str, explanation: Explanation | None = None) -> None:
+    def __init__(
+        self, message: str, explanation: Explanation | None = None, text: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.explanation = explanation
+        self.explanation, self.text = explanation, text
 
 
 class ReplayError(Error):

@@ -1,28 +1,24 @@
 """Generating whole outputs, for one prompt or for many."""
 
-import importlib.util
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, Protocol, cast
+from collections.abc import (
+    Container,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Set,
+    Sized,
+)
+from itertools import repeat
+from typing import Any, cast
 
 from .._constraints import Constraint
-from .._errors import Error
 from .._holes.stops import Stops, stops_of
-from .._models import Driver, Model, PromptLike, Sampling, Seq, driver_of
-from .loop import decode
-from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
-
-DEFAULT_BATCH_SIZE = 16
-
-Job = tuple[PromptLike, Constraint | Exception]
-"""A prompt, and its constraint or why that was refused."""
-
-
-class RemoteModel(Protocol):
-    """A model that gives no logits, as `OpenAIModel` does, and so has a loop of its own."""
-
-    def _generate(self, prompt: Any, constraint: Constraint, settings: Settings) -> Any: ...
+from .._models import Driver, Model, PromptLike, Sampling, driver_of
+from .batches import OnError, check_prompts, collected, handled, named
+from .jobs import DEFAULT_BATCH_SIZE, Job, Outcome, RemoteModel, is_remote, row_for
+from .jobs import outcomes as job_outcomes
+from .row import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Generation, Settings, T, constraint_of
 
 
 def generate(
@@ -36,6 +32,7 @@ def generate(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
 ) -> Generation[T]:
@@ -50,29 +47,31 @@ def generate(
         temperature: 0 is greedy. It applies, like `top_k` and `top_p`, among the allowed tokens.
         seed: Fixes the draws.
         stop: Strings or patterns. The output ends before the first that follows a valid text.
+        retries: How often to tell the model why a type's validator refused its value, and ask
+            again. Each attempt has `max_tokens`.
         jump_forward: Writes forced text without asking the model.
         lift_masks: Computes only the allowed tokens' logits when they are few.
     """
-    sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
-    if (own := getattr(type(model), "_generate", None)) is not None:
-        return cast("Generation[T]", own(model, prompt, constraint_of(constraint), settings))
-    return generate_one(driver_of(cast(Model, model)), prompt, constraint_of(constraint), settings)
+    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
+    settings = Settings(
+        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
+    )
+    return generate_one(model, prompt, constraint_of(constraint), settings)
 
 
 def generate_one(
-    driver: Driver, prompt: PromptLike, constraint: Constraint, settings: Settings
+    model: Model | RemoteModel, prompt: PromptLike, constraint: Constraint, settings: Settings
 ) -> Generation[Any]:
-    row = Row(driver, prompt, constraint, settings)
-    for _ in decode(driver, [row], settings):
-        pass
-    return row.result()
+    ((_, outcome),) = job_outcomes(model, [Job(0, prompt, constraint)], settings, 1)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
-def generate_many(
-    model: Model,
+def generate_each(
+    model: Model | RemoteModel,
     prompts: Iterable[PromptLike],
-    constraint: type[T] | Constraint | Mapping[str, Any] | bool | Sequence[Any] | None = None,
+    constraint: type[T] | Constraint | Mapping[str, Any] | bool | Iterable[Any] | None = None,
     max_tokens: int = DEFAULT_MAX_TOKENS,
     temperature: float = 0.0,
     seed: int | None = None,
@@ -80,118 +79,116 @@ def generate_many(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    retries: int = DEFAULT_RETRIES,
+    jump_forward: bool = True,
+    lift_masks: bool = True,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    skip: Container[int] | Iterable[int] = (),
+    on_error: OnError | None = None,
+) -> Generator[tuple[int, Generation[T]], None, None]:
+    """Like `generate` for each of `prompts`. Yields each index and its result, as they finish.
+
+    A prompt is read only when there is a place for it, so there may be any number of them.
+
+    Args:
+        constraint: One for all prompts, or a list or an iterator with one for each.
+        batch_size: How many prompts run at once, or how many requests a server has in flight.
+        skip: The indices to leave out. The other prompts keep their indices and their draws.
+        on_error: `on_error(index, error)` supplies what is yielded for a prompt that fails.
+            Without it, the prompts under way are finished, and then the error is raised.
+    """
+    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
+    settings = Settings(
+        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
+    )
+    jobs = _jobs(prompts, constraint, skip)
+    return handled(job_outcomes(model, jobs, settings, batch_size, on_error is None), on_error)
+
+
+def generate_many(
+    model: Model | RemoteModel,
+    prompts: Iterable[PromptLike],
+    constraint: type[T] | Constraint | Mapping[str, Any] | bool | Iterable[Any] | None = None,
+    max_tokens: int = DEFAULT_MAX_TOKENS,
+    temperature: float = 0.0,
+    seed: int | None = None,
+    *,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    stop: Stops = None,
+    retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
     batch_size: int = DEFAULT_BATCH_SIZE,
     progress: bool = True,
-    on_error: Callable[[int, Exception], Any] | None = None,
+    on_error: OnError | None = None,
 ) -> list[Generation[T]]:
-    """Like `generate` for each of `prompts`, in their order.
+    """Like `generate_each`, but returns a list in the order of `prompts`.
 
-    `constraint` may be a list with one for each prompt. Up to `batch_size` prompts run at once,
-    and one that finishes gives its place to the next. With `progress`, a terminal or a notebook
-    shows a bar. A prompt that fails raises an error with its index; `on_error(index, error)`
-    instead supplies what the list holds in its place.
+    With `progress`, a terminal or a notebook shows a bar. Whatever stops the run, an interrupt too,
+    has the list so far as its attribute `results`, with None for each unfinished prompt.
     """
-    sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
-    if operator.index(batch_size) < 1:
-        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
-    driver, jobs = driver_of(model), _jobs(prompts, constraint)
+    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
+    settings = Settings(
+        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
+    )
+    check_prompts(prompts, "generate")
+    jobs = list(_jobs(list(prompts), constraint, ()))
     if on_error is None:
-        # A bad last prompt should not cost the work on all the others.
-        for number, job in enumerate(jobs):
-            if isinstance(row := _row(driver, job, settings, number), Exception):
-                raise _named(row, number)
+        _check(model, jobs, settings)
+    outcomes = job_outcomes(model, jobs, settings, batch_size, on_error is None)
+    return collected(handled(outcomes, on_error), len(jobs), progress)
 
-    results: list[Any] = [None] * len(jobs)
-    with _progress_bar(len(jobs), progress) as advance:
-        for number, outcome in outcomes(driver, jobs, settings, batch_size):
-            if not isinstance(outcome, Exception):
-                results[number] = outcome
-            elif on_error is None:
-                raise _named(outcome, number)
-            else:
-                results[number] = on_error(number, outcome)
-            advance()
-    return results
+
+def _check(model: Model | RemoteModel, jobs: list[Job], settings: Settings) -> None:
+    """A bad last prompt should not cost the work on all the others. Reads `jobs` in place."""
+    driver = None if is_remote(model) else driver_of(cast(Model, model))
+    for number, job in enumerate(jobs):
+        try:
+            jobs[number] = job.read()
+            if driver is not None:
+                row_for(driver, jobs[number], settings)
+        except Exception as error:
+            failure = named(error, number)
+            raise failure from failure.__cause__
+
+
+def _jobs(
+    prompts: Iterable[PromptLike], constraint: object, skip: Container[int] | Iterable[int]
+) -> Iterator[Job]:
+    check_prompts(prompts, "generate")
+    # Looking through a list for each prompt would take quadratic time.
+    if not isinstance(skip, Container) or (
+        isinstance(skip, Iterable) and not isinstance(skip, Set | Mapping | range)
+    ):
+        skip = frozenset(skip)
+    pairs: Iterator[tuple[PromptLike, object]]
+    if not isinstance(constraint, list | tuple | Iterator):
+        pairs = zip(prompts, repeat(constraint_of(constraint)))
+    elif isinstance(prompts, Sized) and isinstance(constraint, Sized):
+        if len(constraint) != len(prompts):
+            raise ValueError(f"there are {len(constraint)} constraints for {len(prompts)} prompts")
+        pairs = zip(prompts, constraint, strict=True)
+    else:
+        pairs = _paired(iter(prompts), iter(constraint))
+    return (Job(number, *pair) for number, pair in enumerate(pairs) if number not in skip)
+
+
+def _paired(
+    prompts: Iterator[PromptLike], constraints: Iterator[object]
+) -> Iterator[tuple[PromptLike, object]]:
+    count, missing = 0, object()
+    for count, prompt in enumerate(prompts, 1):
+        if (constraint := next(constraints, missing)) is missing:
+            raise ValueError(f"there are only {count - 1} constraints, and more prompts")
+        yield prompt, constraint
+    if next(constraints, missing) is not missing:
+        raise ValueError(f"there are more constraints than the {count} prompts")
 
 
 def outcomes(
-    driver: Driver, jobs: Iterable[Job], settings: Settings, batch_size: int
-) -> Iterator[tuple[int, Generation[Any] | Exception]]:
-    """The index of each job and its result or error, as they finish."""
-    refused: list[tuple[int, Exception]] = []
-
-    def rows() -> Iterator[Row]:
-        for number, job in enumerate(jobs):
-            if isinstance(row := _row(driver, job, settings, number), Exception):
-                refused.append((number, row))
-            else:
-                yield row
-
-    for row in decode(driver, rows(), settings, batch_size):
-        yield from refused
-        refused.clear()
-        if row.is_over:
-            yield row.number, _outcome(row)
-    yield from refused
-
-
-@contextmanager
-def _progress_bar(total: int, is_wanted: bool) -> Iterator[Callable[[], object]]:
-    """Gives a function that counts one more prompt as done. tqdm comes with transformers."""
-    if not is_wanted or importlib.util.find_spec("tqdm") is None:
-        yield lambda: None
-        return
-    from tqdm.auto import tqdm
-
-    with tqdm(total=total, unit="prompt", disable=None) as bar:
-        yield bar.update
-
-
-def _jobs(prompts: Iterable[PromptLike], constraint: object) -> list[Job]:
-    if isinstance(prompts, str | Seq | Mapping):
-        raise TypeError("generate_many takes a list of prompts; for a single one, use generate")
-    prompts = list(prompts)
-    if not isinstance(constraint, list | tuple):
-        shared = constraint_of(constraint)
-        return [(prompt, shared) for prompt in prompts]
-    if len(constraint) != len(prompts):
-        raise ValueError(f"there are {len(constraint)} constraints for {len(prompts)} prompts")
-    return list(zip(prompts, map(_own_constraint, constraint), strict=True))
-
-
-def _own_constraint(source: object) -> Constraint | Exception:
-    try:
-        return constraint_of(source)
-    except Exception as error:
-        return error
-
-
-def _row(driver: Driver, job: Job, settings: Settings, number: int) -> Row | Exception:
-    prompt, constraint = job
-    if isinstance(constraint, Exception):
-        return constraint
-    try:
-        return Row(driver, prompt, constraint, settings, number)
-    # A chat template may raise anything.
-    except Exception as error:
-        return error
-
-
-def _outcome(row: Row) -> Generation[Any] | Exception:
-    try:
-        return row.result()
-    except Error as error:
-        return error
-
-
-def _named(error: Exception, number: int) -> Exception:
-    if type(error).__str__ is BaseException.__str__:
-        error.args = (f"prompt {number}: {error}",)
-        return error
-    # This one's message is not simply its argument.
-    named = Error(f"prompt {number}: {type(error).__name__}: {error}")
-    named.__cause__ = error
-    return named
+    driver: Driver, jobs: Iterable[Any], settings: Settings, batch_size: int
+) -> Iterator[tuple[int, Outcome]]:
+    """The index of each pair of a prompt and a constraint, and its result or error."""
+    numbered = (Job(number, *pair) for number, pair in enumerate(jobs))
+    return job_outcomes(driver.model, numbered, settings, batch_size)

@@ -1,31 +1,35 @@
 """The loop of `generate` and `stream`: one call of the model a step, for every row under way."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from typing import TypeVar
 
 from .._models import Driver
 from .row import Row, Settings
 from .stepper import Stepper
 
+Other = TypeVar("Other")
+
 
 def decode(
-    driver: Driver, rows: Iterable[Row], settings: Settings, batch_size: int = 1
-) -> Generator[Row, None, None]:
+    driver: Driver, take: Callable[[], Row | Other | None], settings: Settings, batch_size: int = 1
+) -> Generator[Row | Other, None, None]:
     """Yields each row whenever it has grown, the last time when it is over.
 
-    A row is taken from `rows` once there is a place for it in the batch.
+    `take` is asked for a row whenever there is a place in the batch. Whatever else it gives, but
+    for None, is passed on at once.
     """
-    stepper, waiting = Stepper(driver, settings.jump_forward, settings.lift_masks), iter(rows)
+    stepper = Stepper(driver, settings.jump_forward, settings.lift_masks)
     live: list[Row] = []
-    row: Row | None = None
+    row: Row | Other | None = None
     with ThreadPoolExecutor(1, "tokensieve-masks") as pool:
         worker = pool if settings.overlap else None
         while True:
-            while len(live) < batch_size and (row := row or next(waiting, None)):
-                if not _fits(driver, [*live, row]):
-                    break
-                if not row.is_over:
+            while len(live) < batch_size and (row := row or take()):
+                if isinstance(row, Row) and not row.is_over:
+                    if not _fits(driver, [*live, row]):
+                        break
                     live.append(row)
                 yield row
                 row = None

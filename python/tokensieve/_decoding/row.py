@@ -2,13 +2,12 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
 from .._constraints import Constraint, as_constraint
-from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
 from .._holes.logic import anything
@@ -16,6 +15,7 @@ from .._holes.stops import Stop
 from .._models import Driver, PromptLike, Sampling, Usage
 from .._models.sampling import NO_TOKEN
 from .output import Finish, Output
+from .validation import value_of
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -27,6 +27,7 @@ else:
     T = TypeVar("T")
 
 DEFAULT_MAX_TOKENS = 512
+DEFAULT_RETRIES = 2
 
 # How many likely tokens one pass reads on trial.
 _MOST_GUESSES = 3
@@ -58,12 +59,18 @@ class Settings:
     lift_masks: bool = True
     stops: tuple[Stop, ...] = ()
     overlap: bool = True
+    retries: int = DEFAULT_RETRIES
 
     def __post_init__(self) -> None:
-        if operator.index(self.max_tokens) < 0:
-            raise ValueError(f"max_tokens must not be negative, but is {self.max_tokens}")
-        if self.seed is not None and operator.index(self.seed) < 0:
-            raise ValueError(f"seed must not be negative, but is {self.seed}")
+        counts = {"max_tokens": self.max_tokens, "seed": self.seed or 0, "retries": self.retries}
+        for name, count in counts.items():
+            if operator.index(count) < 0:
+                raise ValueError(f"{name} must not be negative, but is {count}")
+
+    def seeds(self, number: int, attempt: int) -> np.random.SeedSequence:
+        """Those of one attempt at the `number`th prompt."""
+        key = (number, attempt) if attempt else (number,)
+        return np.random.SeedSequence(self.seed, spawn_key=key)
 
 
 def constraint_of(source: object) -> Constraint:
@@ -81,6 +88,7 @@ class Row:
         constraint: Constraint,
         settings: Settings,
         number: int = 0,
+        attempt: int = 0,
     ) -> None:
         self._driver, self._vocab, self._settings = driver, driver.vocab, settings
         self.constraint, self.number = constraint, number
@@ -102,8 +110,7 @@ class Row:
         self._uniforms: list[float] = []
         self._rng = None
         if settings.sampling.temperature > 0:
-            seeds = np.random.SeedSequence(settings.seed, spawn_key=(number,))
-            self._rng = np.random.default_rng(seeds)
+            self._rng = np.random.default_rng(settings.seeds(number, attempt))
         self.output = self._past_forced(empty)
 
     @property
@@ -163,23 +170,19 @@ class Row:
         """The finished output. Raises whatever ended the row early."""
         if self.error is not None:
             raise self.error
+        draft = self.draft()
+        return replace(draft, value=value_of(self.constraint, self._vocab, draft.text))
+
+    def draft(self) -> Generation[Any]:
+        """The finished output, with its text for a value."""
         output, text = self.output, self.output.text
-        try:
-            value = parse_output(self.constraint, self._vocab, text)
-        except Error:
-            raise
-        # A type's own validators may raise anything.
-        except Exception as error:
-            raise NoValidOutput(
-                f"validating {brief(text)} raised {type(error).__name__}: {error}"
-            ) from error
         forced = output.length - self._chosen
         usage = Usage(
             self._passes, len(self._start), self._cached, self._chosen, forced, self._discarded
         )
         is_narrowed = self._is_narrowed or output.is_narrowed
         finish: Finish = "closed_by_budget" if is_narrowed else "complete"
-        return Generation(value, text, finish, usage, output.tokens)
+        return Generation(text, text, finish, usage, output.tokens)
 
     def _after(self, output: Output, token: int) -> Output:
         if (after := output.after(token)) is None:

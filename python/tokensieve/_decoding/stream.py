@@ -3,7 +3,7 @@
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic
 
 from .._constraints import Constraint, JsonSchema
@@ -50,7 +50,10 @@ def stream(
     jump_forward: bool = True,
     lift_masks: bool = True,
 ) -> Generator[Delta[T], None, None]:
-    """Like `generate`, but yields the text as it is written. The model runs only while you read."""
+    """Like `generate`, but yields the text as it is written, and so never tries again.
+
+    The model runs only while you read.
+    """
     sampling = Sampling(temperature, top_k, top_p)
     settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
     driver = driver_of(model)
@@ -60,7 +63,7 @@ def stream(
 def deltas(driver: Driver, row: Row, settings: Settings) -> Generator[Delta[Any], None, None]:
     is_json = isinstance(row.constraint, JsonSchema)
     text = ""
-    with closing(decode(driver, [row], settings)) as steps:
+    with closing(decode(driver, partial(next, iter([row]), None), settings)) as steps:
         for _ in steps:
             sent, text = len(text), row.output.settled
             if len(text) > sent or row.is_over:

@@ -68,6 +68,10 @@ class Driver:
         """Like `encode`, but the name of a special token is plain text."""
         return self.encode(text)
 
+    def appended(self, start: Seq, text: str) -> Seq:
+        """The sequence for a prompt that goes on with `text`, which is plain text."""
+        return start.extend(self.encode(text))
+
     def room(self, start: Seq) -> int | None:
         """How many tokens can follow `start`, if there is a limit."""
         return None

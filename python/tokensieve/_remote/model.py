@@ -1,15 +1,18 @@
 """`OpenAIModel`, and `generate` through it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from threading import Event
 from typing import Any, NoReturn
 
-from .._constraints import Constraint
+from .._decoding.jobs import Drafts, Job, Take
 from .._decoding.row import Generation, Settings
-from .._errors import CapabilityError, NoValidOutput
+from .._decoding.validation import retold
+from .._errors import CapabilityError, NoValidOutput, RemoteError
 from .._holes import make_hole
-from .._models import Message
 from .filling import Filler
+from .flight import in_flight
+from .reply import Completion
 from .server import Server, read_prompt
 
 
@@ -37,18 +40,30 @@ class OpenAIModel(Server):
     def _driver(self) -> NoReturn:
         raise CapabilityError(
             "this needs token probabilities, which a remote model does not give; "
-            "it works with generate, and in programs with argmax or sample"
+            "it works with generate, generate_each and generate_many, and in programs with argmax "
+            "or sample"
         )
 
-    def _generate(
-        self, prompt: str | Sequence[Message], constraint: Constraint, settings: Settings
-    ) -> Generation[Any]:
-        hole = replace(make_hole(constraint, end="eos"), stops=settings.stops)
-        limit, sampling = settings.max_tokens, settings.sampling
-        filler = Filler(self, read_prompt(prompt), hole, limit, sampling, settings.seed)
+    def _drafts(self, take: Take, settings: Settings, batch_size: int) -> Drafts:
+        return in_flight(partial(self._draft, settings), take, batch_size)
+
+    def _draft(self, settings: Settings, job: Job, is_abandoned: Event) -> Generation[Any]:
+        def ask(*arguments: Any, **options: Any) -> Completion:
+            if is_abandoned.is_set():
+                raise RemoteError("the results are no longer wanted")
+            return self.complete(*arguments, **options)
+
+        given, more = retold(job.prompt, job.refusals)
+        prompt = read_prompt(given + more if isinstance(given, str) else given)
+        hole = replace(make_hole(job.constraint, end="eos"), stops=settings.stops)
+        seed = settings.seed
+        if seed is not None and (job.number or job.refusals):
+            # Some servers take only 31 bits, and each request for the hole adds one.
+            seed = int(settings.seeds(job.number, len(job.refusals)).generate_state(1)[0]) >> 2
+        filler = Filler(self, prompt, hole, settings.max_tokens, settings.sampling, seed, ask=ask)
         if (cause := filler.run()) is not None:
             raise NoValidOutput(f"{self.revision[:200]} gave no valid text: {cause}")
         output, usage = filler.output, filler.usage
         usage = replace(usage, discarded_tokens=max(usage.generated_tokens - output.length, 0))
         finish = output.finish or "complete"
-        return Generation(constraint.parse(output.text), output.text, finish, usage, ())
+        return Generation(output.text, output.text, finish, usage, ())

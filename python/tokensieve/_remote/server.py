@@ -191,7 +191,7 @@ class Server:
         return Refusal(RemoteError(message, status), reason, param and str(param))
 
 
-def read_prompt(prompt: str | Sequence[Message]) -> TextPrompt:
+def read_prompt(prompt: object) -> TextPrompt:
     if not isinstance(prompt, str):
         return read_chat(prompt)
     check_text(prompt)

@@ -171,6 +171,11 @@ class _TransformersDriver(Driver):
     def encode_literal(self, text: str) -> list[int]:
         return self.model._prompts.literally(text, self.encode)
 
+    def appended(self, start: Seq, text: str) -> Seq:
+        # An encoder's input ends with a marker, which the start of the output follows.
+        end = len(start) - len(self._decoder_start) - bool(self._decoder_start)
+        return start.prefix(end).extend([*self.vocab.encode(text), *start[end:]])
+
     def room(self, start: Seq) -> int | None:
         return self._runner.paths.own.room(start)
 

@@ -1,0 +1,63 @@
+"""Reading a finished text's value, and telling the model why a validator refused it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._constraints import Constraint
+from .._constraints.outputs import parse_output
+from .._display import brief, truncated
+from .._errors import Error, NoValidOutput
+from .._formats.messages import is_open, read_chat, text_of
+from .._models import PromptLike, Seq, Usage
+from .._vocabulary import Vocabulary
+
+_MOST_REASON_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An attempt whose value a validator refused."""
+
+    error: NoValidOutput
+    usage: Usage
+
+    @property
+    def complaint(self) -> str:
+        """What the model is told."""
+        cause = self.error.__cause__
+        reason = str(cause)
+        if hasattr(cause, "error_count") and hasattr(cause, "errors"):
+            # Pydantic's own message repeats the input, and links to its manual.
+            faults = [(".".join(map(str, each["loc"])), each["msg"]) for each in cause.errors()]
+            reason = "\n".join(f"{place}: {why}" if place else why for place, why in faults)
+        return f"That answer was refused.\n{truncated(reason, _MOST_REASON_BYTES)}\nCorrect it."
+
+
+def value_of(constraint: Constraint, vocab: Vocabulary | None, text: str) -> object:
+    """The value of a text that matches. Whatever a validator raises becomes `NoValidOutput`."""
+    try:
+        return constraint.parse(text) if vocab is None else parse_output(constraint, vocab, text)
+    except Error:
+        raise
+    # A type's own validators may raise anything.
+    except Exception as error:
+        message = f"validating {brief(text)} raised {type(error).__name__}: {error}"
+        raise NoValidOutput(message, text=text) from error
+
+
+def is_refusal(error: NoValidOutput) -> bool:
+    """Whether a validator objected to the value, as Pydantic's do, rather than crashed."""
+    return error.text is not None and isinstance(error.__cause__, ValueError | AssertionError)
+
+
+def retold(prompt: PromptLike, refusals: Sequence[Refusal]) -> tuple[PromptLike, str]:
+    """The prompt for another attempt, and the plain text that follows it if it is not a chat."""
+    if not refusals or isinstance(prompt, str | Seq):
+        return prompt, "".join(f"{each.error.text}\n\n{each.complaint}\n\n" for each in refusals)
+    chat = read_chat(prompt)
+    opening = [chat.pop()] if is_open(chat[-1]) else []
+    begun = "".join(text_of(message) or "" for message in opening)
+    for each in refusals:
+        chat.append({"role": "assistant", "content": f"{begun}{each.error.text}"})
+        chat.append({"role": "user", "content": each.complaint})
+    return chat + opening, ""
