@@ -45,6 +45,29 @@ pub(crate) enum Part {
         min: u32,
         max: Option<u32>,
     },
+    Members(Members<Blueprint>),
+    /// The first of these, all of which may call each other.
+    Rules(Vec<Blueprint>),
+    /// One of the innermost rules around it.
+    Call(usize),
+}
+
+/// One or more of `parts`, with the `separator` between each two.
+#[derive(Clone)]
+pub(crate) struct Members<P> {
+    pub parts: Vec<(P, Presence)>,
+    pub separator: Option<P>,
+    pub is_ordered: bool,
+    /// How many there may be beside the required ones.
+    pub room: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Required,
+    Optional,
+    /// It comes any number of times. In an ordered list it is the last.
+    Repeated,
 }
 
 impl Blueprint {
@@ -109,6 +132,51 @@ impl Blueprint {
         let more = more.repeat(min.saturating_sub(1), max.map(|max| max - 1), None)?;
         let some = Self::sequence(vec![self.clone(), more])?;
         if min == 0 { some.repeat(0, Some(1), None) } else { Ok(some) }
+    }
+
+    /// From one to `most` members, with `separator` between each two. Each of `once` comes once at
+    /// most, and must come if its flag is set; `repeated` comes any number of times. With
+    /// `is_ordered` they keep this order. Neither a member nor the separator may be empty.
+    ///
+    /// Any order costs no more to compile than one.
+    ///
+    /// ```
+    /// use tokensieve_grammar::{Blueprint, GrammarLanguage};
+    ///
+    /// let [a, b, comma] = ["a", "b", ","].map(Blueprint::delimiter);
+    /// let list = Blueprint::members(vec![(a, true), (b, false)], None, Some(comma), false, None)?;
+    /// let list = GrammarLanguage::new(list);
+    /// assert!(list.matches(b"b,a")? && !list.matches(b"b")? && !list.matches(b"a,b,a")?);
+    /// # Ok::<(), tokensieve_grammar::Error>(())
+    /// ```
+    pub fn members(
+        once: Vec<(Self, bool)>,
+        repeated: Option<Self>,
+        separator: Option<Self>,
+        is_ordered: bool,
+        most: Option<u32>,
+    ) -> Result<Self, Error> {
+        let required = once.iter().filter(|member| member.1).count() as u32;
+        if most.is_some_and(|most| most < required) {
+            return Self::choice(Vec::new());
+        }
+        let presence =
+            |is_required| if is_required { Presence::Required } else { Presence::Optional };
+        let parts = once.into_iter().map(|(part, is_required)| (part, presence(is_required)));
+        let parts: Vec<_> = parts.chain(repeated.map(|part| (part, Presence::Repeated))).collect();
+        let all = parts.iter().map(|part| part.0.clone()).chain(separator.clone()).collect();
+        let room = most.map(|most| most - required);
+        Self::holding(all, |_| Part::Members(Members { parts, separator, is_ordered, room }))
+    }
+
+    /// The texts of the first of `rules`, in each of which [`Self::call`] stands for another.
+    pub fn rules(rules: Vec<Self>) -> Result<Self, Error> {
+        Self::holding(rules, Part::Rules)
+    }
+
+    /// The rule with this index, of the innermost [`Self::rules`] around it.
+    pub fn call(index: usize) -> Self {
+        Self::leaf(Part::Call(index))
     }
 
     /// The texts that all of `parts` have. They must be regular. The least token cap holds.
@@ -205,6 +273,7 @@ impl Blueprint {
             Part::Repeat { item, min, max } => Ok(inner(item)?.repeat(*min, *max)),
             Part::Token(_) => irregular("a special token"),
             Part::Json(_) => irregular("a schema"),
+            Part::Members(_) | Part::Rules(_) | Part::Call(_) => irregular("a tool's arguments"),
             Part::Grammar(_) => irregular("a grammar"),
         }
     }

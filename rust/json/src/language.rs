@@ -43,6 +43,11 @@ impl JsonLanguage {
         (Solver::new(self.schema.terms.clone(), options), self.schema.root)
     }
 
+    /// The JSON Pointer of the first subschema that became `term`, if any did.
+    pub fn pointer(&self, term: Term) -> Option<String> {
+        self.schema.pointer(term)
+    }
+
     /// Whether `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
         let kept = self.solved.lock().clone();

@@ -1,9 +1,10 @@
-//! The values of a term for a notation that writes strings bare, and all other values as JSON.
+//! The values of a term, kind by kind, for a notation other than JSON.
 
 use rustc_hash::FxHashMap;
 use tokensieve_automata::{Expression, ecma_expression, format_expression};
 use tokensieve_limits::{deep, meter};
-use tokensieve_schema::{Kind, Node, Schema, Term, UNBOUNDED};
+use tokensieve_numbers::NumberSet;
+use tokensieve_schema::{Kind, Kinds, Node, Schema, Term, UNBOUNDED};
 
 use crate::{Result, Solver, TooHard};
 
@@ -12,6 +13,8 @@ type Known = FxHashMap<(Term, bool), Expression>;
 /// The strings that satisfy a term, with no quotes and no escapes.
 pub enum BareStrings {
     None,
+    /// Just these.
+    Listed(Vec<String>),
     Some(Expression),
     All,
 }
@@ -19,19 +22,38 @@ pub enum BareStrings {
 impl Solver {
     /// The strings that satisfy `term`.
     pub fn bare_strings(&mut self, term: Term) -> Result<BareStrings> {
-        Ok(match self.restrict(term, Kind::String)? {
-            Term::TRUE => BareStrings::All,
-            _ if !self.opening(term)?.kinds.contains(Kind::String) => BareStrings::None,
-            restricted => BareStrings::Some(self.expression(restricted)?),
+        let restricted = self.restrict(term, Kind::String)?;
+        if restricted == Term::TRUE {
+            return Ok(BareStrings::All);
+        }
+        let opening = self.opening(term)?;
+        Ok(match (opening.words, opening.texts.is_empty()) {
+            (words, true) if words.is_empty() => BareStrings::None,
+            (words, true) => {
+                let words = self.entries(words).iter().map(|it| self.terms.words.text(it.word));
+                meter::charge(words.clone().map(|text| 24 + text.len()).sum())?;
+                BareStrings::Listed(words.map(Into::into).collect())
+            }
+            _ => BareStrings::Some(self.expression(restricted)?),
         })
     }
 
-    /// The schema of the other values that satisfy `term`, if there are any.
-    pub fn without_strings(&mut self, term: Term) -> Result<Option<Schema>> {
-        let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::String).collect();
+    /// `term`, with no numbers but integers.
+    pub fn only_integers(&mut self, term: Term) -> Term {
+        let integers = self.terms.add(Node::Number(NumberSet::integers().into()));
+        self.terms.and(&[term, integers])
+    }
+
+    /// The schema of the values of `term` that are of these `kinds`.
+    pub fn part(&mut self, term: Term, kinds: Kinds) -> Result<Schema> {
         let kinds = self.terms.add(Node::Kinds(kinds));
-        let [root, stated] = [self.take_stated(term).0, term].map(|t| self.terms.and(&[kinds, t]));
-        Ok(if self.inhabited(stated)? { Some(self.terms.part(root, stated)?) } else { None })
+        let [root, stated] = [self.unstated(term), term].map(|t| self.terms.and(&[kinds, t]));
+        Ok(self.terms.part(root, stated)?)
+    }
+
+    /// `term` as its schema wrote it, without what closes its objects.
+    pub fn unstated(&mut self, term: Term) -> Term {
+        self.take_stated(term).0
     }
 
     /// The strings of a term that is restricted to strings.

@@ -214,7 +214,7 @@ def test_a_cap_on_text_forces_the_end_of_its_tag():
         (node("triggered_tags", triggers=[""], tags=[]), "/format/triggers/0"),
         (triggered(at_least_one="yes"), "/format/at_least_one"),
         (xml("qwen_xml", {"oneOf": [RECORD, RECORD]}), "/format/json_schema"),
-        (xml("glm_xml", {**RECORD, "maxProperties": 1}), "/format/json_schema/maxProperties"),
+        (xml("glm_xml", {**RECORD, "minProperties": 2}), "/format/json_schema/minProperties"),
     ],
 )
 def test_a_refusal_points_at_its_place(format, location):

@@ -342,7 +342,7 @@ def test_reasoning_then_a_call():
         (([{"parameters": {}}],), "name"),
         (([{"name": "f", "parameters": {"type": "string"}}],), "object"),
         (([add, {"name": "f", "parameters": {"required": 1}}],), "tool 1.*/required"),
-        (([{"name": "f", "parameters": {"minProperties": 1}}], "qwen_xml"), "minProperties"),
+        (([{"name": "f", "parameters": {"minProperties": 2}}], "qwen_xml"), "minProperties"),
     ],
 )
 def test_refusals(arguments, reason):

@@ -123,6 +123,12 @@ impl Expression {
         Self::new(Shape::Chars(CharSet::all()), Outline { is_broad: true, ..outline })
     }
 
+    /// Every text of one of `chars`.
+    pub fn one_of(chars: CharSet) -> Self {
+        let outline = Outline { is_broad: is_broad(&chars), ..Self::any_char().outline() };
+        Self::new(Shape::Chars(chars), outline)
+    }
+
     /// Each of `parts` in turn.
     pub fn sequence(parts: Vec<Self>) -> Self {
         Self::joined(parts, u64::saturating_add, Shape::Sequence)

@@ -53,8 +53,13 @@ impl Builder {
         while let Some(rule) = builder.pending.pop() {
             if !std::mem::replace(&mut builder.is_reached[rule.0 as usize], true) {
                 let body = &draft.rules[rule.0 as usize].body;
-                builder.network.entries[rule.0 as usize] =
-                    builder.emit(draft, body, rule, NodeId::RETURN)?;
+                builder.network.entries[rule.0 as usize] = match draft.lists.get(&rule) {
+                    Some(list) => {
+                        builder.pending.extend(super::callees(body));
+                        builder.emit_members(list, rule)
+                    }
+                    None => builder.emit(draft, body, rule, NodeId::RETURN)?,
+                };
             }
         }
         Ok(builder)

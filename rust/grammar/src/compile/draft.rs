@@ -10,7 +10,7 @@ use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
 
 use super::visit;
-use crate::blueprint::{Blueprint, Part};
+use crate::blueprint::{Blueprint, Members, Part};
 use crate::lex::{Kind, Schema, Spec, Tag};
 use crate::{Error, FreeText, GrammarTables, Result, TooHard};
 
@@ -29,6 +29,10 @@ pub(crate) struct Draft<'a> {
     pub unspellable: Option<char>,
     /// The grammars and schemas laid out so far, by address.
     shared: FxHashMap<*const Part, Expr>,
+    /// The rules that are lists of members.
+    pub lists: FxHashMap<RuleId, Members<RuleId>>,
+    /// The rules that a [`Part::Call`] may name.
+    callable: Vec<RuleId>,
 }
 
 pub(crate) struct Rule {
@@ -75,6 +79,8 @@ impl<'a> Draft<'a> {
             schemas: Vec::new(),
             unspellable: None,
             shared: FxHashMap::default(),
+            lists: FxHashMap::default(),
+            callable: Vec::new(),
         };
         let body = match &*blueprint.part {
             Part::Grammar(source) => {
@@ -128,7 +134,7 @@ impl<'a> Draft<'a> {
         Ok(Expr::Sequence(parts))
     }
 
-    fn part(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
+    pub(super) fn part(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
         self.tagged(blueprint, |draft| {
             let had_tags = draft.has_tags;
             draft.has_tags &= !blueprint.hides_captures;
@@ -161,6 +167,9 @@ impl<'a> Draft<'a> {
             Part::Sequence(parts) => return self.parts(parts).map(Expr::Sequence),
             Part::Choice(parts) => return self.parts(parts).map(Expr::Choice),
             Part::Repeat { item, min, max } => return Ok(self.part(item)?.repeat(*min, *max)),
+            Part::Members(list) => return self.members(list),
+            Part::Rules(bodies) => return self.recursive(bodies),
+            Part::Call(index) => return self.call(*index),
         };
         self.shared.insert(address, expr.clone());
         Ok(expr)
@@ -168,6 +177,22 @@ impl<'a> Draft<'a> {
 
     fn parts(&mut self, parts: &[Blueprint]) -> Result<Vec<Expr>, Error> {
         parts.iter().map(|part| tokensieve_limits::deep(|| self.part(part))).collect()
+    }
+
+    fn recursive(&mut self, bodies: &[Blueprint]) -> Result<Expr, Error> {
+        let rules = bodies.iter().map(|_| self.add_rule(Expr::Choice(Vec::new()))).collect();
+        let outer = std::mem::replace(&mut self.callable, rules);
+        for (at, body) in self.parts(bodies)?.into_iter().enumerate() {
+            self.rules[self.callable[at].0 as usize].body = body;
+        }
+        let first = self.call(0);
+        self.callable = outer;
+        first
+    }
+
+    fn call(&self, index: usize) -> Result<Expr, Error> {
+        let rule = self.callable.get(index).map(|&rule| Expr::Rule(rule));
+        rule.ok_or_else(|| Error::unplaced(format!("rule {index} is used but never defined")))
     }
 
     /// The first spelling of a special token in `text`: what precedes it, the token, the rest.

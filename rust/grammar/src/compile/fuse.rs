@@ -42,6 +42,9 @@ impl Draft<'_> {
             let group: Vec<_> = group.iter().map(|node| RuleId(node.index() as u32)).collect();
             let is_bare = group.iter().all(|rule| self.rules[rule.0 as usize].is_bare);
             for &rule in &group {
+                if self.lists.contains_key(&rule) {
+                    continue;
+                }
                 let mut body = self.fused(&self.rules[rule.0 as usize].body.clone())?;
                 if let Some(solved) = is_bare.then(|| solve(&body, rule)).flatten() {
                     body = self.fused(&solved)?;

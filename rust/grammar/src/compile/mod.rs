@@ -9,6 +9,7 @@ mod greedy;
 mod indentation;
 mod linear;
 mod lr;
+mod members;
 mod neighbours;
 mod network;
 mod scopes;

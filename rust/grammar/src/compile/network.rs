@@ -7,11 +7,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use tokensieve_cfg::{RuleId, Span};
 use tokensieve_limits::meter;
 
+use crate::blueprint::Members;
 use crate::lex::{LexemeId, Starts};
 use crate::table::{Id, distinct, ids, reachable};
 
@@ -68,6 +69,10 @@ pub(crate) struct Network {
     pub scopes: Vec<Vec<TerminalId>>,
     /// By node, whether its rule can finish with no more text.
     pub ends: Vec<bool>,
+    /// The rules that are lists of members.
+    pub lists: FxHashMap<RuleId, Arc<Members<RuleId>>>,
+    /// The nodes after the first member of a list, each with that list and member.
+    pub after_first: FxHashMap<NodeId, (RuleId, usize)>,
 }
 
 /// The cheapest way to finish from each node.

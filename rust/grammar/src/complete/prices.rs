@@ -60,6 +60,8 @@ pub(super) enum Route {
     /// Finish this symbol, and then the goal from this corner.
     Ascend(SymbolId, GoalId, Option<RuleId>),
     Take(TerminalId, Push),
+    /// Finish each of these in turn.
+    Each(Push),
 }
 
 impl Completer {
@@ -167,6 +169,11 @@ impl Completer {
                         plus(self.of_symbol(list, rest)?, above),
                         Route::Ascend(rest, goal, owner),
                     ));
+                }
+            }
+            Symbol::Members(rest) => {
+                for ending in self.parser.endings_of_members(&rest)? {
+                    routes.push((self.of_push(list, &ending)?, Route::Each(ending)));
                 }
             }
             Symbol::Skipping { .. } => {

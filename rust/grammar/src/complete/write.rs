@@ -146,6 +146,7 @@ impl Completer {
                 match prices.symbols.get(&symbol).map(|known| known.1.clone()) {
                     None | Some(Route::Nothing) => {}
                     Some(Route::From(node)) => tasks.push(Task::Node(node)),
+                    Some(Route::Each(push)) => tasks.extend(push.into_iter().rev().map(safe)),
                     Some(Route::Take(terminal, push)) => {
                         tasks.extend(
                             push.into_iter().rev().map(safe).chain([Task::Terminal(terminal)]),

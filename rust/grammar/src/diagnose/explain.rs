@@ -324,6 +324,7 @@ impl<'t> Explainer<'t> {
                 let rests = branches.iter().map(|branch| branch.1);
                 self.owner(rests.min_by_key(|&rest| table[rest].is_nullable)?)
             }
+            Symbol::Members(rest) => Some(rest.rule),
             Symbol::Skipping { symbol, .. } => self.owner(*symbol),
         }
     }

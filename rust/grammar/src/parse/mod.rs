@@ -8,6 +8,7 @@
 
 mod first;
 mod indentation;
+mod members;
 mod stacks;
 mod step;
 mod symbols;

@@ -1,7 +1,7 @@
 //! The symbols of the parser's stacks, made when first needed.
 //!
 //! A symbol stands for the text that some unfinished rules still need. Taking a terminal replaces
-//! it by at most four others. Rules are recognised from their left corner upward, so left
+//! it by a few others. Rules are recognised from their left corner upward, so left
 //! recursion is a loop on one symbol. A symbol that needs nothing more is never pushed, so right
 //! recursion takes no room either.
 
@@ -13,6 +13,7 @@ use tokensieve_cfg::RuleId;
 
 use super::Parser;
 use super::first::First;
+use super::members::Remainder;
 use crate::Result;
 use crate::compile::{NodeId, TerminalId};
 use crate::lex::Starts;
@@ -38,6 +39,8 @@ pub(crate) enum Symbol {
     Corner { goal: GoalId, branches: Arc<[(Option<RuleId>, SymbolId)]>, ends: bool },
     /// A symbol after ignored text: it must go on with a terminal that the text may stand before.
     Skipping { symbol: SymbolId, scope: usize, reach: Starts },
+    /// The rest of a list of members.
+    Members(Remainder),
 }
 
 pub(crate) struct Facts {
@@ -75,6 +78,11 @@ impl Parser {
         tokensieve_limits::meter::charge(4 + nodes.len())?;
         if let Some(&known) = self.symbols.rests.get(&nodes) {
             return Ok(known);
+        }
+        if let [node] = nodes[..]
+            && let Some(&(list, first)) = self.network.after_first.get(&node)
+        {
+            return self.after_first(list, first);
         }
         let ends = nodes.iter().any(|&node| self.network.ends(node));
         let items: Arc<[_]> = self.network.items(nodes.iter().copied()).into();
@@ -136,7 +144,9 @@ impl Parser {
         }
         self.charge_stored(2 * nexts.len())?;
         let (mut branches, mut first) = (Vec::new(), Vec::new());
-        for run in distinct(nexts).chunk_by(|a, b| a.0 == b.0) {
+        let nexts = distinct(nexts);
+        let is_shared = |next| !self.network.after_first.contains_key(&next);
+        for run in Vec::from_iter(nexts.chunk_by(|a, b| a.0 == b.0 && is_shared(a.1))) {
             if let Some(rest) = self.rest(run.iter().map(|next| next.1).collect())? {
                 branches.push((run[0].0, rest));
                 first.push(self.symbols.table[rest].first.clone());
@@ -172,7 +182,7 @@ impl Parser {
     }
 
     /// With no first terminal, of its `own` or of `others`, there is no symbol.
-    fn add_symbol(
+    pub(super) fn add_symbol(
         &mut self,
         symbol: Symbol,
         (own, others): (Vec<TerminalId>, Vec<First>),
@@ -210,6 +220,7 @@ impl Parser {
                 );
             }
             (Symbol::Skipping { symbol, .. }, _) => pushes = self.moves(symbol, terminal)?.to_vec(),
+            (Symbol::Members(rest), _) => pushes = self.moves_of_members(&rest, terminal)?,
             (Symbol::Rest { items, .. }, _) => {
                 pushes = self.moves_of_rest(symbol, &items, terminal)?
             }

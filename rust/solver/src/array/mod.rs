@@ -151,6 +151,13 @@ impl Solver {
         self.array_at(state).is_some_and(|(layout, progress)| progress.is_uniform(layout))
     }
 
+    /// If an array's further items are all alike, their term and the least and most of them.
+    pub fn further_items(&self, state: ContainerState) -> Option<(Term, u32, Option<u32>)> {
+        let (layout, progress) = self.array_at(state).filter(|_| self.is_uniform(state))?;
+        let most = (layout.max != UNBOUNDED).then(|| layout.max - progress.count);
+        Some((layout.rest, layout.min.saturating_sub(progress.count), most))
+    }
+
     /// Whether nothing but a least length is left to meet.
     pub(crate) fn is_plain_array(&self, progress: Progress) -> bool {
         progress.side == Term::TRUE && !self.arrays.layouts[progress.layout as usize].unique

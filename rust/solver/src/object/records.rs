@@ -14,9 +14,9 @@ use crate::{Result, Solver};
 /// One shape of an object, in which no member depends on another.
 #[derive(Clone)]
 pub struct Record {
-    /// In the declared order.
+    /// In the declared order, and then the other keys that the schema names.
     pub fields: Vec<Field>,
-    /// Keys that are not declared, each set with the term for its values.
+    /// Keys that are not named, each set with the term for its values.
     pub others: Vec<(Expression, Term)>,
     /// How many members there may be.
     pub counts: std::ops::RangeInclusive<u32>,
@@ -38,19 +38,30 @@ impl Solver {
     /// `if_stated` they have only declared keys, and their values are not closed.
     pub fn records(&mut self, term: Term, if_stated: bool) -> Result<Vec<Record>> {
         let restricted = self.restrict(term, Kind::Object)?;
+        self.records_of(restricted, term, if_stated)
+    }
+
+    /// Records for the objects of a member's or an item's `term`, which JSON would allow there.
+    pub fn inner_records(&mut self, term: Term) -> Result<Vec<Record>> {
+        let restricted = self.restrict(term, Kind::Object)?;
+        let (restricted, stated) = self.take_stated(restricted);
+        self.records_of(restricted, stated, true)
+    }
+
+    fn records_of(&mut self, restricted: Term, stated: Term, is_open: bool) -> Result<Vec<Record>> {
         let (in_any_branch, mut records) = (self.declarations(restricted)?, Vec::new());
         for alternative in self.alternatives(restricted, Kind::Object)? {
-            let Some(start) = self.begin_object(alternative, term)? else { continue };
+            let Some(start) = self.begin_object(alternative, stated)? else { continue };
             let (layout, declared) = (self.layout(start.layout), self.declarations(alternative)?);
             let is_other = |word: &Word| {
-                if_stated && !(layout.regions.is_empty() && in_any_branch.contains(word))
+                is_open && !(layout.regions.is_empty() && in_any_branch.contains(word))
             };
             for (case, side) in self.cases(&layout)? {
                 let mut record = self.record(&layout, case, &declared, is_other)?;
-                if if_stated {
+                if is_open {
                     record.others.extend(self.unnamed(&layout, side)?);
                 } else {
-                    record.fields.iter_mut().for_each(|it| it.value = self.take_stated(it.value).0);
+                    record.fields.iter_mut().for_each(|it| it.value = self.unstated(it.value));
                 }
                 records.push(record);
             }
@@ -96,17 +107,15 @@ impl Solver {
         declared: &FxHashSet<Word>,
         is_other: impl Fn(&Word) -> bool,
     ) -> Result<Record> {
-        let (mut fields, mut others) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
         for (name, (value, is_required)) in layout.names.iter().zip(case) {
             let key = self.terms.words.text(name.word).to_owned();
             self.charge(8 + key.len() / 8)?;
-            if is_required || declared.contains(&name.word) {
+            if is_required || declared.contains(&name.word) || is_other(&name.word) {
                 fields.push(Field { key, value, is_required });
-            } else if is_other(&name.word) {
-                others.push((Expression::literal(&key), value));
             }
         }
-        Ok(Record { fields, others, counts: layout.min..=layout.max })
+        Ok(Record { fields, others: Vec::new(), counts: layout.min..=layout.max })
     }
 
     /// The keys of each region, with values that pass all that `side` tests of them.

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Result, XmlDialect};
+use super::{ArgumentStyle, Result};
 use crate::error::quoted;
 use crate::{Error, FreeText};
 
@@ -31,7 +31,7 @@ pub struct CallFormat {
     /// The ways to write calls.
     pub spellings: Vec<Spelling>,
     /// How arguments are written, unless as JSON.
-    pub xml: Option<XmlDialect>,
+    pub arguments: ArgumentStyle,
     /// What parts two spellings where there is no free text.
     pub between: Vec<FormatPart>,
     /// May follow the last call. It is usually an end token, which decoded text leaves out.
@@ -106,7 +106,14 @@ impl CallFormat {
     /// Returns the format of these calls, with JSON arguments and free text around them.
     pub fn new(spellings: Vec<Spelling>) -> Self {
         let (between, content) = (vec![pattern("\n{0,2}")], Content::AroundCalls);
-        Self { spellings, xml: None, between, ending: String::new(), reasoning: None, content }
+        Self {
+            spellings,
+            arguments: ArgumentStyle::Json,
+            between,
+            ending: String::new(),
+            reasoning: None,
+            content,
+        }
     }
 
     /// Returns the format with `{"name": ..., "arguments": ...}` between two markers. If `begin`
@@ -195,7 +202,10 @@ fn qwen_xml() -> CallFormat {
         after_arguments: pieces!["</function>"],
         ..json_between("<tool_call>", "</tool_call>")
     };
-    CallFormat { xml: XmlDialect::named("qwen_xml"), ..CallFormat::new(vec![call]) }
+    CallFormat {
+        arguments: ArgumentStyle::named("qwen3_coder").unwrap_or_default(),
+        ..CallFormat::new(vec![call])
+    }
 }
 
 fn llama3() -> CallFormat {

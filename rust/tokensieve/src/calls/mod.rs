@@ -1,11 +1,12 @@
 //! Constraints for replies that call tools: [`Tools`] and [`StructuralTag`].
 //!
 //! Both are made of the same parts: free text that a trigger interrupts (`parts`), and arguments
-//! as JSON or as XML-like parameters (`xml`). A [`CallFormat`] is plain data. The one constraint
+//! in some style (`arguments`). A [`CallFormat`] is plain data. The one constraint
 //! that `reply` makes of it gives the masks, and its captures give the calls.
 //!
 //! Invariant: all the parts of one source share one compile budget.
 
+mod arguments;
 mod choice;
 mod format;
 mod listing;
@@ -13,8 +14,8 @@ mod parts;
 mod reply;
 mod tag;
 mod tools;
-mod xml;
 
+pub use arguments::{ArgumentStyle, FieldDialect};
 pub use choice::ToolChoice;
 pub use format::{CallFormat, Content, FormatPart, Spelling};
 pub use listing::{Tool, ToolList};
@@ -22,7 +23,6 @@ pub use tag::{StructuralTag, TagOptions};
 use tokensieve_limits::meter;
 use tokensieve_schema::{ErrorKind, JsonText};
 pub use tools::{ToolCall, Tools, ToolsOptions};
-pub use xml::XmlDialect;
 
 use crate::{Error, ExtraProperties, Limits, SchemaOptions};
 

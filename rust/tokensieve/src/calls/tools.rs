@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use tokensieve_grammar::Blueprint;
 use tokensieve_limits::{TOOLS, meter};
 
+use super::arguments::JsonWriter;
 use super::listing::NO_ARGUMENTS;
 use super::reply::{CALL, ID, reply};
-use super::xml::Xml;
-use super::{CallFormat, Result, Tool, ToolChoice, ToolList, compiling};
+use super::{ArgumentStyle, CallFormat, Result, Tool, ToolChoice, ToolList, compiling};
 use crate::error::quoted;
 use crate::{Capture, Constraint, Error, Limits, SchemaOptions};
 
@@ -68,7 +68,7 @@ pub struct Tools {
     /// The same, with the captures that tell the calls.
     reader: Constraint,
     list: Arc<ToolList>,
-    xml: Option<Arc<Xml>>,
+    style: ArgumentStyle,
 }
 
 impl Tools {
@@ -88,7 +88,7 @@ impl Tools {
             TOOLS.check(list.tools.len())?;
             let schemas = schemas(&list.tools, &options.schemas, limits)?;
             let list = settled(list, options)?;
-            let mut xml = options.format.xml.clone().map(Xml::new);
+            let style = options.format.arguments.clone();
             let (mut callable, mut warnings) = (Vec::new(), Vec::new());
             for (at, tool) in list.tools.iter().enumerate() {
                 match &list.choice {
@@ -101,10 +101,7 @@ impl Tools {
                 let own = tool.warnings.iter().cloned().chain(schema.warnings());
                 warnings.extend(own.map(|text| format!("in {label}: {text}")));
                 let reading = tool.options.as_ref().unwrap_or(&options.schemas);
-                let arguments = match &mut xml {
-                    Some(xml) => xml.parameters(&tool.schema, schema, reading),
-                    None => Ok(schema.blueprint()),
-                };
+                let arguments = style.blueprint(&tool.schema, schema, reading, &mut warnings);
                 let arguments = arguments.map_err(|error| error.in_part(&label, &tool.pointer))?;
                 callable.push((&*tool.name, arguments.capture(&format!("{ARGUMENTS}{at}"))));
             }
@@ -113,7 +110,7 @@ impl Tools {
             let whole = reply(&options.format, &callable, is_free, is_parallel)?;
             let made = |whole: Blueprint| Constraint::made(limits, bytes, || Ok(whole.into()));
             let constraint = made(whole.without_captures())?.with_warnings(warnings);
-            Ok(Self { constraint, reader: made(whole)?, list: list.into(), xml: xml.map(Arc::new) })
+            Ok(Self { constraint, reader: made(whole)?, list: list.into(), style })
         })
     }
 
@@ -148,10 +145,26 @@ impl Tools {
         let Some((at, written)) = captures.iter().find_map(|it| Some((index(it)?, it))) else {
             return Ok(None);
         };
-        let arguments = match &self.xml {
-            Some(xml) => xml.read(captures, reply, self.reader.limits())?,
-            None => text(written),
-        };
+        let (mut writer, mut arguments) = (JsonWriter::new(&self.style), String::new());
+        let (mut done, mut ends) = (written.span.start, vec![written.span.end]);
+        let inner = captures.iter().skip_while(|it| index(it).is_none()).skip(1);
+        let mut inner = inner.take_while(|it| it.depth > written.depth).peekable();
+        while let Some(&end) = ends.last() {
+            let next = inner.next_if(|it| it.depth == written.depth + ends.len());
+            let until = next.map_or(end, |it| it.span.start);
+            writer.text(&reply[std::mem::replace(&mut done, until)..until], &mut arguments);
+            match next {
+                Some(next) => {
+                    writer.open(&next.name, &mut arguments);
+                    ends.push(next.span.end);
+                }
+                None => {
+                    writer.close(&mut arguments);
+                    ends.pop();
+                }
+            }
+        }
+        writer.finish(&mut arguments);
         let id = captures.iter().find(|capture| &*capture.name == ID).map(text);
         Ok(Some(ToolCall { name: self.list.tools[at].name.clone(), arguments, id }))
     }

@@ -2,12 +2,10 @@
 
 use tokensieve_grammar::Blueprint;
 use tokensieve_limits::meter;
-use tokensieve_schema::JsonText;
 
 use super::{Ends, Node, Reader, Result};
+use crate::calls::ArgumentStyle;
 use crate::calls::listing::closing;
-use crate::calls::parts::{regex, sequence};
-use crate::calls::xml::{Xml, XmlDialect};
 use crate::constraint::wrappers::json_object;
 use crate::error::quoted;
 use crate::{Constraint, Error, LarkOptions, PropertyOrder, SchemaOptions, Whitespace};
@@ -46,24 +44,17 @@ impl Reader<'_> {
         self.located(&source, part).map(Some)
     }
 
-    /// A schema in an XML style.
+    /// A schema in a style other than JSON.
     pub(super) fn xml(&mut self, node: &Node, style: &str, ends: Ends) -> Result<Blueprint> {
-        let Some(mut xml) = XmlDialect::named(style).map(Xml::new) else {
-            return Err(node.get("style")?.refusal(
-                "the supported styles are json, qwen_xml, minimax_xml, glm_xml, deepseek_xml and \
-                 deepseek_v4_1_xml",
-            ));
+        let Some(style) = ArgumentStyle::named(style) else {
+            return Err(node.get("style")?.refusal(ArgumentStyle::unknown(style)));
         };
         let (options, source) = (self.schema_options(node)?, node.get("json_schema")?);
-        let (text, schema) = self.schema(&source, &options)?;
-        let text = schema.unwrapped_schema().unwrap_or(&text);
-        let part = match JsonText::read(text)?.root().get_str("type") {
-            Some("string") => xml.bare_string(&schema, ends),
-            _ => {
-                xml.parameters(text, &schema, &options).and_then(|it| sequence([regex("\n?")?, it]))
-            }
-        };
-        part.map_err(|error| error.under(&source.value.pointer()))
+        let ((text, schema), pointer) = (self.schema(&source, &options)?, source.value.pointer());
+        let mut dropped = Vec::new();
+        let part = style.content(&text, &schema, &options, ends, &mut dropped);
+        self.warnings.extend(dropped.iter().map(|it| format!("in {}: {it}", quoted(&pointer))));
+        part.map_err(|error| error.under(&pointer))
     }
 
     /// The text and the constraint of the schema that `source` is, or holds as JSON text.
@@ -92,7 +83,6 @@ impl Reader<'_> {
             return Err(node.get("excludes")?.refusal(reason));
         }
         let mut options = self.options.schemas.clone();
-        // XML parameters stay in the declared order, which is one of those allowed.
         if node.flag("any_order", false)? {
             options.property_order = PropertyOrder::Any;
         }
