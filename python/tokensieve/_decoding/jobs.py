@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, cast
 
 from .._errors import Error, NoValidOutput
@@ -111,7 +112,8 @@ def _validated(
     """Validators run here, on the caller's thread."""
     with closing(drafts):
         for job, draft in drafts:
-            outcome = _outcome(job, draft, driver, retries)
+            read = partial(value_of, job.constraint, driver.vocab if driver else None)
+            outcome = outcome_of(job, draft, read, retries, is_billed=driver is None)
             if isinstance(outcome, Job):
                 queue.retries.append(outcome)
                 continue
@@ -122,7 +124,9 @@ def _validated(
         raise queue.error
 
 
-def _outcome(job: Job, draft: Outcome, driver: Driver | None, retries: int) -> Outcome | Job:
+def outcome_of(
+    job: Job, draft: Outcome, read: Callable[[str], object], retries: int, is_billed: bool
+) -> Outcome | Job:
     """What an attempt comes to, which may be another."""
     if isinstance(draft, Exception):
         if not job.refusals:
@@ -132,10 +136,10 @@ def _outcome(job: Job, draft: Outcome, driver: Driver | None, retries: int) -> O
         last.args = (f"{last}\nAnother attempt failed: {draft}",)
         return last
     try:
-        value = value_of(job.constraint, driver.vocab if driver else None, draft.text)
+        value = read(draft.text)
     except Error as error:
         if len(job.refusals) < retries and isinstance(error, NoValidOutput) and is_refusal(error):
-            refusal = Refusal(error, _wasted(draft.usage, is_billed=driver is None))
+            refusal = Refusal(error, _wasted(draft.usage, is_billed))
             return replace(job, refusals=(*job.refusals, refusal))
         return error
     usage = sum((each.usage for each in job.refusals), draft.usage)

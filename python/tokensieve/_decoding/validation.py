@@ -1,7 +1,8 @@
 """Reading a finished text's value, and telling the model why a validator refused it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from .._constraints import Constraint
 from .._constraints.outputs import parse_output
@@ -34,9 +35,15 @@ class Refusal:
 
 
 def value_of(constraint: Constraint, vocab: Vocabulary | None, text: str) -> object:
-    """The value of a text that matches. Whatever a validator raises becomes `NoValidOutput`."""
+    """The value of a text that matches."""
+    read = constraint.parse if vocab is None else partial(parse_output, constraint, vocab)
+    return validated(read, text)
+
+
+def validated(read: Callable[[str], object], text: str) -> object:
+    """What `read` makes of `text`. Whatever a validator raises becomes `NoValidOutput`."""
     try:
-        return constraint.parse(text) if vocab is None else parse_output(constraint, vocab, text)
+        return read(text)
     except Error:
         raise
     # A type's own validators may raise anything.

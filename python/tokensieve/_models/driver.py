@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._errors import BudgetError
 from .._formats.messages import check_text, flattened, read_chat
 from .._masking import apply_mask
+from .literal import StandIns, Write, any_of, special_tokens
 from .protocol import Floats, Message, Model, PromptLike
 from .sampling import Sampling
 from .seq import Seq
@@ -67,6 +68,14 @@ class Driver:
     def encode_literal(self, text: str) -> list[int]:
         """Like `encode`, but the name of a special token is plain text."""
         return self.encode(text)
+
+    def encode_written(self, write: Write) -> list[int]:
+        """The tokens of what a chat template writes. Only its own markers become tokens."""
+        special = special_tokens(self.vocab)
+        stand_ins, tokens = StandIns(special), list[int]()
+        for at, text in enumerate(any_of(frozenset(special)).split(write(stand_ins))):
+            tokens += [special[text]] if at % 2 else self.encode("".join(stand_ins.restored(text)))
+        return tokens
 
     def appended(self, start: Seq, text: str) -> Seq:
         """The sequence for a prompt that goes on with `text`, which is plain text."""

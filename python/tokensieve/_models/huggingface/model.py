@@ -14,6 +14,7 @@ from ..._vocabulary import EndTokens, Vocabulary
 from ..._vocabulary.loaders import read_tokenizer, revision
 from ..._vocabulary.pretrained import end_tokens_of
 from ..driver import Driver, Masks
+from ..literal import Write
 from ..protocol import Floats, Message
 from ..sampling import Sampling
 from ..seq import Seq, as_seqs, prefixes
@@ -169,7 +170,10 @@ class _TransformersDriver(Driver):
         return [*kept, last, *self._decoder_start]
 
     def encode_literal(self, text: str) -> list[int]:
-        return self.model._prompts.literally(text, self.encode)
+        return self.model._prompts.literally(lambda stand_ins: self.encode(stand_ins.hidden(text)))
+
+    def encode_written(self, write: Write) -> list[int]:
+        return self.model._prompts.written(write) + self._decoder_start
 
     def appended(self, start: Seq, text: str) -> Seq:
         # An encoder's input ends with a marker, which the start of the output follows.

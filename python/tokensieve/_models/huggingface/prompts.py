@@ -1,16 +1,18 @@
 """Turning texts and chats into the tokens that a transformers model expects."""
 
 import re
-import secrets
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import groupby
 from typing import Any
 
 from ..._formats.history import ChatTemplate
-from ..._formats.messages import Chat, is_open, map_strings, text_chat
+from ..._formats.messages import Chat, is_open, text_chat
 from ..._vocabulary import Vocabulary
+from ..literal import StandIns, Write
 from ..protocol import Message
+
+# Added tokens that are not special are also words and runs of spaces.
+_TAG = re.compile(r"<.+>|\[[A-Z_/]+\]")
 
 
 class Prompts:
@@ -19,9 +21,10 @@ class Prompts:
     def __init__(self, tokenizer: Any, vocab: Vocabulary) -> None:
         self._tokenizer, self._vocab = tokenizer, vocab
         added = getattr(tokenizer, "added_tokens_decoder", {})
-        names = {*tokenizer.all_special_tokens, *(t.content for t in added.values() if t.special)}
-        longest_first = sorted(filter(None, names), key=len, reverse=True)
-        self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        special = (token.content for token in added.values() if token.special)
+        self._special = {*tokenizer.all_special_tokens, *special}
+        ordinary = {token.content for token in added.values()} - self._special
+        self._markers = {name for name in ordinary if _TAG.fullmatch(name)}
         self._template: ChatTemplate | None = None
 
     @property
@@ -41,15 +44,19 @@ class Prompts:
             return tokens[1:]
         return tokens or [self._vocab.eos_token_ids[0] if start is None else start]
 
-    def literally(self, value: Any, encode: Callable[[Any], list[int]]) -> list[int]:
-        """What `encode` makes of a text or a chat, with a special token's name as plain text."""
-        stand_ins: dict[str, str] = {}
-
-        def hide(name: re.Match[str]) -> str:
-            return stand_ins.setdefault(name[0], secrets.token_hex(16))
-
-        tokens = encode(map_strings(partial(self._special.sub, hide), value))
+    def literally(self, encode: Callable[[StandIns], list[int]]) -> list[int]:
+        """The tokens that `encode` gives, with each name that it has hidden as plain text."""
+        tokens = encode(stand_ins := StandIns(self._special, self._markers))
         return self._restore_names(tokens, stand_ins) if stand_ins else tokens
+
+    def written(self, write: Write) -> list[int]:
+        """The tokens of what a chat template writes."""
+
+        def encode(stand_ins: StandIns) -> list[int]:
+            encoded = self._tokenizer(write(stand_ins), add_special_tokens=False, verbose=False)
+            return list(encoded["input_ids"])
+
+        return self.literally(encode)
 
     def chat(self, messages: Sequence[Message], open: bool) -> list[int]:
         """The template's tokens for `messages`. A special token's name in them is plain text."""
@@ -62,11 +69,14 @@ class Prompts:
         source = getattr(self._tokenizer, "chat_template", None)
         if self._template is None or self._template.source != source:
             self._template = ChatTemplate(source, self._render)
-        begins = open and not continues
-        encode = partial(
-            self._apply_template, add_generation_prompt=begins, continue_final_message=continues
-        )
-        return self.literally(self._template.adapt(chat), encode)
+        chat, begins = self._template.adapt(chat), open and not continues
+        options = {"add_generation_prompt": begins, "continue_final_message": continues}
+
+        def encode(stand_ins: StandIns) -> list[int]:
+            hidden = [stand_ins.hidden(message, message["role"] == "tool") for message in chat]
+            return self._apply_template(hidden, **options)
+
+        return self.literally(encode)
 
     def _apply_template(self, chat: Chat, **options: bool) -> list[int]:
         try:
@@ -79,14 +89,13 @@ class Prompts:
     def _render(self, chat: Chat) -> str:
         return str(self._tokenizer.decode(self._apply_template(chat)))
 
-    def _restore_names(self, tokens: list[int], stand_ins: dict[str, str]) -> list[int]:
+    def _restore_names(self, tokens: list[int], stand_ins: StandIns) -> list[int]:
         vocab, restored = self._vocab, []
         for is_text, group in groupby(tokens, lambda t: t < vocab.size and vocab.is_text(t)):
             run = list(group)
             if is_text:
-                text = hidden = b"".join(map(vocab.token_bytes, run)).decode(errors="replace")
-                for name, stand_in in stand_ins.items():
-                    text = text.replace(stand_in, name)
-                run = run if text == hidden else vocab.encode(text)
+                text = b"".join(map(vocab.token_bytes, run)).decode(errors="replace")
+                if (pieces := stand_ins.restored(text)) != [text]:
+                    run = [token for piece in pieces for token in vocab.encode(piece)]
             restored += run
         return restored
