@@ -51,6 +51,7 @@ __all__ = [
     "Model",
     "NoValidOutput",
     "OpenAIModel",
+    "Override",
     "Posterior",
     "Potential",
     "PotentialError",
@@ -104,6 +105,7 @@ _LAZY = {
     "_constraints.calls": "StructuralTag ToolCall Tools",
     "_decoding.trace": "Trace trace",
     "_decoding.classify": "Classification classify",
+    "_decoding.doubt": "Override",
     "_decoding.generate": "generate generate_each generate_many",
     "_decoding.row": "Generation",
     "_decoding.stream": "Delta stream",
@@ -121,6 +123,7 @@ if TYPE_CHECKING:
     from . import lmql as lmql
     from ._constraints.calls import StructuralTag, ToolCall, Tools
     from ._decoding.classify import Classification, classify
+    from ._decoding.doubt import Override
     from ._decoding.generate import generate, generate_each, generate_many
     from ._decoding.row import Generation
     from ._decoding.stream import Delta, stream

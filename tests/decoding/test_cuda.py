@@ -9,6 +9,7 @@ from support.networks import PERSON, assert_plain, tiny, wander, wrap
 import tokensieve as ts
 from tokensieve._models import Sampling
 from tokensieve._models.huggingface.drawing import draw
+from tokensieve._models.huggingface.ledger import Ledger
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -38,14 +39,14 @@ def step(model, token, lift):
     """Draws a letter for each row of a ragged batch, and leaves them on the device."""
     seqs, mask = [ts.Seq([token] * 80), ts.Seq([token, 6]), ts.Seq([7])], model.vocab.new_mask(3)
     ts.fill_masks([ts.compile(ts.Regex("[a-z]"), model.vocab).matcher()] * 3, mask)
-    sampling, device = Sampling(1, 5, 0.9), model.model.device
+    sampling, place = Sampling(1, 5, 0.9), (model.model.device, Ledger(model.vocab))
     with torch.inference_mode():
-        return draw(model._runner, device, seqs, mask.copy, sampling, [0.5] * 3, lift)
+        return draw(model._runner, *place, seqs, mask.copy, sampling, [0.5] * 3, lift)
 
 
 @pytest.mark.parametrize("lift", [True, False])
 def test_a_step_reads_nothing_back_from_the_device(lift):
-    model = wrap(tiny("gemma2", sliding_window=5))
+    model = wrap(tiny("gemma2", sliding_window=5, final_logit_softcapping=None))
     # Any attempt to read a tensor of this device raises.
     model.model.to("meta")
     drawn = step(model, 40, lift)

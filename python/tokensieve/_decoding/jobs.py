@@ -178,4 +178,11 @@ def _drafts(driver: Driver, take: Take, settings: Settings, batch_size: int) -> 
             if not isinstance(row, Row):
                 yield row
             elif row.is_over:
-                yield jobs.pop(row), row.error or row.draft()
+                yield jobs.pop(row), row.error or _draft(row)
+
+
+def _draft(row: Row) -> Outcome:
+    try:
+        return row.draft()
+    except Error as error:
+        return error

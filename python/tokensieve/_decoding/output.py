@@ -57,6 +57,8 @@ class Output:
     """Whether a space that begins the next token is no part of the text."""
     likely: int | None = None
     """`generate`'s note of the token that a jump has left open."""
+    filled: Mask | None = None
+    """`generate`'s note of what is `allowed`, if it had to look before the model ran."""
     forced: tuple[int, ...] = ()
     """The stepper's note of the tokens that a jump has settled on, and that are still to come."""
     rows: Mapping[Seq, Any] | None = None

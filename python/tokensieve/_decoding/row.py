@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
@@ -13,7 +14,10 @@ from .._errors import BudgetError, Error, NoValidOutput
 from .._holes.logic import anything
 from .._holes.stops import Stop
 from .._models import Driver, PromptLike, Sampling, Usage
+from .._models.odds import Draw
 from .._models.sampling import NO_TOKEN
+from .doubt import Choice, Doubts, Override
+from .masks import end_mask
 from .output import Finish, Output
 from .validation import value_of
 
@@ -46,6 +50,13 @@ class Generation(Generic[T]):
     usage: Usage
     tokens: tuple[int, ...] = field(repr=False)
     """The output's ids, the end token or the stop included."""
+    confidence: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    """The probability of each JSON value that holds no others, by its JSON Pointer.
+
+    Any other text has one, under "". A remote model gives none.
+    """
+    overrides: tuple[Override, ...] = field(default=(), repr=False, compare=False)
+    """Where the constraint or the budget removed most of the model's probability."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,7 @@ class Row:
         self.error: Error | None = None
         self._passes = self._cached = self._chosen = self._discarded = 0
         self._is_narrowed = False
+        self._choices: list[Choice] = []
         self._uniforms: list[float] = []
         self._rng = None
         if settings.sampling.temperature > 0:
@@ -144,22 +156,26 @@ class Row:
             self._uniforms += self._rng.random(64).tolist()
         return self._uniforms[output.length]
 
-    def answer(self, asked: list[Output], drawn: Sequence[int | Error]) -> None:
+    def answer(self, asked: list[Output], drawn: Sequence[Draw | Error]) -> None:
         """Takes the drawn tokens, for as long as they lead from one output to the next."""
         try:
-            for at, (output, token) in enumerate(zip(asked, drawn, strict=True), 1):
-                if isinstance(token, Error):
-                    raise token
-                if token == NO_TOKEN:
+            for at, (output, draw) in enumerate(zip(asked, drawn, strict=True), 1):
+                if isinstance(draw, Error):
+                    raise draw
+                if self._must_end(output):
+                    draw.token = self._vocab.eos_token_ids[0]
+                elif draw.token == NO_TOKEN:
                     raise NoValidOutput(
                         "the model gives no probability (or NaN) to the tokens that the constraint "
                         f"allows after {brief(output.text)}"
                     )
-                self._chosen += 1
+                else:
+                    self._chosen += 1
+                self._note(output, draw)
                 # The outputs that were read ahead began before this mask was filled.
                 self._is_narrowed |= output.is_narrowed
-                if at == len(asked) or token != output.likely:
-                    self.output = self._after(output, token)
+                if at == len(asked) or draw.token != output.likely:
+                    self.output = self._after(output, draw.token)
                     break
         except Error as error:
             self.error = error
@@ -182,7 +198,32 @@ class Row:
         )
         is_narrowed = self._is_narrowed or output.is_narrowed
         finish: Finish = "closed_by_budget" if is_narrowed else "complete"
-        return Generation(text, text, finish, usage, output.tokens)
+        self._driver.settle()
+        doubts = Doubts(self.constraint, self._vocab, output.data, self._choices)
+        unbudgeted = cache(lambda: self._unbudgeted(output))
+
+        def is_budgets(position: int, token: int) -> bool:
+            return is_narrowed and unbudgeted()[position].after(token) is not None
+
+        overrides = doubts.overrides(is_budgets)
+        return Generation(text, text, finish, usage, output.tokens, doubts.confidence(), overrides)
+
+    def _note(self, output: Output, draw: Draw) -> None:
+        start, is_end = len(output.data), draw.token in self._vocab.eos_token_ids
+        end = start if is_end and output.can_end else start + len(output.piece(draw.token))
+        forced = start + min(len(each.forced_bytes()) for each in output.inside + output.beyond)
+        self._choices.append(Choice(output.length, start, end, forced, draw))
+
+    def _unbudgeted(self, output: Output) -> list[Output]:
+        """The outputs on the way to `output`, had there been no budget."""
+        drops_space = self._vocab.drops_first_space
+        path = [Output.start(replace(output.rules, budget=None), self._start, drops_space)]
+        for token in output.tokens:
+            path.append(path[-1].after(token) or path[-1])
+        return path
+
+    def _must_end(self, output: Output) -> bool:
+        return output.filled is not None and not (output.filled & ~end_mask(self._vocab)).any()
 
     def _after(self, output: Output, token: int) -> Output:
         if (after := output.after(token)) is None:
@@ -195,7 +236,12 @@ class Row:
         if self._settings.jump_forward and not output.finish:
             sure, likely = output.jump()
             output = output.past(sure) if sure else output
-        if not output.finish and output.can_end and not output.mask().any():
-            return output.after(self._vocab.eos_token_ids[0]) or output
+        if not output.finish and output.can_end:
+            output.filled = output.allowed()
+            # If only the budget ends the text, the model is still asked what it would have written.
+            if self._must_end(output) and not (
+                output.is_narrowed and self._unbudgeted(output)[-1].mask().any()
+            ):
+                return output.after(self._vocab.eos_token_ids[0]) or output
         output.likely = likely
         return output

@@ -18,6 +18,7 @@ import numpy as np
 
 from .._errors import StepLimitError
 from .._models import Driver, Sampling, Seq
+from .._models.odds import Draw
 from .._models.protocol import Floats
 from .._models.sampling import Weights, log_sum
 from .._native import fill_masks_aside
@@ -119,14 +120,14 @@ class Stepper:
         sampling: Sampling,
         uniforms: Sequence[float],
         worker: Executor | None,
-    ) -> list[int | StepLimitError]:
+    ) -> list[Draw | StepLimitError]:
         """A token for each output, or why it has no mask. A `worker` fills the masks meanwhile."""
         errors: dict[int, StepLimitError] = {}
         fill = partial(_masks, self.vocab, outputs, errors)
         masks = worker.submit(fill).result if worker and self.driver.is_slow else fill
         seqs = [output.seq for output in outputs]
         drawn = self.driver.draw(seqs, masks, sampling, uniforms, self.lift_masks)
-        return [errors.get(at, token) for at, token in enumerate(drawn)]
+        return [errors.get(at, draw) for at, draw in enumerate(drawn)]
 
     async def options(self, outputs: Sequence[Output], compute: Compute) -> list[Options]:
         """The options of each output, from at most one pass."""
@@ -232,7 +233,8 @@ def _at(row: Floats, tokens: Tokens) -> Weights:
 
 
 def _masks(vocab: Vocabulary, outputs: Sequence[Output], errors: dict[int, StepLimitError]) -> Mask:
-    mask, matchers = vocab.new_mask(len(outputs)), [output.sole_matcher for output in outputs]
+    mask = vocab.new_mask(len(outputs))
+    matchers = [output.sole_matcher if output.filled is None else None for output in outputs]
     try:
         fill_masks_aside(matchers, mask)
     except StepLimitError:
@@ -241,7 +243,8 @@ def _masks(vocab: Vocabulary, outputs: Sequence[Output], errors: dict[int, StepL
     for row, matcher in enumerate(matchers):
         try:
             if matcher is None:
-                mask[row] = outputs[row].allowed()
+                filled = outputs[row].filled
+                mask[row] = outputs[row].allowed() if filled is None else filled
         except StepLimitError as error:
             mask[row], errors[row] = 0, error
     return mask

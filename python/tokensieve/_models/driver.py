@@ -13,6 +13,7 @@ from .._errors import BudgetError
 from .._formats.messages import check_text, flattened, read_chat
 from .._masking import apply_mask
 from .literal import StandIns, Write, any_of, special_tokens
+from .odds import Draw, measured
 from .protocol import Floats, Message, Model, PromptLike
 from .sampling import Sampling
 from .seq import Seq
@@ -100,6 +101,9 @@ class Driver:
         """How many of the first tokens of `seq` the model need not read again."""
         return 0
 
+    def trim(self, needed: int) -> None:
+        """Keeps a long job from filling the cache. Its prompts under way have `needed` tokens."""
+
     def revision(self) -> object:
         """The model's `revision`, if it has one."""
         return self._first_revision
@@ -132,11 +136,15 @@ class Driver:
         sampling: Sampling,
         uniforms: Sequence[float],
         lift: bool,
-    ) -> list[int]:
+    ) -> list[Draw]:
         """An allowed next token for each sequence, or `NO_TOKEN` where all have probability 0."""
-        scores = self.logprobs(seqs).astype(np.float64, order="C")
+        free = self.logprobs(seqs)
+        scores = free.astype(np.float64, order="C")
         apply_mask(scores, masks())
-        return list(map(sampling.draw, scores, uniforms))
+        return measured(free, scores, list(map(sampling.draw, scores, uniforms)), self.vocab)
+
+    def settle(self) -> None:
+        """Gives the draws so far their figures."""
 
 
 def driver_of(model: Model) -> Driver:

@@ -12,7 +12,9 @@ from ..driver import Masks
 from ..sampling import NO_TOKEN, Sampling
 from ..seq import Seq
 from .device import send
+from .ledger import Ledger
 from .runner import Runner
+from .shared_cache import Lifting
 
 # Rows of the output layer are copied before use, which pays up to this share of them.
 _LIFTED_SHARE = 1 / 8
@@ -21,6 +23,7 @@ _LIFTED_SHARE = 1 / 8
 def draw(
     runner: Runner,
     device: torch.device,
+    ledger: Ledger,
     seqs: Sequence[Seq],
     masks: Masks,
     sampling: Sampling,
@@ -28,19 +31,33 @@ def draw(
     lift: bool,
 ) -> torch.Tensor:
     """An allowed token to follow each of `seqs`. Nothing here waits for the device."""
+    paths = runner.paths
+    lift = lift and paths.lifts and paths.ends_at_head
+    lift = lift and max(map(len, seqs)) <= paths.longest_shared
 
     @cache
-    def narrowed() -> tuple[torch.Tensor | None, NDArray[np.int32]]:
-        ids, mask = _narrow(masks(), runner.width) if lift and runner.lifts else (None, masks())
-        return None if ids is None else send(ids, device), mask
+    def narrowed() -> tuple[torch.Tensor | None, NDArray[np.int32], NDArray[np.int32]]:
+        whole = masks()
+        ids, mask = _narrow(whole, runner.width) if lift else (None, whole)
+        return None if ids is None else send(ids, device), mask, whole
 
-    logits = runner.logits(seqs, lambda: narrowed()[0])
-    ids, mask = narrowed()
+    logits = runner.logits(seqs, lifting := Lifting(lambda: narrowed()[0]))
+    ids, mask, whole = narrowed()
+    if ids is not None and runner.paths is not paths:
+        # A hook has turned out to alter the pass.
+        return draw(runner, device, ledger, seqs, whole.copy, sampling, uniforms, lift=False)
+    free = logits.clone() if ids is None else None
     apply_mask(logits, send(mask, device))
     best, columns = logits.max(1)
     if sampling.temperature > 0:
         columns = _sample(logits, best, sampling, uniforms)
-    return torch.where(best.isfinite(), columns if ids is None else ids[columns], NO_TOKEN)
+    tokens = torch.where(best.isfinite(), columns if ids is None else ids[columns], NO_TOKEN)
+    if free is not None:
+        ledger.note(free, logits, tokens)
+    else:
+        states = torch.stack([lifting.states[seq] for seq in seqs])
+        ledger.note_lifted(lifting.head, states, whole, tokens)
+    return tokens
 
 
 def lifted(runner: Runner, seqs: Sequence[Seq], tokens: NDArray[np.intp]) -> NDArray[np.float32]:

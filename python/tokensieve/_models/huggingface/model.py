@@ -15,12 +15,14 @@ from ..._vocabulary.loaders import read_tokenizer, revision
 from ..._vocabulary.pretrained import end_tokens_of
 from ..driver import Driver, Masks
 from ..literal import Write
+from ..odds import Draw
 from ..protocol import Floats, Message
 from ..sampling import Sampling
 from ..seq import Seq, as_seqs, prefixes
 from .device import send
 from .drawing import draw, lifted
 from .internals import uncompiled
+from .ledger import Ledger
 from .prompts import Prompts
 from .runner import Runner
 
@@ -149,13 +151,14 @@ class _TransformersDriver(Driver):
     def __init__(self, model: TransformersModel) -> None:
         model._follow()
         super().__init__(model)
-        self._revision = -1, ""
+        self._revision, self._ledger = (-1, ""), Ledger(self.vocab)
         self._runner = runner = model._runner
         # Whoever has replaced `logprobs` wants it to be called.
         self._is_fused = getattr(model.logprobs, "__func__", None) is TransformersModel.logprobs
         self.lifts = self._is_fused and runner.lifts
         own, shared = runner.paths.own, runner.paths.shared
         self.cache_tokens = shared.slots.capacity if shared else None
+        self._kept = shared.slots.extent if shared else 0
         context, self._decoder_start = own.positions.context, own.decoder_start
         self.longest_prompt = context and context + len(own.decoder_start)
         self.continues_documents = not own.decoder_start
@@ -186,6 +189,10 @@ class _TransformersDriver(Driver):
     def cached(self, seq: Seq) -> int:
         return self._runner.cached(seq)
 
+    def trim(self, needed: int) -> None:
+        self._kept = max(self._kept, 2 * needed)
+        self._runner.trim(self._kept)
+
     def revision(self) -> object:
         # Reading all the weights takes long, so it is done again only after a change.
         self._runner.follow()
@@ -212,13 +219,18 @@ class _TransformersDriver(Driver):
         sampling: Sampling,
         uniforms: Sequence[float],
         lift: bool,
-    ) -> list[int]:
+    ) -> list[Draw]:
         if not self._is_fused:
             return super().draw(seqs, masks, sampling, uniforms, lift)
         self._follow()
-        device = self._runner.device
+        runner, ledger = self._runner, self._ledger
         with torch.inference_mode():
-            return draw(self._runner, device, seqs, masks, sampling, uniforms, lift).tolist()
+            tokens = draw(runner, runner.device, ledger, seqs, masks, sampling, uniforms, lift)
+            return ledger.draws(tokens.tolist())
+
+    def settle(self) -> None:
+        with torch.inference_mode():
+            self._ledger.settle()
 
     def _follow(self) -> None:
         self._runner.follow()

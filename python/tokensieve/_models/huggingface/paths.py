@@ -15,7 +15,7 @@ from .hooks import HookWatcher
 from .internals import is_recurrent
 from .own_cache import OwnCache
 from .probe import Probe
-from .shared_cache import Columns, SharedCache
+from .shared_cache import Columns, Lifting, SharedCache
 
 _LOG = logging.getLogger("tokensieve")
 
@@ -34,6 +34,8 @@ class Paths:
         self.shared: SharedCache | None = None
         self.longest_shared = 0
         """Longer sequences use the model's own cache."""
+        self.ends_at_head = False
+        """Whether the logits are the output layer's, and are not scaled or capped after it."""
         self._can_lift = self._is_own_tried = False
         self._config = model.config.get_text_config(decoder=True)
         probe = Probe(own)
@@ -50,6 +52,9 @@ class Paths:
             _works("a shared cache", self._try_sharing, model, hooks, probe)
         if (shared := self.shared) is not None:
             self._can_lift = _works("mask lifting", _try_lifting, shared, probe)
+            self.ends_at_head = self._can_lift and _works(
+                "mask lifting in generate", _try_head, shared, probe
+            )
             shared.clear(cache_bytes(input_device(model)) // shared.store.bytes_per_token)
             self.longest_shared = self._longest_for(shared)
         self.tried_hooks = set(hooks.altering)
@@ -143,6 +148,16 @@ def _try_lifting(shared: SharedCache, probe: Probe) -> None:
     for ids in (sample, sample[:1]):
         kept = send(ids, whole.device)
         probe.compare(shared.logits(probe.rounds[-1], kept.clone), whole[:, kept])
+
+
+def _try_head(shared: SharedCache, probe: Probe) -> None:
+    seq, head = probe.rounds[-1][0], shared.head
+    ids = send(np.arange(0, probe.width, max(1, probe.width // 1000)), head.weight.device)
+    logits = shared.logits([seq], lifting := Lifting(ids.clone))
+    bias = None if head.bias is None else head.bias[ids]
+    own = torch.nn.functional.linear(lifting.states[seq][None, None], head.weight[ids], bias)
+    if not torch.equal(own[0].to(logits), logits):
+        raise NotImplementedError("it scales or caps what its output layer gives")
 
 
 def _works(feature: str, trial: Callable[..., None], *arguments: Any) -> bool:

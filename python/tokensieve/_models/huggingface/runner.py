@@ -18,6 +18,8 @@ from .shared_cache import Columns
 from .snapshot import Snapshot
 
 _DEFAULT_CACHE_BYTES = 4 << 30
+# How much of a cache of the default size a long job may fill with prompts that are over.
+_KEPT_SHARE = 1 / 8
 
 
 class Runner:
@@ -28,6 +30,7 @@ class Runner:
         self._model, self._lock, self._hooks = model, threading.RLock(), HookWatcher()
         # A GPU is asked once, since torch keeps what a cache took, and that is no longer free.
         self._cache_bytes = cache(_default_bytes) if cache_bytes is None else lambda _: cache_bytes
+        self._has_default_size = cache_bytes is None
         self.paths = Paths(model, self._hooks, self._cache_bytes)
         self._snapshot = Snapshot(model)
         self._sample = self._snapshot.sample()
@@ -75,6 +78,12 @@ class Runner:
         with self._lock:
             shared = self.paths.shared if len(seq) <= self.paths.longest_shared else None
             return shared.slots.cached(seq) if shared else 0
+
+    def trim(self, tokens: int) -> None:
+        """Forgets the oldest beyond `tokens`, so that the cache need not grow for new ones."""
+        with self._lock:
+            if self._has_default_size and (shared := self.paths.shared):
+                shared.slots.trim(max(tokens, int(shared.slots.capacity * _KEPT_SHARE)))
 
     def clear(self) -> None:
         with self._lock:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -27,10 +27,25 @@ _MOST_TOKENS = 4096
 _IMPLEMENTATION = "tokensieve"
 
 
+@dataclass
+class Lifting:
+    """`Columns` that are told what the other ids' logits would be computed from."""
+
+    columns: Columns
+    head: Any = None
+    states: dict[Seq, torch.Tensor] = field(default_factory=dict)
+    """The input of the output layer `head`, after each sequence."""
+
+    def __call__(self) -> torch.Tensor | None:
+        return self.columns()
+
+
 @dataclass(frozen=True)
 class _Pass:
     attention: Attention
+    seqs: list[Seq]
     wanted: torch.Tensor
+    """The places of `seqs` among the tokens."""
     columns: Columns | None
 
 
@@ -47,6 +62,9 @@ def _project(head: Any, whole: Callable[[torch.Tensor], Any], hidden: torch.Tens
     hidden = hidden.index_select(1, current.wanted)
     if current.columns is None or (columns := current.columns()) is None:
         return whole(hidden)
+    if isinstance(lifting := current.columns, Lifting):
+        lifting.head = head
+        lifting.states.update(zip(current.seqs, hidden[0], strict=True))
     bias = None if head.bias is None else head.bias.index_select(0, columns)
     return torch.nn.functional.linear(hidden, head.weight.index_select(0, columns), bias)
 
@@ -106,7 +124,7 @@ class SharedCache:
         places = {node: place for place, node in enumerate(nodes)}
         tokens = send([[node._token for node in nodes]], device)
         attention = Attention(chains, self.store, self.slots.extent, device)
-        current = _Pass(attention, send([places[seq] for seq in wanted], device), columns)
+        current = _Pass(attention, wanted, send([places[seq] for seq in wanted], device), columns)
 
         before = _CURRENT.set(current)
         try:

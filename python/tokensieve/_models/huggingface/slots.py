@@ -53,6 +53,11 @@ class Slots:
         """The length of the longest cached prefix of `seq`."""
         return len(seq) - len(self._missing(seq))
 
+    def trim(self, most: int) -> None:
+        """Frees the oldest slots if more than `most` are taken."""
+        while len(self._slot) > most and self._evict(1):
+            pass
+
     def plan(self, wanted: Collection[Seq], most_tokens: int) -> list[Chain] | None:
         """Makes room for a pass that computes `wanted` and all that they need.
 

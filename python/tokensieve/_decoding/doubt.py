@@ -1,0 +1,185 @@
+"""When to doubt an output: each value's probability, and where the masks overruled the model."""
+
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from .._constraints import Constraint, JsonSchema
+from .._constraints.outputs import named
+from .._models.odds import OTHER, Draw, kinds_of
+from .._vocabulary import Vocabulary
+
+_JSON_TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}:,]|[^][{}:,"\s]+')
+# What may stand before the comma in 1,250 or 3,5.
+_BEFORE_COMMA = re.compile(rb"-?[0-9]{1,3}")
+
+
+@dataclass(frozen=True)
+class Override:
+    """A place where the mask removed most of the model's probability."""
+
+    __module__ = "tokensieve"
+
+    offset: int
+    """In the characters of the text."""
+    pointer: str
+    """That of the value being written, or else of the object or array around the place."""
+    wanted: str
+    """The likeliest of the tokens that were removed."""
+    written: str
+    removed: float
+    """The share of the probability that was removed."""
+    cause: Literal["constraint", "budget"]
+
+
+class Choice(NamedTuple):
+    """A token that the model was asked for. Offsets count bytes of the text."""
+
+    position: int
+    start: int
+    end: int
+    forced: int
+    """The offset up to which the constraint left no choice of text."""
+    draw: Draw
+
+
+class _Value(NamedTuple):
+    pointer: str
+    lead: int
+    """Where the white space before it begins."""
+    start: int
+    end: int
+    """A string's quotes lie outside."""
+    is_open: bool
+    """Whether it takes what follows to show that it has ended."""
+
+
+class Doubts:
+    """The reading of one output, `data`, which the model wrote by `choices`."""
+
+    def __init__(
+        self, constraint: Constraint, vocab: Vocabulary, data: bytes, choices: Sequence[Choice]
+    ) -> None:
+        self._vocab, self._kinds, self._data, self._choices = vocab, kinds_of(vocab), data, choices
+        self._values = [_Value("", 0, 0, len(data), True)]
+        self._containers = [(0, "")]
+        if (span := _json_in(constraint, vocab, data)) is not None:
+            self._values, self._containers = _outline(data, *span)
+
+    def confidence(self) -> dict[str, float]:
+        starts, ends = [c.start for c in self._choices], [c.end for c in self._choices]
+        return {
+            value.pointer: self._probability(
+                value,
+                self._choices[bisect_left(ends, value.lead) : bisect_right(starts, value.end)],
+            )
+            for value in self._values
+        }
+
+    def overrides(self, is_budgets: Callable[[int, int], bool]) -> tuple[Override, ...]:
+        """`is_budgets(position, token)` is whether the budget alone forbade a token."""
+        found, offset, read = [], 0, 0
+        for choice in self._choices:
+            if (odds := choice.draw.odds).removed > 0.5:
+                offset += sum(byte & 0xC0 != 0x80 for byte in self._data[read : choice.start])
+                read = choice.start
+                wanted, written = (
+                    self._vocab.token_bytes(token).decode(errors="backslashreplace")
+                    for token in (odds.wanted, choice.draw.token)
+                )
+                place = offset, self._pointer(choice, odds.wanted)
+                is_cut = is_budgets(choice.position, odds.wanted)
+                removed = min(odds.removed, 1.0)
+                found.append(
+                    Override(*place, wanted, written, removed, "budget" if is_cut else "constraint")
+                )
+        return tuple(found)
+
+    def _probability(self, value: _Value, choices: Sequence[Choice]) -> float:
+        """That the model writes `value`, given that it begins one which the constraint allows.
+
+        So a preference for another type or spelling of the same answer does not count against it,
+        but being overruled halfway does.
+        """
+        probability, has_begun = 1.0, False
+        for _, start, end, forced, draw in choices:
+            if start < min(end, value.end + value.is_open) <= forced:
+                continue
+            odds, kind = draw.odds, self._kinds[draw.token]
+            shares = odds.free if has_begun else odds.allowed
+            if start < value.end and end > value.start:
+                probability, has_begun = probability * shares[OTHER], True
+            elif (start >= value.lead and end <= value.start) or (
+                start == value.end and value.is_open
+            ):
+                probability *= shares[kind]
+        return min(probability, 1.0)
+
+    def _pointer(self, choice: Choice, wanted: int) -> str:
+        start, text = choice.start, self._vocab.token_bytes(wanted)
+        at = bisect_left(self._values, start - 1, key=lambda value: value.end)
+        is_alike = self._kinds[wanted] == self._kinds[choice.draw.token] != OTHER
+        for value in self._values[at : at + 2]:
+            if _BEFORE_COMMA.fullmatch(self._data, value.start, value.end) and re.fullmatch(
+                rb",[0-9]*", self._data[value.end : start] + text if start >= value.end else b""
+            ):
+                return value.pointer
+            if value.start <= start < value.end:
+                return value.pointer
+            if start == value.end:
+                is_own = value.is_open and not is_alike
+            elif start < value.lead:
+                is_own = choice.end > value.start
+            else:
+                is_own = start < value.start and not (is_alike or text.isspace())
+            if is_own:
+                return value.pointer
+        return self._containers[bisect_right(self._containers, start, key=lambda c: c[0]) - 1][1]
+
+
+def _json_in(constraint: Constraint, vocab: Vocabulary, data: bytes) -> tuple[int, int] | None:
+    """Where the JSON text is that gives the output its value, if one does."""
+    if isinstance(constraint, JsonSchema):
+        return 0, len(data)
+    if not (constraint._parts and constraint._has_value()):
+        return None
+    part, text = named(constraint, vocab)._find(data) or (None, b"")
+    own = text.encode() if isinstance(text, str) else text
+    start = data.rfind(own)
+    return (start, start + len(own)) if isinstance(part, JsonSchema) else None
+
+
+def _outline(data: bytes, first: int, last: int) -> tuple[list[_Value], list[tuple[int, str]]]:
+    """The values of a JSON text that hold no others, and from where each container is innermost."""
+    values, containers = [], [(0, "")]
+    around: list[tuple[str, int, int]] = []
+    """The pointer, the lead and the start of each container that is open."""
+    steps: list[int | str | None] = []
+    """Its index or key, which is None while a key is due."""
+    lead, previous = first, b""
+    for token in _JSON_TOKEN.finditer(data, first, last):
+        mark, (start, end) = token[0], token.span()
+        if mark == b",":
+            steps[-1] = steps[-1] + 1 if isinstance(steps[-1], int) else None
+        elif mark in (b"]", b"}"):
+            steps.pop()
+            opened = around.pop()
+            if previous in (b"[", b"{"):
+                values.append(_Value(*opened, end, False))
+            containers.append((end, around[-1][0] if around else ""))
+        elif steps and steps[-1] is None:
+            steps[-1] = json.loads(mark).replace("~", "~0").replace("/", "~1")
+        elif mark != b":":
+            pointer = f"{around[-1][0]}/{steps[-1]}" if around else ""
+            if mark in (b"[", b"{"):
+                around.append((pointer, lead, start))
+                steps.append(0 if mark == b"[" else None)
+                containers.append((lead, pointer))
+            else:
+                quote = mark.startswith(b'"')
+                values.append(_Value(pointer, lead, start + quote, end - quote, not mark.isalpha()))
+        lead, previous = end, mark
+    return values, containers
