@@ -60,6 +60,8 @@ __all__ = [
     "Regex",
     "RemoteError",
     "ReplayError",
+    "Reply",
+    "ReplyReader",
     "Result",
     "Seq",
     "StepLimitError",
@@ -102,7 +104,7 @@ __all__ = [
 
 # These are imported on first use, since they bring NumPy or torch with them.
 _LAZY = {
-    "_constraints.calls": "StructuralTag ToolCall Tools",
+    "_constraints.calls": "Reply ReplyReader StructuralTag ToolCall Tools",
     "_decoding.trace": "Trace trace",
     "_decoding.classify": "Classification classify",
     "_decoding.doubt": "Override",
@@ -121,7 +123,7 @@ _LAZY = {
 if TYPE_CHECKING:
     from . import grammars, potentials, where
     from . import lmql as lmql
-    from ._constraints.calls import StructuralTag, ToolCall, Tools
+    from ._constraints.calls import Reply, ReplyReader, StructuralTag, ToolCall, Tools
     from ._decoding.classify import Classification, classify
     from ._decoding.doubt import Override
     from ._decoding.generate import generate, generate_each, generate_many

@@ -7,6 +7,7 @@ back equal to what their constructors make.
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from importlib.resources import files
 from typing import Any
 
 from .._constraints.calls.tags import OPAQUE_IDS
@@ -97,8 +98,19 @@ def _json_schema(fields: Fields) -> Fields:
 def _tools(fields: Fields) -> Fields:
     schemas = [tool["schema"] for tool in fields["tools"] if isinstance(tool, dict)]
     in_xml = schemas if fields["format"] == "qwen_xml" else []
-    spelling = {"format": "harmony_unspaced"} if fields["format"] == "harmony" else {}
-    return _as_specified(fields, schemas) | _only_declared(fields, in_xml) | spelling
+    old = {"property_order": fields.get("property_order", "schema")}
+    if isinstance(name := fields["format"], str):
+        old["format"] = _formats_of_1().get(name, name)
+    if in_xml:
+        old["property_order"] = "schema"
+    return _as_specified(fields, schemas) | _only_declared(fields, in_xml) | old
+
+
+def _formats_of_1() -> dict[str, Any]:
+    """What the names of chat formats meant, where that was something else."""
+    data = from_json(files(__package__).joinpath("formats_1.json").read_text("utf-8"))
+    hermes = ("<tool_call>", "</tool_call>")
+    return {"hermes": hermes, "qwen": hermes, **data}
 
 
 def _structural_tag(fields: Fields) -> Fields:

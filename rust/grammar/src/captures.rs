@@ -2,7 +2,7 @@
 //!
 //! A *tag* is a terminal with no text, at either end of a capture. Each thread has the history of
 //! the tags that it took. Threads in the same state have the same future, so only the one with the
-//! best history is kept.
+//! best history is kept. What all the histories agree on is *settled*, and is handed out at once.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -28,6 +28,20 @@ pub struct Capture {
     pub depth: usize,
 }
 
+/// A step through a text and its captures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Piece<'a> {
+    /// A capture with this name starts.
+    Open(&'a Arc<str>),
+    /// More of the text.
+    Text(&'a str),
+    /// The innermost capture ends.
+    Close,
+}
+
+/// Each byte of text pays for comparing this many events, which keeps reading linear.
+const EVENTS_PER_BYTE: usize = 64;
+
 /// The index of a thread's last event. An event comes after all those of its own history.
 type History = Option<usize>;
 
@@ -38,10 +52,19 @@ struct Event {
     /// The stacks that it was taken from.
     stack: StackId,
     earlier: History,
+    /// How many events come before it in its history.
+    place: usize,
 }
 
-pub(crate) struct Reader<'p> {
-    parser: &'p mut Parser,
+impl Event {
+    /// What a user sees of it.
+    fn key(&self) -> (usize, Option<&Arc<str>>) {
+        (self.offset, if let Tag::Open { name, .. } = &self.tag { Some(name) } else { None })
+    }
+}
+
+pub(crate) struct Reader {
+    pub parser: Parser,
     offset: usize,
     point: Point,
     /// By thread of `point`.
@@ -49,16 +72,35 @@ pub(crate) struct Reader<'p> {
     /// By value of `point`, the offset at which it began.
     value_starts: Vec<usize>,
     events: Vec<Event>,
+    /// How many events of each history have been handed out.
+    settled: usize,
+    /// The text that has not been handed out. It ends at `offset`.
+    unsettled: String,
+    /// The offset before which histories are not compared again.
+    next_comparison: usize,
 }
 
-impl<'p> Reader<'p> {
-    pub fn new(parser: &'p mut Parser) -> Result<Self> {
+impl Reader {
+    pub fn new(mut parser: Parser) -> Result<Self> {
         let (point, histories) = (parser.start()?, vec![None]);
-        Ok(Self { parser, offset: 0, point, histories, value_starts: vec![], events: vec![] })
+        let (offset, value_starts, events, settled, unsettled, next_comparison) =
+            Default::default();
+        Ok(Self {
+            parser,
+            offset,
+            point,
+            histories,
+            value_starts,
+            events,
+            settled,
+            unsettled,
+            next_comparison,
+        })
     }
 
     /// Returns whether the rules take `text`.
     pub fn read(&mut self, mut text: &str) -> Result<bool> {
+        self.unsettled += text;
         while let Some(char) = text.chars().next() {
             meter::next_step()?;
             let chunk = &text.as_bytes()[..text.len().min(STEP_BYTES)];
@@ -77,8 +119,8 @@ impl<'p> Reader<'p> {
         Ok(true)
     }
 
-    /// The captures of the text that was read, if it is complete.
-    pub fn finish(mut self) -> Result<Option<Vec<Capture>>> {
+    /// Returns whether the text is complete. If so, its best reading is the only one left.
+    pub fn finish(&mut self) -> Result<bool> {
         let mut ended = Vec::new();
         for (&thread, &history) in self.point.threads.iter().zip(&self.histories) {
             let Some((stack, blocks)) = self.parser.boundary(&self.point, thread)? else {
@@ -89,11 +131,50 @@ impl<'p> Reader<'p> {
         }
         ended.extend(self.take_tags(ended.clone())?);
         ended.retain(|(thread, _)| self.parser.stacks[thread.stack].is_nullable);
-        if ended.is_empty() {
-            return Ok(None);
+        if !ended.is_empty() {
+            (self.histories, self.next_comparison) = (vec![self.best(&ended)?], 0);
         }
-        let captures = self.since(None, self.best(&ended)?).captures;
-        Ok(Some(captures.into_iter().map(|found| found.1).collect()))
+        Ok(!ended.is_empty())
+    }
+
+    /// Hands out what has been settled since the last call.
+    pub fn settle(&mut self, take: &mut dyn FnMut(Piece)) {
+        if self.offset < self.next_comparison {
+            return;
+        }
+        let mut histories = self.histories.clone();
+        histories.sort_unstable();
+        histories.dedup();
+        let unsettled = |history| {
+            let events = self.events_of(history).map(|it| it.1);
+            let mut events = Vec::from_iter(events.take_while(|it| it.place >= self.settled));
+            events.reverse();
+            events
+        };
+        let readings = Vec::from_iter(histories.into_iter().map(unsettled));
+        let Some(first) = readings.first() else { return };
+        let shared = |other: &Vec<&Event>| {
+            first.iter().zip(other).take_while(|(a, b)| a.key() == b.key()).count()
+        };
+        let agreed = readings.iter().map(shared).min().unwrap_or(0);
+        let disputed = readings.iter().filter_map(|events| Some(events.get(agreed)?.offset));
+        let end = disputed.min().unwrap_or(self.offset);
+        let wasted: usize = readings.iter().map(|events| events.len() - agreed).sum();
+
+        let (start, mut done) = (self.offset - self.unsettled.len(), 0);
+        for event in first[..agreed].iter().map(Some).chain([None]) {
+            let at = event.map_or(end, |event| event.offset) - start;
+            if at > done {
+                take(Piece::Text(&self.unsettled[done..at]));
+                done = at;
+            }
+            if let Some(event) = event {
+                take(event.key().1.map_or(Piece::Close, Piece::Open));
+            }
+        }
+        self.unsettled.drain(..done);
+        self.settled += agreed;
+        self.next_comparison = self.offset + wasted / EVENTS_PER_BYTE;
     }
 
     fn step(&mut self, char: char) -> Result<()> {
@@ -126,7 +207,7 @@ impl<'p> Reader<'p> {
     fn ending_before(&mut self, char: char) -> Result<Vec<(Thread, History)>> {
         let mut ended = Vec::new();
         for (&thread, &history) in self.point.threads.iter().zip(&self.histories) {
-            let parser = &mut *self.parser;
+            let parser = &mut self.parser;
             let may_follow = match thread.at {
                 At::Text(lexeme, _) => parser.lexicon[lexeme].follow.has(slot_of(char)),
                 At::Between | At::Json(_) => true,
@@ -152,7 +233,9 @@ impl<'p> Reader<'p> {
                 meter::charge(16)?;
                 let Kind::Tag(tag) = self.parser.lexicon.kind(lexeme).clone() else { continue };
                 let (after, history) = (Thread { stack, ..thread }, Some(self.events.len()));
-                self.events.push(Event { tag, offset: self.offset, stack: thread.stack, earlier });
+                let place = earlier.map_or(0, |at| self.events[at].place + 1);
+                let offset = self.offset;
+                self.events.push(Event { tag, offset, stack: thread.stack, earlier, place });
                 if !self.is_empty_round(history, stack)?
                     && best.get(&after).map_or(Ok(true), |&old| self.is_better(history, old))?
                 {
@@ -215,7 +298,7 @@ impl<'p> Reader<'p> {
             let Changes { ends, captures } = self.since(a, history);
             let outer: Vec<_> = ends.into_iter().rev().map(Reverse).collect();
             let inner =
-                captures.iter().map(|(order, it)| (it.span.start, *order, Reverse(it.span.end)));
+                captures.iter().map(|(order, span)| (span.start, *order, Reverse(span.end)));
             let none = (usize::MAX, 0, Reverse(0));
             (outer.len(), outer, inner.chain([none]).collect::<Vec<_>>())
         };
@@ -229,13 +312,12 @@ impl<'p> Reader<'p> {
         let (mut changes, mut open) = (Changes::default(), Vec::new());
         for (_, Event { tag, offset, .. }) in events.into_iter().rev() {
             match tag {
-                Tag::Open { order, name } => {
-                    let (name, span, depth) = (name.clone(), *offset..usize::MAX, open.len());
+                Tag::Open { order, .. } => {
                     open.push(changes.captures.len());
-                    changes.captures.push((*order, Capture { name, span, depth }));
+                    changes.captures.push((*order, *offset..usize::MAX));
                 }
                 Tag::Close => match open.pop() {
-                    Some(at) => changes.captures[at].1.span.end = *offset,
+                    Some(at) => changes.captures[at].1.end = *offset,
                     None => changes.ends.push(*offset),
                 },
             }
@@ -255,5 +337,5 @@ struct Changes {
     /// Where captures that were open have ended, the innermost first.
     ends: Vec<usize>,
     /// New captures, each with its order in the blueprint. One that is open ends at `usize::MAX`.
-    captures: Vec<(usize, Capture)>,
+    captures: Vec<(usize, Range<usize>)>,
 }

@@ -1,10 +1,12 @@
 //! A blueprint with no vocabulary in view.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use tokensieve_limits::{STEP_BYTES, meter};
 
 use crate::blueprint::Part;
-use crate::captures::{Capture, Reader};
+use crate::captures::{Capture, Piece, Reader};
 use crate::compile::{Compiled, Leaf, compile, compile_with_tags};
 use crate::complete::Completer;
 use crate::index::MOST_PARSER_BYTES;
@@ -14,19 +16,22 @@ use crate::{Blueprint, Error, GrammarTables, Result};
 /// The search for terminals that cannot stand side by side is given up after this much work.
 const CLASH_WORK: usize = 2_000_000;
 
+/// How many parsers are kept for the readers of one language.
+const SPARE_PARSERS: usize = 16;
+
 /// The texts of a blueprint. A special token is written as its name.
 pub struct GrammarLanguage {
     blueprint: Blueprint,
     /// A call takes it out, so that a long one holds no lock.
     parser: Mutex<Option<Parser>>,
-    /// The same for captures.
-    tagged_parser: Mutex<Option<Parser>>,
+    /// The parsers for captures that no reader is using.
+    tagged_parsers: Arc<Mutex<Vec<Parser>>>,
 }
 
 impl GrammarLanguage {
     /// Leaves all work for later.
     pub fn new(blueprint: Blueprint) -> Self {
-        Self { blueprint, parser: Mutex::default(), tagged_parser: Mutex::default() }
+        Self { blueprint, parser: Mutex::default(), tagged_parsers: Arc::default() }
     }
 
     /// What it is made of.
@@ -47,7 +52,13 @@ impl GrammarLanguage {
 
     /// Returns whether the whole of `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
-        with_parser(&self.parser, || compile(&self.blueprint, None), |parser| takes(parser, text))
+        let kept = self.parser.lock().take();
+        let Some(mut parser) = parser(kept, || compile(&self.blueprint, None))? else {
+            return Ok(false);
+        };
+        let result = takes(&mut parser, text).map_err(Error::Step);
+        *self.parser.lock() = Some(parser);
+        result
     }
 
     /// The captures of `text` in order of their start, the outer first, unless it does not match.
@@ -69,11 +80,27 @@ impl GrammarLanguage {
     /// ```
     pub fn captures(&self, text: &[u8]) -> Result<Option<Vec<Capture>>, Error> {
         let Ok(text) = str::from_utf8(text) else { return Ok(None) };
-        let compile = || compile_with_tags(&self.blueprint);
-        with_parser(&self.tagged_parser, compile, |parser| {
-            let mut reader = Reader::new(parser)?;
-            if reader.read(text)? { reader.finish() } else { Ok(None) }
-        })
+        let (mut found, mut open, mut offset) = (Vec::<Capture>::new(), Vec::new(), 0);
+        let mut take = |piece: Piece| match piece {
+            Piece::Open(name) => {
+                found.push(Capture { name: name.clone(), span: offset..offset, depth: open.len() });
+                open.push(found.len() - 1);
+            }
+            Piece::Text(text) => offset += text.len(),
+            Piece::Close => open.pop().into_iter().for_each(|at| found[at].span.end = offset),
+        };
+        let mut reader = self.reader()?;
+        let matches = reader.feed(text, &mut take)? && reader.finish(&mut take)?;
+        Ok(matches.then_some(found))
+    }
+
+    /// Starts to find the [captures](Self::captures) of a text that comes in pieces.
+    pub fn reader(&self) -> Result<CaptureReader, Error> {
+        let kept = self.tagged_parsers.lock().pop();
+        let parser = parser(kept, || compile_with_tags(&self.blueprint))?;
+        let reader = parser.map(Reader::new).transpose().map_err(Error::Step)?;
+        let is_open = reader.is_some();
+        Ok(CaptureReader { reader, is_open, spares: self.tagged_parsers.clone() })
     }
 
     /// Hands over what [`Self::check`] compiled, if `tables` would make no difference to that.
@@ -83,6 +110,52 @@ impl GrammarLanguage {
         let is_alike = !has_tokens && tables.sieve.spellable().is_all();
         let Parser { network, lexicon, .. } = self.parser.lock().take_if(|_| is_alike)?;
         Some(Compiled { network, lexicon, warnings: Vec::new(), names: Vec::new() })
+    }
+}
+
+/// Finds captures as a text comes, in time that is linear in its length.
+///
+/// A piece is handed out once every reading that is left agrees on it. After the end, an error or
+/// a text that does not match, both methods return false.
+pub struct CaptureReader {
+    reader: Option<Reader>,
+    is_open: bool,
+    spares: Arc<Mutex<Vec<Parser>>>,
+}
+
+impl CaptureReader {
+    /// Reads more of the text, and returns whether the rules take it.
+    pub fn feed(&mut self, text: &str, take: &mut dyn FnMut(Piece)) -> Result<bool, Error> {
+        self.is_open = self.run(|reader| reader.read(text), take)?;
+        Ok(self.is_open)
+    }
+
+    /// Returns whether the text is complete.
+    pub fn finish(&mut self, take: &mut dyn FnMut(Piece)) -> Result<bool, Error> {
+        self.run(Reader::finish, take)
+    }
+
+    fn run(
+        &mut self,
+        step: impl FnOnce(&mut Reader) -> Result<bool>,
+        take: &mut dyn FnMut(Piece),
+    ) -> Result<bool, Error> {
+        let was_open = std::mem::take(&mut self.is_open);
+        let Some(reader) = self.reader.as_mut().filter(|_| was_open) else { return Ok(false) };
+        let is_taken = step(reader).map_err(Error::Step)?;
+        if is_taken {
+            reader.settle(take);
+        }
+        Ok(is_taken)
+    }
+}
+
+impl Drop for CaptureReader {
+    fn drop(&mut self) {
+        let mut spares = self.spares.lock();
+        if spares.len() < SPARE_PARSERS {
+            spares.extend(self.reader.take().map(|reader| reader.parser));
+        }
     }
 }
 
@@ -96,23 +169,15 @@ pub(crate) fn compile_late(
     }
 }
 
-/// Runs `work` with the parser that is `kept`, or a new one. With no text, the default is the answer.
-fn with_parser<T: Default>(
-    kept: &Mutex<Option<Parser>>,
+/// The parser that was `kept`, or a new one, unless there is no text.
+fn parser(
+    kept: Option<Parser>,
     compile: impl FnOnce() -> Result<Compiled, Error>,
-    work: impl FnOnce(&mut Parser) -> Result<T>,
-) -> Result<T, Error> {
-    let parser = kept.lock().take();
-    let mut parser = match parser.filter(|parser| parser.memory() <= MOST_PARSER_BYTES) {
-        Some(parser) => parser,
-        None => match compile_late(compile)? {
-            Some(compiled) => Parser::new(compiled.network, compiled.lexicon),
-            None => return Ok(T::default()),
-        },
-    };
-    let result = work(&mut parser).map_err(Error::Step);
-    *kept.lock() = Some(parser);
-    result
+) -> Result<Option<Parser>, Error> {
+    match kept.filter(|parser| parser.memory() <= MOST_PARSER_BYTES) {
+        None => Ok(compile_late(compile)?.map(|it| Parser::new(it.network, it.lexicon))),
+        kept => Ok(kept),
+    }
 }
 
 fn takes(parser: &mut Parser, mut text: &[u8]) -> Result<bool> {

@@ -33,10 +33,10 @@ mod table;
 mod tests;
 
 pub use blueprint::Blueprint;
-pub use captures::Capture;
+pub use captures::{Capture, Piece};
 use error::Result;
 pub use error::{Error, TooHard};
 pub use free_text::FreeText;
 pub use index::{GrammarMachine, GrammarState};
-pub use language::GrammarLanguage;
+pub use language::{CaptureReader, GrammarLanguage};
 pub use mask::GrammarTables;

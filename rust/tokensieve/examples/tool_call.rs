@@ -63,7 +63,7 @@ fn main() -> Result<(), Error> {
 
     let reply = String::from_utf8_lossy(&reply);
     println!("wanted: {WISH}\nwrote:  {reply}");
-    for call in tools.parse(&reply)?.expect("the masks allow only valid replies") {
+    for call in tools.read(&reply)?.expect("the masks allow only valid replies").calls {
         println!("call:   {}({})", call.name, call.arguments);
     }
     Ok(())

@@ -15,8 +15,8 @@ fn xml_parameters_are_read_as_json() -> Result<(), Error> {
     let tools = tools(&format!(r#"[{{"name": "f", "input_schema": {schema}}}]"#), "qwen_xml")?;
     let parameters = "<parameter=s>\n\"null\n</parameter><parameter=n>null</parameter>";
     let reply = format!("<tool_call><function=f>{parameters}</function></tool_call>");
-    assert_eq!(tools.parse(&reply)?.unwrap()[0].arguments, r#"{"s":"\"null","n":null}"#);
-    assert_eq!(tools.parse(&reply.replace("=n>", "=m>"))?, None);
+    assert_eq!(tools.read(&reply)?.unwrap().calls[0].arguments, r#"{"s":"\"null","n":null}"#);
+    assert_eq!(tools.read(&reply.replace("=n>", "=m>"))?, None);
     assert!(tools.constraint().captures(&reply)?.unwrap().is_empty());
     Ok(())
 }

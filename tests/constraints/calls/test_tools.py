@@ -425,7 +425,7 @@ def test_xml_parameters_keep_one_order_however_the_keywords_stand(order):
         "$ref": "#/$defs/c",
     }
     schema = {key: keywords[key] for key in order} | {"$defs": {"c": having("c")}}
-    tools = ts.Tools([{"name": "f", "parameters": schema}], format="qwen_xml")
+    tools = ts.Tools([{"name": "f", "parameters": schema}], "qwen_xml", property_order="schema")
     written = {
         "".join(keys): "".join(f"<parameter={key}>1</parameter>" for key in keys)
         for keys in itertools.permutations("abc")

@@ -1,7 +1,8 @@
 """Constraints for tool calls. The engine makes and reads them; this adds what is Python's."""
 
+from .reader import ReplyReader
+from .reply import Reply, ToolCall
 from .tags import StructuralTag
-from .tool import ToolCall
 from .tools import Tools
 
-__all__ = ["StructuralTag", "ToolCall", "Tools"]
+__all__ = ["Reply", "ReplyReader", "StructuralTag", "ToolCall", "Tools"]

@@ -1,39 +1,16 @@
-"""One tool, from a function, a class or a declaration, and one call of it."""
+"""One tool, from a function, a class or a declaration."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Any
 
 from ..._display import brief
-from ..._errors import ConstraintError, Error
+from ..._errors import ConstraintError
 from ..json_text import from_json
 from ..schema import PYDANTIC_DEPTH, JsonSchema
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    """A call that a model wrote.
-
-    Attributes:
-        name: The tool's name.
-        arguments: The arguments by name. Those of a function have its annotated types; others
-            are plain JSON values.
-        id: The call's id, where the format has one.
-    """
-
-    __module__ = "tokensieve"
-
-    name: str
-    arguments: dict[str, Any]
-    id: str | None = None
-    _run: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
-
-    def run(self) -> Any:
-        """Calls the function, or makes an instance of the class, and returns the result."""
-        if self._run is None:
-            raise Error(f"{brief(self.name)} was given as a dict, so there is no function to run")
-        return self._run()
+from .reply import ToolCall
 
 
 @dataclass(frozen=True)
@@ -51,23 +28,46 @@ class Tool:
     """The function or class, if there is one."""
     typed: JsonSchema | None = None
     """What then gives the arguments their types."""
+    description: str = ""
+    input: tuple[str, str] | None = None
+    """The syntax and the definition of the grammar of a custom tool."""
+
+    @classmethod
+    def stored(cls, fields: Mapping[str, Any]) -> "Tool":
+        """The tool with this `declaration`."""
+        grammar = fields.get("input")
+        return cls(**{**fields, "input": grammar and tuple(grammar)})
 
     def declaration(self) -> dict[str, Any]:
         """What is stored of it."""
-        return {"name": self.name, "schema": self.schema, "derived": self.derived}
+        more = {"description": self.description, "input": self.input}
+        fields = {"name": self.name, "schema": self.schema, "derived": self.derived}
+        return fields | {key: value for key, value in more.items() if value}
+
+    def definition(self) -> dict[str, Any]:
+        """OpenAI's form of it, for a prompt."""
+        if self.typed is None:
+            schema = from_json(self.schema)
+        else:
+            from ..types import described
+
+            schema = described(self.typed._type) or from_json(self.schema)
+        about = {"description": self.description} if self.description else {}
+        return {"type": "function", "function": {"name": self.name, **about, "parameters": schema}}
 
     def call(self, arguments: str, call_id: str | None) -> ToolCall:
         """The call with `arguments`, a JSON text that the schema allows."""
         if self.typed is None:
-            return ToolCall(self.name, from_json(arguments), call_id)
+            return ToolCall(self.name, from_json(arguments), call_id, _text=arguments)
         from ..types import data_for
         from ..types.signatures import invoke
 
         value = self.typed._value(arguments)
         if isinstance(self.source, type):
-            run = partial(self.typed._value, arguments)
-            return ToolCall(self.name, data_for(self.source, arguments), call_id, run)
-        return ToolCall(self.name, value, call_id, partial(invoke, self.source, value))
+            value, run = data_for(self.source, arguments), partial(self.typed._value, arguments)
+        else:
+            run = partial(invoke, self.source, value)
+        return ToolCall(self.name, value, call_id, run, arguments)
 
 
 def python_tool(source: object, options: Mapping[str, Any]) -> Tool:
@@ -88,7 +88,21 @@ def python_tool(source: object, options: Mapping[str, Any]) -> Tool:
             typed = JsonSchema(record, **options)
         except NoJsonForm as error:
             raise ConstraintError(f"{error}; {BINDING_HINT}", error.location) from None
-    return Tool(name, typed._text, True, "", PYDANTIC_DEPTH, warnings, source, typed)
+    about = _docstring(source)
+    return Tool(name, typed._text, True, "", PYDANTIC_DEPTH, warnings, source, typed, about)
+
+
+def _docstring(source: object) -> str:
+    """What its author wrote, and not what a base class, `partial` or `dataclass` did."""
+    while isinstance(source, partial) and "__doc__" not in vars(source):
+        source = source.func
+    text = source.__doc__ if isinstance(source.__doc__, str) else ""
+    if isinstance(source, type):
+        is_made = is_dataclass(source) or issubclass(source, tuple)
+        text = "" if is_made and text.startswith(f"{source.__name__}(") else text
+    elif not text and not inspect.isroutine(source):
+        text = type(source).__call__.__doc__ or ""
+    return inspect.cleandoc(text)
 
 
 def _is_object(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> bool:

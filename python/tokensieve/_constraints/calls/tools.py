@@ -7,12 +7,15 @@ from typing import Any
 
 from ..._display import brief, truncated
 from ..._errors import ConstraintError
+from ..._formats import ChatFormat
 from ..._native import Tools as NativeTools
 from ..._native import get_limits, list_tools
-from ..base import Constraint
+from ..base import Constraint, as_count
 from ..json_text import as_data, as_text, child, data_or_name, from_json, refusal, to_json
-from ..schema import AS_MEANT, JsonSchema, settled
-from .tool import Tool, ToolCall, python_tool
+from ..schema import AS_MEANT, JsonSchema, as_constraint, is_type, settled
+from .reader import ReplyReader
+from .reply import Reply, ToolCall, made_id
+from .tool import Tool, python_tool
 
 _STAND_IN = "<Python object "
 _CONVERSATION = ("messages", "contents", "input", "system", "instructions")
@@ -25,77 +28,147 @@ class Tools(Constraint):
     Args:
         tools: Functions, classes such as Pydantic models, or tools as OpenAI, Anthropic, Gemini,
             Bedrock or MCP declare them. A listing or a request that holds them will do too.
-        format: "hermes" (or "qwen"), "qwen_xml", "llama3", "mistral" or "harmony"; or the pair of
-            strings that stand around `{"name": ..., "arguments": ...}`. If the first of them
-            holds `{name}`, the name stands there, and only the arguments come between.
+        format: A `ChatFormat`; "hermes" (or "qwen"), "qwen_xml", "llama3", "mistral" or "harmony";
+            or the pair of strings that stand around `{"name": ..., "arguments": ...}`. If the first
+            of them holds `{name}`, the name stands there, and only the arguments come between.
         choice: "auto" allows free text and calls, "required" only calls, and "none" only text.
             A tool's name, or an API's dict for one, requires exactly one call of that tool.
         parallel: Whether a reply may hold more than one call.
-        **options: Options of `JsonSchema`, for the arguments. Here `extra_properties` is
-            "if_stated" and `nullable` is True, unless they are given.
+        response: A schema or a Python type. A reply is then either calls, with no content, or
+            content that obeys it.
+        reasoning_tokens: After this many tokens of reasoning, the masks close its block.
+        **options: Options of `JsonSchema`. Here `extra_properties` is "if_stated", `nullable` is
+            True, and for arguments `property_order` is "any", unless they are given.
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_options", "_reader", "_settings", "_tools")
+    __slots__ = ("_native", "_response", "_tools")
 
     def __init__(
         self,
         tools: Iterable[object],
-        format: str | tuple[str, str] = "hermes",
+        format: ChatFormat | str | tuple[str, str] = "hermes",
         choice: str | Mapping[str, Any] = "auto",
         parallel: bool = True,
+        response: object = None,
+        reasoning_tokens: int | None = None,
         **options: Any,
     ) -> None:
-        self._options = options = settled({**AS_MEANT, **options})
+        options = settled({**AS_MEANT, **options})
+        self._response = schema = None if response is None else _schema(response, options)
+        options.setdefault("property_order", "any")
+        if reasoning_tokens is not None:
+            reasoning_tokens = as_count("reasoning_tokens", reasoning_tokens)
         listed, requested, allows_parallel = _listed(tools, options)
-        chosen = requested if choice == "auto" and requested else to_json(choice, data_or_name)
-        self._reader = NativeTools(
-            listed, format, chosen, bool(parallel and allows_parallel), options
+        self._native = NativeTools(
+            listed,
+            (format._json,) if isinstance(format, ChatFormat) else format,
+            requested if choice == "auto" and requested else to_json(choice, data_or_name),
+            bool(parallel and allows_parallel),
+            schema and schema._language,
+            reasoning_tokens,
+            options,
         )
-        self._language = self._reader.language()
-        allowed, mode, name, parallel = self._reader.settings()
+        self._language = self._native.language()
+        allowed, mode, name, parallel = self._native.settings()
         by_name = {tool.name: tool for tool in listed}
         self._tools = {key: by_name[key] for key in allowed}
-        form = format if isinstance(format, str) else tuple(format)
-        self._settings = (form, mode, name, parallel)
         self._fields = {
             "tools": [t.source if t.typed else t.declaration() for t in self._tools.values()],
-            "format": form,
+            "format": format if isinstance(format, str | ChatFormat) else tuple(format),
             "choice": mode if name is None else {"name": name},
             "parallel": parallel,
+            "response": schema and schema._fields,
+            "reasoning_tokens": reasoning_tokens,
             **options,
         }
+
+    @property
+    def definitions(self) -> list[dict[str, Any]]:
+        """The tools in OpenAI's form, for a prompt. A function's description is its docstring."""
+        return [tool.definition() for tool in self._tools.values()]
 
     def parse(self, text: str | bytes) -> list[ToolCall]:
         """The calls in the reply `text`. Raises `NoValidOutput` if it does not match."""
         return self._value(text)
 
-    def _value(self, text: str | bytes) -> list[ToolCall]:
-        if (calls := self._reader.parse(text)) is None:
+    def read(self, text: str | bytes, salt: str = "") -> Reply:
+        """The reasoning, the content and the calls of the reply `text`.
+
+        Where the format writes no ids, they are made from each call's place and name, and `salt`.
+        Give each turn its own to keep them unique in a conversation.
+
+        Raises:
+            NoValidOutput: The text does not match.
+        """
+        reasoning, content, calls = self._read(text)
+        for at, call in enumerate(calls):
+            if call.id is None:
+                calls[at] = replace(call, id=made_id(salt, at, call.name), _is_id_made=True)
+        value = self._response._value(content) if self._response and not calls else None
+        return Reply(reasoning or None, content or None, calls, value)
+
+    def reader(self, salt: str = "") -> ReplyReader:
+        """Reads one reply as it is written. Its deltas add up to `read(text, salt).message`."""
+        return ReplyReader(self._native.reader(), self._mismatch, salt)
+
+    def _with(self, **changes: Any) -> "Tools":
+        """The same tools, with other arguments of the constructor."""
+        kept = {"tools": list(self._tools.values()), "response": self._response}
+        return Tools(**self._fields | kept | changes)
+
+    def _read(self, text: str | bytes) -> tuple[str, str, list[ToolCall]]:
+        if (parts := self._native.read(text)) is None:
             raise self._mismatch(text)
-        return [self._tools[name].call(arguments, call_id) for name, arguments, call_id in calls]
+        reasoning, content, calls = parts
+        return reasoning, content, [self._tools[name].call(*rest) for name, *rest in calls]
+
+    def _value(self, text: str | bytes) -> list[ToolCall]:
+        return self._read(text)[2]
 
     def _plain_fields(self) -> dict[str, Any]:
-        return self._fields | {"tools": [tool.declaration() for tool in self._tools.values()]}
+        form = self._fields["format"]
+        return self._fields | {
+            "tools": [tool.declaration() for tool in self._tools.values()],
+            "format": form.data if isinstance(form, ChatFormat) else form,
+            "response": self._response and self._response._plain_fields(),
+        }
 
     def _rebuild(self, kind: type[Constraint], fields: dict[str, Any]) -> None:
-        tools = [
-            Tool(it["name"], it["schema"], it.get("derived", False)) if isinstance(it, dict) else it
-            for it in fields["tools"]
-        ]
-        super()._rebuild(kind, fields | {"tools": tools})
+        form, response = fields["format"], fields.get("response")
+        objects = {
+            "tools": [Tool.stored(it) if isinstance(it, dict) else it for it in fields["tools"]],
+            "format": ChatFormat(form) if isinstance(form, dict) else form,
+            "response": response and JsonSchema(**response),
+        }
+        super()._rebuild(kind, fields | objects)
 
     def _key(self) -> Hashable:
-        schemas = tuple((tool.name, tool.schema) for tool in self._tools.values())
-        return self._settings, schemas, JsonSchema(True, **self._options)
+        options = dict(self._fields)
+        del options["tools"], options["response"]
+        settings = [options.pop(key) for key in ("format", "parallel", "reasoning_tokens")]
+        tools = [(tool.name, tool.schema, tool.input) for tool in self._tools.values()]
+        choice = to_json(options.pop("choice"))
+        return *settings, choice, *tools, self._response, JsonSchema(True, **options)
 
     def _origin(self) -> object:
         return self._fields["tools"]
 
     def __repr__(self) -> str:
-        form, mode, name, parallel = self._settings
-        settings = f"format={brief(form)}, choice={brief(name or mode)}, {parallel=}"
-        return f"Tools({brief(list(self._tools))}, {settings})"
+        fields = self._fields | {"response": self._response}
+        if isinstance(fields["choice"], dict):
+            fields["choice"] = fields["choice"]["name"]
+        keys = ("format", "choice", "parallel", "response", "reasoning_tokens")
+        shown = [f"{key}={brief(fields[key])}" for key in keys if fields[key] is not None]
+        return f"Tools({brief(list(self._tools))}, {', '.join(shown)})"
+
+
+def _schema(response: object, options: Mapping[str, Any]) -> JsonSchema:
+    if isinstance(response, str | bytes) or is_type(response):
+        return JsonSchema(response, **options)
+    if not isinstance(schema := as_constraint(response, options), JsonSchema):
+        raise TypeError(f"response must be a schema or a type, not {brief(response)}")
+    return schema
 
 
 def _listed(source: object, options: dict[str, Any]) -> tuple[list[Tool], str | None, bool]:
@@ -120,16 +193,20 @@ def _listed(source: object, options: dict[str, Any]) -> tuple[list[Tool], str | 
     declared, choice, parallel = list_tools(text, options)
 
     tools = []
-    for at, (name, schema, pointer) in enumerate(declared):
+    for at, (name, schema, pointer, description, grammar) in enumerate(declared):
         try:
             if _STAND_IN in schema:
                 _check_is_json(from_json(schema), held)
-            tool = held[name] if name in held else Tool(name, schema)
-            tool = tool if isinstance(tool, Tool) else python_tool(tool, options)
+            if name not in held:
+                tool = Tool(name, schema, False, pointer, description=description, input=grammar)
+            else:
+                given = held[name]
+                tool = given if isinstance(given, Tool) else python_tool(given, options)
+                tool = replace(tool, pointer=pointer)
         except ConstraintError as error:
             within = error.location if isinstance(error.location, str) else ""
             raise type(error)(truncated(f"in tool {at}: {error}", 1000), pointer + within) from None
-        tools.append(replace(tool, pointer=pointer))
+        tools.append(tool)
     return tools, choice, parallel
 
 

@@ -12,7 +12,8 @@ from ..._errors import LimitError
 from ..._extras import needs_extra
 
 with needs_extra("a Python type as a constraint", "pydantic"):
-    import pydantic  # noqa: F401
+    import pydantic
+    from pydantic.json_schema import GenerateJsonSchema
 
 from .adapters import adapter_for
 from .context import NoJsonForm as NoJsonForm
@@ -30,6 +31,29 @@ def schema_of(tp: object, closed: bool) -> dict[str, Any]:
         return Translator(closed).document(adapter_for(tp).core_schema)
     except RecursionError:
         raise LimitError("the type is nested more deeply than Python's recursion limit") from None
+
+
+def described(tp: object) -> dict[str, Any] | None:
+    """Pydantic's own schema of a record, if it has one. It has the descriptions and the defaults,
+    and is short, so it suits a prompt.
+    """
+    try:
+        schema = adapter_for(tp).json_schema(schema_generator=_Untitled)
+    except pydantic.PydanticUserError:
+        return None
+    if "properties" not in schema:
+        return None
+    return {key: value for key, value in schema.items() if key not in ("title", "description")}
+
+
+class _Untitled(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def sort(self, value: dict[str, Any], parent_key: str | None = None) -> dict[str, Any]:
+        return value
 
 
 def _check_size(tp: object) -> None:

@@ -82,7 +82,8 @@ fn mode(word: &str) -> Option<ToolChoice> {
 }
 
 fn chosen_name(choice: JsonValue<'_>) -> Option<&str> {
-    let named = field(choice, "name").or_else(|| field(field(choice, "function tool")?, "name"));
+    let named =
+        field(choice, "name").or_else(|| field(field(choice, "function tool custom")?, "name"));
     named?.as_str()
 }
 

@@ -1,275 +1,243 @@
-//! How each family of models writes tool calls, as plain data.
+//! How a model writes reasoning, content and tool calls, as plain data.
 
+use std::collections::HashMap;
 use std::str::FromStr;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::{ArgumentStyle, Result};
+use crate::Error;
 use crate::error::quoted;
-use crate::{Error, FreeText};
 
-/// How a model writes a reply. It gives both the constraint and the way to read the calls.
+static NAMED: LazyLock<HashMap<String, Value>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("formats.json")).unwrap_or_default());
+
+/// How a model writes a reply. It gives both the constraint and the way to read the reply.
 ///
-/// The named formats are parsed from `hermes` (or `qwen`, the default), `qwen_xml`, `llama3`,
-/// `mistral` and `harmony`. Any other is written out:
+/// A reply is `opening`, then content or calls, then perhaps `ending`. The named formats are parsed
+/// from `hermes` (or `qwen`, the default), `qwen_xml`, `llama3`, `mistral` and `harmony`. Any other
+/// is read from JSON, which Python's `ChatFormat` works out from a chat template.
 ///
 /// ```
-/// use tokensieve::{CallFormat, Limits, Spelling, Tools, ToolsOptions};
+/// use tokensieve::{ChatFormat, Limits, Tools, ToolsOptions};
 ///
-/// let call = Spelling {
-///     trigger: "<call>".into(),
-///     after_name: vec!["<sep>".into()],
-///     close: vec!["</call>".into()],
-///     ..Spelling::default()
-/// };
-/// let options = ToolsOptions { format: CallFormat::new(vec![call]), ..ToolsOptions::default() };
+/// let format = ChatFormat::from_json(
+///     r#"{"spellings": [{
+///         "trigger": "<call>",
+///         "call": [{"slot": "name"}, "<sep>", {"slot": "arguments"}],
+///         "close": ["</call>"]
+///     }]}"#,
+/// )?;
+/// let options = ToolsOptions { format, ..ToolsOptions::default() };
 /// let tools = Tools::from_json(r#"[{"name": "ping"}]"#, &options, &Limits::default())?;
-/// assert_eq!(tools.parse("Yes. <call>ping<sep>{}</call>")?.unwrap()[0].name, "ping");
+/// assert_eq!(tools.read("Yes. <call>ping<sep>{}</call>")?.unwrap().calls[0].name, "ping");
 /// # Ok::<(), tokensieve::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default = "ChatFormat::empty", deny_unknown_fields)]
 #[non_exhaustive]
-pub struct CallFormat {
+pub struct ChatFormat {
+    /// What comes first: layout, and the reasoning with its markers.
+    pub opening: Vec<FormatPart>,
+    /// Stands before the first call, if no content does.
+    pub before_calls: Vec<FormatPart>,
     /// The ways to write calls.
     pub spellings: Vec<Spelling>,
-    /// How arguments are written, unless as JSON.
+    /// How arguments are written.
     pub arguments: ArgumentStyle,
     /// What parts two spellings where there is no free text.
     pub between: Vec<FormatPart>,
-    /// May follow the last call. It is usually an end token, which decoded text leaves out.
-    pub ending: String,
-    /// A message that may come first, any number of times.
-    pub reasoning: Option<Vec<FormatPart>>,
+    /// Follows the last call where there is no free text.
+    pub after_calls: Vec<FormatPart>,
+    /// Whether a reply may hold more than one call.
+    pub parallel: bool,
     /// Where the model's own words stand.
     pub content: Content,
+    /// The markers that neither content nor reasoning holds.
+    pub reserved: Vec<String>,
+    /// May come last. It is usually an end token, which decoded text leaves out.
+    pub ending: Vec<FormatPart>,
 }
 
-/// One way to write calls: `trigger lead call (separator call)* close`, where a call is
-/// `before_name NAME after_name ARGUMENTS after_arguments`.
-#[derive(Clone, Debug, Default)]
+/// One way to write calls: `trigger lead call (separator call)* close`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Spelling {
     /// The marker that ends free text.
     pub trigger: String,
     /// Follows the trigger.
     pub lead: Vec<FormatPart>,
-    /// Starts each call.
-    pub before_name: Vec<FormatPart>,
-    /// Whether the name is a JSON string.
-    pub is_name_quoted: bool,
-    /// Stands between the name and the arguments.
-    pub after_name: Vec<FormatPart>,
-    /// Ends each call.
-    pub after_arguments: Vec<FormatPart>,
+    /// One call. Among these parts are the name, perhaps twice, and the arguments.
+    pub call: Vec<FormatPart>,
     /// Parts parallel calls, if one trigger may start several.
     pub separator: Option<Vec<FormatPart>>,
     /// Follows the last call.
     pub close: Vec<FormatPart>,
 }
 
-/// A part of a format. A `&str` converts into a marker.
-#[derive(Clone, Debug)]
+/// A part of a format. In JSON, a marker is a bare string.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FormatPart {
-    /// This text, in which each special token may stand for its spelling.
-    Marker(String),
     /// Text that matches this regular expression.
     Pattern(String),
     /// The call's id, which matches this regular expression.
     Id(String),
-    /// Free text.
-    Text(FreeText),
     /// Nothing, or one of these sequences.
     Maybe(Vec<Vec<FormatPart>>),
+    /// One of these sequences.
+    Either(Vec<Vec<FormatPart>>),
+    /// This sequence any number of times, or once at most if the reasoning is capped.
+    Any(Vec<FormatPart>),
+    /// What the model has to say.
+    Slot(Slot),
+    /// This text, in which each special token may stand for its spelling.
+    #[serde(untagged)]
+    Marker(String),
+}
+
+/// What the model fills in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Slot {
+    /// The tool's name.
+    Name,
+    /// The tool's name as a JSON string.
+    QuotedName,
+    /// The call's arguments.
+    Arguments,
+    /// Free text that is reasoning.
+    Reasoning,
+    /// Free text that is meant for the user.
+    Content,
 }
 
 /// Where a reply holds the model's own words.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Content {
-    /// Around the calls. They hold no trigger.
-    AroundCalls,
-    /// Around the calls. They hold no match of this regular expression, but may hold a trigger.
-    Avoiding(String),
-    /// In this message, which takes the place of calls.
-    Message(Vec<FormatPart>),
+    /// Around the calls.
+    Around {
+        /// They hold no match of this regular expression. Without one, they hold no trigger.
+        avoiding: Option<String>,
+    },
+    /// Between markers of their own.
+    Messages {
+        /// A reply without calls.
+        answer: Vec<FormatPart>,
+        /// What may stand before calls.
+        preamble: Option<Vec<FormatPart>>,
+    },
 }
 
-impl From<&str> for FormatPart {
-    fn from(text: &str) -> Self {
-        Self::Marker(text.into())
+impl ChatFormat {
+    /// Reads the JSON text of a format, whose keys are the names of the fields.
+    pub fn from_json(text: &str) -> Result<Self> {
+        serde_json::from_str(text).map_err(malformed)
     }
-}
 
-macro_rules! pieces {
-    ($($piece:expr),*) => { vec![$(FormatPart::from($piece)),*] };
-}
-
-impl CallFormat {
-    /// Returns the format of these calls, with JSON arguments and free text around them.
-    pub fn new(spellings: Vec<Spelling>) -> Self {
-        let (between, content) = (vec![pattern("\n{0,2}")], Content::AroundCalls);
-        Self {
-            spellings,
-            arguments: ArgumentStyle::Json,
-            between,
-            ending: String::new(),
-            reasoning: None,
-            content,
-        }
+    /// Returns the JSON text of a named format.
+    pub fn json_of(name: &str) -> Result<String> {
+        let found = NAMED.get(if name == "qwen" { "hermes" } else { name });
+        found.map(Value::to_string).ok_or_else(|| unknown(name))
     }
 
     /// Returns the format with `{"name": ..., "arguments": ...}` between two markers. If `begin`
     /// holds `{name}`, the name stands there, and only the arguments come between them.
     pub fn delimited(begin: &str, end: &str) -> Result<Self> {
-        let spelling = match begin.split_once("{name}") {
-            None if !begin.is_empty() => json_between(begin, end),
-            Some((trigger, rest)) if !trigger.is_empty() => named(trigger, pieces![rest], end),
+        let marker = |text: &str| FormatPart::Marker(text.into());
+        let (mut spelling, between) = Self::hermes();
+        match begin.split_once("{name}") {
+            None if !begin.is_empty() => {
+                spelling.trigger = begin.into();
+                spelling.close.pop();
+            }
+            Some((trigger, rest)) if !trigger.is_empty() => {
+                let [name, arguments] = [Slot::Name, Slot::Arguments].map(FormatPart::Slot);
+                let call = vec![name, marker(rest), arguments];
+                spelling = Spelling { trigger: trigger.into(), call, ..Spelling::default() };
+            }
             _ => return Err(unknown(begin)),
-        };
-        Ok(Self::new(vec![spelling]))
+        }
+        spelling.close.push(marker(end));
+        Ok(Self { spellings: vec![spelling], between, ..Self::empty() })
+    }
+
+    /// Returns the same format with an optional `<think>` block first, unless it has reasoning.
+    pub(super) fn with_reasoning(&self) -> Self {
+        let mut format = self.clone();
+        if !holds(&self.opening, &|part| *part == FormatPart::Slot(Slot::Reasoning)) {
+            let markers = ["<think>", "</think>"].map(String::from);
+            let [open, close] = markers.clone().map(FormatPart::Marker);
+            let layout = FormatPart::Pattern("\n{0,2}".into());
+            let block = vec![open, FormatPart::Slot(Slot::Reasoning), close, layout];
+            format.opening.push(FormatPart::Maybe(vec![block]));
+            format.reserved.extend(markers);
+        }
+        format
+    }
+
+    fn empty() -> Self {
+        let (opening, before_calls, spellings, arguments, between, after_calls, reserved, ending) =
+            Default::default();
+        Self {
+            opening,
+            before_calls,
+            spellings,
+            arguments,
+            between,
+            after_calls,
+            parallel: true,
+            content: Content::Around { avoiding: None },
+            reserved,
+            ending,
+        }
+    }
+
+    /// The usual spelling of the default format, and what stands between its calls.
+    fn hermes() -> (Spelling, Vec<FormatPart>) {
+        let Self { spellings, between, .. } = Self::default();
+        (spellings.into_iter().next().unwrap_or_default(), between)
     }
 }
 
-impl Default for CallFormat {
+impl Default for ChatFormat {
     fn default() -> Self {
-        Self::new(vec![json_between("<tool_call>", "</tool_call>")])
+        "hermes".parse().unwrap_or_else(|_| Self::empty())
     }
 }
 
-impl FromStr for CallFormat {
+impl FromStr for ChatFormat {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let json = pieces![space(), "<|constrain|>json"];
-        Ok(match name {
-            "hermes" | "qwen" => Self::default(),
-            "qwen_xml" => qwen_xml(),
-            "llama3" => llama3(),
-            "mistral" => mistral(),
-            "harmony" => harmony(FormatPart::Maybe(vec![pieces![" json"], json])),
-            // What "harmony" meant in stored format 1: `json` may follow the name directly.
-            "harmony_unspaced" => harmony(FormatPart::Maybe(vec![pieces![space(), "json"], json])),
-            _ => return Err(unknown(name)),
-        })
+        Self::from_json(&Self::json_of(name)?)
     }
+}
+
+/// Whether any of `parts`, at any depth, passes `test`.
+pub(super) fn holds(parts: &[FormatPart], test: &dyn Fn(&FormatPart) -> bool) -> bool {
+    parts.iter().any(|part| match part {
+        FormatPart::Maybe(options) | FormatPart::Either(options) => {
+            options.iter().any(|parts| holds(parts, test))
+        }
+        FormatPart::Any(parts) => holds(parts, test),
+        _ => test(part),
+    })
+}
+
+pub(super) fn malformed(reason: impl std::fmt::Display) -> Error {
+    Error::refusal(format!("the chat format is malformed: {reason}"))
 }
 
 fn unknown(format: &str) -> Error {
     Error::refusal(format!(
-        "format must be one of ('hermes', 'qwen', 'qwen_xml', 'llama3', 'mistral', 'harmony'), or \
-         a pair (begin, end) whose first string starts with some fixed text, not {}",
+        "format must be a ChatFormat, one of ('hermes', 'qwen', 'qwen_xml', 'llama3', 'mistral', \
+         'harmony'), or a pair (begin, end) whose first string starts with some fixed text, not {}",
         quoted(format)
     ))
-}
-
-fn pattern(source: &str) -> FormatPart {
-    FormatPart::Pattern(source.into())
-}
-
-fn space() -> FormatPart {
-    pattern(" ?")
-}
-
-fn line() -> FormatPart {
-    pattern("\n?")
-}
-
-fn maybe(pieces: Vec<FormatPart>) -> FormatPart {
-    FormatPart::Maybe(vec![pieces])
-}
-
-/// A call whose bare name follows the trigger.
-fn named(trigger: &str, after_name: Vec<FormatPart>, end: &str) -> Spelling {
-    Spelling { trigger: trigger.into(), after_name, close: pieces![end], ..Spelling::default() }
-}
-
-fn json_between(begin: &str, end: &str) -> Spelling {
-    Spelling {
-        trigger: begin.into(),
-        lead: pieces![line()],
-        before_name: pieces!["{", r#""name":"#, space()],
-        is_name_quoted: true,
-        after_name: pieces![",", space(), r#""arguments":"#, space()],
-        after_arguments: pieces!["}"],
-        separator: None,
-        close: pieces![line(), end],
-    }
-}
-
-fn qwen_xml() -> CallFormat {
-    let call = Spelling {
-        before_name: pieces!["<function="],
-        is_name_quoted: false,
-        after_name: pieces![">", line()],
-        after_arguments: pieces!["</function>"],
-        ..json_between("<tool_call>", "</tool_call>")
-    };
-    CallFormat {
-        arguments: ArgumentStyle::named("qwen3_coder").unwrap_or_default(),
-        ..CallFormat::new(vec![call])
-    }
-}
-
-fn llama3() -> CallFormat {
-    let gap = || pattern(r"\n[ \t]{0,8}| ?");
-    let kind = maybe(pieces![r#""type":"#, space(), r#""function","#, gap()]);
-    let bare = Spelling {
-        trigger: "{".into(),
-        before_name: pieces![gap(), kind, r#""name":"#, space()],
-        is_name_quoted: true,
-        after_name: pieces![",", gap(), r#""parameters":"#, space()],
-        after_arguments: pieces![gap(), "}"],
-        ..Spelling::default()
-    };
-    let tagged = Spelling { trigger: "<|python_tag|>".into(), lead: pieces!["{"], ..bare.clone() };
-    let opening = r#"\{\s*"(?:(?:name|parameters)"\s*:|type"\s*:\s*"function")"#;
-    CallFormat {
-        between: pieces![pattern("; ?|\n{0,2}")],
-        ending: "<|eom_id|>".into(),
-        content: Content::Avoiding(format!(r"<\|python_tag\|>|<function=|{opening}")),
-        ..CallFormat::new(vec![tagged, bare, named("<function=", pieces![">"], "</function>")])
-    }
-}
-
-fn mistral() -> CallFormat {
-    let id = || FormatPart::Id("[0-9A-Za-z]{9}".into());
-    let id_member = pieces![",", space(), r#""id":"#, space(), "\"", id(), "\""];
-    let array = Spelling {
-        lead: pieces![space(), "["],
-        after_arguments: pieces![maybe(id_member), "}"],
-        separator: Some(pieces![",", space()]),
-        close: pieces!["]"],
-        ..json_between("[TOOL_CALLS]", "")
-    };
-    let bare = named("[TOOL_CALLS]", pieces![maybe(pieces!["[CALL_ID]", id()]), "[ARGS]"], "");
-    CallFormat { between: Vec::new(), ..CallFormat::new(vec![array, bare]) }
-}
-
-fn harmony(content_type: FormatPart) -> CallFormat {
-    let markers = ["<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|call|>", "<|return|>"];
-    let text = |until: Vec<String>| {
-        FormatPart::Text(FreeText {
-            until,
-            excluding: markers.map(Into::into).into(),
-            max_tokens: None,
-        })
-    };
-    let (channel, aside) = (pattern("analysis|commentary"), text(vec!["<|end|>".into()]));
-    let end = FormatPart::Maybe(vec![pieces!["<|return|>"], pieces!["<|end|>"]]);
-    let body = pieces![content_type, "<|message|>"];
-    let channel_last = [pieces!["<|channel|>commentary"], body.clone()].concat();
-    CallFormat {
-        between: pieces!["<|call|><|start|>assistant"],
-        ending: "<|call|>".into(),
-        reasoning: Some(pieces![
-            "<|channel|>",
-            channel,
-            "<|message|>",
-            aside,
-            "<|start|>assistant"
-        ]),
-        content: Content::Message(pieces!["<|channel|>final<|message|>", text(vec![]), end]),
-        ..CallFormat::new(vec![
-            named("<|channel|>commentary to=functions.", body, ""),
-            named(" to=functions.", channel_last, ""),
-        ])
-    }
 }

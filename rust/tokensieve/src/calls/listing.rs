@@ -3,7 +3,7 @@
 use tokensieve_limits::{TOOLS, meter};
 use tokensieve_schema::{JsonText, JsonValue, is_keyword};
 
-use super::{Result, ToolChoice, compiling, parsed};
+use super::{Result, ToolChoice, ToolInput, compiling, custom, parsed};
 use crate::constraint::wrappers::{
     ARGUMENTS, MOST_LEVELS, check_fields_are_listed, from_gemini, is_keyed, is_misplaced_schema,
     json_object, json_string, unwrapped,
@@ -18,7 +18,7 @@ pub(super) const NO_ARGUMENTS: &str =
 const LISTS: &str = "tools functions functiondeclarations";
 const ENVELOPES: &str = "result toolconfig config body";
 const CHOICES: &str = "toolchoice functioncall functioncallingconfig";
-const TOOL_HOLDERS: &str = "function toolspec";
+const TOOL_HOLDERS: &str = "function toolspec custom";
 const NOT_ARGUMENTS: &str = "outputschema response responsejsonschema return returns meta";
 
 /// A name, and the schema of its arguments.
@@ -26,8 +26,12 @@ const NOT_ARGUMENTS: &str = "outputschema response responsejsonschema return ret
 pub struct Tool {
     /// What the model calls it by.
     pub name: String,
+    /// What it does, for a prompt. It may be empty.
+    pub description: String,
     /// The JSON text of the schema, which should allow only objects.
     pub schema: String,
+    /// For a custom tool, what its one argument must be.
+    pub input: Option<ToolInput>,
     /// Replaces [`ToolsOptions::schemas`](crate::ToolsOptions::schemas) for this tool.
     pub options: Option<SchemaOptions>,
     /// The JSON Pointer of its declaration, with which the locations of its faults start.
@@ -56,7 +60,10 @@ impl ToolList {
             let json = parsed(text, "the list of tools", Error::WrongType)?;
             let (root, choice) = (json.root(), ToolChoice::Auto);
             let mut list = Self { tools: Vec::new(), choice, parallel: true };
-            let fault = match root.children().any(|it| is_keyed(it, "name function toolspec")) {
+            let fault = match root
+                .children()
+                .any(|it| is_keyed(it, "name function toolspec custom"))
+            {
                 _ if root.is_array() => return list.items(root, 0, options).map(|()| list),
                 _ if lists_tools(root, 0) => return list.members(root, 0, options).map(|()| list),
                 true => "put this one in brackets".to_owned(),
@@ -124,12 +131,17 @@ fn declared(source: JsonValue, is_gemini: bool, options: &SchemaOptions) -> Resu
         return Err(tool.malformed("an object").into());
     }
     let holders = tool.children().filter(|&it| is_keyed(it, ARGUMENTS) && !it.is_null());
-    check_has_schema(source, holders.clone().next().is_some())?;
+    check_is_enforceable(source)?;
     let Some(name) = tool.get_str("name").filter(|name| !name.is_empty()) else {
         let reason =
             "a tool needs a \"name\"; a built-in tool has no schema to enforce, so leave it out";
         return Err(Error::refusal(reason).under(&(tool.pointer() + "/name")));
     };
+
+    let description = tool.get_str("description").unwrap_or_default().into();
+    let named =
+        Tool { name: name.into(), description, pointer: source.pointer(), ..Tool::default() };
+    let is_custom = source.get_str("type") == Some("custom") && holders.clone().next().is_none();
 
     let mut schema = None;
     for holder in holders {
@@ -148,16 +160,18 @@ fn declared(source: JsonValue, is_gemini: bool, options: &SchemaOptions) -> Resu
             format!("{} would not be enforced; {fix}", quoted(stray.key())),
         ));
     }
-    let schema = schema.unwrap_or_else(|| NO_ARGUMENTS.into());
-    Ok(Tool { name: name.into(), schema, pointer: source.pointer(), ..Tool::default() })
+    if is_custom {
+        let input = ToolInput::declared(tool)?;
+        return Ok(Tool { schema: custom::schema(input.as_ref()), input, ..named });
+    }
+    Ok(Tool { schema: schema.unwrap_or_else(|| NO_ARGUMENTS.into()), ..named })
 }
 
-/// Refuses a built-in or free-form tool.
-fn check_has_schema(tool: JsonValue, has_arguments: bool) -> Result<()> {
+/// Refuses a built-in tool.
+fn check_is_enforceable(tool: JsonValue) -> Result<()> {
     let Some(kind) = tool.get("type").filter(|kind| !kind.is_null()) else { return Ok(()) };
     let fix = match kind.as_str() {
-        Some("function" | "") => return Ok(()),
-        Some("custom") if has_arguments => return Ok(()),
+        Some("function" | "custom" | "") => return Ok(()),
         Some("namespace") => r#"pass its "tools" instead"#,
         _ => r#"leave it out, or declare a tool of type "function" with its "parameters""#,
     };

@@ -1,28 +1,32 @@
 //! Constraints for replies that call tools: [`Tools`] and [`StructuralTag`].
 //!
 //! Both are made of the same parts: free text that a trigger interrupts (`parts`), and arguments
-//! in some style (`arguments`). A [`CallFormat`] is plain data. The one constraint
-//! that `reply` makes of it gives the masks, and its captures give the calls.
+//! in some style (`arguments`). A [`ChatFormat`] is plain data. The one constraint that `reply`
+//! makes of it gives the masks, and `reader` turns its captures into reasoning, content and calls.
 //!
 //! Invariant: all the parts of one source share one compile budget.
 
 mod arguments;
 mod choice;
+mod custom;
 mod format;
 mod listing;
 mod parts;
+mod reader;
 mod reply;
 mod tag;
 mod tools;
 
 pub use arguments::{ArgumentStyle, FieldDialect};
 pub use choice::ToolChoice;
-pub use format::{CallFormat, Content, FormatPart, Spelling};
+pub use custom::ToolInput;
+pub use format::{ChatFormat, Content, FormatPart, Slot, Spelling};
 pub use listing::{Tool, ToolList};
+pub use reader::{Delta, Reply, ReplyReader, ToolCall};
 pub use tag::{StructuralTag, TagOptions};
 use tokensieve_limits::meter;
 use tokensieve_schema::{ErrorKind, JsonText};
-pub use tools::{ToolCall, Tools, ToolsOptions};
+pub use tools::{Tools, ToolsOptions};
 
 use crate::{Error, ExtraProperties, Limits, SchemaOptions};
 

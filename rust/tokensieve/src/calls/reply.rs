@@ -1,105 +1,208 @@
-//! The constraint for a reply in a format. Each call starts with a capture, and holds others.
+//! The constraint for a reply in a format, with the captures that [`super::reader`] follows.
 
 use tokensieve_grammar::Blueprint;
 
-use super::parts::{self, Dispatch, literal, optional, regex, sequence, union};
-use super::{CallFormat, Content, FormatPart, Result, Spelling};
-use crate::Token;
+use super::format::{holds, malformed};
+use super::parts::{self, literal, optional, regex, sequence, union};
+use super::{ChatFormat, Content, FormatPart, Result, Slot, Spelling};
 use crate::constraint::wrappers::json_string;
 
-/// Captures the start of a call.
+// The names of captures.
+pub const REASONING: &str = "reasoning";
+pub const CONTENT: &str = "content";
 pub const CALL: &str = "call";
+/// A call whose id may follow its arguments.
+pub const CALL_WITH_LATE_ID: &str = "call, then id";
 pub const ID: &str = "id";
-/// Captures a piece of a name, so that of two names that both fit, the longer is read.
+/// A call's arguments. The index of the tool follows.
+pub const ARGUMENTS: &str = "tool ";
+/// A piece of a name, so that of two names that both fit, the longer is read.
 const NAME: &str = "name";
+
 /// Names share their prefixes up to this many forks deep.
 const PREFIX_LEVELS: usize = 16;
+/// What may stand before content that obeys a schema.
+const LAYOUT: &str = "[ \n]{0,3}";
 
-/// A tool's name, and its arguments.
-pub type Named<'a> = (&'a str, Blueprint);
+/// What a reply may hold.
+pub struct Replies<'a> {
+    pub format: &'a ChatFormat,
+    /// Each tool's name and arguments.
+    pub tools: &'a [(&'a str, Blueprint)],
+    /// Whether there may be content, and so no call.
+    pub is_free: bool,
+    pub is_parallel: bool,
+    /// What the content must be. No call then goes with it.
+    pub response: Option<Blueprint>,
+    pub reasoning_tokens: Option<u32>,
+}
 
-/// Calls of `tools`. With `is_free`, text may stand around them or in their place.
-pub fn reply(
-    format: &CallFormat,
-    tools: &[Named],
-    is_free: bool,
-    is_parallel: bool,
-) -> Result<Blueprint> {
-    let mut dispatch = Dispatch { repeats: is_parallel, ..Dispatch::default() };
-    for spelling in &format.spellings {
-        let trigger = spelling.trigger.clone();
-        match tools {
-            [] => dispatch.excluding.push(trigger),
-            _ => dispatch.add(Token::Name(trigger), after_trigger(spelling, tools, is_parallel)?),
+impl Replies<'_> {
+    pub fn blueprint(&self) -> Result<Blueprint> {
+        let format = self.format;
+        // Words beside a response would be read as part of it.
+        let words = if self.response.is_some() { union([])? } else { self.words()? };
+        let opening = self.parts(&format.opening, Some(&words))?;
+        let runs = format.spellings.iter().filter(|_| !self.tools.is_empty());
+        let run = union(runs.map(|it| self.run(it)).collect::<Result<Vec<_>>>()?)?;
+        if format.spellings.is_empty() && !self.tools.is_empty() {
+            return Err(malformed("it has no way to write a call"));
         }
+        let calls_after = |lead: Blueprint| {
+            let (most, between) = ((!self.is_parallel).then_some(1), self.fixed(&format.between)?);
+            sequence([lead, run.repeat(1, most, Some(between))?, self.fixed(&format.after_calls)?])
+        };
+        let no_words = self.fixed(&format.before_calls)?;
+        let response = self.response.as_ref().map(|it| sequence([regex(LAYOUT)?, it.clone()]));
+        let response = response.transpose()?;
+
+        let body = match (&format.content, response) {
+            _ if !self.is_free => calls_after(no_words)?,
+            (Content::Around { .. }, Some(response)) => {
+                union([calls_after(no_words)?, response.capture(CONTENT)])?
+            }
+            (Content::Around { .. }, None) if self.is_parallel => {
+                let words = words.capture(CONTENT);
+                sequence([words.clone(), sequence([run.clone(), words])?.repeat(0, None, None)?])?
+            }
+            (Content::Around { .. }, None) => {
+                sequence([words.capture(CONTENT), optional(run.clone())?])?
+            }
+            (Content::Messages { answer, preamble }, response) => {
+                let preamble = preamble.iter().map(|parts| self.parts(parts, Some(&words)));
+                let lead = union(preamble.chain([Ok(no_words)]).collect::<Result<Vec<_>>>()?)?;
+                let answer = self.parts(answer, Some(response.as_ref().unwrap_or(&words)))?;
+                union([calls_after(lead)?, answer])?
+            }
+        };
+        sequence([opening, body, optional(self.fixed(&format.ending)?)?])
     }
-    let ending = optional(Blueprint::delimiter(&format.ending))?;
-    let only_calls = || {
-        let (most, between) = ((!is_parallel).then_some(1), fixed(&format.between)?);
-        sequence([union(dispatch.bare()?)?.repeat(1, most, Some(between))?, ending.clone()])
-    };
-    let body = match &format.content {
-        _ if !is_free => only_calls()?,
-        Content::Message(message) if tools.is_empty() => fixed(message)?,
-        Content::Message(message) => union([only_calls()?, fixed(message)?])?,
-        Content::AroundCalls => sequence([dispatch.in_text()?, ending])?,
-        Content::Avoiding(pattern) => {
-            let plain = regex(&format!("(?s).*(?:{pattern}).*"))?.complement()?;
-            sequence([parts::interrupted(plain, vec![], dispatch.bare()?, is_parallel)?, ending])?
+
+    /// Free text that cannot be mistaken for a call or a marker.
+    fn words(&self) -> Result<Blueprint> {
+        let mut reserved = self.format.reserved.clone();
+        match &self.format.content {
+            Content::Around { avoiding: Some(pattern) } => {
+                let avoiding = regex(&format!("(?s).*(?:{pattern}).*"))?.complement()?;
+                return parts::intersection([avoiding, parts::text(&[], &reserved, None)?]);
+            }
+            Content::Around { avoiding: None } => {
+                reserved.extend(self.format.spellings.iter().map(|it| it.trigger.clone()));
+            }
+            Content::Messages { .. } => {}
         }
-    };
-    match &format.reasoning {
-        Some(message) => sequence([fixed(message)?.repeat(0, None, None)?, body]),
-        None => Ok(body),
+        reserved.sort_unstable();
+        reserved.dedup();
+        parts::text(&[], &reserved, None)
+    }
+
+    /// A trigger and its calls.
+    fn run(&self, spelling: &Spelling) -> Result<Blueprint> {
+        if spelling.trigger.is_empty() && matches!(self.format.content, Content::Around { .. }) {
+            return Err(malformed("with content around the calls, a trigger cannot be empty"));
+        }
+        let mut calls = self.call(&spelling.call)?;
+        if let Some(separator) = spelling.separator.as_ref().filter(|_| self.is_parallel) {
+            calls = calls.repeat(1, None, Some(self.fixed(separator)?))?;
+        }
+        let trigger = Blueprint::delimiter(&spelling.trigger);
+        sequence([trigger, self.fixed(&spelling.lead)?, calls, self.fixed(&spelling.close)?])
+    }
+
+    /// One call of any tool. What stands before the first slot or after the last is shared.
+    fn call(&self, parts: &[FormatPart]) -> Result<Blueprint> {
+        let slots = parts.iter().filter_map(|part| match part {
+            FormatPart::Slot(slot) => Some(*slot),
+            _ => None,
+        });
+        let slots = Vec::from_iter(slots);
+        let count = |kind| slots.iter().filter(|&&slot| slot == kind).count();
+        let names = count(Slot::Name) + count(Slot::QuotedName);
+        if names == 0 || count(Slot::Arguments) != 1 || slots.len() != names + 1 {
+            return Err(malformed("a call has slots for the name and once for the arguments"));
+        }
+        let gaps = parts.split(|part| matches!(part, FormatPart::Slot(_)));
+        let gaps = gaps.map(|parts| self.fixed(parts)).collect::<Result<Vec<_>>>()?;
+
+        let spelt = |slot, name: &str| match slot {
+            Slot::QuotedName => json_string(name),
+            _ => name.to_owned(),
+        };
+        let starts_with_name = slots[0] != Slot::Arguments;
+        let mut branches = Vec::new();
+        for (name, arguments) in self.tools {
+            let mut own = Vec::new();
+            for (&slot, gap) in slots.iter().zip(&gaps) {
+                let is_arguments = slot == Slot::Arguments;
+                let filled =
+                    if is_arguments { arguments.clone() } else { literal(&spelt(slot, name)) };
+                own.extend([gap.clone(), filled]);
+            }
+            let head = if starts_with_name { spelt(slots[0], name) } else { String::new() };
+            branches.push((head, own.split_off(1 + usize::from(starts_with_name))));
+        }
+        // A name goes after those that it is a prefix of.
+        branches.sort_by_cached_key(|(head, _)| [head.as_bytes(), &[u8::MAX]].concat());
+        let own = by_prefix(&branches, 0, if starts_with_name { PREFIX_LEVELS } else { 0 })?;
+
+        let after = parts.rsplit(|part| *part == FormatPart::Slot(Slot::Arguments)).next();
+        let is_id_late = holds(after.unwrap_or_default(), &|it| matches!(it, FormatPart::Id(_)));
+        let call = sequence([gaps[0].clone(), own, gaps[slots.len()].clone()])?;
+        Ok(call.capture(if is_id_late { CALL_WITH_LATE_ID } else { CALL }))
+    }
+
+    /// Parts that hold no free text.
+    fn fixed(&self, parts: &[FormatPart]) -> Result<Blueprint> {
+        self.parts(parts, None)
+    }
+
+    fn parts(&self, parts: &[FormatPart], content: Option<&Blueprint>) -> Result<Blueprint> {
+        let either = |options: &[Vec<_>]| {
+            union(options.iter().map(|it| self.parts(it, content)).collect::<Result<Vec<_>>>()?)
+        };
+        let parts = parts.iter().map(|part| match (part, content) {
+            (FormatPart::Marker(text), _) => Ok(Blueprint::delimiter(text)),
+            (FormatPart::Pattern(pattern), _) => regex(pattern),
+            (FormatPart::Id(pattern), _) => Ok(regex(pattern)?.capture(ID)),
+            (FormatPart::Maybe(options), _) => optional(either(options)?),
+            (FormatPart::Either(options), _) => either(options),
+            (FormatPart::Any(parts), _) => {
+                let reasons = holds(parts, &|it| *it == FormatPart::Slot(Slot::Reasoning));
+                let most = self.reasoning_tokens.filter(|_| reasons).map(|_| 1);
+                Ok(self.parts(parts, content)?.repeat(0, most, None)?)
+            }
+            (FormatPart::Slot(Slot::Content), Some(content)) => Ok(content.capture(CONTENT)),
+            (FormatPart::Slot(Slot::Reasoning), Some(_)) => {
+                let text = parts::text(&[], &self.format.reserved, self.reasoning_tokens)?;
+                Ok(text.capture(REASONING))
+            }
+            (FormatPart::Slot(slot), _) => {
+                Err(malformed(format!("the slot {slot:?} is out of place")))
+            }
+        });
+        sequence(parts.collect::<Result<Vec<_>>>()?)
     }
 }
 
-fn after_trigger(spelling: &Spelling, tools: &[Named], is_parallel: bool) -> Result<Blueprint> {
-    let spelt = |name| if spelling.is_name_quoted { json_string(name) } else { name.to_owned() };
-    let mut names: Vec<_> = tools.iter().map(|(name, rest)| (spelt(*name), rest)).collect();
-    // A name goes after those that it is a prefix of.
-    names.sort_by_cached_key(|(name, _)| [name.as_bytes(), &[u8::MAX]].concat());
-    let named = by_prefix(&names, 0, &fixed(&spelling.after_name)?, PREFIX_LEVELS)?;
-    let before_name = fixed(&spelling.before_name)?.capture(CALL);
-    let mut call = sequence([before_name, named, fixed(&spelling.after_arguments)?])?;
-    if let Some(separator) = spelling.separator.as_ref().filter(|_| is_parallel) {
-        call = call.repeat(1, None, Some(fixed(separator)?))?;
-    }
-    sequence([fixed(&spelling.lead)?, call, fixed(&spelling.close)?])
-}
-
-/// Any of the sorted `names` from byte `done` on, then `middle` and its arguments. Names share
+/// Any of the sorted `branches`, each a name from byte `done` on and what follows it. Names share
 /// their prefixes, so the parser follows few at once.
 fn by_prefix(
-    names: &[(String, &Blueprint)],
+    branches: &[(String, Vec<Blueprint>)],
     done: usize,
-    middle: &Blueprint,
     levels: usize,
 ) -> Result<Blueprint> {
     let next = |name: &str| name[done..].chars().next();
-    let groups = names.chunk_by(|a, b| levels > 0 && next(&a.0) == next(&b.0));
+    let groups = branches.chunk_by(|a, b| levels > 0 && next(&a.0) == next(&b.0));
     let branches = groups.map(|group| {
         let (first, last) = (&group[0].0[done..], &group[group.len() - 1].0[done..]);
         let common = first.chars().zip(last.chars()).take_while(|(a, b)| a == b);
         let shared: String = common.map(|(char, _)| char).collect();
         let head = literal(&shared).capture(NAME);
         match group {
-            [(_, arguments)] => sequence([head, middle.clone(), (*arguments).clone()]),
-            _ => sequence([head, by_prefix(group, done + shared.len(), middle, levels - 1)?]),
+            [(name, rest)] if name.is_empty() => sequence(rest.iter().cloned()),
+            [(_, rest)] => sequence([head].into_iter().chain(rest.iter().cloned())),
+            _ => sequence([head, by_prefix(group, done + shared.len(), levels - 1)?]),
         }
     });
     union(branches.collect::<Result<Vec<_>>>()?)
-}
-
-fn fixed(pieces: &[FormatPart]) -> Result<Blueprint> {
-    let parts = pieces.iter().map(|piece| match piece {
-        FormatPart::Marker(text) => Ok(Blueprint::delimiter(text)),
-        FormatPart::Pattern(pattern) => regex(pattern),
-        FormatPart::Id(pattern) => Ok(regex(pattern)?.capture(ID)),
-        FormatPart::Text(text) => parts::text(&text.until, &text.excluding, text.max_tokens),
-        FormatPart::Maybe(options) => {
-            optional(union(options.iter().map(|it| fixed(it)).collect::<Result<Vec<_>>>()?)?)
-        }
-    });
-    sequence(parts.collect::<Result<Vec<_>>>()?)
 }

@@ -1,4 +1,4 @@
-//! The constraint for a reply that calls tools, and the calls in such a reply.
+//! The constraint for a reply that calls tools.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,45 +7,38 @@ use indexmap::IndexMap;
 use tokensieve_grammar::Blueprint;
 use tokensieve_limits::{TOOLS, meter};
 
-use super::arguments::JsonWriter;
 use super::listing::NO_ARGUMENTS;
-use super::reply::{CALL, ID, reply};
-use super::{ArgumentStyle, CallFormat, Result, Tool, ToolChoice, ToolList, compiling};
+use super::reply::{ARGUMENTS, Replies};
+use super::{ArgumentStyle, ChatFormat, Reply, ReplyReader, Result};
+use super::{Tool, ToolChoice, ToolList, compiling};
 use crate::error::quoted;
-use crate::{Capture, Constraint, Error, Limits, SchemaOptions};
-
-/// Captures a call's arguments. The index of the tool follows.
-const ARGUMENTS: &str = "tool ";
+use crate::{Constraint, Error, Limits, PropertyOrder, SchemaOptions};
 
 /// How [`Tools`] may be called.
 #[derive(Clone, Debug)]
 pub struct ToolsOptions {
-    /// How the model writes calls.
-    pub format: CallFormat,
+    /// How the model writes its replies.
+    pub format: ChatFormat,
     /// Whether it must call a tool. With [`ToolChoice::Auto`], a request's own choice holds.
     pub choice: ToolChoice,
     /// Whether a reply may hold more than one call, as it may by default.
     pub parallel: bool,
-    /// How the arguments' schemas are read. The default is [`SchemaOptions::as_meant`].
+    /// How the arguments' schemas are read. The default is [`SchemaOptions::as_meant`], in any order.
     pub schemas: SchemaOptions,
+    /// What the content must be, in a reply that calls no tool. A reply that does then has none.
+    pub response: Option<Constraint>,
+    /// After this many tokens of reasoning, its block closes. A format that knows no reasoning is
+    /// given an optional `<think>` block.
+    pub reasoning_tokens: Option<u32>,
 }
 
 impl Default for ToolsOptions {
     fn default() -> Self {
-        let (format, choice) = Default::default();
-        Self { format, choice, parallel: true, schemas: SchemaOptions::as_meant() }
+        let (format, choice, response, reasoning_tokens) = Default::default();
+        let schemas =
+            SchemaOptions { property_order: PropertyOrder::Any, ..SchemaOptions::as_meant() };
+        Self { format, choice, parallel: true, schemas, response, reasoning_tokens }
     }
-}
-
-/// A call that a model wrote.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ToolCall {
-    /// The tool's name.
-    pub name: String,
-    /// The JSON text of the arguments, which are valid under the tool's schema.
-    pub arguments: String,
-    /// The call's id, where the format has one.
-    pub id: Option<String>,
 }
 
 /// A model's whole reply, in which every call names one of the tools and has valid arguments.
@@ -57,18 +50,19 @@ pub struct ToolCall {
 /// let options = ToolsOptions { format: "mistral".parse()?, ..ToolsOptions::default() };
 /// let tools = Tools::from_json(list, &options, &Limits::default())?;
 ///
-/// let calls = tools.parse(r#"Let me look.[TOOL_CALLS]weather[ARGS]{"city": "Oslo"}"#)?.unwrap();
-/// assert_eq!((&*calls[0].name, &*calls[0].arguments), ("weather", r#"{"city": "Oslo"}"#));
+/// let reply = tools.read(r#"Let me look.[TOOL_CALLS]weather[ARGS]{"city": "Oslo"}"#)?.unwrap();
+/// assert_eq!((&*reply.content, &*reply.calls[0].name), ("Let me look.", "weather"));
+/// assert_eq!(reply.calls[0].arguments, r#"{"city": "Oslo"}"#);
 /// assert!(!tools.constraint().matches(r#"[TOOL_CALLS]weather[ARGS]{"city": 7}"#)?);
 /// # Ok::<(), tokensieve::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Tools {
     constraint: Constraint,
-    /// The same, with the captures that tell the calls.
+    /// The same, with the captures that tell its parts.
     reader: Constraint,
     list: Arc<ToolList>,
-    style: ArgumentStyle,
+    style: Arc<ArgumentStyle>,
 }
 
 impl Tools {
@@ -83,12 +77,15 @@ impl Tools {
         let written = |tool: &Tool| if tool.schema == NO_ARGUMENTS { 0 } else { tool.schema.len() };
         let sizes =
             list.tools.iter().map(|tool| r#"{"name":""},"#.len() + tool.name.len() + written(tool));
-        let bytes = sizes.sum::<usize>() + options.schemas.resource_bytes();
+        let response = options.response.as_ref();
+        let bytes = sizes.sum::<usize>()
+            + options.schemas.resource_bytes()
+            + response.map_or(0, |it| it.source_bytes);
         compiling(limits, bytes, || {
             TOOLS.check(list.tools.len())?;
             let schemas = schemas(&list.tools, &options.schemas, limits)?;
             let list = settled(list, options)?;
-            let style = options.format.arguments.clone();
+            let style = &options.format.arguments;
             let (mut callable, mut warnings) = (Vec::new(), Vec::new());
             for (at, tool) in list.tools.iter().enumerate() {
                 match &list.choice {
@@ -98,19 +95,32 @@ impl Tools {
                 }
                 let (schema, label) =
                     (&schemas[&tool.name], format!("tool {}", quoted(&tool.name)));
-                let own = tool.warnings.iter().cloned().chain(schema.warnings());
-                warnings.extend(own.map(|text| format!("in {label}: {text}")));
+                let mut own = [tool.warnings.clone(), schema.warnings()].concat();
                 let reading = tool.options.as_ref().unwrap_or(&options.schemas);
-                let arguments = style.blueprint(&tool.schema, schema, reading, &mut warnings);
+                let arguments = match &tool.input {
+                    Some(input) => input.arguments(style, limits),
+                    None => style.blueprint(&tool.schema, schema, reading, &mut own),
+                };
+                warnings.extend(own.iter().map(|text| format!("in {label}: {text}")));
                 let arguments = arguments.map_err(|error| error.in_part(&label, &tool.pointer))?;
                 callable.push((&*tool.name, arguments.capture(&format!("{ARGUMENTS}{at}"))));
             }
-            let is_free = matches!(list.choice, ToolChoice::Auto | ToolChoice::None);
-            let is_parallel = list.parallel && !matches!(list.choice, ToolChoice::Tool(_));
-            let whole = reply(&options.format, &callable, is_free, is_parallel)?;
+            let with_reasoning = options.reasoning_tokens.map(|_| options.format.with_reasoning());
+            let replies = Replies {
+                format: with_reasoning.as_ref().unwrap_or(&options.format),
+                tools: &callable,
+                is_free: matches!(list.choice, ToolChoice::Auto | ToolChoice::None),
+                is_parallel: list.parallel && !matches!(list.choice, ToolChoice::Tool(_)),
+                response: response.map(Constraint::blueprint),
+                reasoning_tokens: options.reasoning_tokens,
+            };
+            let whole = replies.blueprint()?;
+            let own = response.into_iter().flat_map(Constraint::warnings);
+            warnings.extend(own.map(|text| format!("in the response: {text}")));
             let made = |whole: Blueprint| Constraint::made(limits, bytes, || Ok(whole.into()));
             let constraint = made(whole.without_captures())?.with_warnings(warnings);
-            Ok(Self { constraint, reader: made(whole)?, list: list.into(), style })
+            let (list, style) = (list.into(), style.clone().into());
+            Ok(Self { constraint, reader: made(whole)?, list, style })
         })
     }
 
@@ -119,7 +129,7 @@ impl Tools {
         &self.constraint
     }
 
-    /// Returns the same tools, with other limits on the work of parsing. They are not read again.
+    /// Returns the same tools, with other limits on the work of reading. They are not read again.
     pub fn with_limits(&self, limits: &Limits) -> Self {
         let [constraint, reader] =
             [&self.constraint, &self.reader].map(|it| it.with_limits(limits));
@@ -131,42 +141,19 @@ impl Tools {
         &self.list
     }
 
-    /// Returns the calls in `reply`, or `None` if it does not match. A special token is written as
-    /// its name.
-    pub fn parse(&self, reply: &str) -> Result<Option<Vec<ToolCall>>> {
-        let Some(captures) = self.reader.captures(reply)? else { return Ok(None) };
-        let calls = captures.chunk_by(|_, next| &*next.name != CALL);
-        calls.filter_map(|call| self.call(call, reply).transpose()).collect::<Result<_>>().map(Some)
+    /// Returns the parts of a reply, or `None` if `text` does not match. A special token is written
+    /// as its name.
+    pub fn read(&self, text: &str) -> Result<Option<Reply>> {
+        let (mut reader, mut reply) = (self.reader()?, Reply::default());
+        let deltas = reader.feed(text)?.zip(reader.finish()?);
+        let Some((most, rest)) = deltas else { return Ok(None) };
+        reply.extend(most.into_iter().chain(rest));
+        Ok(Some(reply))
     }
 
-    fn call(&self, captures: &[Capture], reply: &str) -> Result<Option<ToolCall>> {
-        let text = |capture: &Capture| reply[capture.span.clone()].to_owned();
-        let index = |capture: &Capture| capture.name.strip_prefix(ARGUMENTS)?.parse::<usize>().ok();
-        let Some((at, written)) = captures.iter().find_map(|it| Some((index(it)?, it))) else {
-            return Ok(None);
-        };
-        let (mut writer, mut arguments) = (JsonWriter::new(&self.style), String::new());
-        let (mut done, mut ends) = (written.span.start, vec![written.span.end]);
-        let inner = captures.iter().skip_while(|it| index(it).is_none()).skip(1);
-        let mut inner = inner.take_while(|it| it.depth > written.depth).peekable();
-        while let Some(&end) = ends.last() {
-            let next = inner.next_if(|it| it.depth == written.depth + ends.len());
-            let until = next.map_or(end, |it| it.span.start);
-            writer.text(&reply[std::mem::replace(&mut done, until)..until], &mut arguments);
-            match next {
-                Some(next) => {
-                    writer.open(&next.name, &mut arguments);
-                    ends.push(next.span.end);
-                }
-                None => {
-                    writer.close(&mut arguments);
-                    ends.pop();
-                }
-            }
-        }
-        writer.finish(&mut arguments);
-        let id = captures.iter().find(|capture| &*capture.name == ID).map(text);
-        Ok(Some(ToolCall { name: self.list.tools[at].name.clone(), arguments, id }))
+    /// Starts to read a reply that comes in pieces. Its deltas add up to what [`Self::read`] gives.
+    pub fn reader(&self) -> Result<ReplyReader> {
+        ReplyReader::new(&self.reader, self.list.clone(), self.style.clone())
     }
 }
 
@@ -217,6 +204,7 @@ fn settled(list: ToolList, options: &ToolsOptions) -> Result<ToolList> {
         }
         _ => {}
     }
-    let parallel = list.parallel && options.parallel && meaning.is_parallel;
+    let parallel =
+        list.parallel && options.parallel && options.format.parallel && meaning.is_parallel;
     Ok(ToolList { tools: tools.into_values().cloned().collect(), choice: meaning.choice, parallel })
 }

@@ -1,6 +1,7 @@
 //! Named parts of a constraint, and the text that each matched.
 
 pub use tokensieve_grammar::Capture;
+use tokensieve_grammar::{CaptureReader, GrammarLanguage};
 
 use crate::constraint::Kind;
 use crate::{Constraint, Error, Limits};
@@ -33,5 +34,13 @@ impl Constraint {
             Kind::Grammar(language, _) => Ok(self.stepping(|| language.captures(text.as_ref()))?),
             _ => Ok(self.matches(text)?.then(Vec::new)),
         }
+    }
+
+    /// Starts to find the captures of a text that comes in pieces.
+    pub(crate) fn reader(&self) -> Result<CaptureReader, Error> {
+        Ok(self.stepping(|| match &self.kind {
+            Kind::Grammar(language, _) => language.reader(),
+            _ => GrammarLanguage::new(self.blueprint()).reader(),
+        })?)
     }
 }

@@ -176,7 +176,7 @@ impl Constraint {
     }
 
     /// Runs `work` within the limit on a step.
-    fn stepping<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn stepping<T>(&self, work: impl FnOnce() -> T) -> T {
         self.limits.apply(|| meter::stepping(self.source_bytes, work))
     }
 
