@@ -478,3 +478,35 @@ def test_the_command(tmp_path, capsys):
         assert main(["run", str(path)]) == status
         assert message in capsys.readouterr().err
     assert main(["run", str(tmp_path / "none.lmql")]) == 2
+
+
+ENDLESS = ts.TableModel(["a", "b", "1"], lambda _: [9, 1, 1, 0.01])
+
+
+@pytest.mark.parametrize("decoder", ["argmax(", "sample(top_k=1, "])
+def test_a_hole_that_reaches_its_budget_returns_its_text(decoder):
+    result = lmql.run(f'{decoder}max_len=5) "b[X]b[Y]b"', model=ENDLESS)
+    assert (result.text, result.finish) == ("baaaabb", "closed_by_budget")
+    assert result.variables == {"X": "aaaa", "Y": ""}
+    with pytest.warns(RuntimeWarning, match="max_len"):
+        assert lmql.query('"[X]"\nreturn X', max_len=3)(model=ENDLESS) == "aa"
+
+
+@pytest.mark.parametrize("source", ['"[X]b[N: int]"', 'while True:\n    "[X]b"'])
+def test_holes_cannot_go_on_without_a_budget(source):
+    with pytest.raises(ts.NoValidOutput, match="max_tokens"):
+        lmql.run(source, model=ENDLESS, max_len=5)
+
+
+def test_the_command_names_its_own_options(tmp_path, capsys):
+    path = tmp_path / "query.lmql"
+    head = "import tokensieve as ts\ntable = ts.TableModel(['a'], lambda _: [9, 1])\n"
+    path.write_text(head + 'argmax(max_len=50)\n "[X]"\nfrom table')
+    assert main(["run", str(path), "--max-tokens", "4", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["text"], json.loads(out)["finish"]) == ("aaa", "closed_by_budget")
+    assert "--max-tokens" in err
+    for named in ('"openai/text-ada-001"', 'lmql.model("gpt2", endpoint="localhost:8080")'):
+        path.write_text(f'argmax\n "[X]"\nfrom {named}')
+        assert main(["run", str(path)]) == 2
+        assert "--model" in capsys.readouterr().err

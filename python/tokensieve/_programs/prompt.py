@@ -60,6 +60,8 @@ class Prompt:
         self._role: str | None = None
         self._turn = self._turns = 0
         self._is_scratch = False
+        self._cuts_text = False
+        """Whether the run's budget ends free text, as it does in LMQL, rather than the branch."""
         self._variables: dict[str, Any] = {}
         self._weight = 0.0
         self._has_gained = False
@@ -120,7 +122,7 @@ class Prompt:
             raise BudgetError(f"max_tokens counts the end, so it cannot be {max_tokens}", 1)
         kind = kind_of(type, self._vocab)
         hole = make_hole(kind.language, where, stop_at, stop_before, end, self._vocab)
-        text: str = await self._wait(Gen(hole, name, max_tokens, self._is_scratch))
+        text: str = await self._wait(Gen(hole, name, max_tokens, self._is_scratch, self._cuts_text))
         self._transcript = self._then(text, is_literal=False)
         try:
             value = kind.parse(text)

@@ -40,7 +40,7 @@ class RemoteSpace(Space):
         cause = await self.scorer.compute(filler.run, self.is_async)
         self.counts.update({key: count for key, count in asdict(filler.usage).items() if count})
         output = filler.output
-        may_close = left > 0 and (request.max_tokens is not None or not request.hole.is_free)
+        may_close = left > 0 and request.may_close
         if output.finish == "closed_by_budget" and not may_close:
             cause = f"the run's max_tokens, {self.max_tokens}, are used up"
         if cause is not None:

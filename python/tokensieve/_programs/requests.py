@@ -38,6 +38,13 @@ class Gen:
     max_tokens: int | None
     is_scratch: bool
     """Whether its text will be removed."""
+    cuts_text: bool
+    """Whether the run's budget ends free text, rather than its branch, even before it begins."""
+
+    @property
+    def may_close(self) -> bool:
+        """A text that is valid wherever it is cut would be cut silently, so that is asked for."""
+        return self.cuts_text or self.max_tokens is not None or not self.hole.is_free
 
     def fingerprint(self) -> Hashable:
         hole = self.hole

@@ -19,6 +19,8 @@ from .history import History, Node
 from .requests import Call, Dead, Gen, Score
 
 _NAMED_CAUSES = 2
+# How many holes may stay empty for want of tokens, so that a loop of holes still ends.
+_MOST_EMPTY = 100
 
 
 class Space:
@@ -78,6 +80,10 @@ class Space:
         message = f"no branch of the program finished: {causes}"
         return NoValidOutput(truncated(message, 990))
 
+    def _is_spent(self, branch: Branch) -> bool:
+        """Whether no token is left for the hole that `branch` has come to."""
+        return branch.length >= self.max_tokens
+
     def _open(self, branch: Branch, request: Gen) -> Branch:
         """Makes ready a branch that is in a hole. Returns `branch` itself if it is ready."""
         return branch
@@ -99,6 +105,11 @@ class Space:
             # Opening a hole, or closing it at its count, may ask its checks.
             if output is None or output.length == request.hole.most:
                 await self.history.revive([node])
+            if output is None and request.cuts_text and self._is_spent(branch):
+                length = branch.length + 1
+                if length <= self.max_tokens + _MOST_EMPTY and request.hole.accepts(b"", 0):
+                    empty = branch.at(await self.history.child(node, ""))
+                    return replace(empty, length=length, finish="closed_by_budget")
             return self._open(branch, request)
         if isinstance(request, Score | Call):
             return branch.at(await self.history.child(node, answers.get(node)))

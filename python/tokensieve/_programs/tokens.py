@@ -86,16 +86,18 @@ class TokenSpace(Space):
             return self.kill(branch, "the model's context is full")
         return branch
 
+    def _is_spent(self, branch: Branch) -> bool:
+        room = self._driver.room(self._seam(branch.node).seq)
+        return super()._is_spent(branch) or (room is not None and room < 1)
+
     def _start(self, request: Gen, seam: Seam, left: int) -> Output:
         """The empty output for a hole, which closes in time if a text is known to fit."""
         hole, own = request.hole, request.max_tokens
         if (room := self._driver.room(seam.seq)) is not None:
             left = min(left, room)
-        # A text that is valid wherever it is cut would be cut silently, so that must be asked for.
-        may_close = own is not None or not hole.is_free
         most = math.inf if hole.most is None else hole.most
         own = own if own is not None and own <= most else None
-        if may_close and left < (own or most):
+        if request.may_close and left < (own or most):
             with suppress(BudgetError):
                 return _empty(Rules(hole, self._vocab, max(left, 0), self.is_guarded), seam)
         try:

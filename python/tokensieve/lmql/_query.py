@@ -8,6 +8,7 @@ import inspect
 import re
 import sys
 import textwrap
+import warnings
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial, update_wrapper
@@ -44,12 +45,16 @@ _SETTINGS = tuple(Settings.__annotations__)
 _LMQL = sys.modules[__package__]
 
 
+class HostedModelError(ValueError):
+    """A query names a model that only a server has."""
+
+
 def model(name: str, **options: Any) -> AnyModel:
     """Loads a model as a `from` clause names it. `options` go to `tokensieve.load`."""
     if name.startswith(("openai/", "llama.cpp:", "local:llama.cpp:", "replicate:")):
-        raise ValueError(f"to run {brief(name)}, pass model=OpenAIModel(base_url, name)")
+        raise HostedModelError(f"to run {brief(name)}, pass model=OpenAIModel(base_url, name)")
     if "endpoint" in options:
-        raise ValueError("LMQL's model server is not supported; pass model=OpenAIModel(...)")
+        raise HostedModelError("LMQL's model server is not supported; pass model=OpenAIModel(...)")
     options.pop("inprocess", None)
     if options.pop("cuda", False):
         options["device"] = "cuda"
@@ -241,7 +246,11 @@ def _variables_of(code: CodeType) -> set[str]:
 
 def _returned(result: Result[Any]) -> Any:
     """As in LMQL: each result's value, or the result if it has none; a list if they are several."""
-    values = [r if r.value is None else r.value for r in (result, *result.alternatives)]
+    results = [result, *result.alternatives]
+    if any(r.finish == "closed_by_budget" and r.value is not None for r in results):
+        # A bare value has no `finish` to say so.
+        warnings.warn("the budget shaped the end of a hole; raise max_len", RuntimeWarning, 3)
+    values = [r if r.value is None else r.value for r in results]
     return values if result.alternatives else values[0]
 
 

@@ -40,6 +40,7 @@ class Session:
 
     def __init__(self, p: Prompt, model: AnyModel, observes: bool, has_hole: bool = False) -> None:
         self._p, self.model = p, model
+        p._cuts_text = True
         self._observes, self._has_hole = observes, has_hole
         self.variables: dict[str, Any] = {}
 
