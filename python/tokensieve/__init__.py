@@ -82,6 +82,7 @@ __all__ = [
     "beam",
     "check",
     "classify",
+    "classify_many",
     "compile",
     "fill_masks",
     "generate",
@@ -106,7 +107,7 @@ __all__ = [
 _LAZY = {
     "_constraints.calls": "Reply ReplyReader StructuralTag ToolCall Tools",
     "_decoding.trace": "Trace trace",
-    "_decoding.classify": "Classification classify",
+    "_decoding.classify": "Classification classify classify_many",
     "_decoding.doubt": "Override",
     "_decoding.generate": "generate generate_each generate_many",
     "_decoding.row": "Generation",
@@ -124,7 +125,7 @@ if TYPE_CHECKING:
     from . import grammars, potentials, where
     from . import lmql as lmql
     from ._constraints.calls import Reply, ReplyReader, StructuralTag, ToolCall, Tools
-    from ._decoding.classify import Classification, classify
+    from ._decoding.classify import Classification, classify, classify_many
     from ._decoding.doubt import Override
     from ._decoding.generate import generate, generate_each, generate_many
     from ._decoding.row import Generation

@@ -1,6 +1,8 @@
 """`classify`, against probabilities worked out by hand or by plain forward passes."""
 
+import enum
 import math
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -42,7 +44,10 @@ def test_labels_that_end_at_a_word():
 
 def test_a_transformers_model_scores_as_its_plain_passes_do():
     model, labels = wrap(tiny("llama")), ["no", "none", "é"]
-    result, prompt = ts.classify(model, "Hi", labels, end="eos"), model.vocab.encode("Hi")
+    result, prompt = (
+        ts.classify(model, "Hi", labels, end="eos", spellings=False),
+        model.vocab.encode("Hi"),
+    )
     for label in labels:
         tail = [*model.vocab.encode(label), 2]
         rows = (plain_logprobs(model.model, prompt + tail[:at]) for at in range(len(tail)))
@@ -64,6 +69,9 @@ def test_real_models():
     [
         ("ab", TypeError),
         ([1], TypeError),
+        (int, TypeError),
+        (list[str], TypeError),
+        (Literal[1, "1"], ValueError),
         ([], ValueError),
         (["a", "c"], ts.VocabularyError),
         (["b"], ts.NoValidOutput),
@@ -103,3 +111,63 @@ def test_a_search_that_is_cut_short_says_so():
     with pytest.warns(RuntimeWarning, match="may not be the likeliest"):
         result = ts.classify(model, "", ["ab" * 10, "a" * 24])
     assert result.mass < 0.2 * (0.2**10 + 0.5**24) < result.mass + result.unexplored
+
+
+def one_word(odds):
+    """A model that writes one token, with the `odds` for its prompt, and then ends."""
+    tokens = list(dict.fromkeys(token for each in odds.values() for token in each))
+
+    def table(text):
+        return [*(odds.get(text, {}).get(token, 0) for token in tokens), text not in odds]
+
+    return ts.TableModel(tokens, table)
+
+
+def test_a_label_counts_in_all_its_spellings():
+    odds = {"yes": 0.1, "Yes": 0.1, "YES.": 0.1, " yes": 0.1, "yeah": 0.3, "no": 0.3}
+    model, labels = one_word({"Q": odds}), ["yes", "no"]
+    for spellings, yes in [(False, 0.1), (True, 0.4), ({"yes": ["Yeah"]}, 0.7)]:
+        result = ts.classify(model, "Q", labels, spellings=spellings)
+        assert (result.probs["yes"], result.mass) == pytest.approx((yes / (yes + 0.3), yes + 0.3))
+    with pytest.raises(ValueError, match="no label"):
+        ts.classify(model, "Q", labels, spellings={"maybe": ["yeah"]})
+
+
+def test_a_spelling_counts_for_one_label_at_most():
+    model = one_word({"Q": {"us": 0.1, "US": 0.3, "Us": 0.6}})
+    assert ts.classify(model, "Q", ["us", "US"]).probs == pytest.approx({"US": 0.75, "us": 0.25})
+
+
+def test_an_enum_or_a_literal_gives_its_members():
+    kinds = enum.Enum("Kinds", {"BILL": "billing", "TECH": 2})
+    model = one_word({"Q": {"billing": 0.2, "tech": 0.6, "1": 0.15, "true": 0.05}})
+    assert ts.classify(model, "Q", kinds).probs == pytest.approx({kinds(2): 0.75, kinds.BILL: 0.25})
+    assert ts.classify(model, "Q", Literal["billing", 1]).probs == pytest.approx(
+        {"billing": 4 / 7, 1: 3 / 7}
+    )
+
+
+@pytest.mark.parametrize("prior", ["blank", {"a": 9, "b": 1}])
+def test_the_prior_is_divided_out(prior):
+    model = one_word({"blank": {"a": 0.45, "b": 0.05, "c": 0.5}, "Q": {"a": 0.6, "b": 0.4}})
+    result = ts.classify(model, "Q", ["a", "b"], prior=prior)
+    assert (result.best, result.probs["b"], result.mass) == ("b", pytest.approx(6 / 7), 1)
+    with pytest.raises(ValueError, match="prior"):
+        ts.classify(model, "Q", ["a", "b"], prior={"a": 1})
+
+
+def test_many_prompts_share_their_passes():
+    odds = {f"Q{n}": {"a": n, "b": 10 - n} for n in range(10)}
+    model = one_word(odds)
+    results = ts.classify_many(model, iter(odds), ["a", "b"], batch_size=4)
+    assert model.calls == 3
+    assert results == [ts.classify(model, prompt, ["a", "b"]) for prompt in odds]
+
+
+def test_a_failed_prompt_loses_no_other():
+    model, prompts = one_word({"Q": {"a": 1, "b": 2}}), ["Q", None, "other", "Q"]
+    results = ts.classify_many(model, prompts, ["a", "b"], on_error=lambda _, error: type(error))
+    assert (results[1:3], results[3].best) == ([TypeError, ts.NoValidOutput], "b")
+    with pytest.raises(TypeError, match=r"^prompt 1: ") as caught:
+        ts.classify_many(model, prompts, ["a", "b"], batch_size=2)
+    assert [each and each.best for each in caught.value.results] == ["b", None, None, None]

@@ -11,6 +11,7 @@ from support.networks import constant, tiny, wrap
 
 import tokensieve as ts
 from tokensieve._models import driver_of, seq
+from tokensieve._models.huggingface import runner
 
 ASCII = ["\n", *map(chr, range(32, 127))]
 LETTERS = ts.Regex("[ab]{1,6}")
@@ -101,6 +102,15 @@ def test_whatever_stops_generate_many_has_the_finished_results(stop):
     with pytest.raises(stop) as caught:
         ts.generate_many(model, ["", "b", "bb", ""], ts.Regex("[ab]"), batch_size=1)
     assert [each and each.text for each in caught.value.results] == ["a", "a", None, None]
+
+
+@pytest.mark.parametrize("run", [ts.generate_many, ts.classify_many])
+def test_a_long_job_does_not_fill_the_models_cache(run, monkeypatch):
+    monkeypatch.setattr(runner, "_DEFAULT_CACHE_BYTES", 1600 * 256)
+    model, prompts = wrap(tiny("llama")), [f"Shared start. {n:03} and more." for n in range(60)]
+    results = run(model, prompts, ["a", "b"] if run is ts.classify_many else LETTERS, batch_size=2)
+    assert model._runner.paths.shared.slots.extent < 450
+    assert all(result.usage.cached_tokens >= len("Shared start. ") for result in results[2:])
 
 
 class Order(pydantic.BaseModel):

@@ -5,10 +5,12 @@ import operator
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from .._errors import Error
 from .._models import Seq
+
+T = TypeVar("T")
 
 OnError = Callable[[int, Exception], Any]
 
@@ -24,6 +26,14 @@ def check_prompts(prompts: object, single: str) -> None:
 def check_batch_size(batch_size: int) -> None:
     if operator.index(batch_size) < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+
+
+def attempt(work: Callable[..., T], *arguments: object) -> T | Exception:
+    """What one prompt's `work` gives or raises. A chat template may raise anything."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return error
 
 
 def handled(outcomes: Numbered, on_error: OnError | None) -> Numbered:

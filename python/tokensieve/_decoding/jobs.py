@@ -8,12 +8,13 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Any, Protocol, cast
 
 from .._errors import Error, NoValidOutput
 from .._formats.messages import read_chat
 from .._models import Driver, Model, PromptLike, Seq, Usage, driver_of
-from .batches import check_batch_size
+from .batches import attempt, check_batch_size
 from .loop import decode
 from .row import Generation, Row, Settings, constraint_of
 from .validation import Refusal, is_refusal, retold, value_of
@@ -161,6 +162,7 @@ def _wasted(usage: Usage, is_billed: bool) -> Usage:
 
 def _drafts(driver: Driver, take: Take, settings: Settings, batch_size: int) -> Drafts:
     jobs: dict[Row, Job] = {}
+    taken = count()
 
     def next_row() -> Row | tuple[Job, Exception] | None:
         if (job := take()) is None:
@@ -171,6 +173,8 @@ def _drafts(driver: Driver, take: Take, settings: Settings, batch_size: int) -> 
         except Exception as error:
             return job, error
         jobs[row] = job
+        if next(taken) >= batch_size:
+            driver.trim(sum(len(each.output.seq) for each in jobs))
         return row
 
     with closing(decode(driver, next_row, settings, batch_size)) as steps:
@@ -178,11 +182,4 @@ def _drafts(driver: Driver, take: Take, settings: Settings, batch_size: int) -> 
             if not isinstance(row, Row):
                 yield row
             elif row.is_over:
-                yield jobs.pop(row), row.error or _draft(row)
-
-
-def _draft(row: Row) -> Outcome:
-    try:
-        return row.draft()
-    except Error as error:
-        return error
+                yield jobs.pop(row), row.error or attempt(row.draft)

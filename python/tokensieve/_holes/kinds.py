@@ -36,9 +36,9 @@ def kind_of(source: object, vocab: Vocabulary | None = None) -> Kind:
     if source is bool:
         return members([("true", True), ("True", True), ("false", False), ("False", False)])
     if typing.get_origin(source) is Literal:
-        return members((_spelling(value), value) for value in typing.get_args(source))
+        return members((spelling(value), value) for value in typing.get_args(source))
     if isinstance(source, type) and issubclass(source, enum.Enum):
-        return members((_spelling(member), member) for member in source)
+        return members((spelling(member), member) for member in source)
     constraint = _of_class(source) if isinstance(source, type) else as_constraint(source)
     constraint = named(constraint, vocab)
     return Kind(constraint, constraint.parse)
@@ -55,7 +55,8 @@ def members(spellings: Iterable[tuple[str, Any]]) -> Kind:
     return Kind(Choice(values), values.__getitem__)
 
 
-def _spelling(value: object) -> str:
+def spelling(value: object) -> str:
+    """How a member of an `Enum` or a `Literal` is written bare."""
     if isinstance(value, enum.Enum):
         return value.value if isinstance(value.value, str) else value.name
     return str(value)
