@@ -58,9 +58,12 @@ nav:
       - hosts/sglang.md
       - hosts/serving.md
       - hosts/llama-cpp.md
+      - hosts/mlx.md
       - hosts/ray.md
       - hosts/matcher.md
+      - hosts/authors.md
       - hosts/rust.md
+      - hosts/c.md
   - Reference:
       - reference/json-schema.md
       - reference/regex.md

@@ -86,6 +86,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--cases", type=int, help="use only so many of the extraction prompts")
+    parser.add_argument("--masker-only", action="store_true", help="load no model")
     arguments = parser.parse_args()
     device = arguments.device
     if device == "cuda" and not torch.cuda.is_available():
@@ -98,6 +99,8 @@ if __name__ == "__main__":
         ["Mask", "Rows", "Logits", "tokensieve (µs)", "XGrammar (µs)", "Ratio"],
         (kernel(device, llama3, *case) for case in itertools.product(STATES, (1, 64), DTYPES)),
     )
+    if arguments.masker_only:
+        parser.exit()
     model = ts.load(decoding.MODEL, device=device)
     print_table(
         ["transformers", "torch"],

@@ -69,6 +69,7 @@ pub fn from_failure(failure: Failure) -> PyErr {
         | Failure::TokenOutOfRange { .. }
         | Failure::RollbackTooFar { .. }
         | Failure::NarrowMask { .. }
+        | Failure::Draft(_)
         | Failure::MixedVocabularies(_) => PyValueError::new_err(message),
     }
 }

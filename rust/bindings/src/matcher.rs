@@ -64,6 +64,22 @@ impl Matcher {
         call_detached(slf.py(), || inner.fill_mask(row))
     }
 
+    /// Fills row 0 with the mask here, and row `i + 1` with that after `tokens[i]`, which follows
+    /// the token at `parents[i]`, or with -1 the text so far. Without `parents` the tokens are a
+    /// chain. Returns which are legal. The matcher does not move.
+    #[pyo3(signature = (tokens, mask, parents=None))]
+    fn fill_draft_masks(
+        slf: &Bound<'_, Self>,
+        tokens: &Bound<'_, PyAny>,
+        mask: &Bound<'_, PyAny>,
+        parents: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Vec<bool>> {
+        let (tokens, parents) = (integers(tokens)?, parents.map(integers).transpose()?);
+        let mut mask = Matrix::mask(mask)?;
+        let (rows, inner) = (Vec::from_iter(mask.rows_mut()?), &read(slf)?.inner);
+        call_detached(slf.py(), || inner.fill_draft_masks(&tokens, parents.as_deref(), rows))
+    }
+
     /// Takes `token` if it may come next. False changes nothing.
     fn advance(slf: &Bound<'_, Self>, token: Integer) -> PyResult<bool> {
         let mut this = write(slf)?;

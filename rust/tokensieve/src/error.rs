@@ -92,6 +92,9 @@ pub enum Error {
         /// The least width.
         needed: usize,
     },
+    /// A draft's tokens, parents and rows do not fit each other.
+    #[error("{0}")]
+    Draft(String),
     /// The matchers of a batch do not share a vocabulary.
     #[error("the matcher for row {0} has another vocabulary than those before it")]
     MixedVocabularies(usize),

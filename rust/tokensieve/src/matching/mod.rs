@@ -2,6 +2,7 @@
 
 mod batch;
 mod budget;
+mod draft;
 mod first_space;
 mod history;
 mod index;

@@ -147,6 +147,16 @@ impl Vocabulary {
         vec![u32::MAX; self.mask_words()]
     }
 
+    /// Overwrites `row` with just the end tokens, for a sequence that cannot go on.
+    pub fn fill_end_mask(&self, row: &mut [u32]) -> Result<(), Error> {
+        self.check_row(row.len())?;
+        row.fill(0);
+        for TokenId(end) in self.eos() {
+            row[*end as usize / 32] |= 1 << (end % 32);
+        }
+        Ok(())
+    }
+
     #[inline]
     pub(crate) fn tokens(&self) -> &TokenTable {
         self.sieve.vocab()
