@@ -61,6 +61,7 @@ CONSTRAINTS = {
             ("<{name}>", ";"),
             "required",
             resources={"urn:n": PAIR},
+            property_order="schema",
             **AS_SPECIFIED,
         ),
         '<add>{"a": 1, "b": 2};<f>{"n": {"a": 1, "b": "é"}};',

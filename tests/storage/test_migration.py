@@ -133,3 +133,21 @@ def test_unpickled_indexes_are_shared_only_within_a_format():
     old, again, new = (restore(version, "index", VOCAB, source) for version in (1, 1, 2))
     assert old is again
     assert old is not new
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "was_allowed"),
+    [
+        ("hermes", '<tool_call>{"arguments": {}, "name": "f"}</tool_call>', False),
+        ("mistral", '[TOOL_CALLS]f[ARGS]{"b": true, "a": true}', False),
+        ("qwen_xml", "<tool_call><function=f><parameter=a>True</parameter>%s", False),
+        ("llama3", "[f(a=True)]", True),
+    ],
+)
+def test_named_formats_keep_their_texts(form, text, was_allowed):
+    text = text.replace("%s", "</function></tool_call>")
+    schema = {"type": "object", "properties": {key: {"type": "boolean"} for key in "ab"}}
+    declared = [{"name": "f", "schema": json.dumps(schema), "derived": False}]
+    old = pickled("tools", tools=declared, format=form, choice="auto", parallel=True)
+    assert old.matches(text) == was_allowed
+    assert ts.Tools([{"name": "f", "parameters": schema}], form).matches(text) != was_allowed

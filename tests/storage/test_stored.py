@@ -59,10 +59,13 @@ def test_special_tokens(path):
 def test_constraints(path):
     constraint, good, _ = CONSTRAINTS[path.stem]
     restored = pickle.loads(path.with_suffix(".pickle").read_bytes())
+    assert restored.parse(good) == constraint.parse(good)
+    if path == HERE / "v1/one_tool.index":
+        # The name of its format has since come to mean more.
+        constraint = constraint._with(format=restored._fields["format"], property_order="schema")
     assert restored == constraint
     assert hash(restored) == hash(constraint)
     assert repr(restored) == repr(constraint)
-    assert restored.parse(good) == constraint.parse(good)
 
 
 @stored("matchers.pickle")

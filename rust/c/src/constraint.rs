@@ -51,7 +51,8 @@ pub unsafe extern "C" fn ts_tools_new(
 ) -> *mut TsTools {
     handle(|| {
         let (request, format) = unsafe { (string(request)?, string(format)?) };
-        let format = if format.contains('{') { ChatFormat::from_json(format) } else { format.parse() };
+        let format =
+            if format.contains('{') { ChatFormat::from_json(format) } else { format.parse() };
         let options = ToolsOptions { format: format?, ..ToolsOptions::default() };
         Ok(TsTools(Tools::from_json(request, &options, LIMITS)?))
     })
@@ -87,9 +88,8 @@ pub fn compile(vocab: &Vocabulary, kind: &str, source: &str) -> Result<Index> {
         "regex" => Constraint::regex(source, LIMITS)?,
         "lark" => Constraint::lark(source, &Default::default(), LIMITS)?,
         "gbnf" => Constraint::gbnf(source, "root", LIMITS)?,
-        "structural_tag" => {
-            StructuralTag::new(source, &Default::default(), LIMITS)?.for_vocabulary(vocab, LIMITS)?
-        }
+        "structural_tag" => StructuralTag::new(source, &Default::default(), LIMITS)?
+            .for_vocabulary(vocab, LIMITS)?,
         _ => {
             let kinds = "json_schema, regex, lark, gbnf or structural_tag";
             return Err(format!("the kind must be {kinds}, not {kind:.40}").into());

@@ -49,7 +49,8 @@ pub unsafe extern "C" fn ts_matcher_fill_draft_masks(
     legal: *mut bool,
 ) -> c_int {
     or(-1, || unsafe {
-        let widened = |ids| slice(ids, count).map(|ids| Vec::from_iter(ids.iter().map(|&id| i64::from(id))));
+        let widened =
+            |ids| slice(ids, count).map(|ids| Vec::from_iter(ids.iter().map(|&id| i64::from(id))));
         let parents = (!parents.is_null()).then(|| widened(parents)).transpose()?;
         let size = count.saturating_add(1).checked_mul(words).ok_or("the masks are too large")?;
         // C may not have initialised them, and not every byte is a `bool`.

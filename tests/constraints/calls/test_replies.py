@@ -121,7 +121,7 @@ def test_text_streams_while_it_may_be_an_answer_or_a_preamble():
 def test_a_bare_string_streams():
     reader = ts.Tools(TOOLS, "qwen_xml").reader()
     deltas = reader.feed('<tool_call>\n<function=note>\n<parameter=text>\na "long\ntext</para')
-    assert accumulated(deltas)["tool_calls"][0]["function"]["arguments"].endswith('long\\ntext')
+    assert accumulated(deltas)["tool_calls"][0]["function"]["arguments"].endswith("long\\ntext")
 
 
 def test_an_id_that_comes_last_is_in_the_first_delta():
@@ -317,7 +317,9 @@ class Plain:
 def test_definitions():
     declared = {"name": "note", "description": "Takes a note.", "parameters": NOTE}
     mcp = {"name": "m", "description": "From MCP.", "inputSchema": NOTE}
-    tools = ts.Tools([{"type": "function", "function": declared}, mcp, functools.partial(book, db=1)])
+    tools = ts.Tools(
+        [{"type": "function", "function": declared}, mcp, functools.partial(book, db=1)]
+    )
     first, second, third = (it["function"] for it in tools.definitions)
     assert (first, second["description"], second["parameters"]) == (declared, "From MCP.", NOTE)
     assert third["description"] == "Books a table.\n\nIt may fail."

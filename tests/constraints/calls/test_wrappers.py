@@ -237,7 +237,7 @@ def test_empty_properties_mean_no_arguments(rest, options, is_closed):
         ({"parameters": {"schema": S, **S["properties"]}}, "/0/parameters/a"),
         ({"parameters": [{"name": "a"}]}, "/0/parameters"),
         ({"parameters": S, "input_schema": {"type": "object"}}, "/0/input_schema"),
-        ({"type": "custom", "format": {"type": "text"}}, "/0/type"),
+        ({"type": "custom", "format": {"type": "json_schema", "schema": S}}, "/0/format"),
         ({"type": "bash_20250124"}, "/0/type"),
     ],
 )

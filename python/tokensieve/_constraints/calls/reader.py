@@ -26,7 +26,7 @@ class ReplyReader:
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._pieces: list[str] = []
         self._calls = 0
-        self._has_begun = False
+        self._has_begun = self._has_content = False
 
     def feed(self, piece: str | bytes) -> list[dict[str, Any]]:
         """The deltas that `piece` settles. Raises `NoValidOutput` once the reply cannot match."""
@@ -41,7 +41,9 @@ class ReplyReader:
         """The last deltas. Raises `NoValidOutput` if the reply is incomplete."""
         deltas = self.feed(self._decoder.decode(b"", final=True)) + self._deltas(None)
         self._native = None
-        return deltas if self._has_begun else [{"role": "assistant", "content": ""}]
+        if not self._calls and not self._has_content:
+            deltas += self._announced([{"content": ""}])
+        return deltas
 
     def _deltas(self, piece: str | None) -> list[dict[str, Any]]:
         native, self._native = self._native, None
@@ -51,7 +53,10 @@ class ReplyReader:
         if (added := native.feed(data)) is None:
             raise self._mismatch("".join(self._pieces))
         self._native = native
-        deltas = [self._delta(*each) for each in added if each[1]]
+        self._has_content |= any(key == "content" for key, _, _ in added)
+        return self._announced([self._delta(*each) for each in added if each[1]])
+
+    def _announced(self, deltas: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if deltas and not self._has_begun:
             deltas[0], self._has_begun = {"role": "assistant", **deltas[0]}, True
         return deltas

@@ -96,9 +96,11 @@ pub extern "C" fn llg_matcher_get_error(_matcher: Option<&LlgMatcher>) -> *const
 pub extern "C" fn llg_matcher_consume_token(matcher: Option<&mut LlgMatcher>, token: u32) -> i32 {
     let Some(this) = matcher else { return -1 };
     this.is_mask_current = false;
-    this.step(|matcher, _| match matcher.advance(matcher.index().vocab().token(token.into())?)? {
-        true => Ok(()),
-        false => Err(format!("token {token}, which the constraint forbids, was chosen").into()),
+    this.step(|matcher, _| {
+        match matcher.advance(matcher.index().vocab().token(token.into())?)? {
+            true => Ok(()),
+            false => Err(format!("token {token}, which the constraint forbids, was chosen").into()),
+        }
     });
     -i32::from(this.has_failed)
 }

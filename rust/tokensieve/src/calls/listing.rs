@@ -152,7 +152,11 @@ fn declared(source: JsonValue, is_gemini: bool, options: &SchemaOptions) -> Resu
     }
     let schema = schema.flatten();
     let mut rest = tool.children().chain(source.children()).filter(|_| schema.is_none());
-    let is_read = |member| is_keyed(member, TOOL_HOLDERS) || is_keyed(member, NOT_ARGUMENTS);
+    let is_read = |member| {
+        is_keyed(member, TOOL_HOLDERS)
+            || is_keyed(member, NOT_ARGUMENTS)
+            || is_custom && is_keyed(member, "format")
+    };
     if let Some(stray) = rest.find(|&member| !is_read(member) && is_misplaced_schema(member)) {
         let fix = "give the tool a schema as \"parameters\"";
         return Err(Error::at(

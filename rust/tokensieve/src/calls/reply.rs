@@ -16,6 +16,8 @@ pub const CALL_WITH_LATE_ID: &str = "call, then id";
 pub const ID: &str = "id";
 /// A call's arguments. The index of the tool follows.
 pub const ARGUMENTS: &str = "tool ";
+/// All the calls, so that they are read in place of a response that has the same text.
+const CALLS: &str = "calls";
 /// A piece of a name, so that of two names that both fit, the longer is read.
 const NAME: &str = "name";
 
@@ -41,7 +43,8 @@ impl Replies<'_> {
     pub fn blueprint(&self) -> Result<Blueprint> {
         let format = self.format;
         // Words beside a response would be read as part of it.
-        let words = if self.response.is_some() { union([])? } else { self.words()? };
+        let words = self.words()?;
+        let words = if self.response.is_some() { union([])? } else { words };
         let opening = self.parts(&format.opening, Some(&words))?;
         let runs = format.spellings.iter().filter(|_| !self.tools.is_empty());
         let run = union(runs.map(|it| self.run(it)).collect::<Result<Vec<_>>>()?)?;
@@ -50,7 +53,9 @@ impl Replies<'_> {
         }
         let calls_after = |lead: Blueprint| {
             let (most, between) = ((!self.is_parallel).then_some(1), self.fixed(&format.between)?);
-            sequence([lead, run.repeat(1, most, Some(between))?, self.fixed(&format.after_calls)?])
+            let after = self.fixed(&format.after_calls)?;
+            let calls = sequence([lead, run.repeat(1, most, Some(between))?, after])?;
+            Result::<_>::Ok(if self.response.is_some() { calls.capture(CALLS) } else { calls })
         };
         let no_words = self.fixed(&format.before_calls)?;
         let response = self.response.as_ref().map(|it| sequence([regex(LAYOUT)?, it.clone()]));
@@ -82,6 +87,11 @@ impl Replies<'_> {
     fn words(&self) -> Result<Blueprint> {
         let mut reserved = self.format.reserved.clone();
         match &self.format.content {
+            Content::Around { .. }
+                if self.format.spellings.iter().any(|it| it.trigger.is_empty()) =>
+            {
+                return Err(malformed("with content around the calls, a trigger cannot be empty"));
+            }
             Content::Around { avoiding: Some(pattern) } => {
                 let avoiding = regex(&format!("(?s).*(?:{pattern}).*"))?.complement()?;
                 return parts::intersection([avoiding, parts::text(&[], &reserved, None)?]);
@@ -98,9 +108,6 @@ impl Replies<'_> {
 
     /// A trigger and its calls.
     fn run(&self, spelling: &Spelling) -> Result<Blueprint> {
-        if spelling.trigger.is_empty() && matches!(self.format.content, Content::Around { .. }) {
-            return Err(malformed("with content around the calls, a trigger cannot be empty"));
-        }
         let mut calls = self.call(&spelling.call)?;
         if let Some(separator) = spelling.separator.as_ref().filter(|_| self.is_parallel) {
             calls = calls.repeat(1, None, Some(self.fixed(separator)?))?;

@@ -1,7 +1,6 @@
 //! Masks for the draft of a speculative decoder.
 
 use tokensieve_limits::meter;
-use tokensieve_vocab::TokenId;
 
 use crate::{Error, Matcher, fill_masks};
 
@@ -62,7 +61,8 @@ impl Matcher {
         }
 
         let matchers = [Some(self)].into_iter().chain(after.iter().map(Option::as_ref));
-        let (mut reached, unreached): (Vec<_>, _) = matchers.zip(rows).partition(|it| it.0.is_some());
+        let (mut reached, unreached): (Vec<_>, _) =
+            matchers.zip(rows).partition(|it| it.0.is_some());
         fill_masks(&mut reached)?;
         for (_, row) in unreached {
             vocab.fill_end_mask(row)?;
