@@ -46,6 +46,7 @@ nav:
       - guides/generating.md
       - guides/python-types.md
       - guides/tools.md
+      - guides/chat-formats.md
       - guides/composition.md
       - guides/diagnosing.md
       - guides/models.md

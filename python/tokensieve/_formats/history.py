@@ -1,26 +1,55 @@
 """Rewriting a chat into the shapes that one chat template reads, found by trying the template."""
 
+import itertools
 import json
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
+from .._errors import LimitError
 from .messages import Chat, json_of
 
-_TEXT, _ARGUMENT, _RESULT = "tq7text", "tq7argument", "tq7result"
+_TEXT, _ARGUMENT, _RESULT, _OTHER = "tq7text", "tq7argument", "tq7result", "tq7other"
+_QUESTION = {"role": "user", "content": _TEXT}
+_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+
+_Message = dict[str, Any]
+_Placing = Callable[[_Message, str], _Message]
 
 
-class _CallStyle(NamedTuple):
+class CallStyle(NamedTuple):
     """How a template wants tool calls."""
 
-    needs_short_ids: bool
+    ids: str
+    """One of "any", "short" (nine letters or digits) and "named" (only the id names the tool)."""
     empty: str | None
     """The content of a message that has only calls."""
     takes_text: bool
     """Whether the arguments are JSON text, and not a dict."""
+
+
+class _Shape(NamedTuple):
+    """What a template wants of any chat."""
+
+    needs_reasoning: bool
+    """Whether an assistant's message must have some, if only an empty text."""
+    needs_system: bool
+    parted: tuple[str, ...]
+    """The roles whose content is a list of parts."""
+
+    def of(self, chat: Chat) -> Chat:
+        chat = list(map(dict, chat))
+        if self.needs_system and not (chat and chat[0]["role"] in ("system", "developer")):
+            chat.insert(0, {"role": "system", "content": ""})
+        for message in chat:
+            role = message["role"].replace("developer", "system")
+            if role in self.parted and isinstance(message["content"], str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
+            if role == "assistant" and self.needs_reasoning and not reasoning_of(message):
+                message |= dict.fromkeys(_REASONING_KEYS, "")
+        return chat
 
 
 class ChatTemplate:
@@ -28,70 +57,156 @@ class ChatTemplate:
 
     def __init__(self, source: object, render: Callable[[Chat], str]) -> None:
         self.source, self._render = source, render
+        self._placings: dict[tuple[bool, bool], _Placing | None] = {}
 
     def adapt(self, chat: Chat) -> Chat:
         """`chat`, which is from `text_chat`, such that the template leaves none of it out."""
-        chat = _with_current_tools(chat)
+        chat = with_current_tools(chat)
         if not any(quoted in str(self.source) for quoted in ("'developer'", '"developer"')):
             chat = [m | {"role": "system"} if m["role"] == "developer" else m for m in chat]
         if any("tool_calls" in message or message["role"] == "tool" for message in chat):
-            if (style := self._call_style) is None:
-                chat = _calls_as_text(chat, self._has_tool_role)
-            else:
-                chat = _with_calls(chat if self._has_parallel_calls else _singly(chat), style)
-        return self._with_parts(chat)
+            if self.call_style is None:
+                chat = calls_as_text(chat, self._has_tool_role)
+            elif not self._has_tool_role:
+                chat = _results_as_text(chat)
+            elif not self._has_parallel_calls:
+                chat = _singly(chat)
+        if any(message["role"] == "system" for message in chat) and not self._has_system_role:
+            chat = _system_as_text(chat)
+        return self.spell(chat)
 
-    def _with_parts(self, chat: Chat) -> Chat:
-        return list(map(_in_parts, chat)) if self._needs_parts else chat
+    def spell(self, chat: Chat) -> Chat:
+        """The same messages, with their calls, reasoning and content as the template reads them."""
+        if any("tool_calls" in message for message in chat) and self.call_style:
+            chat = _with_calls(chat, self.call_style)
+        return self._shaped(list(map(self._with_reasoning, chat)))
+
+    def _shaped(self, chat: Chat) -> Chat:
+        return self._shape.of(chat)
 
     @cached_property
-    def _needs_parts(self) -> bool:
-        message = {"role": "user", "content": _TEXT}
-        return _TEXT not in self._output([message]) and _TEXT in self._output([_in_parts(message)])
+    def _shape(self) -> _Shape:
+        chat = [_QUESTION, {"role": "assistant", "content": _OTHER}]
+        parted = [(), ("system", "user", "assistant", "tool"), ("user",), ("assistant",)]
+        shapes = list(map(_Shape._make, itertools.product([False, True], [False, True], parted)))
+        for words, shape in itertools.product([(_TEXT, _OTHER), (_TEXT,)], shapes):
+            text = self._output(shape.of(chat[: len(words)]))
+            if all(word in text and f"'text': '{word}" not in text for word in words):
+                return shape
+        return shapes[0]
 
     @cached_property
-    def _call_style(self) -> _CallStyle | None:
-        """None if the template has no place for calls and their results."""
-        for style in map(_CallStyle._make, product([False, True], ["", None], [False, True])):
-            text = self._output(self._with_parts(_with_calls(_exchange(), style)))
-            # Python's spelling of the dict, or the JSON text quoted once more, is the wrong one.
-            is_misspelt = f"{{'key': '{_ARGUMENT}'" in text or f'\\"{_ARGUMENT}' in text
-            if _ARGUMENT in text and _RESULT in text and not is_misspelt:
-                return style
-        return None
+    def _has_system_role(self) -> bool:
+        system = {"role": "system", "content": _OTHER}
+        return _OTHER in self._output(self._shaped([system, _QUESTION]))
+
+    @cached_property
+    def call_style(self) -> CallStyle | None:
+        """None if the template has no place for calls."""
+
+        def merits(style: CallStyle) -> tuple[bool, ...]:
+            exchange = _with_calls(_exchange(), style)
+            whole = self._output(self._shaped(exchange))
+            calling = self._output(self._shaped(exchange[:2]))
+            text = calling + whole
+            short = _with_calls(_exchange(prefix="c"), style)
+            return (
+                _ARGUMENT in text,
+                "look_up" in (calling or whole).rpartition(_TEXT)[2],
+                # Python's spelling of the dict, or the JSON text quoted once more, is wrong.
+                f"{{'key': '{_ARGUMENT}'" not in text and f'\\"{_ARGUMENT}' not in text,
+                _RESULT in whole and _RESULT in self._output(self._shaped(short)),
+            )
+
+        styles = itertools.product(["any", "short", "named"], ["", None], [False, True])
+        found = {}
+        for style in map(CallStyle._make, styles):
+            found[style] = merits(style)
+            if all(found[style]):
+                break
+        best = max(found, key=found.__getitem__)
+        return best if found[best][0] else None
 
     @cached_property
     def _has_parallel_calls(self) -> bool:
-        assert self._call_style is not None
-        text = self._output(self._with_parts(_with_calls(_exchange(2), self._call_style)))
+        text = self._output(self.spell(_exchange(2)))
         return text.count(_ARGUMENT) >= 2 and text.count(_RESULT) >= 2
 
     @cached_property
     def _has_tool_role(self) -> bool:
-        return _RESULT in self._output(self._with_parts(_calls_as_text(_exchange(), True)))
+        chat = _exchange() if self.call_style else calls_as_text(_exchange(), True)
+        return _RESULT in self._output(self.spell(chat))
+
+    def _with_reasoning(self, message: _Message) -> _Message:
+        reasoning = reasoning_of(message)
+        if not reasoning:
+            return message
+        bare = {key: value for key, value in message.items() if key not in _REASONING_KEYS}
+        kind = "tool_calls" in message, bool(message["content"])
+        if kind not in self._placings:
+            self._placings[kind] = self._placing(*kind)
+        place = self._placings[kind]
+        return place(bare, reasoning) if place else bare
+
+    def _placing(self, has_calls: bool, has_content: bool) -> _Placing | None:
+        """How such a message holds reasoning that the template writes. None if it writes none."""
+        message: _Message = {"role": "assistant", "content": _RESULT if has_content else ""}
+        if has_calls and self.call_style:
+            [message] = _with_calls([_exchange()[1] | message], self.call_style)
+        for place in _PLACINGS:
+            text = self._output(self._shaped([_QUESTION, place(message, _OTHER)]))
+            is_dumped = any(f": {quote}{_OTHER}" in text for quote in "'\"")
+            if _OTHER in text and not is_dumped and (_ARGUMENT in text or not has_calls):
+                return place
+        return None
 
     def _output(self, chat: Chat) -> str:
         try:
             return self._render(chat)
+        except LimitError:
+            raise
         # A template is a program, and raises what it likes.
         except Exception:
             return ""
 
 
-def _exchange(count: int = 1) -> Chat:
+def reasoning_of(message: _Message) -> str:
+    """An assistant's reasoning, under any of the names that APIs give it."""
+    texts = (message.get(key) for key in _REASONING_KEYS if message["role"] == "assistant")
+    return next((text for text in texts if text and isinstance(text, str)), "")
+
+
+def _under(key: str) -> _Placing:
+    return lambda message, reasoning: message | {key: reasoning}
+
+
+def _as_part(message: _Message, reasoning: str) -> _Message:
+    texts = [{"type": "text", "text": message["content"]}] if message["content"] else []
+    return message | {"content": [{"type": "thinking", "thinking": reasoning}, *texts]}
+
+
+def _as_block(message: _Message, reasoning: str) -> _Message:
+    texts = [{"type": "response", "text": message["content"]}] if message["content"] else []
+    return message | {"content": {"blocks": [{"type": "thoughts", "text": reasoning}, *texts]}}
+
+
+_PLACINGS = (*map(_under, (*_REASONING_KEYS, "thought", "tool_plan")), _as_part, _as_block)
+
+
+def _exchange(count: int = 1, prefix: str = "call_0123456789abcde") -> Chat:
     """A question, `count` calls in one message, and their results."""
     function = {"name": "look_up", "arguments": {"key": _ARGUMENT}}
-    ids = [f"call_0123456789abcde{n}" for n in range(count)]
+    ids = [f"{prefix}{n}" for n in range(count)]
     calls = [{"id": each, "type": "function", "function": function} for each in ids]
     result = {"role": "tool", "name": "look_up", "content": _RESULT}
     return [
-        {"role": "user", "content": _TEXT},
+        _QUESTION,
         {"role": "assistant", "content": "", "tool_calls": calls},
         *(result | {"tool_call_id": each} for each in ids),
     ]
 
 
-def _with_current_tools(chat: Chat) -> Chat:
+def with_current_tools(chat: Chat) -> Chat:
     """`chat` with each call a function's, whose arguments are read, and each result named."""
     current: Chat = []
     calls: list[dict[str, Any]] = []
@@ -125,13 +240,17 @@ def _call(call: dict[str, Any], spare_id: str) -> dict[str, Any]:
     return {"id": spare_id, **call, "type": "function", "function": function}
 
 
-def _with_calls(chat: Chat, style: _CallStyle) -> Chat:
-    ids: dict[object, str] = {}
+def _with_calls(chat: Chat, style: CallStyle) -> Chat:
+    ids: dict[str, str] = {}
+    numbers = itertools.count()
 
-    def written_id(given: object) -> object:
-        # Mistral's templates take only nine letters or digits.
-        is_fine = not style.needs_short_ids or (len(str(given)) == 9 and str(given).isalnum())
-        return given if is_fine else ids.setdefault(given, f"call{len(ids):05}")
+    def written_id(call: dict[str, Any]) -> object:
+        given = str(call["id"])
+        if style.ids == "named":
+            ids[given] = f"functions.{call['function']['name']}:{next(numbers)}"
+        elif style.ids == "short" and not (len(given) == 9 and given.isalnum()):
+            ids[given] = f"call{next(numbers):05}"
+        return ids.get(given, call["id"])
 
     def written(call: dict[str, Any]) -> dict[str, Any]:
         arguments = call["function"]["arguments"]
@@ -140,15 +259,15 @@ def _with_calls(chat: Chat, style: _CallStyle) -> Chat:
         elif not style.takes_text and not isinstance(arguments, dict):
             arguments = {"arguments": arguments}
         function = call["function"] | {"arguments": arguments}
-        return call | {"id": written_id(call["id"]), "function": function}
+        return call | {"id": written_id(call), "function": function}
 
     chat = list(map(dict, chat))
     for message in chat:
         if "tool_calls" in message:
             message["tool_calls"] = list(map(written, message["tool_calls"]))
             message["content"] = message["content"] or style.empty
-        if "tool_call_id" in message:
-            message["tool_call_id"] = written_id(message["tool_call_id"])
+        if str(message.get("tool_call_id")) in ids:
+            message["tool_call_id"] = ids[str(message["tool_call_id"])]
     return chat
 
 
@@ -175,25 +294,34 @@ def _singly(chat: Chat) -> Chat:
     return turns
 
 
-def _calls_as_text(chat: Chat, has_tool_role: bool) -> Chat:
+def calls_as_text(chat: Chat, has_tool_role: bool) -> Chat:
     """`chat` with calls as lines of JSON, and results as the user's if they have no role."""
-    result: Chat = []
-    follows_tool = False
-    for message in map(dict, chat):
+    chat = list(map(dict, chat))
+    for message in chat:
         calls = [json_of(call["function"]) for call in message.pop("tool_calls", ())]
         message["content"] = "\n".join(filter(None, [message["content"], *calls]))
-        is_tool = message["role"] == "tool" and not has_tool_role
-        if is_tool:
-            message = {"role": "user", "content": message["content"]}
+    return chat if has_tool_role else _results_as_text(chat)
+
+
+def _results_as_text(chat: Chat) -> Chat:
+    return _as_users(chat, "tool", "\n")
+
+
+def _system_as_text(chat: Chat) -> Chat:
+    return _as_users(chat, "system", "\n\n")
+
+
+def _as_users(chat: Chat, role: str, gap: str) -> Chat:
+    """`chat` with the messages of `role` as the user's."""
+    result: Chat = []
+    follows = False
+    for message in chat:
+        has_role = message["role"] == role
+        message = {"role": "user", "content": message["content"]} if has_role else dict(message)
         # Such templates often insist that the two sides take turns.
-        if follows_tool and message["role"] == "user":
-            result[-1]["content"] += "\n" + message["content"]
+        if follows and message["role"] == "user":
+            result[-1]["content"] += gap + message["content"]
         else:
             result.append(message)
-        follows_tool = is_tool
+        follows = has_role
     return result
-
-
-def _in_parts(message: dict[str, Any]) -> dict[str, Any]:
-    parts = [{"type": "text", "text": message["content"]}]
-    return message if message["content"] is None else message | {"content": parts}
