@@ -22,7 +22,7 @@ pub use charset::CharSet;
 pub use dfa::Dfa;
 pub use error::{Error, ErrorKind};
 pub use format::{format, format_expression};
-pub use lazy::{Condition, Ending, Expression, Lazy, Outline};
+pub use lazy::{Condition, Ending, Escapes, Expression, Lazy, Outline, SHORT_ESCAPES, escaped};
 pub use pattern::{Pattern, ecma_expression, ecma_pattern};
 pub use sample::{LONGEST_EXAMPLE, Walk, random_pick, random_text, random_word};
 pub use syntax::{RegexEngine, field_pattern};

@@ -130,6 +130,10 @@ impl Language {
         Self::read(py, |limits| self.0.complement(limits))
     }
 
+    fn escaped(&self, py: Python<'_>) -> PyResult<Self> {
+        Self::read(py, |limits| self.0.escaped(limits))
+    }
+
     fn repeat(&self, min: u32, max: Option<u32>, separator: Option<&Self>) -> PyResult<Self> {
         Self::join(|limits| self.0.repeat(min, max, separator.map(|it| &it.0), limits))
     }

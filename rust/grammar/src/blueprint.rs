@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use tokensieve_automata::Expression;
+use tokensieve_automata::{Escapes, Expression};
 use tokensieve_cfg::{Fault, Grammar, Token};
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
@@ -38,6 +38,8 @@ pub(crate) enum Part {
     Token(Token),
     Json(JsonLanguage),
     Grammar(CheckedGrammar),
+    /// A JSON string, with its quotes, whose value is a text of this.
+    Escaped(Blueprint),
     Sequence(Vec<Blueprint>),
     Choice(Vec<Blueprint>),
     Repeat {
@@ -217,7 +219,10 @@ impl Blueprint {
         Self { part: Arc::new(part), captures: None, hides_captures: false, size: 1, depth: 0 }
     }
 
-    fn holding(parts: Vec<Self>, whole: impl FnOnce(Vec<Self>) -> Part) -> Result<Self, Error> {
+    pub(crate) fn holding(
+        parts: Vec<Self>,
+        whole: impl FnOnce(Vec<Self>) -> Part,
+    ) -> Result<Self, Error> {
         let size = parts.iter().fold(1usize, |size, part| size.saturating_add(part.size));
         let depth = parts.iter().map(|part| part.depth + 1).max().unwrap_or(0);
         let reason = match (size > MAX_PARTS, depth > MAX_DEPTH) {
@@ -271,6 +276,14 @@ impl Blueprint {
                 parts.iter().map(Self::expression).collect::<Result<_, _>>().map(Expression::choice)
             }
             Part::Repeat { item, min, max } => Ok(inner(item)?.repeat(*min, *max)),
+            Part::Escaped(value) => {
+                let (quote, value) = (Expression::literal("\""), inner(value)?);
+                Ok(Expression::sequence(vec![
+                    quote.clone(),
+                    value.escaped(Escapes::Unicode),
+                    quote,
+                ]))
+            }
             Part::Token(_) => irregular("a special token"),
             Part::Json(_) => irregular("a schema"),
             Part::Members(_) | Part::Rules(_) | Part::Call(_) => irregular("a tool's arguments"),

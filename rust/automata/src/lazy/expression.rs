@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use tokensieve_limits::deep;
 use tokensieve_limits::meter::{charge, spend};
 
+use super::escape::{self, ESCAPE_LETTERS, Escapes, LONGEST_ESCAPE};
 use super::lower;
 use super::term::{Term, Terms};
 use crate::charset::CharSet;
@@ -45,6 +46,7 @@ enum Shape {
     Intersection(Vec<Expression>),
     Complement(Expression),
     NotBefore(Expression),
+    Escaped(Expression, Escapes),
 }
 
 #[derive(Debug)]
@@ -179,6 +181,21 @@ impl Expression {
         Self::intersection(vec![self.clone(), longer.complement()])
     }
 
+    /// The texts of this as they stand between the quotes of a JSON string. Look-ahead reads up to
+    /// the closing quote.
+    pub fn escaped(&self, escapes: Escapes) -> Self {
+        let inner = self.outline().nested();
+        let outline = Outline {
+            longest: inner.longest.saturating_mul(LONGEST_ESCAPE),
+            longest_distance: inner
+                .longest_distance
+                .saturating_add(1)
+                .saturating_mul(LONGEST_ESCAPE),
+            ..inner
+        };
+        Self::new(Shape::Escaped(self.clone(), escapes), outline)
+    }
+
     /// What is known of it.
     pub fn outline(&self) -> Outline {
         self.0.1
@@ -200,6 +217,11 @@ impl Expression {
                 Shape::Repeat(part, _) => pending.push(part),
                 Shape::Complement(_) => return CharSet::all(),
                 Shape::NotBefore(_) => {}
+                Shape::Escaped(part, _) => {
+                    let meant = part.chars();
+                    ranges.extend(meant.ranges());
+                    ranges.extend(escape::letters_for(&meant).map(|c| (c.into(), c.into())));
+                }
             }
             if charge(2 * (1 + ranges.len() - before)).is_err() {
                 return CharSet::all();
@@ -259,6 +281,11 @@ impl Expression {
                 Shape::Repeat(part, _) | Shape::Complement(part) | Shape::NotBefore(part) => {
                     pending.push(part);
                 }
+                Shape::Escaped(part, _) => {
+                    letters.extend(ESCAPE_LETTERS.chars());
+                    sets.insert(CharSet::from_ranges([('\0', '\x1F')]));
+                    pending.push(part);
+                }
             }
         }
         sets.extend(letters.into_iter().map(|letter| CharSet::from_ranges([(letter, letter)])));
@@ -300,6 +327,7 @@ impl Expression {
                 let inner = alone(part, terms)?;
                 terms.not(inner)
             }
+            Shape::Escaped(part, escapes) => deep(|| escape::lower(part, *escapes, terms))?,
             Shape::NotBefore(part) => {
                 let ahead = deep(|| part.lower(terms, Term::ANYTHING))?;
                 let condition = terms.not(ahead);
@@ -318,7 +346,7 @@ fn spelled(terms: &mut Terms, letters: &[char], tail: Term) -> Result<Term> {
     })
 }
 
-fn set(terms: &mut Terms, chars: &CharSet) -> Term {
+pub(super) fn set(terms: &mut Terms, chars: &CharSet) -> Term {
     match chars.is_subset(terms.universe()) {
         true => terms.set(chars.clone()),
         false => terms.set(chars.intersection(terms.universe())),

@@ -5,6 +5,7 @@
 
 mod clamp;
 mod derive;
+mod escape;
 mod expression;
 mod fallback;
 mod lower;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use tokensieve_limits::meter::{self, charge};
 use tokensieve_limits::{PIECE_BYTES, deep};
 
+pub use self::escape::{Escapes, SHORT_ESCAPES, escaped};
 pub use self::expression::{Expression, Outline};
 use self::store::{Interner, Memo, Pages};
 use self::term::{LOOK_UP, List, Node, STORE, Term, Terms, class_bit};

@@ -39,11 +39,13 @@ pub enum Condition {
 type Derivative = fn(&mut Terms, Term, List, Class) -> Result<(Term, List)>;
 
 impl Lazy {
-    /// Like [`Lazy::start`], after a character of class `previous`.
-    pub fn start_after(&mut self, previous: Class) -> Result<Option<StateId>> {
-        let past = self.terms.first_past();
-        let (term, past) = self.terms.remember(self.root, past, previous)?;
-        let start = self.state(term, past)?;
+    /// Like [`Lazy::start`], after the text `previous`.
+    pub fn start_after(&mut self, previous: &str) -> Result<Option<StateId>> {
+        let mut past = self.terms.first_past();
+        for char in previous.chars() {
+            past = self.terms.remember(self.root, past, self.alphabet().class_of(char))?.1;
+        }
+        let start = self.state(self.root, past)?;
         self.if_live(start)
     }
 

@@ -9,6 +9,7 @@ use tokensieve_json::{JsonIndex, JsonLanguage};
 use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
 
+use super::escaped::unwritable;
 use super::visit;
 use crate::blueprint::{Blueprint, Members, Part};
 use crate::lex::{Kind, Schema, Spec, Tag};
@@ -28,7 +29,10 @@ pub(crate) struct Draft<'a> {
     /// A character for want of which a schema has no text.
     pub unspellable: Option<char>,
     /// The grammars and schemas laid out so far, by address.
-    shared: FxHashMap<*const Part, Expr>,
+    pub(super) shared: FxHashMap<*const Part, Expr>,
+    /// The rules of the JSON strings whose terminals do not read escapes yet.
+    pub(super) strings: Vec<RuleId>,
+    pub(super) is_in_string: bool,
     /// The rules that are lists of members.
     pub lists: FxHashMap<RuleId, Members<RuleId>>,
     /// The rules that a [`Part::Call`] may name.
@@ -79,17 +83,22 @@ impl<'a> Draft<'a> {
             schemas: Vec::new(),
             unspellable: None,
             shared: FxHashMap::default(),
+            strings: Vec::new(),
+            is_in_string: false,
             lists: FxHashMap::default(),
             callable: Vec::new(),
         };
-        let body = match &*blueprint.part {
-            Part::Grammar(source) => {
-                draft.tagged(blueprint, |draft| draft.grammar(source, true))?
-            }
-            _ => draft.part(blueprint)?,
-        };
+        let body = draft.whole_text(blueprint)?;
         let start = draft.add_rule(body);
         Ok((draft, start))
+    }
+
+    /// Lays out a blueprint whose text no other part's follows.
+    pub(super) fn whole_text(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
+        match &*blueprint.part {
+            Part::Grammar(source) => self.tagged(blueprint, |draft| draft.grammar(source, true)),
+            _ => self.part(blueprint),
+        }
     }
 
     pub fn add_rule(&mut self, body: Expr) -> RuleId {
@@ -164,6 +173,7 @@ impl<'a> Draft<'a> {
                 self.leaf(kind, BARE)
             }
             Part::Grammar(source) => self.grammar(source, false)?,
+            Part::Escaped(value) => self.string(value)?,
             Part::Sequence(parts) => return self.parts(parts).map(Expr::Sequence),
             Part::Choice(parts) => return self.parts(parts).map(Expr::Choice),
             Part::Repeat { item, min, max } => return Ok(self.part(item)?.repeat(*min, *max)),
@@ -197,7 +207,8 @@ impl<'a> Draft<'a> {
 
     /// The first spelling of a special token in `text`: what precedes it, the token, the rest.
     fn split_at_special<'t>(&mut self, text: &'t str) -> Result<Option<(&'t str, Expr, &'t str)>> {
-        let found = self.tables.and_then(|tables| tables.first_special(text));
+        let tables = self.tables.filter(|_| !self.is_in_string);
+        let found = tables.and_then(|tables| tables.first_special(text));
         let Some((range, tokens)) = found else { return Ok(None) };
         meter::charge(range.end)?;
         let tokens = tokens.iter().map(|&token| self.leaf(Kind::Token(token), BARE)).collect();
@@ -239,6 +250,9 @@ impl<'a> Draft<'a> {
 
     /// A token of text stands for its text, and so does a name where there is no vocabulary.
     pub fn token(&self, token: &Token) -> Result<Kind, Error> {
+        if self.is_in_string {
+            return Err(unwritable("a special token").into());
+        }
         let literal = |text| Kind::Text(Spec::plain(Expression::literal(text)));
         let Some(tables) = self.tables else {
             return Ok(match token {

@@ -4,6 +4,7 @@ mod blame;
 mod build;
 mod checked;
 mod draft;
+mod escaped;
 mod fuse;
 mod greedy;
 mod indentation;
@@ -66,6 +67,7 @@ fn finish(
     blueprint: &Blueprint,
     tables: Option<&GrammarTables>,
 ) -> Result<Compiled, Error> {
+    draft.escape()?;
     let chars = tables.map_or_else(CharSet::all, |tables| tables.sieve.spellable().clone());
     let (mut builder, costs) = Builder::measured(&mut draft, start, chars)?;
     let never_finishes = |rule: RuleId| costs[builder.network.entry(rule).index()] == NEVER;

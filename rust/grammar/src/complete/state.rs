@@ -78,7 +78,7 @@ impl Completer {
         let is_line_start = last == '\n' && lexer.margin.is_some();
         let stage = if is_line_start { Stage::LineStart } else { Stage::Within };
         let before = match lexer.can_end(cursor) {
-            true => self.parser.lexicon.before(lexeme, last)?,
+            true => self.parser.lexicon.before(lexeme, cursor, last)?,
             false => Before::default(),
         };
         Ok(LexemeState { lexeme, cursor, guards: GuardsId::default(), before, stage })

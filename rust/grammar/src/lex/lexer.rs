@@ -13,6 +13,7 @@ use tokensieve_vocab::Utf8;
 
 use super::Margin;
 use super::samples::{first_chars, one_of_each};
+use super::spelling::{Escape, Spelling};
 use super::starts::{Starts, slot_of};
 use super::words::Spacing;
 use crate::Result;
@@ -31,6 +32,7 @@ pub(crate) struct Spec {
     /// Whether `rivals` look no further than the line, so that another part may start with a newline.
     pub yields_lines: bool,
     pub spacing: Spacing,
+    pub spelling: Spelling,
 }
 
 /// The state of the automata of a lexeme.
@@ -39,6 +41,7 @@ pub(crate) struct Cursor {
     pub(super) state: StateId,
     pub(super) rival: Option<StateId>,
     pub pace: Pace,
+    pub(super) escape: Escape,
 }
 
 /// How soon a lexeme must close.
@@ -68,6 +71,9 @@ pub(crate) struct Lexer {
     /// Present if it sets the indentation.
     pub margin: Option<Margin>,
     pub spacing: Spacing,
+    spelling: Spelling,
+    /// Whether its cursors follow escapes.
+    decodes: bool,
 }
 
 impl Spec {
@@ -82,6 +88,7 @@ impl Spec {
             tab_width: None,
             yields_lines: false,
             spacing,
+            spelling: Spelling::Raw,
         }
     }
 
@@ -94,8 +101,8 @@ impl Spec {
 
 impl Lexer {
     pub fn new(spec: &Spec, chars: &CharSet) -> Result<Self> {
+        let (spec, decodes) = spec.written()?;
         let is_open = spec.ending != Ending::Whole;
-        let peeks = |expression: &Expression| expression.outline().reach_behind > 0;
         let is_own_rival = !is_open
             && !spec.expression.outline().has_assertions
             && spec.rivals.as_ref() == Some(&spec.expression);
@@ -108,13 +115,15 @@ impl Lexer {
             yields_lines: spec.yields_lines,
             chars: None,
             first: None,
-            looks_behind: (is_open && peeks(&spec.expression)) || spec.rivals.iter().any(peeks),
+            looks_behind: spec.looks_behind(),
             is_guarded: spec.rivals.is_some()
                 || (is_open && spec.expression.outline().has_assertions),
             cap: spec.cap,
             tab_width: spec.tab_width,
             margin: None,
             spacing: spec.spacing,
+            spelling: spec.spelling,
+            decodes,
         };
         lexer.first = lexer.begin(Lazy::start)?;
         if let Some(tab_width) = spec.tab_width {
@@ -133,7 +142,8 @@ impl Lexer {
     pub fn start(&mut self, previous: Option<char>) -> Result<Option<Cursor>> {
         match previous {
             Some(previous) if self.looks_behind => {
-                self.begin(|lazy| lazy.start_after(lazy.alphabet().class_of(previous)))
+                let previous = self.spelling.of(previous.encode_utf8(&mut [0; 4]));
+                self.begin(|lazy| lazy.start_after(&previous))
             }
             _ => Ok(self.first),
         }
@@ -156,7 +166,7 @@ impl Lexer {
     ) -> Result<Option<Cursor>> {
         let rival = self.rivals.as_mut().map(&start).transpose()?.flatten();
         let pace = if self.cap == Some(0) { Pace::Closing } else { Pace::Free };
-        Ok(start(&mut self.main)?.map(|state| Cursor { state, rival, pace }))
+        Ok(start(&mut self.main)?.map(|state| Cursor { state, rival, pace, escape: Escape::Outside }))
     }
 
     #[inline]
@@ -166,12 +176,22 @@ impl Lexer {
             (Some(rival), Some(rivals)) => step(rivals, rival, char)?,
             _ => None,
         };
+        let escape = if self.decodes { cursor.escape.push(char) } else { Escape::Outside };
         if cursor.pace == Pace::Free {
-            return Ok(Some(Cursor { state, rival, pace: Pace::Free }));
+            return Ok(Some(Cursor { state, rival, pace: Pace::Free, escape }));
         }
         let is_allowed = cursor.pace == Pace::LastChar
             || self.main.distance(state)? < self.main.distance(cursor.state)?;
-        Ok(is_allowed.then_some(Cursor { state, rival, pace: Pace::Closing }))
+        Ok(is_allowed.then_some(Cursor { state, rival, pace: Pace::Closing, escape }))
+    }
+
+    /// The character that a text means by ending in `last`, if what follows may see one.
+    #[inline]
+    pub(super) fn meaning(&self, escape: Escape, last: char) -> Option<char> {
+        match escape {
+            Escape::Ended(code) => Some(code.into()),
+            _ => (self.spelling != Spelling::Quote).then_some(last),
+        }
     }
 
     pub fn read(&mut self, mut cursor: Cursor, text: &str) -> Result<Option<Cursor>> {
@@ -186,7 +206,7 @@ impl Lexer {
     /// Returns whether `text`, at the start of everything, is a match.
     pub fn matches(&mut self, text: &str) -> Result<bool> {
         let Some(first) = self.first else { return Ok(false) };
-        Ok(self.read(first, text)?.is_some_and(|end| self.can_end(end)))
+        Ok(self.read(first, &self.spelling.of(text))?.is_some_and(|end| self.can_end(end)))
     }
 
     /// Ways to finish `partial`, each with the cursor that it leads to.
@@ -270,6 +290,10 @@ impl Lexer {
     /// `keeps_distance`, what is left to write after such a text is the same too.
     #[inline]
     pub fn clamp_counters(&mut self, cursor: Cursor, chars: u32, keeps_distance: bool) -> Cursor {
+        let cursor = match cursor.escape {
+            Escape::Ended(_) => Cursor { escape: Escape::Outside, ..cursor },
+            _ => cursor,
+        };
         let needs_distance = keeps_distance || cursor.pace != Pace::Free;
         if needs_distance && self.main.longest_distance() > chars.into() {
             return cursor;

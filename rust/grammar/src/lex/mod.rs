@@ -9,6 +9,7 @@ mod lexer;
 mod margin;
 mod samples;
 mod schema;
+mod spelling;
 mod starts;
 mod words;
 
@@ -20,6 +21,8 @@ pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
 pub(crate) use schema::Schema;
 use smallvec::SmallVec;
+use spelling::Escape;
+pub(crate) use spelling::Spelling;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
 use tokensieve_vocab::TokenId;
@@ -200,10 +203,18 @@ impl Lexicon {
         self.find(&Kind::Indent).or(self.find(&Kind::Dedent)).is_some()
     }
 
-    /// What the next lexeme can tell of a text in which `lexeme` ends with `last`.
+    /// What the next lexeme can tell of a text in which `lexeme` ends at `cursor`, with `last`.
     #[inline]
-    pub fn before(&mut self, lexeme: LexemeId, last: char) -> Result<Before> {
-        let spacing = self.lexer(lexeme).spacing;
+    pub fn before(&mut self, lexeme: LexemeId, cursor: Cursor, last: char) -> Result<Before> {
+        self.seen_after(lexeme, cursor.escape, last)
+    }
+
+    #[inline]
+    fn seen_after(&mut self, lexeme: LexemeId, escape: Escape, last: char) -> Result<Before> {
+        let lexer = self.lexer(lexeme);
+        let (spacing, Some(last)) = (lexer.spacing, lexer.meaning(escape, last)) else {
+            return Ok(Before::default());
+        };
         let is_apart = spacing != Spacing::Free && is_word(last);
         let char = if self.looking_behind.is_empty() { None } else { self.representative(last)? };
         Ok(Before { char, spacing: if is_apart { spacing } else { Spacing::Free } })
@@ -218,7 +229,8 @@ impl Lexicon {
             return Ok(vec![Before { char: None, spacing }]);
         }
         let lasts = self.samples_within(lexeme, &Guards::new())?;
-        lasts.iter().map(|&last| self.before(lexeme, last)).collect::<Result<_>>().map(distinct)
+        let befores = lasts.iter().map(|&last| self.seen_after(lexeme, Escape::Outside, last));
+        befores.collect::<Result<_>>().map(distinct)
     }
 
     /// One character that stands for all those after which every lexeme starts as after `previous`.

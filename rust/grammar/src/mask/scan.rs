@@ -180,7 +180,7 @@ impl Reading {
                 }
             }
             if let Some(suffix) = kept {
-                exits.add(column, lexicon.before(lexeme, last)?, suffix);
+                exits.add(column, lexicon.before(lexeme, cursor, last)?, suffix);
             }
         }
         Ok(Scan { inside: self.inside, dependent: self.dependent, exits: exits.into_groups() })

@@ -126,8 +126,8 @@ impl Parser {
     #[inline]
     pub fn before(&mut self, point: &Point, thread: Thread) -> Result<Before> {
         match (thread.at, point.previous) {
-            (At::Text(lexeme, _), Some(last)) if self.lexicon.has_contexts => {
-                self.lexicon.before(lexeme, last)
+            (At::Text(lexeme, cursor), Some(last)) if self.lexicon.has_contexts => {
+                self.lexicon.before(lexeme, cursor, last)
             }
             _ => Ok(Before::default()),
         }

@@ -50,9 +50,7 @@ impl ToolInput {
             ))),
         };
         let text = text?.blueprint().without_captures();
-        style.one_string(KEY, &text, || {
-            Err(Error::refusal("a grammar cannot stand in a JSON string"))
-        })
+        style.one_string(KEY, &text, || Ok(text.escaped()?))
     }
 }
 

@@ -54,6 +54,25 @@ impl Constraint {
         Self::composed(limits, [self], || self.blueprint().complement())
     }
 
+    /// Returns the JSON strings, with their quotes, whose values are texts of this.
+    ///
+    /// A character has the spellings that `json.dumps` gives it, with or without `ensure_ascii`.
+    /// Only a grammar's terminal that may start or end past ASCII, and whose edges count for word
+    /// boundaries or look-behind, has no `\uXXXX` for such characters. A schema, a special token,
+    /// indentation and a second level of escapes are refused.
+    ///
+    /// ```
+    /// use tokensieve::{Constraint, Limits};
+    ///
+    /// let limits = Limits::default();
+    /// let lines = Constraint::regex("(é+\n)+", &limits)?.escaped(&limits)?;
+    /// assert!(lines.matches(r#""é\n\u00e9\n""#)? && !lines.matches("\"é\n\"")?);
+    /// # Ok::<(), tokensieve::Error>(())
+    /// ```
+    pub fn escaped(&self, limits: &Limits) -> Result<Self, Error> {
+        Self::composed(limits, [self], || self.blueprint().escaped())
+    }
+
     /// Returns from `min` to `max` texts of this, with one of `separator` between each two.
     pub fn repeat(
         &self,
