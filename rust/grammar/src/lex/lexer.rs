@@ -166,7 +166,12 @@ impl Lexer {
     ) -> Result<Option<Cursor>> {
         let rival = self.rivals.as_mut().map(&start).transpose()?.flatten();
         let pace = if self.cap == Some(0) { Pace::Closing } else { Pace::Free };
-        Ok(start(&mut self.main)?.map(|state| Cursor { state, rival, pace, escape: Escape::Outside }))
+        Ok(start(&mut self.main)?.map(|state| Cursor {
+            state,
+            rival,
+            pace,
+            escape: Escape::Outside,
+        }))
     }
 
     #[inline]

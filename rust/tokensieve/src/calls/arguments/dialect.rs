@@ -83,17 +83,27 @@ impl FieldDialect {
         } else if escapes.any(|escapes| escapes.values().any(String::is_empty)) {
             return Err("an escape may not be empty");
         }
+        let has_ends = self.last_marker().is_some() && !self.separator.trim().is_empty();
         for form in &self.forms {
             let mut kinds = Kind::ALL.into_iter();
             if kinds.any(|kind| form.lists(kind) && !form.notation.writes(kind)) {
                 return Err("`text` is only for strings, and `nested` for arrays and objects");
-            } else if form.notation == Notation::Text && form.after.is_empty() {
-                return Err("a form of `text` needs a marker `after` it");
+            } else if form.notation == Notation::Text && form.after.is_empty() && !has_ends {
+                return Err("`text` needs a marker `after` it, or `separator` and `followed_by`");
             } else if self.after_key.is_empty() && form.before.is_empty() {
                 return Err("something must stand between a key and its value");
             }
         }
         Ok(())
+    }
+
+    /// The marker after the last field, if it is known.
+    pub(super) fn last_marker(&self) -> Option<&str> {
+        [&self.end]
+            .into_iter()
+            .chain(&self.followed_by)
+            .map(|it| it.trim())
+            .find(|it| !it.is_empty())
     }
 
     /// The kinds of value that one of its forms writes.
@@ -106,6 +116,11 @@ impl FieldDialect {
             None => form.notation.writes(kind) && !self.forms.iter().any(|it| is_listed(it, kind)),
         };
         Kind::ALL.into_iter().filter(writes).collect()
+    }
+
+    /// Returns whether it can write a container of `kind` in one piece, as JSON or as Python does.
+    pub(super) fn writes_whole(&self, kind: Kind) -> bool {
+        self.forms.iter().any(|it| it.notation != Notation::Nested && self.kinds(it).contains(kind))
     }
 
     /// Returns whether a value's closing marker may repeat its key.

@@ -1,12 +1,13 @@
 //! Spells sets of strings and of keys: as bare text, and as Python's literals.
 
-use tokensieve_automata::{CharSet, Expression};
+use tokensieve_automata::{CharSet, Ending, Expression, Lazy};
 use tokensieve_grammar::Blueprint;
 use tokensieve_solver::BareStrings;
 
 use super::dialect::{Escapes, FieldDialect, Form, Notation, escaped};
 use super::layout::{Frame, Layout, marker};
 use super::writer::{PYTHON_STRING, text_capture};
+use crate::Error;
 use crate::calls::Result;
 use crate::calls::parts::{intersection, literal, sequence, union};
 use crate::constraint::wrappers::json_string;
@@ -44,40 +45,58 @@ fn both(strings: Expression, others: Expression) -> Result<Blueprint> {
     intersection([strings, others].map(Blueprint::regular))
 }
 
-/// A string of `strings` in a form of text, with its frame.
+/// A string of `strings` in a form of text, with its frame, unless the form can write none.
 pub fn bare(
     layout: Layout,
     index: usize,
     key: Option<&str>,
     strings: &BareStrings,
-) -> Result<Blueprint> {
-    let form = &layout.dialect.forms[index];
+) -> Result<Option<Blueprint>> {
+    let (dialect, form) = (layout.dialect, &layout.dialect.forms[index]);
     let frame = layout.frame(form, key)?;
     let Frame { padding: [lead, trail], close, .. } = &frame;
-    let text = texts(layout.dialect, form, close);
+    // Without its padding, a string's own white space at either end would be taken for that.
     let value = match strings {
-        BareStrings::All => Blueprint::regular(text),
-        _ => {
-            let strings = spelled(strings, &form.escapes);
-            // Without its padding, a string's own white space at either end would be taken for it.
+        BareStrings::None => return Ok(None),
+        BareStrings::All => Blueprint::regular(texts(dialect, form, close)),
+        BareStrings::Listed(all) => {
+            let mut spellings = Vec::new();
+            for text in all.iter().map(|text| escaped(text, &form.escapes)) {
+                let is_doubtful = text.contains(close)
+                    || longer_markers(dialect, form).any(|marker| text.starts_with(marker));
+                if is_doubtful && !has(texts(dialect, form, close), &text)? {
+                    continue;
+                }
+                spellings.push(Expression::literal(&[lead, &*text, trail].concat()));
+                let is_padded = !lead.is_empty() && text.starts_with(lead)
+                    || !trail.is_empty() && text.ends_with(trail);
+                spellings.extend((!is_padded).then(|| Expression::literal(&text)));
+            }
+            if spellings.is_empty() {
+                return Ok(None);
+            }
+            Blueprint::regular(Expression::choice(spellings))
+        }
+        BareStrings::Some(_) if lead.is_empty() && trail.is_empty() => {
+            both(spelled(strings, &form.escapes), texts(dialect, form, close))?
+        }
+        BareStrings::Some(_) => {
+            let (strings, text) = (spelled(strings, &form.escapes), texts(dialect, form, close));
             let ends = [(lead, starting as fn(_) -> _), (trail, ending)].into_iter();
             let ends = ends.filter(|end| !end.0.is_empty());
-            let ends: Vec<_> = ends.map(|(pad, end)| end(Expression::literal(pad))).collect();
-            match ends.is_empty() {
-                true => both(strings, text)?,
-                false => {
-                    let tight = vec![text.clone(), Expression::choice(ends).complement()];
-                    let tight = both(strings.clone(), Expression::intersection(tight))?;
-                    union([
-                        sequence([literal(lead), both(strings, text)?, literal(trail)])?,
-                        tight,
-                    ])?
-                }
-            }
+            let ends = ends.map(|(padding, end)| end(Expression::literal(padding))).collect();
+            let tight = vec![text.clone(), Expression::choice(ends).complement()];
+            let tight = both(strings.clone(), Expression::intersection(tight))?;
+            union([sequence([literal(lead), both(strings, text)?, literal(trail)])?, tight])?
         }
     };
     let value = value.capture(&text_capture(index, &frame.padding));
-    sequence([frame.head, value, marker(&frame.close), frame.rest])
+    sequence([frame.head, value, marker(&frame.close), frame.rest]).map(Some)
+}
+
+fn has(texts: Expression, text: &str) -> Result<bool> {
+    let found = Lazy::of(texts, CharSet::all(), Ending::Whole).and_then(|mut it| it.matches(text));
+    found.map_err(|error| Error::compiling_regular(error.into(), ""))
 }
 
 /// The strings of `strings` that hold none of `stops`.
@@ -117,16 +136,23 @@ fn texts(dialect: &FieldDialect, form: &Form, close: &str) -> Expression {
     if !close.starts_with(|char| form.escapes.contains_key(&char)) {
         all.push(ending(closing(dialect, close)).complement());
     }
-    // A longer marker, such as CDATA's, starts another form.
-    for other in dialect.forms.iter().filter(|other| other.notation == Notation::Text) {
-        let more = other.before.strip_prefix(&form.before).filter(|it| !it.trim().is_empty());
-        all.extend(more.map(|more| starting(Expression::literal(more)).complement()));
-    }
+    let others = longer_markers(dialect, form).map(Expression::literal);
+    all.extend(others.map(|marker| starting(marker).complement()));
     Expression::intersection(all)
+}
+
+/// What other forms of text, such as CDATA, add to the marker before `form`.
+fn longer_markers<'a>(dialect: &'a FieldDialect, form: &'a Form) -> impl Iterator<Item = &'a str> {
+    let others = dialect.forms.iter().filter(|other| other.notation == Notation::Text);
+    let rests = others.filter_map(|other| other.before.strip_prefix(&form.before));
+    rests.filter(|rest| !rest.trim().is_empty())
 }
 
 /// The texts in which a first `close` would be taken for the end of a string.
 fn closing(dialect: &FieldDialect, close: &str) -> Expression {
+    if close.is_empty() {
+        return starting(next_marker(dialect));
+    }
     let marker = Expression::literal(close);
     let Some(next) = followers(dialect).filter(|_| !close.trim().is_empty()) else {
         return starting(marker);
@@ -139,15 +165,33 @@ fn closing(dialect: &FieldDialect, close: &str) -> Expression {
     Expression::sequence(vec![marker, chars(" ").repeat(0, None), next])
 }
 
-/// The characters that may come after a value, if they are known.
+/// What ends a string that has no closing marker: the end of a list, or the start of another field.
+fn next_marker(dialect: &FieldDialect) -> Expression {
+    let marker = |text: &str| Expression::literal(text.trim());
+    let mut markers: Vec<_> = list_ends(dialect).map(marker).collect();
+    let mut next = vec![marker(&dialect.separator)];
+    if markers.len() == 1 && dialect.before_key.is_empty() && !dialect.after_key.trim().is_empty() {
+        let key = none_of(" \n".chars().chain(dialect.separator.chars())).repeat(1, None);
+        next.extend([chars(" \n").repeat(0, None), key, marker(&dialect.after_key)]);
+    }
+    markers.push(Expression::sequence(next));
+    Expression::choice(markers)
+}
+
+/// The characters that may come after a value, if the dialect says what follows the arguments.
 fn followers(dialect: &FieldDialect) -> Option<String> {
-    let FieldDialect { separator, before_key, before_item, end, followed_by, forms, .. } = dialect;
-    let last = if end.trim().is_empty() { followed_by.as_ref()? } else { end };
+    let FieldDialect { separator, before_key, before_item, followed_by, .. } = dialect;
+    followed_by.as_ref().and(dialect.last_marker())?;
     let between = [separator, before_key].into_iter().find(|it| !it.trim().is_empty())?;
-    let nested = forms.iter().filter(|form| form.notation == Notation::Nested);
-    let markers = [between, before_item, last].into_iter().chain(nested.map(|form| &form.after));
-    let next = markers.filter_map(|marker| marker.trim_start().chars().next());
-    followed_by.as_ref().filter(|_| !last.trim().is_empty()).map(|_| next.collect())
+    let markers = [&**between, before_item].into_iter().chain(list_ends(dialect));
+    Some(markers.filter_map(|marker| marker.trim_start().chars().next()).collect())
+}
+
+/// The markers after the last field of the arguments, and after that of a nested container.
+fn list_ends(dialect: &FieldDialect) -> impl Iterator<Item = &str> {
+    let nested = dialect.forms.iter().filter(|form| form.notation == Notation::Nested);
+    let ends = dialect.last_marker().into_iter().chain(nested.map(|form| &*form.after));
+    ends.filter(|end| !end.trim().is_empty())
 }
 
 /// The keys of `keys` that can be written bare, and told from what surrounds them.

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use tokensieve_grammar::Blueprint;
 use tokensieve_json::{JsonLanguage, JsonOptions};
 use tokensieve_limits::meter;
@@ -17,7 +17,7 @@ use super::writer::{ARRAY, ITEM, JSON, KEY, OBJECT, READING, constant_capture, m
 use super::{python_dialect, strings};
 use crate::calls::Result;
 use crate::calls::parts::{literal, optional, sequence, union};
-use crate::{PropertyOrder, SchemaOptions};
+use crate::{Error, PropertyOrder, SchemaOptions};
 
 /// The operations of making a JSON value's own language.
 const JSON_WORK: usize = 500;
@@ -38,6 +38,8 @@ struct Place {
 enum Rule {
     /// The arguments themselves.
     Start,
+    /// The value with this index, and its frame. As a rule, it is not joined to each of its keys.
+    Value(usize),
     /// The members of an object or the items of an array. In Python it has its brackets too.
     Container(Term, Kind, Place),
     /// The rest of an array, after an item.
@@ -50,7 +52,7 @@ pub struct Speller<'a> {
     pub solver: Solver,
     rules: IndexSet<Rule>,
     /// What follows a key or starts an item, by the key if that matters.
-    values: HashMap<(Term, Place, Option<String>), Option<Blueprint>>,
+    values: IndexMap<(Term, Place, Option<String>), Option<Blueprint>>,
     json: HashMap<(Term, Kinds, u32), Blueprint>,
     /// What had to be dropped.
     pub unenforced: Vec<Unenforced>,
@@ -68,7 +70,10 @@ impl<'a> Speller<'a> {
         self.unenforced.extend(uncounted(&records).map(|keyword| (keyword, term)));
         let (fields, FieldDialect { start, end, .. }) =
             (self.records(records, place)?, self.dialect);
-        let whole = self.layout(place).enclosed(start, fields, end)?;
+        if fields.is_empty() {
+            return Err(Error::refusal("this style can write none of the valid arguments"));
+        }
+        let whole = self.layout(place).enclosed(start, union(fields)?, end)?;
         self.with_rules(whole.capture(OBJECT))
     }
 
@@ -84,11 +89,12 @@ impl<'a> Speller<'a> {
             meter::charge(64)?;
             bodies.push(match rule {
                 Rule::Start => unreachable!("it is the first"),
+                Rule::Value(at) => union(self.values[at].clone())?,
                 Rule::Container(term, kind, place) => self.container(term, kind, place)?,
                 Rule::Items(state, place) => self.items(state, place, false)?,
             });
         }
-        Ok(if bodies.len() == 1 { bodies.swap_remove(0) } else { Blueprint::rules(bodies)? })
+        Ok(Blueprint::rules(bodies)?)
     }
 
     fn call(&mut self, rule: Rule) -> Blueprint {
@@ -122,10 +128,12 @@ impl<'a> Speller<'a> {
         };
         if unenforced.is_some() && place.is_python {
             return self.json(term, kind.into(), place);
+        } else if unenforced.is_some() && self.dialect.writes_whole(kind) {
+            return union([]);
         }
         self.unenforced.extend(unenforced.map(|keyword| (keyword, written)));
         let (list, [open, close], name) = if kind == Kind::Object {
-            (self.records(records, inner)?, ["{", "}"], OBJECT)
+            (union(self.records(records, inner)?)?, ["{", "}"], OBJECT)
         } else {
             let arrays = starts.into_iter().map(|start| self.items(start, inner, true));
             (union(arrays.collect::<Result<Vec<_>>>()?)?, ["[", "]"], ARRAY)
@@ -137,12 +145,12 @@ impl<'a> Speller<'a> {
         Ok(whole.capture(name))
     }
 
-    fn records(&mut self, records: Vec<Record>, place: Place) -> Result<Blueprint> {
-        let shapes = records.into_iter().map(|record| self.record(record, place));
-        union(shapes.collect::<Result<Vec<_>>>()?)
+    /// The lists of fields of those `records` that can be written.
+    fn records(&mut self, records: Vec<Record>, place: Place) -> Result<Vec<Blueprint>> {
+        records.into_iter().filter_map(|record| self.record(record, place).transpose()).collect()
     }
 
-    fn record(&mut self, record: Record, place: Place) -> Result<Blueprint> {
+    fn record(&mut self, record: Record, place: Place) -> Result<Option<Blueprint>> {
         let layout @ Layout { dialect, .. } = self.layout(place);
         let (mut once, mut others) = (Vec::new(), Vec::new());
         for field in record.fields {
@@ -155,7 +163,7 @@ impl<'a> Speller<'a> {
                         field.is_required,
                     ));
                 }
-                None if field.is_required => return union([]),
+                None if field.is_required => return Ok(None),
                 None => {}
             }
         }
@@ -171,7 +179,7 @@ impl<'a> Speller<'a> {
         let is_ordered = self.options.property_order == PropertyOrder::Schema;
         let (min, max) = record.counts.into_inner();
         let counts = (min, (max != UNBOUNDED).then_some(max));
-        list(layout, &dialect.before_key, once, others, is_ordered, counts)
+        list(layout, &dialect.before_key, once, others, is_ordered, counts).map(Some)
     }
 
     /// The rest of an array from `state`.
@@ -231,12 +239,20 @@ impl<'a> Speller<'a> {
 
     /// What follows `key`, or else the start of an item, unless `term` has no value to write.
     fn value(&mut self, term: Term, place: Place, key: Option<&str>) -> Result<Option<Blueprint>> {
-        let layout @ Layout { dialect, .. } = self.layout(place);
-        let key = key.map(|key| if dialect.repeats_keys() { key } else { "" });
+        let key = key.map(|key| if self.layout(place).dialect.repeats_keys() { key } else { "" });
         let memo = (term, place, key.map(Into::into));
-        if let Some(known) = self.values.get(&memo) {
-            return Ok(known.clone());
-        }
+        let at = match self.values.get_index_of(&memo) {
+            Some(known) => known,
+            None => {
+                let value = self.forms(term, place, key)?;
+                self.values.insert_full(memo, value).0
+            }
+        };
+        Ok(self.values[at].is_some().then(|| self.call(Rule::Value(at))))
+    }
+
+    fn forms(&mut self, term: Term, place: Place, key: Option<&str>) -> Result<Option<Blueprint>> {
+        let layout @ Layout { dialect, .. } = self.layout(place);
         // Text that could also be another value is read as that, so it comes last.
         let (mut values, mut texts) = (Vec::new(), Vec::new());
         for (index, form) in dialect.forms.iter().enumerate() {
@@ -249,7 +265,7 @@ impl<'a> Speller<'a> {
             if kinds.is_empty() {
                 continue;
             } else if form.notation == Notation::Text {
-                texts.push(strings::bare(layout, index, key, &self.solver.bare_strings(term)?)?);
+                texts.extend(strings::bare(layout, index, key, &self.solver.bare_strings(term)?)?);
                 continue;
             }
             let value = self.literal(term, kinds, form.notation, place)?;
@@ -257,11 +273,10 @@ impl<'a> Speller<'a> {
             values.push(layout.framed(layout.frame(form, key)?, value, has_head)?);
         }
         values.append(&mut texts);
-        let value = match values.len() {
+        Ok(match values.len() {
             0 | 1 => values.pop(),
             _ => Some(union(values.iter().map(|value| value.capture(READING)))?),
-        };
-        Ok(self.values.entry(memo).or_insert(value).clone())
+        })
     }
 
     /// The values of `term` that are of `kinds`, each of which it has.
