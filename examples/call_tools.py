@@ -1,18 +1,14 @@
-"""A small model reasons freely, calls one of three Python functions, and the call runs.
+"""A small model calls one of three Python functions, reads the result, and answers.
 
 python examples/call_tools.py "What is 17 times 23?"
 """
 
-import inspect
 import sys
 from typing import Literal
-
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tokensieve as ts
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MAX_TOKENS = 160
 
 
 def multiply(a: int, b: int) -> int:
@@ -30,44 +26,20 @@ def convert_temperature(degrees: int, to: Literal["celsius", "fahrenheit"]) -> f
     return (degrees - 32) / 1.8 if to == "celsius" else degrees * 1.8 + 32
 
 
-FUNCTIONS = [multiply, count_letters, convert_temperature]
-# A model this small needs to be shown the format.
-SHOWN = [
-    ("How long is the word lantern?", "I must count the letters of lantern.",
-     '{"name": "count_letters", "arguments": {"word": "lantern"}}'),
-    ("What is 6 times 45?", "I must multiply 6 by 45.",
-     '{"name": "multiply", "arguments": {"a": 6, "b": 45}}'),
-    ("What is 50 fahrenheit in celsius?", "I must convert the temperature 50 to celsius.",
-     '{"name": "convert_temperature", "arguments": {"degrees": 50, "to": "celsius"}}'),
-]  # fmt: skip
+TOOLS = [multiply, count_letters, convert_temperature]
 
 
-def conversation(question: str) -> list[dict[str, str]]:
-    menu = "".join(f"\n{f.__name__}{inspect.signature(f)}: {f.__doc__}" for f in FUNCTIONS)
-    messages = [{"role": "system", "content": f"Think, then call one function.{menu}"}]
-    for asked, thought, call in SHOWN:
-        reply = f"<think>{thought}</think>\n<tool_call>\n{call}\n</tool_call>"
-        messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": reply}]
-    return [*messages, {"role": "user", "content": question}]
-
-
-def main(question: str) -> object:
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
-    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype="float32")
-    tools = ts.Tools(FUNCTIONS, choice="required", parallel=False)
-    reply = "<think>" + ts.Text(until="</think>", max_tokens=60) + "\n" + tools
-
-    sieve = ts.LogitsProcessor(reply, tokenizer, max_new_tokens=MAX_TOKENS)
-    inputs = tokenizer.apply_chat_template(
-        conversation(question), add_generation_prompt=True, return_dict=True, return_tensors="pt"
-    )
-    output = model.generate(**inputs, logits_processor=[sieve], max_new_tokens=MAX_TOKENS)
-    print(tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True))
-
-    [[call]] = sieve.parse(output)
-    result = call.run()
-    print(f"{call.name}({call.arguments}) = {result}")
-    return result
+def main(question: str) -> list[dict]:
+    model, messages = ts.load(MODEL), [{"role": "user", "content": question}]
+    # A model this small does not know when to call, so it must at first, and then may not.
+    for choice in ("required", "none"):
+        reply = ts.chat(model, messages, TOOLS, choice=choice, parallel=False, max_tokens=64)
+        messages.append(reply.message)
+        for call in reply.calls:
+            messages.append(call.answer(result := call.run()))
+            print(f"{call.name}({call.arguments}) = {result}")
+    print(reply.content)
+    return messages
 
 
 if __name__ == "__main__":

@@ -76,10 +76,12 @@ __all__ = [
     "Usage",
     "Vocabulary",
     "VocabularyError",
+    "achat",
     "apply_mask",
     "argmax",
     "asteer",
     "beam",
+    "chat",
     "check",
     "classify",
     "classify_many",
@@ -105,6 +107,7 @@ __all__ = [
 
 # These are imported on first use, since they bring NumPy or torch with them.
 _LAZY = {
+    "_chat": "achat chat",
     "_constraints.calls": "Reply ReplyReader StructuralTag ToolCall Tools",
     "_decoding.trace": "Trace trace",
     "_decoding.classify": "Classification classify classify_many",
@@ -124,6 +127,7 @@ _LAZY = {
 if TYPE_CHECKING:
     from . import grammars, potentials, where
     from . import lmql as lmql
+    from ._chat import achat, chat
     from ._constraints.calls import Reply, ReplyReader, StructuralTag, ToolCall, Tools
     from ._decoding.classify import Classification, classify, classify_many
     from ._decoding.doubt import Override

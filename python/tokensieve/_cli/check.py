@@ -1,4 +1,4 @@
-"""`tokensieve check`: a constraint's warnings, or why a text does not match it."""
+"""`tokensieve check`: a constraint's warnings, why a text does not match, or a chat format."""
 
 import argparse
 import os
@@ -7,12 +7,14 @@ from pathlib import Path
 
 from .._constraints import Constraint, JsonSchema, compile
 from .._display import brief
+from .._formats import ChatFormat, NoCallsError
 from .._vocabulary import byte_vocabulary
 from . import constraint as constraint_options
+from . import templates
 from .console import Mismatch, UsageError, result
 from .files import read_text
 
-SUMMARY = "lint a constraint, or explain why a text does not match it"
+SUMMARY = "lint a constraint, explain why a text does not match it, or read a chat template"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +22,20 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "text", metavar="TEXT_FILE", type=Path, nargs="?", help="the text; - is standard input"
     )
     # How a file is laid out is its editor's doing.
-    constraint_options.declare(parser, whitespace="any")
+    constraint_options.declare(parser, whitespace="any").add_argument(
+        "--template",
+        metavar="FILE|MODEL",
+        help="show how a chat template writes reasoning and calls of tools",
+    )
+    templates.declare_variables(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.template is not None:
+        _show_format(arguments)
+        return
+    if arguments.var:
+        raise UsageError("--var is for a --template")
     if arguments.text is None and arguments.choice and os.path.isfile(arguments.choice[-1]):
         raise UsageError(
             f"{brief(arguments.choice[-1])} is a file, but stands among the choices: "
@@ -43,6 +55,18 @@ def run(arguments: argparse.Namespace) -> None:
     result(str(explanation))
     if not explanation.ok:
         raise Mismatch
+
+
+def _show_format(arguments: argparse.Namespace) -> None:
+    if arguments.text is not None:
+        raise UsageError("--template takes no TEXT_FILE")
+    source, variables = templates.read_template(arguments.template)
+    try:
+        result(str(ChatFormat.from_template(source, **variables | dict(arguments.var))))
+    except NoCallsError as error:
+        raise UsageError(f"{error}; chat describes them in the system message instead") from None
+    except TypeError as error:
+        raise UsageError(str(error)) from None
 
 
 def _meant(saved: str, constraint: Constraint) -> str:

@@ -68,7 +68,7 @@ class ChatTemplate:
             if self.call_style is None:
                 chat = calls_as_text(chat, self._has_tool_role)
             elif not self._has_tool_role:
-                chat = _results_as_text(chat)
+                chat = results_as_text(chat)
             elif not self._has_parallel_calls:
                 chat = _singly(chat)
         if any(message["role"] == "system" for message in chat) and not self._has_system_role:
@@ -300,10 +300,10 @@ def calls_as_text(chat: Chat, has_tool_role: bool) -> Chat:
     for message in chat:
         calls = [json_of(call["function"]) for call in message.pop("tool_calls", ())]
         message["content"] = "\n".join(filter(None, [message["content"], *calls]))
-    return chat if has_tool_role else _results_as_text(chat)
+    return chat if has_tool_role else results_as_text(chat)
 
 
-def _results_as_text(chat: Chat) -> Chat:
+def results_as_text(chat: Chat) -> Chat:
     return _as_users(chat, "tool", "\n")
 
 
