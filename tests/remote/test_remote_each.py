@@ -73,3 +73,10 @@ def test_validators_run_on_the_callers_thread_and_the_server_hears_why(server):
     with pytest.raises(ts.NoValidOutput, match="odd") as caught:
         ts.generate(server.model("1"), CHAT, Even)
     assert (caught.value.text, len(server.seen)) == ("1", 3)
+
+
+def test_a_server_reasons_in_a_request_of_its_own(server):
+    result = ts.generate(server.model("six times seven", "42"), CHAT, int, 50, reason=20)
+    assert (result.reasoning, result.value, result.usage.requests) == ("six times seven", 42, 2)
+    assert [request["max_tokens"] for request in server.seen] == [20, 47]
+    assert server.seen[1]["messages"][1] == {"role": "assistant", "content": "six times seven"}

@@ -32,6 +32,7 @@ def generate(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    reason: int = 0,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -47,6 +48,8 @@ def generate(
         temperature: 0 is greedy. It applies, like `top_k` and `top_p`, among the allowed tokens.
         seed: Fixes the draws.
         stop: Strings or patterns. The output ends before the first that follows a valid text.
+        reason: Lets the model write up to this many free tokens first, within `max_tokens`. They
+            are the result's `reasoning`.
         retries: How often to tell the model why a type's validator refused its value, and ask
             again. Each attempt has `max_tokens`.
         jump_forward: Writes forced text without asking the model.
@@ -54,7 +57,7 @@ def generate(
     """
     sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
     settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
+        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
     )
     return generate_one(model, prompt, constraint_of(constraint), settings)
 
@@ -79,6 +82,7 @@ def generate_each(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    reason: int = 0,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -99,7 +103,7 @@ def generate_each(
     """
     sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
     settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
+        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
     )
     jobs = _jobs(prompts, constraint, skip)
     return handled(job_outcomes(model, jobs, settings, batch_size, on_error is None), on_error)
@@ -116,6 +120,7 @@ def generate_many(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    reason: int = 0,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -130,7 +135,7 @@ def generate_many(
     """
     sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
     settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
+        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
     )
     check_prompts(prompts, "generate")
     jobs = list(_jobs(list(prompts), constraint, ()))

@@ -1,11 +1,12 @@
 """Packed masks of one row, as sets of tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from .._masking.bits import allow_only
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 
@@ -13,10 +14,10 @@ Mask = NDArray[np.int32]
 Tokens = NDArray[np.intp]
 
 
-def mask_of(tokens: ArrayLike, vocab: Vocabulary) -> Mask:
-    bits = np.zeros(-(-vocab.size // 32) * 32, np.bool_)
-    bits[np.asarray(tokens, np.intp)] = True
-    return np.packbits(bits, bitorder="little").view(np.int32)
+def mask_of(tokens: Iterable[int], vocab: Vocabulary) -> Mask:
+    mask: Mask = vocab.new_mask()[0]
+    allow_only(mask, tokens)
+    return mask
 
 
 def tokens_of(mask: Mask, vocab: Vocabulary) -> Tokens:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
@@ -13,12 +13,13 @@ from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
 from .._holes.logic import anything
 from .._holes.stops import Stop
-from .._models import Driver, PromptLike, Sampling, Usage
+from .._models import Driver, PromptLike, Sampling, Seq, Usage
 from .._models.odds import Draw
 from .._models.sampling import NO_TOKEN
 from .doubt import Choice, Doubts, Override
 from .masks import end_mask
 from .output import Finish, Output
+from .reasoning import Reasoning, bare
 from .validation import value_of
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Generation(Generic[T]):
     """
     overrides: tuple[Override, ...] = field(default=(), repr=False, compare=False)
     """Where the constraint or the budget removed most of the model's probability."""
+    reasoning: str | None = field(default=None, repr=False)
+    """What the model wrote before its answer, if `reason` let it."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,12 @@ class Settings:
     stops: tuple[Stop, ...] = ()
     overlap: bool = True
     retries: int = DEFAULT_RETRIES
+    reason: int = 0
 
     def __post_init__(self) -> None:
-        counts = {"max_tokens": self.max_tokens, "seed": self.seed or 0, "retries": self.retries}
-        for name, count in counts.items():
-            if operator.index(count) < 0:
+        for name in ("max_tokens", "seed", "retries", "reason"):
+            count = getattr(self, name)
+            if not (name == "seed" and count is None) and operator.index(count) < 0:
                 raise ValueError(f"{name} must not be negative, but is {count}")
 
     def seeds(self, number: int, attempt: int) -> np.random.SeedSequence:
@@ -108,9 +112,7 @@ class Row:
         self.reach = len(self._start) + self.budget
         """The length that the sequence cannot exceed."""
         try:
-            empty = Output.plain(
-                (constraint,), settings.stops, self._vocab, self._start, self.budget
-            )
+            empty = self._empty(self._start, self.budget)
         except BudgetError as error:
             if self.budget < settings.max_tokens:
                 error.args = (f"{error}; the model's context has no room for more",)
@@ -123,7 +125,19 @@ class Row:
         self._rng = None
         if settings.sampling.temperature > 0:
             self._rng = np.random.default_rng(settings.seeds(number, attempt))
+        self._reasoning: Reasoning | None = None
+        """Set while the output is the reasoning."""
+        self._reasoned = "" if settings.reason else None
+        if settings.reason:
+            reasoning, answer = Reasoning(self._vocab, self._start), partial(self._empty, Seq())
+            if begun := reasoning.begin(settings.reason, self.budget, answer):
+                self._reasoning, empty = reasoning, begun
         self.output = self._past_forced(empty)
+
+    @property
+    def settled(self) -> str:
+        """As much of the answer as is sure to stay."""
+        return "" if self._reasoning else self.output.settled
 
     @property
     def is_over(self) -> bool:
@@ -152,9 +166,10 @@ class Row:
         """The random number for the choice after `output`, which depends only on its position."""
         if self._rng is None:
             return 0.0
-        while len(self._uniforms) <= output.length:
+        position = len(output.seq) - len(self._start)
+        while len(self._uniforms) <= position:
             self._uniforms += self._rng.random(64).tolist()
-        return self._uniforms[output.length]
+        return self._uniforms[position]
 
     def answer(self, asked: list[Output], drawn: Sequence[Draw | Error]) -> None:
         """Takes the drawn tokens, for as long as they lead from one output to the next."""
@@ -169,14 +184,17 @@ class Row:
                         "the model gives no probability (or NaN) to the tokens that the constraint "
                         f"allows after {brief(output.text)}"
                     )
-                else:
+                elif not (self._reasoning and draw.token in self._vocab.eos_token_ids):
                     self._chosen += 1
-                self._note(output, draw)
-                # The outputs that were read ahead began before this mask was filled.
-                self._is_narrowed |= output.is_narrowed
+                if not self._reasoning:
+                    self._note(output, draw)
                 if at == len(asked) or draw.token != output.likely:
                     self.output = self._after(output, draw.token)
                     break
+            if self._reasoning and self.output.finish:
+                seq = self._reasoning.end(self.output)
+                self._reasoning, self._reasoned = None, bare(self.output.text)
+                self.output = self._past_forced(self._empty(seq, self.reach - len(seq)))
         except Error as error:
             self.error = error
         self._passes += 1
@@ -192,7 +210,7 @@ class Row:
     def draft(self) -> Generation[Any]:
         """The finished output, with its text for a value."""
         output, text = self.output, self.output.text
-        forced = output.length - self._chosen
+        forced = len(output.seq) - len(self._start) - self._chosen
         usage = Usage(
             self._passes, len(self._start), self._cached, self._chosen, forced, self._discarded
         )
@@ -205,19 +223,23 @@ class Row:
         def is_budgets(position: int, token: int) -> bool:
             return is_narrowed and unbudgeted()[position].after(token) is not None
 
-        overrides = doubts.overrides(is_budgets)
-        return Generation(text, text, finish, usage, output.tokens, doubts.confidence(), overrides)
+        doubted = doubts.confidence(), doubts.overrides(is_budgets)
+        return Generation(text, text, finish, usage, output.tokens, *doubted, self._reasoned)
+
+    def _empty(self, seq: Seq, budget: int | None) -> Output:
+        return Output.plain((self.constraint,), self._settings.stops, self._vocab, seq, budget)
 
     def _note(self, output: Output, draw: Draw) -> None:
         start, is_end = len(output.data), draw.token in self._vocab.eos_token_ids
         end = start if is_end and output.can_end else start + len(output.piece(draw.token))
         forced = start + min(len(each.forced_bytes()) for each in output.inside + output.beyond)
         self._choices.append(Choice(output.length, start, end, forced, draw))
+        # The outputs that were read ahead began before this mask was filled.
+        self._is_narrowed |= output.is_narrowed
 
     def _unbudgeted(self, output: Output) -> list[Output]:
         """The outputs on the way to `output`, had there been no budget."""
-        drops_space = self._vocab.drops_first_space
-        path = [Output.start(replace(output.rules, budget=None), self._start, drops_space)]
+        path = [self._empty(Seq(), None)]
         for token in output.tokens:
             path.append(path[-1].after(token) or path[-1])
         return path
@@ -240,7 +262,9 @@ class Row:
             output.filled = output.allowed()
             # If only the budget ends the text, the model is still asked what it would have written.
             if self._must_end(output) and not (
-                output.is_narrowed and self._unbudgeted(output)[-1].mask().any()
+                output.is_narrowed
+                and not self._reasoning
+                and self._unbudgeted(output)[-1].mask().any()
             ):
                 return output.after(self._vocab.eos_token_ids[0]) or output
         output.likely = likely

@@ -47,6 +47,7 @@ def stream(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    reason: int = 0,
     jump_forward: bool = True,
     lift_masks: bool = True,
 ) -> Generator[Delta[T], None, None]:
@@ -54,8 +55,8 @@ def stream(
 
     The model runs only while you read.
     """
-    sampling = Sampling(temperature, top_k, top_p)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops_of(stop))
+    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
+    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops, reason=reason)
     driver = driver_of(model)
     return deltas(driver, Row(driver, prompt, constraint_of(constraint), settings), settings)
 
@@ -65,6 +66,6 @@ def deltas(driver: Driver, row: Row, settings: Settings) -> Generator[Delta[Any]
     text = ""
     with closing(decode(driver, partial(next, iter([row]), None), settings)) as steps:
         for _ in steps:
-            sent, text = len(text), row.output.settled
+            sent, text = len(text), row.settled
             if len(text) > sent or row.is_over:
                 yield Delta(text[sent:], text, row.result() if row.is_over else None, is_json)

@@ -1,14 +1,15 @@
 """Reading a finished text's value, and telling the model why a validator refused it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from .._constraints import Constraint
 from .._constraints.outputs import parse_output
 from .._display import brief, truncated
 from .._errors import Error, NoValidOutput
-from .._formats.messages import is_open, read_chat, text_of
+from .._formats.messages import Chat, is_open, read_chat, text_of
 from .._models import PromptLike, Seq, Usage
 from .._vocabulary import Vocabulary
 
@@ -25,7 +26,7 @@ class Refusal:
     @property
     def complaint(self) -> str:
         """What the model is told."""
-        cause = self.error.__cause__
+        cause: Any = self.error.__cause__
         reason = str(cause)
         if hasattr(cause, "error_count") and hasattr(cause, "errors"):
             # Pydantic's own message repeats the input, and links to its manual.
@@ -61,10 +62,15 @@ def retold(prompt: PromptLike, refusals: Sequence[Refusal]) -> tuple[PromptLike,
     """The prompt for another attempt, and the plain text that follows it if it is not a chat."""
     if not refusals or isinstance(prompt, str | Seq):
         return prompt, "".join(f"{each.error.text}\n\n{each.complaint}\n\n" for each in refusals)
-    chat = read_chat(prompt)
-    opening = [chat.pop()] if is_open(chat[-1]) else []
-    begun = "".join(text_of(message) or "" for message in opening)
-    for each in refusals:
-        chat.append({"role": "assistant", "content": f"{begun}{each.error.text}"})
-        chat.append({"role": "user", "content": each.complaint})
-    return chat + opening, ""
+    exchanges = [(f"{each.error.text}", each.complaint) for each in refusals]
+    return with_exchanges(read_chat(prompt), exchanges), ""
+
+
+def with_exchanges(chat: Chat, exchanges: Iterable[tuple[str, str]]) -> Chat:
+    """`chat` after some answers, each with the user's reply. An answer's opening is used again."""
+    opening = chat[-1:] if is_open(chat[-1]) else []
+    chat, begun = chat[: len(chat) - len(opening)], "".join(text_of(m) or "" for m in opening)
+    for answer, reply in exchanges:
+        chat.append({"role": "assistant", "content": begun + answer})
+        chat.append({"role": "user", "content": reply})
+    return chat + opening

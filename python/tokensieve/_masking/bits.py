@@ -16,7 +16,6 @@ def allows_any(row: NDArray[np.int32], tokens: NDArray[np.int64]) -> bool:
 
 def allow_only(row: NDArray[np.int32], tokens: Iterable[int]) -> None:
     """Overwrites the whole row."""
-    words = row.view(np.uint32)
+    words, ids = row.view(np.uint32), np.fromiter(tokens, np.uint32)
     words[:] = 0
-    for token in tokens:
-        words[token >> 5] |= np.uint32(1 << (token & 31))
+    np.bitwise_or.at(words, ids >> 5, np.uint32(1) << (ids & 31))

@@ -62,7 +62,7 @@ def kinds_of(vocab: Vocabulary) -> NDArray[np.int8]:
 @lru_cache(maxsize=8)
 def kind_columns(vocab: Vocabulary) -> NDArray[np.float32]:
     """A row of probabilities times this is the sums of the quotes and of the breaks."""
-    return (kinds_of(vocab)[:, None] == [QUOTE, BREAK]).astype(np.float32)
+    return np.asarray(kinds_of(vocab)[:, None] == [QUOTE, BREAK], np.float32)
 
 
 def measured(free: Floats, masked: Floats, tokens: list[int], vocab: Vocabulary) -> list[Draw]:

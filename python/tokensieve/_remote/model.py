@@ -6,13 +6,16 @@ from threading import Event
 from typing import Any, NoReturn
 
 from .._decoding.jobs import Drafts, Job, Take
+from .._decoding.reasoning import LEAD, answer_tokens, bare
 from .._decoding.row import Generation, Settings
-from .._decoding.validation import retold
+from .._decoding.validation import retold, with_exchanges
 from .._errors import CapabilityError, NoValidOutput, RemoteError
-from .._holes import make_hole
+from .._holes import Hole, make_hole
+from .._models import Usage
 from .filling import Filler
 from .flight import in_flight
 from .reply import Completion
+from .request import TextPrompt
 from .server import Server, read_prompt
 
 
@@ -60,10 +63,28 @@ class OpenAIModel(Server):
         if seed is not None and (job.number or job.refusals):
             # Some servers take only 31 bits, and each request for the hole adds one.
             seed = int(settings.seeds(job.number, len(job.refusals)).generate_state(1)[0]) >> 2
-        filler = Filler(self, prompt, hole, settings.max_tokens, settings.sampling, seed, ask=ask)
-        if (cause := filler.run()) is not None:
-            raise NoValidOutput(f"{self.revision[:200]} gave no valid text: {cause}")
-        output, usage = filler.output, filler.usage
-        usage = replace(usage, discarded_tokens=max(usage.generated_tokens - output.length, 0))
-        finish = output.finish or "complete"
-        return Generation(output.text, output.text, finish, usage, ())
+
+        def filled(prompt: TextPrompt, hole: Hole, budget: int) -> Filler:
+            filler = Filler(self, prompt, hole, budget, settings.sampling, seed, ask=ask)
+            if (cause := filler.run()) is not None:
+                raise NoValidOutput(f"{self.revision[:200]} gave no valid text: {cause}")
+            return filler
+
+        budget, usage, written = settings.max_tokens, Usage(), 0
+        reasoning = "" if settings.reason else None
+        if (most := min(settings.reason, budget - max(answer_tokens(budget), 1))) > 0:
+            thought = filled(prompt, make_hole(None, end="eos"), most)
+            usage, written, reasoning = thought.usage, thought.output.length, thought.output.text
+            prompt = _after_reasoning(prompt, reasoning)
+        answer = filled(prompt, hole, budget - written)
+        output, usage = answer.output, usage + answer.usage
+        discarded = max(usage.generated_tokens - written - output.length, 0)
+        usage, finish = replace(usage, discarded_tokens=discarded), output.finish or "complete"
+        reasoning = reasoning and bare(reasoning)
+        return Generation(output.text, output.text, finish, usage, (), reasoning=reasoning)
+
+
+def _after_reasoning(prompt: TextPrompt, reasoning: str) -> TextPrompt:
+    if isinstance(prompt, str):
+        return prompt + reasoning + LEAD
+    return with_exchanges(prompt, [(reasoning, "Now give the final answer alone.")])
