@@ -60,9 +60,9 @@ def kinds_of(vocab: Vocabulary) -> NDArray[np.int8]:
 
 
 @lru_cache(maxsize=8)
-def kind_columns(vocab: Vocabulary) -> NDArray[np.float32]:
-    """A row of probabilities times this is the sums of the quotes and of the breaks."""
-    return np.asarray(kinds_of(vocab)[:, None] == [QUOTE, BREAK], np.float32)
+def kind_rows(vocab: Vocabulary) -> NDArray[np.float32]:
+    """A row with ones for the quotes, and another for the breaks."""
+    return np.asarray(kinds_of(vocab) == [[QUOTE], [BREAK]], np.float32)
 
 
 def measured(free: Floats, masked: Floats, tokens: list[int], vocab: Vocabulary) -> list[Draw]:
@@ -74,7 +74,7 @@ def measured(free: Floats, masked: Floats, tokens: list[int], vocab: Vocabulary)
         np.exp(probs, out=probs)
         probs /= probs.sum(2, keepdims=True)
     figures[:, [0, 3]] = probs[:, rows, tokens].T
-    figures[:, 1:3], figures[:, 4:6] = probs @ kind_columns(vocab)
+    figures[:, 1:3], figures[:, 4:6] = probs @ kind_rows(vocab).T
     lost = probs[0] * np.isneginf(masked)
     figures[:, 6], figures[:, 7] = lost.sum(1), lost.argmax(1)
     return list(map(Draw, tokens, np.fmax(figures, 0).tolist()))

@@ -12,7 +12,7 @@ from ..driver import Masks
 from ..sampling import NO_TOKEN, Sampling
 from ..seq import Seq
 from .device import send
-from .ledger import Ledger
+from .ledger import Ledger, probabilities
 from .runner import Runner
 from .shared_cache import Lifting
 
@@ -46,7 +46,7 @@ def draw(
     if ids is not None and runner.paths is not paths:
         # A hook has turned out to alter the pass.
         return draw(runner, device, ledger, seqs, whole.copy, sampling, uniforms, lift=False)
-    free = logits.clone() if ids is None else None
+    free = probabilities(logits) if ids is None else None
     apply_mask(logits, send(mask, device))
     best, columns = logits.max(1)
     if sampling.temperature > 0:

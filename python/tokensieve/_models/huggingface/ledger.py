@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn.functional import linear
 
 from ..._masking import apply_mask
 from ..._vocabulary import Vocabulary
-from ..odds import Draw, kind_columns
+from ..odds import Draw, kind_rows
 from .device import send
 
 # Bounds the memory that a product takes, and the wait for it.
@@ -23,12 +24,16 @@ Figures = list[list[float]]
 """For each draw of a step, a list that `settle` fills."""
 
 
+def probabilities(logits: torch.Tensor) -> torch.Tensor:
+    return logits.softmax(1, dtype=torch.float32)
+
+
 class Ledger:
     """Nothing here but `settle` waits for the device. Use it in inference mode."""
 
     def __init__(self, vocab: Vocabulary) -> None:
         self._vocab = vocab
-        self._columns: torch.Tensor | None = None
+        self._kinds: torch.Tensor | None = None
         self._latest: Figures = []
         self._waiting: Figures = []
         self._measured: list[torch.Tensor] = []
@@ -37,7 +42,7 @@ class Ledger:
         self._head: Any = None
 
     def note(self, free: torch.Tensor, masked: torch.Tensor, tokens: torch.Tensor) -> None:
-        """A step's logits before and after its masks, and what it drew."""
+        """A step's `probabilities`, its logits after the masks, and what it drew."""
         self._latest = [[] for _ in range(len(tokens))]
         self._measure(self._latest, free, masked, tokens)
 
@@ -68,8 +73,8 @@ class Ledger:
     def _project(self) -> None:
         if self._lifted:
             states, tokens, masks = zip(*self._lifted, strict=True)
-            free = torch.nn.functional.linear(torch.cat(states), self._head.weight, self._head.bias)
-            masked = free.clone()
+            masked = linear(torch.cat(states), self._head.weight, self._head.bias)
+            free = probabilities(masked)
             apply_mask(masked, send(np.concatenate(masks), free.device))
             self._measure(self._unmeasured, free, masked, torch.cat(tokens).to(free.device))
             self._unmeasured, self._lifted = [], []
@@ -78,11 +83,12 @@ class Ledger:
         self, places: Figures, free: torch.Tensor, masked: torch.Tensor, tokens: torch.Tensor
     ) -> None:
         """What `odds.measured` does with NumPy."""
-        if self._columns is None or self._columns.device != free.device:
-            self._columns = send(kind_columns(self._vocab), free.device)
-        probs = torch.stack([free, masked]).softmax(2, dtype=torch.float32)
-        own = probs.gather(2, tokens.clamp(min=0)[None, :, None].expand(2, -1, -1))
-        sums, lost = probs @ self._columns, probs[0] * masked.isneginf()
-        removed, wanted = lost.sum(1, keepdim=True), lost.argmax(1, keepdim=True)
-        self._measured.append(torch.cat([own[0], sums[0], own[1], sums[1], removed, wanted], 1))
+        if self._kinds is None or self._kinds.device != free.device:
+            self._kinds = send(kind_rows(self._vocab), free.device)
+        chosen, figures = tokens.clamp(min=0)[:, None], []
+        for probs in (free, probabilities(masked)):
+            figures += [probs.gather(1, chosen), linear(probs, self._kinds)]
+        lost = torch.where(masked.isneginf(), free, 0)
+        figures += [lost.sum(1, keepdim=True), lost.max(1, keepdim=True).indices]
+        self._measured.append(torch.cat(figures, 1))
         self._waiting += places
