@@ -45,6 +45,7 @@ nav:
   - Guides:
       - guides/generating.md
       - guides/python-types.md
+      - guides/jobs.md
       - guides/chat.md
       - guides/tools.md
       - guides/chat-formats.md

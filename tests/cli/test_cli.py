@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import torch
 import transformers
 from support import models
 
-from tokensieve._cli import main
+from tokensieve._cli import answers, main
 
 INVOICE = Path(__file__).parents[2] / "examples" / "invoice.schema.json"
 PROMPT = "As JSON: invoice INV-2041 of 2025-03-14 bills Acme Corp a total of 1250.50 USD, paid."
@@ -183,7 +184,7 @@ def test_a_file_of_prompts(run, tiny, tmp_path, encoding, newline):
     options = ("--regex", "[a-z]{1,9}", "--model", tiny)
     status, out, err = run("--prompts", path, "--batch-size", 2, *options)
     results = list(map(json.loads, out.splitlines()))
-    assert (status, err) == (0, "")
+    assert (status, "3 of 3 rows done" in err) == (0, True)
     assert [(r["line"], r.get("id")) for r in results] == [(1, None), (3, "b"), (5, None)]
     assert [r["value"] + "\n" for r in results] == [run(each, *options)[1] for each in prompts]
 
@@ -206,6 +207,30 @@ def test_bad_lines_lose_no_other_result(run, tiny, tmp_path):
     assert [json.loads(line)["line"] for line in out.splitlines()] == list(range(2, 17, 2))
     for at, message in enumerate(bad.values()):
         assert re.search(f"line {2 * at + 1}: .*{message}", err)
+
+
+def test_a_job_knows_its_model_by_its_weights(run, tiny, tmp_path):
+    (prompts := tmp_path / "prompts.txt").write_text("Go")
+    job = "--prompts", prompts, "--regex", "[ab]", "--output", tmp_path / "out.csv", "--model"
+    moved = shutil.copytree(tiny, tmp_path / "moved")
+    assert (run(*job, tiny)[0], run(*job, moved)[0]) == (0, 0)
+
+    model = transformers.GPT2LMHeadModel.from_pretrained(tiny)
+    model.transformer.h[0].mlp.c_fc.weight.data[0, 0] += 1
+    model.save_pretrained(moved)
+    status, _, err = run(*job, moved)
+    assert (status, "another model" in err) == (2, True)
+
+
+def test_a_special_tokens_name_in_a_cell_is_text(run, tiny, tmp_path, monkeypatch):
+    (prompts := tmp_path / "prompts.csv").write_text("text\n<|endoftext|>")
+    given, job = [], answers.Job
+    monkeypatch.setattr(answers, "Job", lambda *parts: given.append(parts[1]) or job(*parts))
+    options = "--template", "Say {text}", "--system", "Hi.", "--regex", "a", "--model", tiny
+    assert run("--prompts", prompts, *options)[0] == 0
+    tokenizer, tokens = models.tokenizer(models.GPT2), list(given[0])
+    assert tokenizer.decode(tokens) == "Hi.\n\nSay <|endoftext|>"
+    assert tokenizer.eos_token_id not in tokens
 
 
 def test_without_the_extra():

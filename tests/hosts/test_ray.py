@@ -1,5 +1,6 @@
 """The manual's Ray Data example on a local cluster. `scripts/test-with ray` runs this."""
 
+import json
 import os
 import uuid
 
@@ -12,6 +13,7 @@ if "TOKENSIEVE_RAY" not in os.environ:
 
 import huggingface_hub.constants
 from support.hosts import examples
+from support.jobs import guide, save_guide_files
 
 
 @pytest.fixture
@@ -70,3 +72,23 @@ def test_two_workers_give_what_one_process_does(cluster):
     origins = {row["origin"] for row in rows}
     processes = {int(origin.split()[0]) for origin in origins} - {os.getpid()}
     assert len(origins) == len(processes) == 2
+
+
+@pytest.fixture
+def receipts(tmp_path, monkeypatch):
+    """The files of the guide to jobs, where the workers will find them."""
+    save_guide_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+
+
+def test_the_job_of_the_guide(receipts, cluster):
+    import pyarrow.parquet
+
+    common, _, job = guide("py")
+    exec(common + job, {"__name__": "__main__"})
+    rows = sorted(pyarrow.parquet.read_table("records").to_pylist(), key=lambda row: row["id"])
+    assert [row["id"] for row in rows] == [1, 2, 3]
+    assert [json.loads(row["value"])["total"] for row in rows[:2]] == [7.8, 31.25]
+    assert min(rows, key=lambda row: row["confidence"])["id"] == 3

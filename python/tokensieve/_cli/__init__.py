@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._errors import Error, NoValidOutput, StepLimitError
 from .._native import __version__
 from . import check, examples, generate, run
-from .console import Mismatch, UsageError, note
+from .console import Mismatch, Status, UsageError, note
 
 _NO_MATCH = 1
 _BAD_USAGE = 2
@@ -30,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         arguments.run(arguments)
+    except Status as status:
+        return int(status.args[0])
     except Mismatch:
         return _NO_MATCH
     except (NoValidOutput, StepLimitError) as error:

@@ -17,6 +17,10 @@ class Mismatch(Exception):
     """A text does not match, and the command has said why."""
 
 
+class Status(Exception):
+    """The command ends with the status that is its argument, and has said why."""
+
+
 @contextlib.contextmanager
 def needing(feature: str, extra: str) -> Iterator[None]:
     """Like `needs_extra`, but a missing package is bad usage."""
@@ -31,6 +35,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"expected a number from 1 to {2**31 - 1}")
     return int(text)
+
+
+def share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError("expected a number from 0 to 1")
 
 
 def result(text: str, end: str = "\n") -> None:

@@ -1,15 +1,20 @@
 """The options that name a constraint."""
 
 import argparse
+import hashlib
+from decimal import Decimal
 from pathlib import Path
 
 from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
+from .._constraints.json_text import from_json, to_json
 from .._constraints.schema import is_type
 from .._display import brief, printable
 from .console import UsageError, needing, note
 from .files import reading
 from .objects import load_object
 from .schemas import read_schema
+
+_DEFINING = ("schema", "pattern", "options", "text", "property_order", "whitespace", "nullable")
 
 
 def declare(
@@ -75,3 +80,18 @@ def read(arguments: argparse.Namespace) -> Constraint:
     for warning in constraint.warnings:
         note("warning", printable(warning))
     return constraint
+
+
+def identity_of(constraint: Constraint) -> str:
+    """What tells one constraint from another, however its files were saved.
+
+    Jobs store it, so it must stay the same from release to release.
+    """
+    fields = constraint._plain_fields()
+    source = {name: fields[name] for name in _DEFINING if name in fields}
+    if "text" in source:
+        source["text"] = [line.rstrip() for line in source["text"].splitlines() if line.strip()]
+    if "schema" in source:
+        documents = {"": source["schema"], **(fields["resources"] or {})}
+        source["schema"] = {uri: from_json(text, Decimal) for uri, text in documents.items()}
+    return hashlib.sha256(to_json([type(constraint).__name__, source]).encode()).hexdigest()

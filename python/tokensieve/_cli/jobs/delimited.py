@@ -1,0 +1,106 @@
+"""CSV and TSV, as spreadsheets and people save them."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TextIO
+
+from ..console import UsageError
+from .template import folded
+
+# How many records may stand above the header, such as a title.
+_MOST_ABOVE = 20
+_DELIMITERS = ",;\t|"
+# It is in no file, so each line is one cell.
+_NO_DELIMITER = "\uffff"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' names, and how the rows below them are written."""
+
+    names: list[str]
+    line: int
+    delimiter: str
+    has_wanted: bool
+    is_spaced: bool = False
+    is_quoted: bool = True
+
+
+def find_header(file: TextIO, wanted: Collection[str], likeliest: str) -> Header | None:
+    """The first record that has the most of the `wanted` names, under any usual delimiter."""
+    csv.field_size_limit(2**31 - 1)
+    names, found = set(map(folded, wanted)), []
+    for rank, delimiter in enumerate(dict.fromkeys(likeliest + _DELIMITERS)):
+        file.seek(0)
+        # An unclosed quote must not make this read the whole file.
+        lines = islice(file, 5 * _MOST_ABOVE)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        line, records = 1, []
+        for cells in islice(reader, _MOST_ABOVE + 1):
+            if any(map(str.strip, cells)):
+                records.append((line, cells))
+            line = reader.line_num + 1
+        for line, cells in records:
+            has = len(names & set(map(folded, cells)))
+            # With no name to go by, the widest record is the best guess, for a message.
+            order = (-has, line if has else -len(cells), line, rank)
+            found.append((order, Header(list(map(str.strip, cells)), line, delimiter, has > 0)))
+    return min(found, key=lambda each: each[0])[1] if found else None
+
+
+def settled(file: TextIO, header: Header) -> Header:
+    """`header`, with what its line and the rows say about spaces and quotes."""
+    file.seek(0)
+    text = next(islice(file, header.line - 1, None))
+    if len(header.names) == 1:
+        header = replace(header, delimiter=_NO_DELIMITER)
+    elif text.count(header.delimiter + " ") >= len(header.names) - 1:
+        header = replace(header, is_spaced=True)
+    # A spreadsheet quotes cells in these, but programs and people do not.
+    if header.delimiter in ("\t", _NO_DELIMITER):
+        try:
+            for _ in records(file, header, ""):
+                pass
+        except UsageError:
+            header = replace(header, is_quoted=False)
+    return header
+
+
+def column_names(header: Header) -> list[str]:
+    """A distinct name for each column."""
+    names: dict[str, None] = {}
+    for at, name in enumerate(header.names, 1):
+        name = name or f"column_{at}"
+        while name in names:
+            name += f"_{at}"
+        names[name] = None
+    return list(names)
+
+
+def records(file: TextIO, header: Header, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record below the header that is not blank, after the number of its first line."""
+    file.seek(0)
+    quoting: Any = csv.QUOTE_MINIMAL if header.is_quoted else csv.QUOTE_NONE
+    reader = csv.reader(
+        islice(file, header.line - 1, None),
+        delimiter=header.delimiter,
+        skipinitialspace=header.is_spaced,
+        quoting=quoting,
+        strict=True,
+    )
+    line = header.line
+    try:
+        for cells in reader:
+            # A table copied from Markdown ends with its fence.
+            if line > header.line and not re.fullmatch(r"\s*(```\s*)?", "".join(cells)):
+                yield line, cells
+            line = header.line + reader.line_num
+    # Where the later rows begin is then unknown.
+    except csv.Error as error:
+        raise UsageError(
+            f"{source}, line {line}: {error}; put a cell that holds a quote between quotes, "
+            'and write each of its own as ""'
+        ) from None
