@@ -47,8 +47,11 @@ def replies(model, tasks, max_tokens):
     questions = [[{"role": "user", "content": task["question"]}] for task in tasks]
     tools = [ts.Tools(task["tools"], prompter.format) for task in tasks]
     prompts = list(map(prompter.prompt, questions, tools))
-    options = {"max_tokens": max_tokens, "stop": "</tool_call>", "batch_size": BATCH}
-    free = ts.generate_many(model, prompts, progress=False, **options)
+    options = {"max_tokens": max_tokens, "batch_size": BATCH, "progress": False}
+    free = ts.generate_many(model, prompts, stop="</tool_call>", **options)
+    # A batch computes far sooner the distributions that `chat` will ask for one at a time.
+    ahead = [each._with(choice=choice, parallel=False) for choice in CHOICES for each in tools]
+    ts.generate_many(model, prompts * len(CHOICES), ahead, **options | {"batch_size": 2 * BATCH})
     for task, question, written in zip(tasks, questions, free, strict=True):
         record = {"id": task["id"], "free": written.text}
         for choice in CHOICES:

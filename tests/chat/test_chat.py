@@ -23,6 +23,7 @@ from support.chats import (
 
 import tokensieve as ts
 from tokensieve._decoding.rules import _index
+from tokensieve._formats.format import _from_key
 
 
 def weather(city: str) -> str:
@@ -192,11 +193,14 @@ def test_a_template_that_is_not_understood_matters_only_with_tools():
 
 
 @STYLES
-def test_later_turns_compile_nothing_and_leave_the_history_alone(source, call):
+def test_later_turns_work_nothing_out_again_and_leave_the_history_alone(source, call):
+    def misses():
+        return _index.cache_info().misses, _from_key.cache_info().misses
+
     _, messages = converse(Scripted(call, "Yes."), template=source)
-    misses, before = _index.cache_info().misses, copy.deepcopy(messages)
+    before = misses(), copy.deepcopy(messages)
     ts.chat(Scripted("Yes."), messages, [weather], template=source)
-    assert (_index.cache_info().misses, messages) == (misses, before)
+    assert (misses(), messages) == before
 
 
 def test_a_validator_has_the_model_try_again():

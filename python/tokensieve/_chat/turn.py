@@ -60,7 +60,7 @@ def chat(
 
     Args:
         messages: The history, which is not changed. A string is one message of the user's.
-        tools: Whatever `Tools` takes, or a `Tools`, whose settings hold unless given here too.
+        tools: Whatever `Tools` takes, or a `Tools`, whose settings replace the defaults here.
         response: A schema or a type that the content obeys if no tool is called.
         choice: "auto", "required", "none" or a tool's name, as for `Tools`.
         max_tokens: The reply, reasoning included, closes validly within this many tokens.
@@ -73,6 +73,8 @@ def chat(
             has been given cannot be taken back, so there are then no `retries`.
         **variables: The template's, such as `enable_thinking`.
     """
+    if inspect.iscoroutinefunction(on_delta):
+        raise TypeError("chat cannot await an async on_delta; use achat")
     sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
     settings = Settings(
         max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
@@ -80,7 +82,7 @@ def chat(
     history = read_chat(
         [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     )
-    given = {"response": response, "reasoning_tokens": reasoning_tokens}
+    given: dict[str, Any] = {"response": response, "reasoning_tokens": reasoning_tokens}
     given |= {"choice": None if choice == "auto" else choice, "parallel": parallel and None}
     given = {name: value for name, value in given.items() if value is not None}
     if isinstance(tools, Tools):
@@ -147,8 +149,6 @@ class _Turn:
         has_default_cap: bool,
         on_delta: OnDelta | None,
     ) -> None:
-        if inspect.iscoroutinefunction(on_delta):
-            raise TypeError("chat cannot await an async on_delta; use achat")
         self._model, self._prompter, self._tools = model, prompter, tools
         self._settings, self._history = settings, history
         self._has_default_cap, self._on_delta = has_default_cap, on_delta
@@ -162,8 +162,8 @@ class _Turn:
         retries = 0 if self._reader else self._settings.retries
         is_remote = self._prompter.driver is None
         outcome: Generation[Any] | Exception | Job = Job(0, self._history, self._tools)
-        while isinstance(job := outcome, Job):
-            outcome = outcome_of(job, self._draft(job), read, retries, is_remote)
+        while isinstance(outcome, Job):
+            outcome = outcome_of(outcome, self._draft(outcome), read, retries, is_remote)
         if isinstance(outcome, Exception):
             raise outcome
         if self._reader:

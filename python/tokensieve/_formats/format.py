@@ -162,13 +162,21 @@ def _cached(source: Source, variables: dict[str, Any], lends_calls: bool) -> Cha
         return _inferred(source, variables, lends_calls)
     if json.loads(key) != [source, variables]:
         return _inferred(source, variables, lends_calls)
-    return _from_key(key, lends_calls)
+    if isinstance(found := _from_key(key, lends_calls), ConstraintError):
+        raise type(found)(*found.args, found.location)
+    return found
 
 
 @lru_cache(maxsize=32)
-def _from_key(key: str, lends_calls: bool) -> ChatFormat:
+def _from_key(key: str, lends_calls: bool) -> ChatFormat | ConstraintError:
+    """A refusal is kept too, unless it is for a limit, which may have been one on time."""
     source, variables = json.loads(key)
-    return _inferred(source, variables, lends_calls)
+    try:
+        return _inferred(source, variables, lends_calls)
+    except LimitError:
+        raise
+    except ConstraintError as error:
+        return type(error)(*error.args, error.location)
 
 
 def _inferred(source: Source, variables: dict[str, Any], lends_calls: bool) -> ChatFormat:
