@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._errors import Error, NoValidOutput, StepLimitError
 from .._native import __version__
-from . import check, examples, generate, run
+from . import chat, check, examples, generate, run
 from .console import Mismatch, Status, UsageError, note
 
 _NO_MATCH = 1
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tokensieve {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (generate, check, examples, run):
+    for module in (generate, chat, check, examples, run):
         name, summary = module.__name__.rpartition(".")[2], module.SUMMARY
         description = f"{summary[0].upper()}{summary[1:]}."
         module.declare(command := commands.add_parser(name, help=summary, description=description))
