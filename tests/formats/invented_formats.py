@@ -6,6 +6,17 @@ import string
 from dataclasses import dataclass
 
 KINDS = ("member", "keyed", "bare", "elements", "pairs", "python")
+SHAPES = [
+    ("<|{}|>", "<|{}_end|>"),
+    ("<{}>", "</{}>"),
+    ("<｜{}▁a｜>", "<｜{}▁z｜>"),
+    ("[{}]", "[/{}]"),
+    ("«{}»", "«/{}»"),
+    ("<<{}>>", "<</{}>>"),
+    ("@@{}@@", "@@end_{}@@"),
+    ("[[{} start]]", "[[{} stop]]"),
+    ("### {}:\n", "\n### end {}\n"),
+]
 
 
 @dataclass
@@ -19,7 +30,7 @@ class Invented:
 
 def invent(seed):
     rng = random.Random(seed)
-    shape = rng.choice([("<|{}|>", "<|{}_end|>"), ("<{}>", "</{}>"), ("<｜{}▁a｜>", "<｜{}▁z｜>")])
+    shape = rng.choice(SHAPES)
 
     def word():
         return "".join(rng.choices(string.ascii_lowercase, k=7))

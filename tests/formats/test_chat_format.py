@@ -142,6 +142,12 @@ def test_nothing_is_left_out_of_a_prompt():
     assert prompt.endswith(f"\n\nCold?<end><bot>{CALL}<end><user>Snow.<end><bot>")
 
 
+def test_content_does_not_hide_a_call():
+    turn = "{% if m.content %}" + CONTENT + "{% else %}" + CALLS + "{% endif %}<end>"
+    form = ts.ChatFormat.from_template(template(turn))
+    assert CALL in form.render([QUESTION, ts.Tools(TOOLS, format=form).read("So." + CALL).message])
+
+
 def test_a_template_that_needs_descriptions():
     start = "{% for t in tools %}{{ t.function.name + ':' + t.function.description }};{% endfor %}"
     form = ts.ChatFormat.from_template(template(start=start))

@@ -77,6 +77,28 @@ def test_a_block_that_is_not_opened_after_a_result():
     assert read(tools, "Yes.") == (None, "Yes.", [])
 
 
+def test_a_closing_marker_alone():
+    tools = tools_of(template("{% if m.thinking %}<hm>{{ m.thinking }}{% endif %}</hm>" + REST))
+    assert read(tools, "</hm>Yes.") == (None, "Yes.", [])
+    assert read(tools, "<hm>Cold?</hm>Yes.") == ("Cold?", "Yes.", [])
+
+
+def test_a_second_call_is_not_taken_for_content():
+    close = "{% if m.tool_calls | length > 1 %}</calls>{% endif %}"
+    tools = tools_of(template(CONTENT + if_calls("<calls>" + CALLS + close) + "<end>"))
+    assert read(tools, f"<calls>{CALL}{CALL}</calls>") == (None, None, [SKY, SKY])
+    assert not tools.matches("<calls>" + CALL + CALL.replace("sky", "sea"))
+
+
+@pytest.mark.parametrize(
+    ("field", "separator"),
+    [("{{ k }}={{ v }}", ", "), ('{{ k }}="{{ v }}"', ", "), ("{{ k }}={{ v | tojson }}", "")],
+)
+def test_python_is_allowed_where_a_template_garbles_it(field, separator):
+    tools = tools_of(template(CONTENT + each_call(f"<f>{NAME}({each_argument(field, separator)})")))
+    assert read(tools, '<f>sky(city="Oslo", days=3)')[2] == [("sky", {"city": "Oslo", "days": 3})]
+
+
 def test_a_prompt_that_is_always_written():
     text = template(prompt="").replace("{% if add_gen", "<bot>{% if add_gen")
     tools = tools_of(text)
@@ -95,6 +117,7 @@ def test_a_prompt_with_instructions_that_history_lacks():
         template().replace(ARGUMENTS, "{{ '' + c.function.arguments }}"),
         template().replace(ARGUMENTS, "{{ c.function.arguments }}"),
         template(start=refusing("messages[0].role != 'system'")),
+        template(refusing("m.reasoning_content is undefined") + REST),
         template(refusing("m.tool_calls and m.content is string") + REST),
         template()
         .replace("m.content or ''", "m.content")

@@ -25,7 +25,7 @@ def doubling(step, start="'ab'"):
         LOOP.replace("b in range(99999)", "b in range(99999) if false"),
         "{% set t = 'a' * 999999 %}" + LOOP.replace("BODY", "{% if 'b' in t %}{% endif %}"),
         "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
-        "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(50) }}",
+        "{% macro f(n) %}{% if n %}{{ f(n - 1) ~ f(n - 1) }}{% endif %}{% endmacro %}{{ f(50) }}",
         doubling("n.x + n.x"),
         doubling("n.x ~ n.x"),
         doubling("[n.x, n.x]"),
@@ -58,8 +58,9 @@ def test_a_template_changes_nothing_and_sees_only_data(start):
 
 def test_the_limits_grow_with_the_chat():
     appending = (
-        "{% set n = namespace(x='') %}{% for t in tools %}{% set n.x = n.x + t | tojson(indent=4) %}"
-        "{% endfor %}{{ n.x }}{% for a in messages %}{% for b in messages %}{% endfor %}{% endfor %}"
+        "{% set n = namespace(x='') %}"
+        "{% for t in tools %}{% set n.x = n.x + t | tojson(indent=4) %}{% endfor %}"
+        "{{ n.x }}{% for a in messages %}{% for b in messages %}{% endfor %}{% endfor %}"
     )
     form = ts.ChatFormat.from_template(template(start=appending))
     call = {"id": "1", "function": {"name": "sky", "arguments": json.dumps(SKY[1])}}

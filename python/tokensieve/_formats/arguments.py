@@ -80,7 +80,9 @@ class _Fields:
         rest = rest.replace(KEYS[0], KEY)
         gap = two.partition(VALUES[0])[2].partition(KEYS[1])[0].replace(KEYS[0], KEY) + VALUE
         closing = shared_start(gap, rest)
-        self._after = closing.rstrip() or closing
+        # The next field and the tail may start alike, on a line of their own.
+        lines = closing.rpartition("\n")[0]
+        self._after = lines.rstrip() or closing.rstrip() or closing
         self._tail, gap = rest[len(self._after) :], gap[len(self._after) :]
         self._before_key = shared_end(gap, self._head + VALUE)[:-1].lstrip()
         self._separator = gap[: -1 - len(self._before_key)]

@@ -71,6 +71,8 @@ class ChatTemplate:
                 chat = results_as_text(chat)
             elif not self._has_parallel_calls:
                 chat = _singly(chat)
+            if self.call_style and not self._has_calls_beside_content:
+                chat = [m | {"content": ""} if "tool_calls" in m else m for m in chat]
         if any(message["role"] == "system" for message in chat) and not self._has_system_role:
             chat = _system_as_text(chat)
         return self.spell(chat)
@@ -133,6 +135,11 @@ class ChatTemplate:
         return text.count(_ARGUMENT) >= 2 and text.count(_RESULT) >= 2
 
     @cached_property
+    def _has_calls_beside_content(self) -> bool:
+        question, calling, _ = _exchange()
+        return _ARGUMENT in self._output(self.spell([question, calling | {"content": _OTHER}]))
+
+    @cached_property
     def _has_tool_role(self) -> bool:
         chat = _exchange() if self.call_style else calls_as_text(_exchange(), True)
         return _RESULT in self._output(self.spell(chat))
@@ -149,7 +156,7 @@ class ChatTemplate:
         return place(bare, reasoning) if place else bare
 
     def _placing(self, has_calls: bool, has_content: bool) -> _Placing | None:
-        """How such a message holds reasoning that the template writes. None if it writes none."""
+        """How such a message holds reasoning for the template. None if it must hold none."""
         message: _Message = {"role": "assistant", "content": _RESULT if has_content else ""}
         if has_calls and self.call_style:
             [message] = _with_calls([_exchange()[1] | message], self.call_style)
@@ -158,7 +165,9 @@ class ChatTemplate:
             is_dumped = any(f": {quote}{_OTHER}" in text for quote in "'\"")
             if _OTHER in text and not is_dumped and (_ARGUMENT in text or not has_calls):
                 return place
-        return None
+        # It may still show in a chat that goes on.
+        usual = _PLACINGS[0]
+        return usual if self._output(self._shaped([_QUESTION, usual(message, _OTHER)])) else None
 
     def _output(self, chat: Chat) -> str:
         try:

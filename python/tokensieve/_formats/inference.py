@@ -11,6 +11,7 @@ from .markers import (
     ID,
     NAME,
     QUOTED_NAME,
+    TAG,
     Parts,
     after,
     atoms,
@@ -64,6 +65,9 @@ class Inference:
             self._has_counters = True
             one, two = self._calling("", 1) or one, self._calling("", 2)
         found = calls.runs(one, two)
+        if len(found) > 1:
+            # A lone call closes early, and the next one must not be taken for content.
+            self._reserved += TAG.findall(found[1].middle or "")
         if calls.reordered(one) != one and calls.asks_for_other_order(self._prober.preface, one):
             found += calls.runs(calls.reordered(one), two and calls.reordered(two))
         middles = "".join(run.middle or "" for run in found)

@@ -77,7 +77,7 @@ def before(text: str, end: str) -> str | None:
 
 
 def markers(text: str) -> list[str]:
-    """The tags in `text`, and the other runs of characters between white space.
+    """The tags in `text`, and the other text line by line, without white space at its ends.
 
     A word between two tags, as in `<|close|>answer<|sep|>`, makes one marker with them.
     """
@@ -86,7 +86,8 @@ def markers(text: str) -> list[str]:
         marker
         for at, piece in enumerate(pieces)
         if piece
-        for marker in ([piece] if at % 2 else piece.split())
+        for marker in ([piece] if at % 2 else map(str.strip, piece.split("\n")))
+        if marker
     ]
 
 

@@ -64,10 +64,11 @@ class Turns:
     def reply(self, said: dict[str, Any]) -> str | None:
         """The text of `said` with its reasoning, and with the end of any block that is open."""
         text, block = self.prober.turn(said), self.block
-        if text is not None and (rest := after(text, self.prober.prompt)) is not None:
-            return rest
-        body = self.body(said)
-        return block.closer + body if body and block and block.state == "open" else body
+        rest = after(text, self.prober.prompt) if text else None
+        rest = self.body(said) if rest is None else rest
+        if rest and block and block.state == "open" and block.closer.strip() not in rest:
+            return block.closer + rest
+        return rest
 
     def inline_markers(self) -> tuple[str, str] | None:
         """The reasoning's markers, if a history must hold it in the content."""
@@ -84,10 +85,16 @@ class Turns:
         later = self.prober.prompt_after(message("", {"key": "x"})) if calls else None
         if block.state == "unopened":
             opens_later = solid(block.opener) and later and before(later, block.opener) is not None
-            return [{"maybe": [whole, closing] if opens_later else [whole]}]
-        # After a tool's result, some prompts leave the block unopened.
+            options = [whole, closing] if opens_later else [whole]
+            # A model that does not reason may write the closing marker alone.
+            if after(self.reply(message(ANSWER)) or "", block.closer) is not None:
+                options.append(parts(block.closer.strip()))
+            return [{"maybe": options}]
+        # After a tool's result, some prompts leave the block unopened. Some calls never close it.
         opener = markers(self.prober.prompt)[-1:]
-        if later is not None and markers(later)[-1:] != opener:
+        is_unopened_later = later is not None and markers(later)[-1:] != opener
+        calling = after(self.prober.turn(message("", {"key": "x"})) or "", self.prober.prompt)
+        if is_unopened_later or (calls and calling and markers(block.closer)[0] not in calling):
             return [{"maybe": [closing]}]
         return closing
 

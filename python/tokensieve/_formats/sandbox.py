@@ -1,8 +1,8 @@
 """Jinja's sandbox as transformers sets it up, with limits on work and memory.
 
-A template is a stranger's program. Each turn of a loop and each call is charged by the length of its
-body, and each value that is built or compared by its size. An operation that can multiply a size is
-charged before it runs.
+A template is a stranger's program. Each turn of a loop and each call is charged by the length of
+its body, and each value that is built or compared by its size. An operation that can multiply a
+size is charged before it runs.
 """
 
 import json
