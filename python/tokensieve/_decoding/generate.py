@@ -14,10 +14,9 @@ from typing import Any, cast
 
 from .._constraints import Constraint
 from .._holes.stops import Stops, stops_of
-from .._models import Driver, Model, PromptLike, Sampling, driver_of
+from .._models import Model, PromptLike, Sampling, driver_of
 from .batches import OnError, check_prompts, collected, handled, named
-from .jobs import DEFAULT_BATCH_SIZE, Job, Outcome, RemoteModel, is_remote, row_for
-from .jobs import outcomes as job_outcomes
+from .jobs import DEFAULT_BATCH_SIZE, Job, RemoteModel, is_remote, outcomes, row_for
 from .row import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Generation, Settings, T, constraint_of
 
 
@@ -65,7 +64,7 @@ def generate(
 def generate_one(
     model: Model | RemoteModel, prompt: PromptLike, constraint: Constraint, settings: Settings
 ) -> Generation[Any]:
-    ((_, outcome),) = job_outcomes(model, [Job(0, prompt, constraint)], settings, 1)
+    ((_, outcome),) = outcomes(model, [Job(0, prompt, constraint)], settings, 1)
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -106,7 +105,7 @@ def generate_each(
         max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
     )
     jobs = _jobs(prompts, constraint, skip)
-    return handled(job_outcomes(model, jobs, settings, batch_size, on_error is None), on_error)
+    return handled(outcomes(model, jobs, settings, batch_size, on_error is None), on_error)
 
 
 def generate_many(
@@ -141,8 +140,8 @@ def generate_many(
     jobs = list(_jobs(list(prompts), constraint, ()))
     if on_error is None:
         _check(model, jobs, settings)
-    outcomes = job_outcomes(model, jobs, settings, batch_size, on_error is None)
-    return collected(handled(outcomes, on_error), len(jobs), progress)
+    finished = outcomes(model, jobs, settings, batch_size, on_error is None)
+    return collected(handled(finished, on_error), len(jobs), progress)
 
 
 def _check(model: Model | RemoteModel, jobs: list[Job], settings: Settings) -> None:
@@ -189,11 +188,3 @@ def _paired(
         yield prompt, constraint
     if next(constraints, missing) is not missing:
         raise ValueError(f"there are more constraints than the {count} prompts")
-
-
-def outcomes(
-    driver: Driver, jobs: Iterable[Any], settings: Settings, batch_size: int
-) -> Iterator[tuple[int, Outcome]]:
-    """The index of each pair of a prompt and a constraint, and its result or error."""
-    numbered = (Job(number, *pair) for number, pair in enumerate(jobs))
-    return job_outcomes(driver.model, numbered, settings, batch_size)

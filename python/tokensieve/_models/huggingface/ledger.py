@@ -73,7 +73,8 @@ class Ledger:
     def _project(self) -> None:
         if self._lifted:
             states, tokens, masks = zip(*self._lifted, strict=True)
-            masked = linear(torch.cat(states), self._head.weight, self._head.bias)
+            weight, bias = self._head.weight, self._head.bias
+            masked = linear(torch.cat(states).to(weight), weight, bias)
             free = probabilities(masked)
             apply_mask(masked, send(np.concatenate(masks), free.device))
             self._measure(self._unmeasured, free, masked, torch.cat(tokens).to(free.device))
