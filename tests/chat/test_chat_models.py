@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+import transformers
 from support import models
 from support.chats import THINKING
 from support.networks import byte_tokenizer, real, tiny, wrap
@@ -76,3 +77,14 @@ def test_a_chat_without_tools_is_that_of_generate():
     model, messages = real(models.SMOLLM), [{"role": "user", "content": "Say hello."}]
     reply, free = ts.chat(model, messages, max_tokens=6), ts.generate(model, messages, max_tokens=6)
     assert (reply.content, reply.usage.prompt_tokens) == (free.text, free.usage.prompt_tokens)
+
+
+def test_a_tokenizer_of_mistral_common_has_no_template_and_needs_none():
+    path = models.packaged("mistral_common", "data", "mistral_instruct_tokenizer_240323.model.v3")
+    tokenizer = transformers.MistralCommonBackend(str(path))
+    model = ts.TransformersModel(tiny("llama", vocab_size=32_768), tokenizer)
+    messages = [{"role": "user", "content": "Light, please."}]
+    for _ in range(2):
+        reply = ts.chat(model, messages, [light], choice="light")
+        messages += [reply.message, reply.calls[0].answer(reply.calls[0].run())]
+    assert [message["content"] for message in messages[2::2]] == ["Done.", "Done."]

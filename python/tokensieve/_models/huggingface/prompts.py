@@ -1,7 +1,7 @@
 """Turning texts and chats into the tokens that a transformers model expects."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -20,7 +20,9 @@ class Prompts:
 
     def __init__(self, tokenizer: Any, vocab: Vocabulary) -> None:
         self._tokenizer, self._vocab = tokenizer, vocab
-        added = getattr(tokenizer, "added_tokens_decoder", {})
+        # For mistral-common's tokenizers this is a method that only raises.
+        added = getattr(tokenizer, "added_tokens_decoder", None)
+        added = added if isinstance(added, Mapping) else {}
         special = (token.content for token in added.values() if token.special)
         self._special = {*tokenizer.all_special_tokens, *special}
         ordinary = {token.content for token in added.values()} - self._special
