@@ -71,6 +71,7 @@ nav:
       - reference/json-schema.md
       - reference/regex.md
       - reference/grammars.md
+      - reference/llguidance.md
       - reference/structural-tags.md
       - reference/vocabulary.md
       - reference/cli.md

@@ -12,11 +12,12 @@ from .._native import Language
 from .base import Constraint
 
 Lexer = Literal["words", "exact", "greedy"]
+Dialect = Literal["auto", "lark", "llguidance"]
 _IMPORT = re.compile(r"^[ \t]*%import[ \t]*(\.?)([\w.]+)[ \t]*(\(?)", re.MULTILINE | re.ASCII)
 
 
 class Lark(Constraint):
-    """The texts of a grammar in Lark's notation.
+    """The texts of a grammar in Lark's notation, or in llguidance's dialect of it.
 
     Args:
         text: The grammar.
@@ -26,7 +27,10 @@ class Lark(Constraint):
             that Lark's LALR parser would make: longest match, with keywords before names.
         indent: Supplies `_INDENT` and `_DEDENT` after `_NEWLINE`, as for Python.
         imports: The text of each grammar that `%import` names, by its dotted name. `common`,
-            `unicode` and the terminals of `python` are built in.
+            `unicode` and the terminals of `python` are built in. In llguidance's dialect, `@name`
+            names one too, which may be a JSON Schema.
+        dialect: Whose reading of the text holds. "auto" takes Lark's, unless only llguidance's can
+            read it, as when it has `%llguidance {}` or `%json`.
     """
 
     __module__ = "tokensieve"
@@ -40,13 +44,14 @@ class Lark(Constraint):
         indent: bool = False,
         *,
         imports: Mapping[str, str] | None = None,
+        dialect: Dialect = "auto",
     ) -> None:
         if not isinstance(imports, Mapping | None):
             raise TypeError(f"imports must map names to grammars, not be {brief(imports)}")
         imports, indent = dict(sorted((imports or {}).items())), bool(indent)
-        self._language = Language.lark(text, start, lexer, indent, imports)
+        self._language = Language.lark(text, start, lexer, indent, imports, dialect)
         options = {"start": start, "lexer": lexer, "indent": indent, "imports": imports or None}
-        self._fields = {"text": text, **options}
+        self._fields = {"text": text, **options, "dialect": dialect}
 
     @classmethod
     def from_file(
@@ -55,6 +60,8 @@ class Lark(Constraint):
         start: str = "start",
         lexer: Lexer = "words",
         indent: bool = False,
+        *,
+        dialect: Dialect = "auto",
     ) -> "Lark":
         """Reads a UTF-8 file, and the grammars that it imports from its own folder or below."""
         text = _read(Path(path))
@@ -72,13 +79,25 @@ class Lark(Constraint):
                 if name not in imports and not is_stock and file.is_file():
                     imports[name] = _read(file)
                     pending.append((name, imports[name]))
-        return cls(text, start, lexer, indent, imports=imports)
+        return cls(text, start, lexer, indent, imports=imports, dialect=dialect)
+
+    def captures(self, text: str | bytes) -> dict[str, list[str]]:
+        """By name, what each rule with a `capture` or a `stop_capture` matched in `text`, in order.
+
+        Raises `NoValidOutput` if `text` does not match.
+        """
+        if (found := self._language.captures(text)) is None:
+            raise self._mismatch(text)
+        captures: dict[str, list[str]] = {}
+        for name, own in found:
+            captures.setdefault(name, []).append(own)
+        return captures
 
     def _key(self) -> Hashable:
-        text, start, lexer, indent, imports = self._fields.values()
+        text, start, lexer, indent, imports, dialect = self._fields.values()
         imports = imports or {}
         is_exact = lexer == "words" and not any("%ignore" in t for t in (text, *imports.values()))
-        return text, start, "exact" if is_exact else lexer, indent, tuple(imports.items())
+        return text, start, "exact" if is_exact else lexer, indent, tuple(imports.items()), dialect
 
 
 class Gbnf(Constraint):

@@ -74,10 +74,11 @@ impl Language {
         lexer: &Any<'_>,
         indent: bool,
         imports: &Bound<'_, PyDict>,
+        dialect: &Any<'_>,
     ) -> PyResult<Self> {
         let (source, start) = (string("text", text)?, string("start", start)?.to_owned());
         let (lexer, imports) = (enumerated(lexer)?, named_texts(imports)?);
-        let options = LarkOptions { start, lexer, indent, imports };
+        let options = LarkOptions { start, lexer, indent, imports, dialect: enumerated(dialect)? };
         Self::read(text.py(), |limits| Constraint::lark(source, &options, limits))
     }
 

@@ -15,7 +15,9 @@
 //! assert_eq!(grammar.rules[grammar.start.0 as usize].name, "list");
 //! ```
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+
+use tokensieve_automata::Expression;
 
 /// Byte offsets into the text that a grammar was read from.
 pub type Span = Range<usize>;
@@ -39,6 +41,10 @@ pub struct Grammar {
     pub start: RuleId,
     /// Terminals that may stand before and after any other. Each takes its longest match.
     pub ignored: Vec<TerminalId>,
+    /// Whether no ignored text may follow the last terminal.
+    pub ends_tight: bool,
+    /// Whether the empty text matches too, with nothing ignored in it.
+    pub is_optional: bool,
     /// How text divides into terminals.
     pub lexer: Lexer,
     /// Whether, and how, indentation makes terminals.
@@ -52,8 +58,35 @@ pub struct Rule {
     pub name: String,
     /// What it matches.
     pub body: Expr,
+    /// If it has these, it matches them instead, and `body` is any run of their rules.
+    pub members: Option<Members>,
+    /// What is reported of its text. Such a rule does not start with itself.
+    pub capture: Option<Capture>,
     /// Where it is defined.
     pub span: Span,
+}
+
+/// From a least to a most number of times, if there is a most.
+pub type Count = (u32, Option<u32>);
+
+/// Rules in any order. None of them matches the empty text.
+#[derive(Clone, Debug)]
+pub struct Members {
+    /// Distinct rules, and how often each comes.
+    pub each: Vec<(RuleId, Count)>,
+    /// How many come in all. If that is bounded either way, each comes once at most.
+    pub total: Count,
+}
+
+/// The names under which the text of a rule is reported.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Capture {
+    /// That of its text, less any stop.
+    pub name: Option<String>,
+    /// That of its stop.
+    pub stop_name: Option<String>,
+    /// If it ends with a stop: what stands before that, and the stop.
+    pub stop: Option<(Expression, Expression)>,
 }
 
 /// The body of a rule.
@@ -87,6 +120,8 @@ pub struct Terminal {
     pub pattern: Pattern,
     /// Its rank where terminals compete, highest first. Only [`Lexer::Greedy`] reads it.
     pub priority: i32,
+    /// Whether no ignored text may stand before it.
+    pub is_tight: bool,
     /// Where it is defined.
     pub span: Span,
 }
@@ -109,8 +144,22 @@ pub enum Pattern {
         /// Whether the terminal ends at its first match, as one with a lazy quantifier does.
         lazy: bool,
     },
+    /// The texts of a regular language that has been read already.
+    Regular {
+        /// The language.
+        expression: Expression,
+        /// Whether the terminal ends at its first match.
+        lazy: bool,
+        /// After this many tokens it ends as fast as it can.
+        max_tokens: Option<u32>,
+    },
     /// One special token.
     Token(Token),
+    /// One token of a set.
+    Tokens(TokenClass),
+    /// The texts of the constraint with this index, among those that are given with the grammar.
+    /// Nothing is ignored before it or within it.
+    Part(usize),
     /// No text: the terminal is only declared. [`Indentation`] may supply it.
     Declared,
 }
@@ -124,6 +173,17 @@ pub enum Token {
     Id(u32),
 }
 
+/// A set of tokens, special or not, before there is a vocabulary.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TokenClass {
+    /// The tokens with these texts.
+    pub names: Vec<String>,
+    /// The tokens with these ids.
+    pub ids: Vec<RangeInclusive<u32>>,
+    /// Whether the set has all the other tokens instead, but for end tokens and unused ids.
+    pub is_negated: bool,
+}
+
 /// How text divides into terminals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Lexer {
@@ -135,6 +195,9 @@ pub enum Lexer {
     /// One of the terminals that may come next wins, as in Lark's contextual lexer, and takes its
     /// longest match.
     Greedy,
+    /// As in llguidance: a terminal does not end while any that may stand in its place can read the
+    /// next character, and a lazy one that matches cuts the others short.
+    Munching,
 }
 
 /// Blocks marked by indentation, as in Python.
@@ -172,7 +235,7 @@ pub struct Fault {
 impl Grammar {
     /// Adds a rule. To refer to one before its body is known, add it empty and set `body` later.
     pub fn add_rule(&mut self, name: impl Into<String>, body: Expr, span: Span) -> RuleId {
-        self.rules.push(Rule { name: name.into(), body, span });
+        self.rules.push(Rule { name: name.into(), body, members: None, capture: None, span });
         RuleId(self.rules.len() as u32 - 1)
     }
 
@@ -183,7 +246,13 @@ impl Grammar {
         pattern: Pattern,
         span: Span,
     ) -> TerminalId {
-        self.terminals.push(Terminal { name: name.into(), pattern, priority: 0, span });
+        self.terminals.push(Terminal {
+            name: name.into(),
+            pattern,
+            priority: 0,
+            is_tight: false,
+            span,
+        });
         TerminalId(self.terminals.len() as u32 - 1)
     }
 }
@@ -192,6 +261,15 @@ impl Expr {
     /// Returns from `min` to `max` repeats of this.
     pub fn repeat(self, min: u32, max: Option<u32>) -> Self {
         Self::Repeat { item: Box::new(self), min, max }
+    }
+}
+
+impl Members {
+    /// Returns the `body` of a rule that has these members.
+    pub fn body(&self) -> Expr {
+        let is_needed = self.total.0 > 0 || self.each.iter().any(|(_, (min, _))| *min > 0);
+        let any = Expr::Choice(self.each.iter().map(|&(rule, _)| Expr::Rule(rule)).collect());
+        any.repeat(is_needed.into(), None)
     }
 }
 

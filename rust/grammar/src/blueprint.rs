@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use tokensieve_automata::{Escapes, Expression};
-use tokensieve_cfg::{Fault, Grammar, Token};
+use tokensieve_cfg::{Fault, Grammar, Token, TokenClass};
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
 
@@ -36,6 +36,7 @@ pub(crate) enum Part {
     Delimiter(String),
     Text(FreeText),
     Token(Token),
+    Tokens(TokenClass),
     Json(JsonLanguage),
     Grammar(CheckedGrammar),
     /// A JSON string, with its quotes, whose value is a text of this.
@@ -57,11 +58,14 @@ pub(crate) enum Part {
 /// One or more of `parts`, with the `separator` between each two.
 #[derive(Clone)]
 pub(crate) struct Members<P> {
+    /// A rule that stands several times in a row is taken in that order.
     pub parts: Vec<(P, Presence)>,
     pub separator: Option<P>,
     pub is_ordered: bool,
     /// How many there may be beside the required ones.
     pub room: Option<u32>,
+    /// How many of those there must be. A list that needs some has no order and no separator.
+    pub needed: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,6 +100,11 @@ impl Blueprint {
         Self::leaf(Part::Token(token))
     }
 
+    /// One token of a set, special or not.
+    pub fn tokens(set: TokenClass) -> Self {
+        Self::leaf(Part::Tokens(set))
+    }
+
     /// The JSON texts of a schema.
     pub fn json(language: JsonLanguage) -> Self {
         Self::leaf(Part::Json(language))
@@ -103,7 +112,13 @@ impl Blueprint {
 
     /// The texts of a grammar. Fails if a terminal is malformed.
     pub fn grammar(grammar: &Grammar) -> Result<Self, Fault> {
-        Ok(Self::leaf(Part::Grammar(CheckedGrammar::new(grammar)?)))
+        Self::grammar_with(grammar, &[])
+    }
+
+    /// The same, for a grammar in which each [`Part`](tokensieve_cfg::Pattern::Part) is one of `parts`.
+    pub fn grammar_with(grammar: &Grammar, parts: &[Self]) -> Result<Self, Fault> {
+        let checked = CheckedGrammar::new(grammar, parts)?;
+        Self::holding(parts.to_vec(), |_| Part::Grammar(checked)).map_err(Error::into_fault)
     }
 
     /// Each of `parts` in turn.
@@ -168,7 +183,9 @@ impl Blueprint {
         let parts: Vec<_> = parts.chain(repeated.map(|part| (part, Presence::Repeated))).collect();
         let all = parts.iter().map(|part| part.0.clone()).chain(separator.clone()).collect();
         let room = most.map(|most| most - required);
-        Self::holding(all, |_| Part::Members(Members { parts, separator, is_ordered, room }))
+        Self::holding(all, |_| {
+            Part::Members(Members { parts, separator, is_ordered, room, needed: 0 })
+        })
     }
 
     /// The texts of the first of `rules`, in each of which [`Self::call`] stands for another.
@@ -205,6 +222,13 @@ impl Blueprint {
     /// The same texts, with none of the captures that it has so far.
     pub fn without_captures(&self) -> Self {
         Self { captures: None, hides_captures: true, ..self.clone() }
+    }
+
+    /// The same texts, for use in a larger blueprint, which does not report what the rules of a
+    /// grammar capture.
+    pub fn as_part(&self) -> Self {
+        let hides_captures = self.hides_captures || matches!(*self.part, Part::Grammar(_));
+        Self { hides_captures, ..self.clone() }
     }
 
     /// The one regular expression that this is, if it has no other parts and no token cap.
@@ -284,7 +308,7 @@ impl Blueprint {
                     quote,
                 ]))
             }
-            Part::Token(_) => irregular("a special token"),
+            Part::Token(_) | Part::Tokens(_) => irregular("a special token"),
             Part::Json(_) => irregular("a schema"),
             Part::Members(_) | Part::Rules(_) | Part::Call(_) => irregular("a tool's arguments"),
             Part::Grammar(_) => irregular("a grammar"),

@@ -65,6 +65,10 @@ impl Pricer<'_, '_> {
                 false => is_cut = true,
             }
         }
+        is_cut |= self
+            .masker
+            .completer
+            .allow_sets(point, mask, |completer, next| completer.fits(next, allowance))?;
         self.masker.confirm(point, parts.dependent, mask, |completer, next| {
             let fits = completer.fits(next, allowance)?;
             is_cut = is_cut || !fits && completer.is_live(next)?;

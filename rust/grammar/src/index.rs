@@ -126,6 +126,21 @@ impl Machine for GrammarMachine {
         }?)
     }
 
+    #[inline]
+    fn advance_token(
+        &mut self,
+        state: &GrammarState,
+        token: TokenId,
+        bytes: &[u8],
+    ) -> Stepped<Option<GrammarState>> {
+        let next = self.advance(state, bytes, true)?;
+        if !self.completer.parser.lexicon.has_token_sets {
+            return Ok(next);
+        }
+        let next = self.completer.with_sets(&state.point, token, next.map(|next| next.point))?;
+        Ok(next.map(|next| GrammarState::at(next, &mut self.completer)).transpose()?)
+    }
+
     fn advance_special(
         &mut self,
         state: &GrammarState,

@@ -7,7 +7,7 @@ use tokensieve_limits::{STEP_BYTES, meter};
 
 use crate::blueprint::Part;
 use crate::captures::{Capture, Piece, Reader};
-use crate::compile::{Compiled, Leaf, compile, compile_with_tags};
+use crate::compile::{Compiled, compile, compile_with_tags};
 use crate::complete::Completer;
 use crate::index::MOST_PARSER_BYTES;
 use crate::parse::Parser;
@@ -91,7 +91,8 @@ impl GrammarLanguage {
         };
         let mut reader = self.reader()?;
         let matches = reader.feed(text, &mut take)? && reader.finish(&mut take)?;
-        Ok(matches.then_some(found))
+        let Some(reader) = reader.reader.as_ref().filter(|_| matches) else { return Ok(None) };
+        crate::trim::trimmed(found, &reader.parser.lexicon, text).map(Some).map_err(Error::Step)
     }
 
     /// Starts to find the [captures](Self::captures) of a text that comes in pieces.
@@ -106,8 +107,7 @@ impl GrammarLanguage {
     /// Hands over what [`Self::check`] compiled, if `tables` would make no difference to that.
     pub(crate) fn take_compiled(&self, tables: &GrammarTables) -> Option<Compiled> {
         let Part::Grammar(source) = &*self.blueprint.part else { return None };
-        let has_tokens = source.leaves.iter().any(|leaf| matches!(leaf, Leaf::Token(_)));
-        let is_alike = !has_tokens && tables.sieve.spellable().is_all();
+        let is_alike = source.is_only_text() && tables.sieve.spellable().is_all();
         let Parser { network, lexicon, .. } = self.parser.lock().take_if(|_| is_alike)?;
         Some(Compiled { network, lexicon, warnings: Vec::new(), names: Vec::new() })
     }

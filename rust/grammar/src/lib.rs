@@ -31,6 +31,8 @@ mod parse;
 mod table;
 #[cfg(test)]
 mod tests;
+mod token_sets;
+mod trim;
 
 pub use blueprint::Blueprint;
 pub use captures::{Capture, Piece};

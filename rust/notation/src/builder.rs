@@ -67,10 +67,16 @@ impl Builder {
         if depth < MAX_DEPTH {
             return Ok(Part { expr, depth });
         }
+        charge(0)?;
+        Ok(Expr::Rule(self.helper(expr)).into())
+    }
+
+    /// Adds a rule that has the name and place of the current one.
+    pub fn helper(&mut self, body: Expr) -> RuleId {
         let owner = &self.grammar.rules[self.current.0 as usize];
-        charge(owner.name.len() / 2)?;
+        tokensieve_limits::meter::spend(owner.name.len() / 2);
         let (name, span) = (owner.name.clone(), owner.span.clone());
-        Ok(Expr::Rule(self.grammar.add_rule(name, expr, span)).into())
+        self.grammar.add_rule(name, body, span)
     }
 
     /// Returns whether the start rule reaches each rule.

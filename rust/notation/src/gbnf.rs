@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
             self.warnings.add(format!("rule {} is never used", quoted(&rule.name)), &rule.span);
         }
         let warnings = self.warnings.finish(self.cursor.text);
-        Ok(Reading { grammar: self.builder.grammar, warnings })
+        Ok(Reading { grammar: self.builder.grammar, parts: Vec::new(), warnings })
     }
 
     fn rule(&mut self) -> Result<(), Fault> {

@@ -50,6 +50,17 @@ pub trait Machine: Send + 'static {
         is_token: bool,
     ) -> Stepped<Option<Self::State>>;
 
+    /// The state after a `token` of text that writes `bytes`. A language may name it by its id too.
+    #[inline]
+    fn advance_token(
+        &mut self,
+        state: &Self::State,
+        _token: TokenId,
+        bytes: &[u8],
+    ) -> Stepped<Option<Self::State>> {
+        self.advance(state, bytes, true)
+    }
+
     /// The state after a token that is not text, if the language names it here.
     fn advance_special(&mut self, _: &Self::State, _: TokenId) -> Stepped<Option<Self::State>> {
         Ok(None)

@@ -23,7 +23,7 @@ FAULTS = [
     (Lark, 'start §::= "a"', "GBNF"),
     (Lark, '§Start: "a"', "not both"),
     (Lark, 'start: "a"§~3..2', "least count"),
-    (Lark, 'start: "a"§{2}', "~3"),
+    (Lark, 'start: "a"§{x}', "~3"),
     (Lark, 'start: §"z".."a"', "a range runs"),
     (Lark, r'start: "§\x4"', "2 hexadecimal digits"),
     (Lark, r'start: "§\ud800"', "surrogate"),

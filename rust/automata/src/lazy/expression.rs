@@ -40,6 +40,7 @@ enum Shape {
     Literal(Box<str>),
     Chars(CharSet),
     Pattern(Parsed),
+    Substrings(Box<[String]>),
     Sequence(Vec<Expression>),
     Choice(Vec<Expression>),
     Repeat(Expression, Count),
@@ -81,6 +82,22 @@ impl Expression {
     /// Like [`Self::regex`], for use within a longer text, so that anchors at its edges count.
     pub fn regex_within(source: &str) -> Result<Self> {
         Ok(Self::parsed(syntax::parse_within(source)?))
+    }
+
+    /// The whole texts that a pattern in the syntax of Rust's `regex` matches. Unless it
+    /// `is_unicode` it is a pattern of bytes, of which only some texts past ASCII are kept.
+    pub fn rust_regex(source: &str, is_unicode: bool) -> Result<Self> {
+        Ok(Self::parsed(syntax::parse_rust(source, is_unicode)?))
+    }
+
+    /// The text of any run of adjacent `chunks`, the empty run too.
+    pub fn substrings(chunks: &[String]) -> Self {
+        let bytes: usize = chunks.iter().map(String::len).sum();
+        let outline = Outline { size: 1 + bytes, longest: bytes as u64, ..Outline::default() };
+        Self::new(
+            Shape::Substrings(chunks.into()),
+            Outline { longest_distance: outline.longest, ..outline },
+        )
     }
 
     pub(crate) fn parsed(ast: Ast) -> Self {
@@ -208,6 +225,11 @@ impl Expression {
             let before = ranges.len();
             match &expression.0.0 {
                 Shape::Literal(text) => ranges.extend(text.chars().map(|c| (c.into(), c.into()))),
+                Shape::Substrings(chunks) => {
+                    ranges.extend(
+                        chunks.iter().flat_map(|it| it.chars()).map(|c| (c.into(), c.into())),
+                    );
+                }
                 Shape::Chars(chars) => ranges.extend(chars.ranges()),
                 Shape::Pattern(Parsed(ast)) => {
                     ranges.extend(ast.used_sets().into_iter().flat_map(CharSet::ranges));
@@ -269,6 +291,10 @@ impl Expression {
                     charge(text.len())?;
                     letters.extend(text.chars());
                 }
+                Shape::Substrings(chunks) => {
+                    charge(expression.outline().size)?;
+                    letters.extend(chunks.iter().flat_map(|chunk| chunk.chars()));
+                }
                 Shape::Chars(chars) => _ = sets.insert(chars.clone()),
                 Shape::Pattern(Parsed(ast)) => {
                     bytes += ast.memory();
@@ -302,6 +328,7 @@ impl Expression {
                 return parts.iter().try_rfold(tail, |tail, part| deep(|| part.lower(terms, tail)));
             }
             Shape::Chars(chars) => set(terms, chars),
+            Shape::Substrings(chunks) => super::substrings::lower(terms, chunks, spelled)?,
             Shape::Pattern(Parsed(ast)) => lower::lower(ast, terms)?,
             Shape::Choice(parts) => {
                 let (mut texts, mut options) = (Vec::<Vec<char>>::new(), Vec::new());

@@ -11,6 +11,7 @@ mod fallback;
 mod lower;
 mod search;
 mod store;
+mod substrings;
 mod term;
 mod union;
 mod within;

@@ -5,13 +5,13 @@
 use std::sync::LazyLock;
 
 use regex_syntax::ast::{self, AssertionKind, Flag};
-use regex_syntax::hir::{Hir, HirKind, Look};
 use tokensieve_limits::{SOURCE_BYTES, deep, meter};
 
 use super::Dialect;
 use super::ast::{Anchor, Ast, Count, Node, NodeId, Side};
-use super::named::{self, Shorthand};
+use super::named;
 use super::parser::Parser;
+use super::rust::convert;
 use crate::charset::CharSet;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -27,7 +27,7 @@ pub enum RegexEngine {
 }
 
 /// Rust's `\w`, `\d` and `\s`. A class that holds one names it, since people read these patterns.
-static SHORTHANDS: LazyLock<[(&str, CharSet); 3]> = LazyLock::new(|| {
+pub(super) static SHORTHANDS: LazyLock<[(&str, CharSet); 3]> = LazyLock::new(|| {
     [r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}", r"\p{Nd}", r"\p{White_Space}"]
         .map(|names| (names, named::builtin(&format!("[{names}]"))))
 });
@@ -65,7 +65,7 @@ fn parse_rust(source: &str) -> Result<Ast> {
     Ok(ast)
 }
 
-fn refusal(reason: &'static str, span: ast::Span) -> Error {
+pub(super) fn refusal(reason: &'static str, span: ast::Span) -> Error {
     Error::at(ErrorKind::Unsupported(reason), span.start.offset..span.end.offset)
 }
 
@@ -96,43 +96,6 @@ impl ast::Visitor for Supported {
             _ => true,
         };
         if is_supported { Ok(()) } else { Err(refusal("ECMA-262 lacks this", *node.span())) }
-    }
-}
-
-fn convert(hir: &Hir, ast: &mut Ast) -> NodeId {
-    let parts: Vec<_> = hir.kind().subs().iter().map(|sub| deep(|| convert(sub, ast))).collect();
-    match hir.kind() {
-        HirKind::Empty | HirKind::Capture(_) | HirKind::Concat(_) => ast.concat(&parts),
-        HirKind::Alternation(_) => ast.alt(parts),
-        HirKind::Class(class) => ast.set(named::class_chars(class).unwrap_or_default()),
-        HirKind::Literal(literal) => {
-            let text = String::from_utf8_lossy(&literal.0);
-            let chars: Vec<_> =
-                text.chars().map(|c| ast.set(CharSet::from_ranges([(c, c)]))).collect();
-            ast.concat(&chars)
-        }
-        HirKind::Repetition(repeat) => {
-            let max = repeat.max.map_or(Count::UNBOUNDED, u64::from);
-            let count = Count { min: repeat.min.into(), max };
-            ast.push(Node::Repeat { body: parts[0], count, lazy: false })
-        }
-        &HirKind::Look(look) => {
-            let is_start = matches!(look, Look::Start | Look::StartLF);
-            let side = if is_start { Side::Start } else { Side::End };
-            let negated = matches!(look, Look::WordAsciiNegate | Look::WordUnicodeNegate);
-            let anchor = match look {
-                Look::Start | Look::End => Anchor::Text(side),
-                Look::StartLF | Look::EndLF => {
-                    Anchor::Line { side, breaks: ast.set(named::line_breaks(Dialect::Python)) }
-                }
-                Look::WordAscii | Look::WordAsciiNegate => {
-                    let word = ast.set(Shorthand::Word.chars(Dialect::Ecma, false));
-                    Anchor::Boundary { word, negated }
-                }
-                _ => Anchor::Boundary { word: ast.set(SHORTHANDS[0].1.clone()), negated },
-            };
-            ast.push(Node::Anchor(anchor))
-        }
     }
 }
 

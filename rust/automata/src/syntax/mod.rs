@@ -12,6 +12,7 @@ mod named;
 mod parser;
 mod print;
 mod reach;
+mod rust;
 mod terminal;
 
 pub(crate) use ast::{Anchor, Ast, Count, Node, NodeId, Side};
@@ -20,6 +21,7 @@ pub use field::{RegexEngine, field_pattern};
 pub use format_1::pattern_of_format_1;
 pub use named::follow_unicode;
 pub(crate) use reach::parse_within;
+pub(crate) use rust::parse_rust;
 pub use terminal::{TerminalPattern, terminal_pattern};
 
 use crate::error::Result;

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::{Ending, Expression};
-use tokensieve_cfg::{Expr, Fault, Grammar, Pattern, RuleId, Terminal, TerminalId, Token};
+use tokensieve_cfg::{
+    Expr, Fault, Grammar, Pattern, RuleId, Terminal, TerminalId, Token, TokenClass,
+};
 
 use super::{callees, visit};
+use crate::Blueprint;
 use crate::lex::Spec;
 use crate::table::distinct;
 
@@ -24,22 +27,32 @@ pub(crate) struct CheckedGrammar {
 pub(crate) enum Leaf {
     Text(Spec),
     Token(Token),
+    Tokens(TokenClass),
+    Part(Blueprint),
     Declared,
 }
 
 impl CheckedGrammar {
-    pub fn new(grammar: &Grammar) -> Result<Self, Fault> {
+    pub fn new(grammar: &Grammar, parts: &[Blueprint]) -> Result<Self, Fault> {
         let mut leaves = vec![Leaf::Declared; grammar.terminals.len()];
         let (rules, mut known) = (callees_first(grammar), FxHashMap::default());
         for TerminalId(id) in used_terminals(grammar, &rules) {
             let terminal = &grammar.terminals[id as usize];
             if !known.contains_key(&terminal.pattern) {
-                known.insert(&terminal.pattern, read(terminal)?);
+                known.insert(&terminal.pattern, read(terminal, parts)?);
             }
             leaves[id as usize] = known[&terminal.pattern].clone();
         }
         let terminals = grammar.terminals.iter().cloned().map(Arc::new).collect();
         Ok(Self { grammar: grammar.clone(), rules, leaves, terminals })
+    }
+
+    /// Returns whether it compiles alike for every vocabulary that can spell all characters.
+    pub fn is_only_text(&self) -> bool {
+        self.leaves.iter().all(|leaf| match leaf {
+            Leaf::Text(spec) => spec.cap.is_none(),
+            other => matches!(other, Leaf::Declared),
+        })
     }
 }
 
@@ -72,7 +85,7 @@ fn callees_first(grammar: &Grammar) -> Vec<RuleId> {
     order
 }
 
-fn read(terminal: &Terminal) -> Result<Leaf, Fault> {
+fn read(terminal: &Terminal, parts: &[Blueprint]) -> Result<Leaf, Fault> {
     let fault = |reason: String, is_limit| Fault {
         reason: format!("in the terminal {}: {reason}", terminal.name),
         span: Some(terminal.span.clone()),
@@ -80,6 +93,18 @@ fn read(terminal: &Terminal) -> Result<Leaf, Fault> {
     };
     let regex = |source: &str| {
         Expression::regex_within(source).map_err(|error| fault(error.to_string(), error.is_limit()))
+    };
+    let text = |expression: Expression, lazy, cap| {
+        if expression.outline().reach_behind > 1 {
+            let reason = "a look-behind may read only one character before the terminal";
+            return Err(fault(reason.to_owned(), false));
+        }
+        let ending = match (lazy, expression.outline().has_assertions) {
+            (true, _) => Ending::First,
+            (false, true) => Ending::Open,
+            (false, false) => Ending::Whole,
+        };
+        Ok(Leaf::Text(Spec { ending, cap, ..Spec::plain(expression) }))
     };
     Ok(match &terminal.pattern {
         Pattern::Literal { text, ignore_case: false } => {
@@ -89,20 +114,16 @@ fn read(terminal: &Terminal) -> Result<Leaf, Fault> {
             let escaped: String = text.chars().map(|c| format!(r"\U{:08x}", c as u32)).collect();
             Leaf::Text(Spec::plain(regex(&format!("(?i){escaped}"))?))
         }
-        Pattern::Regex { source, lazy } => {
-            let expression = regex(source)?;
-            if expression.outline().reach_behind > 1 {
-                let reason = "a look-behind may read only one character before the terminal";
-                return Err(fault(reason.to_owned(), false));
-            }
-            let ending = match (lazy, expression.outline().has_assertions) {
-                (true, _) => Ending::First,
-                (false, true) => Ending::Open,
-                (false, false) => Ending::Whole,
-            };
-            Leaf::Text(Spec { ending, ..Spec::plain(expression) })
+        Pattern::Regex { source, lazy } => text(regex(source)?, *lazy, None)?,
+        Pattern::Regular { expression, lazy, max_tokens } => {
+            text(expression.clone(), *lazy, *max_tokens)?
         }
         Pattern::Token(token) => Leaf::Token(token.clone()),
+        Pattern::Tokens(tokens) => Leaf::Tokens(tokens.clone()),
+        Pattern::Part(index) => match parts.get(*index) {
+            Some(part) => Leaf::Part(part.clone()),
+            None => return Err(fault("its constraint is not given".to_owned(), false)),
+        },
         Pattern::Declared => Leaf::Declared,
     })
 }

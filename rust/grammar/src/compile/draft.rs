@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tokensieve_automata::Expression;
-use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token};
+use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token, TokenClass};
 use tokensieve_json::{JsonIndex, JsonLanguage};
 use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
@@ -19,8 +19,8 @@ use crate::{Error, FreeText, GrammarTables, Result, TooHard};
 pub(crate) const BARE: usize = 0;
 
 pub(crate) struct Draft<'a> {
-    tables: Option<&'a GrammarTables>,
-    has_tags: bool,
+    pub tables: Option<&'a GrammarTables>,
+    pub has_tags: bool,
     pub rules: Vec<Rule>,
     pub terminals: Vec<Terminal>,
     /// For each scope, the terminals that may stand before any terminal of that scope.
@@ -57,13 +57,15 @@ pub(crate) struct Terminal {
     pub origin: Option<Arc<cfg::Terminal>>,
     /// Whether it competes with other terminals for the longest match.
     pub is_greedy: bool,
+    /// Whether it does so by llguidance's rules.
+    pub is_munching: bool,
     /// Whether its grammar ignores it.
     pub is_ignored: bool,
 }
 
 impl Terminal {
     pub fn unnamed(kind: Kind, scope: usize) -> Self {
-        Self { kind, scope, origin: None, is_greedy: false, is_ignored: false }
+        Self { kind, scope, origin: None, is_greedy: false, is_munching: false, is_ignored: false }
     }
 }
 
@@ -96,7 +98,11 @@ impl<'a> Draft<'a> {
     /// Lays out a blueprint whose text no other part's follows.
     pub(super) fn whole_text(&mut self, blueprint: &Blueprint) -> Result<Expr, Error> {
         match &*blueprint.part {
-            Part::Grammar(source) => self.tagged(blueprint, |draft| draft.grammar(source, true)),
+            Part::Grammar(source) => self.tagged(blueprint, |draft| {
+                let had_tags = draft.has_tags;
+                draft.has_tags &= !blueprint.hides_captures;
+                draft.grammar(source, true).inspect(|_| draft.has_tags = had_tags)
+            }),
             _ => self.part(blueprint),
         }
     }
@@ -136,7 +142,10 @@ impl<'a> Draft<'a> {
         };
         let mut parts = Vec::new();
         for name in names.iter().rev().cloned() {
-            parts.push(self.leaf(Kind::Tag(Tag::Open { order: self.terminals.len(), name }), BARE));
+            parts.push(self.leaf(
+                Kind::Tag(Tag::Open { order: self.terminals.len(), name, trim: None }),
+                BARE,
+            ));
         }
         parts.push(lay_out(self)?);
         parts.extend(names.iter().map(|_| self.leaf(Kind::Tag(Tag::Close), BARE)));
@@ -166,6 +175,10 @@ impl<'a> Draft<'a> {
             Part::Text(text) => self.free_text(text)?,
             Part::Token(token) => {
                 let kind = self.token(token)?;
+                self.leaf(kind, BARE)
+            }
+            Part::Tokens(set) => {
+                let kind = self.tokens(set)?;
                 self.leaf(kind, BARE)
             }
             Part::Json(language) => {
@@ -260,18 +273,16 @@ impl<'a> Draft<'a> {
                 Token::Id(id) => Kind::Token(TokenId(*id)),
             });
         };
-        let vocab = tables.vocab();
-        let id = match token {
-            Token::Name(name) => tables.token_named(name).ok_or_else(|| format!("{name:?}")),
-            Token::Id(id) if (*id as usize) < vocab.size() => Ok(TokenId(*id)),
-            Token::Id(id) => Err(format!("with id {id}")),
-        };
-        let id = id.map_err(Error::UnknownToken)?;
+        let (vocab, id) = (tables.vocab(), tables.token(token)?);
         match str::from_utf8(vocab.bytes(id)) {
             _ if !vocab.is_text(id) => Ok(Kind::Token(id)),
             Ok(text) => Ok(literal(text)),
             Err(_) => Err(Error::unplaced(format!("token {} is only part of a character", id.0))),
         }
+    }
+
+    pub fn tokens(&self, set: &TokenClass) -> Result<Kind, Error> {
+        Ok(crate::token_sets::lexeme(set, self.tables)?.unwrap_or_else(nothing))
     }
 
     pub fn schema(&mut self, language: &JsonLanguage) -> Result<Kind, Error> {

@@ -29,7 +29,9 @@ impl Builder {
     pub fn make_greedy(&mut self, draft: &Draft) -> Result<(), Error> {
         let mut modes = Table::<ModeId, Vec<TerminalId>>::default();
         let mut modes_of = vec![Vec::new(); self.network.nodes.len()];
-        for uses in LrStates::new(&self.network, draft).all()? {
+        let mut states = LrStates::new(&self.network, draft);
+        let yielding = self.yielding(&mut states)?;
+        for uses in states.all()? {
             let terminals = self.network.takes(&uses).map(|(terminal, _)| terminal);
             let greedy = terminals.filter(|terminal| self.drafts[terminal.index()].is_greedy);
             let mode = modes.add(distinct(greedy.collect()), ());
@@ -42,10 +44,10 @@ impl Builder {
                 continue;
             }
             meter::charge(4 * mode_ids.len())?;
-            let key = (terminal, distinct(mode_ids));
+            let key = (terminal, distinct(mode_ids), yielding.contains(&node));
             if !known.contains_key(&key) {
                 let mode = key.1.iter().flat_map(|&mode| modes.key(mode)).copied().collect();
-                known.insert(key.clone(), self.in_mode(terminal, mode)?);
+                known.insert(key.clone(), self.in_mode(terminal, mode, key.2)?);
             }
             self.network.nodes[node] = Node::Take(known[&key], next);
         }
@@ -57,6 +59,7 @@ impl Builder {
         &mut self,
         terminal: TerminalId,
         mut mode: Vec<TerminalId>,
+        yields: bool,
     ) -> Result<TerminalId, Error> {
         let mut scope = self.network.terminal(terminal).scope;
         let ignored = self.network.scopes[scope].clone();
@@ -64,7 +67,7 @@ impl Builder {
         meter::charge(2 * mode.len() + ignored.len() * self.network.scopes.len())?;
         let mode = distinct(mode);
         if !ignored.is_empty() {
-            let drafts = ignored.iter().map(|&id| self.against(id, &mode));
+            let drafts = ignored.iter().map(|&id| self.against(id, &mode, false));
             let drafts = drafts.collect::<Result<Vec<_>>>()?;
             let is_same = |known: &Vec<TerminalId>| {
                 known
@@ -82,13 +85,21 @@ impl Builder {
                 self.network.scopes.push(ignored);
             }
         }
-        let source = self.against(terminal, &mode)?;
+        let source = self.against(terminal, &mode, yields)?;
         self.terminal(&draft::Terminal { scope, ..source }, false)
     }
 
     /// The texts of `terminal` that no other terminal of `mode` wins.
-    fn against(&mut self, terminal: TerminalId, mode: &[TerminalId]) -> Result<draft::Terminal> {
+    fn against(
+        &mut self,
+        terminal: TerminalId,
+        mode: &[TerminalId],
+        yields: bool,
+    ) -> Result<draft::Terminal> {
         let source = self.drafts[terminal.index()].clone();
+        if source.is_munching {
+            return self.munching(terminal, mode, yields);
+        }
         let Some((spec, own)) = contender(&source) else { return Ok(source) };
         let starts = self.lexicon[self.network.lexeme(terminal)].starts;
         let (mut earlier, mut better, mut longer) = (Vec::new(), Vec::new(), Vec::new());

@@ -68,7 +68,7 @@ impl<'n> LrStates<'n> {
         Ok(items)
     }
 
-    fn next_uses(&mut self, kernel: &Kernel) -> Result<Vec<NodeId>> {
+    pub fn next_uses(&mut self, kernel: &Kernel) -> Result<Vec<NodeId>> {
         let (mut kernel, mut finished, mut at) = (kernel.clone(), FxHashSet::default(), 0);
         while let Some(&(node, owner)) = kernel.get(at) {
             let family = self.families[owner.0 as usize];

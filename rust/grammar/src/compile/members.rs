@@ -14,24 +14,28 @@ use super::network::{Node, NodeId};
 use crate::blueprint::{Members, Presence};
 use crate::{Blueprint, Error};
 
+type Picks = Vec<Vec<RuleId>>;
+
 impl Draft<'_> {
-    /// The rule of a list. Its body only says which rules it calls.
     pub(super) fn members(&mut self, list: &Members<Blueprint>) -> Result<Expr, Error> {
-        let mut called = Vec::new();
         let mut rule = |part| {
             let body = tokensieve_limits::deep(|| self.part(part))?;
-            let rule = self.add_rule(body);
-            called.push(Expr::Rule(rule));
-            Ok::<_, Error>(rule)
+            Ok::<_, Error>(self.add_rule(body))
         };
         let parts = list.parts.iter().map(|(part, presence)| Ok((rule(part)?, *presence)));
         let parts = parts.collect::<Result<_, Error>>()?;
         let separator = list.separator.as_ref().map(rule).transpose()?;
-        let whole = self.add_rule(Expr::Choice(called));
+        let Members { is_ordered, room, needed, .. } = *list;
+        Ok(self.list(Members { parts, separator, is_ordered, room, needed }))
+    }
+
+    /// The rule of a list. Its body only says which rules it calls.
+    pub(super) fn list(&mut self, list: Members<RuleId>) -> Expr {
+        let called = list.parts.iter().map(|part| part.0).chain(list.separator);
+        let whole = self.add_rule(Expr::Choice(called.map(Expr::Rule).collect()));
         self.rules[whole.0 as usize].is_bare = false;
-        let Members { is_ordered, room, .. } = *list;
-        self.lists.insert(whole, Members { parts, separator, is_ordered, room });
-        Ok(Expr::Rule(whole))
+        self.lists.insert(whole, list);
+        Expr::Rule(whole)
     }
 }
 
@@ -56,12 +60,22 @@ impl Builder {
         }
 
         // After a first member come the required ones that it passed over, and then its tail.
+        let picks = (list.needed > 0).then(|| {
+            [
+                self.picks(list.parts.iter(), list.needed),
+                self.picks(list.parts.iter().rev(), list.needed),
+            ]
+        });
         let (mut firsts, mut passed) = (SmallVec::new(), None);
         for (at, (&(part, presence), &tail)) in
             list.parts.iter().zip(tails.iter().rev()).enumerate()
         {
-            if presence == Presence::Required || list.room != Some(0) {
-                let node = passed.map_or(Node::Fork(smallvec![tail]), |it| Node::Call(it, tail));
+            let is_copy = at > 0 && list.parts[at - 1].0 == part;
+            if !is_copy && (presence == Presence::Required || list.room != Some(0)) {
+                let node = match &picks {
+                    Some(picks) => self.around(picks, at, list, owner),
+                    None => passed.map_or(Node::Fork(smallvec![tail]), |it| Node::Call(it, tail)),
+                };
                 let after = self.push(node, owner);
                 self.network.after_first.insert(after, (owner, at));
                 firsts.push(self.push(Node::Call(part, after), owner));
@@ -86,5 +100,57 @@ impl Builder {
 
         self.network.lists.insert(owner, list.clone().into());
         self.push(Node::Fork(firsts), owner)
+    }
+
+    /// By a number of the first `parts`, and by a count up to `most`: a rule that reads those that
+    /// are required, and that many of the others.
+    fn picks<'p>(
+        &mut self,
+        parts: impl Iterator<Item = &'p (RuleId, Presence)>,
+        most: u32,
+    ) -> Picks {
+        let mut all = Picks::new();
+        for part in [None].into_iter().chain(parts.map(Some)) {
+            let first = self.network.entries.len() as u32;
+            for count in 0..=most as usize {
+                let rule = RuleId(first + count as u32);
+                let mut ways = SmallVec::new();
+                match part.zip(all.last()) {
+                    None => ways.extend((count == 0).then_some(NodeId::RETURN)),
+                    Some((&(member, presence), fewer)) => {
+                        let is_extra = presence != Presence::Required;
+                        if let Some(count) = count.checked_sub(is_extra.into()) {
+                            let rest = self.push(Node::Call(fewer[count], NodeId::RETURN), rule);
+                            ways.push(self.push(Node::Call(member, rest), rule));
+                        }
+                        ways.extend(
+                            is_extra
+                                .then(|| self.push(Node::Call(fewer[count], NodeId::RETURN), rule)),
+                        );
+                    }
+                }
+                let entry = self.push(Node::Fork(ways), rule);
+                self.network.entries.push(entry);
+            }
+            all.push((first..=first + most).map(RuleId).collect());
+        }
+        all
+    }
+
+    /// The least that `list` needs after the member `first`, from those before it and those after.
+    fn around(
+        &mut self,
+        picks: &[Picks; 2],
+        first: usize,
+        list: &Members<RuleId>,
+        owner: RuleId,
+    ) -> Node {
+        let (before, after) = (&picks[0][first], &picks[1][list.parts.len() - 1 - first]);
+        let needed = list.needed as usize - usize::from(list.parts[first].1 != Presence::Required);
+        let ways = (0..=needed).map(|count| {
+            let rest = self.push(Node::Call(after[needed - count], NodeId::RETURN), owner);
+            self.push(Node::Call(before[count], rest), owner)
+        });
+        Node::Fork(ways.collect())
     }
 }

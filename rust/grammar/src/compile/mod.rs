@@ -11,6 +11,7 @@ mod indentation;
 mod linear;
 mod lr;
 mod members;
+mod munching;
 mod neighbours;
 mod network;
 mod scopes;

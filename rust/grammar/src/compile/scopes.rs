@@ -4,15 +4,18 @@
 //! outside them is copied twice, and the parser need not count brackets.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::{CharSet, Ending};
-use tokensieve_cfg::{Expr, Fault, Grammar, Lexer, Pattern, RuleId, TerminalId};
+use tokensieve_cfg::{self as cfg, Expr, Fault, Grammar, Lexer, Pattern, RuleId, TerminalId};
 use tokensieve_limits::meter;
 
 use super::checked::{CheckedGrammar, Leaf};
 use super::draft::{BARE, Draft, Terminal, nothing};
-use crate::lex::{Kind, Lexicon, Spacing, Spec, share_of_words};
+use crate::blueprint::{Members, Presence};
+use crate::lex::{Kind, Lexicon, Spacing, Spec, Tag, share_of_words};
+use crate::trim::Trim;
 use crate::{Error, Result};
 
 struct Copier<'c, 'a> {
@@ -55,7 +58,7 @@ impl Draft<'_> {
             copier.copy_rule(rule, is_inside)?;
         }
         let mut trailing = Vec::new();
-        for id in ignored() {
+        for id in ignored().filter(|_| !grammar.ends_tight) {
             let kind = copier.kind(id)?;
             if is_whole && !copier.may_trail(id)? {
                 continue;
@@ -67,7 +70,8 @@ impl Draft<'_> {
                 copier.draft.add_terminal(Terminal { is_ignored: true, ..unnamed })
             }));
         }
-        Ok(Expr::Sequence(vec![start, Expr::Choice(trailing).repeat(0, None)]))
+        let whole = Expr::Sequence(vec![start, Expr::Choice(trailing).repeat(0, None)]);
+        Ok(if grammar.is_optional { whole.repeat(0, Some(1)) } else { whole })
     }
 }
 
@@ -95,9 +99,14 @@ impl Copier<'_, '_> {
             return Ok(kind.clone());
         }
         let kind = match &self.source.leaves[id.0 as usize] {
-            Leaf::Text(spec) => Kind::Text(spec.clone()),
+            // With no vocabulary there are no tokens to count.
+            Leaf::Text(spec) => Kind::Text(Spec {
+                cap: spec.cap.filter(|_| self.draft.tables.is_some()),
+                ..spec.clone()
+            }),
+            Leaf::Tokens(tokens) => self.draft.tokens(tokens)?,
             Leaf::Token(token) => self.draft.token(token)?,
-            Leaf::Declared => nothing(),
+            Leaf::Declared | Leaf::Part(_) => nothing(),
         };
         self.kinds.insert(id, kind.clone());
         Ok(kind)
@@ -120,11 +129,21 @@ impl Copier<'_, '_> {
     }
 
     fn add(&mut self, id: TerminalId, kind: Kind, scope: usize) -> Result<TerminalId> {
-        let is_greedy = self.source.grammar.lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
+        let lexer = self.source.grammar.lexer;
+        let is_munching =
+            lexer == Lexer::Munching && matches!(self.source.leaves[id.0 as usize], Leaf::Text(_));
+        let is_greedy = is_munching || lexer == Lexer::Greedy && matches!(kind, Kind::Text(_));
         let origin = Some(self.source.terminals[id.0 as usize].clone());
         meter::charge(self.source.grammar.ignored.len() / 16)?;
         let is_ignored = self.source.grammar.ignored.contains(&id);
-        Ok(self.draft.add_terminal(Terminal { kind, scope, origin, is_greedy, is_ignored }))
+        Ok(self.draft.add_terminal(Terminal {
+            kind,
+            scope,
+            origin,
+            is_greedy,
+            is_munching,
+            is_ignored,
+        }))
     }
 
     fn terminal(&mut self, id: TerminalId, is_inside: bool) -> Result<TerminalId, Error> {
@@ -155,7 +174,9 @@ impl Copier<'_, '_> {
             }
             _ => self.kind(id)?,
         };
-        let copy = self.add(id, kind, self.scopes[usize::from(is_inside)])?;
+        let is_tight = grammar.terminals[id.0 as usize].is_tight;
+        let copy =
+            self.add(id, kind, if is_tight { BARE } else { self.scopes[usize::from(is_inside)] })?;
         self.terminals.insert((id, is_inside), copy);
         Ok(copy)
     }
@@ -170,7 +191,8 @@ impl Copier<'_, '_> {
         meter::spend(written.name.len() / 4);
         rule.origin = Some((written.name.clone(), written.span.clone()));
         rule.family = self.rules.get(&(id, !is_inside)).copied().unwrap_or(copy);
-        rule.is_bare = self.scopes == [BARE; 2] && grammar.lexer != Lexer::Greedy;
+        rule.is_bare =
+            self.scopes == [BARE; 2] && !matches!(grammar.lexer, Lexer::Greedy | Lexer::Munching);
         self.rules.insert((id, is_inside), copy);
         self.pending.push((id, is_inside));
         copy
@@ -178,7 +200,13 @@ impl Copier<'_, '_> {
 
     fn copy_rule(&mut self, id: RuleId, is_inside: bool) -> Result<(), Error> {
         let (rule, mut open) = (&self.source.grammar.rules[id.0 as usize], Some(0));
-        let body = self.copy(&rule.body, is_inside, &mut open)?;
+        let mut body = match &rule.members {
+            Some(members) => self.members(members, is_inside)?,
+            None => self.copy(&rule.body, is_inside, &mut open)?,
+        };
+        if let Some(capture) = rule.capture.as_ref().filter(|_| self.draft.has_tags) {
+            body = self.tagged(body, capture);
+        }
         if open != Some(0) {
             let reason = format!(
                 "with indentation, a bracket must close in the rule that opens it, unlike in `{}`",
@@ -188,6 +216,40 @@ impl Copier<'_, '_> {
         }
         self.draft.rules[self.rules[&(id, is_inside)].0 as usize].body = body;
         Ok(())
+    }
+
+    /// Lists each member once for each time that it may come.
+    fn members(&mut self, members: &cfg::Members, is_inside: bool) -> Result<Expr, Error> {
+        let (mut parts, mut required) = (Vec::new(), 0u32);
+        for &(rule, (min, max)) in &members.each {
+            meter::charge(8 * max.unwrap_or(min) as usize)?;
+            let rule = self.rule(rule, is_inside);
+            parts.extend((0..min).map(|_| (rule, Presence::Required)));
+            parts.extend((min..max.unwrap_or(min)).map(|_| (rule, Presence::Optional)));
+            parts.extend(max.is_none().then_some((rule, Presence::Repeated)));
+            required += min;
+        }
+        let (least, most) = members.total;
+        let (needed, room) =
+            (least.saturating_sub(required), most.map(|most| most.saturating_sub(required)));
+        if parts.is_empty() {
+            return Ok(Expr::Choice(Vec::new()).repeat(least, Some(least)));
+        }
+        let list =
+            self.draft.list(Members { parts, separator: None, is_ordered: false, room, needed });
+        Ok(if required == 0 && least == 0 { list.repeat(0, Some(1)) } else { list })
+    }
+
+    fn tagged(&mut self, body: Expr, capture: &cfg::Capture) -> Expr {
+        let ignored =
+            self.source.grammar.ignored.first().map(|id| &self.source.leaves[id.0 as usize]);
+        let ignored =
+            if let Some(Leaf::Text(spec)) = ignored { Some(spec.expression.clone()) } else { None };
+        let order = self.draft.terminals.len();
+        let trim = Some(Arc::new(Trim { ignored, capture: capture.clone() }));
+        let open = Tag::Open { order, name: format!("rule {order}").into(), trim };
+        let [open, close] = [open, Tag::Close].map(|tag| self.draft.leaf(Kind::Tag(tag), BARE));
+        Expr::Sequence(vec![open, body, close])
     }
 
     /// `open` counts the rule's own open brackets, and becomes `None` if that has no one answer.
@@ -209,7 +271,10 @@ impl Copier<'_, '_> {
                         Ordering::Equal => before,
                     };
                 }
-                self.terminal(*id, is_here_inside).map(Expr::Terminal)
+                match &self.source.leaves[id.0 as usize] {
+                    Leaf::Part(part) => self.draft.part(part),
+                    _ => self.terminal(*id, is_here_inside).map(Expr::Terminal),
+                }
             }
             Expr::Sequence(parts) => {
                 let parts = parts.iter().map(|part| self.copy(part, is_inside, open));

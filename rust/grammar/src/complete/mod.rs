@@ -203,7 +203,10 @@ impl Completer {
 
     /// The byte that must come next, and the point after it, if nothing else may.
     pub fn only_byte(&mut self, point: &Point) -> Result<Option<(u8, Point)>> {
-        if self.parser.is_complete(point)? || self.special_tokens(point)?.next().is_some() {
+        if self.parser.is_complete(point)?
+            || self.special_tokens(point)?.next().is_some()
+            || !self.parser.past_sets(point)?.is_empty()
+        {
             return Ok(None);
         }
         let (slots, mut only) = (self.parser.next_slots(point)?, None);

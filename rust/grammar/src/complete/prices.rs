@@ -172,7 +172,8 @@ impl Completer {
                 }
             }
             Symbol::Members(rest) => {
-                for ending in self.parser.endings_of_members(&rest)? {
+                let costs = &self.prices.lists[list.index()].nodes.costs;
+                for ending in self.parser.endings_of_members(&rest, costs)? {
                     routes.push((self.of_push(list, &ending)?, Route::Each(ending)));
                 }
             }

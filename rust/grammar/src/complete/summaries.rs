@@ -260,10 +260,12 @@ impl Completer {
                     .into_iter()
                     .collect());
             }
-            Kind::Token(_) if context.line != Line::Ended && self.may_end(context)? => {
+            Kind::Token(_) | Kind::Tokens(_)
+                if context.line != Line::Ended && self.may_end(context)? =>
+            {
                 (Writing::Usual(lexeme), 1)
             }
-            Kind::Token(_) | Kind::Tag(_) => return Ok(smallvec![]),
+            Kind::Token(_) | Kind::Tokens(_) | Kind::Tag(_) => return Ok(smallvec![]),
             Kind::Json(number) => {
                 let (bytes, mut best) = (self.value_starts(context, lexeme)?, None);
                 let schema = &self.parser.lexicon.schemas[number];

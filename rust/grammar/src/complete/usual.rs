@@ -114,7 +114,9 @@ impl Completer {
             return Ok(false);
         };
         match self.parser.lexicon.kind(lexeme) {
-            Kind::Token(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => self.may_end(context),
+            Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
+                self.may_end(context)
+            }
             Kind::Json(_) => {
                 let open = self.value_starts(context, lexeme)?;
                 Ok(open == self.value_starts(Context::default(), lexeme)?)
@@ -163,7 +165,7 @@ impl Completer {
         let lexicon = &self.parser.lexicon;
         let own = match *lexicon.kind(lexeme) {
             Kind::Indent | Kind::Dedent | Kind::Tag(_) => 0,
-            Kind::Token(_) => 1,
+            Kind::Token(_) | Kind::Tokens(_) => 1,
             Kind::Json(schema) => lexicon.schemas[schema].price(&lexicon.schemas[schema].start)?,
             Kind::Text(_) => match self.usual_text(lexeme) {
                 Some(text) => self.tokens_in(text.as_bytes()),

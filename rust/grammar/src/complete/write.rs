@@ -201,11 +201,8 @@ impl Completer {
             }
             Kind::Dedent => script.blocks = blocks.outer(script.blocks),
             Kind::Tag(_) => {}
-            Kind::Token(token) => {
-                self.indent_line(script);
-                script.runs.push((std::mem::take(&mut script.text), token));
-                script.context = Context::default();
-            }
+            Kind::Token(token) => self.write_token(script, token),
+            Kind::Tokens(ref set) => self.write_token(script, set.usual),
             Kind::Json(schema) => {
                 let start = self.parser.lexicon.schemas[schema].start.clone();
                 return self.write_value(script, schema, &start);
@@ -219,6 +216,12 @@ impl Completer {
             }
         }
         Ok(true)
+    }
+
+    fn write_token(&self, script: &mut Script, token: TokenId) {
+        self.indent_line(script);
+        script.runs.push((std::mem::take(&mut script.text), token));
+        script.context = Context::default();
     }
 
     fn shortest_whole(&mut self, lexeme: LexemeId) -> Result<String> {

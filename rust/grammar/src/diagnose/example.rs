@@ -122,7 +122,7 @@ impl Writer<'_> {
             _ if is_trailing => {}
             Kind::Indent => self.blocks += 1,
             Kind::Dedent => self.blocks = self.blocks.saturating_sub(1),
-            Kind::Token(_) | Kind::Tag(_) => return Ok(Outcome::Stuck),
+            Kind::Token(_) | Kind::Tokens(_) | Kind::Tag(_) => return Ok(Outcome::Stuck),
             Kind::Text(spec) if spec.tab_width.is_some() => {
                 self.text.push('\n');
                 self.context = self.after(terminal.lexeme, "\n")?.unwrap_or_default();

@@ -280,6 +280,7 @@ impl<'t> Explainer<'t> {
             (Kind::Indent, _) => vec!["deeper indentation".to_owned()],
             (Kind::Dedent, _) => vec!["less indentation".to_owned()],
             (Kind::Tag(_), _) => Vec::new(),
+            (Kind::Tokens(_), _) => vec!["a token of a set".to_owned()],
             (Kind::Token(token), _) => vec![format!("the special token {}", token.0)],
             (&Kind::Json(schema), _) => {
                 let start =

@@ -56,7 +56,9 @@ impl Lexer {
                 let rivals = self.rivals.as_mut().unwrap_or(&mut self.main);
                 return Ok(match step(rivals, state, char)? {
                     None => Verdict::Met,
-                    Some(next) if rivals.is_accepting(next) => Verdict::Failed,
+                    Some(next) if self.never_backtracks || rivals.is_accepting(next) => {
+                        Verdict::Failed
+                    }
                     Some(next) => Verdict::Pending(Demand::Longest(next)),
                 });
             }

@@ -25,6 +25,8 @@ pub(crate) struct Spec {
     pub ending: Ending,
     /// A match counts only if none of these, begun at the same place, is longer.
     pub rivals: Option<Expression>,
+    /// Whether it is enough that one of them can read the next character.
+    pub never_backtracks: bool,
     /// After this many tokens the lexeme closes as fast as it can.
     pub cap: Option<u32>,
     /// The columns in a tab, if this lexeme sets the indentation.
@@ -60,6 +62,7 @@ pub(crate) struct Lexer {
     pub(super) rivals: Option<Lazy>,
     /// Whether `main` serves as `rivals`.
     pub is_own_rival: bool,
+    pub(super) never_backtracks: bool,
     pub(super) yields_lines: bool,
     chars: Option<CharSet>,
     /// The cursor at the start of the whole text, and anywhere unless `looks_behind`.
@@ -84,6 +87,7 @@ impl Spec {
             expression,
             ending,
             rivals: None,
+            never_backtracks: false,
             cap: None,
             tab_width: None,
             yields_lines: false,
@@ -112,6 +116,7 @@ impl Lexer {
             main: Lazy::of(spec.expression.clone(), chars.clone(), spec.ending)?,
             rivals: rivals.transpose()?,
             is_own_rival,
+            never_backtracks: spec.never_backtracks,
             yields_lines: spec.yields_lines,
             chars: None,
             first: None,

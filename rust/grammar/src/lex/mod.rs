@@ -46,6 +46,8 @@ pub(crate) enum Kind {
     /// A value of the schema with this number.
     Json(usize),
     Token(TokenId),
+    /// One token of a set, special or not.
+    Tokens(Arc<crate::token_sets::Listed>),
     Indent,
     Dedent,
     /// Only in a network that is compiled to find captures.
@@ -59,6 +61,8 @@ pub(crate) enum Tag {
     Open {
         order: usize,
         name: Arc<str>,
+        /// Present for a rule of a grammar. Then `name` only tells it from other rules.
+        trim: Option<Arc<crate::trim::Trim>>,
     },
     Close,
 }
@@ -90,6 +94,7 @@ pub(crate) struct Lexicon {
     pub has_contexts: bool,
     pub has_caps: bool,
     pub has_tokens: bool,
+    pub has_token_sets: bool,
 }
 
 impl Lexicon {
@@ -111,6 +116,7 @@ impl Lexicon {
             has_contexts: false,
             has_caps: false,
             has_tokens: false,
+            has_token_sets: false,
         }
     }
 
@@ -154,11 +160,12 @@ impl Lexicon {
                     }
                 }
             }
-            Kind::Token(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
+            Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
                 lexeme.starts = Starts::MARK
             }
         }
         self.has_contexts |= matches!(kind, Kind::Indent | Kind::Dedent);
+        self.has_token_sets |= matches!(kind, Kind::Tokens(_));
         self.has_tokens |= matches!(kind, Kind::Token(_));
         Ok(self.lexemes.add(kind.clone(), lexeme))
     }

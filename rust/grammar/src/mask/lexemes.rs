@@ -116,7 +116,9 @@ impl Masker<'_> {
                 cursor => (cursor, before.parts_from(lexicon.lexer(lexeme).spacing)),
             },
             Kind::Json(_) => (None, false),
-            Kind::Token(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => return Ok(None),
+            Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
+                return Ok(None);
+            }
         };
         let part = self.cache.group(part);
         Ok(Some((if is_parted { self.non_word(part)? } else { part }, lexeme, cursor)))

@@ -91,6 +91,7 @@ impl<'m> Masker<'m> {
         self.cache.sets.write(&mut parts.accepted, is_stale, mask);
         let specials = self.completer.special_tokens(point)?;
         parts.listed.into_iter().chain(specials).for_each(|token| allow(mask, token));
+        self.completer.allow_sets(point, mask, Completer::is_live)?;
         if !parts.dependent.is_empty() {
             self.confirm(point, parts.dependent, mask, Completer::is_live)?;
         }

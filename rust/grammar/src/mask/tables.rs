@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use tokensieve_cfg::Token;
 use tokensieve_json::JsonTables;
 use tokensieve_regular::Sieve;
 use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8};
 
 use super::suffixes::{Group, Suffix, Suffixes};
+use crate::Error;
 use crate::lex::WORD_CHARS;
 
 /// A vocabulary, ready for grammars.
@@ -99,6 +101,16 @@ impl GrammarTables {
             let range = start..start + trie.prefixes(&text[start..]).last()?.0;
             Some((range.clone(), trie.tokens(trie.descend(trie.root(), &text[range])?)))
         })
+    }
+
+    /// Fails if the vocabulary lacks `token`.
+    pub(crate) fn token(&self, token: &Token) -> Result<TokenId, Error> {
+        let id = match token {
+            Token::Name(name) => self.token_named(name).ok_or_else(|| format!("{name:?}")),
+            Token::Id(id) if (*id as usize) < self.vocab().size() => Ok(TokenId(*id)),
+            Token::Id(id) => Err(format!("with id {id}")),
+        };
+        id.map_err(Error::UnknownToken)
     }
 
     /// The special token with this text, or else a token of text.

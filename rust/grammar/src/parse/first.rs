@@ -77,7 +77,7 @@ impl Parser {
             && terminal.reach.is_none()
             && match self.lexicon.kind(terminal.lexeme) {
                 Kind::Indent | Kind::Dedent | Kind::Tag(_) => false,
-                Kind::Token(_) => true,
+                Kind::Token(_) | Kind::Tokens(_) => true,
                 Kind::Text(_) | Kind::Json(_) => self.lexicon[terminal.lexeme].starts.meets(reach),
             }
     }

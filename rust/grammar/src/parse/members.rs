@@ -23,6 +23,8 @@ pub(crate) struct Remainder {
     left: Arc<[u32]>,
     /// How many more there may be of those that are not required.
     room: Option<u32>,
+    /// How many more there must be.
+    needed: u32,
     /// Whether the separator has been read.
     is_due: bool,
 }
@@ -32,7 +34,10 @@ impl Parser {
     pub(super) fn after_first(&mut self, rule: RuleId, first: usize) -> Result<Option<SymbolId>> {
         let list = self.list(rule);
         let left = (0..list.parts.len() as u32).collect();
-        self.after_member(&Remainder { rule, left, room: list.room, is_due: true }, first as u32)
+        self.after_member(
+            &Remainder { rule, left, room: list.room, needed: list.needed, is_due: true },
+            first as u32,
+        )
     }
 
     pub(super) fn moves_of_members(
@@ -59,8 +64,8 @@ impl Parser {
         Ok(pushes)
     }
 
-    /// Ways to finish `rest`, of which one is the cheapest.
-    pub fn endings_of_members(&mut self, rest: &Remainder) -> Result<Vec<Push>> {
+    /// Ways to finish `rest`, of which one is the cheapest, given the `costs` of nodes.
+    pub fn endings_of_members(&mut self, rest: &Remainder, costs: &[u64]) -> Result<Vec<Push>> {
         let (list, mut needed) = (self.list(rest.rule), Push::new());
         for &at in rest.left.iter() {
             if let (member, Presence::Required) = list.parts[at as usize] {
@@ -68,6 +73,14 @@ impl Parser {
                 for rule in separator.into_iter().chain([member]) {
                     needed.extend(self.whole(rule)?);
                 }
+            }
+        }
+        if rest.needed > 0 {
+            let parts = rest.left.iter().map(|&at| list.parts[at as usize]);
+            let mut extras = Vec::from_iter(parts.filter(|part| part.1 != Presence::Required));
+            extras.sort_by_key(|part| costs[self.network.entry(part.0).0 as usize]);
+            for (member, _) in extras.into_iter().take(rest.needed as usize) {
+                needed.extend(self.whole(member)?);
             }
         }
         if !needed.is_empty() {
@@ -80,13 +93,14 @@ impl Parser {
         let list = self.list(rest.rule);
         let presence = |at: u32| list.parts[at as usize].1;
         let room = rest.room.map(|room| room - u32::from(presence(taken) != Presence::Required));
+        let needed = rest.needed.saturating_sub((presence(taken) != Presence::Required).into());
         let is_left = |&at: &u32| match presence(at) {
             Presence::Optional | Presence::Repeated if room == Some(0) => false,
             Presence::Repeated => true,
             _ => at > taken || (at < taken && !list.is_ordered),
         };
         let left = rest.left.iter().copied().filter(is_left).collect();
-        self.remainder(Remainder { rule: rest.rule, left, room, is_due: false })
+        self.remainder(Remainder { rule: rest.rule, left, room, needed, is_due: false })
     }
 
     fn remainder(&mut self, rest: Remainder) -> Result<Option<SymbolId>> {
@@ -106,17 +120,19 @@ impl Parser {
         let firsts =
             firsts.iter().map(|&symbol| self.symbols.table[symbol].first.clone()).collect();
         let is_required = |&at: &u32| list.parts[at as usize].1 == Presence::Required;
-        let ends = !rest.is_due && !rest.left.iter().any(is_required);
+        let ends = !rest.is_due && rest.needed == 0 && !rest.left.iter().any(is_required);
         self.add_symbol(Symbol::Members(rest), (Vec::new(), firsts), ends, None)
     }
 
     /// The members that may come next, each with its symbol.
     fn next_members(&mut self, rest: &Remainder) -> Result<Vec<(u32, SymbolId)>> {
         meter::charge(rest.left.len())?;
-        let (list, mut next) = (self.list(rest.rule), Vec::new());
+        let (list, mut next, mut previous) = (self.list(rest.rule), Vec::new(), None);
         for &at in rest.left.iter() {
             let (member, presence) = list.parts[at as usize];
-            next.extend(self.whole(member)?.map(|symbol| (at, symbol)));
+            if previous.replace(member) != Some(member) {
+                next.extend(self.whole(member)?.map(|symbol| (at, symbol)));
+            }
             if list.is_ordered && presence == Presence::Required {
                 break;
             }

@@ -29,6 +29,7 @@ use tokensieve_vocab::{TokenId, Utf8};
 use crate::Result;
 use crate::compile::Network;
 use crate::lex::{Before, Cursor, Guards, GuardsId, Kind, LexemeId, Lexicon, MARK_SLOT, Starts};
+use crate::token_sets::Listed;
 
 /// About how many bytes the tables grow by for each unit of work that adds to them.
 const BYTES_PER_WORK: usize = 12;
@@ -239,12 +240,33 @@ impl Parser {
         Ok(slots)
     }
 
-    /// The point after the special `token`, if it may come next.
+    /// The sets of tokens that may come next, each with a point after it.
+    #[inline]
+    pub fn past_sets(&mut self, point: &Point) -> Result<Vec<(Arc<Listed>, Point)>> {
+        let mut sets = Vec::new();
+        if self.lexicon.has_token_sets {
+            for (stack, blocks) in self.boundaries(point)? {
+                for &(lexeme, after) in self.openings(stack, MARK_SLOT)?.iter() {
+                    if let Kind::Tokens(set) = self.lexicon.kind(lexeme) {
+                        sets.push((set.clone(), Point::between(after, blocks)));
+                    }
+                }
+            }
+        }
+        Ok(sets)
+    }
+
+    /// The point after `token`, if it may come next as a special token or as one of a set.
     pub fn read_special(&mut self, point: &Point, token: TokenId) -> Result<Option<Point>> {
         let mut next = Point::default();
         for (stack, blocks) in self.boundaries(point)? {
             let after = self.after(stack, &Kind::Token(token))?;
             next.threads.extend(after.map(|stack| Thread { stack, blocks, ..Thread::default() }));
+        }
+        for (_, after) in
+            self.past_sets(point)?.into_iter().filter(|it| it.0.tokens.contains(token))
+        {
+            next.threads.extend(after.threads);
         }
         if next.threads.is_empty() {
             return Ok(None);

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use tokensieve_cfg::{Fault, Span};
 use tokensieve_limits::{RULES, SOURCE_BYTES};
 
-use super::LarkOptions;
+use super::extensions::Settings;
 use super::syntax::parse;
 use super::tree::{Definition, Import, Kind, Name, Node, NodeId, Statement};
+use super::{LarkOptions, Source};
 use crate::cursor::{charge, within};
 use crate::report::{LineColumn, Warnings, quoted, suggestion};
 
@@ -37,19 +38,20 @@ pub(super) struct Definitions {
     /// The terminal that each name inside a terminal refers to.
     pub links: FxHashMap<NodeId, DefinitionId>,
     pub ignored: Vec<DefinitionId>,
+    pub settings: Settings,
     /// Definitions from here on are in the grammar's own text.
     pub first_own: DefinitionId,
 }
 
 pub(super) fn load(
-    text: &str,
+    source: Source<'_>,
     options: &LarkOptions,
     warnings: &mut Warnings,
 ) -> Result<Definitions, Fault> {
     let found = Definitions::default();
     let mut loader =
         Loader { found, options, open: Vec::new(), files: 0, bytes: 0, rules: 0, warnings };
-    loader.found.names = loader.file(text)?;
+    loader.found.names = loader.file(source)?;
     Ok(loader.found)
 }
 
@@ -67,13 +69,13 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    fn file(&mut self, text: &str) -> Result<Scope, Fault> {
+    fn file(&mut self, source: Source<'_>) -> Result<Scope, Fault> {
         let is_root = self.open.is_empty();
         let mut unheard = Warnings::default();
         let warnings = if is_root { &mut *self.warnings } else { &mut unheard };
         let mut imports: Vec<Vec<Import>> = Vec::new();
         let mut statements = Vec::new();
-        for statement in parse(text, &mut self.found.nodes, warnings)? {
+        for statement in parse(source, &mut self.found.nodes, warnings)? {
             match statement {
                 Statement::Import(import) => {
                     let module = self.absolute(&import);
@@ -110,7 +112,8 @@ impl Loader<'_> {
         extended.dedup();
         let imported = extended.into_iter().filter(|&id| id < first);
         for id in imported.chain(first..self.found.all.len()) {
-            let nodes: Vec<_> = self.found.all[id].nodes().filter(own_nodes).collect();
+            let stop = self.found.all[id].attributes.stop.clone().unwrap_or_default();
+            let nodes: Vec<_> = self.found.all[id].nodes().chain(stop).filter(own_nodes).collect();
             nodes.into_iter().try_for_each(|node| self.resolve(node, id, &scope))?;
         }
         Ok(scope)
@@ -152,6 +155,10 @@ impl Loader<'_> {
             Statement::Ignore(terminal) if is_root => {
                 self.found.ignored.push(all.len());
                 all.push(terminal);
+                Ok(None)
+            }
+            Statement::Settings(settings) => {
+                self.found.settings = settings.over(self.found.settings);
                 Ok(None)
             }
             Statement::Ignore(_) | Statement::Import(_) => Ok(None),
@@ -254,7 +261,7 @@ impl Loader<'_> {
         }
         charge(IMPORT_WORK_PER_BYTE * text.len())?;
         self.open.push(module.to_owned());
-        let scope = self.file(text).map_err(|fault| {
+        let scope = self.file(Source::lark(text, &Default::default())).map_err(|fault| {
             let position = LineColumn::new(text, fault.span.map_or(0, |span| span.start));
             let reason = format!("in {name} at {position}: {}", fault.reason);
             Fault { reason, span: Some(span.clone()), ..fault }

@@ -8,6 +8,8 @@ use tokensieve_cfg::Fault;
 use crate::cursor::{Cursor, push_escaped, scalar};
 use crate::report::Warnings;
 
+const NO_LOCALE: &str = "the locale flag `l` has no meaning for text";
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Literal {
     Text {
@@ -16,13 +18,16 @@ pub(super) enum Literal {
     },
     /// Flags are inline.
     Regex(String),
+    /// The same in the syntax of Rust's `regex`, as llguidance reads it.
+    Rust(String),
 }
 
 impl Literal {
-    /// Reads the string, or range of two strings, at the cursor.
-    pub fn string(cursor: &mut Cursor<'_>) -> Result<Self, Fault> {
+    /// Reads the string, or range of two strings, at the cursor. With `is_json`, it may have
+    /// JSON's escapes too.
+    pub fn string(cursor: &mut Cursor<'_>, is_json: bool) -> Result<Self, Fault> {
         let start = cursor.at;
-        let text = string(cursor)?;
+        let text = string(cursor, is_json)?;
         let ignore_case = cursor.eat("i");
         let mut ahead = cursor.clone();
         ahead.skip_blanks(&[]);
@@ -34,7 +39,7 @@ impl Literal {
         if cursor.peek() != Some('"') {
             return Err(cursor.expected("a string to end the range"));
         }
-        match (text.parse::<char>(), string(cursor)?.parse::<char>()) {
+        match (text.parse::<char>(), string(cursor, is_json)?.parse::<char>()) {
             (Ok(first), Ok(last)) if first <= last && !ignore_case => {
                 let mut class = "[".to_owned();
                 push_escaped(&mut class, first.into());
@@ -85,17 +90,37 @@ impl Literal {
             return Err(Fault::at(reason, open..open + 1));
         }
         if flags.contains('l') {
-            return Err(cursor.fault("the locale flag `l` has no meaning for text", open));
+            return Err(cursor.fault(NO_LOCALE, open));
         }
         // A comment on the last line must not swallow the end of the group.
         let end = if flags.contains('x') { "\n" } else { "" };
         Ok(Self::Regex(if flags.is_empty() { source } else { format!("(?{flags}:{source}{end})") }))
     }
 
+    /// Reads the regular expression at the cursor, and expands none of its escapes.
+    pub fn rust_regex(cursor: &mut Cursor<'_>) -> Result<Self, Fault> {
+        let open = cursor.at;
+        let unclosed = || Fault::at("this regular expression is never closed", open..open + 1);
+        cursor.bump();
+        let mut source = String::new();
+        while !cursor.eat("/") {
+            let c = cursor.bump().ok_or_else(unclosed)?;
+            source.push(c);
+            if c == '\\' {
+                source.push(cursor.bump().ok_or_else(unclosed)?);
+            }
+        }
+        match cursor.take_while(|c| "imslux".contains(c)) {
+            "" => Ok(Self::Rust(source)),
+            flags if flags.contains('l') => Err(cursor.fault(NO_LOCALE, open)),
+            flags => Ok(Self::Rust(format!("(?{flags}){source}"))),
+        }
+    }
+
     /// Appends this as a regular expression. Like Lark, it adds no group around one.
     pub fn push_regex(&self, regex: &mut String) {
         match self {
-            Self::Regex(source) => *regex += source,
+            Self::Regex(source) | Self::Rust(source) => *regex += source,
             Self::Text { text, ignore_case } => {
                 *regex += if *ignore_case { "(?i:" } else { "" };
                 text.chars().for_each(|c| push_escaped(regex, c.into()));
@@ -123,7 +148,7 @@ impl Literal {
     }
 }
 
-fn string(cursor: &mut Cursor<'_>) -> Result<String, Fault> {
+pub(super) fn string(cursor: &mut Cursor<'_>, is_json: bool) -> Result<String, Fault> {
     let open = cursor.at;
     let next = |cursor: &mut Cursor<'_>| {
         let c = cursor.bump().filter(|&c| c != '\n');
@@ -140,7 +165,14 @@ fn string(cursor: &mut Cursor<'_>) -> Result<String, Fault> {
         }
         let letter = next(cursor)?;
         match expand(cursor, letter, start)? {
+            Some(high @ 0xD800..0xDC00) if is_json && cursor.eat("\\u") => {
+                let pair = [high, cursor.code_point('u', start)?].map(|unit| unit as u16);
+                let code = char::decode_utf16(pair).next().and_then(Result::ok);
+                text.push(scalar(code.map_or(high, u32::from), cursor.since(start))?);
+            }
             Some(code) => text.push(scalar(code, cursor.since(start))?),
+            None if is_json && letter == 'b' => text.push('\x08'),
+            None if is_json && letter == '/' => text.push('/'),
             None if letter == '\\' => text.push('\\'),
             None => text.extend(['\\', letter]),
         }

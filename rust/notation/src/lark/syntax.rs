@@ -3,40 +3,58 @@
 use tokensieve_cfg::{Fault, Span};
 use tokensieve_limits::deep;
 
+use super::Source;
 use super::literal::Literal;
 use super::tree::{Definition, Import, Kind, Name, Node, NodeId, Statement};
 use crate::cursor::{Cursor, check_counts};
 use crate::report::{Warnings, quoted};
 
-const COMMENT: &[&str] = &["//", "#"];
+pub(super) const COMMENT: &[&str] = &["//", "#"];
 
-/// Returns the statements of `text`, whose nodes are added to `nodes`.
+/// Returns the statements of `source`, whose nodes are added to `nodes`.
 pub(super) fn parse(
-    text: &str,
+    source: Source<'_>,
     nodes: &mut Vec<Node>,
     warnings: &mut Warnings,
 ) -> Result<Vec<Statement>, Fault> {
-    let mut parser = Parser { cursor: Cursor::new(text)?, nodes, warnings, statements: Vec::new() };
-    parser.cursor.skip_lines(COMMENT);
-    while parser.cursor.peek().is_some() {
-        parser.statement()?;
-        if !parser.cursor.at_line_end() {
-            return Err(parser.cursor.expected("the end of the line"));
-        }
-        parser.cursor.skip_lines(COMMENT);
+    let mut cursor = Cursor::new(source.text)?;
+    cursor.at = cursor.at.max(source.start);
+    let mut parser = Parser { cursor, source, nodes, warnings, statements: Vec::new() };
+    parser.statements()?;
+    match parser.cursor.peek() {
+        None => Ok(parser.statements),
+        Some(_) => Err(parser.cursor.expected("the end of the line")),
     }
-    Ok(parser.statements)
 }
 
 /// Each method leaves the cursor past any blanks that follow what it read.
-struct Parser<'a> {
-    cursor: Cursor<'a>,
-    nodes: &'a mut Vec<Node>,
-    warnings: &'a mut Warnings,
-    statements: Vec<Statement>,
+pub(super) struct Parser<'a> {
+    pub cursor: Cursor<'a>,
+    pub source: Source<'a>,
+    pub nodes: &'a mut Vec<Node>,
+    pub warnings: &'a mut Warnings,
+    pub statements: Vec<Statement>,
 }
 
 impl Parser<'_> {
+    /// Reads up to the end of the text, or to a closing brace.
+    pub fn statements(&mut self) -> Result<(), Fault> {
+        self.cursor.skip_lines(COMMENT);
+        while self.cursor.peek().is_some_and(|c| c != '}') {
+            if self.extension("%llguidance") || self.extension("%grammar_options") {
+                let settings = self.settings()?;
+                self.statements.push(Statement::Settings(settings));
+            } else {
+                self.statement()?;
+                if !self.cursor.at_line_end() && self.cursor.peek() != Some('}') {
+                    return Err(self.cursor.expected("the end of the line"));
+                }
+            }
+            self.cursor.skip_lines(COMMENT);
+        }
+        Ok(())
+    }
+
     fn statement(&mut self) -> Result<(), Fault> {
         let start = self.cursor.at;
         let directive = self.cursor.eat("%").then(|| self.cursor.take_while(is_name));
@@ -84,6 +102,13 @@ impl Parser<'_> {
                 definition.parameters.push(parameter.text);
             }
         }
+        if !definition.name.is_terminal
+            && !self.cursor.rest().starts_with("::=")
+            && self.extension("::")
+        {
+            self.expect("_")?;
+            definition.is_parametric = true;
+        }
         if self.eat(".") {
             let sign = if !self.eat("+") && self.eat("-") { -1 } else { 1 };
             definition.priority = sign * i32::try_from(self.count()?).unwrap_or(i32::MAX);
@@ -91,6 +116,9 @@ impl Parser<'_> {
         if self.cursor.rest().starts_with("::=") {
             let span = self.cursor.at..self.cursor.at + 3;
             return Err(Fault::at("Lark defines a rule with `:`; `::=` belongs to GBNF", span));
+        }
+        if !definition.name.is_terminal && self.extension("[") {
+            definition.attributes = self.attributes(&definition.name)?;
         }
         if !self.eat(":") {
             return Err(self
@@ -164,17 +192,38 @@ impl Parser<'_> {
         let mut options = Vec::new();
         while options.is_empty() || self.bar() {
             let start = self.cursor.at;
-            let mut items = Vec::new();
-            while let Some(atom) = self.atom()? {
-                items.push(self.repeated(atom)?);
+            let mut operands = vec![self.sequence()?];
+            while self.extension("&") {
+                operands.push(self.sequence()?);
             }
-            options.push(self.join(items, Kind::Sequence, start));
+            let mut option = self.join(operands, Kind::Intersection, start);
             // An alias only names a branch of Lark's trees.
             if self.eat("->") {
                 self.name()?;
             }
+            let start = self.cursor.at;
+            if self.extension("%if") {
+                let condition = self.condition(0)?;
+                option = self.add(Kind::Conditional(option, condition), start..start + "%if".len());
+            }
+            options.push(option);
         }
         Ok(self.join(options, Kind::Choice, start))
+    }
+
+    fn sequence(&mut self) -> Result<NodeId, Fault> {
+        let (start, mut items) = (self.cursor.at, Vec::new());
+        loop {
+            let sign = self.cursor.at..self.cursor.at + 1;
+            let is_negated = self.extension("~");
+            let atom = match self.atom()? {
+                Some(atom) if is_negated => self.add(Kind::Complement(atom), sign),
+                Some(atom) => atom,
+                None if is_negated => return Err(self.cursor.expected("a terminal after `~`")),
+                None => return Ok(self.join(items, Kind::Sequence, start)),
+            };
+            items.push(self.repeated(atom)?);
+        }
     }
 
     /// Takes a `|`, which may start a later line.
@@ -187,7 +236,7 @@ impl Parser<'_> {
         self.eat("|")
     }
 
-    fn atom(&mut self) -> Result<Option<NodeId>, Fault> {
+    pub fn atom(&mut self) -> Result<Option<NodeId>, Fault> {
         let start = self.cursor.at;
         let id = match self.cursor.peek() {
             Some('(') => self.bracketed(")", Self::alternatives)?,
@@ -196,7 +245,7 @@ impl Parser<'_> {
                 self.add(Kind::Repeat { item, min: 0, max: Some(1) }, self.cursor.since(start))
             }
             Some(c) if c == '"' || c == '/' || is_name(c) => self.value()?,
-            _ => return Ok(None),
+            _ => return self.extended_atom(),
         };
         Ok(Some(id))
     }
@@ -205,14 +254,17 @@ impl Parser<'_> {
     fn value(&mut self) -> Result<NodeId, Fault> {
         let start = self.cursor.at;
         let literal = match self.cursor.peek() {
-            Some('"') => Literal::string(&mut self.cursor)?,
+            Some('"') => Literal::string(&mut self.cursor, self.source.is_llguidance)?,
+            Some('/') if self.source.is_llguidance => Literal::rust_regex(&mut self.cursor)?,
             Some('/') => Literal::regex(&mut self.cursor, self.warnings)?,
             _ => {
                 let name = self.name()?;
-                let is_template = !name.is_terminal && self.cursor.peek() == Some('{');
+                let is_template =
+                    !name.is_terminal && self.cursor.peek() == Some('{') && !self.is_at_count("{");
                 let arguments = if is_template { self.list("}", Self::value)? } else { Vec::new() };
+                let update = self.extension("::").then(|| self.update()).transpose()?;
                 let span = name.span.clone();
-                return Ok(self.add(Kind::Name { name, arguments }, span));
+                return Ok(self.add(Kind::Name { name, arguments, update }, span));
             }
         };
         let span = self.cursor.since(start);
@@ -228,9 +280,11 @@ impl Parser<'_> {
             (0, None)
         } else if self.eat("+") {
             (1, None)
-        } else if self.eat("~") {
+        } else if (!self.source.is_llguidance || self.is_at_count("~")) && self.eat("~") {
             let min = self.count()?;
             (min, Some(if self.eat("..") { self.count()? } else { min }))
+        } else if self.is_at_count("{") && self.extension("{") {
+            self.braced_count()?
         } else if self.cursor.peek() == Some('{') {
             return Err(Fault::at("Lark writes counts as `~3` or `~1..3`", start..start + 1));
         } else {
@@ -240,7 +294,13 @@ impl Parser<'_> {
         Ok(self.add(Kind::Repeat { item, min, max }, self.cursor.since(start)))
     }
 
-    fn count(&mut self) -> Result<u32, Fault> {
+    /// Returns whether `sign` is next, and then what may start a count.
+    fn is_at_count(&self, sign: &str) -> bool {
+        let rest = self.cursor.rest().strip_prefix(sign).unwrap_or_default();
+        rest.trim_start_matches([' ', '\t']).starts_with(|c: char| c.is_ascii_digit() || c == ',')
+    }
+
+    pub fn count(&mut self) -> Result<u32, Fault> {
         let count = self.cursor.count()?.ok_or_else(|| self.cursor.expected("a number"));
         count.inspect(|_| self.skip())
     }
@@ -260,8 +320,17 @@ impl Parser<'_> {
         Ok(Name { text, is_terminal, span })
     }
 
-    fn word(&mut self) -> Result<String, Fault> {
-        match self.cursor.take_while(is_name).to_owned() {
+    pub fn word(&mut self) -> Result<String, Fault> {
+        let start = self.cursor.at;
+        self.cursor.take_while(is_name);
+        while self.source.is_llguidance
+            && self.cursor.at > start
+            && !self.cursor.rest().starts_with("->")
+            && self.cursor.eat("-")
+        {
+            self.cursor.take_while(is_name);
+        }
+        match self.cursor.text[self.cursor.since(start)].to_owned() {
             word if word.is_empty() => Err(self.cursor.expected("a name")),
             word => {
                 self.skip();
@@ -270,12 +339,16 @@ impl Parser<'_> {
         }
     }
 
-    fn eat(&mut self, text: &str) -> bool {
+    pub fn expect(&mut self, text: &str) -> Result<(), Fault> {
+        if self.eat(text) { Ok(()) } else { Err(self.cursor.expected(&format!("`{text}`"))) }
+    }
+
+    pub fn eat(&mut self, text: &str) -> bool {
         self.cursor.eat(text).then(|| self.skip()).is_some()
     }
 
     /// Skips blanks, and line breaks that are inside brackets or after a backslash.
-    fn skip(&mut self) {
+    pub fn skip(&mut self) {
         loop {
             match self.cursor.depth {
                 0 => self.cursor.skip_blanks(COMMENT),
@@ -300,7 +373,7 @@ impl Parser<'_> {
         }
     }
 
-    fn add(&mut self, kind: Kind, span: Span) -> NodeId {
+    pub fn add(&mut self, kind: Kind, span: Span) -> NodeId {
         self.nodes.push(Node { kind, span });
         self.nodes.len() - 1
     }

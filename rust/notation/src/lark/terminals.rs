@@ -1,7 +1,7 @@
 //! Turns terminals, named or not, into patterns.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokensieve_automata::terminal_pattern;
+use tokensieve_automata::{Expression, terminal_pattern};
 use tokensieve_cfg::{Fault, Grammar, Pattern, Span, TerminalId};
 use tokensieve_limits::{COMPILE_WORK, deep, meter};
 
@@ -17,19 +17,27 @@ const WORK_PER_BYTE: usize = 16;
 const MAX_DEPTH: usize = 50_000;
 
 pub(super) struct Terminals<'a> {
-    definitions: &'a Definitions,
+    pub definitions: &'a Definitions,
+    is_llguidance: bool,
+    /// In llguidance's dialect, the languages of the terminals and literals that have been read.
+    pub languages: FxHashMap<DefinitionId, Expression>,
+    pub literals: FxHashMap<&'a Literal, Expression>,
     /// The last named terminal that is just this literal. The literal stands for it in a rule.
     aliases: FxHashMap<&'a Literal, DefinitionId>,
     named: FxHashMap<DefinitionId, TerminalId>,
     anonymous: FxHashMap<&'a Literal, TerminalId>,
     /// The terminals being written out, and all that ever were.
-    open: FxHashSet<DefinitionId>,
+    pub open: FxHashSet<DefinitionId>,
     pub used: FxHashSet<DefinitionId>,
     pub warnings: &'a mut Warnings,
 }
 
 impl<'a> Terminals<'a> {
-    pub fn new(definitions: &'a Definitions, warnings: &'a mut Warnings) -> Self {
+    pub fn new(
+        definitions: &'a Definitions,
+        is_llguidance: bool,
+        warnings: &'a mut Warnings,
+    ) -> Self {
         let mut ids: Vec<_> = definitions.names.values().copied().collect();
         ids.sort_unstable();
         let aliases = ids.into_iter().filter_map(|id| match sole_node(definitions, id)? {
@@ -38,6 +46,9 @@ impl<'a> Terminals<'a> {
         });
         Self {
             definitions,
+            is_llguidance,
+            languages: FxHashMap::default(),
+            literals: FxHashMap::default(),
             aliases: aliases.collect(),
             named: FxHashMap::default(),
             anonymous: FxHashMap::default(),
@@ -59,9 +70,15 @@ impl<'a> Terminals<'a> {
         if !self.anonymous.contains_key(literal) {
             let name = match literal {
                 Literal::Text { text, .. } => format!("{text:?}"),
-                Literal::Regex(source) => format!("/{source}/"),
+                Literal::Regex(source) | Literal::Rust(source) => format!("/{source}/"),
             };
-            let id = add(&name, literal, span, grammar)?;
+            let id = match literal {
+                Literal::Rust(_) => {
+                    let pattern = regular(self.literal_language(literal, span)?);
+                    grammar.add_terminal(name, pattern, span.clone())
+                }
+                _ => add(&name, literal, span, grammar)?,
+            };
             self.anonymous.insert(literal, id);
         }
         Ok(self.anonymous[literal])
@@ -87,6 +104,12 @@ impl<'a> Terminals<'a> {
         self.used.insert(id);
         let terminal = if definition.bodies.is_empty() {
             grammar.add_terminal(&name.text, Pattern::Declared, name.span.clone())
+        } else if self.is_llguidance {
+            let language = self.language_of(id)?;
+            match self.sole_literal(id) {
+                Some(text @ Literal::Text { .. }) => add(&name.text, text, &name.span, grammar)?,
+                _ => grammar.add_terminal(&name.text, regular(language), name.span.clone()),
+            }
         } else {
             let mut regex = String::new();
             self.write_definition(id, &mut regex, 0)?;
@@ -99,23 +122,21 @@ impl<'a> Terminals<'a> {
         Ok(terminal)
     }
 
-    /// The literal that a terminal without cycles is another name for.
-    fn sole_literal(&self, mut id: DefinitionId) -> Option<&'a Literal> {
+    /// The literal that a terminal is another name for.
+    pub fn sole_literal(&self, mut id: DefinitionId) -> Option<&'a Literal> {
         let definitions = self.definitions;
-        loop {
+        for _ in &definitions.all {
+            meter::spend(1);
             if let Kind::Literal(literal) = sole_node(definitions, id)? {
                 return Some(literal);
             }
             id = *definitions.links.get(&definitions.all[id].roots().next()?)?;
         }
+        None
     }
 
-    fn write_definition(
-        &mut self,
-        id: DefinitionId,
-        regex: &mut String,
-        depth: usize,
-    ) -> Result<(), Fault> {
+    /// Notes that the terminal `id` is being read, unless it cannot be part of the last one.
+    pub fn enter(&mut self, id: DefinitionId) -> Result<(), Fault> {
         let definition = &self.definitions.all[id];
         if definition.bodies.is_empty() {
             return Err(about(
@@ -127,7 +148,17 @@ impl<'a> Terminals<'a> {
             return Err(about(&definition.name, "contains itself; only rules may be recursive"));
         }
         self.used.insert(id);
-        self.write_choice(&definition.roots().collect::<Vec<_>>(), regex, depth)?;
+        Ok(())
+    }
+
+    pub fn write_definition(
+        &mut self,
+        id: DefinitionId,
+        regex: &mut String,
+        depth: usize,
+    ) -> Result<(), Fault> {
+        self.enter(id)?;
+        self.write_choice(&self.definitions.all[id].roots().collect::<Vec<_>>(), regex, depth)?;
         self.open.remove(&id);
         Ok(())
     }
@@ -193,6 +224,7 @@ impl<'a> Terminals<'a> {
                 };
                 Ok(())
             }
+            _ => Err(Fault::at("this cannot be part of an imported terminal", node.span.clone())),
         })?;
         let literal = match &node.kind {
             _ if !is_joined => None,
@@ -211,7 +243,7 @@ impl<'a> Terminals<'a> {
 fn add(name: &str, literal: &Literal, span: &Span, to: &mut Grammar) -> Result<TerminalId, Fault> {
     let pattern = match literal.clone() {
         Literal::Text { text, ignore_case } => Pattern::Literal { text, ignore_case },
-        Literal::Regex(source) => {
+        Literal::Regex(source) | Literal::Rust(source) => {
             let read = terminal_pattern(&format!("(?u){source}")).map_err(|error| Fault {
                 reason: format!("in terminal {}: {error}", quoted(name)),
                 span: Some(span.clone()),
@@ -223,7 +255,12 @@ fn add(name: &str, literal: &Literal, span: &Span, to: &mut Grammar) -> Result<T
     Ok(to.add_terminal(name, pattern, span.clone()))
 }
 
-fn sole_node(definitions: &Definitions, id: DefinitionId) -> Option<&Kind> {
+/// The pattern of a terminal with no attributes.
+pub(super) fn regular(expression: Expression) -> Pattern {
+    Pattern::Regular { expression, lazy: false, max_tokens: None }
+}
+
+pub(super) fn sole_node(definitions: &Definitions, id: DefinitionId) -> Option<&Kind> {
     match &definitions.all[id].bodies[..] {
         [nodes] if nodes.len() == 1 => Some(&definitions.nodes[nodes.start].kind),
         _ => None,

@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
-use tokensieve_cfg::Span;
+use tokensieve_cfg::{Pattern, Span};
 
+use super::extensions::{Attributes, Embedded, Settings};
 use super::literal::Literal;
+use super::parameters::{Condition, Update};
 
 /// A position in the arena.
 pub(super) type NodeId = usize;
@@ -30,7 +32,19 @@ pub(super) enum Kind {
     Name {
         name: Name,
         arguments: Vec<NodeId>,
+        /// What a parametric rule is given.
+        update: Option<Update>,
     },
+    // The rest are llguidance's.
+    Intersection(Vec<NodeId>),
+    Complement(NodeId),
+    /// Any run of these chunks.
+    Substrings(Vec<String>),
+    /// One token.
+    Token(Pattern),
+    Embedded(Embedded),
+    /// An alternative of a parametric rule, and when it may be taken.
+    Conditional(NodeId, Condition),
 }
 
 #[derive(Clone)]
@@ -52,13 +66,16 @@ pub(super) struct Definition {
     pub name: Name,
     pub parameters: Vec<String>,
     pub priority: i32,
+    pub is_parametric: bool,
+    pub attributes: Attributes,
     /// The nodes of each alternative body, its root last. A declared name has none.
     pub bodies: Vec<Range<NodeId>>,
 }
 
 impl Definition {
     pub fn declared(name: Name) -> Self {
-        Self { name, parameters: Vec::new(), priority: 0, bodies: Vec::new() }
+        let (parameters, attributes, bodies) = Default::default();
+        Self { name, parameters, priority: 0, is_parametric: false, attributes, bodies }
     }
 
     pub fn roots(&self) -> impl Iterator<Item = NodeId> {
@@ -77,6 +94,7 @@ pub(super) enum Statement {
     /// A terminal without a name.
     Ignore(Definition),
     Import(Import),
+    Settings(Settings),
 }
 
 pub(super) struct Import {

@@ -7,7 +7,7 @@ use tokensieve_schema::JsonValue;
 use super::{ArgumentStyle, Result};
 use crate::constraint::wrappers::{json_object, json_string};
 use crate::error::quoted;
-use crate::{Constraint, Error, LarkOptions, Limits};
+use crate::{Constraint, Dialect, Error, LarkOptions, Limits};
 
 /// The name of the argument.
 const KEY: &str = "input";
@@ -15,7 +15,7 @@ const KEY: &str = "input";
 /// The grammar of a custom tool's input, which is the string argument `input` of its calls.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ToolInput {
-    /// `regex`, `lark` or `gbnf`.
+    /// `regex`, `lark` (in llguidance's dialect, as for OpenAI) or `gbnf`.
     pub syntax: String,
     /// The pattern or the grammar.
     pub definition: String,
@@ -42,7 +42,11 @@ impl ToolInput {
     pub(super) fn arguments(&self, style: &ArgumentStyle, limits: &Limits) -> Result<Blueprint> {
         let text = match &*self.syntax {
             "regex" => Constraint::regex(&self.definition, limits),
-            "lark" => Constraint::lark(&self.definition, &LarkOptions::default(), limits),
+            "lark" => {
+                let options =
+                    LarkOptions { dialect: Dialect::Llguidance, ..LarkOptions::default() };
+                Constraint::lark(&self.definition, &options, limits)
+            }
             "gbnf" => Constraint::gbnf(&self.definition, "root", limits),
             other => Err(Error::refusal(format!(
                 "syntax must be one of ('regex', 'lark', 'gbnf'), not {}",

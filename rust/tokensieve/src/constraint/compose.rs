@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tokensieve_cfg::Token;
+use tokensieve_cfg::{Token, TokenClass};
 use tokensieve_grammar::{Blueprint, FreeText, GrammarLanguage};
 use tokensieve_limits::meter;
 
@@ -32,6 +32,12 @@ impl Constraint {
     /// Returns one special token.
     pub fn token(token: Token, limits: &Limits) -> Self {
         Self::leaf(Blueprint::token(token).into(), 0, limits)
+    }
+
+    /// Returns one token of a set, special or not. Only an index knows tokens, so to the other
+    /// methods a name is its text, an id has no text, and a negated set is any text but the empty.
+    pub fn tokens(set: TokenClass, limits: &Limits) -> Self {
+        Self::leaf(Blueprint::tokens(set).into(), 0, limits)
     }
 
     /// Returns a text of each of `parts` in turn.
@@ -90,7 +96,7 @@ impl Constraint {
         match &self.kind {
             Kind::Regular(regular) => Blueprint::regular(regular.expression()),
             Kind::Json(json) => Blueprint::json((**json).clone()),
-            Kind::Grammar(language, _) => language.blueprint().clone(),
+            Kind::Grammar(language, _) => language.blueprint().as_part(),
         }
     }
 

@@ -19,7 +19,7 @@ pub use keywords::{RegexEngine, regex_as_pattern, regex_of_format_1};
 pub use options::*;
 #[doc(hidden)]
 pub use tokensieve_automata::follow_unicode;
-pub use tokensieve_cfg::Token;
+pub use tokensieve_cfg::{Token, TokenClass};
 pub use tokensieve_grammar::FreeText;
 use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::JsonLanguage;

@@ -93,6 +93,18 @@ option! {
     }
 }
 
+option! {
+    /// Whose reading of Lark's notation holds.
+    Dialect = "dialect" {
+        /// Lark's, unless only llguidance's can read the grammar.
+        Auto = "auto",
+        /// That of the `lark` package.
+        Lark = "lark",
+        /// That of llguidance, with its extensions.
+        Llguidance = "llguidance",
+    }
+}
+
 /// Which spellings of which valid values [`json_schema`](crate::Constraint::json_schema) allows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SchemaOptions {
@@ -173,23 +185,32 @@ pub struct LarkOptions {
     /// Whether to supply `_INDENT` and `_DEDENT` after `_NEWLINE`, as for Python.
     pub indent: bool,
     /// The dotted name and the text of each grammar that `%import` may name, beside the stock ones.
+    /// In llguidance's dialect, `@name` names one too, which may be a JSON Schema.
     pub imports: Vec<(String, String)>,
+    /// Whose reading of the notation holds.
+    pub dialect: Dialect,
 }
 
 impl Default for LarkOptions {
     fn default() -> Self {
-        Self { start: "start".into(), lexer: Lexer::default(), indent: false, imports: Vec::new() }
+        let (lexer, imports, dialect) = Default::default();
+        Self { start: "start".into(), lexer, indent: false, imports, dialect }
     }
 }
 
 impl LarkOptions {
     pub(crate) fn reading(&self) -> tokensieve_notation::LarkOptions {
-        let Self { start, lexer, indent, imports } = self.clone();
+        let Self { start, lexer, indent, imports, dialect } = self.clone();
+        let dialect = match dialect {
+            Dialect::Auto => tokensieve_notation::Dialect::Auto,
+            Dialect::Lark => tokensieve_notation::Dialect::Lark,
+            Dialect::Llguidance => tokensieve_notation::Dialect::Llguidance,
+        };
         let lexer = match lexer {
             Lexer::Words => tokensieve_cfg::Lexer::Words,
             Lexer::Exact => tokensieve_cfg::Lexer::Exact,
             Lexer::Greedy => tokensieve_cfg::Lexer::Greedy,
         };
-        tokensieve_notation::LarkOptions { start, lexer, indent, imports }
+        tokensieve_notation::LarkOptions { start, lexer, indent, imports, dialect }
     }
 }

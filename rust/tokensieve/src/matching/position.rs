@@ -102,9 +102,9 @@ impl Position {
             _ if self.is_finished() => None,
             Move::Token(token) if !vocab.is_text(token) => machine.advance_special(state, token)?,
             Move::Token(token) if self.drops_space() => {
-                machine.advance(state, first_space::strip(vocab.bytes(token)), true)?
+                machine.advance_token(state, token, first_space::strip(vocab.bytes(token)))?
             }
-            Move::Token(token) => machine.advance(state, vocab.bytes(token), true)?,
+            Move::Token(token) => machine.advance_token(state, token, vocab.bytes(token))?,
             Move::Text(ref text) if !text.is_empty() => machine.advance(state, text, false)?,
             Move::Text(_) | Move::Start(_) => Some(state.clone()),
         })

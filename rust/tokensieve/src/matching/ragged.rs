@@ -85,7 +85,7 @@ pub(crate) fn after<M: Machine>(
     token: TokenId,
 ) -> Result<Option<M::State>, Error> {
     Ok(match space.vocab.is_text(token) {
-        true => space.machine.advance(state, space.vocab.token_bytes(token), true)?,
+        true => space.machine.advance_token(state, token, space.vocab.token_bytes(token))?,
         false => space.machine.advance_special(state, token)?,
     })
 }
