@@ -65,8 +65,8 @@ class LogitsProcessor:
         if not guard.fill(row):
             raise guard.failure or NoValidOutput("no token can continue the text")
         # The logits stay lazy, so the model's pass is not waited for here.
-        allowed = np.unpackbits(row.view(np.uint8), count=width, bitorder="little")
-        return mx.where(mx.array(allowed.view(np.bool_)), logits, -mx.inf)
+        allowed: Any = np.unpackbits(row.view(np.uint8), count=width, bitorder="little")
+        return mx.where(mx.array(allowed), logits, -mx.inf)
 
     def reset(self) -> None:
         """Makes the next prompt a new one, even if it is an earlier one and one more token."""

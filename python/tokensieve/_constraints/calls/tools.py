@@ -65,7 +65,7 @@ class Tools(Constraint):
             (format._json,) if isinstance(format, ChatFormat) else format,
             requested if choice == "auto" and requested else to_json(choice, data_or_name),
             bool(parallel and allows_parallel),
-            schema and schema._language,
+            None if schema is None else schema._language,
             reasoning_tokens,
             options,
         )
@@ -114,14 +114,14 @@ class Tools(Constraint):
 
     def _with(self, **changes: Any) -> "Tools":
         """The same tools, with other arguments of the constructor."""
-        kept = {"tools": list(self._tools.values()), "response": self._response}
+        kept: dict[str, Any] = {"tools": list(self._tools.values()), "response": self._response}
         return Tools(**self._fields | kept | changes)
 
     def _read(self, text: str | bytes) -> tuple[str, str, list[ToolCall]]:
         if (parts := self._native.read(text)) is None:
             raise self._mismatch(text)
         reasoning, content, calls = parts
-        return reasoning, content, [self._tools[name].call(*rest) for name, *rest in calls]
+        return reasoning, content, [self._tools[it[0]].call(it[1], it[2]) for it in calls]
 
     def _value(self, text: str | bytes) -> list[ToolCall]:
         return self._read(text)[2]
