@@ -54,6 +54,17 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         Some(cache.insert(key, value, bytes))
     }
 
+    /// Takes the value for `key` out.
+    pub fn remove(&self, key: &K) -> Option<V> {
+        let cache = &mut *self.0.write();
+        let ((value, bytes), held) = match cache.new.remove(key) {
+            Some(entry) => (entry, &mut cache.new_bytes),
+            None => (cache.old.remove(key)?, &mut cache.old_bytes),
+        };
+        *held -= bytes + ENTRY_BYTES;
+        Some(value)
+    }
+
     /// Bytes held, roughly.
     pub fn memory(&self) -> usize {
         let cache = self.0.read();

@@ -40,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(limits::set_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::with_limits, module)?)?;
     module.add_function(wrap_pyfunction!(limits::pooled, module)?)?;
+    module.add_function(wrap_pyfunction!(limits::schema_tally, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_as_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_of_format_1, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;

@@ -66,6 +66,13 @@ pub fn pooled<'py>(source_bytes: usize, work: &Bound<'py, PyAny>) -> PyResult<Bo
     outcome.map_err(|limit| from_failure(limit.into()))?
 }
 
+/// How many schemas this thread has read, and how many times it has solved one.
+#[pyfunction]
+pub fn schema_tally() -> (u64, u64) {
+    let tokensieve::Tally { read, solved } = tokensieve::Tally::so_far();
+    (read, solved)
+}
+
 pub fn by_name(py: Python<'_>, mut limits: Limits) -> PyResult<Bound<'_, PyDict>> {
     ALL.map(|limit| (limit.name, *(limit.field)(&mut limits))).into_py_dict(py)
 }

@@ -11,7 +11,7 @@ use tokensieve_limits::{deep, meter};
 use tokensieve_vocab::{TokenId, allow, allows};
 
 use crate::Result;
-use crate::compile::plus;
+use crate::compile::{NEVER, plus};
 use crate::complete::{ListId, TokenEnd};
 use crate::lex::{Kind, Starts};
 use crate::mask::{GroupSetId, Masker, Parts, ScanKey, SetId, Shift, Site, walk, walk_value};
@@ -147,6 +147,9 @@ impl Memos {
         let Some(left) = left else { return Ok(SetId::default()) };
         let (groups, symbol) = match site {
             Site::Symbol(groups, symbol) => (groups, symbol),
+            Site::Lexeme(key) if masker.completer.ceiling(list, key.1)? <= left => {
+                return Ok(masker.scan(key)?.outcome.found.accepted);
+            }
             Site::Lexeme(key) => {
                 let levels = self.levels(masker, list, key)?;
                 let affordable = levels.iter().rev().find(|level| level.0 <= left);
@@ -168,11 +171,16 @@ impl Memos {
         Ok(set)
     }
 
-    /// The most that any token which ends at `site` leaves of its text, if there is one.
+    /// At least what any token which ends at `site` leaves of its text. None only if there is none.
     fn dearest(&mut self, masker: &mut Masker, list: ListId, site: Site) -> Result<Option<u64>> {
         let (groups, symbol) = match site {
             Site::Symbol(groups, symbol) => (groups, symbol),
-            Site::Lexeme(key) => return Ok(self.levels(masker, list, key)?.last().map(|it| it.0)),
+            Site::Lexeme(key) => {
+                return Ok(match masker.completer.ceiling(list, key.1)? {
+                    NEVER => self.levels(masker, list, key)?.last().map(|level| level.0),
+                    most => Some(most),
+                });
+            }
         };
         if let Some(&known) = self.dearest.get(&(list, groups, symbol)) {
             return Ok(Some(known));
@@ -230,13 +238,26 @@ fn tokens_by_price(
         && let Some(separator) = completer.after_whole_value(lexeme)?
     {
         let schema = &completer.parser.lexicon.schemas[schema];
-        walk_value(&schema.start, group, tables.text(), |suffix, end| {
-            let tokens = by_price.entry(plus(schema.price(end)?, separator)).or_default();
+        let (start, mut by_text) = (schema.start()?, FxHashMap::<_, Vec<_>>::default());
+        walk_value(start, group, tables.text(), |suffix| {
+            let tokens = by_text.entry(without_layout(suffix.bytes(tables.text()))).or_default();
             tokens.extend((!suffix.is_dependent()).then(|| suffix.token()));
-            Ok(())
         })?;
+        for (text, tokens) in by_text {
+            if let Some(end) = start.read(text)? {
+                by_price.entry(plus(schema.price(&end)?, separator)).or_default().extend(tokens);
+            }
+        }
     }
     Ok(by_price)
+}
+
+/// The start of a JSON value, less whitespace that makes no difference to how it can be finished.
+fn without_layout(text: &[u8]) -> &[u8] {
+    match text.trim_ascii() {
+        opener @ (b"{" | b"[") => opener,
+        _ => text.trim_ascii_start(),
+    }
 }
 
 /// The sites that make up `symbol` for `groups`, each with the price of the rest of `symbol`.
@@ -252,11 +273,14 @@ fn sites_within(
         return Ok(members.iter().map(alone).collect());
     };
     let mut sites = Vec::new();
-    for Shift { key, outcome, pushes } in masker.shifts(group, symbol)? {
-        for push in pushes.iter() {
+    for Shift { key, outcome, terminal } in masker.shifts(group, symbol)? {
+        for push in masker.completer.parser.moves(symbol, terminal)?.iter() {
             sites.push((Site::Lexeme(key), masker.completer.of_push(list, push)?));
             let mut groups = outcome.leftover;
             for (at, &symbol) in push.iter().enumerate() {
+                if groups == GroupSetId::default() {
+                    break;
+                }
                 let after = masker.completer.of_push(list, &push[at + 1..])?;
                 sites.push((Site::Symbol(groups, symbol), after));
                 groups = masker.through(groups, symbol)?.leftover;

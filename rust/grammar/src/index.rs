@@ -10,6 +10,7 @@ use tokensieve_vocab::TokenId;
 use crate::budget::{Memos, Pricer};
 use crate::compile::compile;
 use crate::complete::Completer;
+use crate::lex::Schema;
 use crate::mask::{Cache, Masker, Warming};
 use crate::parse::Point;
 use crate::{Error, GrammarLanguage, GrammarTables, Result};
@@ -18,6 +19,8 @@ use crate::{Error, GrammarLanguage, GrammarTables, Result};
 pub(crate) const MOST_PARSER_BYTES: usize = 128 << 20;
 /// A cache of masks that holds this much is emptied.
 const MOST_CACHE_BYTES: usize = 256 << 20;
+/// A few milliseconds.
+const MOST_PRIMING_WORK: u64 = 400_000;
 
 /// The [`Machine`] of one blueprint.
 pub struct GrammarMachine {
@@ -53,13 +56,23 @@ impl GrammarMachine {
         Ok(Self { tables, completer, cache, memos: Memos::default(), start })
     }
 
-    /// Returns whether it embeds a schema.
-    pub fn has_schemas(&self) -> bool {
-        self.schemas().next().is_some()
+    /// Like [`JsonIndex::primed`], if it embeds a schema: scans for the first mask, if that is quick.
+    pub fn primed(mut self) -> Self {
+        if self.has_schemas() {
+            let start = self.start.point.clone();
+            // What is left undone, or fails, is the first step's to do or report.
+            meter::attempt(MOST_PRIMING_WORK, || self.pricer().masker.prime(&start));
+        }
+        self
     }
 
-    fn schemas(&self) -> impl Iterator<Item = &JsonIndex> {
-        self.completer.parser.lexicon.schemas.iter().filter_map(|schema| schema.index.as_deref())
+    /// Returns whether it embeds a schema.
+    pub fn has_schemas(&self) -> bool {
+        !self.schemas().is_empty()
+    }
+
+    fn schemas(&self) -> &[Schema] {
+        &self.completer.parser.lexicon.schemas
     }
 
     #[inline]
@@ -191,7 +204,9 @@ impl Machine for GrammarMachine {
 
     /// The masks of the lexemes come first, in parallel, and then those of the parser.
     fn warm(&mut self) -> Stepped<()> {
-        self.schemas().try_for_each(JsonIndex::warm)?;
+        for schema in self.schemas() {
+            schema.index()?.map_or(Ok(()), |index| JsonIndex::warm(index))?;
+        }
         let mut warming = Warming::default();
         loop {
             meter::next_step()?;
@@ -202,7 +217,7 @@ impl Machine for GrammarMachine {
     }
 
     fn memory(&self) -> usize {
-        let schemas: usize = self.schemas().map(JsonIndex::memory).sum();
+        let schemas: usize = self.schemas().iter().map(Schema::memory).sum();
         self.completer.parser.memory() + self.cache.memory() + schemas
     }
 

@@ -3,7 +3,7 @@
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Trie};
 
-use crate::read::{Mode, State};
+use crate::read::{Mode, Reader, State};
 use crate::{Error, JsonLanguage, JsonState, Result};
 
 /// What must be closed before a value can end.
@@ -13,6 +13,54 @@ pub struct Nesting {
     pub containers: usize,
     /// Whether a key or a string is open.
     pub is_in_string: bool,
+}
+
+/// How the texts of a language start.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    /// A bit for each first byte.
+    pub bytes: u128,
+    /// The operations that it took to show that there are texts.
+    pub work: usize,
+}
+
+/// Reads many texts from one state, each from where it parts from the one before.
+pub struct Walker<'a, 's> {
+    reader: Reader<'a, 's>,
+    /// The bytes that were taken last, and the state before them and after each.
+    bytes: Vec<u8>,
+    states: Vec<State<'a>>,
+}
+
+/// What becomes of a text.
+pub enum Walked {
+    /// The value can be completed after it.
+    Inside,
+    /// So many of its bytes are taken, and no more.
+    Until(usize),
+}
+
+impl Walker<'_, '_> {
+    pub fn read(&mut self, text: &[u8]) -> Result<Walked, Error> {
+        let shared = self.bytes.iter().zip(text).take_while(|(a, b)| a == b).count();
+        self.bytes.truncate(shared);
+        self.states.truncate(shared + 1);
+        meter::charge(4 + 4 * (text.len() - shared))?;
+        for (at, &byte) in text.iter().enumerate().skip(shared) {
+            let Some(next) = self.reader.step(&self.states[at], byte)? else {
+                return Ok(Walked::Until(at));
+            };
+            self.bytes.push(byte);
+            self.states.push(next);
+        }
+        let is_viable = self.reader.read(self.states[text.len()], &[])?.is_some();
+        Ok(if is_viable { Walked::Inside } else { Walked::Until(text.len()) })
+    }
+
+    /// The lengths of the prefixes of the last text that complete the value.
+    pub fn ends(&self) -> impl Iterator<Item = usize> {
+        (1..self.states.len()).filter(|&length| self.reader.is_complete(&self.states[length]))
+    }
 }
 
 impl Nesting {
@@ -38,16 +86,19 @@ impl JsonState {
         Ok(self.advance(bytes)?)
     }
 
-    /// The lengths of the proper prefixes of `bytes` that complete the value.
-    pub fn ends_within(&self, bytes: &[u8]) -> Result<Vec<usize>, Error> {
-        Ok(self.explore(|mut reader, mut state| {
-            let mut ends = Vec::new();
-            for (length, &byte) in (1..bytes.len()).zip(bytes) {
-                let Some(next) = reader.step(&state, byte)? else { break };
-                ends.extend(reader.is_complete(&next).then_some(length));
-                state = next;
-            }
-            Ok(ends)
+    /// A bit for each byte that may come first, from the start.
+    pub fn first_bytes(&self) -> Result<u128, Error> {
+        Ok(self.explore(|mut reader, state| {
+            b"{[\"-0123456789tfn \t\n\r".iter().try_fold(0, |bits, &byte| {
+                Ok(bits | u128::from(reader.read(state, &[byte])?.is_some()) << byte)
+            })
+        })?)
+    }
+
+    /// Lends a [`Walker`] from here. `work` may use no other state of this value.
+    pub fn walk<T>(&self, work: impl FnOnce(&mut Walker) -> T) -> Result<T, Error> {
+        Ok(self.explore(|reader, state| {
+            Ok(work(&mut Walker { reader, bytes: Vec::new(), states: vec![state] }))
         })?)
     }
 

@@ -1,6 +1,7 @@
 //! The JSON texts that a schema allows, with no vocabulary in view.
 
-use std::sync::Arc;
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokensieve_automata::CharSet;
@@ -9,7 +10,7 @@ use tokensieve_schema::{Schema, Term};
 use tokensieve_solver::{Options, Solver};
 
 use crate::budget::TokenPrices;
-use crate::{Error, JsonOptions, JsonState, JsonTables, Result};
+use crate::{Error, JsonOptions, JsonState, JsonTables, Opening, Result};
 
 /// A schema with its options.
 #[derive(Clone)]
@@ -18,19 +19,75 @@ pub struct JsonLanguage {
     pub(crate) options: JsonOptions,
     /// Whether objects are closed as the schema was read to ask.
     pub(crate) if_stated: bool,
-    /// What [`Self::solve`] last gave to [`Self::matches`].
-    solved: Arc<Mutex<Option<Option<JsonState>>>>,
+    memo: Arc<Memo>,
+}
+
+/// What the clones of a language have in common.
+struct Memo {
+    id: u64,
+    /// What [`JsonLanguage::solve`] last gave to [`JsonLanguage::matches`].
+    solved: Mutex<Option<Option<JsonState>>>,
+    opening: OnceLock<Opening>,
+}
+
+impl Memo {
+    fn new() -> Arc<Self> {
+        let (solved, opening) = Default::default();
+        Arc::new(Self { id: crate::unique_number(), solved, opening })
+    }
+}
+
+/// How many schemas a thread has read, and how many solvers it has started on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tally {
+    pub read: u64,
+    pub solved: u64,
+}
+
+thread_local! {
+    static TALLY: Cell<Tally> = const { Cell::new(Tally { read: 0, solved: 0 }) };
+}
+
+impl Tally {
+    /// That of this thread. It shows what the caches have spared.
+    pub fn so_far() -> Self {
+        TALLY.get()
+    }
 }
 
 impl JsonLanguage {
     pub fn new(schema: Schema, options: JsonOptions) -> Self {
         let if_stated = schema.stated_root != schema.root;
-        Self { schema: Arc::new(schema), options, if_stated, solved: Arc::default() }
+        TALLY.set(Tally { read: TALLY.get().read + 1, ..TALLY.get() });
+        Self { schema: Arc::new(schema), options, if_stated, memo: Memo::new() }
     }
 
     /// The same schema, with options that are yet to be changed.
     pub(crate) fn unsolved(&self) -> Self {
-        Self { solved: Arc::default(), ..self.clone() }
+        Self { memo: Memo::new(), ..self.clone() }
+    }
+
+    /// A number that only its clones share.
+    pub fn id(&self) -> u64 {
+        self.memo.id
+    }
+
+    /// Bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        self.schema.memory()
+    }
+
+    /// What was [noted](Self::note_opening), if that holds for `tables`, which are then made ready.
+    pub fn opening(&self, tables: Option<&JsonTables>) -> Option<Opening> {
+        let opening =
+            self.memo.opening.get().filter(|_| tables.is_none_or(JsonTables::spells_all))?;
+        tables.inspect(|tables| tables.prepare(self.options.whitespace));
+        Some(*opening)
+    }
+
+    /// Keeps how its texts start where every character can be spelled.
+    pub fn note_opening(&self, opening: Opening) {
+        _ = self.memo.opening.set(opening);
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -50,10 +107,12 @@ impl JsonLanguage {
 
     /// Whether `text` is in the language.
     pub fn matches(&self, text: &[u8]) -> Result<bool, Error> {
-        let kept = self.solved.lock().clone();
+        let kept = self.memo.solved.lock().clone();
         let start = match kept.filter(|start| !start.as_ref().is_some_and(JsonState::is_outgrown)) {
             Some(start) => start,
-            None => self.solve(None).inspect(|start| *self.solved.lock() = Some(start.clone()))?,
+            None => {
+                self.solve(None).inspect(|start| *self.memo.solved.lock() = Some(start.clone()))?
+            }
         };
         let Some(start) = start else { return Ok(false) };
         Ok(start.advance_long(text)?.is_some_and(|end| end.is_complete()))
@@ -72,6 +131,7 @@ impl JsonLanguage {
     /// there are none.
     pub(crate) fn solve(&self, tables: Option<&Arc<JsonTables>>) -> Result<Option<JsonState>> {
         let root = if self.if_stated { self.schema.stated_root } else { self.schema.root };
+        TALLY.set(Tally { solved: TALLY.get().solved + 1, ..TALLY.get() });
         meter::compiling_late(|| {
             let mut solver = Solver::new(self.schema.terms.clone(), self.solver_options(tables));
             if !solver.inhabited(root)? {

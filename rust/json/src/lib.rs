@@ -20,16 +20,16 @@ mod unique;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use embed::Nesting;
+pub use embed::{Nesting, Opening, Walked, Walker};
 pub use explain::Rejection;
 pub use index::JsonIndex;
-pub use language::JsonLanguage;
+pub use language::{JsonLanguage, Tally};
 pub use mask::JsonTables;
 pub use read::Whitespace;
 pub use snapshot::JsonState;
 
 /// Which spellings of which valid values are generated.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JsonOptions {
     /// Properties may come in any order, not only the declared one.
     pub any_order: bool,

@@ -42,6 +42,8 @@ pub use constraint::*;
 pub use error::{Error, Location};
 pub use matching::*;
 #[doc(hidden)]
+pub use tokensieve_json::Tally;
+#[doc(hidden)]
 pub use tokensieve_limits::meter::compiling;
 pub use tokensieve_limits::meter::{Interrupted, interruptible};
 pub use tokensieve_limits::{ALL as ALL_LIMITS, Exceeded, Limit, Limits};

@@ -218,6 +218,21 @@ impl Expression {
         self.0.1
     }
 
+    /// Its one text, if it is a literal or a sequence of them.
+    pub fn as_literal(&self) -> Option<String> {
+        let (mut text, mut pending, mut next) = (String::new(), Vec::new(), Some(self));
+        while let Some(expression) = next {
+            spend(1);
+            match &expression.0.0 {
+                Shape::Literal(part) => text += part,
+                Shape::Sequence(parts) => pending.extend(parts.iter().rev()),
+                _ => return None,
+            }
+            next = pending.pop();
+        }
+        Some(text)
+    }
+
     /// Includes every character of its texts. Past the budget, that is all characters.
     pub fn chars(&self) -> CharSet {
         let (mut ranges, mut pending) = (Vec::new(), vec![self]);

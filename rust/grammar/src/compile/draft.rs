@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_automata::Expression;
 use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token, TokenClass};
-use tokensieve_json::{JsonIndex, JsonLanguage};
+use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
 
@@ -26,6 +26,10 @@ pub(crate) struct Draft<'a> {
     /// For each scope, the terminals that may stand before any terminal of that scope.
     pub scopes: Vec<Vec<TerminalId>>,
     pub schemas: Vec<Schema>,
+    /// The literals that may be one of very many, such as the names of tools and their keys.
+    pub names: FxHashSet<TerminalId>,
+    /// By the id of its language, the number of each schema.
+    numbers: FxHashMap<u64, usize>,
     /// A character for want of which a schema has no text.
     pub unspellable: Option<char>,
     /// The grammars and schemas laid out so far, by address.
@@ -83,6 +87,8 @@ impl<'a> Draft<'a> {
             terminals: Vec::new(),
             scopes: vec![Vec::new()],
             schemas: Vec::new(),
+            names: FxHashSet::default(),
+            numbers: FxHashMap::default(),
             unspellable: None,
             shared: FxHashMap::default(),
             strings: Vec::new(),
@@ -170,7 +176,12 @@ impl<'a> Draft<'a> {
             return Ok(known.clone());
         }
         let expr = match &*blueprint.part {
-            Part::Regular { expression, cap } => self.regular(expression.clone(), *cap),
+            Part::Regular { expression, cap } => match expression.as_literal() {
+                Some(text) if cap.is_none() && text.contains(char::is_alphanumeric) => {
+                    self.name(&text)
+                }
+                _ => self.regular(expression.clone(), *cap),
+            },
             Part::Delimiter(text) => self.delimiter(text)?,
             Part::Text(text) => self.free_text(text)?,
             Part::Token(token) => {
@@ -188,7 +199,10 @@ impl<'a> Draft<'a> {
             Part::Grammar(source) => self.grammar(source, false)?,
             Part::Escaped(value) => self.string(value)?,
             Part::Sequence(parts) => return self.parts(parts).map(Expr::Sequence),
-            Part::Choice(parts) => return self.parts(parts).map(Expr::Choice),
+            Part::Choice(parts) => {
+                let options = self.parts(parts)?;
+                return Ok(self.factored(options)?);
+            }
             Part::Repeat { item, min, max } => return Ok(self.part(item)?.repeat(*min, *max)),
             Part::Members(list) => return self.members(list),
             Part::Rules(bodies) => return self.recursive(bodies),
@@ -287,18 +301,19 @@ impl<'a> Draft<'a> {
 
     pub fn schema(&mut self, language: &JsonLanguage) -> Result<Kind, Error> {
         use tokensieve_json::Error::{Empty, Unspellable};
-        let embedded = |start, index| Schema { language: language.clone(), start, index };
-        let schema = match self.tables.map(|tables| JsonIndex::new(language, tables.json.clone())) {
-            None => language.start().map_err(TooHard::from)?.map(|start| embedded(start, None)),
-            Some(Ok(index)) => Some(embedded(index.start(), Some(Arc::new(index)))),
-            Some(Err(Empty { .. })) => None,
-            Some(Err(Unspellable(char))) => {
+        if let Some(known) = self.numbers.get(&language.id()) {
+            return Ok(Kind::Json(*known));
+        }
+        let schema = match Schema::new(language, self.tables.map(|tables| tables.shelf.clone())) {
+            Ok(schema) => schema,
+            Err(Empty { .. }) => return Ok(nothing()),
+            Err(Unspellable(char)) => {
                 self.unspellable.get_or_insert(char);
-                None
+                return Ok(nothing());
             }
-            Some(Err(error)) => return Err(TooHard::from(error).into()),
+            Err(error) => return Err(TooHard::from(error).into()),
         };
-        let Some(schema) = schema else { return Ok(nothing()) };
+        self.numbers.insert(language.id(), self.schemas.len());
         self.schemas.push(schema);
         Ok(Kind::Json(self.schemas.len() - 1))
     }

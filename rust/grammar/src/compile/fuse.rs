@@ -121,7 +121,13 @@ impl Draft<'_> {
         }
         let expression =
             |part| self.narrow(part).filter(|found| found.1 == BARE_TEXT).map(|found| found.0);
-        let flat: Vec<_> = flat.iter().map(|part| (part.clone(), expression(part))).collect();
+        let mut flat: Vec<_> = flat.iter().map(|part| (part.clone(), expression(part))).collect();
+        // A name alone costs next to nothing, and what stands around it is then the same for all.
+        if flat.iter().any(|part| part.1.is_none()) {
+            let is_name =
+                |part: &Expr| matches!(part, Expr::Terminal(id) if self.names.contains(id));
+            flat.iter_mut().filter(|part| is_name(&part.0)).for_each(|part| part.1 = None);
+        }
         let mut fused = Vec::new();
         for run in flat.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
             fused.push(match run {

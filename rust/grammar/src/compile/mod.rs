@@ -14,6 +14,7 @@ mod members;
 mod munching;
 mod neighbours;
 mod network;
+mod prefixes;
 mod scopes;
 mod uses;
 

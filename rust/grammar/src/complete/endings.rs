@@ -10,7 +10,7 @@ use tokensieve_limits::meter;
 use tokensieve_vocab::Utf8;
 
 use super::state::Stage;
-use super::{Completer, Context, LexemeState, Line, UNAFFORDABLE};
+use super::{Completer, Context, LexemeState, Line, ListId, UNAFFORDABLE};
 use crate::Result;
 use crate::compile::{NEVER, plus};
 use crate::lex::{Cursor, Demand, Guards, GuardsId, LexemeId};
@@ -21,6 +21,9 @@ const LONGEST_PRICED: u64 = 1 << 16;
 /// A lexeme whose states take more work than this is not searched as a whole. Each is judged when
 /// it is met.
 const SURVEY_WORK: usize = 200_000;
+/// A lexeme with more states than this has no [`Completer::ceiling`].
+const MOST_PRICED_STATES: usize = 256;
+const CEILING_WORK: usize = 100_000;
 
 /// Where a token that stays inside a lexeme ends.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,6 +53,7 @@ pub(super) struct Endings {
     /// By lexeme, once it is known.
     always_live: Vec<Option<bool>>,
     strictest: FxHashMap<LexemeId, Option<Arc<[Context]>>>,
+    ceilings: FxHashMap<LexemeId, u64>,
 }
 
 impl Completer {
@@ -249,6 +253,42 @@ impl Completer {
             least = least.min(self.safe_price(state)?.unwrap_or(NEVER));
         }
         Ok((least != NEVER).then(|| plus(least, self.tokens_to_finish(unfinished.missing()))))
+    }
+
+    /// At least what any token that stays inside `lexeme` leaves of it, or [`NEVER`] if no bound is
+    /// quick to find. Far from a budget's limit, it spares pricing each token.
+    #[inline]
+    pub fn ceiling(&mut self, list: ListId, lexeme: LexemeId) -> Result<u64> {
+        let ceiling = match self.endings.ceilings.get(&lexeme) {
+            Some(&known) => known,
+            None => {
+                let found = meter::rationed(CEILING_WORK, || self.find_ceiling(lexeme));
+                meter::charge(0)?;
+                *self.endings.ceilings.entry(lexeme).or_insert(found.unwrap_or(NEVER))
+            }
+        };
+        Ok(plus(ceiling, self.blanks_after(list, lexeme)))
+    }
+
+    fn find_ceiling(&mut self, lexeme: LexemeId) -> Result<u64> {
+        let (Some(sieve), Some(_)) = (self.sieve.clone(), self.parser.lexicon.text(lexeme)) else {
+            return Ok(NEVER);
+        };
+        if self.parser.lexicon.has_contexts {
+            return Ok(NEVER);
+        }
+        let lexer = self.parser.lexicon.lexer(lexeme);
+        if let Some(text) = lexer.start(None)?.and_then(|start| lexer.rest(start)) {
+            meter::charge(text.len())?;
+            let is_bytewise = text.chars().all(|char| sieve.standalone().contains(char));
+            return Ok(if is_bytewise { text.len() as u64 } else { NEVER });
+        }
+        let (cursors, true) = lexer.reachable(MOST_PRICED_STATES)? else { return Ok(NEVER) };
+        let mut most = 0;
+        for cursor in cursors {
+            most = most.max(self.shortest_price(lexeme, cursor)?);
+        }
+        Ok(plus(most, self.tokens_to_finish(3)))
     }
 
     /// Returns whether the shortest ending of the text of `thread` is the one that it is priced at.

@@ -270,10 +270,10 @@ impl Completer {
                 let (bytes, mut best) = (self.value_starts(context, lexeme)?, None);
                 let schema = &self.parser.lexicon.schemas[number];
                 if context.guards == GuardsId::default() && !bytes.is_empty() {
-                    best = Some((Writing::Usual(lexeme), schema.price(&schema.start)?));
+                    best = Some((Writing::Usual(lexeme), schema.whole_price()?));
                 }
                 for byte in bytes.into_iter().filter(|_| context.guards != GuardsId::default()) {
-                    let Some(state) = schema.start.read(&[byte])? else { continue };
+                    let Some(state) = schema.start()?.read(&[byte])? else { continue };
                     let price = plus(self.tokens_in(&[byte]), schema.price(&state)?);
                     if best.is_none_or(|best| price < best.1) {
                         best = Some((Writing::Value(number, byte), price));

@@ -166,7 +166,7 @@ impl Completer {
         let own = match *lexicon.kind(lexeme) {
             Kind::Indent | Kind::Dedent | Kind::Tag(_) => 0,
             Kind::Token(_) | Kind::Tokens(_) => 1,
-            Kind::Json(schema) => lexicon.schemas[schema].price(&lexicon.schemas[schema].start)?,
+            Kind::Json(schema) => lexicon.schemas[schema].whole_price()?,
             Kind::Text(_) => match self.usual_text(lexeme) {
                 Some(text) => self.tokens_in(text.as_bytes()),
                 None => match self.parser.lexicon.lexer(lexeme).start(None)? {

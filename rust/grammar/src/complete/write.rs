@@ -189,7 +189,7 @@ impl Completer {
             Writing::Value(schema, byte) => {
                 self.indent_line(script);
                 script.text.push(byte);
-                let state = self.parser.lexicon.schemas[schema].start.read(&[byte])?;
+                let state = self.parser.lexicon.schemas[schema].start()?.read(&[byte])?;
                 return state.map_or(Ok(false), |state| self.write_value(script, schema, &state));
             }
         };
@@ -204,7 +204,7 @@ impl Completer {
             Kind::Token(token) => self.write_token(script, token),
             Kind::Tokens(ref set) => self.write_token(script, set.usual),
             Kind::Json(schema) => {
-                let start = self.parser.lexicon.schemas[schema].start.clone();
+                let start = self.parser.lexicon.schemas[schema].start()?.clone();
                 return self.write_value(script, schema, &start);
             }
             Kind::Text(_) => {

@@ -172,7 +172,7 @@ impl Writer<'_> {
     fn write(&mut self, gap: &str, context: Context, lexeme: LexemeId) -> Result<Outcome> {
         let lexicon = &self.completer.parser.lexicon;
         let (text, after) = if let Kind::Json(schema) = *lexicon.kind(lexeme) {
-            let Some(value) = lexicon.schemas[schema].start.example(self.rng)? else {
+            let Some(value) = lexicon.schemas[schema].start()?.example(self.rng)? else {
                 return Ok(Outcome::TooLong);
             };
             (value, Context::default())

@@ -125,7 +125,9 @@ impl<'t> Explainer<'t> {
             }
         }
         for (schema, begun) in unmatched.into_iter().filter(|&(_, count)| count > 0) {
-            if let Some(state) = self.completer.parser.lexicon.schemas[schema].start.read(bytes)? {
+            if let Some(state) =
+                self.completer.parser.lexicon.schemas[schema].start()?.read(bytes)?
+            {
                 kept.extend((0..begun).map(|_| Value { schema, start: at, state: state.clone() }));
             }
         }

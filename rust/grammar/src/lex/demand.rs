@@ -3,7 +3,7 @@
 use tokensieve_automata::{CharSet, Condition, Lazy, StateId};
 use tokensieve_limits::meter;
 
-use super::lexer::step;
+use super::automaton::step;
 use super::samples::one_of_each;
 use super::{Cursor, Lexer, Starts, slot_of};
 use crate::Result;
@@ -43,22 +43,24 @@ impl Lexer {
 
     #[inline]
     pub fn judge(&mut self, demand: Demand, char: char) -> Result<Verdict> {
-        let class = |lazy: &Lazy| lazy.alphabet().class_of(char);
+        let class = self.main.alphabet().class_of(char);
         let condition = match demand {
-            Demand::Match(state) => self.main.after_match(state, class(&self.main))?,
-            Demand::Condition(state) => self.main.after_condition(state, class(&self.main))?,
+            Demand::Match(state) => self.guarded().after_match(state, class)?,
+            Demand::Condition(state) => self.guarded().after_condition(state, class)?,
             Demand::Apart if self.chars().contains(char) => Condition::Failed,
             Demand::Apart => Condition::Met,
             Demand::Longest(_) if self.yields_lines && matches!(char, '\n' | '\r') => {
                 Condition::Met
             }
             Demand::Longest(state) => {
-                let rivals = self.rivals.as_mut().unwrap_or(&mut self.main);
+                let never_backtracks = self.never_backtracks;
+                let rivals = match &mut self.rivals {
+                    Some(rivals) => &mut **rivals,
+                    None => self.guarded(),
+                };
                 return Ok(match step(rivals, state, char)? {
                     None => Verdict::Met,
-                    Some(next) if self.never_backtracks || rivals.is_accepting(next) => {
-                        Verdict::Failed
-                    }
+                    Some(next) if never_backtracks || rivals.is_accepting(next) => Verdict::Failed,
                     Some(next) => Verdict::Pending(Demand::Longest(next)),
                 });
             }
@@ -70,10 +72,15 @@ impl Lexer {
         })
     }
 
+    #[inline]
+    fn guarded(&mut self) -> &mut Lazy {
+        self.main.as_lazy().expect("a literal demands nothing")
+    }
+
     /// Returns whether the end of the text meets `demand`.
     pub fn is_met_at_end(&mut self, demand: Demand) -> Result<bool> {
         match demand {
-            Demand::Match(state) | Demand::Condition(state) => Ok(self.main.may_end_text(state)?),
+            Demand::Match(state) | Demand::Condition(state) => self.main.may_end_text(state),
             Demand::Longest(_) | Demand::Apart => Ok(true),
         }
     }

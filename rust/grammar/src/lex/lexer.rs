@@ -12,6 +12,7 @@ use tokensieve_regular::Sieve;
 use tokensieve_vocab::Utf8;
 
 use super::Margin;
+use super::automaton::{Automaton, Place, step};
 use super::samples::{first_chars, one_of_each};
 use super::spelling::{Escape, Spelling};
 use super::starts::{Starts, slot_of};
@@ -58,8 +59,8 @@ pub(crate) enum Pace {
 
 #[derive(Clone)]
 pub(crate) struct Lexer {
-    pub(super) main: Lazy,
-    pub(super) rivals: Option<Lazy>,
+    pub(super) main: Automaton,
+    pub(super) rivals: Option<Box<Lazy>>,
     /// Whether `main` serves as `rivals`.
     pub is_own_rival: bool,
     pub(super) never_backtracks: bool,
@@ -103,6 +104,14 @@ impl Spec {
     }
 }
 
+impl Cursor {
+    /// The cursor so many `bytes` further on in a literal.
+    #[inline]
+    pub fn skipping(self, bytes: usize) -> Self {
+        Self { state: StateId(self.state.0 + bytes as u32), ..self }
+    }
+}
+
 impl Lexer {
     pub fn new(spec: &Spec, chars: &CharSet) -> Result<Self> {
         let (spec, decodes) = spec.written()?;
@@ -111,9 +120,9 @@ impl Lexer {
             && !spec.expression.outline().has_assertions
             && spec.rivals.as_ref() == Some(&spec.expression);
         let rivals = spec.rivals.clone().filter(|_| !is_own_rival);
-        let rivals = rivals.map(|rivals| Lazy::of(rivals, chars.clone(), Ending::Open));
+        let rivals = rivals.map(|rivals| Automaton::lazy(rivals, chars, Ending::Open));
         let mut lexer = Self {
-            main: Lazy::of(spec.expression.clone(), chars.clone(), spec.ending)?,
+            main: Automaton::new(&spec, chars)?,
             rivals: rivals.transpose()?,
             is_own_rival,
             never_backtracks: spec.never_backtracks,
@@ -139,7 +148,7 @@ impl Lexer {
 
     /// Includes every character that it reads.
     pub fn chars(&mut self) -> &CharSet {
-        self.chars.get_or_insert_with(|| self.main.expression().chars())
+        self.chars.get_or_insert_with(|| self.main.chars())
     }
 
     /// The cursor before the lexeme, if it may come after `previous`.
@@ -169,19 +178,15 @@ impl Lexer {
         &mut self,
         start: impl Fn(&mut Lazy) -> Result<Option<StateId>, tokensieve_automata::Error>,
     ) -> Result<Option<Cursor>> {
-        let rival = self.rivals.as_mut().map(&start).transpose()?.flatten();
+        let rival = self.rivals.as_deref_mut().map(&start).transpose()?.flatten();
         let pace = if self.cap == Some(0) { Pace::Closing } else { Pace::Free };
-        Ok(start(&mut self.main)?.map(|state| Cursor {
-            state,
-            rival,
-            pace,
-            escape: Escape::Outside,
-        }))
+        let state = self.main.as_lazy().map_or(Ok(Some(StateId(0))), start)?;
+        Ok(state.map(|state| Cursor { state, rival, pace, escape: Escape::Outside }))
     }
 
     #[inline]
     pub fn step(&mut self, cursor: Cursor, char: char) -> Result<Option<Cursor>> {
-        let Some(state) = step(&mut self.main, cursor.state, char)? else { return Ok(None) };
+        let Some(state) = self.main.step(cursor.state, char)? else { return Ok(None) };
         let rival = match (cursor.rival, &mut self.rivals) {
             (Some(rival), Some(rivals)) => step(rivals, rival, char)?,
             _ => None,
@@ -244,6 +249,9 @@ impl Lexer {
 
     /// The slots of the characters that may come next.
     pub fn next_slots(&mut self, cursor: Cursor) -> Result<Starts> {
+        if let Some(slot) = self.main.only_slot(cursor.state) {
+            return Ok(slot);
+        }
         let alphabet = self.main.alphabet().clone();
         meter::charge(32 + alphabet.len())?;
         let mut is_live = Vec::with_capacity(alphabet.len());
@@ -280,19 +288,31 @@ impl Lexer {
 
     /// The characters in [`Self::shortest`].
     pub fn distance(&mut self, cursor: Cursor) -> Result<u64> {
-        Ok(self.main.distance(cursor.state)?)
+        self.main.distance(cursor.state)
     }
 
     /// A shortest way to finish.
     pub fn shortest(&mut self, cursor: Cursor) -> Result<String> {
         meter::charge(self.distance(cursor)?.try_into().unwrap_or(usize::MAX))?;
-        Ok(self.main.shortest(cursor.state)?)
+        self.main.shortest(cursor.state)
+    }
+
+    /// The only way to finish, if the lexeme is a literal in ASCII with no NUL.
+    #[inline]
+    pub fn rest(&self, cursor: Cursor) -> Option<&str> {
+        self.main.rest(cursor.state)
+    }
+
+    /// What names the [`Self::sweep`] of `cursor` for other grammars too, if anything does.
+    pub fn place(&self, cursor: Cursor) -> Option<Place> {
+        self.main.place(self.first?.state, cursor.state).filter(|_| cursor.pace == Pace::Free)
     }
 
     /// The mask of all the tokens that stay inside from `cursor`, if a sieve can find them.
     pub fn sweep(&mut self, cursor: Cursor, sieve: &Sieve) -> Result<Option<Vec<u32>>> {
-        let is_broad = self.main.expression().outline().is_broad;
-        let sweep = || sieve.sweep_pattern(&mut self.main, cursor.state, Utf8::default());
+        let Some(main) = self.main.as_lazy() else { return Ok(None) };
+        let is_broad = main.expression().outline().is_broad;
+        let sweep = || sieve.sweep_pattern(main, cursor.state, Utf8::default());
         Ok((is_broad && cursor.pace == Pace::Free).then(sweep).transpose()?)
     }
 
@@ -304,16 +324,18 @@ impl Lexer {
             Escape::Ended(_) => Cursor { escape: Escape::Outside, ..cursor },
             _ => cursor,
         };
+        let Some(main) = self.main.as_lazy() else { return cursor };
         let needs_distance = keeps_distance || cursor.pace != Pace::Free;
-        if needs_distance && self.main.longest_distance() > chars.into() {
+        if needs_distance && main.longest_distance() > chars.into() {
             return cursor;
         }
-        Cursor { state: self.main.clamp_counters(cursor.state, chars), ..cursor }
+        Cursor { state: main.clamp_counters(cursor.state, chars), ..cursor }
     }
 
     /// The partitions of the characters that it reads.
     pub fn alphabets(&self) -> SmallVec<[Arc<Alphabet>; 2]> {
-        [&self.main].into_iter().chain(&self.rivals).map(|lazy| lazy.alphabet().clone()).collect()
+        let rivals = self.rivals.as_deref().map(Lazy::alphabet);
+        [self.main.alphabet()].into_iter().chain(rivals).cloned().collect()
     }
 
     /// A character of each class.
@@ -322,11 +344,6 @@ impl Lexer {
     }
 
     pub fn memory(&self) -> usize {
-        self.main.memory() + self.rivals.as_ref().map_or(0, Lazy::memory)
+        self.main.memory() + self.rivals.as_deref().map_or(0, Lazy::memory)
     }
-}
-
-#[inline]
-pub(super) fn step(lazy: &mut Lazy, state: StateId, char: char) -> Result<Option<StateId>> {
-    Ok(lazy.step(state, lazy.alphabet().class_of(char))?)
 }

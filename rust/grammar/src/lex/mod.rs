@@ -3,6 +3,7 @@
 //! A lexeme may end wherever it matches. What longest match or look-ahead asks of the text after it
 //! becomes a *guard*, which runs beside the next lexemes until it is met or fails.
 
+mod automaton;
 mod demand;
 mod guards;
 mod lexer;
@@ -15,11 +16,12 @@ mod words;
 
 use std::sync::Arc;
 
+pub(crate) use automaton::Place;
 pub(crate) use demand::{Demand, Verdict};
 pub(crate) use lexer::{Cursor, Lexer, Pace, Spec};
 pub(crate) use margin::Margin;
 use rustc_hash::FxHashMap;
-pub(crate) use schema::Schema;
+pub(crate) use schema::{Schema, Shelf};
 use smallvec::SmallVec;
 use spelling::Escape;
 pub(crate) use spelling::Spelling;
@@ -139,7 +141,6 @@ impl Lexicon {
             Lexeme { lexer: None, starts: Starts::NONE, follow: Starts::NONE, is_nullable: false };
         match kind {
             Kind::Text(spec) => {
-                tokensieve_limits::meter::charge(512)?;
                 let mut lexer = Lexer::new(spec, &self.chars)?;
                 for cursor in lexer.starts()? {
                     lexeme.starts |= lexer.next_slots(cursor)?;
@@ -153,13 +154,7 @@ impl Lexicon {
                 self.has_caps |= lexer.cap.is_some();
                 lexeme.lexer = Some(Box::new(lexer));
             }
-            Kind::Json(schema) => {
-                for byte in *b"{[\"-0123456789tfn \t\n\r" {
-                    if self.schemas[*schema].start.read(&[byte])?.is_some() {
-                        lexeme.starts |= Starts::of(byte);
-                    }
-                }
-            }
+            Kind::Json(schema) => lexeme.starts = self.schemas[*schema].starts,
             Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
                 lexeme.starts = Starts::MARK
             }

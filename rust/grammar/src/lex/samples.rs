@@ -31,7 +31,9 @@ impl Lexicon {
         let (lexemes, has_words) = (&self.lexemes, self.has_words);
         self.edges.get_or_insert_with(|| {
             let lexers = lexemes.ids().filter_map(|id| lexemes[id].lexer.as_deref());
-            let alphabets: FxHashSet<_> = lexers.flat_map(Lexer::alphabets).collect();
+            let mut alphabets = Vec::from_iter(lexers.flat_map(Lexer::alphabets));
+            alphabets.dedup_by(|a, b| Arc::ptr_eq(a, b));
+            let alphabets = FxHashSet::from_iter(alphabets);
             edges(&Vec::from_iter(alphabets), has_words).into()
         })
     }

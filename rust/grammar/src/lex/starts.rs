@@ -33,6 +33,11 @@ impl Starts {
         Self(1 << slot)
     }
 
+    /// The slots of the ASCII characters past U+0001 whose bits are set.
+    pub const fn of_ascii(bits: u128) -> Self {
+        Self(bits)
+    }
+
     pub fn without(self, slot: u8) -> Self {
         Self(self.0 & !(1 << slot))
     }

@@ -14,8 +14,9 @@ use super::scan::Scan;
 use super::sets::{Found, Sets};
 use super::suffixes::{Group, Suffix};
 use super::value_ends::ValueEnds;
+use crate::compile::TerminalId;
 use crate::lex::{Before, Cursor, GuardsId, LexemeId, Starts};
-use crate::parse::{Column, Push, SymbolId};
+use crate::parse::{Column, SymbolId};
 use crate::table::{Table, distinct, ids};
 
 /// About the bytes in one entry of a memo.
@@ -49,7 +50,7 @@ pub(crate) struct Scanned {
 pub(crate) struct Shift {
     pub key: ScanKey,
     pub outcome: Outcome,
-    pub pushes: Arc<[Push]>,
+    pub terminal: TerminalId,
 }
 
 pub(crate) struct Cache {

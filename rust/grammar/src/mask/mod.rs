@@ -100,6 +100,11 @@ impl<'m> Masker<'m> {
         Ok(())
     }
 
+    /// Has the cache learn what the mask of `point` needs.
+    pub fn prime(&mut self, point: &Point) -> Result<bool> {
+        self.visit(point, false, &mut |_: &mut Self, _, _, _| Ok(()))
+    }
+
     /// Adds to `parts` the tokens that the cache finds, and of those that it accepts, what `keep`
     /// leaves. With `keeps_distance`, each site also knows what its tokens leave to be written.
     ///

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use tokensieve_json::JsonState;
+use tokensieve_json::{JsonState, Walked};
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet, Utf8, allows};
 
 use super::filter::guarded;
-use super::suffixes::{Group, Next, Suffix, Suffixes};
+use super::suffixes::{Group, HEAD_BYTES, Next, Suffix, Suffixes};
 use super::tables::GrammarTables;
 use super::transitions::Transitions;
 use crate::Result;
 use crate::complete::{Completer, TokenEnd};
-use crate::lex::{Before, Cursor, LexemeId, Lexer, Schema, Starts, only_char};
+use crate::lex::{Before, Cursor, LexemeId, Lexer, Schema, Starts, only_char, slot_of};
 use crate::parse::Column;
 
 /// With more suffixes to read than this, a sieve finds those inside faster.
@@ -60,7 +60,7 @@ pub(crate) fn read(
     let is_large = is_live
         && tables.is_whole(group)
         && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_SUFFIXES);
-    let swept = if is_large { lexer.sweep(cursor, &tables.sieve)? } else { None };
+    let swept = if is_large { tables.sweep(lexer, cursor)? } else { None };
     let (mut inside, mut dependent) = (Vec::new(), Vec::new());
     let mut by_end = FxHashMap::<_, Vec<_>>::default();
     let known = swept.as_deref().unwrap_or_default();
@@ -89,11 +89,16 @@ pub(crate) fn walk(
     mut stays: impl FnMut(Suffix, TokenEnd),
 ) -> Result<Vec<Exit>> {
     let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Vec::new());
+    if let Some(rest) = lexer.rest(start) {
+        return walk_literal(rest.as_bytes(), start, follow, group, text, stays);
+    }
     let live =
         if group.suffixes.len() > FEW_SUFFIXES { lexer.next_slots(start)? } else { Starts::ALL };
     let mut table = Transitions::new(lexer);
     let start = table.row(start);
-    for (_, mut bucket) in group.buckets().filter(|bucket| live.has(bucket.0)) {
+    let few = tables.few_whole_outside(known, group.slots & live);
+    let all = group.buckets().filter(|bucket| few.is_none() && live.has(bucket.0));
+    for mut bucket in all.map(|bucket| bucket.1).chain(few.as_deref()) {
         let mut bytes = bucket.len();
         while let Some(&suffix) = bucket.split_off_first() {
             if allows(known, suffix.token()) {
@@ -138,6 +143,50 @@ pub(crate) fn walk(
         }
         meter::charge(bytes / 3)?;
     }
+    Ok(exits)
+}
+
+/// [`walk`] for a literal with this `rest`, which finds the few suffixes that fit by their order.
+fn walk_literal(
+    rest: &[u8],
+    start: Cursor,
+    follow: Starts,
+    group: &Group,
+    text: &[u8],
+    mut stays: impl FnMut(Suffix, TokenEnd),
+) -> Result<Vec<Exit>> {
+    let (mut exits, Some(&last)) = (Vec::new(), rest.last()) else { return Ok(Vec::new()) };
+    let mut read = |suffix: Suffix| {
+        let bytes = suffix.bytes(text);
+        meter::spend(2 + bytes.len() / 8);
+        if rest.starts_with(bytes) {
+            let (cursor, last) = (start.skipping(bytes.len()), rest[bytes.len() - 1].into());
+            stays(suffix, TokenEnd { cursor, last, unfinished: Utf8::default() });
+        } else if bytes.starts_with(rest) && follow.has(slot_of(bytes[rest.len()])) {
+            let (suffix, cursor) =
+                (suffix.from(suffix.at as usize + rest.len(), text), start.skipping(rest.len()));
+            exits.push(Exit { suffix, last: last.into(), cursor, column: Column::default() });
+        }
+    };
+    let mut alike = group.bucket(slot_of(rest[0]));
+    for depth in 0..HEAD_BYTES.min(rest.len() + 1) {
+        // A zero is padding, or else a NUL.
+        let short = Suffix::split_off_run(&mut alike, depth, 0).iter().copied();
+        short.filter(|suffix| suffix.len() == depth || depth == rest.len()).for_each(&mut read);
+        if let Some(&byte) = rest.get(depth) {
+            alike = Suffix::split_off_run(&mut alike, depth, byte);
+        }
+    }
+    if rest.len() >= HEAD_BYTES {
+        alike.iter().copied().for_each(&mut read);
+    }
+    while let Some(first) = alike.first().filter(|_| rest.len() < HEAD_BYTES)
+        && let Some(next) = (first.byte(rest.len())..=u8::MAX).find(|&it| follow.has(slot_of(it)))
+    {
+        Suffix::split_off_run(&mut alike, rest.len(), next).iter().copied().for_each(&mut read);
+        meter::spend(8);
+    }
+    meter::charge(16)?;
     Ok(exits)
 }
 
@@ -209,21 +258,25 @@ pub(crate) fn walk_value(
     start: &JsonState,
     group: &Group,
     text: &[u8],
-    mut stays: impl FnMut(Suffix, &JsonState) -> Result<()>,
+    mut stays: impl FnMut(Suffix),
 ) -> Result<Vec<Suffix>> {
-    let mut exits = Vec::new();
-    for &suffix in group.buckets().flat_map(|bucket| bucket.1) {
-        let bytes = &text[suffix.at as usize..suffix.end as usize];
-        meter::charge(8)?;
-        match start.read(bytes)? {
-            Some(end) => stays(suffix, &end)?,
-            None => {
-                let ends = start.ends_within(bytes)?.into_iter();
+    start.walk(|walker| {
+        let mut exits = Vec::new();
+        for (_, mut bucket) in group.buckets() {
+            while let Some(&suffix) = bucket.split_off_first() {
+                let Walked::Until(taken) = walker.read(suffix.bytes(text))? else {
+                    stays(suffix);
+                    continue;
+                };
+                let (known, ends) = (exits.len(), walker.ends().filter(|&end| end < suffix.len()));
                 exits.extend(ends.map(|end| suffix.from(suffix.at as usize + end, text)));
+                if exits.len() == known && taken < suffix.len() {
+                    bucket = suffix.skip_alike(taken + 1, bucket);
+                }
             }
         }
-    }
-    Ok(exits)
+        Ok(exits)
+    })?
 }
 
 /// Reads a value of `schema` off `group`. If it `is_live`, what follows the value can be written.
@@ -234,10 +287,9 @@ pub(crate) fn scan_value(
     tables: &GrammarTables,
 ) -> Result<Scan> {
     let (mut inside, mut dependent, mut exits) = (Vec::new(), Vec::new(), Exits::default());
-    let ends = walk_value(&schema.start, group, tables.text(), |suffix, _| {
+    let ends = walk_value(schema.start()?, group, tables.text(), |suffix| {
         if is_live && !suffix.is_dependent() { &mut inside } else { &mut dependent }
             .push(suffix.token());
-        Ok(())
     })?;
     ends.into_iter().for_each(|suffix| exits.add(Column::default(), Before::default(), suffix));
     Ok(Scan { inside: TokenSet::from_ids(inside), dependent, exits: exits.into_groups() })

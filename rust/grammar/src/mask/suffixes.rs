@@ -22,6 +22,8 @@ pub(crate) struct Suffix {
 }
 
 const DEPENDENT: u32 = 1 << 31;
+/// Suffixes are in order as far as this many bytes.
+pub(crate) const HEAD_BYTES: usize = 4;
 
 /// Distinct suffixes, in the order of their heads. Cloning is O(1).
 #[derive(Clone, Debug)]
@@ -85,6 +87,47 @@ impl Suffix {
     #[inline]
     pub fn slot(self) -> u8 {
         slot_of(self.head >> 24)
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        (self.end - self.at) as usize
+    }
+
+    #[inline]
+    pub fn bytes(self, text: &[u8]) -> &[u8] {
+        &text[self.at as usize..self.end as usize]
+    }
+
+    /// A byte of its head.
+    #[inline]
+    pub fn byte(self, depth: usize) -> u8 {
+        self.head.to_be_bytes()[depth]
+    }
+
+    /// Returns those of `alike` that have `byte` at `depth`, and leaves those after them. They must
+    /// be sorted, and agree up to there.
+    #[inline]
+    pub fn split_off_run<'s>(alike: &mut &'s [Self], depth: usize, byte: u8) -> &'s [Self] {
+        let before = |byte: u16, all: &[Self]| {
+            let is_before = |suffix: &Self| u16::from(suffix.byte(depth)) < byte;
+            match (all.first(), all.last()) {
+                (None, _) => 0,
+                (Some(first), _) if !is_before(first) => 0,
+                (_, Some(last)) if is_before(last) => all.len(),
+                // The end of a short run is found without reaching far into memory.
+                _ => {
+                    let most = (3..).step_by(3).map(|bits| 1 << bits);
+                    let mut ends = most.map(|most: usize| most.min(all.len() - 1));
+                    let end = ends.find(|&end| !is_before(&all[end])).unwrap_or_default();
+                    all[..end].partition_point(is_before)
+                }
+            }
+        };
+        let (from, run) = (&alike[before(byte.into(), alike)..], u16::from(byte) + 1);
+        let (run, after) = from.split_at(before(run, from));
+        *alike = after;
+        run
     }
 
     /// The rest of `later`, which are sorted, past those known to share its first `bytes` bytes.
@@ -177,6 +220,10 @@ impl Suffixes {
     pub fn len(&self) -> usize {
         self.0.suffixes.len()
     }
+
+    pub fn all(&self) -> &[Suffix] {
+        &self.0.suffixes
+    }
 }
 
 impl PartialEq for Suffixes {
@@ -209,6 +256,11 @@ impl Group {
         let Sorted { suffixes, buckets, .. } = &*self.suffixes.0;
         let own = buckets.iter().filter(|bucket| self.slots.has(bucket.0));
         own.map(|(slot, range)| (*slot, &suffixes[range.start as usize..range.end as usize]))
+    }
+
+    /// Its suffixes in `slot`.
+    pub fn bucket(&self, slot: u8) -> &[Suffix] {
+        self.buckets().find(|bucket| bucket.0 == slot).map_or(&[], |bucket| bucket.1)
     }
 
     /// How many of its suffixes are in `slots`, unless it lacks some that are.

@@ -18,11 +18,7 @@ impl<'m> Masker<'m> {
                 && let Some((key, outcome)) = self.scan_from_start(group, lexeme)?
             {
                 meter::charge(10)?;
-                shifts.push(Shift {
-                    key,
-                    outcome,
-                    pushes: self.completer.parser.moves(symbol, terminal)?,
-                });
+                shifts.push(Shift { key, outcome, terminal });
             }
         }
         Ok(shifts)
@@ -49,9 +45,12 @@ impl<'m> Masker<'m> {
                 leftover.extend(
                     self.completer.parser.symbols.table[symbol].is_nullable.then_some(groups),
                 );
-                for Shift { outcome, pushes, .. } in self.shifts(group, symbol)? {
+                for Shift { outcome, terminal, .. } in self.shifts(group, symbol)? {
                     found.push(outcome.found);
-                    for push in pushes.iter() {
+                    if outcome.leftover == GroupSetId::default() {
+                        continue;
+                    }
+                    for push in self.completer.parser.moves(symbol, terminal)?.iter() {
                         let mut groups = outcome.leftover;
                         for &symbol in push {
                             let outcome = self.through(groups, symbol)?;

@@ -5,20 +5,28 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use tokensieve_cfg::Token;
 use tokensieve_json::JsonTables;
-use tokensieve_regular::Sieve;
-use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8};
+use tokensieve_limits::meter;
+use tokensieve_regular::{Cache, Sieve};
+use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8, allowed, count};
 
 use super::suffixes::{Group, Suffix, Suffixes};
-use crate::Error;
-use crate::lex::WORD_CHARS;
+use crate::lex::{Before, Cursor, Lexer, Place, Shelf, Starts, WORD_CHARS};
+use crate::{Error, Result};
+
+/// Picking out a token by its id costs about as much as passing over this many in order.
+const PASSED_PER_PICKED: usize = 16;
+const SWEEPS_BYTES: usize = 16 << 20;
+/// About the bytes that an expression holds for each unit of its size.
+const NODE_BYTES: usize = 64;
 
 /// A vocabulary, ready for grammars.
 pub struct GrammarTables {
     pub(crate) sieve: Arc<Sieve>,
-    pub(crate) json: Arc<JsonTables>,
+    pub(crate) shelf: Arc<Shelf>,
+    /// The sweeps of free text, which is much the same in each request of an agent.
+    sweeps: Cache<Place, Arc<[u32]>>,
     texts: OnceLock<Texts>,
     specials: OnceLock<Trie>,
-    value_ends: OnceLock<Vec<(TokenId, usize)>>,
 }
 
 struct Texts {
@@ -26,8 +34,12 @@ struct Texts {
     bytes: Vec<u8>,
     /// The tokens that are UTF-8 from a character boundary.
     whole: Suffixes,
+    /// By token, its place in `whole`, or else a number past its end.
+    places: Vec<u32>,
     /// Those that are not.
     others: Vec<Suffix>,
+    /// What is left of tokens wherever a JSON value that began earlier could end within them.
+    after_values: Suffixes,
 }
 
 impl GrammarTables {
@@ -36,10 +48,10 @@ impl GrammarTables {
         LazyLock::force(&WORD_CHARS);
         Self {
             sieve,
-            json,
+            shelf: Arc::new(Shelf::new(json)),
+            sweeps: Cache::new(SWEEPS_BYTES),
             texts: OnceLock::new(),
             specials: OnceLock::new(),
-            value_ends: OnceLock::new(),
         }
     }
 
@@ -56,7 +68,7 @@ impl GrammarTables {
 
     /// The tokens that may come after `lead`, as far as UTF-8 goes.
     pub(crate) fn suffixes_after(&self, lead: Utf8) -> Suffixes {
-        let Texts { bytes, whole, others } = self.texts();
+        let Texts { bytes, whole, others, .. } = self.texts();
         if lead.is_boundary() {
             return whole.clone();
         }
@@ -71,17 +83,55 @@ impl GrammarTables {
         group.lead.is_boundary() && group.suffixes == self.texts().whole
     }
 
+    /// [`Lexer::sweep`], through the cache.
+    pub(crate) fn sweep(&self, lexer: &mut Lexer, cursor: Cursor) -> Result<Option<Vec<u32>>> {
+        let Some(place) = lexer.place(cursor) else { return lexer.sweep(cursor, &self.sieve) };
+        if let Some(known) = self.sweeps.get(&place) {
+            return Ok(Some(known.to_vec()));
+        }
+        let swept = lexer.sweep(cursor, &self.sieve)?;
+        meter::charge(0)?;
+        if let Some(mask) = swept.as_deref() {
+            let bytes = size_of_val(mask) + NODE_BYTES * place.0.outline().size;
+            self.sweeps.insert(place, mask.into(), bytes);
+        }
+        Ok(swept)
+    }
+
+    /// The whole tokens in `slots` that the mask `known` lacks, in order, if it lacks few.
+    pub(crate) fn few_whole_outside(&self, known: &[u32], slots: Starts) -> Option<Vec<Suffix>> {
+        let Texts { whole, places, .. } = self.texts();
+        if known.is_empty() || count(known) < whole.len() - whole.len() / PASSED_PER_PICKED {
+            return None;
+        }
+        let lacking = self.vocab().text_mask().iter().zip(known).map(|(all, known)| all & !known);
+        let lacking = Vec::from_iter(lacking);
+        let mut places = Vec::from_iter(allowed(&lacking).map(|token| places[token.0 as usize]));
+        places.sort_unstable();
+        meter::spend(known.len() / 8 + 2 * places.len());
+        let suffixes = places.iter().map_while(|&at| whole.all().get(at as usize).copied());
+        Some(suffixes.filter(|suffix| slots.has(suffix.slot())).collect())
+    }
+
     fn texts(&self) -> &Texts {
         self.texts.get_or_init(|| {
-            let (vocab, mut bytes) = (self.vocab(), Vec::new());
-            let (mut whole, mut others) = (Vec::new(), Vec::new());
-            for &token in vocab.trie().below(vocab.trie().root()) {
-                let start = bytes.len() as u32;
-                bytes.extend_from_slice(vocab.bytes(token));
-                let suffix = Suffix::new(token, start..bytes.len() as u32, &bytes);
-                if vocab.chars(token).is_some() { &mut whole } else { &mut others }.push(suffix);
-            }
-            Texts { bytes, whole: Suffixes::new(whole), others }
+            meter::unmetered(|| {
+                let (vocab, mut bytes) = (self.vocab(), Vec::new());
+                let (mut whole, mut others, mut after_values) =
+                    (Vec::new(), Vec::new(), Vec::new());
+                for &token in vocab.trie().below(vocab.trie().root()) {
+                    let start = bytes.len() as u32;
+                    bytes.extend_from_slice(vocab.bytes(token));
+                    let suffix = Suffix::new(token, start..bytes.len() as u32, &bytes);
+                    if vocab.chars(token).is_some() { &mut whole } else { &mut others }
+                        .push(suffix);
+                    let ends = value_ends(vocab.bytes(token));
+                    after_values.extend(ends.map(|end| suffix.from(start as usize + end, &bytes)));
+                }
+                let (whole, mut places) = (Suffixes::new(whole), vec![u32::MAX; vocab.size()]);
+                (0..).zip(whole.all()).for_each(|(at, it)| places[it.token().0 as usize] = at);
+                Texts { bytes, whole, places, others, after_values: Suffixes::new(after_values) }
+            })
         })
     }
 
@@ -120,28 +170,23 @@ impl GrammarTables {
         find(self.specials()).or_else(|| find(self.vocab().trie()))
     }
 
-    /// The places within tokens at which a JSON value that began earlier could end.
-    pub(crate) fn value_ends(&self) -> &[(TokenId, usize)] {
-        self.value_ends.get_or_init(|| {
-            let mut value_ends = Vec::new();
-            for (token, bytes) in self.vocab().text_tokens() {
-                let ends = (1..bytes.len()).filter(|&end| could_end_value(&bytes[..end]));
-                value_ends.extend(ends.map(|end| (token, end)));
-            }
-            value_ends
-        })
+    /// What is left of tokens after the end of a JSON value. Unlike other suffixes, these may not
+    /// be UTF-8.
+    pub(crate) fn after_values(&self) -> Group {
+        Group::new(self.texts().after_values.clone(), Utf8::default(), Before::default())
     }
 }
 
-fn could_end_value(head: &[u8]) -> bool {
+/// The places within `token` at which a JSON value that began earlier could end.
+fn value_ends(token: &[u8]) -> impl Iterator<Item = usize> {
     // A lone number or constant may have whitespace before it, and nothing else.
-    let scalar = head.trim_ascii_start();
-    match head.last() {
-        Some(b'}' | b']' | b'"') => true,
-        Some(b'0'..=b'9') => scalar.iter().all(|byte| b"0123456789+-.eE".contains(byte)),
-        Some(b'e' | b'l') => {
-            [&b"true"[..], b"false", b"null"].iter().any(|word| word.ends_with(scalar))
+    let blanks = token.len() - token.trim_ascii_start().len();
+    (blanks + 1..token.len()).filter(move |&end| match token[end - 1] {
+        b'}' | b']' | b'"' => true,
+        b'0'..=b'9' => token[blanks..end].iter().all(|byte| b"0123456789+-.eE".contains(byte)),
+        b'e' | b'l' if end - blanks <= "false".len() => {
+            [&b"true"[..], b"false", b"null"].iter().any(|word| word.ends_with(&token[blanks..end]))
         }
         _ => false,
-    }
+    })
 }

@@ -12,7 +12,6 @@ use tokensieve_vocab::{TokenId, Trie};
 
 use super::Masker;
 use crate::Result;
-use crate::lex::slot_of;
 use crate::parse::{BlocksId, Point, StackId};
 
 /// Deeper values share one trie. Few tokens close so many.
@@ -57,13 +56,28 @@ impl Masker<'_> {
         if let Some(known) = self.cache.value_ends.tails.get(&(stack, blocks)) {
             return Ok(known.clone());
         }
-        let (starts, mut tails) = (self.completer.parser.stacks[stack].starts, Vec::new());
-        let after = Point::between(stack, blocks);
-        meter::charge(self.tables.value_ends().len())?;
-        for &(token, end) in self.tables.value_ends() {
-            let tail = &self.tables.vocab().bytes(token)[end..];
-            if starts.has(slot_of(tail[0])) && self.completer.read(&after, tail)?.is_some() {
-                tails.push((token, end));
+        let (text, mut tails) = (self.tables.text(), Vec::new());
+        let group = self.tables.after_values().within(self.completer.parser.stacks[stack].starts);
+        // The bytes of the last tail that were taken, and the point before them and after each.
+        let (mut taken, mut points) = (&text[..0], vec![Point::between(stack, blocks)]);
+        for (_, mut bucket) in group.buckets() {
+            while let Some(&suffix) = bucket.split_off_first() {
+                let tail = suffix.bytes(text);
+                points.truncate(1 + taken.iter().zip(tail).take_while(|(a, b)| a == b).count());
+                meter::charge(4)?;
+                while let Some(&byte) = tail.get(points.len() - 1)
+                    && let Some(next) =
+                        self.completer.parser.read(&points[points.len() - 1], &[byte])?
+                {
+                    points.push(next);
+                }
+                taken = &tail[..points.len() - 1];
+                if taken.len() < tail.len() {
+                    bucket = suffix.skip_alike(points.len(), bucket);
+                } else if self.completer.is_live(&points[tail.len()])? {
+                    let token = suffix.token();
+                    tails.push((token, self.tables.vocab().bytes(token).len() - tail.len()));
+                }
             }
         }
         let tails: Arc<[_]> = tails.into();

@@ -219,7 +219,7 @@ impl Parser {
             true => Some(state.clone()),
             false => state.read(&point.unfinished)?,
         };
-        Ok(self.lexicon.schemas[*schema].index.clone().zip(state))
+        Ok(self.lexicon.schemas[*schema].index()?.cloned().zip(state))
     }
 
     /// Includes how the next character may start.

@@ -145,7 +145,7 @@ impl Parser {
         for run in begun.chunk_by(|a, b| a.0 == b.0) {
             let schema = run[0].0;
             if let Some(at) =
-                Self::step_value(schema, &self.lexicon.schemas[schema].start, char, next)?
+                Self::step_value(schema, self.lexicon.schemas[schema].start()?, char, next)?
             {
                 next.threads.extend(run.iter().map(|&(_, thread)| Thread { at, ..thread }));
             }

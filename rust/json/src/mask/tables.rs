@@ -105,6 +105,11 @@ impl JsonTables {
         &self.chars
     }
 
+    /// Returns whether the vocabulary rules out no text of any schema.
+    pub fn spells_all(&self) -> bool {
+        self.sieve.spellable().is_all()
+    }
+
     /// Builds the tables for a policy, so that no step has to.
     pub(crate) fn prepare(&self, policy: Whitespace) {
         if self.policies[policy as usize].get().is_none() {

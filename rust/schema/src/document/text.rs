@@ -138,6 +138,9 @@ impl fmt::Display for JsonValue<'_> {
 fn write_string(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     meter::spend(8 + text.len() / 2);
     f.write_char('"')?;
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte)) {
+        return f.write_str(text).and(f.write_char('"'));
+    }
     for unit in spell(text).encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte @ ..=b'~') => f.write_char(byte.into())?,

@@ -14,6 +14,7 @@ mod listing;
 mod parts;
 mod reader;
 mod reply;
+mod schemas;
 mod tag;
 mod tools;
 

@@ -10,6 +10,9 @@ use crate::{Error, FreeText, Token};
 
 /// The operations of making one part, or of keeping one string of free text.
 const PART_WORK: usize = 64;
+/// More or longer stops than this are not compared with each trigger.
+const FEW_STOPS: usize = 64;
+const LONG_STOP: usize = 256;
 
 pub fn sequence(parts: impl IntoIterator<Item = Blueprint>) -> Result<Blueprint> {
     Ok(Blueprint::sequence(charged(parts)?)?)
@@ -74,20 +77,14 @@ impl Dispatch {
         self.branches.entry(trigger).or_default().push(rest);
     }
 
-    /// Each branch after its trigger, with no text around it.
-    pub fn bare(&self) -> Result<Vec<Blueprint>> {
-        let bare =
-            |(trigger, rests): (_, &Vec<_>)| sequence([marker(trigger), union(rests.clone())?]);
-        self.branches.iter().map(bare).collect()
-    }
-
     /// The branches in text that holds no trigger.
     pub fn in_text(self) -> Result<Blueprint> {
         let triggers = self.branches.keys().filter_map(text_of);
         let reserved = IndexSet::<String>::from_iter(triggers.chain(self.excluding.clone()));
         let (reserved, mut steps, mut whole) = (Vec::from_iter(reserved), Vec::new(), Vec::new());
         for (trigger, rests) in self.branches {
-            match text_of(&trigger) {
+            // Text that ends at the trigger is a lexeme of its own, so plain text is used if it will do.
+            match text_of(&trigger).filter(|trigger| may_come_early(trigger, &reserved)) {
                 Some(until) => {
                     steps.push(sequence([text(&[until], &reserved, None)?, union(rests)?])?)
                 }
@@ -99,8 +96,16 @@ impl Dispatch {
     }
 }
 
+/// Whether one of `stops` could end inside `trigger`, after a text that holds none.
+fn may_come_early(trigger: &str, stops: &[String]) -> bool {
+    let early = &trigger[..trigger.char_indices().next_back().map_or(0, |last| last.0)];
+    let overlaps = |stop: &String| stop.char_indices().any(|at| early.starts_with(&stop[at.0..]));
+    stops.len() > FEW_STOPS
+        || stops.iter().any(|stop| stop.len() > LONG_STOP || early.contains(stop) || overlaps(stop))
+}
+
 /// `plain` text, with `branches` between its runs. `steps` are runs that bring their own branch.
-pub fn interrupted(
+fn interrupted(
     plain: Blueprint,
     mut steps: Vec<Blueprint>,
     branches: Vec<Blueprint>,

@@ -18,11 +18,9 @@ pub const ID: &str = "id";
 pub const ARGUMENTS: &str = "tool ";
 /// All the calls, so that they are read in place of a response that has the same text.
 const CALLS: &str = "calls";
-/// A piece of a name, so that of two names that both fit, the longer is read.
+/// A bare name, so that of two names that both fit, the longer is read.
 const NAME: &str = "name";
 
-/// Names share their prefixes up to this many forks deep.
-const PREFIX_LEVELS: usize = 16;
 /// What may stand before content that obeys a schema.
 const LAYOUT: &str = "[ \n]{0,3}";
 
@@ -131,26 +129,18 @@ impl Replies<'_> {
         let gaps = parts.split(|part| matches!(part, FormatPart::Slot(_)));
         let gaps = gaps.map(|parts| self.fixed(parts)).collect::<Result<Vec<_>>>()?;
 
-        let spelt = |slot, name: &str| match slot {
-            Slot::QuotedName => json_string(name),
-            _ => name.to_owned(),
-        };
-        let starts_with_name = slots[0] != Slot::Arguments;
-        let mut branches = Vec::new();
-        for (name, arguments) in self.tools {
-            let mut own = Vec::new();
-            for (&slot, gap) in slots.iter().zip(&gaps) {
-                let is_arguments = slot == Slot::Arguments;
-                let filled =
-                    if is_arguments { arguments.clone() } else { literal(&spelt(slot, name)) };
-                own.extend([gap.clone(), filled]);
-            }
-            let head = if starts_with_name { spelt(slots[0], name) } else { String::new() };
-            branches.push((head, own.split_off(1 + usize::from(starts_with_name))));
-        }
         // A name goes after those that it is a prefix of.
-        branches.sort_by_cached_key(|(head, _)| [head.as_bytes(), &[u8::MAX]].concat());
-        let own = by_prefix(&branches, 0, if starts_with_name { PREFIX_LEVELS } else { 0 })?;
+        let mut tools = Vec::from_iter(self.tools);
+        tools.sort_by_cached_key(|(name, _)| [name.as_bytes(), &[u8::MAX]].concat());
+        let branches = tools.into_iter().map(|(name, arguments)| {
+            let filled = slots.iter().map(|slot| match slot {
+                Slot::Arguments => arguments.clone(),
+                Slot::QuotedName => literal(&json_string(name)),
+                _ => literal(name).capture(NAME),
+            });
+            sequence(gaps.iter().cloned().zip(filled).flat_map(<[_; 2]>::from).skip(1))
+        });
+        let own = union(branches.collect::<Result<Vec<_>>>()?)?;
 
         let after = parts.rsplit(|part| *part == FormatPart::Slot(Slot::Arguments)).next();
         let is_id_late = holds(after.unwrap_or_default(), &|it| matches!(it, FormatPart::Id(_)));
@@ -189,27 +179,4 @@ impl Replies<'_> {
         });
         sequence(parts.collect::<Result<Vec<_>>>()?)
     }
-}
-
-/// Any of the sorted `branches`, each a name from byte `done` on and what follows it. Names share
-/// their prefixes, so the parser follows few at once.
-fn by_prefix(
-    branches: &[(String, Vec<Blueprint>)],
-    done: usize,
-    levels: usize,
-) -> Result<Blueprint> {
-    let next = |name: &str| name[done..].chars().next();
-    let groups = branches.chunk_by(|a, b| levels > 0 && next(&a.0) == next(&b.0));
-    let branches = groups.map(|group| {
-        let (first, last) = (&group[0].0[done..], &group[group.len() - 1].0[done..]);
-        let common = first.chars().zip(last.chars()).take_while(|(a, b)| a == b);
-        let shared: String = common.map(|(char, _)| char).collect();
-        let head = literal(&shared).capture(NAME);
-        match group {
-            [(name, rest)] if name.is_empty() => sequence(rest.iter().cloned()),
-            [(_, rest)] => sequence([head].into_iter().chain(rest.iter().cloned())),
-            _ => sequence([head, by_prefix(group, done + shared.len(), levels - 1)?]),
-        }
-    });
-    union(branches.collect::<Result<Vec<_>>>()?)
 }

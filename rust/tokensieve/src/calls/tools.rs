@@ -9,6 +9,7 @@ use tokensieve_limits::{TOOLS, meter};
 
 use super::listing::NO_ARGUMENTS;
 use super::reply::{ARGUMENTS, Replies};
+use super::schemas::tool_schema;
 use super::{ArgumentStyle, ChatFormat, Reply, ReplyReader, Result};
 use super::{Tool, ToolChoice, ToolList, compiling};
 use crate::error::quoted;
@@ -157,18 +158,17 @@ impl Tools {
     }
 }
 
-/// The schema of each tool, by its name. Equal schemas are read once.
+/// The schema of each tool, by its name.
 fn schemas(
     tools: &[Tool],
     shared: &SchemaOptions,
     limits: &Limits,
 ) -> Result<HashMap<String, Constraint>> {
-    let (mut known, mut by_name) = (HashMap::new(), HashMap::new());
+    let mut by_name = HashMap::new();
     for (at, tool) in tools.iter().enumerate() {
         let located = |error: Error| error.in_part(&format!("tool {at}"), &tool.pointer);
         let options = tool.options.as_ref().unwrap_or(shared);
-        let read = || Constraint::json_schema(&tool.schema, options, limits);
-        let schema = known.entry((&tool.schema, &tool.options)).or_insert_with(read).clone();
+        let schema = tool_schema(&tool.schema, options, limits);
         if by_name.insert(tool.name.clone(), schema.map_err(located)?).is_some() {
             let reason = format!("an earlier tool is also named {}", quoted(&tool.name));
             return Err(located(Error::refusal(reason)));

@@ -144,7 +144,8 @@ impl Shared {
                 }
                 None => {
                     let make = move |vocab: &Vocabulary| {
-                        GrammarMachine::new(&language, vocab.grammar.clone()).map_err(Error::from)
+                        let machine = GrammarMachine::new(&language, vocab.grammar.clone());
+                        machine.map(GrammarMachine::primed).map_err(Error::from)
                     };
                     let first = make(vocab)?;
                     let is_ragged = is_ragged(first.has_schemas());

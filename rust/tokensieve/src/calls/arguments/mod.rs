@@ -20,6 +20,7 @@ use layout::{Layout, marker};
 use serde::{Deserialize, Deserializer, de};
 use tokensieve_grammar::Blueprint;
 use tokensieve_json::JsonLanguage;
+use tokensieve_limits::meter;
 use tokensieve_schema::{JsonText, Kind as ValueKind, Kinds, ReadOptions, Schema};
 use values::{Speller, named_key};
 pub(crate) use writer::JsonWriter;
@@ -27,6 +28,7 @@ use writer::{JSON, OBJECT, member_capture, text_capture};
 
 use super::Result;
 use super::parts::{literal, sequence, union};
+use super::schemas::{CACHE_BYTES, Priced, cached};
 use crate::constraint::Kind;
 use crate::constraint::wrappers::json_string;
 use crate::error::quoted;
@@ -112,7 +114,32 @@ impl ArgumentStyle {
         Ok(self.spell(source, schema, options, Some(ends), warnings)?.without_captures())
     }
 
+    /// Like [`Self::spell_anew`], through a cache of the whole process.
     fn spell(
+        &self,
+        source: &str,
+        schema: &Constraint,
+        options: &SchemaOptions,
+        ends: Option<&[String]>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Blueprint> {
+        type Key = (u64, ArgumentStyle, SchemaOptions, Option<Vec<String>>);
+        static SPELLED: Priced<Key, (Blueprint, Vec<String>)> = Priced::new(CACHE_BYTES);
+        let (Self::Fields(_), Kind::Json(language)) = (self, &schema.kind) else {
+            return Ok(schema.blueprint());
+        };
+        let key = (language.id(), self.clone(), options.clone(), ends.map(Vec::from));
+        let (whole, own) = cached(&SPELLED, key, || {
+            let (before, mut own) = (meter::spent(), Vec::new());
+            let whole = self.spell_anew(source, schema, options, ends, &mut own)?;
+            // An operation keeps at most 4 bytes.
+            Ok(((whole, own), 4 * (meter::spent() - before) as usize + options.resource_bytes()))
+        })?;
+        warnings.extend(own);
+        Ok(whole)
+    }
+
+    fn spell_anew(
         &self,
         source: &str,
         schema: &Constraint,
@@ -127,7 +154,7 @@ impl ArgumentStyle {
         let language = match options.property_order {
             PropertyOrder::Any => language.clone(),
             PropertyOrder::Schema => {
-                tokensieve_limits::meter::charge(source.len() / 4)?;
+                meter::charge(source.len() / 4)?;
                 let reading = ReadOptions { own_properties_first: true, ..options.reading() };
                 JsonLanguage::new(Schema::read(source, &reading)?, options.writing()).into()
             }

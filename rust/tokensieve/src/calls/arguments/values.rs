@@ -6,7 +6,6 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 use tokensieve_grammar::Blueprint;
-use tokensieve_json::{JsonLanguage, JsonOptions};
 use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, Kinds, Term, UNBOUNDED};
 use tokensieve_solver::{BareStrings, ContainerState, Key, Record, Solver};
@@ -17,6 +16,7 @@ use super::writer::{ARRAY, ITEM, JSON, KEY, OBJECT, READING, constant_capture, m
 use super::{python_dialect, strings};
 use crate::calls::Result;
 use crate::calls::parts::{literal, optional, sequence, union};
+use crate::calls::schemas::part_language;
 use crate::{Error, PropertyOrder, SchemaOptions};
 
 /// The operations of making a JSON value's own language.
@@ -327,8 +327,7 @@ impl<'a> Speller<'a> {
         }
         meter::charge(JSON_WORK)?;
         let max_depth = self.options.max_depth.map(|most| (most - place.depth).max(1));
-        let options = JsonOptions { max_depth, ..self.options.writing() };
-        let language = JsonLanguage::new(self.solver.part(term, kinds)?, options);
+        let language = part_language(self.solver.part(term, kinds)?, self.options, max_depth)?;
         let value = Blueprint::json(language).capture(JSON);
         Ok(self.json.entry((term, kinds, place.depth)).or_insert(value).clone())
     }

@@ -6,6 +6,7 @@ use tokensieve_limits::meter;
 use super::{Ends, Node, Reader, Result};
 use crate::calls::ArgumentStyle;
 use crate::calls::listing::closing;
+use crate::calls::schemas::tool_schema;
 use crate::constraint::wrappers::json_object;
 use crate::error::quoted;
 use crate::{Constraint, Error, LarkOptions, PropertyOrder, SchemaOptions, Whitespace};
@@ -73,7 +74,7 @@ impl Reader<'_> {
             }
             None => return Err(value.malformed("a schema").into()),
         };
-        let schema = self.located(source, Constraint::json_schema(&text, options, self.limits))?;
+        let schema = self.located(source, tool_schema(&text, options, self.limits))?;
         Ok((text, schema))
     }
 
