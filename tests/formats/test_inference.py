@@ -67,7 +67,8 @@ def test_a_prompt_that_opens_or_closes_the_block(turn):
 
 
 def test_reasoning_that_a_template_only_drops():
-    assert read(tools_of(template(DROPPING)), "<hm>Cold?</hm>Yes.") == ("Cold?", "Yes.", [])
+    tools = tools_of(template(DROPPING, start="<reasoning>high</reasoning>"))
+    assert read(tools, "<hm>Cold?</hm>Yes.") == ("Cold?", "Yes.", [])
 
 
 def test_a_block_that_is_not_opened_after_a_result():
@@ -252,6 +253,8 @@ def test_a_response_follows_the_reasoning():
         (template(CONTENT + each_call(f"{NAME} {ARGUMENTS}")), "nothing tells a call from"),
         (template(CONTENT + each_call(f"<call>{NAME}{ARGUMENTS}{ARGUMENTS}")), "arguments once"),
         (template(CONTENT + each_call(f"<call>{NAME} " + each_argument("{{ v }}"))), "'s name"),
+        (template("{{ m.content + eos_token }}" + CALLS), "'eos_token' is undefined"),
+        (template(REST.replace("</call>", "\ufdd5")), "noncharacters"),
         (template(prompt="<robot>"), "generation prompt ends with '<robot>'"),
         # The probes that the format comes from have no space in a string.
         (template().replace("| tojson }}}", "| tojson | replace('w Y', 'w_Y') }}}"), "misreads"),

@@ -50,7 +50,8 @@ def style_of(write: Callable[[Arguments], str | None]) -> Style:
         return Style("json", None)
     if repr(_TWO) in two:
         return Style("python", repr(ONE))
-    if not re.search(".*".join(f"{key}.*{value}" for key, value in _TWO.items()), two, re.DOTALL):
+    places = [two.find(word) for field in _TWO.items() for word in field]
+    if -1 in places or places != sorted(places):
         raise not_understood("it does not write each argument's name and then its value")
     if f'\\"{KEYS[0]}' in one:
         raise not_understood("it writes the arguments as JSON inside a JSON string")

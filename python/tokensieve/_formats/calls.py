@@ -43,10 +43,9 @@ class Run:
     tail: str
 
     def trigger(self, is_header: bool) -> str:
-        """What starts the run. In a message's header, that is any fixed text."""
-        if is_header:
-            return re.split(f"[{SLOTS}\n]", self.head)[0]
-        return first_tag(self.head + NAME) or markers(self.head)[0]
+        """What starts the run: a tag, or the fixed text of its first line."""
+        fixed = re.split(f"[{SLOTS}\n]", self.head)[0]
+        return fixed if is_header else first_tag(self.head + NAME) or fixed.rstrip()
 
     def repeats_whole(self) -> str | None:
         """The white space between two calls, if each has a head and a tail of its own."""

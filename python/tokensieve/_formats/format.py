@@ -169,7 +169,7 @@ def _cached(source: Source, variables: dict[str, Any], lends_calls: bool) -> Cha
 
 @lru_cache(maxsize=32)
 def _from_key(key: str, lends_calls: bool) -> ChatFormat | ConstraintError:
-    """A refusal is kept too, unless it is for a limit, which may have been one on time."""
+    """A refusal is kept too, unless it is for a limit, which `set_limits` may raise."""
     source, variables = json.loads(key)
     try:
         return _inferred(source, variables, lends_calls)
@@ -182,7 +182,7 @@ def _from_key(key: str, lends_calls: bool) -> ChatFormat | ConstraintError:
 def _inferred(source: Source, variables: dict[str, Any], lends_calls: bool) -> ChatFormat:
     # These bring Jinja with them.
     from .inference import Inference
-    from .probes import Prober, message
+    from .probes import Prober, message, not_understood
     from .reasoning import Turns
     from .template import Template
     from .verification import verify
@@ -190,6 +190,8 @@ def _inferred(source: Source, variables: dict[str, Any], lends_calls: bool) -> C
     template = Template(source, variables)
     prober = Prober(template)
     if not lends_calls and template.history.call_style is None:
+        if failure := prober.failure(message("Hello.")):
+            raise not_understood(failure)
         failure = prober.failure(message("", {"key": "value"}))
         why = f" ({failure})" if failure else ""
         raise NoCallsError(f"the chat template writes no calls of tools{why}")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from . import calls
-from .arguments import ONE, style_of
+from .arguments import ONE, Style, style_of
 from .markers import (
     ARGUMENTS,
     CONTENT,
@@ -32,11 +32,13 @@ _LONGEST_HEADER = 100
 class Inference:
     """The parts of a format that any template shows, and then those of its calls."""
 
+    style: Style
+    """How arguments are written, once `with_calls` has found it."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns, self._prober = turns, turns.prober
-        self._lead, found, self._end = skeleton(turns.body(message(ANSWER)) or "").partition(
-            CONTENT
-        )
+        answer = skeleton(turns.body(message(ANSWER)) or "")
+        self._lead, found, self._end = answer.partition(CONTENT)
         if not found:
             raise not_understood("it does not write an assistant's message")
         # Some templates end a turn only when another follows.
@@ -47,9 +49,9 @@ class Inference:
     def without_calls(self) -> dict[str, Any]:
         """The parts that do not depend on calls. Any header of an answer is in the opening."""
         data = self._data(False, False, [])
-        return (
-            data | {"opening": data["opening"] + parts(self._lead)} if solid(self._lead) else data
-        )
+        if solid(self._lead):
+            data["opening"] += parts(self._lead)
+        return data
 
     def with_calls(self) -> dict[str, Any]:
         turns, wanted = self._turns, self._prober.template.history.call_style

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._errors import ConstraintError, LimitError
-from .markers import CONTENT, ID, NAME, REASONING, after, first_tag, solid
+from .markers import CONTENT, ID, NAME, REASONING, SLOTS, after, first_tag, solid
 from .messages import Chat
 from .template import Template, definition, reason_of
 
@@ -125,6 +125,8 @@ class Prober:
         self._preface, found, text = text.rpartition(QUESTION)
         if found and len(text) > _LONGEST_TURN:
             raise LimitError(f"the chat template writes over {_LONGEST_TURN} characters for a turn")
+        if any(slot in text for slot in SLOTS):
+            raise not_understood("it writes Unicode's noncharacters")
         return text if found else None
 
 

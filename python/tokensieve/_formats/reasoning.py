@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from .markers import (
@@ -23,7 +24,7 @@ from .markers import (
 from .probes import ANSWER, THOUGHT, Prober, message, not_understood, skeleton
 
 _SLOT = re.compile(f"[{SLOTS}]")
-_ABOUT_THINKING = re.compile("think|thought|reason", re.IGNORECASE)
+_ABOUT_THINKING = re.compile("(think|thinking|thoughts?|reasoning)(?![a-z_])", re.IGNORECASE)
 _MOST_TAGS = 64
 _ENDS = (("end", "begin"), ("end", "start"), ("END", "BEGIN"), ("END", "START"))
 
@@ -169,11 +170,10 @@ def _from_tags(prober: Prober) -> Block | None:
         text = prober.earlier_turn(message(pairs.get(closer, "") + THOUGHT + closer + ANSWER)) or ""
         return ANSWER in text and THOUGHT not in text
 
-    closer = next(filter(_ABOUT_THINKING.search, pairs), None)
-    closer = closer or next(filter(is_dropped, tags), None)
     extra = solid(after(prompt, answer.partition(ANSWER)[0]) or "")
     begun = (end for end, start in pairs.items() if extra in (start, start + end))
-    closer = closer or next(begun, None)
+    named = list(filter(_ABOUT_THINKING.search, pairs))
+    closer = next(chain(filter(is_dropped, named + tags), begun, named), None)
     if closer is None:
         return None
     opener = pairs.get(closer) or unused.strip()

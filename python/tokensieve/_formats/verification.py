@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._errors import ConstraintError
+from .._errors import ConstraintError, LimitError
 from .._native import Tools
 from .probes import ANSWER, THOUGHT, Arguments, message, not_understood, tools_for
 from .reasoning import Turns
@@ -36,6 +36,8 @@ def verify(data: dict[str, Any], turns: Turns, garbles_strings: bool) -> None:
     try:
         options = {"property_order": "any"}
         tools = Tools(listed, (json.dumps(data),), '"auto"', True, None, None, options)
+    except LimitError:
+        raise
     except ConstraintError as error:
         raise not_understood(str(error)) from None
     for is_plain, said in _messages(data["parallel"], turns, garbles_strings):
