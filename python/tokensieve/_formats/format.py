@@ -163,7 +163,7 @@ def _cached(source: Source, variables: dict[str, Any], lends_calls: bool) -> Cha
     if json.loads(key) != [source, variables]:
         return _inferred(source, variables, lends_calls)
     if isinstance(found := _from_key(key, lends_calls), ConstraintError):
-        raise type(found)(*found.args, found.location)
+        raise type(found)(str(found), found.location)
     return found
 
 
@@ -176,7 +176,7 @@ def _from_key(key: str, lends_calls: bool) -> ChatFormat | ConstraintError:
     except LimitError:
         raise
     except ConstraintError as error:
-        return type(error)(*error.args, error.location)
+        return type(error)(str(error), error.location)
 
 
 def _inferred(source: Source, variables: dict[str, Any], lends_calls: bool) -> ChatFormat:
