@@ -190,6 +190,18 @@ def test_choices_come_with_their_probabilities(run):
     assert run("Which>", "--choice", "b", "a") == (0, "a\n", shown)
 
 
+@pytest.mark.parametrize("choices", [["A", "a", "a"], ["", "a"], [" a", "a", "a b"]])
+def test_choices_that_are_alike_stay_apart(run, choices):
+    run.table = leaning
+    row = json.loads(run("Which>", "--json", "--choice", *choices)[1])
+    assert (row["value"], set(row["probabilities"])) == ("a", set(choices))
+
+
+def test_a_terminal_shows_progress(echo, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "2/2" in echo(ROWS)[2]
+
+
 def test_calibrating_takes_out_what_the_model_says_of_nothing(run):
     run.table = leaning
     Path("in.txt").write_text("Which\n")

@@ -206,6 +206,8 @@ class Table:
                 raise UsageError(f"{self.name} has several columns named {brief(name)}; rename one")
         if any(self._line(file, line).strip() for line in range(1, header.line)):
             note("note", f"{self.name}: line {header.line} is the header; those above are skipped")
+        if not header.is_quoted:
+            note("note", f"{self.name}: its quotes do not enclose cells, so they are read as text")
         for line, texts in delimited.records(file, header, self.name):
             named = zip(columns, texts, header.names, strict=False)
             cells = {column: text for column, text, name in named if name or text}
