@@ -73,6 +73,7 @@ nav:
       - reference/grammars.md
       - reference/llguidance.md
       - reference/structural-tags.md
+      - reference/arguments.md
       - reference/vocabulary.md
       - reference/cli.md
       - reference/limits.md

@@ -38,6 +38,11 @@ impl Solver {
         })
     }
 
+    /// What `term` says of numbers.
+    pub fn of_numbers(&mut self, term: Term) -> Result<Term> {
+        self.restrict(term, Kind::Number)
+    }
+
     /// `term`, with no numbers but integers.
     pub fn only_integers(&mut self, term: Term) -> Term {
         let integers = self.terms.add(Node::Number(NumberSet::integers().into()));

@@ -1,6 +1,6 @@
 //! Spells sets of strings and of keys: as bare text, and as Python's literals.
 
-use tokensieve_automata::{CharSet, Ending, Expression, Lazy};
+use tokensieve_automata::{CharSet, Ending, Escapes as JsonEscapes, Expression, Lazy};
 use tokensieve_grammar::Blueprint;
 use tokensieve_solver::BareStrings;
 
@@ -220,7 +220,8 @@ pub fn python_literals(text: &str) -> Blueprint {
     Blueprint::regular(Expression::choice(spellings.map(|it| Expression::literal(&it)).into()))
 }
 
-/// The strings of `strings` in `quote`. One under a pattern or a length has no escapes.
+/// The strings of `strings` in `quote`. One under a pattern or a length has only those of JSON's
+/// escapes that Python shares, and never holds `quote`.
 pub fn python(strings: &BareStrings, quote: char) -> Result<Blueprint> {
     let body = match strings {
         BareStrings::None => union([])?,
@@ -228,7 +229,13 @@ pub fn python(strings: &BareStrings, quote: char) -> Result<Blueprint> {
         BareStrings::Listed(all) => Blueprint::regular(Expression::choice(
             all.iter().map(|text| Expression::literal(&python_body(text, quote))).collect(),
         )),
-        BareStrings::Some(all) => both(all.clone(), plain(quote))?,
+        // An assertion within escapes would look for the quote of JSON.
+        BareStrings::Some(all) if all.outline().has_assertions => both(all.clone(), plain(quote))?,
+        BareStrings::Some(all) => {
+            let within = |texts| Expression::intersection(vec![all.clone(), texts]);
+            let escaped = within(none_of([quote]).repeat(0, None)).escaped(JsonEscapes::Needed);
+            Blueprint::regular(Expression::choice(vec![within(plain(quote)), escaped]))
+        }
     };
     in_quotes(quote, body.capture(PYTHON_STRING))
 }

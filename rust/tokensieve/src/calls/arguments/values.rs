@@ -316,6 +316,11 @@ impl<'a> Speller<'a> {
             ways.push(union(allowed)?.capture(&constant_capture(spellings[0])));
         }
         if in_json != Kinds::NONE {
+            // A number is the same at any depth, and whatever else its term allows.
+            let (term, place) = match in_json == Kind::Number.into() {
+                true => (self.solver.of_numbers(term)?, Place { depth: 0, ..place }),
+                false => (term, place),
+            };
             ways.push(self.json(term, in_json, place)?);
         }
         union(ways)
