@@ -15,7 +15,7 @@ mod gbnf;
 mod lark;
 mod report;
 
-pub use gbnf::read_gbnf;
+pub use gbnf::{python_escapes, read_ebnf, read_gbnf};
 pub use lark::{Dialect, LarkOptions, read_lark};
 pub use report::excerpt;
 use tokensieve_cfg::{Grammar, Span};

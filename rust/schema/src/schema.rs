@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use tokensieve_automata::ecma_pattern;
+
 use crate::document::{Document, JsonText, NodeId};
-use crate::error::{ErrorKind, SchemaError};
+use crate::error::{ErrorKind, SchemaError, clip};
 use crate::keyword::standard_path;
 use crate::lower::{Lowered, lower};
 use crate::resolve;
@@ -21,6 +23,8 @@ pub struct ReadOptions {
     /// Declare a schema's own properties first, then those of `allOf`, `$ref`, `anyOf` and `oneOf`,
     /// rather than in the order of the keywords.
     pub own_properties_first: bool,
+    /// A pattern that every string and every key must match, at any depth.
+    pub every_string: Option<String>,
     /// The documents that references may lead to, each as its URI and its JSON text.
     pub resources: Vec<(String, String)>,
 }
@@ -54,7 +58,7 @@ impl Schema {
     /// Like [`Self::read`], for a text that has been parsed.
     pub fn of(text: JsonText, options: &ReadOptions) -> Result<Self, SchemaError> {
         let mut document = with_resources(text, &options.resources)?;
-        let Lowered { mut terms, root, warnings, origins } = match lower(&document, options) {
+        let Lowered { mut terms, mut root, warnings, origins } = match lower(&document, options) {
             // Few schemas refer to a meta-schema, so these are loaded only once one is missed.
             Err(SchemaError { kind: ErrorKind::UnknownResource(uri), .. })
                 if standard_path(&uri).is_some() =>
@@ -68,6 +72,15 @@ impl Schema {
         if options.if_stated {
             let stated = terms.add(Node::Stated(root));
             stated_root = terms.and(&[root, stated]);
+        }
+        if let Some(source) = &options.every_string {
+            let pattern = ecma_pattern(source).map_err(|error| SchemaError {
+                pointer: String::new(),
+                kind: ErrorKind::Pattern { pattern: clip(source), error: error.into() },
+            })?;
+            let strings = terms.strings(pattern, source, false);
+            let everywhere = terms.everywhere(strings);
+            [root, stated_root] = [root, stated_root].map(|term| terms.and(&[term, everywhere]));
         }
         let (document, origins) = (document.into(), origins.into());
         Ok(Self { terms, root, stated_root, warnings, document, origins })

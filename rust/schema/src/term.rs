@@ -10,7 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde_json::Value;
-use tokensieve_automata::Dfa;
+use tokensieve_automata::{Dfa, Pattern};
 use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberError, NumberSet};
 
@@ -325,6 +325,30 @@ impl Terms {
             let parts = [members, Node::Items { from: 0, value }].map(|part| self.add(part));
             self.and(&parts)
         })
+    }
+
+    /// Holds of the strings that match `pattern`, which was written as `text`.
+    pub(crate) fn strings(&mut self, pattern: Pattern, text: &str, is_format: bool) -> Term {
+        let Pattern { dfa, min, max } = pattern;
+        let parts = [Node::Pattern(Automaton(dfa)), Node::Length { min, max }];
+        let parts @ [automaton, length] = parts.map(|part| self.add(part));
+        self.sources.push(WrittenPattern { automaton, length, text: text.into(), is_format });
+        self.and(&parts)
+    }
+
+    /// Holds of the values in which every string and every key satisfies `strings`.
+    pub(crate) fn everywhere(&mut self, strings: Term) -> Term {
+        let (value, others) = (self.declare(), self.not(strings));
+        let members = |keys, value| Node::Members { except: Arc::default(), keys, value };
+        let parts = [
+            members(others, Term::FALSE),
+            members(Term::TRUE, value),
+            Node::Items { from: 0, value },
+        ];
+        let [keys, members, items] = parts.map(|part| self.add(part));
+        let meaning = self.and(&[strings, keys, members, items]);
+        self.define(value, meaning);
+        meaning
     }
 
     /// Interns strings, sorted as [`Node::Words`] and [`Node::Members`] need them.

@@ -48,7 +48,8 @@ def structural(format):
 A, B = "<f=a>1</f>", "<f=b>2</f>"
 DSML = '<｜DSML｜parameter name="{}" string="{}">{}</｜DSML｜parameter>'.format
 CASES = {
-    "regex": (node("regex", pattern="a+"), ["aa"], ["", "ab"]),
+    "regex": (node("regex", pattern="a+."), ["aa", "a\n"], ["", "abb"]),
+    "regex-escapes": (node("regex", pattern=r"\u{e9}[\cJ]\e\\e"), ["é\n\x1b\\e"], ["é"]),
     "ebnf": (node("grammar", grammar='root ::= "(" root? ")"'), ["(())"], ["(()"]),
     "lark": (node("grammar", grammar='start: "a"+', syntax="lark"), ["aa"], ["b"]),
     "sequence": (node("sequence", elements=[const("a"), NUMBER]), ["a1"], ["a", "1"]),
@@ -83,6 +84,21 @@ CASES = {
         node("json_schema", json_schema=RECORD, any_order=True),
         ['{"n": 1, "s": ""}'],
         ['{"n": 1}'],
+    ),
+    "excluded-from-strings": (
+        node("json_schema", json_schema=True, excludes=["no", "<|"]),
+        ['{"n": ["o", "<"]}', "null"],
+        ['"no"', '{"a<|": 1}', '[{"a": ["<|"]}]', '"\\no"', '"\\u006eo"'],
+    ),
+    "excluded-from-parameters": (
+        {**xml("qwen_xml", {**RECORD, "additionalProperties": True}), "excludes": ["no", "para"]},
+        [qwen(s="n o", z=["on"])],
+        [qwen(s="no"), qwen(s="a", nor=1), qwen(s="a", z='["no"]')],
+    ),
+    "excluded-beside-a-length": (
+        node("json_schema", json_schema={**RECORD, "maxProperties": 1}, excludes=["a"]),
+        ['{"s": "b"}'],
+        ['{"s": "a"}', '{"s": "b", "n": 1}'],
     ),
     "few-spaces": (
         node("json_schema", json_schema=RECORD, max_whitespace_cnt=1),
@@ -187,7 +203,7 @@ def test_markers_admit_special_tokens(format):
     index = ts.compile(structural(format), vocab)
     assert admits(index, [0, OPEN, 1, CLOSE, 0])
     assert not admits(index, [0, OPEN, 0, CLOSE])
-    assert not admits(index, [OTHER, OPEN, 1, CLOSE])
+    assert admits(index, [OTHER, OPEN, 1, CLOSE]) == (format["type"] != "triggered_tags")
 
 
 def test_a_cap_on_text_forces_the_end_of_its_tag():
@@ -207,7 +223,7 @@ def test_a_cap_on_text_forces_the_end_of_its_tag():
         (node("regex", pattern="("), "/format/pattern"),
         (node("grammar", grammar="root ::= x"), "/format/grammar"),
         (node("json_schema", json_schema={"type": "text"}), "/format/json_schema/type"),
-        (node("json_schema", json_schema={}, excludes=["a"]), "/format/excludes"),
+        (node("json_schema", json_schema={}, excludes=[""]), "/format/excludes/0"),
         (xml("other"), "/format/style"),
         (node("repeat", min=3, max=2, content=NUMBER), "/format"),
         (node("triggered_tags", triggers=["<g"], tags=[tag("<f>")]), "/format/tags/0/begin"),
@@ -251,10 +267,46 @@ def test_an_ordinary_token_given_by_id_ends_the_text_in_its_tag():
     assert not admits(index, [0, 2, 1, 2])
 
 
-def test_a_part_of_a_character_cannot_be_excluded():
-    vocab = ts.Vocabulary([b"a", b"\xc3", b"\xa9", b""], eos_token_ids=[3])
-    with pytest.raises(ts.VocabularyError, match="token 1"):
-        ts.compile(structural(node("any_tokens", exclude_tokens=[1])), vocab)
+def test_a_token_is_not_its_text():
+    vocab = ts.Vocabulary([b"a", b"\xc3", b"\xa9", b"aa", b""], eos_token_ids=[4])
+    format = node("sequence", elements=[node("any_tokens", exclude_tokens=[1, 3]), by_token(3, 3)])
+    format["elements"][1]["content"] = const("")
+    index = ts.compile(structural(format), vocab)
+    assert index.matcher().allowed_tokens().tolist() == [0, 2, 3]
+    assert admits(index, [0, 0, 3, 3])
+    assert not admits(index, [3, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("grammar", "reason"),
+    [
+        ('root[lazy] ::= "a" root | "b"', "cannot hold recursion"),
+        ("root[max_chars=1] ::= Token(1)", "cannot hold a token"),
+        ('root[slow] ::= "a"', "a rule's options are"),
+        ('root ::= Regex("(")', "in this pattern"),
+        ('root ::= Regex("a", flags="x")', "as `flags`"),
+        ('root ::= Regex("a", other=1)', "no further `other`"),
+        ("root ::= Token()", "at least one id"),
+        ('root ::= TagDispatch(("", root))', "pairs of a string and a rule"),
+        ('root ::= TagDispatch(("a", missing))', "`missing` is used but never defined"),
+        ('root ::= Substring("a"', "has no `\\)`"),
+    ],
+)
+def test_bad_ebnf_is_refused(grammar, reason):
+    with pytest.raises(ts.ConstraintError, match=reason):
+        structural(node("grammar", grammar=grammar))
+
+
+def test_a_rule_closes_after_its_tokens():
+    grammar = 'root ::= "<" r "!"\nr[max_tokens=2] ::= [a]*'
+    index = ts.compile(structural(node("grammar", grammar=grammar)), vocabulary(["a", "<", "!"]))
+    assert admits(index, [1, 0, 0, 2])
+    assert not admits(index, [1, 0, 0, 0, 2])
+
+
+def test_gbnf_keeps_its_meaning_beside_xgrammars_additions():
+    grammar = ts.Gbnf('root ::= a.b Token("c") "\\x41B"\na ::= "a"\nb ::= "b"\nToken ::= "t"')
+    assert grammar.matches("a-btcAB")
 
 
 def test_an_unknown_field_is_reported():

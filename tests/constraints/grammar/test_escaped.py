@@ -47,7 +47,7 @@ CASES = {
 }
 PIECES = ["\\", '"', "n", "t", "u", "00", "e9", "\n", "é"]
 TOKENS = [
-    *'nt"\\u019eEé😀 #\'a\n',
+    *"nt\"\\u019eEé😀 #'a\n",
     *["\\n", "\\t", "n\\", "nt", "n\\n", "\\nn", "\\nt", '\\"', '"n', 'n"', 't"', '\\""', "\\\\"],
     *["\\u00e9", "\\u0001", "\\u00", '"\\n', "\\n\\n", "nn", '""', "é\\"],
 ]
@@ -151,7 +151,8 @@ def test_a_real_grammar(constraint, good, bad, byte_vocab):
     for _ in range(5):
         matcher, written = index.matcher(max_tokens=120), b""
         while not matcher.is_complete:
-            assert matcher.advance(token := rng.choice(matcher.allowed_tokens().tolist()))
+            token = rng.choice(matcher.allowed_tokens().tolist())
+            assert matcher.advance(token)
             written += byte_vocab.token_bytes(token)
         assert constraint.matches(json.loads(written))
 

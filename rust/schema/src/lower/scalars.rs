@@ -10,7 +10,7 @@ use crate::document::{Json, NodeId};
 use crate::error::{ErrorKind, clip};
 use crate::keyword::Keyword;
 use crate::kind::{Kind, Kinds};
-use crate::term::{Automaton, Node, Term, UNBOUNDED, WrittenPattern};
+use crate::term::{Node, Term, UNBOUNDED};
 
 /// Padded, with the spare bits of the last digit clear.
 const BASE64: &str =
@@ -147,7 +147,8 @@ impl Lowering<'_> {
 
     /// Holds of the strings in which `source`, found at `node`, matches somewhere.
     pub(super) fn pattern(&mut self, node: NodeId, source: &str) -> Result<Term> {
-        Ok(self.strings(self.compile(node, source)?, source, false))
+        let pattern = self.compile(node, source)?;
+        Ok(self.terms.strings(pattern, source, false))
     }
 
     /// The `pattern` keyword. One with few strings becomes their list, which can tell the branches
@@ -162,7 +163,7 @@ impl Lowering<'_> {
             dfa.longest(start).min(*max) <= SHORT && dfa.count(start, *min, *max, FEW + 1) <= FEW
         };
         let Some(start) = dfa.start().filter(is_list) else {
-            return Ok(self.strings(pattern, source, false));
+            return Ok(self.terms.strings(pattern, source, false));
         };
         let texts: Vec<String> = dfa.strings(start, *min, *max).collect();
         let words = self.terms.word_set(texts.iter().map(String::as_str));
@@ -179,7 +180,7 @@ impl Lowering<'_> {
     pub(super) fn format(&mut self, value: NodeId) -> Result<Term> {
         let name = self.document.string(value)?;
         if let Some(pattern) = tokensieve_automata::format(name) {
-            return Ok(self.strings(pattern, name, true));
+            return Ok(self.terms.strings(pattern, name, true));
         }
         self.warn(value, &format!("unknown format `{}` is not enforced", clip(name)));
         Ok(Term::TRUE)
@@ -197,12 +198,5 @@ impl Lowering<'_> {
             self.warn(value, "`contentMediaType` is not enforced");
         }
         base64.map_or(Ok(Term::TRUE), |value| self.pattern(value, BASE64))
-    }
-
-    fn strings(&mut self, Pattern { dfa, min, max }: Pattern, text: &str, is_format: bool) -> Term {
-        let parts = [Node::Pattern(Automaton(dfa)), Node::Length { min, max }];
-        let parts @ [automaton, length] = parts.map(|part| self.terms.add(part));
-        self.terms.sources.push(WrittenPattern { automaton, length, text: text.into(), is_format });
-        self.terms.and(&parts)
     }
 }

@@ -122,6 +122,8 @@ pub struct SchemaOptions {
     pub unsupported: Unsupported,
     /// Whether OpenAPI's `"nullable": true` admits null.
     pub nullable: bool,
+    /// A `pattern` that every string and every key must match, at any depth.
+    pub every_string: Option<String>,
     /// The URI and the JSON text of each schema that references name. Nothing is ever fetched.
     pub resources: Vec<(String, String)>,
 }
@@ -136,6 +138,7 @@ impl Default for SchemaOptions {
             max_depth: None,
             unsupported: Unsupported::default(),
             nullable: false,
+            every_string: None,
             resources: Vec::new(),
         }
     }
@@ -153,6 +156,7 @@ impl SchemaOptions {
             drop_unsupported: self.unsupported == Unsupported::Warn,
             if_stated: self.extra_properties == ExtraProperties::IfStated,
             nullable: self.nullable,
+            every_string: self.every_string.clone(),
             own_properties_first: false,
             resources: self.resources.clone(),
         }

@@ -1,21 +1,23 @@
 //! The structural tags that vLLM and SGLang pass to their grammar engines.
 
+mod excludes;
 mod node;
 mod notation;
+mod tokens;
 mod triggers;
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokensieve_grammar::Blueprint;
 use tokensieve_limits::{deep, meter};
 
 use self::node::Node;
-use super::parts::{intersection, optional, regex, sequence, text, text_of, union};
+use super::parts::{intersection, optional, regex, sequence, text, union};
 use super::{Result, compiling, parsed};
 use crate::constraint::Kind;
 use crate::error::quoted;
-use crate::{Constraint, Error, Lexer, Limits, SchemaOptions, Token, TokenId, Vocabulary};
+use crate::{Constraint, Error, Lexer, Limits, SchemaOptions, Token, Vocabulary};
 
 /// The operations of reading one format.
 const FORMAT_WORK: usize = 128;
@@ -57,7 +59,7 @@ pub struct StructuralTag {
     constraint: Constraint,
     spec: Arc<str>,
     options: TagOptions,
-    ids: BTreeSet<u32>,
+    has_tokens: bool,
 }
 
 impl StructuralTag {
@@ -72,15 +74,15 @@ impl StructuralTag {
         &self.constraint
     }
 
-    /// Returns whether it names any token by id, so that its texts depend on the vocabulary.
+    /// Returns whether any part of it matches tokens rather than text, so that its texts depend on
+    /// the vocabulary.
     pub fn has_token_ids(&self) -> bool {
-        !self.ids.is_empty()
+        self.has_tokens
     }
 
-    /// Returns the constraint to compile for `vocab`. Free text can spell an ordinary token, so one
-    /// that is given by id has to be kept out by its text.
+    /// Returns the constraint to compile for `vocab`, in which such parts match just their tokens.
     pub fn for_vocabulary(&self, vocab: &Vocabulary, limits: &Limits) -> Result<Constraint> {
-        match self.ids.iter().any(|&id| ordinary(id, vocab).is_some()) {
+        match self.has_tokens {
             true => Ok(Self::read(&self.spec, &self.options, Some(vocab), limits)?.constraint),
             false => Ok(self.constraint.clone()),
         }
@@ -93,22 +95,18 @@ impl StructuralTag {
         limits: &Limits,
     ) -> Result<Self> {
         let bytes = spec.len() + options.schemas.resource_bytes();
-        let (warnings, ids) = Default::default();
-        let mut reader = Reader { options, vocab, limits, warnings, ids };
+        let (warnings, has_tokens, end_token, single_tokens) = Default::default();
+        let mut reader =
+            Reader { options, vocab, limits, warnings, has_tokens, end_token, single_tokens };
         let constraint = compiling(limits, bytes, || {
             let json = parsed(spec, "the structural tag", Error::refusal)?;
             let kind = reader.document(&Node::new(json.root(), 0))?;
             Constraint::read(limits, bytes, || Ok(kind))
         })?;
         let constraint = constraint.with_warnings(reader.warnings);
-        Ok(Self { constraint, spec: spec.into(), options: options.clone(), ids: reader.ids })
+        let (spec, options) = (spec.into(), options.clone());
+        Ok(Self { constraint, spec, options, has_tokens: reader.has_tokens })
     }
-}
-
-/// The bytes of a token, if it is text.
-fn ordinary(id: u32, vocab: &Vocabulary) -> Option<&[u8]> {
-    let is_text = (id as usize) < vocab.size() && vocab.is_text(TokenId(id));
-    is_text.then(|| vocab.token_bytes(TokenId(id)))
 }
 
 struct Reader<'a> {
@@ -116,8 +114,11 @@ struct Reader<'a> {
     vocab: Option<&'a Vocabulary>,
     limits: &'a Limits,
     warnings: Vec<String>,
-    /// The tokens that were given by id.
-    ids: BTreeSet<u32>,
+    has_tokens: bool,
+    /// The token that closes the enclosing tag, if one does.
+    end_token: Option<Token>,
+    /// The part for each token that has been met, so that all its uses share one set.
+    single_tokens: HashMap<Token, Blueprint>,
 }
 
 impl Reader<'_> {
@@ -152,17 +153,16 @@ impl Reader<'_> {
             "const_string" => Ok(Blueprint::delimiter(node.get("value")?.string()?)),
             "json_schema" => self.xml(node, node.get("style")?.string()?, ends),
             "qwen_xml_parameter" => self.xml(node, "qwen_xml", ends),
-            "any_text" | "any_tokens" => {
+            "any_text" => {
                 let any = text(&[], &self.excluded(node, ends)?, node.count("max_tokens")?)?;
                 match node.count("max_chars")? {
                     Some(most) => intersection([any, regex(&format!("(?s:.){{0,{most}}}"))?]),
                     None => Ok(any),
                 }
             }
-            "exclude_token" => {
-                intersection([text(&[], &self.excluded(node, ends)?, Some(1))?, regex("(?s:.)+")?])
-            }
-            "token" => Ok(Blueprint::token(self.marker(&node.get("token")?)?)),
+            "any_tokens" => self.free_tokens(node, &[], (0, node.count("max_tokens")?)),
+            "exclude_token" => self.free_tokens(node, &[], (1, Some(1))),
+            "token" => self.token(&node.get("token")?).map(|token| self.one(&token)),
             "sequence" => sequence(self.formats(&node.get("elements")?, ends)?),
             "or" => self.one_of(&node.get("elements")?, ends),
             "optional" => optional(content()?),
@@ -173,7 +173,7 @@ impl Reader<'_> {
             "tag" => {
                 let begin = node.get("begin")?;
                 let opening = match begin.value.is_object() {
-                    true => Blueprint::token(self.marker(&begin.get("token")?)?),
+                    true => self.token(&begin.get("token")?).map(|token| self.one(&token))?,
                     false => Blueprint::delimiter(begin.string()?),
                 };
                 sequence([opening, self.after_begin(node)?])
@@ -185,9 +185,10 @@ impl Reader<'_> {
                 let separator = Blueprint::delimiter(node.get("separator")?.string()?);
                 Ok(tag.repeat(least, most, Some(separator))?)
             }
-            "triggered_tags" => self.triggered_tags(node, false, ends),
-            "token_triggered_tags" => self.triggered_tags(node, true, ends),
-            "dispatch" | "token_dispatch" => self.dispatch(node, ends),
+            "triggered_tags" => self.triggered_tags(node, ends),
+            "token_triggered_tags" => self.token_triggered_tags(node),
+            "dispatch" => self.dispatch(node, ends),
+            "token_dispatch" => self.token_dispatch(node, ends),
             _ => Err(node.get("type")?.refusal(format!("unknown type of format {}", quoted(kind)))),
         }
     }
@@ -199,11 +200,22 @@ impl Reader<'_> {
     /// The content of a tag, and its end.
     fn after_begin(&mut self, tag: &Node) -> Result<Blueprint> {
         let (end, content) = (tag.get("end")?, tag.get("content")?);
-        if end.value.is_object() {
-            let token = self.marker(&end.get("token")?)?;
-            let content = self.format(&content, text_of(&token).as_slice())?;
-            return sequence([content, Blueprint::token(token)]);
-        }
+        let token = end.value.is_object().then(|| self.token(&end.get("token")?)).transpose()?;
+        let outer = std::mem::replace(&mut self.end_token, token.clone());
+        let rest = match token {
+            Some(token) => {
+                let ends = self.spelling(&token);
+                sequence([self.format(&content, ends.as_slice())?, self.one(&token)])?
+            }
+            None => self.up_to_text(tag, &content)?,
+        };
+        self.end_token = outer;
+        Ok(rest)
+    }
+
+    /// The `content` of a tag, and its end, which is one string or a choice of several.
+    fn up_to_text(&mut self, tag: &Node, content: &Node) -> Result<Blueprint> {
+        let end = tag.get("end")?;
         let listed = if end.value.is_array() { end.items()? } else { vec![tag.get("end")?] };
         let closers = listed.iter().map(Node::string).collect::<Result<Vec<_>>>()?;
         let ends =
@@ -211,46 +223,25 @@ impl Reader<'_> {
         let is_text =
             content.find("type")?.is_some_and(|kind| kind.value.as_str() == Some("any_text"));
         if is_text && !ends.is_empty() && ends == closers && content.find("max_chars")?.is_none() {
-            let excluded = self.excluded(&content, &ends)?;
+            let excluded = self.excluded(content, &ends)?;
             let others = &excluded[..excluded.len() - ends.len()];
             meter::charge(others.len() * ends.iter().map(|end| 4 + end.len() / 4).sum::<usize>())?;
             // Text that runs up to the end would keep a part of it, such as `</`, out of the end.
             let is_inside =
                 |part: &String| !ends.contains(part) && ends.iter().any(|end| end.contains(part));
             if !others.iter().any(is_inside) {
-                return text(&ends, &excluded, content.count("max_tokens")?);
+                let ended = text(&ends, &excluded, content.count("max_tokens")?)?;
+                return self.warn_of_unread(content).map(|()| ended);
             }
         }
-        let content = self.format(&content, &ends)?;
+        let content = self.format(content, &ends)?;
         sequence([content, union(filled(closers, &end)?.into_iter().map(Blueprint::delimiter))?])
     }
 
-    /// The strings to keep out of free text, with `ends` last. No text holds a special token.
-    fn excluded(&mut self, node: &Node, ends: Ends) -> Result<Vec<String>> {
-        let mut excluded = Vec::new();
-        for item in node.list("excludes")?.iter().chain(&node.list("exclude_tokens")?) {
-            excluded.extend(text_of(&self.marker(item)?));
-        }
-        Ok([&excluded, ends].concat())
-    }
-
-    /// Some text, or the id of a token that is not known to be text.
-    fn marker(&mut self, node: &Node) -> Result<Token> {
-        let Some(digits) = node.value.as_digits() else {
-            return match node.string()? {
-                "" => Err(node.refusal("this string may not be empty")),
-                text => Ok(Token::Name(text.into())),
-            };
-        };
-        let id = digits.parse().map_err(|_| node.value.malformed("a string or a token's id"))?;
-        self.ids.insert(id);
-        match self.vocab.and_then(|vocab| ordinary(id, vocab)).map(str::from_utf8) {
-            None => Ok(Token::Id(id)),
-            Some(Ok(text)) => Ok(Token::Name(text.into())),
-            Some(Err(_)) => Err(Error::Tokenizer(format!(
-                "the tag names token {id}, which is neither special nor whole characters"
-            ))),
-        }
+    /// The strings to keep out of free text, with `ends` last.
+    fn excluded(&self, node: &Node, ends: Ends) -> Result<Vec<String>> {
+        let own = node.strings("excludes")?.into_iter().map(String::from);
+        Ok(own.chain(ends.iter().cloned()).collect())
     }
 
     fn warn_of_unread(&mut self, node: &Node) -> Result<()> {

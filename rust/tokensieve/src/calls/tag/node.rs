@@ -53,6 +53,18 @@ impl<'a> Node<'a> {
         Ok(self.value.as_str().ok_or_else(|| self.value.malformed("a string"))?)
     }
 
+    pub fn filled_string(&self) -> Result<&'a str> {
+        match self.string()? {
+            "" => Err(self.refusal("this string may not be empty")),
+            text => Ok(text),
+        }
+    }
+
+    /// The strings in a field that may be absent. None is empty.
+    pub fn strings(&self, key: &'static str) -> Result<Vec<&'a str>> {
+        self.list(key)?.iter().map(Self::filled_string).collect()
+    }
+
     pub fn items(&self) -> Result<Vec<Self>> {
         match self.value.is_array() {
             true => Ok(self.value.children().map(|item| Self::new(item, self.depth)).collect()),

@@ -2,8 +2,9 @@
 
 use tokensieve_grammar::Blueprint;
 use tokensieve_limits::meter;
+use tokensieve_notation::python_escapes;
 
-use super::{Ends, Node, Reader, Result};
+use super::{Ends, Node, Reader, Result, excludes};
 use crate::calls::ArgumentStyle;
 use crate::calls::listing::closing;
 use crate::calls::schemas::tool_schema;
@@ -21,13 +22,21 @@ impl Reader<'_> {
         match kind {
             "regex" => {
                 source = node.get("pattern")?;
-                part = Constraint::regex(source.string()?, self.limits);
+                // `.` matches a line break too. A fault is placed in the pattern as it was given.
+                let (pattern, limits) = (source.string()?, self.limits);
+                part = Constraint::regex(&format!("(?s){}", python_escapes(pattern)), limits)
+                    .map_err(|error| {
+                        let given = Constraint::regex(pattern, limits).err();
+                        given
+                            .filter(|it| !matches!(it, Error::Constraint { is_limit: true, .. }))
+                            .unwrap_or(error)
+                    });
             }
             "grammar" => {
                 source = node.get("grammar")?;
                 let options = LarkOptions { lexer: self.options.lexer, ..LarkOptions::default() };
                 part = match node.string_or("syntax", "ebnf")? {
-                    "ebnf" => Constraint::gbnf(source.string()?, "root", self.limits),
+                    "ebnf" => Constraint::ebnf(source.string()?, self.limits),
                     "lark" => Constraint::lark(source.string()?, &options, self.limits),
                     _ => {
                         return Err(node
@@ -79,11 +88,12 @@ impl Reader<'_> {
     }
 
     fn schema_options(&self, node: &Node) -> Result<SchemaOptions> {
-        if !node.list("excludes")?.is_empty() {
-            let reason = "`excludes` cannot be enforced inside a schema";
-            return Err(node.get("excludes")?.refusal(reason));
-        }
         let mut options = self.options.schemas.clone();
+        let is_bare = node.string_or("style", "json")? != "json";
+        if let Some(pattern) = excludes::pattern(&node.strings("excludes")?, is_bare)? {
+            let given = options.every_string.map(|given| format!(r"^(?=[\s\S]*(?:{given}))"));
+            options.every_string = Some(given.unwrap_or_default() + &pattern);
+        }
         if node.flag("any_order", false)? {
             options.property_order = PropertyOrder::Any;
         }

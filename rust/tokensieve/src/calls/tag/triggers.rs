@@ -26,24 +26,15 @@ impl Reader<'_> {
             let (begin, end) = (node.get("begin")?, node.get("end")?.string()?);
             tags.push((begin, sequence([body.blueprint(), Blueprint::delimiter(end)])?));
         }
-        self.triggered(root, "triggers", tags, &[])
+        self.triggered(root, tags, &[])
     }
 
-    pub(super) fn triggered_tags(
-        &mut self,
-        node: &Node,
-        by_token: bool,
-        ends: Ends,
-    ) -> Result<Blueprint> {
+    pub(super) fn triggered_tags(&mut self, node: &Node, ends: Ends) -> Result<Blueprint> {
         let mut tags = Vec::new();
         for tag in node.get("tags")?.items()? {
-            let begin = tag.get("begin")?;
-            tags.push((
-                if by_token { begin.get("token")? } else { begin },
-                self.after_begin(&tag)?,
-            ));
+            tags.push((tag.get("begin")?, self.after_begin(&tag)?));
         }
-        self.triggered(node, if by_token { "trigger_tokens" } else { "triggers" }, tags, ends)
+        self.triggered(node, tags, ends)
     }
 
     pub(super) fn dispatch(&mut self, node: &Node, ends: Ends) -> Result<Blueprint> {
@@ -52,7 +43,7 @@ impl Reader<'_> {
             let [trigger, format] = &rule.items()?[..] else {
                 return Err(rule.refusal("a rule is a pair of a trigger and a format"));
             };
-            dispatch.add(self.marker(trigger)?, self.format(format, ends)?);
+            dispatch.add(named(trigger)?, self.format(format, ends)?);
         }
         dispatch.excluding = self.excluded(node, ends)?;
         dispatch.repeats = node.flag("loop", true)?;
@@ -63,17 +54,15 @@ impl Reader<'_> {
     fn triggered(
         &mut self,
         node: &Node,
-        triggers: &'static str,
         tags: Vec<(Node, Blueprint)>,
         ends: Ends,
     ) -> Result<Blueprint> {
-        let triggers = node.get(triggers)?.items()?;
-        let triggers =
-            triggers.iter().map(|it| self.marker(it)).collect::<Result<IndexSet<_>>>()?;
+        let triggers = node.get("triggers")?.items()?;
+        let triggers = triggers.iter().map(named).collect::<Result<IndexSet<_>>>()?;
         let lengths = triggers.iter().filter_map(text_of).map(|text| text.len()).collect();
         let (mut dispatch, mut bare) = (Dispatch::default(), Vec::new());
         for (place, mut rest) in tags {
-            let begin = self.marker(&place)?;
+            let begin = named(&place)?;
             let mut owners = prefixes(&begin, &lengths)?;
             owners.retain(|prefix| triggers.contains(prefix));
             let [trigger] = &owners[..] else {
@@ -100,6 +89,10 @@ impl Reader<'_> {
             (true, true) => sequence([union(filled(bare, node)?)?, dispatch.in_text()?]),
         }
     }
+}
+
+fn named(node: &Node) -> Result<Token> {
+    Ok(Token::Name(node.filled_string()?.into()))
 }
 
 /// The prefixes of `begin` that have one of these `lengths`. A token has only itself.

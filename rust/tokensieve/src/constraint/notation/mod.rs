@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tokensieve_cfg::{Fault, Span};
 use tokensieve_grammar::{Blueprint, GrammarLanguage};
 use tokensieve_limits::{deep, meter};
-use tokensieve_notation::{Part, Reading, excerpt, read_gbnf, read_lark};
+use tokensieve_notation::{Part, Reading, excerpt, read_ebnf, read_gbnf, read_lark};
 
 use crate::constraint::{Constraint, Kind};
 use crate::error::quoted;
@@ -43,6 +43,13 @@ impl Constraint {
     pub fn gbnf(text: &str, start: &str, limits: &Limits) -> Result<Self, Error> {
         Self::read(limits, text.len(), || {
             Parts::new(&LarkOptions::default()).checked(read_gbnf(text, start), text)
+        })
+    }
+
+    /// Like [`Self::gbnf`], as XGrammar reads it.
+    pub(crate) fn ebnf(text: &str, limits: &Limits) -> Result<Self, Error> {
+        Self::read(limits, text.len(), || {
+            Parts::new(&LarkOptions::default()).checked(read_ebnf(text, "root"), text)
         })
     }
 }

@@ -1,9 +1,17 @@
-//! Reads GBNF, the grammar format of llama.cpp.
+//! Reads GBNF, the grammar format of llama.cpp, with what XGrammar's EBNF adds to it.
 
-use rustc_hash::FxHashMap;
+mod macros;
+mod options;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokensieve_cfg::{Expr, Fault, Pattern, RuleId, Span, TerminalId, Token};
 use tokensieve_limits::{RULES, deep};
 
+use self::macros::MACROS;
+pub use self::macros::python_escapes;
+use self::options::Options;
 use crate::Reading;
 use crate::builder::{Builder, Part};
 use crate::cursor::{Cursor, charge, check_counts, push_escaped, scalar, within};
@@ -14,8 +22,23 @@ const MAX_TOKEN_IDS: usize = 4096;
 
 /// Reads a GBNF grammar whose texts are those of the rule `start`.
 pub fn read_gbnf(text: &str, start: &str) -> Result<Reading, Fault> {
+    read(text, start, false)
+}
+
+/// Like [`read_gbnf`], but where the two differ it follows XGrammar: `\x` takes all the digits
+/// that follow it, a rule runs up to the next, and `[]` matches nothing.
+pub fn read_ebnf(text: &str, start: &str) -> Result<Reading, Fault> {
+    read(text, start, true)
+}
+
+fn read(text: &str, start: &str, is_ebnf: bool) -> Result<Reading, Fault> {
+    let cursor = Cursor::new(text)?;
+    let heads = cursor.rest().split(['\n', '\r']).filter_map(|line| defined_by(line.trim_start()));
     let mut reader = Reader {
-        cursor: Cursor::new(text)?,
+        is_ebnf,
+        doubtful: heads.filter(|name| name.contains('.') || MACROS.contains(name)).collect(),
+        options: BTreeMap::new(),
+        cursor,
         builder: Builder::default(),
         names: FxHashMap::default(),
         terminals: FxHashMap::default(),
@@ -36,6 +59,10 @@ struct Name {
 
 struct Reader<'a> {
     cursor: Cursor<'a>,
+    is_ebnf: bool,
+    /// The names of rules that would otherwise be read as a macro, or as having `.` between two.
+    doubtful: FxHashSet<&'a str>,
+    options: BTreeMap<RuleId, Options>,
     builder: Builder,
     names: FxHashMap<&'a str, Name>,
     terminals: FxHashMap<Pattern, TerminalId>,
@@ -61,17 +88,19 @@ impl<'a> Reader<'a> {
             let rule = &self.builder.grammar.rules[name.id.0 as usize];
             self.warnings.add(format!("rule {} is never used", quoted(&rule.name)), &rule.span);
         }
+        options::apply(&self.options, &mut self.builder.grammar)?;
         let warnings = self.warnings.finish(self.cursor.text);
         Ok(Reading { grammar: self.builder.grammar, parts: Vec::new(), warnings })
     }
 
     fn rule(&mut self) -> Result<(), Fault> {
         let start = self.cursor.at;
-        let name = self.cursor.take_while(is_name);
+        let name = self.cursor.take_while(is_dotted_name);
         let span = self.cursor.since(start);
         if name.is_empty() {
             return Err(self.cursor.expected("the name of a rule"));
         }
+        let options = self.rule_options()?;
         self.cursor.skip_blanks(COMMENT);
         if !self.cursor.eat("::=") {
             return Err(self.cursor.expected("`::=` after the name of a rule"));
@@ -85,8 +114,16 @@ impl<'a> Reader<'a> {
         within(&RULES, self.names.len(), Some(span.clone()))?;
         self.builder.grammar.rules[id.0 as usize].span = span;
         self.builder.current = id;
+        self.options.remove(&id);
+        self.options.extend(options.map(|options| (id, options)));
         let body = self.alternatives()?;
         self.builder.define(body);
+        // What may follow a rule is a hint for XGrammar's masks, and no part of the language.
+        let hint = self.cursor.at;
+        if self.cursor.eat("(=") {
+            self.group(hint)?;
+            self.cursor.skip_blanks(COMMENT);
+        }
         match self.cursor.at_line_end() {
             true => Ok(()),
             false => Err(self.cursor.expected("a string, a class, a name or the end of the line")),
@@ -96,6 +133,18 @@ impl<'a> Reader<'a> {
     fn name(&mut self, name: &'a str, span: Span) -> &mut Name {
         let new = || Name { id: self.builder.declare(name, span), is_defined: false };
         self.names.entry(name).or_insert_with(new)
+    }
+
+    /// Reads the name of a rule or a macro.
+    fn used_name(&mut self) -> Result<&'a str, Fault> {
+        if !self.doubtful.is_empty() {
+            let longest = self.cursor.clone().take_while(is_dotted_name);
+            charge(longest.len())?;
+            if self.doubtful.contains(longest) {
+                return Ok(self.cursor.take_while(is_dotted_name));
+            }
+        }
+        Ok(self.cursor.take_while(is_name))
     }
 
     /// Skips blanks, and line breaks too if the rule goes on after them.
@@ -108,12 +157,11 @@ impl<'a> Reader<'a> {
         ahead.skip_lines(COMMENT);
         let next = ahead.at;
         let goes_on = is_unfinished
+            || self.is_ebnf
             || ahead.depth > 0
             || ahead.peek() == Some('|')
             || ahead.text[..next].ends_with([' ', '\t']);
-        ahead.take_while(is_name);
-        ahead.skip_blanks(COMMENT);
-        if goes_on && !ahead.eat("::=") {
+        if goes_on && defined_by(ahead.rest()).is_none() {
             self.cursor.at = next;
         }
     }
@@ -133,16 +181,21 @@ impl<'a> Reader<'a> {
 
     fn atom(&mut self) -> Result<Option<Part>, Fault> {
         let start = self.cursor.at;
-        if self.cursor.eat("(") {
-            self.cursor.open(start)?;
-            let inner = deep(|| self.alternatives())?;
-            if !self.cursor.at_line_end() && self.cursor.peek() != Some(')') {
-                return Err(self.cursor.expected("a string, a class, a name or `)`"));
-            }
-            return self.cursor.close(")", start).map(|()| Some(inner));
+        if self.cursor.rest().starts_with("(=") {
+            return Ok(None);
+        } else if self.cursor.eat("(") {
+            return self.group(start).map(Some);
+        } else if self.is_ebnf && self.cursor.eat("[]") {
+            return self.builder.choice(Vec::new()).map(Some);
+        }
+        let name = self.used_name()?;
+        if MACROS.contains(&name) && !self.doubtful.contains(name) {
+            return self.call(name, start).map(Some);
+        } else if !name.is_empty() {
+            return Ok(Some(Expr::Rule(self.name(name, self.cursor.since(start)).id).into()));
         }
         let pattern = match self.cursor.peek() {
-            Some('"') => self.string()?,
+            Some('"') => Pattern::literal(self.string()?),
             Some('[') => self.class()?,
             Some('!') => return self.negated_tokens().map(Some),
             Some('.') => {
@@ -154,13 +207,19 @@ impl<'a> Reader<'a> {
                 let options = tokens.map(|token| self.terminal(token, start)).collect();
                 return self.builder.choice(options).map(Some);
             }
-            Some(c) if is_name(c) => {
-                let name = self.cursor.take_while(is_name);
-                return Ok(Some(Expr::Rule(self.name(name, self.cursor.since(start)).id).into()));
-            }
             _ => return Ok(None),
         };
         Ok(Some(self.terminal(pattern, start)))
+    }
+
+    /// Reads what follows the bracket at `start`.
+    fn group(&mut self, start: usize) -> Result<Part, Fault> {
+        self.cursor.open(start)?;
+        let inner = deep(|| self.alternatives())?;
+        if !self.cursor.at_line_end() && self.cursor.peek() != Some(')') {
+            return Err(self.cursor.expected("a string, a class, a name or `)`"));
+        }
+        self.cursor.close(")", start).map(|()| inner)
     }
 
     fn terminal(&mut self, pattern: Pattern, start: usize) -> Part {
@@ -196,6 +255,9 @@ impl<'a> Reader<'a> {
             true => self.count()?,
             false => Some(min.ok_or_else(|| self.cursor.expected("a count"))?),
         };
+        if max.is_none() && self.cursor.eat("-1") {
+            self.cursor.skip_lines(COMMENT);
+        }
         if self.cursor.peek() != Some('}') {
             return Err(self.cursor.expected("`}`"));
         }
@@ -208,7 +270,7 @@ impl<'a> Reader<'a> {
         self.cursor.count().inspect(|_| self.cursor.skip_lines(COMMENT))
     }
 
-    fn string(&mut self) -> Result<Pattern, Fault> {
+    fn string(&mut self) -> Result<String, Fault> {
         let open = self.cursor.at;
         self.cursor.bump();
         let mut text = String::new();
@@ -217,7 +279,7 @@ impl<'a> Reader<'a> {
             let code = self.character("string", open)?;
             text.push(scalar(code, self.cursor.since(start))?);
         }
-        Ok(Pattern::literal(text))
+        Ok(text)
     }
 
     fn class(&mut self) -> Result<Pattern, Fault> {
@@ -253,10 +315,22 @@ impl<'a> Reader<'a> {
         let unclosed = || Fault::at(format!("this {kind} is never closed"), open..open + 1);
         match self.cursor.bump().ok_or_else(unclosed)? {
             '\\' => match self.cursor.bump().ok_or_else(unclosed)? {
+                'x' if self.is_ebnf => {
+                    let digits = self.cursor.take_while(|c| c.is_ascii_hexdigit());
+                    let code = u32::from_str_radix(digits, 16).ok();
+                    code.filter(|&code| code <= char::MAX.into())
+                        .ok_or_else(|| self.cursor.fault("this escape names no character", start))
+                }
                 letter @ ('x' | 'u' | 'U') => self.cursor.code_point(letter, start),
                 'n' => Ok('\n'.into()),
                 'r' => Ok('\r'.into()),
                 't' => Ok('\t'.into()),
+                '0' => Ok(0x00),
+                'a' => Ok(0x07),
+                'b' => Ok(0x08),
+                'v' => Ok(0x0B),
+                'f' => Ok(0x0C),
+                'e' => Ok(0x1B),
                 c if c.is_ascii_punctuation() => Ok(c.into()),
                 _ => Err(self.cursor.fault(r"unknown escape; GBNF has \n \r \t \x \u \U", start)),
             },
@@ -320,6 +394,21 @@ impl<'a> Reader<'a> {
             _ => Err(Fault::at("a negated token is supported only before `*` or `+`", span)),
         }
     }
+}
+
+/// The name of the rule whose definition starts `text`, if one does.
+fn defined_by(text: &str) -> Option<&str> {
+    let after = text.trim_start_matches(is_dotted_name);
+    let rest = match after.strip_prefix('[') {
+        Some(options) => options.trim_start_matches(|c| !"]\r\n".contains(c)).strip_prefix(']')?,
+        None => after,
+    };
+    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() && !"\r\n".contains(c));
+    rest.starts_with("::=").then(|| &text[..text.len() - after.len()])
+}
+
+fn is_dotted_name(c: char) -> bool {
+    is_name(c) || c == '.'
 }
 
 fn is_name(c: char) -> bool {
