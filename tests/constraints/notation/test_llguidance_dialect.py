@@ -207,6 +207,19 @@ def test_a_grammars_captures_do_not_disturb_the_value_of_a_composition():
     assert (ts.JsonSchema({"type": "integer"}) + grammar).parse("12ab") == 12
 
 
+def test_text_does_not_run_through_a_trigger_when_the_grammar_is_part_of_more():
+    text = 'start: (call | TEXT)*\ncall: head /[0-9]/\nhead[lazy]: TEXT "<f"\nTEXT: /(?s:.*)/'
+    grammar = {"type": "grammar", "syntax": "lark", "definition": text}
+    tools = ts.Tools([{"type": "custom", "name": "f", "format": grammar}])
+    for written, is_valid in ("a\n<f1x", True), ("", True), ("a<", True), ("a<fx", False):
+        call = json.dumps({"name": "f", "arguments": {"input": written}})
+        assert tools.matches(f"<tool_call>\n{call}\n</tool_call>") == is_valid
+        assert (ts.Lark(text) + "</x>").matches(written + "</x>") == is_valid
+        assert (
+            ts.Lark(text.replace("TEXT)*", "TEXT)* <|x|>")).matches(written + "<|x|>") == is_valid
+        )
+
+
 def loop(steps, exit):
     return "start: p::0\np::_: " + "\n | ".join([f'"" %if {exit}', *steps])
 

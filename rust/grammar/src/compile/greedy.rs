@@ -15,6 +15,7 @@ use tokensieve_limits::meter;
 use super::build::Builder;
 use super::draft::{self, Draft};
 use super::lr::LrStates;
+use super::munching::Yield;
 use super::network::{Node, TerminalId};
 use crate::lex::{Kind, Spec};
 use crate::table::{Id, Table, distinct, ids};
@@ -44,12 +45,23 @@ impl Builder {
                 continue;
             }
             meter::charge(4 * mode_ids.len())?;
-            let key = (terminal, distinct(mode_ids), yielding.contains(&node));
-            if !known.contains_key(&key) {
-                let mode = key.1.iter().flat_map(|&mode| modes.key(mode)).copied().collect();
-                known.insert(key.clone(), self.in_mode(terminal, mode, key.2)?);
+            let (mode_ids, mut takes) = (distinct(mode_ids), Vec::new());
+            for &yields in yielding.get(&node).map_or(&[Yield::Never][..], Vec::as_slice) {
+                let key = (terminal, mode_ids.clone(), yields);
+                if !known.contains_key(&key) {
+                    let mode = key.1.iter().flat_map(|&mode| modes.key(mode)).copied().collect();
+                    known.insert(key.clone(), self.in_mode(terminal, mode, yields)?);
+                }
+                takes.push(known[&key]);
             }
-            self.network.nodes[node] = Node::Take(known[&key], next);
+            let owner = self.network.owners[node];
+            let replacement = match &distinct(takes)[..] {
+                &[only] => Node::Take(only, next),
+                all => Node::Fork(
+                    all.iter().map(|&id| self.push(Node::Take(id, next), owner)).collect(),
+                ),
+            };
+            self.network.nodes[node] = replacement;
         }
         Ok(())
     }
@@ -59,7 +71,7 @@ impl Builder {
         &mut self,
         terminal: TerminalId,
         mut mode: Vec<TerminalId>,
-        yields: bool,
+        yields: Yield,
     ) -> Result<TerminalId, Error> {
         let mut scope = self.network.terminal(terminal).scope;
         let ignored = self.network.scopes[scope].clone();
@@ -67,7 +79,7 @@ impl Builder {
         meter::charge(2 * mode.len() + ignored.len() * self.network.scopes.len())?;
         let mode = distinct(mode);
         if !ignored.is_empty() {
-            let drafts = ignored.iter().map(|&id| self.against(id, &mode, false));
+            let drafts = ignored.iter().map(|&id| self.against(id, &mode, Yield::Never));
             let drafts = drafts.collect::<Result<Vec<_>>>()?;
             let is_same = |known: &Vec<TerminalId>| {
                 known
@@ -94,7 +106,7 @@ impl Builder {
         &mut self,
         terminal: TerminalId,
         mode: &[TerminalId],
-        yields: bool,
+        yields: Yield,
     ) -> Result<draft::Terminal> {
         let source = self.drafts[terminal.index()].clone();
         if source.is_munching {

@@ -3,8 +3,10 @@
 //! That lexer runs all the terminals that may come next at once, and never goes back. It ends them
 //! when a lazy one matches, or when none can read the next character.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokensieve_automata::{Ending, Expression};
+use tokensieve_automata::{CharSet, Ending, Expression};
 use tokensieve_cfg::Pattern;
 use tokensieve_limits::meter;
 
@@ -13,29 +15,60 @@ use super::draft;
 use super::lr::LrStates;
 use super::network::{Node, TerminalId};
 use crate::Result;
-use crate::lex::{Kind, LexemeId, Spec, Spelling, Starts};
+use crate::lex::{Kind, LexemeId, Spec, Spelling, Starts, slot_of};
 use crate::table::Id;
+
+/// Where a terminal may end though a rival could read on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Yield {
+    Never,
+    /// Before a character that starts so.
+    Before(Starts),
+    Always,
+}
 
 impl Builder {
     /// The uses of terminals after which may come text that their lexer does not read: that of
-    /// another constraint, or the name of a special token. They may end wherever they match.
-    pub(super) fn yielding(&self, states: &mut LrStates<'_>) -> Result<FxHashSet<usize>> {
-        let is_foreign = |id: TerminalId| {
-            let source = &self.drafts[id.index()];
-            matches!(source.kind, Kind::Text(_)) && !source.is_munching
+    /// another constraint, or the name of a special token. Each has the ways in which it may end.
+    pub(super) fn yielding(
+        &self,
+        states: &mut LrStates<'_>,
+    ) -> Result<FxHashMap<usize, Vec<Yield>>> {
+        let source = |id: TerminalId| &self.drafts[id.index()];
+        // No rival reads the quote that ends a JSON string.
+        let is_foreign = |&id: &TerminalId| {
+            !source(id).is_munching
+                && matches!(&source(id).kind, Kind::Text(spec) if spec.spelling != Spelling::Quote)
         };
-        let (mut yielding, mut known) = (FxHashSet::default(), FxHashMap::default());
-        if !self.network.all_takes().any(|take| is_foreign(take.0)) {
+        let starts = |id: TerminalId| match source(id).scope {
+            draft::BARE => self.lexicon[self.network.lexeme(id)].starts,
+            _ => Starts::ALL,
+        };
+        let (mut yielding, mut known) = (FxHashMap::default(), FxHashMap::default());
+        if !self.network.all_takes().any(|take| is_foreign(&take.0)) {
             return Ok(yielding);
         }
         for (at, node) in self.network.nodes.iter().enumerate() {
             let &Node::Take(terminal, next) = node else { continue };
-            let after = (next, self.network.owners[at]);
-            if self.drafts[terminal.index()].is_munching && !known.contains_key(&after) {
-                let uses = states.next_uses(&vec![after])?;
-                known.insert(after, self.network.takes(&uses).any(|take| is_foreign(take.0)));
+            if !source(terminal).is_munching {
+                continue;
             }
-            yielding.extend((known.get(&after) == Some(&true)).then_some(at));
+            let after = (next, self.network.owners[at]);
+            let ways = match known.entry(after) {
+                Entry::Occupied(ways) => ways.into_mut(),
+                Entry::Vacant(slot) => {
+                    let uses = states.next_uses(&vec![after])?;
+                    let next = || self.network.takes(&uses).map(|take| take.0);
+                    slot.insert(match next().filter(is_foreign).map(starts).collect::<Starts>() {
+                        Starts::NONE => vec![Yield::Never],
+                        foreign if next().any(|id| source(id).is_munching) => {
+                            vec![Yield::Never, Yield::Before(foreign)]
+                        }
+                        _ => vec![Yield::Always],
+                    })
+                }
+            };
+            yielding.insert(at, ways.clone());
         }
         Ok(yielding)
     }
@@ -45,7 +78,7 @@ impl Builder {
         &mut self,
         terminal: TerminalId,
         mode: &[TerminalId],
-        yields: bool,
+        yields: Yield,
     ) -> Result<draft::Terminal> {
         let source = self.drafts[terminal.index()].clone();
         let Kind::Text(own) = &source.kind else { return Ok(source) };
@@ -79,7 +112,8 @@ impl Builder {
                 rivals.push(expression);
             }
         }
-        let is_guarded = !(is_lazy || yields || is_capped(&source) || rivals.is_empty());
+        let has_rivals = !(is_lazy || is_capped(&source) || rivals.is_empty());
+        let is_guarded = has_rivals && yields == Yield::Never;
         let rivals = is_guarded.then(|| Expression::choice(rivals));
         let mut spec = Spec { rivals, never_backtracks: is_guarded && is_raw, ..own.clone() };
         if !lazy.is_empty() {
@@ -88,6 +122,20 @@ impl Builder {
             let too_long = Expression::sequence(vec![Expression::choice(lazy), rest]);
             spec.expression =
                 Expression::intersection(vec![spec.expression, too_long.complement()]);
+        }
+        if has_rivals
+            && is_raw
+            && let Yield::Before(foreign) = yields
+        {
+            let ascii = ('\0'..='\x7F').map(|char| (char, char));
+            let others =
+                ascii.chain([('\u{80}', char::MAX)]).filter(|it| !foreign.has(slot_of(it.0)));
+            let other = Expression::one_of(CharSet::from_ranges(others));
+            let some = Expression::intersection(vec![
+                spec.expression,
+                Expression::any_char().repeat(1, None),
+            ]);
+            spec.expression = Expression::sequence(vec![some, other.not_before()]);
         }
         if spec.ending == Ending::Whole && spec.expression.outline().has_assertions {
             spec.ending = Ending::Open;
