@@ -6,6 +6,7 @@ scripts/test-servers runs these. Only the scheduler is a stand-in.
 import argparse
 import json
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from unittest import mock
 
@@ -42,6 +43,14 @@ from sglang.srt.constrained.base_grammar_backend import (
 )
 from sglang.srt.entrypoints.openai.protocol import Tool
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
+from sglang.srt.parser.answer_frame import InklingAnswerFrame
+from sglang.srt.parser.inkling_tokenizer import (
+    CONTENT_TEXT,
+    CONTENT_THINKING,
+    END_MESSAGE,
+    INKLING_SPECIAL_TOKEN_IDS,
+    MESSAGE_MODEL,
+)
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
@@ -280,3 +289,31 @@ def test_strict_thinking_closes_at_its_budget(monkeypatch):
         for grammar in grammars:
             take(grammar, "12")
         assert masks(*grammars) == [{encode("</think>")[0]}] * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "good", "bad"),
+    [
+        ("json", JSON, '{"n": 7}', '{"n": 8}'),
+        ("regex", "(?i)a.", "Ab", "a\n"),
+        ("ebnf", GBNF, "(x)", "(x"),
+        ("ebnf", LARK, "(::=)", "()"),
+    ],
+)
+def test_the_frame_around_an_answer(kind, source, good, bad):
+    # Inkling's markers get the ids of tokens that SmolLM2 has as text.
+    ids = dict(zip(INKLING_SPECIAL_TOKEN_IDS, range(40000, 41000), strict=False))
+    message, thinking, text, end = (
+        ids[name] for name in (MESSAGE_MODEL, CONTENT_THINKING, CONTENT_TEXT, END_MESSAGE)
+    )
+    with mock.patch.dict(INKLING_SPECIAL_TOKEN_IDS, ids), serving() as backend:
+        frame = InklingAnswerFrame()
+        backend.reserve_framing_tokens(frame.framing_token_ids())
+        framing = partial(frame.structural_tag, in_answer_block=False, max_think_tokens=2)
+        grammar = backend.compile_framed_grammar(add(backend, kind, source), framing)
+    assert masks(grammar) == [{message}]
+    assert grammar.try_accept_tokens([message, thinking, *encode("12")])
+    assert masks(grammar) == [{end}]
+    assert grammar.try_accept_tokens([end, message, text])
+    assert not grammar.try_accept_tokens([*encode(bad), end])
+    assert grammar.try_accept_tokens([*encode(good), end, END])

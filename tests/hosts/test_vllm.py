@@ -5,8 +5,8 @@ scripts/test-servers runs these. Only the model's configuration and the schedule
 
 import json
 import os
-import shutil
 from importlib.util import find_spec
+from itertools import chain
 from types import SimpleNamespace
 from unittest import mock
 
@@ -19,6 +19,9 @@ if find_spec("vllm") is None:
 
 import torch
 import xgrammar
+from mistral_common.protocol.instruct.tool_calls import Tool as MistralTool
+from mistral_common.protocol.instruct.tool_calls import ToolChoiceEnum
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from serving_cases import (
     AMBIGUOUS,
     DASHES,
@@ -41,6 +44,7 @@ from serving_cases import (
 from support.models import SMOLLM, packaged, tokenizer
 from vllm import plugins
 from vllm.config import StructuredOutputsConfig
+from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
 from vllm.entrypoints.openai.chat_completion.protocol import (
     ChatCompletionNamedToolChoiceParam,
     ChatCompletionToolsParam,
@@ -362,35 +366,80 @@ def test_a_step_past_the_limit_fails_alone(engine, caplog):
     assert engine.admits(engine.add(grammar=AMBIGUOUS), "--")
 
 
-def test_mistrals_own_grammars_stay_with_vllm(tmp_path):
-    shutil.copy(packaged("mistral_common", "data", "tekken_240911.json"), tmp_path / "tekken.json")
+@pytest.mark.parametrize("variant", ["base", "think", "plain_text_think"])
+def test_mistrals_own_grammars(tmp_path, variant):
+    tekken = json.loads(packaged("mistral_common", "data", "tekken_240911.json").read_text())
+    names = [each["token_str"].value for each in Tekkenizer.DEPRECATED_SPECIAL_TOKENS]
+    names += ["[ARGS]", "[CALL_ID]", "[THINK]", "[/THINK]"]
+    tekken["special_tokens"] = [
+        {"rank": rank, "token_str": name, "is_control": True} for rank, name in enumerate(names)
+    ]
+    tekken["config"]["version"] = "v13"
+    tekken.pop("multimodal", None)
+    (tmp_path / "tekken.json").write_text(json.dumps(tekken))
     mistral = {"tokenizer": str(tmp_path), "tokenizer_mode": "mistral"}
     with mock.patch.multiple(MODEL, **mistral, get_vocab_size=lambda: 131072):
         engine = Engine()
-        ours, theirs = engine.add(grammar='start: "1"'), engine.add(grammar="start: %json {}")
-        assert list(engine.manager.backends) == ["tokensieve", "guidance"]
-        [one] = engine.manager.tokenizer.encode("1", add_special_tokens=False)
-        assert engine.allowed(ours) == {one}
-        assert engine.allowed(theirs) > {one}
-        with pytest.raises(VLLMValidationError):
-            engine.add(grammar="start: (")
-        ts.set_limits(rules=1)
-        with pytest.raises(VLLMValidationError, match="rules=1"):
-            engine.add(grammar='start: one\none: "1"')
+        words = engine.manager.tokenizer
+        template = packaged("mistral_common", "guidance", "data", f"{variant}_grammar.lark.jinja")
+        tool = MistralTool(function={"name": "pick", "parameters": SCHEMA, "strict": True})
+        lark = words.grammar_factory.get_lark_from_jinja(
+            template.read_text(), ToolChoiceEnum.required, [tool], None, True, False, False
+        )
+
+        def takes(*parts):
+            request = engine.add(grammar=lark)
+            tokens = [
+                [names.index(part)]
+                if part in names
+                else words.encode(part, add_special_tokens=False)
+                for part in (*parts, "</s>")
+            ]
+            return all(
+                token in engine.allowed(request) and engine.take(request, [token])
+                for token in chain(*tokens)
+            )
+
+        thought = {
+            "think": ["[THINK]", "Hm", "[/THINK]"],
+            "plain_text_think": ["<think>Hm</think>"],
+        }
+        call = [*thought.get(variant, []), "[TOOL_CALLS]", "pick", "[ARGS]"]
+        assert takes(*call, '{"n": 7}')
+        assert not takes(*call, '{"n": 8}')
+        assert list(engine.manager.backends) == ["tokensieve"]
 
 
-def test_coheres_own_grammars_stay_with_vllm():
+def test_coheres_own_grammars():
     # This is how its parser writes each tool.
-    ebnf = str(xgrammar.Grammar.from_json_schema(SCHEMA))
+    word = {"type": "string", "pattern": "^[a-c]+$"}
+    ebnf = str(xgrammar.Grammar.from_json_schema({"type": "array", "items": word, "minItems": 2}))
     tag = json.dumps({"type": "structural_tag", "format": {"type": "grammar", "grammar": ebnf}})
     engine = Engine()
-    with pytest.raises(VLLMValidationError, match="Invalid structured outputs"):
-        engine.add(structural_tag=tag)
-    with mock.patch.object(MODEL.hf_config, "model_type", "cohere2"):
-        engine.add(structural_tag=TAG)
-        tagged = engine.add(structural_tag=tag)
-    assert engine.admits(tagged, '{"n": 7}')
-    assert list(engine.manager.backends) == ["tokensieve", "xgrammar"]
+    assert engine.admits(engine.add(structural_tag=tag), '["a", "bc"]')
+    assert not engine.admits(engine.add(structural_tag=tag), '["a", "d"]')
+    assert list(engine.manager.backends) == ["tokensieve"]
+
+
+def test_beam_search(engine):
+    config = engine.manager.vllm_config
+    llm = SimpleNamespace(llm_engine=SimpleNamespace(vllm_config=config), model_config=MODEL)
+
+    def step(texts, **wanted):
+        start = BeamSearchOfflineMixin._init_beam_search_structured_output
+        started = start(llm, StructuredOutputsParams(**wanted), engine.manager.tokenizer)
+        prompt = {"type": "token", "prompt_token_ids": []}
+        beams = [SimpleNamespace(orig_prompt=prompt, tokens=tokens) for tokens in texts]
+        found = BeamSearchOfflineMixin._build_beam_sampling_params(
+            llm, beams, SamplingParams(), *started
+        )
+        return [each and set(each[1]) for each in found]
+
+    [one] = encode("1")
+    expected = [spelling("1"), spelling("2") | {END}, None]
+    assert step([[], [one], [one, END]], regex="12?") == expected
+    with pytest.raises(ts.StepLimitError):
+        step([encode(DASHES) * 100], grammar=AMBIGUOUS)
 
 
 class Runner:

@@ -18,7 +18,8 @@ from .guard import Guard
 from .markers import MarkedVocabulary
 from .settings import apply_settings
 
-_GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w-]+[ \t]*::=")
+_GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w.-]+(?:\[[^\]\r\n]*\])?[ \t]*::=")
+_FLAGS = re.compile(r"(?:\(\?[a-zA-Z]+\))*")
 
 
 def read_request(text: str, kind: str, **json_options: Any) -> Constraint:
@@ -42,6 +43,28 @@ def read_request(text: str, kind: str, **json_options: Any) -> Constraint:
     raise ConstraintError(f"tokensieve reads no constraint of the kind {brief(kind)}")
 
 
+def as_format(text: str, kind: str) -> dict[str, Any]:
+    """The node of a structural tag that means what `read_request` reads."""
+    match kind:
+        case "json":
+            return {"type": "json_schema", "json_schema": text}
+        case "ebnf":
+            syntax = "ebnf" if _GBNF_RULE.search(text) else "lark"
+            return {"type": "grammar", "grammar": text, "syntax": syntax}
+        case "regex":
+            # In a tag, `.` matches a line break unless it is told not to.
+            flags = text[: len(text) - len(_FLAGS.sub("", text, count=1))]
+            body = text[len(flags) :] + "\n" * ("x" in flags)
+            return {"type": "regex", "pattern": text if "s" in flags else f"{flags}(?-s:{body})"}
+    raise ConstraintError(f"a constraint of the kind {brief(kind)} cannot stand in a tag")
+
+
+class Frame(StructuralTag):
+    """A tag that names its markers as tokens, so that no text need hold one."""
+
+    __slots__ = ()
+
+
 def _choice(text: str) -> Constraint:
     try:
         options = json.loads(text)
@@ -60,6 +83,15 @@ class ServerCache(IndexCache):
         table = read_tokenizer(tokenizer).within(width)
         reachable = sorted(end for end in {*table.eos, *ends} if 0 <= end < width)
         super().__init__(Vocabulary._from_table(table, width, reachable), max_bytes)
+        self._for_frames = self.vocab
+
+    def reserve(self, markers: Iterable[int]) -> None:
+        """Keeps these tokens out of the text of a `Frame`, even if they are not special."""
+        vocab = self.vocab
+        if ordinary := {token for token in markers if token < vocab.size and vocab.is_text(token)}:
+            tokens = list(map(vocab.token_bytes, range(vocab.size)))
+            special = {token for token in range(vocab.size) if not vocab.is_text(token)}
+            self._for_frames = Vocabulary(tokens, vocab.eos_token_ids, special | ordinary)
 
     def guard(
         self, text: str, kind: str, stops: Iterable[int] | None = None, **json_options: Any
@@ -72,5 +104,7 @@ class ServerCache(IndexCache):
         return MarkedVocabulary.of(self.vocab)
 
     def _index_of(self, constraint: Constraint) -> Index:
+        if isinstance(constraint, Frame):
+            return compile(constraint, self._for_frames)
         is_tag = isinstance(constraint, StructuralTag)
         return compile(constraint, self._marked if is_tag else self.vocab)

@@ -1,6 +1,7 @@
 """SGLang's grammar backend."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ from ..._errors import Error
 from ..._masking import apply_mask
 from ..guard import Guard
 from ..seams import check_subclass
-from ..serving import ServerCache
+from ..serving import Frame, ServerCache, as_format
 
 
 class _Masks:
@@ -48,9 +49,11 @@ class _Masks:
 class Grammar(_Masks, BaseGrammarObject):
     """One request. SGLang aborts it, and no other, when `accept_token` raises `ValueError`."""
 
-    def __init__(self, guard: Guard, stats: GrammarStats) -> None:
+    def __init__(self, guard: Guard, stats: GrammarStats, source: tuple[str, str]) -> None:
         super().__init__()
         self._guard = guard
+        self.source = source
+        """The text and the kind of the request's constraint."""
         self.grammar_stats = stats
         self.current_token: int | None = None
 
@@ -81,7 +84,7 @@ class Grammar(_Masks, BaseGrammarObject):
 
     def copy(self) -> "Grammar":
         stats = GrammarStats(dispatch_type=self.grammar_stats.dispatch_type, is_cache_hit=True)
-        other = Grammar(self._guard.fork(), stats)
+        other = Grammar(self._guard.fork(), stats, self.source)
         other.current_token, other.finished = self.current_token, self.finished
         return other
 
@@ -110,6 +113,20 @@ class Backend(_Masks, BaseGrammarBackend):
     def dispatch_structural_tag(self, key_string: str) -> BaseGrammarObject:
         return self._compile(key_string, "structural_tag")
 
+    def reserve_framing_tokens(self, token_ids: Sequence[int]) -> None:
+        self._indexes.reserve(token_ids)
+
+    def compile_framed_grammar(
+        self, grammar: Grammar, frame: Callable[[dict[str, Any]], dict[str, Any]]
+    ) -> BaseGrammarObject:
+        """A reasoning model's whole turn, whose answer obeys `grammar`."""
+        try:
+            tag = json.dumps(frame(as_format(*grammar.source)))
+            guard = Guard(self._indexes.compile(Frame, tag, whitespace=self._whitespace))
+        except (Error, ValueError) as error:
+            return InvalidGrammarObject(str(error))
+        return Grammar(guard, GrammarStats(dispatch_type="structural_tag"), (tag, "structural_tag"))
+
     def reset(self) -> None:
         super().reset()
         self._indexes.clear()
@@ -119,7 +136,7 @@ class Backend(_Masks, BaseGrammarBackend):
             guard = self._indexes.guard(text, kind, whitespace=self._whitespace)
         except (Error, ValueError) as error:
             return InvalidGrammarObject(str(error))
-        return Grammar(guard, GrammarStats(dispatch_type=kind))
+        return Grammar(guard, GrammarStats(dispatch_type=kind), (text, kind))
 
 
 def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> BaseGrammarBackend:

@@ -1,4 +1,4 @@
-"""vLLM's structured-output backend, and the two patches that make vLLM choose it.
+"""vLLM's structured-output backend, and the patches that make vLLM choose it.
 
 vLLM has no public way to add a backend. This file alone uses its private names.
 """
@@ -6,11 +6,12 @@ vLLM has no public way to add a backend. This file alone uses its private names.
 from dataclasses import dataclass, fields
 from typing import Any
 
+import torch
 from vllm import envs
+from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
 from vllm.exceptions import VLLMValidationError
 from vllm.logger import init_logger
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams, check_json_nesting
-from vllm.utils.mistral import is_mistral_tokenizer
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import (
     StructuredOutputBackend,
@@ -19,7 +20,7 @@ from vllm.v1.structured_output.backend_types import (
 )
 from vllm.v1.structured_output.request import get_structured_output_key
 
-from ..._errors import ConstraintError, Error, LimitError
+from ..._errors import Error
 from ..._masking.bits import allow_only
 from ..guard import Guard
 from ..seams import Mismatch, check_function, check_subclass
@@ -66,12 +67,22 @@ class Grammar(StructuredOutputGrammar):
         self._guard.reset()
 
 
+class BeamGrammar(Grammar):
+    """One beam. vLLM would take a failed one for finished, so the search raises instead."""
+
+    def fill_bitmask(self, bitmask: Any, batch_index: int) -> None:
+        super().fill_bitmask(bitmask, batch_index)
+        if self._guard.failure is not None:
+            raise self._guard.failure
+
+
 @dataclass
 class Backend(StructuredOutputBackend):
     """Compiles with one set of options. All of a manager's backends share a cache."""
 
     cache: ServerCache
     json_options: dict[str, Any]
+    grammar: type[Grammar] = Grammar
 
     def compile_grammar(
         self,
@@ -80,7 +91,8 @@ class Backend(StructuredOutputBackend):
         stop_token_ids: set[int] | None = None,
     ) -> Grammar:
         kind = request_type.name.lower()
-        return Grammar(self.cache.guard(grammar_spec, kind, stop_token_ids, **self.json_options))
+        guard = self.cache.guard(grammar_spec, kind, stop_token_ids, **self.json_options)
+        return self.grammar(guard)
 
     def destroy(self) -> None:
         self.cache.clear()
@@ -95,6 +107,7 @@ def install() -> None:
         )
     check_function(_validate, SamplingParams._validate_structured_outputs)
     check_function(_get_backend, StructuredOutputManager._get_backend)
+    check_function(_start_beams, BeamSearchOfflineMixin._init_beam_search_structured_output)
     check_subclass(Backend, StructuredOutputBackend)
     check_subclass(Grammar, StructuredOutputGrammar)
     if "_backend" not in {field.name for field in fields(StructuredOutputsParams)}:
@@ -103,6 +116,7 @@ def install() -> None:
     apply_settings()
     SamplingParams._validate_structured_outputs = _validate
     StructuredOutputManager._get_backend = _get_backend
+    BeamSearchOfflineMixin._init_beam_search_structured_output = _start_beams
     init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
 
 
@@ -113,6 +127,11 @@ def _validate(self: Any, model_config: Any, structured_outputs_config: Any, toke
         # vLLM passes or refuses these before it looks at the constraint.
         _their_validate(self, model_config, config, tokenizer)
         return
+    wanted._backend = "+".join([_NAME, *_checked_flags(wanted, config)])
+
+
+def _checked_flags(wanted: Any, config: Any) -> list[str]:
+    """The options that a request and the server set. Raises if its constraint cannot be read."""
     if wanted.whitespace_pattern is not None:
         raise VLLMValidationError(
             "tokensieve cannot enforce whitespace_pattern; use disable_any_whitespace"
@@ -128,24 +147,8 @@ def _validate(self: Any, model_config: Any, structured_outputs_config: Any, toke
         kind, text = get_structured_output_key(wanted)
         read_request(text, kind.name.lower(), **_json_options(flags))
     except (Error, TypeError, ValueError) as error:
-        if not _is_their_dialect(error, wanted, model_config, tokenizer):
-            raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
-        _their_validate(self, model_config, config, tokenizer)
-    else:
-        wanted._backend = "+".join([_NAME, *flags])
-
-
-def _is_their_dialect(error: Exception, wanted: Any, model_config: Any, tokenizer: Any) -> bool:
-    """Whether the model's tool parser may have written a grammar that only vLLM's engines read.
-
-    Mistral's writes llguidance's dialect of Lark, and Cohere's puts XGrammar's EBNF in a tag.
-    """
-    if isinstance(error, LimitError) or not isinstance(error, ConstraintError):
-        return False
-    if wanted.grammar:
-        return bool(is_mistral_tokenizer(tokenizer))
-    is_in_a_grammar = wanted.structural_tag and str(error.location).endswith("/grammar")
-    return bool(is_in_a_grammar and model_config.hf_config.model_type.startswith("cohere"))
+        raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
+    return flags
 
 
 def _get_backend(self: Any, backend_name: str) -> Any:
@@ -159,6 +162,15 @@ def _get_backend(self: Any, backend_name: str) -> Any:
     backend = Backend(self.vllm_config, self.tokenizer, width, cache, _json_options(flags))
     self.backends[backend_name] = backend
     return backend
+
+
+def _start_beams(self: Any, structured_outputs: Any, tokenizer: Any) -> tuple[Backend, Any, Any]:
+    """`LLM.beam_search` steps its beams itself, with a backend, a constraint and a mask."""
+    config, width = self.llm_engine.vllm_config, self.model_config.get_vocab_size()
+    options = _json_options(_checked_flags(structured_outputs, config.structured_outputs_config))
+    backend = Backend(config, tokenizer, width, ServerCache(tokenizer, width), options, BeamGrammar)
+    mask = torch.from_numpy(backend.cache.vocab.new_mask())
+    return backend, get_structured_output_key(structured_outputs), mask
 
 
 def _json_options(flags: list[str]) -> dict[str, Any]:
