@@ -218,3 +218,13 @@ def test_a_child_process_has_its_parents_tools(byte_vocab):
         finally:
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_thousands_of_tokens_that_start_alike_are_searched_rightly():
+    tails = itertools.chain(*(itertools.product('abc"{: 1é', repeat=n) for n in range(5)))
+    vocab = vocabulary([*map(chr, range(32, 127)), "é", *(" " + "".join(tail) for tail in tails)])
+    constraint = ts.Regex(' ?("a|é)? ?') + ts.JsonSchema({"type": "object"}) + " ab"
+    matcher = ts.compile(constraint, vocab).matcher()
+    for piece in [" ", '"a', " {", "}", " a"]:
+        assert matcher.allowed_tokens().tolist() == taken(matcher, vocab), piece
+        assert matcher.advance_text(piece)

@@ -20,6 +20,8 @@ use crate::parse::Column;
 const SWEPT_SUFFIXES: usize = 2000;
 /// With no more than this, reading each is faster than asking which may start.
 const FEW_SUFFIXES: usize = 32;
+/// Among more than this, a search costs more than asking which character to search for.
+const MANY_SUFFIXES: usize = 4000;
 
 /// How a lexeme divides a group.
 #[derive(Default)]
@@ -99,7 +101,7 @@ pub(crate) fn walk(
     let few = tables.few_whole_outside(known, group.slots & live);
     let all = group.buckets().filter(|bucket| few.is_none() && live.has(bucket.0));
     for mut bucket in all.map(|bucket| bucket.1).chain(few.as_deref()) {
-        let mut bytes = bucket.len();
+        let (mut bytes, is_large) = (bucket.len(), bucket.len() > MANY_SUFFIXES);
         while let Some(&suffix) = bucket.split_off_first() {
             if allows(known, suffix.token()) {
                 continue;
@@ -120,7 +122,18 @@ pub(crate) fn walk(
                         last = char;
                         let Some(next) = table.step(row, last)? else {
                             if exits.len() == known_exits {
-                                bucket = suffix.skip_alike(chars.at - suffix.at as usize, bucket);
+                                let bytes = chars.at - suffix.at as usize;
+                                bucket = match is_large
+                                    && bytes <= HEAD_BYTES
+                                    && ('\x01'..='\x7F').contains(&char)
+                                {
+                                    true => suffix.skip_until(
+                                        bytes,
+                                        table.next_way(row, char as u8, follow)?,
+                                        bucket,
+                                    ),
+                                    false => suffix.skip_alike(bytes, bucket),
+                                };
                             }
                             break None;
                         };

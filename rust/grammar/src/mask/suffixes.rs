@@ -142,6 +142,14 @@ impl Suffix {
         &later[later.partition_point(is_alike)..]
     }
 
+    /// The rest of `later`, which are sorted, past those that share all but the last of its first
+    /// `bytes` bytes, and have less than `next` there. The bytes must be in its head.
+    pub fn skip_until(self, bytes: usize, next: u8, later: &[Self]) -> &[Self] {
+        let shift = 32 - 8 * bytes;
+        let first = (self.head >> shift & !0xFF | u32::from(next)) << shift;
+        &later[later.partition_point(|other| other.head < first)..]
+    }
+
     /// Whether its token is context-dependent.
     #[inline]
     pub fn is_dependent(self) -> bool {
