@@ -73,8 +73,7 @@ class Ledger:
     def _project(self) -> None:
         if self._lifted:
             states, tokens, masks = zip(*self._lifted, strict=True)
-            weight, bias = self._head.weight, self._head.bias
-            masked = linear(torch.cat(states).to(weight), weight, bias)
+            masked = self._head.forward(torch.cat(states).to(self._head.weight))
             free = probabilities(masked)
             apply_mask(masked, send(np.concatenate(masks), free.device))
             self._measure(self._unmeasured, free, masked, torch.cat(tokens).to(free.device))

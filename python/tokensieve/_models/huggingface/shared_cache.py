@@ -58,7 +58,9 @@ def _attend(module: object, *tensors: Any, **options: Any) -> tuple[torch.Tensor
 
 def _project(head: Any, whole: Callable[[torch.Tensor], Any], hidden: torch.Tensor) -> Any:
     """The output layer, for the wanted tokens and ids. The model itself scales or caps the rest."""
-    current = _CURRENT.get()
+    if (current := _CURRENT.get(None)) is None:
+        # The rest of a lifted step's logits are wanted after all.
+        return whole(hidden)
     hidden = hidden.index_select(1, current.wanted)
     if current.columns is None or (columns := current.columns()) is None:
         return whole(hidden)
