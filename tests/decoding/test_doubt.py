@@ -1,5 +1,6 @@
 """`confidence` and `overrides`, against probabilities worked out by hand or by plain passes."""
 
+import dataclasses
 import json
 import math
 import pickle
@@ -107,6 +108,15 @@ def test_a_text_that_is_not_json_is_one_value():
     assert ts.generate(model, "", ts.Choice(["ab"])).confidence == {"": 1}
     *_, last = ts.stream(model, "", ts.Regex("[ab]"))
     assert last.result.confidence == pytest.approx({"": 0.5 / 0.7})
+
+
+def test_a_result_that_was_pickled_without_doubts_opens():
+    old = pickle.loads(
+        b"ccopy_reg\n_reconstructor\n(ctokensieve\nGeneration\nc__builtin__\nobject\nNtR("
+        b"dVvalue\nI1\nsVtext\nV1\nsVfinish\nVcomplete\nsVusage\nNsVtokens\n(tsb."
+    )
+    assert (old.confidence, old.overrides, old.reasoning) == ({}, (), None)
+    assert dataclasses.replace(old, value=2).text == "1"
 
 
 def test_json_is_found_within_a_longer_text():

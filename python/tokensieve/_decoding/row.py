@@ -61,6 +61,10 @@ class Generation(Generic[T]):
     reasoning: str | None = field(default=None, repr=False)
     """What the model wrote before its answer, if `reason` let it."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Older pickles lack this field. The other newer ones find their defaults on the class.
+        vars(self).update({"confidence": {}} | state)
+
 
 @dataclass(frozen=True)
 class Settings:
