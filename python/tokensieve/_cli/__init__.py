@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._errors import Error, NoValidOutput, StepLimitError
 from .._native import __version__
 from . import chat, check, examples, generate, run
-from .console import Mismatch, Status, UsageError, note
+from .console import Status, UsageError, note
 
 _NO_MATCH = 1
 _BAD_USAGE = 2
@@ -32,8 +32,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.run(arguments)
     except Status as status:
         return int(status.args[0])
-    except Mismatch:
-        return _NO_MATCH
     except (NoValidOutput, StepLimitError) as error:
         note("error", str(error))
         return _NO_MATCH

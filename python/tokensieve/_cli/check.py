@@ -11,7 +11,7 @@ from .._formats import ChatFormat, NoCallsError
 from .._vocabulary import byte_vocabulary
 from . import constraint as constraint_options
 from . import templates
-from .console import Mismatch, UsageError, result
+from .console import Status, UsageError, result
 from .files import read_text
 
 SUMMARY = "lint a constraint, explain why a text does not match it, or read a chat template"
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
     explanation = constraint.explain(_meant(read_text(arguments.text), constraint))
     result(str(explanation))
     if not explanation.ok:
-        raise Mismatch
+        raise Status(1)
 
 
 def _show_format(arguments: argparse.Namespace) -> None:

@@ -13,10 +13,6 @@ class UsageError(Exception):
     """The command cannot run as it was given."""
 
 
-class Mismatch(Exception):
-    """A text does not match, and the command has said why."""
-
-
 class Status(Exception):
     """The command ends with the status that is its argument, and has said why."""
 

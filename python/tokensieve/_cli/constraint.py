@@ -62,10 +62,10 @@ def read(arguments: argparse.Namespace) -> Constraint:
         options = {} if arguments.as_specified else AS_MEANT
         constraint = read_schema(arguments.schema, **layout, **options)
     elif arguments.type is not None:
-        if not is_type(annotation := load_object(arguments.type)):
-            raise UsageError(f"{brief(arguments.type)} is not a type, but {brief(annotation)}")
         with needing("--type", "pydantic"):
             from .._constraints import types  # noqa: F401
+        if not is_type(annotation := load_object(arguments.type)):
+            raise UsageError(f"{brief(arguments.type)} is not a type, but {brief(annotation)}")
         constraint = JsonSchema(annotation, **layout)
     elif arguments.lark is not None:
         with reading(arguments.lark):

@@ -9,7 +9,7 @@ from pathlib import Path
 from .console import UsageError
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
+def read_text(path: Path) -> str:
     """A file in UTF-8 or UTF-16, without its byte-order mark. `-` is standard input."""
     if str(path) == "-" and sys.stdin is None:
         raise UsageError("cannot read standard input: it is closed")
@@ -18,7 +18,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
         # The standard library has no documented call that tells these encodings apart.
         encoding = json.detect_encoding(data)
         # The mark is dropped afterwards, so that a message gives the file's own offsets.
-        return data.decode(encoding.removesuffix("-sig"), errors).removeprefix("\ufeff")
+        return data.decode(encoding.removesuffix("-sig")).removeprefix("\ufeff")
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import base64
 import datetime
 import json
 import math
+import warnings
+from contextlib import suppress
 from typing import Any
 
 from .._constraints import Constraint, JsonSchema
@@ -51,10 +53,17 @@ def value_data(constraint: Constraint, value: object) -> Any:
 
 
 def field_names(constraint: Constraint) -> list[str]:
-    """The keys that the schema declares for the whole value, through its local references."""
+    """The keys that `value_data` may have, as declared through the schema's local references."""
     if not isinstance(constraint, JsonSchema):
         return []
     root = from_json(constraint._text)
+    if constraint._type is not None:
+        from .._constraints.types.adapters import adapter_for
+
+        # A type may write other keys than it reads. Its own hooks may raise anything.
+        with suppress(Exception), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            root = adapter_for(constraint._type).json_schema(mode="serialization")
     resources = constraint._fields["resources"] or {}
     names: dict[str, None] = {}
     pending, seen = [(root, root)], set[str]()

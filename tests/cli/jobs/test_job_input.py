@@ -1,6 +1,7 @@
 """Each format of `--prompts`, as people save it, and the prompts that a template makes."""
 
 import csv
+import gzip
 import io
 import json
 import sys
@@ -32,6 +33,7 @@ def saved(name, content):
     return "--prompts", name
 
 
+LONG = "12345678901234567890.10"
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
 FILES = {
     "plain.csv": table(),
@@ -42,6 +44,9 @@ FILES = {
     "quoted.csv": table(quoting=csv.QUOTE_ALL),
     "spaced.csv": table(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "titled.csv": "Receipts, March\n,\n" + table(),
+    "close-title.csv": "Receipts, March\n" + table(),
+    "comments.csv": "# By Ann, Bob\n# March, 2025\n" + table(),
+    "padded.csv": table().replace('"\n', '"  \n'),
     "sep.csv": "sep=;\n" + table(";"),
     "fenced.csv": f"```csv\n{table()}```\n",
     "blank-rows.csv": "\n" + table().replace("\n2,", "\n,\n  \n2,") + ",\n\n",
@@ -72,6 +77,12 @@ def test_parquet(run):
     assert (run("--prompts", "rows.parquet", *TEMPLATE)[0], run.asked) == (0, PROMPTS)
 
 
+def test_parquet_columns_of_one_name_are_refused(run):
+    pyarrow.parquet.write_table(pyarrow.table([["a"], [1], [2]], ["text", "n", "n"]), "a.parquet")
+    status, _, err = run("--prompts", "a.parquet", *TEMPLATE)
+    assert (status, "several columns" in err) == (2, True)
+
+
 @pytest.mark.parametrize("content", [table(), LINES])
 def test_standard_input(run, monkeypatch, content):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
@@ -95,8 +106,15 @@ def test_standard_input(run, monkeypatch, content):
         ("a.json", '[{"role": "cook"}]', ("--template", "{role}"), ["cook"]),
         ("a.csv", "prompt\ncafé\n".encode("cp1252"), ("--encoding", "cp1252"), ["café"]),
         ("a.csv", f"id,prompt\n1,{'x' * 140_000}\n", (), ["x" * 140_000]),
+        ("a.csv", 'prompt\n" \n""b"" \nc" \n', (), [' \n"b" \nc']),
+        ("a.csv", "a,a,a_2\n1,2,3\n", ("--template", "{a_2}"), ["3"]),
+        ("a.csv", ",column_1\n1,2\n", ("--template", "{column_1}"), ["2"]),
+        ("a.csv", "prompt\né\n".encode("utf-8-sig"), ("--encoding", "cp1252"), ["é"]),
+        ("a.csv", "\ufeffprompt\né\n".encode("utf-16-be"), ("--encoding", "utf-16be"), ["é"]),
+        ("a.jsonl", f'{{"n": {LONG}}}', ("--template", "{n}"), [LONG]),
+        ("a.json", '[{"n": 1e400}, {"n": 1e-400}]', ("--template", "{n}"), ["1e400", "1e-400"]),
     ],
-    ids=range(14),
+    ids=range(21),
 )
 def test_prompts_as_files_hold_them(run, name, content, options, prompts):
     assert (run(*saved(name, content), *options, *ASK)[0], run.asked) == (0, prompts)
@@ -134,8 +152,13 @@ def test_a_cell_stays_text(run):
         ("a.csv", "prompt\na\n", ("--output", "b.xlsx"), "must end in"),
         ("a.csv", "prompt\na\n", ("--output", "no/b.csv"), "folder"),
         ("a.csv", "prompt\na\n", ("--output", "a.csv"), "exists"),
+        ("a.csv", "prompt\na\n", ("--output", "b" * 300 + ".csv"), "cannot write"),
+        ("a.csv", "id,q,kind\n1,a,text\n2,b,image\n", ("--template", "{text}"), "no column"),
+        ("a.csv", "q,kind\na,\nb,text\nc,image\n", ("--template", "{text}"), "no column"),
+        ("a.csv", "prompt\na\n".encode("utf-16-le"), ("--encoding", "utf-16"), "16"),
+        ("a.jsonl.gz", gzip.compress(LINES.encode()), (), "compressed"),
     ],
-    ids=range(22),
+    ids=range(27),
 )
 def test_what_is_refused_before_the_model_loads(run, name, content, options, message):
     status, out, err = run(*saved(name, content), *options, *ASK)

@@ -27,6 +27,17 @@ class Price(BaseModel):
         assert amount > 0, "it must be positive"
         return amount * 2
 """
+ALIASED = """
+from pydantic import BaseModel, Field, computed_field
+
+class Bill(BaseModel):
+    total: int = Field(validation_alias="Total")
+    shop: str = Field(serialization_alias="store")
+
+    @computed_field
+    def twice(self) -> int:
+        return 2 * self.total
+"""
 
 
 @pytest.fixture
@@ -155,6 +166,24 @@ def test_a_type_gives_what_its_validators_made_or_why_they_refused(echo, monkeyp
     good, bad = read_lines("out.jsonl")
     assert (status, good["value"], bad["text"]) == (1, {"amount": "2.50"}, rows[1]["say"])
     assert "it must be positive" in bad["error"]
+
+
+def test_a_types_columns_are_the_keys_that_it_writes(echo):
+    Path("bills.py").write_text(ALIASED)
+    rows = [{"say": '{"Total":5,"shop":"a"}'}]
+    echo(rows, "--type", "bills:Bill", "--output", "out.csv", schema=None)
+    del sys.modules["bills"]
+    [row] = read_csv("out.csv")
+    assert list(row.items())[1:4] == [("total", "5"), ("store", "a"), ("twice", "10")]
+
+
+def test_a_type_names_its_extra(run, monkeypatch):
+    Path("needy.py").write_text(MODELS)
+    monkeypatch.setitem(sys.modules, "pydantic", None)
+    monkeypatch.delitem(sys.modules, "tokensieve._constraints.types", raising=False)
+    monkeypatch.delattr("tokensieve._constraints.types", raising=False)
+    status, _, err = run("Go", "--type", "needy:Price")
+    assert (status, ".[pydantic]" in err) == (2, True)
 
 
 def test_doubtful_rows_are_marked_and_counted(echo):

@@ -148,6 +148,15 @@ def test_results_of_another_job_are_not_mixed_in(run, changes, what):
     assert (run(*job("out.csv", **changes))[0], len(rows_begun(run))) == (0, 3)
 
 
+def test_a_mended_row_does_not_keep_its_old_error(run):
+    Path("in.csv").write_text("id,text\n1,a,stray\n2,b\n")
+    run(*job("out.csv"))
+    Path("in.csv").write_text("id,text\n1,a\n2,b\n")
+    assert "another input" in run(*job("out.csv"))[2]
+    Path("out.csv").unlink()
+    assert (run(*job("out.csv"))[0], rows_begun(run)) == (0, {"a", "b"})
+
+
 def test_what_does_not_change_the_results_may_change(run):
     write_input(3)
     run(*job("whole.csv", review_below=0))

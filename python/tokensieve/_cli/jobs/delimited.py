@@ -15,6 +15,8 @@ _MOST_ABOVE = 20
 _DELIMITERS = ",;\t|"
 # It is in no file, so each line is one cell.
 _NO_DELIMITER = "\uffff"
+# Spaces at the end of a line, after a quote that closes a cell. The csv module refuses them.
+_PADDED = re.compile(r'(?<=[^",;\t| ])("(?:"")*) +(?=[\r\n]|\Z)')
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,15 @@ def find_header(file: TextIO, wanted: Collection[str], likeliest: str) -> Header
         # An unclosed quote must not make this read the whole file.
         lines = islice(file, 5 * _MOST_ABOVE)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        line, records = 1, []
+        line, records, above = 1, [], list[int]()
         for cells in islice(reader, _MOST_ABOVE + 1):
-            if any(map(str.strip, cells)):
+            width = sum(bool(cell.strip()) for cell in cells)
+            # Below records that are as wide, it is a row that happens to hold such a name.
+            # One short line may still be a title, and comments may be many.
+            is_row = width <= max(above, default=0) and (width > 2 or len(above) > 1)
+            if width and not is_row:
                 records.append((line, cells))
+            above = [*above, width] if width and not cells[0].startswith("# ") else []
             line = reader.line_num + 1
         for line, cells in records:
             has = len(names & set(map(folded, cells)))
@@ -70,11 +77,12 @@ def settled(file: TextIO, header: Header) -> Header:
 
 
 def column_names(header: Header) -> list[str]:
-    """A distinct name for each column."""
+    """A distinct name for each column. One that is made up is never another column's own."""
     names: dict[str, None] = {}
-    for at, name in enumerate(header.names, 1):
-        name = name or f"column_{at}"
-        while name in names:
+    given = set(header.names)
+    for at, own in enumerate(header.names, 1):
+        name = own or f"column_{at}"
+        while name in names or (name != own and name in given):
             name += f"_{at}"
         names[name] = None
     return list(names)
@@ -84,8 +92,9 @@ def records(file: TextIO, header: Header, source: str) -> Iterator[tuple[int, li
     """Each record below the header that is not blank, after the number of its first line."""
     file.seek(0)
     quoting: Any = csv.QUOTE_MINIMAL if header.is_quoted else csv.QUOTE_NONE
+    lines = islice(file, header.line - 1, None)
     reader = csv.reader(
-        islice(file, header.line - 1, None),
+        (_PADDED.sub(r"\1", line) for line in lines) if header.is_quoted else lines,
         delimiter=header.delimiter,
         skipinitialspace=header.is_spaced,
         quoting=quoting,

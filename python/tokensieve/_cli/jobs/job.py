@@ -51,8 +51,8 @@ class Job:
         self._identity = {"input": table.digest, **identity}
         self._path, self._progress, self._shown = path, None, Counter[str]()
         if path is not None:
-            self._choose(path)
             with self._saving():
+                self._choose(path)
                 self._check_ahead()
 
         good = 0

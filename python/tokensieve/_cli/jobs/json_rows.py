@@ -1,6 +1,7 @@
 """JSON Lines, and a JSON array that is read an item at a time."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, TextIO
@@ -8,14 +9,25 @@ from typing import Any, TextIO
 from ..console import UsageError
 
 _CHUNK = 1 << 16
-_DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"\s*")
+# Programs write a float with up to this many digits.
+_FLOAT_DIGITS = 17
+
+
+def _number(text: str) -> float | str:
+    """A number that a float cannot hold stays the text that it was."""
+    digits, value = re.sub(r"[eE].*|\D", "", text).strip("0"), float(text)
+    is_held = len(digits) <= _FLOAT_DIGITS and math.isfinite(value) and bool(value) == bool(digits)
+    return value if is_held else text
+
+
+_DECODER = json.JSONDecoder(parse_float=_number)
 
 
 def parsed(line: str) -> Any:
     """The value on a line. Raises `ValueError` with the reason if there is none."""
     try:
-        return json.loads(line)
+        return _DECODER.decode(line)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON ({error.msg}: column {error.colno})") from None
     except RecursionError:

@@ -28,6 +28,9 @@ FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "lines")
 
 _SUFFIXES = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", ".tab": "tsv"}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+# How gzip, zip, xz and Zstandard begin.
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zX", b"\x28\xb5\x2f\xfd")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # What a template may call a plain line.
 _LINE_NAMES = ("prompt", "text", "line")
 # How "surrogateescape" marks the bytes that it cannot read.
@@ -67,8 +70,10 @@ class Table:
             kind = f" (read as {self.form.upper()})" if self.form in ("csv", "tsv") else ""
             if self.columns:
                 template.bind(self.columns, self.name + kind)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, UnicodeError):
+                raise UsageError(f"cannot read {self.name} as {encoding}: {error}") from None
             raise
 
     def __len__(self) -> int:
@@ -98,7 +103,8 @@ class Table:
                 row = Row(row.place, {}, str(error))
                 text, data = "{}", pickle.dumps(tuple(row))
             self._rows.execute("INSERT INTO rows VALUES (?, ?)", [self._count, data])
-            digest.update(text.encode())
+            # A row that is mended may keep the cells that could be read.
+            digest.update(text.encode() + b"!" * bool(row.error))
             seen |= dict.fromkeys(row.cells)
             self._count += 1
         self._rows.commit()
@@ -112,10 +118,12 @@ class Table:
         if self.form == "parquet" or (not self.form and start == b"PAR1"):
             self.form = "parquet"
             return self._parquet(data)
-        self.has_mark = start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
+        if start.startswith(_PACKED):
+            raise UsageError(f"{self.name} is compressed; unpack it first")
+        self.has_mark = start.startswith(_MARKS)
         try:
             # The standard library has no documented call that tells UTF-8 from UTF-16.
-            encoding = self._encoding or json.detect_encoding(start)
+            encoding = (not self.has_mark and self._encoding) or json.detect_encoding(start)
             encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
             file = io.TextIOWrapper(data, encoding, "surrogateescape", newline="")
         except LookupError:
@@ -235,6 +243,8 @@ class Table:
         try:
             file = pyarrow.parquet.ParquetFile(data, buffer_size=1 << 20, pre_buffer=False)
             self.types = {field.name: field.type for field in file.schema_arrow}
+            if len(self.types) < len(file.schema_arrow):
+                raise UsageError(f"{self.name} has several columns of one name; rename them")
             batches = file.iter_batches(batch_size=256, use_threads=False)
             for number, cells in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
                 yield Row(number, cells)
