@@ -89,6 +89,14 @@ def test_calls_of_definitions_are_printed(run):
     assert out[:-1].isprintable()
 
 
+def test_a_call_that_the_budget_cut_short_is_not_run(run):
+    model = Scripted(use("double", number=10**30))
+    status, out, err = run("chat Q --tools sums.py --template t.jinja --max-tokens 45", model)
+    assert (status, out, len(model.starts)) == (0, "", 1)
+    assert "calls are left out" in err
+    assert "noise" not in err
+
+
 def test_the_model_cannot_command_the_terminal(run):
     model = Scripted("<think>\x1b[2J</think>a\x1b]0;b\x07\r\u202e\n\tc")
     status, out, err = run("chat Q --template t.jinja", model)

@@ -135,9 +135,13 @@ def _answer(ask: Callable[..., Reply], history: Chat, choice: str, most_rounds: 
             history.append({"role": "assistant", "content": error.text})
             history.append({"role": "user", "content": Refusal(error, Usage()).complaint})
             continue
-        if reply.finish == "closed_by_budget":
-            note("note", "the budget of tokens shaped the reply; raise --max-tokens")
         history.append(message := reply.message)
+        if reply.finish == "closed_by_budget":
+            # An argument may have been cut short, such as the new text of a file.
+            dropped = ", so its calls are left out" if reply.calls else ""
+            note("note", f"the budget of tokens shaped the reply{dropped}; raise --max-tokens")
+            history += [call.answer(_NOT_RUN) for call in reply.calls]
+            return
         for call, entry in zip(reply.calls, message.get("tool_calls", ()), strict=True):
             history.append(_result(call, entry["function"]["arguments"]))
         if not reply.calls or any(call._run is None for call in reply.calls):
