@@ -113,8 +113,9 @@ def test_standard_input(run, monkeypatch, content):
         ("a.csv", "\ufeffprompt\né\n".encode("utf-16-be"), ("--encoding", "utf-16be"), ["é"]),
         ("a.jsonl", f'{{"n": {LONG}}}', ("--template", "{n}"), [LONG]),
         ("a.json", '[{"n": 1e400}, {"n": 1e-400}]', ("--template", "{n}"), ["1e400", "1e-400"]),
+        ("a.tsv", 'id\tprompt\n1\t"Why\n2\tb\n3\t5"\n', (), ['"Why', "b", '5"']),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_prompts_as_files_hold_them(run, name, content, options, prompts):
     assert (run(*saved(name, content), *options, *ASK)[0], run.asked) == (0, prompts)

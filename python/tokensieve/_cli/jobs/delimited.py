@@ -69,11 +69,20 @@ def settled(file: TextIO, header: Header) -> Header:
     # A spreadsheet quotes cells in these, but programs and people do not.
     if header.delimiter in ("\t", _NO_DELIMITER):
         try:
-            for _ in records(file, header, ""):
-                pass
+            is_quoted = not any(
+                _joins_rows(cells, header) for _, cells in records(file, header, "")
+            )
         except UsageError:
-            header = replace(header, is_quoted=False)
+            is_quoted = False
+        header = replace(header, is_quoted=is_quoted)
     return header
+
+
+def _joins_rows(cells: list[str], header: Header) -> bool:
+    """Whether a quote in one row has been paired with one in a later row."""
+    lines = re.split(r"[\r\n]+", header.delimiter.join(cells))
+    widths = {line.count(header.delimiter) + 1 for line in lines}
+    return len(lines) > 1 and len(header.names) > 1 and widths == {len(header.names)}
 
 
 def column_names(header: Header) -> list[str]:
