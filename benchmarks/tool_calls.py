@@ -46,7 +46,7 @@ def replies(model, tasks, max_tokens):
     prompter = Prompter(model, None, None, {})
     questions = [[{"role": "user", "content": task["question"]}] for task in tasks]
     tools = [ts.Tools(task["tools"], prompter.format) for task in tasks]
-    prompts = list(map(prompter.prompt, questions, tools))
+    prompts = [prompt for prompt, _ in map(prompter.prompt, questions, tools)]
     options = {"max_tokens": max_tokens, "batch_size": BATCH, "progress": False}
     free = ts.generate_many(model, prompts, stop="</tool_call>", **options)
     # A batch computes far sooner the distributions that `chat` will ask for one at a time.

@@ -130,14 +130,29 @@ def test_a_described_call_may_lack_its_tags_and_other_json_is_content():
     assert ts.chat(Scripted(person), "Who?", [weather], template=PLAIN).content == person
 
 
-@pytest.mark.parametrize(("cap", "length"), [(None, 100), (7, 7)])
+@pytest.mark.parametrize(
+    ("cap", "length"), [({}, 100), ({"reasoning_tokens": 7}, 7), ({"reason": 5}, 5)]
+)
 def test_reasoning_leaves_room_for_the_call(cap, length):
-    options = {"choice": "required", "max_tokens": 200, "reasoning_tokens": cap}
+    options = {"choice": "required", "max_tokens": 200, **cap}
     reply = ts.chat(
         Scripted("<think>" + "m" * 999), "Cold?", [weather], template=THINKING, **options
     )
     assert reply.reasoning == "m" * length
     assert [call.name for call in reply.calls][:1] == ["weather"]
+
+
+def test_a_block_that_only_some_prompts_open_streams_and_is_capped():
+    source = THINKING.replace("enable_thinking is false", "messages[-1].role == 'user'")
+    source = source.replace("<think></think>", "<think>")
+    model, deltas = Scripted("<think>" + "m" * 999, "It is very cold."), []
+    options = {"template": source, "reasoning_tokens": 7, "on_delta": deltas.append}
+    messages = [{"role": "user", "content": "Cold?"}]
+    assert ts.chat(model, messages, [weather], **options).reasoning == "m" * 7
+    assert [delta.get("reasoning_content") for delta in deltas[:7]] == ["m"] * 7
+    deltas.clear()
+    ts.chat(model, [*messages, {"role": "tool", "content": "Snow."}], [weather], **options)
+    assert [delta["content"] for delta in deltas[:2]] == ["I", "t"]
 
 
 def test_a_reply_closes_in_time():

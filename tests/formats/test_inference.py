@@ -78,6 +78,29 @@ def test_a_block_that_is_not_opened_after_a_result():
     assert read(tools, "Yes.") == (None, "Yes.", [])
 
 
+@pytest.mark.parametrize("opener", ["user", "tool"])
+def test_the_prompt_settles_whether_a_block_is_open(opener):
+    prompt = "<bot>{% if messages[-1].role == '" + opener + "' %}<hm>{% endif %}"
+    turn = "{% if m.thinking %}<hm>{{ m.thinking }}</hm>{% endif %}" + REST
+    form = ts.ChatFormat.from_template(template(DROPPING if opener == "user" else turn, prompt))
+    opened, unopened = (ts.Tools(TOOLS, form.after(end)) for end in ("<bot><hm>\n", "<hm><bot>"))
+    assert opened.reader().feed("Co") == [{"role": "assistant", "reasoning_content": "Co"}]
+    assert unopened.reader().feed("Ye") == [{"role": "assistant", "content": "Ye"}]
+    assert read(opened, "Cold?</hm>" + CALL) == ("Cold?", None, [SKY])
+    assert read(unopened, "<hm>Cold?</hm>Yes.") == ("Cold?", "Yes.", [])
+    assert not opened.matches("Yes.")
+    assert not unopened.matches("Cold?</hm>Yes.")
+    assert form.after("<hm>").after("") == form.after("<hm>")
+
+
+@pytest.mark.parametrize("turn", ["<hm>{{ m.thinking }}</hm>" + REST, DROPPING])
+def test_the_prompts_opening_tag_may_be_repeated_and_opens_no_second_block(turn):
+    opened, closed = (tools_of(template(turn, SWITCH), thinks=thinks) for thinks in (True, False))
+    assert read(opened, "<hm>Cold?</hm>Yes.") == ("Cold?", "Yes.", [])
+    assert not opened.matches("Cold?</hm><hm>Or not?")
+    assert not closed.matches("<hm>Cold?")
+
+
 def test_a_closing_marker_alone():
     tools = tools_of(template("{% if m.thinking %}<hm>{{ m.thinking }}{% endif %}</hm>" + REST))
     assert read(tools, "</hm>Yes.") == (None, "Yes.", [])
@@ -98,6 +121,17 @@ def test_a_second_call_is_not_taken_for_content():
 def test_python_is_allowed_where_a_template_garbles_it(field, separator):
     tools = tools_of(template(CONTENT + each_call(f"<f>{NAME}({each_argument(field, separator)})")))
     assert read(tools, '<f>sky(city="Oslo", days=3)')[2] == [("sky", {"city": "Oslo", "days": 3})]
+
+
+def test_strings_without_quotes_are_read_as_the_template_writes_them():
+    call = f"{NAME}({each_argument('{{ k }}={{ v }}', ', ')})"
+    tools = tools_of(template(if_calls("[" + each_call(call, ", ") + "]", CONTENT)))
+    expected = [("sky", {"city": "Bodø, Norway", "days": 3})]
+    for city in ("Bodø, Norway", "'Bodø, Norway'"):
+        assert read(tools, f"[sky(city={city}, days=3)]")[2] == expected
+    assert not any(map(tools.matches, ["[sky(city=Oslo, days=12)]", '[sky(city="Oslo)]']))
+    deltas = tools.reader().feed("[sky(city='Os")
+    assert deltas[-1]["tool_calls"][0]["function"]["arguments"] == '{"city":"Os'
 
 
 def test_a_prompt_that_is_always_written():
@@ -169,6 +203,16 @@ def test_a_call_with_no_marker_is_never_content():
     assert not tools.matches('[sea(city="Oslo")]')
 
 
+@pytest.mark.parametrize("around", ["%s", "[%s]"])
+def test_nor_is_a_bare_call_in_another_spelling(around):
+    tools = tools_of(template(if_calls(around % each_call(OBJECT, ", "), CONTENT) + "<end>"))
+    typed = '{"type": "function", ' + SKY_JSON[1:]
+    assert read(tools, around % typed) == (None, None, [SKY])
+    for text in (typed, SKY_JSON.replace('":', '" :'), '{"arguments": {}, "name": "sky"}'):
+        assert not tools.matches(around % text.replace("sky", "sea"))
+    assert tools.matches(around % '{"type": "city", "name": "Oslo"}')
+
+
 def test_the_other_order_is_allowed_if_the_prompt_asks_for_it():
     backwards = '<call>{"arguments": {"city": "Oslo"}, "name": "sky"}</call>'
     asking = template(start='Write {"arguments": <dict>, "name": <name>}.')
@@ -186,6 +230,13 @@ def test_turns_that_are_several_messages():
         text = mind + header + '<|body|>{"city": "Oslo"}<|go|>'
         assert read(tools, text) == ("Cold?", None, [SKY])
     assert not tools.matches("Yes.")
+    assert not tools.matches("<|channel|>say<|body|>Yes.<|channel|>work to=sea<|body|>{}")
+
+
+def test_a_call_is_not_the_text_of_a_message():
+    tools = tools_of(template(if_calls(CALLS, "<say>" + CONTENT) + "<end>"))
+    assert read(tools, "<say>Yes.") == (None, "Yes.", [])
+    assert not tools.matches("<say>Yes." + CALL.replace("sky", "sea"))
 
 
 def test_a_name_straight_after_the_prompt():
@@ -255,6 +306,7 @@ def test_a_response_follows_the_reasoning():
         (template(CONTENT + each_call(f"<call>{NAME} " + each_argument("{{ v }}"))), "'s name"),
         (template("{{ m.content + eos_token }}" + CALLS), "'eos_token' is undefined"),
         (template(REST.replace("</call>", "\ufdd5")), "noncharacters"),
+        (template(CONTENT + each_call("{{ [].append(c) }}") + CALLS), "may not change a list"),
         (template(prompt="<robot>"), "generation prompt ends with '<robot>'"),
         # The probes that the format comes from have no space in a string.
         (template().replace("| tojson }}}", "| tojson | replace('w Y', 'w_Y') }}}"), "misreads"),

@@ -62,16 +62,6 @@ def with_hermes_history(chat: Chat, reminds: bool) -> Chat:
     return results_as_text(chat)
 
 
-def instructed(chat: Chat, paragraphs: list[str]) -> Chat:
-    """`chat` with `paragraphs` at the end of its system message."""
-    if not paragraphs:
-        return chat
-    has_own = chat[0]["role"] in ("system", "developer")
-    first = chat[0] if has_own else {"role": "system", "content": ""}
-    text = "\n\n".join(filter(None, [first["content"], *paragraphs]))
-    return [first | {"content": text}, *chat[has_own:]]
-
-
 def _tagged(tag: str, text: str) -> str:
     """`text` cannot close the tag. Within a JSON string, the escape changes nothing."""
     escaped = _CLOSING_TAG.sub(r"<\\/", text)

@@ -10,12 +10,12 @@ from .._decoding.jobs import is_remote
 from .._display import brief
 from .._errors import CapabilityError, ConstraintError, LimitError
 from .._formats import ChatFormat, NoCallsError, template_of, with_hermes_calls
-from .._formats.history import with_current_tools
+from .._formats.history import instructed, with_current_tools
 from .._formats.messages import Chat, flattened, text_chat
 from .._formats.sources import Source
 from .._models import Seq, driver_of
 from .._models.literal import StandIns
-from .describing import asking_for, instructed, listing, with_bare_calls, with_hermes_history
+from .describing import asking_for, listing, with_bare_calls, with_hermes_history
 
 Format = ChatFormat | str | tuple[str, str]
 
@@ -54,8 +54,11 @@ class Prompter:
     def has_reasoning(self) -> bool:
         return isinstance(self.format, ChatFormat) and '{"slot":"reasoning"}' in self.format._json
 
-    def prompt(self, history: Chat, tools: Tools) -> Seq | Chat:
-        """What the model reads before its reply: tokens, or messages if it is on a server."""
+    def prompt(self, history: Chat, tools: Tools) -> tuple[Seq | Chat, Tools]:
+        """What the model reads before its reply, and `tools` in the format of that reply.
+
+        The first is tokens, or messages if the model is on a server.
+        """
         chat = with_current_tools(text_chat(history) if self.driver else flattened(history))
         if any(each["role"] != "user" and not isinstance(each["content"], str) for each in chat):
             raise ValueError("only the user's messages may have parts that are not text")
@@ -73,13 +76,14 @@ class Prompter:
         chat = instructed(chat, told)
 
         if self.driver is None:
-            return [*chat, _NEW_TURN]
+            return [*chat, _NEW_TURN], tools
         if self._source is None:
-            return self.driver.start(
-                [*chat, _NEW_TURN] if chat[-1]["role"] == "assistant" else chat
-            )
+            is_open = chat[-1]["role"] == "assistant"
+            return self.driver.start([*chat, _NEW_TURN] if is_open else chat), tools
+        text = ""
 
         def write(stand_ins: StandIns) -> str:
+            nonlocal text
             hidden = stand_ins.hidden(chat, True)
             for message, given in zip(hidden, chat, strict=True):
                 # Templates look for the reasoning's markers in what the assistant has said.
@@ -90,9 +94,11 @@ class Prompter:
                 for name, value in self._variables.items()
             }
             listed = None if is_described else stand_ins.hidden(definitions, True)
-            return self._form(variables).render(hidden, listed)
+            return (text := self._form(variables).render(hidden, listed))
 
-        return Seq(self.driver.encode_written(write))
+        tokens = Seq(self.driver.encode_written(write))
+        form = self.format.after(text) if isinstance(self.format, ChatFormat) else self.format
+        return tokens, tools if form == tools._fields["format"] else tools._with(format=form)
 
     def _template(
         self, model: Any, format: Format | None, template: Source | None

@@ -11,7 +11,7 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from .._constraints.calls import Reply, Tools
+from .._constraints.calls import Reply, ReplyReader, Tools
 from .._decoding.jobs import Job, RemoteModel, outcome_of
 from .._decoding.loop import decode
 from .._decoding.row import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Generation, Row, Settings
@@ -51,6 +51,7 @@ def chat(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
+    reason: int | None = None,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -67,6 +68,7 @@ def chat(
         parallel: Whether a reply may hold more than one call.
         reasoning_tokens: The cap on reasoning. By default it leaves half of `max_tokens`, or
             1,024 tokens if that is less, for the calls or the answer.
+        reason: `generate`'s name for `reasoning_tokens`.
         format: How the model writes its replies, in place of what its template shows.
         template: The text of a chat template, in place of the model's.
         on_delta: Called with each of OpenAI's streaming deltas as the reply is written. What it
@@ -75,6 +77,10 @@ def chat(
     """
     if inspect.iscoroutinefunction(on_delta):
         raise TypeError("chat cannot await an async on_delta; use achat")
+    if reason is not None:
+        if reasoning_tokens is not None:
+            raise TypeError("reason and reasoning_tokens are the same cap; give one")
+        reasoning_tokens = reason
     sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
     settings = Settings(
         max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
@@ -155,11 +161,12 @@ class _Turn:
         self._abandoned = _ABANDONED.get(Event())
         self._salt = hashlib.sha256(ascii(history).encode()).hexdigest()
         self._ids = Ids(with_current_tools(history), self._salt)
-        self._reader = tools.reader(self._salt) if on_delta else None
+        self._reader: ReplyReader | None = None
 
     def reply(self) -> Reply:
-        read = partial(validated, partial(self._tools.read, salt=self._salt))
-        retries = 0 if self._reader else self._settings.retries
+        # Each draft has the tools that follow its own prompt.
+        read = partial(validated, lambda text: self._tools.read(text, self._salt))
+        retries = 0 if self._on_delta else self._settings.retries
         is_remote = self._prompter.driver is None
         outcome: Generation[Any] | Exception | Job = Job(0, self._history, self._tools)
         while isinstance(outcome, Job):
@@ -173,10 +180,11 @@ class _Turn:
         return replace(reply, calls=calls, usage=outcome.usage, finish=outcome.finish)
 
     def _draft(self, job: Job) -> Generation[Any] | Exception:
-        tools, driver = self._tools, self._prompter.driver
+        driver = self._prompter.driver
         # The empty message makes this a turn of its own, also after one of the assistant's.
         history, _ = retold([*self._history, {"role": "assistant", "content": ""}], job.refusals)
-        prompt = self._prompter.prompt(read_chat(history)[:-1], tools)
+        prompt, tools = self._prompter.prompt(read_chat(history)[:-1], self._tools)
+        self._tools, self._reader = tools, tools.reader(self._salt) if self._on_delta else None
         if driver is None:
             # A server enforces a schema itself if it is given one.
             alone = None if tools._tools else tools._response

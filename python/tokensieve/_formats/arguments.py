@@ -108,6 +108,9 @@ class _Fields:
             after_key = after_key.rstrip("\n")
         if self._is_pythons:
             after_key, forms = self._before.rstrip("\"'"), _as_python(forms, self._before, data)
+            # A model may copy a history that has no quotes. A lone ")" is too weak an end for that.
+            if is_bare and self._separator.strip() and self._tail.startswith(")]"):
+                forms.append({"types": ["string"], "as": "text", "before": after_key, "after": ""})
         for form in forms:
             form["before"] = form["before"].removeprefix(after_key)
             form["after"] = form["after"].replace(KEY, "{key}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .markers import (
@@ -31,6 +31,8 @@ _JSON_GAPS = re.compile(
     rf'(?:(?<=\{{)(?=\s*")|(?<=\[)(?=\s*\{{)|(?<=,)(?=\s*["{{])'
     rf'|(?<=["}}{ARGUMENTS}])(?=\s*[}}\]]))(\s*)'
 )
+_BARE_OBJECT = re.compile(rf'(?:\[{GAP})?(\{{{GAP})"(\w+)": ')
+_TYPE = f'{MAYBE}"type": "function",{GAP}{END_MAYBE}'
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,23 @@ class Run:
             "close": parts(self.tail),
         }
 
+    def with_optional_type(self) -> "Run":
+        """Models often start a bare JSON call as the definitions of their tools start."""
+        found = _BARE_OBJECT.fullmatch(self.head)
+        if not found or found[2] == "type":
+            return self
+        return replace(self, head=self.head.replace(found[1], found[1] + _TYPE, 1))
+
     def sign(self) -> str:
         """A regex for the start of a call, which content must not hold."""
         if tag := first_tag(self.head + NAME):
             return re.escape(tag)
+        if _TYPE in self.head:
+            # Its members may be spaced and ordered in any way.
+            core = self.core.partition(MAYBE)[0]
+            keys = "|".join(re.findall(r'"(\w+)":', self.head.partition(_TYPE)[2] + core))
+            bracket = r"\[\s*" if self.head.startswith("[") else ""
+            return rf'{bracket}\{{\s*"(?:(?:{keys})"\s*:|type"\s*:\s*"function")'
         start = self.head
         if not re.search(r"[^\W\d]", start):
             start += re.split(f"[{ARGUMENTS}{MAYBE}]", self.core)[0]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from .._display import brief
 from .._errors import ConstraintError, LimitError
 from .._native import named_format
+from .markers import before
 from .messages import Message, text_chat
 from .sources import (
     HUB_OPTIONS,
@@ -113,6 +114,25 @@ class ChatFormat:
             raise ValueError("only a format that was read from a chat template can write a prompt")
         return self._template.prompt(text_chat(messages), _definitions(tools))
 
+    def after(self, prompt: str) -> ChatFormat:
+        """The format of the reply to this very prompt.
+
+        Some templates open the reasoning in one prompt, and not in the next. Their format allows
+        both, so it cannot tell reasoning from content until the block closes: neither streams, and
+        `reasoning_tokens` ends nothing. The result knows. Any other format is returned as it is.
+        """
+        data, slot = self.data, {"slot": "reasoning"}
+        match data.get("opening"):
+            case [{"maybe": [[{"maybe": [opener]}, second, *rest], *others]}, *_] if second == slot:
+                marker = "".join(part for part in opener if isinstance(part, str))
+            case _:
+                return self
+        if before(prompt, marker) is None:
+            data["opening"][0] = {"maybe": [[*opener, slot, *rest], *others]}
+        else:
+            data["opening"][:1] = [{"maybe": [opener]}, slot, *rest]
+        return _with_template(data, self._template)
+
     def __eq__(self, other: object) -> bool:
         return self._json == other._json if isinstance(other, ChatFormat) else NotImplemented
 
@@ -209,6 +229,10 @@ def _inferred(source: Source, variables: dict[str, Any], lends_calls: bool) -> C
         data = inference.with_calls()
         verify(data, turns, inference.style.garbles_strings)
     template.inline = turns.inline_markers()
+    return _with_template(data, template)
+
+
+def _with_template(data: Mapping[str, Any], template: Template | None) -> ChatFormat:
     form = ChatFormat(data)
     object.__setattr__(form, "_template", template)
     return form

@@ -81,10 +81,7 @@ class ChatTemplate:
         """The same messages, with their calls, reasoning and content as the template reads them."""
         if any("tool_calls" in message for message in chat) and self.call_style:
             chat = _with_calls(chat, self.call_style)
-        return self._shaped(list(map(self._with_reasoning, chat)))
-
-    def _shaped(self, chat: Chat) -> Chat:
-        return self._shape.of(chat)
+        return self._shape.of(list(map(self._with_reasoning, chat)))
 
     @cached_property
     def _shape(self) -> _Shape:
@@ -100,7 +97,7 @@ class ChatTemplate:
     @cached_property
     def _has_system_role(self) -> bool:
         system = {"role": "system", "content": _OTHER}
-        return _OTHER in self._output(self._shaped([system, _QUESTION]))
+        return _OTHER in self._output(self._shape.of([system, _QUESTION]))
 
     @cached_property
     def call_style(self) -> CallStyle | None:
@@ -108,8 +105,8 @@ class ChatTemplate:
 
         def merits(style: CallStyle) -> tuple[bool, ...]:
             exchange = _with_calls(_exchange(), style)
-            whole = self._output(self._shaped(exchange))
-            calling = self._output(self._shaped(exchange[:2]))
+            whole = self._output(self._shape.of(exchange))
+            calling = self._output(self._shape.of(exchange[:2]))
             text = calling + whole
             short = _with_calls(_exchange(prefix="c"), style)
             return (
@@ -117,7 +114,7 @@ class ChatTemplate:
                 "look_up" in (calling or whole).rpartition(_TEXT)[2],
                 # Python's spelling of the dict, or the JSON text quoted once more, is wrong.
                 f"{{'key': '{_ARGUMENT}'" not in text and f'\\"{_ARGUMENT}' not in text,
-                _RESULT in whole and _RESULT in self._output(self._shaped(short)),
+                _RESULT in whole and _RESULT in self._output(self._shape.of(short)),
             )
 
         styles = itertools.product(["any", "short", "named"], ["", None], [False, True])
@@ -161,13 +158,13 @@ class ChatTemplate:
         if has_calls and self.call_style:
             [message] = _with_calls([_exchange()[1] | message], self.call_style)
         for place in _PLACINGS:
-            text = self._output(self._shaped([_QUESTION, place(message, _OTHER)]))
+            text = self._output(self._shape.of([_QUESTION, place(message, _OTHER)]))
             is_dumped = any(f": {quote}{_OTHER}" in text for quote in "'\"")
             if _OTHER in text and not is_dumped and (_ARGUMENT in text or not has_calls):
                 return place
         # It may still show in a chat that goes on.
         usual = _PLACINGS[0]
-        return usual if self._output(self._shaped([_QUESTION, usual(message, _OTHER)])) else None
+        return usual if self._output(self._shape.of([_QUESTION, usual(message, _OTHER)])) else None
 
     def _output(self, chat: Chat) -> str:
         try:
@@ -314,6 +311,16 @@ def calls_as_text(chat: Chat, has_tool_role: bool) -> Chat:
 
 def results_as_text(chat: Chat) -> Chat:
     return _as_users(chat, "tool", "\n")
+
+
+def instructed(chat: Chat, paragraphs: list[str]) -> Chat:
+    """`chat` with `paragraphs` at the end of its system message."""
+    if not paragraphs:
+        return chat
+    has_own = chat[0]["role"] in ("system", "developer")
+    first = chat[0] if has_own else {"role": "system", "content": ""}
+    text = "\n\n".join(filter(None, [first["content"], *paragraphs]))
+    return [first | {"content": text}, *chat[has_own:]]
 
 
 def _system_as_text(chat: Chat) -> Chat:

@@ -119,7 +119,7 @@ class Inference:
         heads = [self._head(None, first), (self._head(ANSWER, first) or "").partition(CONTENT)[2]]
         found += [replace(first, head=head) for head in heads if head and solid(head)]
         margins = [margin(run.head) for run in found]
-        found = [replace(run, head=run.head.lstrip()) for run in found]
+        found = [replace(run, head=run.head.lstrip()).with_optional_type() for run in found]
         if not all(run.head for run in found):
             raise not_understood("nothing tells a call from an answer")
         are_marked = all(first_tag(run.head + NAME) for run in found)
@@ -152,6 +152,9 @@ class Inference:
             # The channel of the calls also takes what is said before them.
             header = channelled[1].head.removesuffix(found[0].head) + atoms(self._lead)[-1]
             preamble = parts(header + CONTENT + block.closer)
+        # No trigger ends a message's text, so a header in it would start an unchecked call.
+        self._reserved += TAG.findall(self._lead)
+        self._reserved += [tag for run in found for tag in TAG.findall(run.head + run.core)[:1]]
         return channelled, {
             "margins": margins,
             "before_calls": [{"maybe": [parts(empty)]}] if solid(empty) else [],
@@ -159,11 +162,10 @@ class Inference:
         }
 
     def _data(self, has_calls: bool, has_headers: bool, margins: list[str]) -> dict[str, Any]:
-        block = self._turns.block
         opening = self._turns.opening(has_calls)
         if not has_headers:
             margins = [*margins, margin(self._lead), "\n"]
-            self._reserved += markers(block.opener)[:1] if block and first_tag(block.opener) else []
+            self._reserved += filter(None, [self._turns.opening_tag()])
         endings = _longest([ending for ending in self._endings if ending])
         options = [[part for piece in _pieces(end) for part in piece] for end in endings]
         reserved = self._reserved + [marker for end in endings for marker in markers(end)]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jinja2.exceptions import SecurityError
+
 from .._errors import ConstraintError, LimitError
 from .markers import CONTENT, ID, NAME, REASONING, SLOTS, after, first_tag, solid
 from .messages import Chat
@@ -66,7 +68,7 @@ class Prober:
     def __init__(self, template: Template) -> None:
         self.template = template
         self._failure = "it leaves out the user's message"
-        self._preface = ""
+        self._preface, self._is_unsafe = "", False
         prompt = self._after_question([], True)
         if prompt is None:
             raise not_understood(self._failure)
@@ -84,8 +86,12 @@ class Prober:
         return text and text.removesuffix(self.trailer)
 
     def failure(self, said: dict[str, Any]) -> str | None:
-        """What the template raises for `said`, if it raises."""
-        return self._failure if self.turn(said) is None else None
+        """What the template raises for `said`, if it raises of its own accord."""
+        if self.turn(said) is not None:
+            return None
+        if self._is_unsafe:
+            raise not_understood(f"{self._failure} A template may not change a list or a dict.")
+        return self._failure
 
     def _trailer(self) -> str:
         unasked = self._after_question([], False) or ""
@@ -121,6 +127,7 @@ class Prober:
         # A template is a program, and raises what it likes.
         except Exception as error:
             self._failure = f"it fails on a short chat: {reason_of(error)}"
+            self._is_unsafe = isinstance(error, SecurityError)
             return None
         self._preface, found, text = text.rpartition(QUESTION)
         if found and len(text) > _LONGEST_TURN:

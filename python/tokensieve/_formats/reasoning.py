@@ -15,6 +15,7 @@ from .markers import (
     after,
     atoms,
     before,
+    first_tag,
     margin,
     markers,
     parts,
@@ -76,21 +77,35 @@ class Turns:
         block = self.block
         return (block.opener, block.closer) if block and block.is_inline and block.opener else None
 
+    def opening_tag(self) -> str:
+        """The tag that opens the block, whether the model or the prompt writes it. Or empty."""
+        if (block := self.block) is None:
+            return ""
+        if solid(block.opener):
+            return markers(block.opener)[0] if first_tag(block.opener) else ""
+        prompt = self.prober.prompt
+        if block.state == "closed":
+            prompt = prompt.rpartition(markers(block.closer)[0])[0]
+        return next(filter(first_tag, markers(prompt)[-1:]), "")
+
     def opening(self, calls: bool) -> Parts:
         """The parts for the reasoning, as far as the prompt leaves it to the model."""
         block = self.block
         if block is None or block.state == "closed":
             return []
         closing = parts(REASONING + block.closer.rstrip())
-        whole = parts(block.opener + REASONING + block.closer.rstrip())
         later = self.prober.prompt_after(message("", {"key": "x"})) if calls else None
         if block.state == "unopened":
-            opens_later = solid(block.opener) and later and before(later, block.opener) is not None
-            options = [whole, closing] if opens_later else [whole]
+            options = [parts(block.opener + REASONING + block.closer.rstrip())]
+            if solid(block.opener) and later and before(later, block.opener) is not None:
+                options = [[{"maybe": [parts(block.opener.rstrip())]}, *closing]]
             # A model that does not reason may write the closing marker alone.
             if after(self.reply(message(ANSWER)) or "", block.closer) is not None:
                 options.append(parts(block.closer.strip()))
             return [{"maybe": options}]
+        if tag := self.opening_tag():
+            # Some models write it once more.
+            closing.insert(0, {"maybe": [[tag]]})
         # After a tool's result, some prompts leave the block unopened. Some calls never close it.
         opener = markers(self.prober.prompt)[-1:]
         is_unopened_later = later is not None and markers(later)[-1:] != opener

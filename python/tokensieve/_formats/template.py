@@ -6,7 +6,7 @@ from typing import Any
 
 from .._display import brief, printable, truncated
 from .._errors import LimitError
-from .history import ChatTemplate, reasoning_of
+from .history import ChatTemplate, instructed, reasoning_of
 from .messages import Chat, json_of
 from .sandbox import compiled
 
@@ -63,7 +63,9 @@ class Template:
         if self.inline:
             chat = _with_inline_reasoning(chat, *self.inline)
         if tools and not self._lists_tools:
-            chat = _with_listed_tools(chat, tools)
+            chat = instructed(
+                chat, ["\n".join(["You can call these tools:", *map(json_of, tools)])]
+            )
         chat = self.history.adapt(chat)
         failures = []
         for listed in (list(tools) or None, list(map(_filled, tools))):
@@ -99,13 +101,6 @@ def _with_inline_reasoning(chat: Chat, opener: str, closer: str) -> Chat:
         else message
         for message in chat[start:]
     ]
-
-
-def _with_listed_tools(chat: Chat, tools: Definitions) -> Chat:
-    listing = "\n".join(["You can call these tools:", *map(json_of, tools)])
-    if chat[0]["role"] in ("system", "developer"):
-        return [chat[0] | {"content": f"{chat[0]['content']}\n\n{listing}"}, *chat[1:]]
-    return [{"role": "system", "content": listing}, *chat]
 
 
 def _filled(tool: Mapping[str, Any]) -> Mapping[str, Any]:

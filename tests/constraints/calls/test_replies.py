@@ -95,10 +95,12 @@ def test_reasoning_content_and_calls(text, reasoning, content, calls):
     assert (reply.reasoning, reply.content, len(reply.calls)) == (reasoning, content, calls)
 
 
-def test_harmonys_channels():
+@pytest.mark.parametrize("cap", [None, 9])
+def test_harmonys_channels(cap):
     start = "<|end|><|start|>assistant"
     text = f"<|channel|>analysis<|message|>Hm.{start}<|channel|>commentary<|message|>Wait.{start}"
-    reply = ts.Tools(TOOLS, "harmony").read(f"{text}<|channel|>final<|message|>Done.<|return|>")
+    tools = ts.Tools(TOOLS, "harmony", reasoning_tokens=cap)
+    reply = tools.read(f"{text}<|channel|>final<|message|>Done.<|return|>")
     assert (reply.reasoning, reply.content) == ("Hm.", "Wait.\nDone.")
 
 
@@ -338,6 +340,8 @@ def test_definitions():
         ({"a": [Plain("é"), {1}]}, '{"a": [{"title": "é"}, [1]]}'),
         (Verdict(why="", day="2024-02-29"), '{"why": "", "day": "2024-02-29"}'),
         (datetime.date(2024, 2, 29), '"2024-02-29"'),
+        (pydantic.create_model("Found", row=(type(None), None))(), '{"row": null}'),
+        (map(len, ["a", "bc"]), "[1, 2]"),
         (KeyError("Oslo"), "KeyError: 'Oslo'"),
     ],
 )
@@ -346,6 +350,20 @@ def test_answers(result, content):
     call_id = reply.message["tool_calls"][0]["id"]
     expected = {"role": "tool", "tool_call_id": call_id, "name": "note", "content": content}
     assert reply.calls[0].answer(result) == expected
+
+
+def test_the_result_of_an_mcp_server():
+    types = pytest.importorskip("mcp.types")
+    [call] = ts.Tools(TOOLS, THINKING).parse(CALL)
+
+    def answer(*parts, **more):
+        return call.answer(types.CallToolResult(content=list(parts), **more))["content"]
+
+    text = types.TextContent(type="text", text='{"a": 1}')
+    image = {"type": "image", "data": "AA==", "mimeType": "image/png"}
+    assert answer(text, text) == '{"a": 1}\n{"a": 1}'
+    assert answer(text, isError=True) == 'Error: {"a": 1}'
+    assert json.loads(answer(image))["content"] == [image]
 
 
 def test_async_tools():

@@ -5,7 +5,8 @@ import hashlib
 import inspect
 import json
 import string
-from collections.abc import Callable, Mapping, Set
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -56,13 +57,15 @@ class ToolCall:
     def answer(self, result: object) -> dict[str, Any]:
         """The message that gives `result` back to the model.
 
-        A string stays as it is, an exception is told by its type and its text, and anything else
-        is written as JSON.
+        A string stays as it is, an exception is told by its type and its text, MCP's result gives
+        its text if it has only that, and anything else is written as JSON.
         """
         if inspect.isawaitable(result):
             raise TypeError(f"the result of {brief(self.name)} must be awaited first")
         if isinstance(result, BaseException):
             result = f"{type(result).__name__}: {result}"
+        elif type(result).__name__ == "CallToolResult":
+            result = _mcp_result(result)
         content = result if isinstance(result, str) else _as_json(result)
         named = {} if self.id is None else {"tool_call_id": self.id}
         return {"role": "tool", **named, "name": self.name, "content": content}
@@ -118,6 +121,14 @@ def made_id(salt: str, place: int, name: str) -> str:
     return "".join(_ID_CHARACTERS[byte % len(_ID_CHARACTERS)] for byte in digest[:_ID_LENGTH])
 
 
+def _mcp_result(result: Any) -> object:
+    data = result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    parts = data.get("content")
+    if not parts or any(part["type"] != "text" for part in parts):
+        return data
+    return "Error: " * bool(data.get("isError")) + "\n".join(part["text"] for part in parts)
+
+
 def _as_json(value: object) -> str:
     try:
         return json.dumps(value, ensure_ascii=False, default=_as_data)
@@ -128,8 +139,8 @@ def _as_json(value: object) -> str:
 
 def _as_data(value: Any) -> object:
     if hasattr(type(value), "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if dataclasses.is_dataclass(value):
+        return value.model_dump(mode="json", by_alias=True)
+    if dataclasses.is_dataclass(type(value)):
         return {it.name: getattr(value, it.name) for it in dataclasses.fields(value)}
     if hasattr(type(value), "tolist"):
         return value.tolist()
@@ -137,4 +148,5 @@ def _as_data(value: Any) -> object:
         return value.value
     if isinstance(value, Mapping):
         return dict(value)
-    return list(value) if isinstance(value, Set) else str(value)
+    is_listed = isinstance(value, Set | Iterator | ValuesView | deque | range)
+    return list(value) if is_listed else str(value)

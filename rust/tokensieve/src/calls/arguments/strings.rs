@@ -2,6 +2,7 @@
 
 use tokensieve_automata::{CharSet, Ending, Escapes as JsonEscapes, Expression, Lazy};
 use tokensieve_grammar::Blueprint;
+use tokensieve_schema::Kind;
 use tokensieve_solver::BareStrings;
 
 use super::dialect::{Escapes, FieldDialect, Form, Notation, escaped};
@@ -141,11 +142,17 @@ fn texts(dialect: &FieldDialect, form: &Form, close: &str) -> Expression {
     Expression::intersection(all)
 }
 
-/// What other forms of text, such as CDATA, add to the marker before `form`.
+/// What other forms of strings add to the marker before `form`: CDATA's, or a literal's quotes.
 fn longer_markers<'a>(dialect: &'a FieldDialect, form: &'a Form) -> impl Iterator<Item = &'a str> {
     let others = dialect.forms.iter().filter(|other| other.notation == Notation::Text);
     let rests = others.filter_map(|other| other.before.strip_prefix(&form.before));
-    rests.filter(|rest| !rest.trim().is_empty())
+    let has_literals = dialect.forms.iter().any(|other| {
+        other.notation == Notation::Python
+            && other.before == form.before
+            && dialect.kinds(other).contains(Kind::String)
+    });
+    let quotes = ["\"", "'", " \"", " '"].into_iter().filter(move |_| has_literals);
+    rests.filter(|rest| !rest.trim().is_empty()).chain(quotes)
 }
 
 /// The texts in which a first `close` would be taken for the end of a string.
