@@ -14,6 +14,7 @@ from .._constraints.calls.tags import OPAQUE_IDS
 from .._constraints.json_text import from_json, to_json
 from .._errors import ConstraintError
 from .._native import find_schema, regex_of_format_1
+from .tags_1 import restate, restate_structures
 from .version import VERSION
 
 Fields = dict[str, Any]
@@ -101,8 +102,6 @@ def _tools(fields: Fields) -> Fields:
     old = {"property_order": fields.get("property_order", "schema")}
     if isinstance(name := fields["format"], str):
         old["format"] = _formats_of_1().get(name, name)
-    if in_xml:
-        old["property_order"] = "schema"
     return _as_specified(fields, schemas) | _only_declared(fields, in_xml) | old
 
 
@@ -134,6 +133,10 @@ def _structural_tag(fields: Fields) -> Fields:
         if node["type"] != "json_schema" or node.get("style") not in (None, "json")
     ]
     old = _as_specified(fields, [node[key] for node, key in places])
+    for node in list(_objects(spec.get("format"), _HOLD_FORMATS)):
+        restate(node)
+    if spec.get("format") is None:
+        spec = restate_structures(spec)
     return {"spec": to_json(spec), OPAQUE_IDS: True} | lexer | old | _only_declared(fields, in_xml)
 
 

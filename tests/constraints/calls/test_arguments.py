@@ -389,3 +389,15 @@ def test_a_malformed_style_is_refused(style, reason):
     data = {"spellings": [{"trigger": "@", "call": call}], "arguments": style}
     with pytest.raises(ts.ConstraintError, match=reason):
         ts.Tools([{"name": "f"}], ts.ChatFormat(data))
+
+
+@pytest.mark.parametrize("form", ["qwen_xml", "hermes"])
+def test_a_custom_tools_pattern_ends_with_its_call(form):
+    grammar = {"type": "grammar", "syntax": "regex", "definition": "(?s).*"}
+    tools = ts.Tools([{"type": "custom", "name": "f", "format": grammar}], form)
+    call = {
+        "qwen_xml": "<function=f>\n<parameter=input>\n%s\n</parameter>\n</function>",
+        "hermes": '{"name": "f", "arguments": {"input": "%s"}}',
+    }[form]
+    reply = "\n".join(f"<tool_call>\n{call % text}\n</tool_call>" for text in "ab")
+    assert [found.arguments["input"] for found in tools.parse(reply)] == ["a", "b"]

@@ -225,6 +225,10 @@ def test_a_cap_on_text_forces_the_end_of_its_tag():
         (node("json_schema", json_schema={"type": "text"}), "/format/json_schema/type"),
         (node("json_schema", json_schema={}, excludes=[""]), "/format/excludes/0"),
         (xml("other"), "/format/style"),
+        (xml({"forms": []}), "/format/style"),
+        (xml({"after_key": "=", "forms": [{}] * 33}), "/format/style"),
+        (xml({"after_key": "=" * 257, "forms": [{}]}), "/format/style"),
+        (xml({"after_key": "=", "forms": [{}], "key_escapes": {"a": "b" * 33}}), "/format/style"),
         (node("repeat", min=3, max=2, content=NUMBER), "/format"),
         (node("triggered_tags", triggers=["<g"], tags=[tag("<f>")]), "/format/tags/0/begin"),
         (node("triggered_tags", triggers=[""], tags=[]), "/format/triggers/0"),
@@ -312,6 +316,18 @@ def test_gbnf_keeps_its_meaning_beside_xgrammars_additions():
 def test_an_unknown_field_is_reported():
     [warning] = structural(triggered(at_least_once=True)).warnings
     assert "/format/at_least_once" in warning
+    tags = [tag("<f>") | {"ends": "x"}]
+    [warning] = structural(node("triggered_tags", triggers=["<f"], tags=tags)).warnings
+    assert "/format/tags/0/ends" in warning
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_style_may_be_a_dialect(ordered):
+    style = {"after_key": "=", "separator": ";", "forms": [{}], "ordered": ordered}
+    schema = {"properties": {"a": {"const": 1}, "b": {"const": 2}}}
+    constraint = structural(node("json_schema", json_schema=schema, style=style, any_order=True))
+    assert constraint.matches("a=1;b=2")
+    assert constraint.matches("b=2;a=1") != ordered
 
 
 @pytest.mark.parametrize("depth", [200, 100_000])

@@ -425,3 +425,14 @@ def test_a_file_as_windows_saves_it_reads_alike():
     text = '%llguidance {\n}\nstart: %lark {\n\tstart: %json {\n"const": 1}\n}\n | "a"\n'
     grammar = ts.Lark("\ufeff" + text.replace("\n", "\r\n"))
     assert set(grammar.examples(9)) == {"1", "a"}
+
+
+@pytest.mark.parametrize("body", ["{0} {0}", '{0} & ~({0} "a")'])
+def test_terminals_that_double_are_refused(body):
+    terminals = "".join(f"T{n}: {body.format(f'T{n + 1}')}\n" for n in range(60))
+    with pytest.raises(ts.LimitError):
+        ts.Lark(f'start: T0\n{terminals}T60: "a"', dialect="llguidance")
+
+
+def test_a_named_schema_may_have_a_byte_order_mark():
+    assert ts.Lark("start: @one", imports={"one": '\ufeff{"const": 1}'}).matches("1")

@@ -12,7 +12,8 @@ from ..json_text import as_text, from_json, to_json
 from ..schema import AS_MEANT, settled
 
 OPAQUE_IDS = "opaque_ids"
-"""A stored field for what format 1 meant: free text may spell an ordinary token given by id."""
+"""A stored field for what format 1 meant: a token is matched as `Token` matches it, and free
+text may spell an ordinary one."""
 
 
 class StructuralTag(Constraint):

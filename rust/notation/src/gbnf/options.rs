@@ -96,7 +96,9 @@ struct Inliner<'a> {
 impl Inliner<'_> {
     fn rule(&mut self, id: RuleId) -> Result<Expression, Fault> {
         if let Some(known) = self.known.get(&id) {
-            return known.clone().ok_or_else(|| self.refusal("recursion"));
+            let known = known.clone().ok_or_else(|| self.refusal("recursion"))?;
+            // Whatever walks the whole meets this at each use.
+            return charge(known.outline().size).map(|()| known);
         }
         self.known.insert(id, None);
         let mut language = self.expr(&self.grammar.rules[id.0 as usize].body)?;

@@ -17,6 +17,8 @@ impl<'a> Terminals<'a> {
     /// The language of a terminal, or of a rule whose attributes make it one.
     pub fn language_of(&mut self, id: DefinitionId) -> Result<Expression, Fault> {
         if let Some(known) = self.languages.get(&id) {
+            // Whatever walks the whole meets this at each use.
+            charge(known.outline().size)?;
             return Ok(known.clone());
         }
         let definition = &self.definitions.all[id];

@@ -8,6 +8,12 @@ use tokensieve_schema::{Kind, Kinds};
 /// Stands for the key in the text after a value.
 pub const KEY_SLOT: &str = "{key}";
 
+// The work on a dialect is not metered, and is done again for each field.
+const MOST_FORMS: usize = 32;
+const MOST_ESCAPES: usize = 64;
+const LONGEST_MARKER: usize = 256;
+const LONGEST_ESCAPE: usize = 32;
+
 /// Characters, each with its spelling.
 pub type Escapes = BTreeMap<char, String>;
 
@@ -34,6 +40,8 @@ pub struct FieldDialect {
     pub(super) quoted_keys: bool,
     /// Whether the gaps of JSON may stand between markers.
     pub(super) spaced: bool,
+    /// Whether fields keep the schema's order, even where the keys of JSON need not.
+    pub(super) ordered: bool,
 }
 
 /// How values of some types are written.
@@ -77,11 +85,27 @@ pub enum Notation {
 impl FieldDialect {
     /// Says why no text in it could be read, if that is so.
     pub(super) fn check(&self) -> Result<(), &'static str> {
-        let mut escapes = self.forms.iter().map(|form| &form.escapes).chain([&self.key_escapes]);
+        let escapes = || self.forms.iter().map(|form| &form.escapes).chain([&self.key_escapes]);
+        let spellings = || escapes().flat_map(Escapes::values);
+        let Self { start, end, before_key, after_key, separator, before_item, .. } = self;
+        let mut markers = [start, end, before_key, after_key, separator, before_item]
+            .into_iter()
+            .chain(self.followed_by.iter().chain(&self.item_key))
+            .chain(self.forms.iter().flat_map(|form| [&form.before, &form.after]));
         if self.forms.is_empty() {
             return Err("it needs `forms`");
-        } else if escapes.any(|escapes| escapes.values().any(String::is_empty)) {
+        } else if spellings().any(String::is_empty) {
             return Err("an escape may not be empty");
+        } else if self.forms.len() > MOST_FORMS
+            || self.forms.iter().flat_map(|form| &form.types).any(|it| it.len() > MOST_FORMS)
+        {
+            return Err("it may have 32 forms, and a form 32 types");
+        } else if markers.any(|marker| marker.len() > LONGEST_MARKER) {
+            return Err("a marker may have 256 bytes");
+        } else if escapes().any(|escapes| escapes.len() > MOST_ESCAPES)
+            || spellings().any(|escape| escape.len() > LONGEST_ESCAPE)
+        {
+            return Err("a table of escapes may have 64, of 32 bytes each");
         }
         let has_ends = self.last_marker().is_some() && !self.separator.trim().is_empty();
         for form in &self.forms {

@@ -27,7 +27,7 @@ pub(crate) use writer::JsonWriter;
 use writer::{JSON, OBJECT, member_capture, text_capture};
 
 use super::Result;
-use super::parts::{literal, sequence, union};
+use super::parts::{intersection, literal, sequence, union};
 use super::schemas::{CACHE_BYTES, Priced, cached};
 use crate::constraint::Kind;
 use crate::constraint::wrappers::json_string;
@@ -152,8 +152,8 @@ impl ArgumentStyle {
         };
         let source = schema.unwrapped_schema().unwrap_or(source);
         let language = match options.property_order {
-            PropertyOrder::Any => language.clone(),
-            PropertyOrder::Schema => {
+            PropertyOrder::Any if !dialect.ordered => language.clone(),
+            _ => {
                 meter::charge(source.len() / 4)?;
                 let reading = ReadOptions { own_properties_first: true, ..options.reading() };
                 JsonLanguage::new(Schema::read(source, &reading)?, options.writing()).into()
@@ -221,7 +221,13 @@ impl ArgumentStyle {
         let frame = layout.frame(form, Some(&spelled))?;
         let value = if form.notation == Notation::Text {
             let [lead, trail] = frame.padding.each_ref().map(|padding| literal(padding));
-            let text = sequence([lead, text.without_captures(), trail])?;
+            // As any string, it stops at its closing marker. A grammar cannot be cut down so.
+            let closable = Blueprint::regular(strings::texts(dialect, form, &frame.close));
+            let text = match text.as_regular() {
+                Some(_) => intersection([text.clone(), closable])?,
+                None => text.without_captures(),
+            };
+            let text = sequence([lead, text, trail])?;
             let text = text.capture(&text_capture(index, &frame.padding));
             sequence([frame.head, text, marker(&frame.close), frame.rest])?
         } else {

@@ -127,7 +127,7 @@ fn special(escapes: &Escapes) -> impl Iterator<Item = char> {
 }
 
 /// The texts that `close` can end, and that read as strings of `form`.
-fn texts(dialect: &FieldDialect, form: &Form, close: &str) -> Expression {
+pub fn texts(dialect: &FieldDialect, form: &Form, close: &str) -> Expression {
     let mut all = Vec::new();
     if !form.escapes.is_empty() {
         let escapes = form.escapes.values().map(|escape| Expression::literal(escape));

@@ -176,7 +176,7 @@ impl<'a> Speller<'a> {
             others.push(sequence([key, value])?);
         }
         let others = (!others.is_empty()).then(|| union(others)).transpose()?;
-        let is_ordered = self.options.property_order == PropertyOrder::Schema;
+        let is_ordered = dialect.ordered || self.options.property_order == PropertyOrder::Schema;
         let (min, max) = record.counts.into_inner();
         let counts = (min, (max != UNBOUNDED).then_some(max));
         list(layout, &dialect.before_key, once, others, is_ordered, counts).map(Some)

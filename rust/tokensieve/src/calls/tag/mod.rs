@@ -1,5 +1,6 @@
 //! The structural tags that vLLM and SGLang pass to their grammar engines.
 
+mod dispatch;
 mod excludes;
 mod node;
 mod notation;
@@ -151,8 +152,7 @@ impl Reader<'_> {
         let mut content = || self.format(&node.get("content")?, ends);
         match kind {
             "const_string" => Ok(Blueprint::delimiter(node.get("value")?.string()?)),
-            "json_schema" => self.xml(node, node.get("style")?.string()?, ends),
-            "qwen_xml_parameter" => self.xml(node, "qwen_xml", ends),
+            "json_schema" | "qwen_xml_parameter" => self.styled(node, ends),
             "any_text" => {
                 let any = text(&[], &self.excluded(node, ends)?, node.count("max_tokens")?)?;
                 match node.count("max_chars")? {

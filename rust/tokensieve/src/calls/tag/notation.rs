@@ -45,8 +45,8 @@ impl Reader<'_> {
                     }
                 };
             }
-            "json_schema" if node.string_or("style", "json")? == "json" => {
-                let options = self.schema_options(node)?;
+            "json_schema" if style_of(node)? == ArgumentStyle::Json => {
+                let options = self.schema_options(node, false)?;
                 return Ok(Some(self.schema(&node.get("json_schema")?, &options)?.1));
             }
             _ => return Ok(None),
@@ -55,11 +55,9 @@ impl Reader<'_> {
     }
 
     /// A schema in a style other than JSON.
-    pub(super) fn xml(&mut self, node: &Node, style: &str, ends: Ends) -> Result<Blueprint> {
-        let Some(style) = ArgumentStyle::named(style) else {
-            return Err(node.get("style")?.refusal(ArgumentStyle::unknown(style)));
-        };
-        let (options, source) = (self.schema_options(node)?, node.get("json_schema")?);
+    pub(super) fn styled(&mut self, node: &Node, ends: Ends) -> Result<Blueprint> {
+        let style = style_of(node)?;
+        let (options, source) = (self.schema_options(node, true)?, node.get("json_schema")?);
         let ((text, schema), pointer) = (self.schema(&source, &options)?, source.value.pointer());
         let mut dropped = Vec::new();
         let part = style.content(&text, &schema, &options, ends, &mut dropped);
@@ -87,9 +85,9 @@ impl Reader<'_> {
         Ok((text, schema))
     }
 
-    fn schema_options(&self, node: &Node) -> Result<SchemaOptions> {
+    /// With `is_bare`, strings may stand without JSON's escapes.
+    fn schema_options(&self, node: &Node, is_bare: bool) -> Result<SchemaOptions> {
         let mut options = self.options.schemas.clone();
-        let is_bare = node.string_or("style", "json")? != "json";
         if let Some(pattern) = excludes::pattern(&node.strings("excludes")?, is_bare)? {
             let given = options.every_string.map(|given| format!(r"^(?=[\s\S]*(?:{given}))"));
             options.every_string = Some(given.unwrap_or_default() + &pattern);
@@ -113,5 +111,25 @@ impl Reader<'_> {
             self.warnings.push(format!("in {}: {warning}", quoted(&source.value.pointer())));
         }
         Ok(part)
+    }
+}
+
+/// The style of a schema, which is a name or a dialect.
+fn style_of(node: &Node) -> Result<ArgumentStyle> {
+    let name = match node.get("type")?.string()? {
+        "qwen_xml_parameter" => "qwen_xml",
+        _ => match node.find("style")? {
+            None => "json",
+            Some(style) if style.value.is_object() => {
+                let text = style.value.to_string();
+                meter::charge(8 * text.len())?;
+                return serde_json::from_str(&text).map_err(|it| style.refusal(it.to_string()));
+            }
+            Some(style) => style.string()?,
+        },
+    };
+    match ArgumentStyle::named(name) {
+        Some(style) => Ok(style),
+        None => Err(node.get("style")?.refusal(ArgumentStyle::unknown(name))),
     }
 }

@@ -8,7 +8,7 @@ use tokensieve_grammar::Blueprint;
 use tokensieve_limits::meter;
 
 use super::{Ends, FORMAT_WORK, Node, Reader, Result, filled};
-use crate::calls::parts::{intersection, optional, regex, sequence, text, text_of, union};
+use crate::calls::parts::{intersection, optional, regex, sequence, text, union};
 use crate::{Token, TokenId};
 
 impl Reader<'_> {
@@ -78,6 +78,7 @@ impl Reader<'_> {
                 return Err(place.refusal("a tag must begin with one of the triggers"));
             }
             tags.push(sequence([self.one(&begin), self.after_begin(&tag)?])?);
+            tag.find("type").and_then(|_| self.warn_of_unread(&tag))?;
         }
         let (tag, free) =
             (union(filled(tags, node)?)?, self.free_tokens(node, &triggers, (0, None))?);
@@ -114,6 +115,10 @@ fn among(free: Blueprint, branch: Blueprint, repeats: bool) -> Result<Blueprint>
         true => sequence([free.clone(), sequence([branch, free])?.repeat(0, None, None)?]),
         false => sequence([free, optional(branch)?]),
     }
+}
+
+fn text_of(token: &Token) -> Option<String> {
+    if let Token::Name(text) = token { Some(text.clone()) } else { None }
 }
 
 fn set_of<'t>(tokens: impl IntoIterator<Item = &'t Token>, is_negated: bool) -> TokenClass {

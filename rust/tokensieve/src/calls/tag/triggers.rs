@@ -6,9 +6,10 @@ use indexmap::IndexSet;
 use tokensieve_grammar::Blueprint;
 use tokensieve_limits::meter;
 
+use super::dispatch::Dispatch;
 use super::{Ends, Node, Reader, Result, filled};
-use crate::calls::parts::{Dispatch, marker, sequence, text_of, union};
-use crate::{Constraint, Token};
+use crate::Constraint;
+use crate::calls::parts::{sequence, union};
 
 impl Reader<'_> {
     /// The older form of a whole tag.
@@ -33,6 +34,7 @@ impl Reader<'_> {
         let mut tags = Vec::new();
         for tag in node.get("tags")?.items()? {
             tags.push((tag.get("begin")?, self.after_begin(&tag)?));
+            tag.find("type").and_then(|_| self.warn_of_unread(&tag))?;
         }
         self.triggered(node, tags, ends)
     }
@@ -43,7 +45,7 @@ impl Reader<'_> {
             let [trigger, format] = &rule.items()?[..] else {
                 return Err(rule.refusal("a rule is a pair of a trigger and a format"));
             };
-            dispatch.add(named(trigger)?, self.format(format, ends)?);
+            dispatch.add(trigger.filled_string()?, self.format(format, ends)?);
         }
         dispatch.excluding = self.excluded(node, ends)?;
         dispatch.repeats = node.flag("loop", true)?;
@@ -58,30 +60,28 @@ impl Reader<'_> {
         ends: Ends,
     ) -> Result<Blueprint> {
         let triggers = node.get("triggers")?.items()?;
-        let triggers = triggers.iter().map(named).collect::<Result<IndexSet<_>>>()?;
-        let lengths = triggers.iter().filter_map(text_of).map(|text| text.len()).collect();
+        let triggers = triggers.iter().map(Node::filled_string).collect::<Result<IndexSet<_>>>()?;
+        let lengths = triggers.iter().map(|text| text.len()).collect();
         let (mut dispatch, mut bare) = (Dispatch::default(), Vec::new());
-        for (place, mut rest) in tags {
-            let begin = named(&place)?;
-            let mut owners = prefixes(&begin, &lengths)?;
+        for (place, rest) in tags {
+            let begin = place.filled_string()?;
+            let mut owners = prefixes(begin, &lengths)?;
             owners.retain(|prefix| triggers.contains(prefix));
-            let [trigger] = &owners[..] else {
+            let [trigger] = owners[..] else {
                 let reason =
                     format!("a tag must begin with exactly one trigger, not {}", owners.len());
                 return Err(place.refusal(reason));
             };
-            let whole = sequence([marker(&begin), rest.clone()])?;
-            if let (Token::Name(begin), Token::Name(trigger)) = (&begin, trigger) {
-                let after = &begin[trigger.len()..];
-                dispatch.whole.extend(cuts_a_token(trigger, after).then(|| whole.clone()));
-                rest = sequence([Blueprint::delimiter(after), rest])?;
-            }
-            dispatch.add(trigger.clone(), rest);
+            let whole = sequence([Blueprint::delimiter(begin), rest.clone()])?;
+            let after = &begin[trigger.len()..];
+            dispatch.whole.extend(cuts_a_token(trigger, after).then(|| whole.clone()));
+            let rest = sequence([Blueprint::delimiter(after), rest])?;
+            dispatch.add(trigger, rest);
             bare.push(whole);
         }
-        let idle = triggers.iter().filter(|&it| !dispatch.branches.contains_key(it));
-        dispatch.excluding =
-            [self.excluded(node, ends)?, idle.filter_map(text_of).collect()].concat();
+        // A trigger that no tag begins with is kept out too.
+        dispatch.excluding = triggers.into_iter().map(String::from).collect();
+        dispatch.excluding.extend(self.excluded(node, ends)?);
         dispatch.repeats = !node.flag("stop_after_first", false)?;
         match (node.flag("at_least_one", false)?, dispatch.repeats) {
             (false, _) => dispatch.in_text(),
@@ -91,16 +91,11 @@ impl Reader<'_> {
     }
 }
 
-fn named(node: &Node) -> Result<Token> {
-    Ok(Token::Name(node.filled_string()?.into()))
-}
-
-/// The prefixes of `begin` that have one of these `lengths`. A token has only itself.
-fn prefixes(begin: &Token, lengths: &BTreeSet<usize>) -> Result<Vec<Token>> {
-    let Token::Name(text) = begin else { return Ok(vec![begin.clone()]) };
+/// The prefixes of `text` that have one of these `lengths`.
+fn prefixes<'t>(text: &'t str, lengths: &BTreeSet<usize>) -> Result<Vec<&'t str>> {
     let lengths = lengths.range(..=text.len());
     meter::charge(lengths.clone().map(|length| 8 + length / 4).sum())?;
-    Ok(lengths.filter_map(|&length| Some(Token::Name(text.get(..length)?.into()))).collect())
+    Ok(lengths.filter_map(|&length| text.get(..length)).collect())
 }
 
 /// Whether a trigger ends inside what may be a special token, like `<tool` in `<tool_call>`.

@@ -180,6 +180,7 @@ impl<'a> Parts<'a> {
                 span,
             ));
         };
+        let text = text.trim_start_matches('\u{feff}');
         let blueprint = if text.trim_start().starts_with('{') {
             self.schema(text, &shown, span)?
         } else {
