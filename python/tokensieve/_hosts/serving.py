@@ -59,12 +59,6 @@ def as_format(text: str, kind: str) -> dict[str, Any]:
     raise ConstraintError(f"a constraint of the kind {brief(kind)} cannot stand in a tag")
 
 
-class Frame(StructuralTag):
-    """A tag that names its markers as tokens, so that no text need hold one."""
-
-    __slots__ = ()
-
-
 def _choice(text: str) -> Constraint:
     try:
         options = json.loads(text)
@@ -83,15 +77,17 @@ class ServerCache(IndexCache):
         table = read_tokenizer(tokenizer).within(width)
         reachable = sorted(end for end in {*table.eos, *ends} if 0 <= end < width)
         super().__init__(Vocabulary._from_table(table, width, reachable), max_bytes)
-        self._for_frames = self.vocab
+        self.frames = IndexCache(self.vocab, max_bytes)
+        """For tags that name their markers as tokens, so that no text need hold one."""
 
     def reserve(self, markers: Iterable[int]) -> None:
-        """Keeps these tokens out of the text of a `Frame`, even if they are not special."""
+        """Keeps these tokens out of the text of `frames`, even if they are not special."""
         vocab = self.vocab
         if ordinary := {token for token in markers if token < vocab.size and vocab.is_text(token)}:
             tokens = list(map(vocab.token_bytes, range(vocab.size)))
             special = {token for token in range(vocab.size) if not vocab.is_text(token)}
-            self._for_frames = Vocabulary(tokens, vocab.eos_token_ids, special | ordinary)
+            reserved = Vocabulary(tokens, vocab.eos_token_ids, special | ordinary)
+            self.frames = IndexCache(reserved, self._max_bytes)
 
     def guard(
         self, text: str, kind: str, stops: Iterable[int] | None = None, **json_options: Any
@@ -104,7 +100,5 @@ class ServerCache(IndexCache):
         return MarkedVocabulary.of(self.vocab)
 
     def _index_of(self, constraint: Constraint) -> Index:
-        if isinstance(constraint, Frame):
-            return compile(constraint, self._for_frames)
         is_tag = isinstance(constraint, StructuralTag)
         return compile(constraint, self._marked if is_tag else self.vocab)

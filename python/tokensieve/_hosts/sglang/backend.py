@@ -17,11 +17,12 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 from sglang.srt.utils.device import is_pin_memory_available
 
+from ..._constraints.calls import StructuralTag
 from ..._errors import Error
 from ..._masking import apply_mask
 from ..guard import Guard
 from ..seams import check_subclass
-from ..serving import Frame, ServerCache, as_format
+from ..serving import ServerCache, as_format
 
 
 class _Masks:
@@ -122,7 +123,8 @@ class Backend(_Masks, BaseGrammarBackend):
         """A reasoning model's whole turn, whose answer obeys `grammar`."""
         try:
             tag = json.dumps(frame(as_format(*grammar.source)))
-            guard = Guard(self._indexes.compile(Frame, tag, whitespace=self._whitespace))
+            index = self._indexes.frames.compile(StructuralTag, tag, whitespace=self._whitespace)
+            guard = Guard(index)
         except (Error, ValueError) as error:
             return InvalidGrammarObject(str(error))
         return Grammar(guard, GrammarStats(dispatch_type="structural_tag"), (tag, "structural_tag"))
@@ -130,6 +132,7 @@ class Backend(_Masks, BaseGrammarBackend):
     def reset(self) -> None:
         super().reset()
         self._indexes.clear()
+        self._indexes.frames.clear()
 
     def _compile(self, text: str, kind: str) -> BaseGrammarObject:
         try:
