@@ -13,15 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from .._constraints import as_constraint, compile
+from .._constraints import as_constraint
 from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import Error, NoValidOutput
 from .._extras import needs_extra
-from .._vocabulary import EndTokens, Vocabulary
+from .._vocabulary import EndTokens
 from .batch import Batch, Tokens
 from .guard import Guard
-from .vocabularies import narrowed, vocabulary_of
+from .starts import Starts
+from .vocabularies import vocabulary_of
 
 with needs_extra("tokensieve.mlx", "mlx"):
     import mlx.core as mx
@@ -50,9 +51,8 @@ class LogitsProcessor:
         self._constraint = as_constraint(constraint)
         # As in the library, a negative number means no limit.
         is_bounded = max_tokens is not None and operator.index(max_tokens) >= 0
-        self._max_tokens = max_tokens if is_bounded else None
         self._vocab = vocabulary_of(tokenizer, ends)
-        self._starts = {self._vocab: self._start(self._vocab)}
+        self._starts = Starts([self._constraint], self._vocab, max_tokens if is_bounded else None)
         self._latest: Guard | None = None
         self._shown: OrderedDict[bytes, Guard] = OrderedDict()
 
@@ -96,10 +96,7 @@ class LogitsProcessor:
         if (parent := self._shown.get(digest.digest())) is not None:
             guard = parent.branch(int(ids[-1]))
         else:
-            vocab = narrowed(self._vocab, width) if width < self._vocab.size else self._vocab
-            if vocab not in self._starts:
-                self._starts[vocab] = self._start(vocab)
-            self._latest = self._starts[vocab]
+            [self._latest] = self._starts.within(width)
             guard = self._latest.branch()
         digest.update(ids[-1:].tobytes())
         self._shown[digest.digest()] = guard
@@ -107,7 +104,3 @@ class LogitsProcessor:
         if len(self._shown) > _REMEMBERED_RUNS:
             self._shown.popitem(last=False)
         return guard
-
-    def _start(self, vocab: Vocabulary) -> Guard:
-        index = compile(self._constraint, vocab)
-        return Guard(index, max_tokens=self._max_tokens, drop_first_space=vocab.drops_first_space)

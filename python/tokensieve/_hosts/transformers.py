@@ -14,15 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from .._constraints import Constraint, as_constraint, compile
+from .._constraints import Constraint, as_constraint
 from .._constraints.outputs import parse_output
 from .._display import brief
 from .._errors import NoValidOutput
 from .._extras import needs_transformers
-from .._vocabulary import EndTokens, Vocabulary
+from .._vocabulary import EndTokens
 from .batch import Batch, Ending, Tokens
 from .guard import Guard
-from .vocabularies import narrowed, vocabulary_of
+from .starts import Starts
+from .vocabularies import vocabulary_of
 
 with needs_transformers("LogitsProcessor"):
     import torch
@@ -63,10 +64,9 @@ class LogitsProcessor(transformers.LogitsProcessor):
         if prompt_length is not None and operator.index(prompt_length) < 0:
             raise ValueError(f"prompt_length must not be negative, but is {prompt_length}")
         self._constraints = [as_constraint(each) for each in given]
-        self._max_new_tokens = max_new_tokens
         self._prompt_length = prompt_length
         self._vocab = vocabulary_of(tokenizer, eos_token_ids)
-        self._starts = {self._vocab: self._compile(self._vocab)}
+        self._starts = Starts(self._constraints, self._vocab, max_new_tokens)
         # By width of logits: an assistant with its own tokenizer calls in between the model's
         # steps, and must not make them look like new prompts.
         self._running: dict[int, Batch] = {}
@@ -126,20 +126,12 @@ class LogitsProcessor(transformers.LogitsProcessor):
             or ids.shape[1] == batch.prompts.shape[1]
             or not batch.move(ids, is_sure=length is not None)
         ):
-            vocab = narrowed(self._vocab, width) if width < self._vocab.size else self._vocab
-            if vocab not in self._starts:
-                self._starts[vocab] = self._compile(vocab)
-            batch = self._running[width] = Batch(self._starts[vocab], ids[:, :length])
+            starts = self._starts.within(width)
+            batch = self._running[width] = Batch(starts, ids[:, :length])
             batch.move(ids)
-            self._earlier.appendleft((self._starts[vocab], batch.prompts))
+            self._earlier.appendleft((starts, batch.prompts))
         self._latest = batch
         return batch
-
-    def _compile(self, vocab: Vocabulary) -> list[Guard]:
-        options = {"max_tokens": self._max_new_tokens, "drop_first_space": vocab.drops_first_space}
-        distinct = dict.fromkeys(self._constraints)
-        guards = {each: Guard(compile(each, vocab), None, **options) for each in distinct}
-        return [guards[each] for each in self._constraints]
 
     def _endings(self, output: Any) -> list[Ending]:
         rows = np.atleast_2d(_as_tokens(getattr(output, "sequences", output)))
