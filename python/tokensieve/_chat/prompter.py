@@ -10,12 +10,18 @@ from .._decoding.jobs import is_remote
 from .._display import brief
 from .._errors import CapabilityError, ConstraintError, LimitError
 from .._formats import ChatFormat, NoCallsError, template_of, with_hermes_calls
+from .._formats.describing import (
+    asking_for,
+    check_parts,
+    listing,
+    with_bare_calls,
+    with_hermes_history,
+)
 from .._formats.history import instructed, with_current_tools
 from .._formats.messages import Chat, flattened, text_chat
 from .._formats.sources import Source
 from .._models import Seq, driver_of
 from .._models.literal import StandIns
-from .describing import asking_for, listing, with_bare_calls, with_hermes_history
 
 Format = ChatFormat | str | tuple[str, str]
 
@@ -52,7 +58,7 @@ class Prompter:
 
     @property
     def has_reasoning(self) -> bool:
-        return isinstance(self.format, ChatFormat) and '{"slot":"reasoning"}' in self.format._json
+        return isinstance(self.format, ChatFormat) and self.format.has_reasoning
 
     def prompt(self, history: Chat, tools: Tools) -> tuple[Seq | Chat, Tools]:
         """What the model reads before its reply, and `tools` in the format of that reply.
@@ -60,8 +66,7 @@ class Prompter:
         The first is tokens, or messages if the model is on a server.
         """
         chat = with_current_tools(text_chat(history) if self.driver else flattened(history))
-        if any(each["role"] != "user" and not isinstance(each["content"], str) for each in chat):
-            raise ValueError("only the user's messages may have parts that are not text")
+        check_parts(chat)
         definitions, told = tools.definitions, []
         if definitions and self._refusal:
             raise ConstraintError(f"{self._refusal}; pass format=, such as format='hermes'")

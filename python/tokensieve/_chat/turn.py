@@ -12,6 +12,7 @@ from threading import Event
 from typing import Any
 
 from .._constraints.calls import Reply, ReplyReader, Tools
+from .._constraints.calls.ids import Ids
 from .._decoding.jobs import Job, RemoteModel, outcome_of
 from .._decoding.loop import decode
 from .._decoding.row import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Generation, Row, Settings
@@ -21,7 +22,6 @@ from .._formats.history import with_current_tools
 from .._formats.messages import Chat, read_chat
 from .._holes.stops import Stops, stops_of
 from .._models import Message, Model, Sampling, Seq
-from .ids import Ids
 from .prompter import Prompter
 
 OnDelta = Callable[[dict[str, Any]], object]
@@ -213,8 +213,5 @@ class _Turn:
 
     def _send(self, deltas: list[dict[str, Any]]) -> None:
         assert self._on_delta is not None
-        for delta in deltas:
-            for call in delta.get("tool_calls", ()):
-                if "id" in call:
-                    call["id"] = self._ids.of(call["index"], call["id"])
+        for delta in self._ids.of_deltas(deltas):
             self._on_delta(delta)

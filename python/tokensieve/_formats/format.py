@@ -26,6 +26,8 @@ from .summary import summary
 if TYPE_CHECKING:
     from .template import Template
 
+_REASONING = {"slot": "reasoning"}
+
 
 class NoCallsError(ConstraintError):
     """There is no chat template, or it has no place for calls of tools."""
@@ -99,6 +101,11 @@ class ChatFormat:
         data: dict[str, Any] = json.loads(self._json)
         return data
 
+    @property
+    def has_reasoning(self) -> bool:
+        """Whether a reply may begin with reasoning."""
+        return _holds_reasoning(self.data.get("opening"))
+
     def render(self, messages: Sequence[Message], tools: Any = None) -> str:
         """The prompt for the assistant's next turn, as the format's template writes it.
 
@@ -121,7 +128,7 @@ class ChatFormat:
         both, so it cannot tell reasoning from content until the block closes: neither streams, and
         `reasoning_tokens` ends nothing. The result knows. Any other format is returned as it is.
         """
-        data, slot = self.data, {"slot": "reasoning"}
+        data, slot = self.data, _REASONING
         match data.get("opening"):
             case [{"maybe": [[{"maybe": [opener]}, second, *rest], *others]}, *_] if second == slot:
                 marker = "".join(part for part in opener if isinstance(part, str))
@@ -166,6 +173,12 @@ class ChatFormat:
 def with_hermes_calls(text: Source, **variables: Any) -> ChatFormat:
     """A template's reasoning and end of turn, with the calls of the format "hermes"."""
     return _cached(text, variables, True)
+
+
+def _holds_reasoning(parts: object) -> bool:
+    if isinstance(parts, dict):
+        return parts == _REASONING or _holds_reasoning(list(parts.values()))
+    return isinstance(parts, list) and any(map(_holds_reasoning, parts))
 
 
 def _of_model(found: Found, variables: dict[str, Any]) -> ChatFormat:

@@ -73,9 +73,13 @@ class ChatTemplate:
                 chat = _singly(chat)
             if self.call_style and not self._has_calls_beside_content:
                 chat = [m | {"content": ""} if "tool_calls" in m else m for m in chat]
+        return self.spell(self.with_system(chat))
+
+    def with_system(self, chat: Chat) -> Chat:
+        """`chat`, with the system's messages as the user's if the template would drop them."""
         if any(message["role"] == "system" for message in chat) and not self._has_system_role:
-            chat = _system_as_text(chat)
-        return self.spell(chat)
+            return _system_as_text(chat)
+        return chat
 
     def spell(self, chat: Chat) -> Chat:
         """The same messages, with their calls, reasoning and content as the template reads them."""
@@ -335,7 +339,7 @@ def _as_users(chat: Chat, role: str, gap: str) -> Chat:
         has_role = message["role"] == role
         message = {"role": "user", "content": message["content"]} if has_role else dict(message)
         # Such templates often insist that the two sides take turns.
-        if follows and message["role"] == "user":
+        if follows and message["role"] == "user" and isinstance(message["content"], str):
             result[-1]["content"] += gap + message["content"]
         else:
             result.append(message)

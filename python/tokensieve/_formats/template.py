@@ -62,7 +62,7 @@ class Template:
             return self._plain.prompt(chat, tools)
         if self.inline:
             chat = _with_inline_reasoning(chat, *self.inline)
-        if tools and not self._lists_tools:
+        if tools and not self.lists_tools:
             chat = instructed(
                 chat, ["\n".join(["You can call these tools:", *map(json_of, tools)])]
             )
@@ -80,7 +80,7 @@ class Template:
         raise ValueError(message) from failures[0]
 
     @cached_property
-    def _lists_tools(self) -> bool:
+    def lists_tools(self) -> bool:
         chat = self.history.spell([{"role": "user", "content": "Hello."}])
         try:
             return "look_up" in self.write(chat, _TOOLS, True)

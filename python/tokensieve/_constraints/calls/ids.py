@@ -1,17 +1,18 @@
 """Ids of calls that are unique in a conversation, even where the model writes them itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from .._constraints.calls import ToolCall
-from .._constraints.calls.reply import made_id
-from .._formats.messages import Chat
+from ..._formats.messages import Message
+from .reply import ToolCall, made_id
 
 
 class Ids:
     """Those of the reply that follows `history`."""
 
-    def __init__(self, history: Chat, salt: str) -> None:
-        calls = (call for message in history for call in message.get("tool_calls", ()))
+    def __init__(self, history: Sequence[Message], salt: str) -> None:
+        calls = (call for message in history for call in message.get("tool_calls") or ())
         self._taken, self._salt = {str(call.get("id")) for call in calls}, salt
         self._given: dict[int, str] = {}
 
@@ -27,3 +28,10 @@ class Ids:
     def of_call(self, place: int, call: ToolCall) -> ToolCall:
         unique = self.of(place, call.id)
         return call if unique == call.id else replace(call, id=unique, _is_id_made=True)
+
+    def of_deltas(self, deltas: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        for delta in deltas:
+            for call in delta.get("tool_calls", ()):
+                if "id" in call:
+                    call["id"] = self.of(call["index"], call["id"])
+        return deltas

@@ -1,11 +1,12 @@
 """Tools, calls and results as the text of messages, where a template has no place for them."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from .._formats import ChatFormat
-from .._formats.history import results_as_text
-from .._formats.messages import Chat, json_of, text_of
+from .format import ChatFormat
+from .history import instructed, results_as_text, with_current_tools
+from .messages import Chat, Message, flattened, json_of, read_chat, text_of
 
 _SHOWN_CALL = '{"name": "tool_name", "arguments": {"parameter": "value"}}'
 _REMINDER = "If you need no other tool, answer in plain words, without tags"
@@ -40,6 +41,29 @@ def asking_for(schema: object, has_tools: bool) -> str:
     """Tells a model what its answer must look like."""
     when = "If you call no tool, reply" if has_tools else "Reply"
     return f"{when} only with JSON that obeys this schema:\n{json_of(schema)}"
+
+
+def with_tools_told(
+    messages: Sequence[Message],
+    definitions: list[dict[str, Any]],
+    form: ChatFormat,
+    shows_hermes: bool,
+    reminds: bool,
+) -> Chat | None:
+    """`messages` with what the template of `form` would leave out. None if that is nothing."""
+    template = form._template
+    if template is None or (template.lists_tools and not shows_hermes):
+        return None
+    check_parts(chat := flattened(read_chat(messages)))
+    if shows_hermes:
+        chat = with_hermes_history(with_current_tools(chat), reminds)
+    told = [listing(definitions, shows_hermes)] if definitions else []
+    return template.history.with_system(instructed(chat, told))
+
+
+def check_parts(chat: Chat) -> None:
+    if any(each["role"] != "user" and not isinstance(each["content"], str) for each in chat):
+        raise ValueError("only the user's messages may have parts that are not text")
 
 
 def with_hermes_history(chat: Chat, reminds: bool) -> Chat:
