@@ -89,6 +89,14 @@ class Turn:
         """The turn that follows `prompt`, of which the end is enough."""
         return replace(self, _format=self._format.after(prompt))
 
+    def with_response(self, schema: str | None) -> "Turn":
+        """The turn whose content obeys the schema with this JSON text."""
+        return replace(self, _fields={**self._fields, "response": schema})
+
+    @property
+    def has_reasoning(self) -> bool:
+        return self._format.has_reasoning
+
     @property
     def text(self) -> str:
         """For `read_turn`. The reply must be decoded with its special tokens."""
