@@ -7,7 +7,7 @@ no token. Its adapter reports that in the way that the host allows.
 import logging
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from .._vocabulary import Vocabulary
 from .markers import MarkedVocabulary, is_in_a_string
 
 Mask = NDArray[np.int32]
+_Kind = TypeVar("_Kind", bound="Guard")
 
 _LOG = logging.getLogger("tokensieve")
 
@@ -74,7 +75,7 @@ class Guard:
                 self._correct(row)
                 if np.count_nonzero(row):
                     return True
-                self.fail(NoValidOutput(_DEAD_END))
+                self._meet_dead_end()
             except Exception as error:
                 self.fail(error)
         allow_only(row, self.stops if self.is_finished else ())
@@ -110,9 +111,9 @@ class Guard:
         self.matcher.reset()
         self.is_finished, self.failure = False, None
 
-    def fork(self) -> "Guard":
+    def fork(self: _Kind) -> _Kind:
         # `copy.copy` would take longer than a mask does.
-        other = object.__new__(Guard)
+        other = object.__new__(type(self))
         vars(other).update(vars(self), matcher=self.matcher.fork())
         return other
 
@@ -129,6 +130,9 @@ class Guard:
             self.failure = error
             if self._logs_failure:
                 _LOG.error("tokensieve cannot go on with a request: %s", str(error) or repr(error))
+
+    def _meet_dead_end(self) -> None:
+        self.fail(NoValidOutput(_DEAD_END))
 
     def _correct(self, row: Mask) -> None:
         """Turns the matcher's mask into ours."""

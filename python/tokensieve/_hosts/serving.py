@@ -17,9 +17,14 @@ from .cache import IndexCache
 from .guard import Guard
 from .markers import MarkedVocabulary
 from .settings import apply_settings
+from .turns import is_turn, read_turn
 
 _GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w.-]+(?:\[[^\]\r\n]*\])?[ \t]*::=")
 _FLAGS = re.compile(r"(?:\(\?[a-zA-Z]+\))*")
+_ADVICE = {
+    "(see set_limits)": "(the server's operator sets it, in TOKENSIEVE_LIMITS)",
+    ", or pass `start`": "",
+}
 
 
 def read_request(text: str, kind: str, **json_options: Any) -> Constraint:
@@ -31,11 +36,12 @@ def read_request(text: str, kind: str, **json_options: Any) -> Constraint:
             # Closing an object that declares no properties would leave only `{}`.
             json_options.pop("extra_properties", None)
             return JsonSchema({"type": "object"}, **json_options)
+        case "structural_tag" if is_turn(text):
+            return read_turn(text, **json_options)
         case "structural_tag":
             return StructuralTag(text, **json_options)
         case "grammar" | "ebnf":
-            # One field takes both notations, and only GBNF starts a rule with `name ::=`.
-            return Gbnf(text) if _GBNF_RULE.search(text) else Lark(text)
+            return Gbnf(text) if _is_gbnf(text) else Lark(text)
         case "regex":
             return Regex(text)
         case "choice":
@@ -49,7 +55,7 @@ def as_format(text: str, kind: str) -> dict[str, Any]:
         case "json":
             return {"type": "json_schema", "json_schema": text}
         case "ebnf":
-            syntax = "ebnf" if _GBNF_RULE.search(text) else "lark"
+            syntax = "ebnf" if _is_gbnf(text) else "lark"
             return {"type": "grammar", "grammar": text, "syntax": syntax}
         case "regex":
             # In a tag, `.` matches a line break unless it is told not to.
@@ -57,6 +63,19 @@ def as_format(text: str, kind: str) -> dict[str, Any]:
             body = text[len(flags) :] + "\n" * ("x" in flags)
             return {"type": "regex", "pattern": text if "s" in flags else f"{flags}(?-s:{body})"}
     raise ConstraintError(f"a constraint of the kind {brief(kind)} cannot stand in a tag")
+
+
+def for_clients(error: Exception) -> str:
+    """The message of an error, with no advice that only a caller in Python could follow."""
+    message = str(error) or repr(error)
+    for advice, instead in _ADVICE.items():
+        message = message.replace(advice, instead)
+    return message
+
+
+def _is_gbnf(grammar: str) -> bool:
+    """One field takes both notations, and only GBNF starts a rule with `name ::=`."""
+    return _GBNF_RULE.search(grammar) is not None
 
 
 def _choice(text: str) -> Constraint:

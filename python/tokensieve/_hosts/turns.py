@@ -114,17 +114,10 @@ class Turn:
     def read(self, text: str, stop: str = "") -> tuple[dict[str, Any], bool]:
         """The message that the deltas of `text` add up to, and whether it is complete."""
         reader = self.reader()
-        deltas = reader.feed(text) + reader.finish(stop)
-        message: dict[str, Any] = {
-            key: "".join(delta.get(key, "") for delta in deltas) or None
-            for key in ("reasoning_content", "content")
-        }
-        calls: dict[int, Delta] = {}
-        for call in (call for delta in deltas for call in delta.get("tool_calls", ())):
-            first = calls.setdefault(call.pop("index"), call)
-            if first is not call:
-                first["function"]["arguments"] += call["function"]["arguments"]
-        return message | {"tool_calls": list(calls.values())}, reader.is_complete
+        message = joined(reader.feed(text) + reader.finish(stop))
+        for call in message["tool_calls"]:
+            del call["index"]
+        return message, reader.is_complete
 
 
 class Reader:
@@ -193,6 +186,20 @@ class Reader:
         for delta in deltas:
             delta.pop("role", None)
         return self._ids.of_deltas(deltas)
+
+
+def joined(deltas: Sequence[Delta]) -> Delta:
+    """One delta that says what these say, with each call once."""
+    texts: Delta = {
+        key: "".join(delta.get(key, "") for delta in deltas) or None
+        for key in ("reasoning_content", "content")
+    }
+    calls: dict[int, Delta] = {}
+    for call in (call for delta in deltas for call in delta.get("tool_calls", ())):
+        first = calls.setdefault(call["index"], call)
+        if first is not call:
+            first["function"]["arguments"] += call["function"]["arguments"]
+    return texts | {"tool_calls": list(calls.values())}
 
 
 def is_turn(text: str) -> bool:
