@@ -1,16 +1,17 @@
-"""The processor inside the real llama-cpp-python. `scripts/test-with llama-cpp` runs these."""
+"""The processor inside the real library. `scripts/test-hosts llama-cpp-python` runs these."""
 
 import ctypes
 import json
 import os
 import re
+import subprocess
 
 import pytest
 
 import tokensieve as ts
 
-if (GGUF := os.environ.get("TOKENSIEVE_GGUF")) is None:
-    pytest.skip("run by scripts/test-with llama-cpp", allow_module_level=True)
+if os.environ.get("TOKENSIEVE_HOST") != "llama-cpp-python":
+    pytest.skip("run by scripts/test-hosts llama-cpp-python", allow_module_level=True)
 
 import jsonschema
 import llama_cpp
@@ -20,6 +21,7 @@ from support.hosts import MANUAL, examples, write_mistral
 
 from tokensieve.llama_cpp import LogitsProcessor
 
+GGUF = subprocess.check_output([MANUAL.parents[1] / "scripts/smollm2-gguf"], text=True).strip()
 INVOICE = json.loads((MANUAL.parents[1] / "examples" / "invoice.schema.json").read_text())
 YEAR, MOON = ts.Regex(" [0-9]{4}"), "People first walked on the Moon in"
 

@@ -1,4 +1,4 @@
-"""The processor inside the real MLX-LM. `scripts/test-with mlx` runs these."""
+"""The processor inside the real MLX-LM. `scripts/test-hosts mlx` runs these."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 import tokensieve as ts
 
-mlx_lm = pytest.importorskip("mlx_lm", reason="run by scripts/test-with mlx")
+mlx_lm = pytest.importorskip("mlx_lm", reason="run by scripts/test-hosts mlx")
 
 import jsonschema  # noqa: E402
 import mlx.core as mx  # noqa: E402
@@ -52,7 +52,9 @@ def test_the_manuals_example():
 
 def test_a_real_model_keeps_its_answer_with_a_draft_model(smollm):
     processor = LogitsProcessor(YEAR, smollm[1], 8)
-    assert processor.parse(streamed(*smollm, processor, MOON, 8)) == " 1969"
+    responses = streamed(*smollm, processor, MOON, 8)
+    assert processor.parse(responses) == " 1969"
+    assert not processor.closed_by_budget(responses)
     assert processor.parse(streamed(*smollm, processor, MOON, 8, draft_model=noise(0))) == " 1969"
 
 
@@ -61,6 +63,7 @@ def test_a_tight_budget_closes_the_text(tokenizer, width):
     processor = LogitsProcessor(INVOICE, tokenizer, 60)
     responses = streamed(noise(1, width), tokenizer, processor, sampler=make_sampler(1.0))
     assert responses[-1].finish_reason == "stop"
+    assert processor.closed_by_budget(responses)
     jsonschema.validate(processor.parse(responses), INVOICE)
     jsonschema.validate(processor.parse("".join(each.text for each in responses)), INVOICE)
 

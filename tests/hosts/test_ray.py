@@ -1,4 +1,4 @@
-"""The manual's Ray Data example on a local cluster. `scripts/test-with ray` runs this."""
+"""The manual's Ray Data example on a local cluster. `scripts/test-hosts ray` runs this."""
 
 import json
 import os
@@ -8,8 +8,8 @@ import pytest
 
 import tokensieve as ts
 
-if "TOKENSIEVE_RAY" not in os.environ:
-    pytest.skip("run by scripts/test-with ray", allow_module_level=True)
+if os.environ.get("TOKENSIEVE_HOST") != "ray":
+    pytest.skip("run by scripts/test-hosts ray", allow_module_level=True)
 
 import huggingface_hub.constants
 from support.hosts import examples

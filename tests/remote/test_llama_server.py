@@ -1,4 +1,4 @@
-"""`OpenAIModel` against llama.cpp's server, which `scripts/with-llama-server` provides."""
+"""`OpenAIModel` against llama.cpp's own server: `scripts/test-hosts llama.cpp-prebuilt`."""
 
 import os
 import re
@@ -12,9 +12,10 @@ import tokensieve as ts
 from tokensieve import lmql
 from tokensieve.where import contains, tokens, words
 
-ADDRESS = os.environ.get("TOKENSIEVE_LLAMA_SERVER")
+ADDRESS = f"{os.environ.get('TOKENSIEVE_HOST_URL')}/v1"
 pytestmark = pytest.mark.skipif(
-    not ADDRESS, reason="no llama-server; to have one, use scripts/with-llama-server"
+    os.environ.get("TOKENSIEVE_HOST") != "llama.cpp-prebuilt",
+    reason="run by scripts/test-hosts llama.cpp-prebuilt",
 )
 CAPITAL = "The capital of France is"
 

@@ -19,7 +19,7 @@ from .._display import brief
 from .._errors import Error, NoValidOutput
 from .._extras import needs_extra
 from .._vocabulary import EndTokens
-from .batch import Batch, Tokens
+from .batch import Batch, Ending, Tokens
 from .guard import Guard
 from .starts import Starts
 from .vocabularies import vocabulary_of
@@ -77,18 +77,36 @@ class LogitsProcessor:
 
         Raises `NoValidOutput` if it does not match.
         """
-        tokens = [] if isinstance(output, str) else [getattr(it, "token", it) for it in output]
-        if self._latest is None:
-            raise Error("the processor was never called; pass it in logits_processors")
         if isinstance(output, str):
+            self._start()
             return parse_output(self._constraint, self._vocab, output)
-        ending = Batch([self._latest], np.empty((1, 0), np.int64)).ending(list(map(int, tokens)))
+        ending = self._ending(output)
         text = ending.text.decode(errors="replace")
         if ending.fault is not None:
             fix = "; give the call and the processor the same max_tokens" * ending.is_cut_short
             why = self._constraint._why(ending.text)
             raise NoValidOutput(f"{ending.fault}, after {brief(text)}{fix}", why)
         return parse_output(self._constraint, self._vocab, text)
+
+    def closed_by_budget(self, responses: Iterable[Any]) -> bool:
+        """Whether `max_tokens` narrowed the choice of tokens in what `stream_generate` yielded.
+
+        The library's `finish_reason` is "stop" even then, though the text may be incomplete in
+        meaning.
+        """
+        if isinstance(responses, str):
+            raise TypeError("a text does not show its tokens; pass what stream_generate yielded")
+        return self._ending(responses).closed_by_budget
+
+    def _start(self) -> Guard:
+        if self._latest is None:
+            raise Error("the processor was never called; pass it in logits_processors")
+        return self._latest
+
+    def _ending(self, responses: Iterable[Any]) -> Ending:
+        # Reading a stream is what calls the processor.
+        tokens = [int(getattr(each, "token", each)) for each in responses]
+        return Batch([self._start()], np.empty((1, 0), np.int64)).ending(tokens)
 
     def _follow(self, ids: Tokens, width: int) -> Guard:
         """The guard of the text that `ids` continue or start."""
