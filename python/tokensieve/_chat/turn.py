@@ -15,13 +15,14 @@ from .._constraints.calls import Reply, ReplyReader, Tools
 from .._constraints.calls.ids import Ids
 from .._decoding.jobs import Job, RemoteModel, outcome_of
 from .._decoding.loop import decode
-from .._decoding.row import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Generation, Row, Settings
+from .._decoding.row import Generation, Row
+from .._decoding.settings import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Settings
 from .._decoding.validation import retold, validated
 from .._formats import ChatFormat
 from .._formats.history import with_current_tools
 from .._formats.messages import Chat, read_chat
-from .._holes.stops import Stops, stops_of
-from .._models import Message, Model, Sampling, Seq
+from .._holes.stops import Stops
+from .._models import Message, Model, Seq
 from .prompter import Prompter
 
 OnDelta = Callable[[dict[str, Any]], object]
@@ -81,10 +82,7 @@ def chat(
         if reasoning_tokens is not None:
             raise TypeError("reason and reasoning_tokens are the same cap; give one")
         reasoning_tokens = reason
-    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
-    settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries
-    )
+    settings = Settings.of(locals() | {"reason": 0})
     history = read_chat(
         [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     )

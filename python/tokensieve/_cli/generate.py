@@ -11,8 +11,9 @@ from typing import Any
 
 from .._constraints import Constraint
 from .._decoding.jobs import DEFAULT_BATCH_SIZE
-from .._decoding.row import Generation, Row, Settings
+from .._decoding.row import Generation, Row
 from .._decoding.rules import start_matcher
+from .._decoding.settings import Settings
 from .._decoding.stream import deltas
 from .._decoding.trace import trace
 from .._display import brief, printable

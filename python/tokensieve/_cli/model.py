@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .._decoding.row import DEFAULT_MAX_TOKENS, Settings
+from .._decoding.settings import DEFAULT_MAX_TOKENS, Settings
 from .._errors import Error
 from .._models import Sampling
 from .console import UsageError, needing, positive, progress

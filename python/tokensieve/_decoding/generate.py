@@ -13,11 +13,12 @@ from itertools import repeat
 from typing import Any, cast
 
 from .._constraints import Constraint
-from .._holes.stops import Stops, stops_of
-from .._models import Model, PromptLike, Sampling, driver_of
+from .._holes.stops import Stops
+from .._models import Model, PromptLike, driver_of
 from .batches import OnError, check_prompts, collected, handled, named
 from .jobs import DEFAULT_BATCH_SIZE, Job, RemoteModel, is_remote, outcomes, row_for
-from .row import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Generation, Settings, T, constraint_of
+from .row import Generation, T, constraint_of
+from .settings import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Settings
 
 
 def generate(
@@ -54,10 +55,7 @@ def generate(
         jump_forward: Writes forced text without asking the model.
         lift_masks: Computes only the allowed tokens' logits when they are few.
     """
-    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
-    settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
-    )
+    settings = Settings.of(locals())
     return generate_one(model, prompt, constraint_of(constraint), settings)
 
 
@@ -100,10 +98,7 @@ def generate_each(
         on_error: `on_error(index, error)` supplies what is yielded for a prompt that fails.
             Without it, the prompts under way are finished, and then the error is raised.
     """
-    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
-    settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
-    )
+    settings = Settings.of(locals())
     jobs = _jobs(prompts, constraint, skip)
     return handled(outcomes(model, jobs, settings, batch_size, on_error is None), on_error)
 
@@ -132,10 +127,7 @@ def generate_many(
     With `progress`, a terminal or a notebook shows a bar. Whatever stops the run, an interrupt too,
     has the list so far as its attribute `results`, with None for each unfinished prompt.
     """
-    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
-    settings = Settings(
-        max_tokens, sampling, seed, jump_forward, lift_masks, stops, retries=retries, reason=reason
-    )
+    settings = Settings.of(locals())
     check_prompts(prompts, "generate")
     jobs = list(_jobs(list(prompts), constraint, ()))
     if on_error is None:

@@ -6,7 +6,8 @@ from itertools import islice
 from typing import TypeVar
 
 from .._models import Driver
-from .row import Row, Settings
+from .row import Row
+from .settings import Settings
 from .stepper import Stepper
 
 Other = TypeVar("Other")

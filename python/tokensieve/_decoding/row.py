@@ -1,6 +1,5 @@
 """The policy of `generate`: one prompt's questions to the model, and what the answers make."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -12,14 +11,14 @@ from .._constraints import Constraint, as_constraint
 from .._display import brief
 from .._errors import BudgetError, Error, NoValidOutput
 from .._holes.logic import anything
-from .._holes.stops import Stop
-from .._models import Driver, PromptLike, Sampling, Seq, Usage
+from .._models import Driver, PromptLike, Seq, Usage
 from .._models.odds import Draw
 from .._models.sampling import NO_TOKEN
 from .doubt import Choice, Doubts, Override
 from .masks import end_mask
 from .output import Finish, Output
 from .reasoning import Reasoning, bare
+from .settings import Settings
 from .validation import value_of
 
 if TYPE_CHECKING:
@@ -30,9 +29,6 @@ else:
     from typing import TypeVar
 
     T = TypeVar("T")
-
-DEFAULT_MAX_TOKENS = 512
-DEFAULT_RETRIES = 2
 
 # How many likely tokens one pass reads on trial.
 _MOST_GUESSES = 3
@@ -64,32 +60,6 @@ class Generation(Generic[T]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Older pickles lack this field. The other newer ones find their defaults on the class.
         vars(self).update({"confidence": {}} | state)
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What the rows of one call have in common."""
-
-    max_tokens: int = DEFAULT_MAX_TOKENS
-    sampling: Sampling = field(default_factory=Sampling)
-    seed: int | None = None
-    jump_forward: bool = True
-    lift_masks: bool = True
-    stops: tuple[Stop, ...] = ()
-    overlap: bool = True
-    retries: int = DEFAULT_RETRIES
-    reason: int = 0
-
-    def __post_init__(self) -> None:
-        for name in ("max_tokens", "seed", "retries", "reason"):
-            count = getattr(self, name)
-            if not (name == "seed" and count is None) and operator.index(count) < 0:
-                raise ValueError(f"{name} must not be negative, but is {count}")
-
-    def seeds(self, number: int, attempt: int) -> np.random.SeedSequence:
-        """Those of one attempt at the `number`th prompt."""
-        key = (number, attempt) if attempt else (number,)
-        return np.random.SeedSequence(self.seed, spawn_key=key)
 
 
 def constraint_of(source: object) -> Constraint:

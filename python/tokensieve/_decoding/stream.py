@@ -7,11 +7,12 @@ from functools import cached_property, partial
 from typing import Any, Generic
 
 from .._constraints import Constraint, JsonSchema
-from .._holes.stops import Stops, stops_of
-from .._models import Driver, Model, PromptLike, Sampling, driver_of
+from .._holes.stops import Stops
+from .._models import Driver, Model, PromptLike, driver_of
 from .loop import decode
 from .partial import partial_json
-from .row import DEFAULT_MAX_TOKENS, Generation, Row, Settings, T, constraint_of
+from .row import Generation, Row, T, constraint_of
+from .settings import DEFAULT_MAX_TOKENS, Settings
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,7 @@ def stream(
 
     The model runs only while you read.
     """
-    sampling, stops = Sampling(temperature, top_k, top_p), stops_of(stop)
-    settings = Settings(max_tokens, sampling, seed, jump_forward, lift_masks, stops, reason=reason)
+    settings = Settings.of(locals())
     driver = driver_of(model)
     return deltas(driver, Row(driver, prompt, constraint_of(constraint), settings), settings)
 

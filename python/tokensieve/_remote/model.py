@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 from .._decoding.jobs import Drafts, Job, Take
 from .._decoding.reasoning import LEAD, answer_tokens, bare
-from .._decoding.row import Generation, Settings
+from .._decoding.row import Generation
+from .._decoding.settings import Settings
 from .._decoding.validation import retold, with_exchanges
 from .._errors import CapabilityError, NoValidOutput, RemoteError
 from .._holes import Hole, make_hole
