@@ -84,7 +84,7 @@ impl JsonIndex {
             return Ok(());
         }
         Ok(state.explore(|mut reader, state| {
-            mask::fill(&mut reader, &self.tables, &state, mask, &mut ())
+            mask::fill::<false>(&mut reader, &self.tables, &state, mask).map(drop)
         })?)
     }
 

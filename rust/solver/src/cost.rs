@@ -126,8 +126,6 @@ impl Solver {
     /// A bound on the bytes that finish a text from any point where it needs at most `min` more
     /// characters, and must avoid so many strings.
     pub fn worst_text(&mut self, id: TextId, min: u32, avoided: u64) -> u64 {
-        /// A character that is begun may be an escaped surrogate pair.
-        const BEGUN: u64 = 2 * WIDEST_CHAR - 1;
         /// Printable ASCII that needs no escape comes first, and has more characters than this.
         const NARROW_CHARS: u64 = 64;
         let (width, text) = (self.width(id), self.text(id));
@@ -140,7 +138,9 @@ impl Solver {
         };
         let chars = u64::from(min).saturating_add(detour);
         let chars = if text.max == UNBOUNDED { chars } else { chars.min(text.max.into()) };
-        chars.saturating_mul(width).saturating_add(BEGUN).min(Cost::CYCLE.tokens - 1)
+        // A character that is begun may be, in a free text, an escaped surrogate pair.
+        let begun = if text.free { 2 * WIDEST_CHAR - 1 } else { WIDEST_CHAR - 1 };
+        chars.saturating_mul(width).saturating_add(begun).min(Cost::CYCLE.tokens - 1)
     }
 
     /// The most bytes in a character of the first completion of any of a text's states.

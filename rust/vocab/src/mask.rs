@@ -155,6 +155,14 @@ impl TokenSet {
         allows(&self.words, token) || self.listed.binary_search(&token).is_ok()
     }
 
+    /// The first of its tokens that `mask` allows.
+    pub fn first_in(&self, mask: &[u32]) -> Option<TokenId> {
+        let mut both = (0..).zip(self.words.iter().zip(mask).map(|(bits, word)| bits & word));
+        let found = both.find(|&(_, bits)| bits != 0);
+        let found = found.map(|(word, bits)| TokenId(32 * word + bits.trailing_zeros()));
+        found.or_else(|| self.listed.iter().copied().find(|&token| allows(mask, token)))
+    }
+
     /// The tokens in increasing order.
     pub fn iter(&self) -> impl Iterator<Item = TokenId> + '_ {
         self.listed.iter().copied().chain(allowed(&self.words))

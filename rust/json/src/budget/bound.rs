@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use tokensieve_solver::Cost;
+use tokensieve_schema::Term;
+use tokensieve_solver::{Cost, NumeralsId};
 
 use crate::Result;
 use crate::read::{Candidate, Container, Frame, Mode, Reader, SeenKeys, State, pay_for};
@@ -41,11 +42,7 @@ impl<'a> Reader<'a, '_> {
                     own = own.or_worse(self.solver.cheapest(term)?.0);
                 }
             }
-            Mode::Number { sets, .. } => {
-                let each =
-                    sets.iter().map(|&(_, set)| self.solver.numerals(set).longest_completion());
-                own = Cost::of(each.max().unwrap_or(0).into());
-            }
+            Mode::Number { sets, .. } => own = self.bound_on_number(sets),
             Mode::Key(candidates) => return self.bound_in_key(frame, candidates, frame.seen),
             Mode::String(quoted) if quoted.is_key => {
                 return self.bound_in_key(frame, quoted.candidates, quoted.seen);
@@ -53,18 +50,26 @@ impl<'a> Reader<'a, '_> {
             Mode::String(quoted) => {
                 pay_for(quoted.candidates)?;
                 for candidate in quoted.candidates {
-                    own = own.or_worse(Cost::of(match candidate.text {
-                        Some(text) => self.solver.worst_text(
-                            text.id,
-                            text.cursor.min,
-                            candidate.words.len() as u64,
-                        ),
-                        None => self.solver.longest(candidate.words),
-                    }));
+                    own = own.or_worse(self.bound_on_string(candidate));
                 }
             }
         }
         Ok(own + PUNCTUATION + self.bound_to_close(Some(frame))?)
+    }
+
+    /// A bound on the bytes that finish a number, from any point in it.
+    pub fn bound_on_number(&self, sets: &[(Term, NumeralsId)]) -> Cost {
+        let each = sets.iter().map(|&(_, set)| self.solver.numerals(set).longest_completion());
+        Cost::of(each.max().unwrap_or(0).into())
+    }
+
+    /// A bound on the bytes before a candidate's closing quote, from any later point in it.
+    pub fn bound_on_string(&mut self, candidate: &Candidate) -> Cost {
+        let avoided = candidate.words.len() as u64;
+        Cost::of(match candidate.text {
+            Some(text) => self.solver.worst_text(text.id, text.cursor.min, avoided),
+            None => self.solver.longest(candidate.words),
+        })
     }
 
     fn bound_in_key(

@@ -7,11 +7,8 @@ use tokensieve_schema::{Kind, spell};
 use tokensieve_solver::{ContainerState, Cost, Key, TooHard};
 
 use crate::Result;
-use crate::read::{Candidate, Container, Gap, Mode, OpenString, Reader, State, Thread};
+use crate::read::{Candidate, Container, Decoder, Gap, Mode, OpenString, Reader, State, Thread};
 use crate::unique::{Ending, long_arrays};
-
-/// The bytes that can finish an escape, the quickest first.
-const ESCAPE_BYTES: &[u8] = b"ntrbf\"\\u0123456789acde";
 
 /// An ending of up to this many characters is as quick to write as to rule out.
 const SHORT_ENDING: u32 = 4;
@@ -225,7 +222,7 @@ impl<'a> Reader<'a, '_> {
             if quoted.decoder.is_boundary() {
                 break quoted;
             }
-            for byte in ESCAPE_BYTES.iter().copied().chain(0x80..0xc0) {
+            for byte in Decoder::finishing_bytes() {
                 if let Some(next) = self.step(&state, byte)? {
                     ending.push(byte);
                     state = next;

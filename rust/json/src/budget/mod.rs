@@ -10,7 +10,7 @@
 mod bound;
 mod complete;
 mod count;
-
+mod judge;
 mod narrow;
 mod prices;
 mod route;
@@ -21,7 +21,7 @@ use tokensieve_solver::Cost;
 
 pub(crate) use prices::TokenPrices;
 
-use crate::mask::{self, Observer};
+use crate::mask;
 use crate::read::{Reader, State};
 use crate::{JsonTables, Result};
 
@@ -68,16 +68,6 @@ pub(crate) fn closing<'a>(
     })
 }
 
-/// The worst bound among the states that it has seen.
-struct Worst(Cost);
-
-impl Observer for Worst {
-    fn see<'a>(&mut self, reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<()> {
-        self.0 = self.0.or_worse(reader.bound(state)?);
-        Ok(())
-    }
-}
-
 /// Overwrites `mask` with the tokens after which the text closes in `spare - 1` more, and returns
 /// whether the budget left any out.
 pub(crate) fn fill<'a>(
@@ -87,9 +77,9 @@ pub(crate) fn fill<'a>(
     spare: u32,
     mask: &mut [u32],
 ) -> Result<bool> {
-    let (mut worst, spare) = (Worst(Cost::default()), spare.saturating_sub(1));
-    mask::fill(reader, tables, &state, mask, &mut worst)?;
-    if is_well_within(worst.0, tables, spare) {
+    let (worst, spare) =
+        (mask::fill::<true>(reader, tables, &state, mask)?, spare.saturating_sub(1));
+    if is_well_within(worst, tables, spare) {
         return Ok(false);
     }
     let reserve = meter::left() / 8;

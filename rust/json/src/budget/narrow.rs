@@ -1,47 +1,27 @@
 //! Takes from a mask the tokens after which the text would not close in time.
+//!
+//! Tokens are sorted into groups that leave the reader alike, and one of each is judged: those at
+//! a node of a normalized trie, and those that leave a string's automata at one point. Only tokens
+//! that follow a listed word or an earlier key are judged one by one.
 
-use std::sync::Arc;
-
-use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tokensieve_limits::meter;
-use tokensieve_solver::{Cost, List};
-use tokensieve_vocab::{TokenId, allowed, forbid};
+use tokensieve_limits::deep;
+use tokensieve_solver::List;
+use tokensieve_vocab::{TokenId, Trie, allow, allowed, allows, forbid};
 
-use super::count::{Counter, NEVER};
-
-use super::{byte_limit, is_well_within, leaving};
-use crate::mask::{number, tokens_along};
-use crate::read::{
-    Candidate, Cursor, Decoder, Gap, Mode, OpenString, Reader, State, TextRun, Thread,
-};
+use super::judge::{Judge, Verdict};
+use crate::mask::{FirstSet, Node, NormalizedTrie, StringTokens, tokens_along};
+use crate::read::{Candidate, Mode, OpenString, Reader, State};
 use crate::unique::each_held_rest;
 use crate::{JsonTables, Result};
 
-/// Where keys or items must differ, tokens that look alike can have completions that differ a
-/// little. Within this many tokens of the limit, a group's count is then not trusted.
-const MARGIN: u64 = 4;
-
-/// So many of a string's tables are not counted, so that a mask seldom depends on whether they were
-/// cached. Each is one pass over the vocabulary.
-const FREE_TABLES: usize = 2;
-
-/// The rest of a lexeme, and all that the completion after it depends on.
-type CompletionKey<'a> =
-    (Vec<u8>, std::mem::Discriminant<Mode<'a>>, bool, Option<usize>, &'a [Thread]);
-
-/// Where a string's automata stand.
-type AutomataKey = (SmallVec<[Option<Cursor>; 2]>, Decoder);
-
 struct Narrowing<'n, 'a, 's> {
-    reader: &'n mut Reader<'a, 's>,
+    judge: Judge<'n, 'a, 's>,
     tables: &'n JsonTables,
-    state: State<'a>,
-    spare: u32,
-    counts: FxHashMap<CompletionKey<'a>, u64>,
-    counter: Counter<'a>,
-    /// With this much of the step's work left, only bounds decide.
-    reserve: u64,
+    /// Before any token.
+    start: State<'a>,
+    mask: &'n mut [u32],
+    has_taken: bool,
 }
 
 /// Returns whether any token was taken.
@@ -52,252 +32,196 @@ pub(super) fn narrow<'a>(
     spare: u32,
     mask: &mut [u32],
 ) -> Result<bool> {
-    let before = mask.to_vec();
-    let mut undecided = before.clone();
-    let mut narrowing = Narrowing {
-        reader,
-        tables,
-        state,
-        spare,
-        counts: FxHashMap::default(),
-        counter: Counter::default(),
-        reserve: meter::left() / 8,
-    };
-    let mut needs_no_key = false;
-    if let Mode::String(quoted) = &state.mode {
-        let bound = narrowing.reader.bound(&state)?;
-        let is_lone_key = quoted.is_key && !state.frame.records;
-        // No completion makes up a key this long, so it need not be kept for each token.
-        narrowing.state.skips_text |= is_lone_key && u64::from(quoted.depth) > 4 * bound.tokens;
-        needs_no_key = is_lone_key && !bound.unsure;
-        narrowing.decide_inside(quoted, &mut undecided, mask)?;
+    let tries = tables.tries(reader.whitespace);
+    let judge = Judge::new(reader, tables, spare);
+    let mut narrowing = Narrowing { judge, tables, start: state, mask, has_taken: false };
+    match &state.mode {
+        Mode::String(quoted) => {
+            narrowing.in_string(tables.vocab().trie(), &tries.content, &state, quoted)?
+        }
+        _ => {
+            let trie = tries.outside(state.gap).0;
+            narrowing.descend(trie, trie.root(), &state)?
+        }
     }
-    let mut tokens: Vec<_> =
-        allowed(&undecided).map(|token| (tables.vocab().bytes(token), token)).collect();
-    tokens.sort_unstable();
-    // Without a comma no other key begins, so unless the completion makes one up, this one is moot.
-    let (skips_text, exact): (Vec<_>, _) =
-        tokens.into_iter().partition(|(bytes, _)| needs_no_key && !bytes.contains(&b','));
-    narrowing.decide_each(State { skips_text: true, ..state }, skips_text, mask)?;
-    narrowing.decide_each(narrowing.state, exact, mask)?;
-    Ok(*mask != *before)
+    Ok(narrowing.has_taken)
 }
 
 impl<'a> Narrowing<'_, 'a, '_> {
-    /// Takes the tokens in order of their bytes, so that those that begin alike share frames.
-    fn decide_each(
-        &mut self,
-        start: State<'a>,
-        tokens: Vec<(&[u8], TokenId)>,
-        mask: &mut [u32],
-    ) -> Result<()> {
-        let (mut path, mut last) = (vec![start], &[][..]);
-        for (bytes, token) in tokens {
-            path.truncate(1 + bytes.iter().zip(last).take_while(|(a, b)| a == b).count());
-            while let Some(&byte) = bytes.get(path.len() - 1)
-                && let Some(next) = self.reader.step(&path[path.len() - 1], byte)?
-            {
-                path.push(next);
-            }
-            last = bytes;
-            let Some(&next) = path.get(bytes.len()) else { continue };
-            if !self.fits(next)? {
-                forbid(mask, token);
-            }
+    fn take(&mut self, token: TokenId) {
+        self.has_taken |= allows(self.mask, token);
+        forbid(self.mask, token);
+    }
+
+    fn verdict_on(&mut self, token: TokenId) -> Result<Verdict> {
+        self.judge.after(self.start, self.tables.vocab().bytes(token))
+    }
+
+    /// Decides tokens that differ at most in whitespace and in the text of a string that they end.
+    fn decide(&mut self, token: TokenId, shared: &mut Option<Verdict>) -> Result<()> {
+        let verdict = match *shared {
+            Some(verdict) if !verdict.is_close => verdict,
+            _ => *shared.insert(self.verdict_on(token)?),
+        };
+        if !verdict.fits {
+            self.take(token);
         }
         Ok(())
     }
 
-    fn fits(&mut self, state: State<'a>) -> Result<bool> {
-        meter::charge(8)?;
-        let bound = self.reader.bound(&state)?;
-        if is_well_within(bound, self.tables, self.spare) {
-            return Ok(true);
+    /// Decides the tokens at and below `node`, outside strings. `state` is the one at `node`.
+    fn descend(&mut self, trie: &NormalizedTrie, node: &Node, state: &State<'a>) -> Result<()> {
+        if let (Mode::String(quoted), Some(content)) = (&state.mode, &node.content) {
+            return self.in_string(&content.staying, content, state, quoted);
         }
-        Ok(leaving(self.reserve, || self.fits_by_count(state, bound))?.unwrap_or(false))
-    }
-
-    fn fits_by_count(&mut self, state: State<'a>, bound: Cost) -> Result<bool> {
-        if state.frame.is_long {
-            return Ok(self.count(state)? <= self.spare.into());
-        }
-        let (mut text, mut after) = (Vec::new(), state);
-        if matches!(state.mode, Mode::String(_) | Mode::Number { .. }) {
-            let limit = byte_limit(self.tables, self.spare);
-            let Some(next) = self.reader.write_on(state, &mut text, limit)? else {
-                return Ok(false);
-            };
-            after = next;
-        }
-        let parent = after.frame.parent.map(|parent| std::ptr::from_ref(parent).addr());
-        let key = (
-            text,
-            std::mem::discriminant(&after.mode),
-            after.gap == Gap::Due,
-            parent,
-            after.frame.threads,
-        );
-        let shares =
-            self.tables.spells_bytewise && !matches!(after.mode, Mode::Constant(_) | Mode::Key(_));
-        let count = match self.counts.get(&key) {
-            Some(&count)
-                if shares && (!bound.unsure || count.abs_diff(self.spare.into()) > MARGIN) =>
-            {
-                count
-            }
-            _ => self.count(state)?,
-        };
-        self.counts.insert(key, count);
-        Ok(count <= self.spare.into())
-    }
-
-    /// The tokens in the completion of `state`.
-    fn count(&mut self, state: State<'a>) -> Result<u64> {
-        let limit = byte_limit(self.tables, self.spare);
-        if self.tables.spells_bytewise {
-            let count = self.counter.count(self.reader, self.tables.vocab(), state, limit)?;
-            // The ending of an escape may have a letter that the vocabulary lacks.
-            if count < NEVER || self.tables.chars().is_all() {
-                return Ok(count);
+        let mut shared = None;
+        for &token in &trie.tokens[node.tokens.start as usize..node.tokens.end as usize] {
+            if allows(self.mask, token) {
+                self.decide(token, &mut shared)?;
             }
         }
-        let tokens = self.reader.route(self.tables.vocab(), state, limit)?;
-        Ok(tokens.map_or(NEVER, |tokens| tokens.len() as u64))
-    }
-
-    /// Decides the many tokens that stay in the string and follow no listed word or earlier key.
-    /// After those only the automata are left, so the tokens that move them alike share a verdict.
-    fn decide_inside(
-        &mut self,
-        quoted: &OpenString<'a>,
-        undecided: &mut [u32],
-        mask: &mut [u32],
-    ) -> Result<()> {
-        let texts: SmallVec<[_; 2]> =
-            quoted.candidates.iter().filter_map(|candidate| candidate.text).collect();
-        if texts.is_empty() {
+        if node.children.is_empty() {
             return Ok(());
         }
-        let vocab = self.tables.vocab();
-        let mut on_path = FxHashSet::default();
-        for candidate in quoted.candidates {
-            let note = |rest: &[u8]| on_path.extend(tokens_along(vocab.trie(), rest));
-            self.reader.each_rest(candidate, quoted, |_| true, note);
+        let firsts = FirstSet::after(self.judge.reader, state)?;
+        for (byte, child) in trie.children(node).filter(|child| firsts.has(child.0)) {
+            let Some(next) = self.judge.reader.parse(state, byte)? else { continue };
+            if child.digits == 0 || !self.judge.fits_lexeme(&next)? {
+                deep(|| self.descend(trie, child, &next))?;
+            }
         }
-        each_held_rest(&self.state, quoted, |rest| {
-            on_path.extend(tokens_along(vocab.trie(), rest))
-        });
-        let apart = quoted.candidates.iter().filter(|candidate| candidate.text.is_some());
-        let apart: Vec<_> =
-            apart.map(|&candidate| Candidate { words: List::default(), ..candidate }).collect();
-        let apart = OpenString {
-            candidates: self.reader.arena.alloc_slice_copy(&apart),
-            seen: None,
-            ..*quoted
+        Ok(())
+    }
+
+    /// Decides the tokens that reach `state`, in a string. `staying` has what they go on with.
+    fn in_string(
+        &mut self,
+        staying: &Trie,
+        content: &StringTokens,
+        state: &State<'a>,
+        quoted: &OpenString<'a>,
+    ) -> Result<()> {
+        let (mut on_path, mut named) = (Vec::new(), SmallVec::<[u32; 4]>::new());
+        let mut follow = |rest: &[u8]| {
+            on_path.extend(staying.tokens(staying.root()));
+            on_path.extend(tokens_along(staying, rest));
+            named.extend(content.prefix(rest));
         };
-        let bound = self.reader.bound(&State { mode: Mode::String(apart), ..self.state })?;
-        let all_fit = is_well_within(bound, self.tables, self.spare);
-        if bound.unsure && !all_fit {
+        for candidate in quoted.candidates {
+            self.judge.reader.each_rest(candidate, quoted, |_| true, &mut follow);
+        }
+        each_held_rest(state, quoted, &mut follow);
+
+        let apart = self.apart(state, quoted);
+        let may_fail = match &apart {
+            Some(apart) => !quoted.decoder.is_boundary() || !self.judge.fits_lexeme(apart)?,
+            None => false,
+        };
+        if let Some(apart) = apart.filter(|_| may_fail) {
             // A string that the completion makes up must be another if a token begins it here.
-            let text = self
-                .reader
-                .completion(self.state, byte_limit(self.tables, self.spare))?
-                .unwrap_or_default();
+            let text = self.judge.made_up(state, &apart)?;
             let quotes = (1..).zip(&text).filter(|&(_, &byte)| byte == b'"');
             for start in quotes.map(|(start, _)| start + quoted.depth as usize).chain([0]) {
-                on_path.extend(tokens_along(vocab.trie(), text.get(start..).unwrap_or_default()));
+                on_path.extend(tokens_along(staying, text.get(start..).unwrap_or_default()));
             }
         }
-        let mut pending = undecided.to_vec();
-        on_path.into_iter().for_each(|token| forbid(&mut pending, token));
-
-        let all_alike = matches!(&texts[..], [text] if self.reader.solver.text(text.id).free && text.cursor.min <= 1);
-        if quoted.decoder.is_boundary() {
-            let whole: Vec<u32> =
-                pending.iter().zip(&self.tables.whole).map(|(a, b)| a & b).collect();
-            let mut fit = whole.clone();
-            if !all_fit && !all_alike {
-                self.keep_fitting(&texts, &mut fit)?;
-            } else if !all_fit
-                && let Some(token) = allowed(&whole).next()
-                && !self.fits_after(token)?
-            {
-                fit.fill(0);
-            }
-            for (index, (whole, fit)) in whole.into_iter().zip(fit).enumerate() {
-                pending[index] &= !whole;
-                undecided[index] &= !whole;
-                mask[index] &= fit | !whole;
+        // Tokens that have been found to fit stay out of the mask while the groups are judged.
+        let mut kept = Vec::new();
+        for token in on_path {
+            if allows(self.mask, token) {
+                self.decide(token, &mut None)?;
+                kept.extend(allows(self.mask, token).then_some(token));
+                forbid(self.mask, token);
             }
         }
-
-        let mut verdicts = FxHashMap::<AutomataKey, bool>::default();
-        for token in allowed(&pending) {
-            meter::charge(4 * texts.len())?;
-            let mut key = (SmallVec::new(), None);
-            for text in &texts {
-                let scanner = self.reader.scanner(text);
-                let end = scanner.run(text.cursor, quoted.decoder, vocab.bytes(token));
-                // Once a string may end, how much longer it could be is of no interest.
-                let settled = |(cursor, decoder): (Cursor, Decoder)| match decoder.is_boundary() {
-                    true => scanner.unlimited(cursor, 0),
-                    false => cursor,
-                };
-                key.0.push(end.map(settled));
-                key.1 = key.1.or(end.map(|(_, decoder)| decoder));
-            }
-            let (cursors, Some(decoder)) = key else { continue };
-            let key = (cursors, decoder);
-            let fit = match verdicts.get(&key) {
-                _ if all_fit => true,
-                Some(&fit) => fit,
-                None => *verdicts.entry(key).or_insert(self.fits_after(token)?),
-            };
-            forbid(undecided, token);
-            if !fit {
-                forbid(mask, token);
-            }
+        let mut undecided = (!quoted.decoder.is_boundary()).then(|| self.mask.to_vec());
+        if may_fail {
+            self.stay(staying, state, quoted, undecided.as_deref_mut())?;
         }
+        match undecided {
+            None => self.leave(content, quoted, &named)?,
+            // The tries begin between characters, so from within one each closing token is read.
+            Some(rest) => allowed(&rest).try_for_each(|token| self.decide(token, &mut None))?,
+        }
+        kept.into_iter().for_each(|token| allow(self.mask, token));
         Ok(())
     }
 
-    /// Takes from `tokens`, which are whole characters, those that do not fit.
-    fn keep_fitting(&mut self, texts: &[TextRun], tokens: &mut [u32]) -> Result<()> {
-        let listed: Vec<_> = allowed(tokens).collect();
-        // Each automaton in turn divides the tokens into finer groups.
-        let (mut groups, mut count, mut done) = (vec![0; listed.len()], 1, Vec::new());
-        for text in texts {
-            meter::charge(listed.len() / 4)?;
-            let build = || self.tables.ends(self.reader.scanner(text), text.cursor);
-            let ends = if done.len() < FREE_TABLES { meter::unmetered(build) } else { build() };
-            if done.iter().any(|other| Arc::ptr_eq(other, &ends)) {
+    /// `state` as it is after a token that follows no word, if there can be such a token.
+    fn apart(&self, state: &State<'a>, quoted: &OpenString<'a>) -> Option<State<'a>> {
+        let texts = quoted.candidates.iter().filter(|candidate| candidate.text.is_some());
+        let texts: SmallVec<[_; 2]> =
+            texts.map(|&candidate| Candidate { words: List::default(), ..candidate }).collect();
+        let candidates = &*self.judge.reader.arena.alloc_slice_copy(&texts);
+        let mode = Mode::String(OpenString { candidates, seen: None, ..*quoted });
+        (!texts.is_empty()).then_some(State { mode, ..*state })
+    }
+
+    /// Decides the tokens that stay in the string with only its automata, and takes them from
+    /// `undecided`.
+    fn stay(
+        &mut self,
+        staying: &Trie,
+        state: &State<'a>,
+        quoted: &OpenString<'a>,
+        mut undecided: Option<&mut [u32]>,
+    ) -> Result<()> {
+        let ends = {
+            let texts = quoted.candidates.iter().filter_map(|candidate| candidate.text);
+            let runs = texts.map(|text| (self.judge.reader.scanner(&text), text.cursor));
+            self.tables.ends(staying, &runs.collect::<SmallVec<[_; 2]>>(), quoted.decoder)?
+        };
+        // Where the same follows every ending, their prices alone tell them apart.
+        let goes_by_price = !self.judge.minds_text(state)?;
+        let mut last = None;
+        for group in &ends.groups {
+            if let Some(undecided) = &mut undecided {
+                group.tokens.remove_from(undecided);
+            }
+            let price = group.price.filter(|_| goes_by_price);
+            if last.is_some_and(|(_, fits)| fits) {
                 continue;
             }
-            let mut finer = FxHashMap::default();
-            for (group, token) in groups.iter_mut().zip(&listed) {
-                let end = ends.of_token[token.0 as usize];
-                *group = if count == 1 { end } else { number(&mut finer, (*group, end)) };
-            }
-            count = if count == 1 { ends.count } else { finer.len() };
-            done.push(ends);
-        }
-        let mut verdicts = vec![None; count];
-        for (token, group) in listed.into_iter().zip(groups) {
-            let verdict = &mut verdicts[group as usize];
-            if verdict.is_none() {
-                *verdict = Some(self.fits_after(token)?);
-            }
-            if *verdict == Some(false) {
-                forbid(tokens, token);
+            let Some(token) = group.tokens.first_in(self.mask) else { continue };
+            let fits = match last {
+                Some((known, fits)) if Some(known) == price => fits,
+                _ => self.verdict_on(token)?.fits,
+            };
+            last = price.map(|price| (price, fits));
+            if !fits {
+                self.has_taken = true;
+                group.tokens.remove_from(self.mask);
             }
         }
         Ok(())
     }
 
-    fn fits_after(&mut self, token: TokenId) -> Result<bool> {
-        let Some(next) = self.reader.read(self.state, self.tables.vocab().bytes(token))? else {
-            return Ok(false);
+    /// Decides the tokens that end the string. The `named` prefixes finish a word.
+    fn leave(&mut self, content: &StringTokens, quoted: &OpenString, named: &[u32]) -> Result<()> {
+        let mut ending = SmallVec::<[_; 2]>::new();
+        let texts = || quoted.candidates.iter().filter_map(|candidate| candidate.text);
+        for text in texts().filter(|_| texts().nth(1).is_some()) {
+            let scanner = self.judge.reader.scanner(&text);
+            ending.push(content.prefixes_ending(scanner, text.cursor));
+        }
+        let are_alike = |a, b| {
+            a == b
+                || !named.contains(&a)
+                    && !named.contains(&b)
+                    && ending.iter().all(|set| set.contains(a) == set.contains(b))
         };
-        self.fits(next)
+        let mut verdicts = SmallVec::<[(u32, Option<Verdict>); 4]>::new();
+        for tokens in content.suffixes.by_node() {
+            verdicts.clear();
+            for (token, prefix) in tokens {
+                if allows(self.mask, token) {
+                    let known = verdicts.iter().position(|known| are_alike(known.0, prefix));
+                    let at = known.unwrap_or(verdicts.len());
+                    verdicts.extend(known.is_none().then_some((prefix, None)));
+                    self.decide(token, &mut verdicts[at].1)?;
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use crate::read::{Container, Mode, Reader, State, is_whitespace, pay_for};
 
 /// The classes of the bytes that may come next. Each kind of value has a class for its start.
 #[derive(Clone, Copy)]
-pub(super) struct FirstSet(u16);
+pub(crate) struct FirstSet(u16);
 
 const QUOTE: u16 = 1 << Kind::String as u8;
 const NUMERAL: u16 = 1 << Kind::Number as u8;

@@ -19,46 +19,29 @@ mod warm;
 use std::ops::Range;
 
 use tokensieve_limits::{deep, meter};
+use tokensieve_solver::Cost;
 use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 
 use crate::Result;
 use crate::read::{Mode, Reader, State};
-pub(crate) use ends::number;
-use first_set::FirstSet;
-pub(crate) use first_set::likely_bytes;
-use normalized::{Node, NormalizedTrie};
+pub(crate) use first_set::{FirstSet, likely_bytes};
+pub(crate) use normalized::{Node, NormalizedTrie, StringTokens};
 use string_masks::PrefixSet;
 pub use tables::JsonTables;
 pub(crate) use warm::{warm, warm_containers, warm_small_patterns};
 
-/// Sees, for every token of a mask, a state in the same lexeme as the one after that token.
-pub(crate) trait Observer {
-    /// It looks at nothing, so a walk need not make the states.
-    const IS_BLIND: bool = false;
-
-    fn see<'a>(&mut self, reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<()>;
-}
-
-impl Observer for () {
-    const IS_BLIND: bool = true;
-
-    #[inline]
-    fn see<'a>(&mut self, _: &mut Reader<'a, '_>, _: &State<'a>) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Overwrites `mask` with the text tokens that may come after `state`.
-pub(crate) fn fill<'a>(
+/// Overwrites `mask` with the text tokens that may come after `state`. With `BOUNDS`, it returns a
+/// bound on the tokens that complete the text after any of them.
+pub(crate) fn fill<'a, const BOUNDS: bool>(
     reader: &mut Reader<'a, '_>,
     tables: &JsonTables,
     state: &State<'a>,
     mask: &mut [u32],
-    observer: &mut impl Observer,
-) -> Result<()> {
+) -> Result<Cost> {
     let tries = tables.tries(reader.whitespace);
+    let (worst, to_recheck) = Default::default();
     let mut walk =
-        Walk { reader, tables, mask, observer, to_recheck: Vec::new(), noted: None, depth: 0 };
+        Walk::<BOUNDS> { reader, tables, mask, worst, to_recheck, noted: None, depth: 0 };
     let exact = state;
     // Held items are left to the recheck.
     let state = &State { skips_text: state.skips_text || state.frame.is_long, ..*state };
@@ -71,7 +54,8 @@ pub(crate) fn fill<'a>(
         too_far.for_each(|token| forbid(walk.mask, token));
     }
     walk.recheck_repeats(tries, exact);
-    walk.recheck(exact)
+    walk.recheck(exact)?;
+    Ok(walk.worst)
 }
 
 /// Every token that spells a prefix of `text`, even where several share their bytes.
@@ -85,11 +69,12 @@ pub(crate) fn tokens_along<'t>(
     nodes.flat_map(|node| trie.tokens(node)).copied()
 }
 
-struct Walk<'w, 'a, 's, O> {
+struct Walk<'w, 'a, 's, const BOUNDS: bool> {
     reader: &'w mut Reader<'a, 's>,
     tables: &'w JsonTables,
     mask: &'w mut [u32],
-    observer: &'w mut O,
+    /// With `BOUNDS`, the worst bound among the states so far.
+    worst: Cost,
     /// Tokens that the mask may allow wrongly.
     to_recheck: Vec<TokenId>,
     /// If present, it takes the ranges of tokens that would go into the mask.
@@ -104,7 +89,16 @@ struct Selection<'p> {
     prefixes: Option<&'p PrefixSet>,
 }
 
-impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
+impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
+    /// Called, for every token of the mask, on a state in the same lexeme as the one after it.
+    #[inline]
+    fn see(&mut self, state: &State<'a>) -> Result<()> {
+        if BOUNDS {
+            self.worst = self.worst.or_worse(self.reader.bound(state)?);
+        }
+        Ok(())
+    }
+
     #[inline]
     fn allow(&mut self, Selection { trie, prefixes }: Selection, range: Range<u32>) {
         if let Some(noted) = &mut self.noted {
@@ -129,7 +123,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
 
     /// Allows the tokens at and below `node` that the reader takes; `state` is the one at `node`.
     fn descend(&mut self, among: Selection, node: &Node, state: &State<'a>) -> Result<()> {
-        self.observer.see(self.reader, state)?;
+        self.see(state)?;
         self.allow(among, node.tokens.clone());
         match (&state.mode, &node.content) {
             _ if node.children.is_empty() => return Ok(()),
@@ -146,6 +140,9 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                     None => *run.insert(self.digit_run(state)?),
                 };
                 if sure >= child.digits.into() || sure == most {
+                    if BOUNDS && let Some(next) = self.reader.parse(state, byte)? {
+                        self.see(&next)?;
+                    }
                     self.allow_digits(among, child, sure);
                     continue;
                 }
@@ -169,11 +166,11 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 let runs = sets.iter().map(|&(_, set)| solver.numerals(set).digit_run(digits));
                 Ok(runs.fold((0, 0), |all, run| (all.0.max(run.0), all.1.max(run.1))))
             }
-            Mode::Value if O::IS_BLIND => {
+            Mode::Value => {
                 let mut sure = 0;
                 for (_, term) in state.frame.awaited() {
-                    let set = solver.opening(term)?.numerals;
-                    sure = sure.max(set.map_or(0, |set| solver.numerals(set).first_run()));
+                    let Some(set) = solver.opening(term)?.numerals else { continue };
+                    sure = sure.max(solver.numerals(set).first_run());
                 }
                 Ok((sure, u32::MAX))
             }
@@ -203,11 +200,11 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
     }
 
     fn recheck(&mut self, state: &State<'a>) -> Result<()> {
-        for &token in &self.to_recheck {
+        for token in std::mem::take(&mut self.to_recheck) {
             if allows(self.mask, token) {
                 meter::charge(16)?;
                 match self.reader.read(*state, self.tables.vocab().bytes(token))? {
-                    Some(next) => self.observer.see(self.reader, &next)?,
+                    Some(next) => self.see(&next)?,
                     None => forbid(self.mask, token),
                 }
             }

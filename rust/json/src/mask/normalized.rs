@@ -16,7 +16,7 @@ use crate::read::{Decoder, Gap, is_whitespace};
 
 /// A token, by the bytes that stand for it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Item {
+pub(crate) struct Item {
     pub bytes: Vec<u8>,
     pub token: TokenId,
     /// In the suffixes of a [`StringTokens`], the index of the token's prefix.
@@ -24,7 +24,7 @@ pub(super) struct Item {
 }
 
 #[derive(Default)]
-pub(super) struct Node {
+pub(crate) struct Node {
     /// If its own byte and all that follows are digits, the length of the longest run. Else zero.
     pub digits: u8,
     pub children: Range<u32>,
@@ -35,7 +35,7 @@ pub(super) struct Node {
     pub content: Option<Box<StringTokens>>,
 }
 
-pub(super) struct NormalizedTrie {
+pub(crate) struct NormalizedTrie {
     nodes: Vec<Node>,
     /// The byte that leads to each node.
     labels: Vec<u8>,
@@ -45,7 +45,7 @@ pub(super) struct NormalizedTrie {
 }
 
 /// The tokens that go on from one point inside a string.
-pub(super) struct StringTokens {
+pub(crate) struct StringTokens {
     /// Those that stay inside it.
     pub staying: Trie,
     /// What the others have before the closing quote. The distinct ones are numbered like tokens.
@@ -58,7 +58,7 @@ pub(super) struct StringTokens {
     /// The most characters that any of them has in the string.
     pub chars: u32,
     /// The answer for any string at all, without and with every escape.
-    pub free: [OnceLock<StringMask>; 2],
+    pub(super) free: [OnceLock<StringMask>; 2],
 }
 
 /// How a token reads from outside a string, or with `inside` from between two characters of one.
@@ -101,7 +101,7 @@ pub(super) fn normalize(
 
 /// Where a node of a trie stands in a JSON text.
 #[derive(Clone, Copy)]
-pub(super) enum Context {
+pub(crate) enum Context {
     Outside,
     Inside(Decoder),
     /// Not followed, because no node gets a [`StringTokens`].
@@ -157,6 +157,12 @@ impl NormalizedTrie {
         &self.nodes[0]
     }
 
+    /// The tokens of each node, with their prefixes.
+    pub fn by_node(&self) -> impl Iterator<Item = impl Iterator<Item = (TokenId, u32)>> {
+        let with_prefix = |at: u32| (self.tokens[at as usize], self.prefixes[at as usize]);
+        self.nodes.iter().map(move |node| node.tokens.clone().map(with_prefix))
+    }
+
     pub fn children(&self, node: &Node) -> impl Iterator<Item = (u8, &Node)> {
         let range = node.children.start as usize..node.children.end as usize;
         self.labels[range.clone()].iter().copied().zip(&self.nodes[range])
@@ -169,6 +175,12 @@ impl NormalizedTrie {
 }
 
 impl StringTokens {
+    /// The number of the prefix `text`, if it is one.
+    pub fn prefix(&self, text: &[u8]) -> Option<u32> {
+        let node = self.prefixes.descend(self.prefixes.root(), text)?;
+        self.prefixes.tokens(node).first().map(|prefix| prefix.0)
+    }
+
     /// Sorts out items that are inside a string from `depth` on.
     pub fn new(items: &[Item], depth: usize) -> Self {
         let (mut inside, mut closing) = (Vec::new(), Vec::new());

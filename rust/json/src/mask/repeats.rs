@@ -3,11 +3,11 @@
 use tokensieve_vocab::allowed;
 
 use super::tables::Tries;
-use super::{Observer, Walk, tokens_along};
+use super::{Walk, tokens_along};
 use crate::read::{FEW_ITEMS, Mode, State, TextRun};
 use crate::unique::{each_held_rest, is_new};
 
-impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
+impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     #[inline]
     pub(super) fn recheck_repeats(&mut self, tries: &Tries, state: &State<'a>) {
         // So many commas may make an array long, and end an item that is then held.

@@ -28,7 +28,7 @@ thread_local! {
 
 /// A set of a [`StringTokens`]'s prefixes.
 #[derive(Clone, Default)]
-pub(super) struct PrefixSet(SmallVec<[u64; 8]>);
+pub(crate) struct PrefixSet(SmallVec<[u64; 8]>);
 
 impl PrefixSet {
     pub fn contains(&self, prefix: u32) -> bool {
@@ -43,8 +43,27 @@ impl PrefixSet {
         self.0[prefix as usize / 64] &= !(1 << (prefix % 64));
     }
 
+    fn len(&self) -> usize {
+        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(|&bits| bits == 0)
+    }
+}
+
+impl StringTokens {
+    /// The prefixes after which a string may end.
+    pub fn prefixes_ending(&self, scanner: Scanner, cursor: Cursor) -> PrefixSet {
+        let mut prefixes = PrefixSet(smallvec![0; self.prefix_count.div_ceil(64)]);
+        each_live(&self.prefixes, scanner, cursor, Decoder::default(), |node, cursor, decoder| {
+            if let &[TokenId(prefix)] = self.prefixes.tokens(node)
+                && scanner.ends_after(cursor, decoder, &[])
+            {
+                prefixes.insert(prefix);
+            }
+        });
+        prefixes
     }
 }
 
@@ -175,23 +194,8 @@ impl JsonTables {
             } else {
                 Arc::new(self.staying(content, with_plain, scanner, cursor))
             };
-        let (mut prefixes, mut count) =
-            (PrefixSet(smallvec![0; content.prefix_count.div_ceil(64)]), 0);
-        each_live(
-            &content.prefixes,
-            scanner,
-            cursor,
-            Decoder::default(),
-            |node, cursor, decoder| {
-                if let &[TokenId(prefix)] = content.prefixes.tokens(node)
-                    && scanner.ends_after(cursor, decoder, &[])
-                {
-                    prefixes.insert(prefix);
-                    count += 1;
-                }
-            },
-        );
-        let has_all_prefixes = count == content.prefix_count;
+        let prefixes = content.prefixes_ending(scanner, cursor);
+        let has_all_prefixes = prefixes.len() == content.prefix_count;
         StringMask { tokens, prefixes, has_all_prefixes, closing: Vec::new() }
     }
 

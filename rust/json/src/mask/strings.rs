@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use tokensieve_limits::meter;
 use tokensieve_solver::List;
-use tokensieve_vocab::{NodeId, TokenId, allow};
+use tokensieve_vocab::{NodeId, allow};
 
 use super::normalized::{Node, NormalizedTrie, StringTokens};
 use super::string_masks::StringMask;
 use super::tables::Tries;
-use super::{Observer, Selection, Walk, tokens_along};
+use super::{Selection, Walk, tokens_along};
 use crate::Result;
 use crate::read::{Candidate, OpenString, State};
 
-impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
+impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     /// Overwrites the mask from a state in a string.
     pub(super) fn fill_in_string(
         &mut self,
@@ -21,7 +21,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         state: &State<'a>,
         quoted: &OpenString<'a>,
     ) -> Result<()> {
-        self.observer.see(self.reader, state)?;
+        self.see(state)?;
         let (tables, trie) = (self.tables, self.tables.vocab().trie());
         let (mut blank, mut takes_all) = (true, false);
         for candidate in quoted.candidates {
@@ -137,8 +137,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             quoted,
             |byte| content.prefixes.child(content.prefixes.root(), byte).is_some(),
             |rest| {
-                let node = content.prefixes.descend(content.prefixes.root(), rest);
-                if let Some(&[TokenId(prefix)]) = node.map(|node| content.prefixes.tokens(node)) {
+                if let Some(prefix) = content.prefix(rest) {
                     prefixes.to_mut().remove(prefix);
                     has_all = false;
                 }

@@ -7,8 +7,9 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
+use tokensieve_solver::Cost;
 
-use super::{Observer, Selection, Walk};
+use super::{Selection, Walk};
 use crate::Result;
 use crate::read::{Frame, State, Thread};
 
@@ -25,7 +26,7 @@ struct WalkKey {
     trie: usize,
     /// The serial of the string's frame if that has unnamed keys, and otherwise of its parent.
     anchor: u64,
-    flags: [bool; 7],
+    flags: [bool; 8],
 }
 
 #[derive(Clone, Default)]
@@ -34,9 +35,10 @@ struct Walked {
     threads: Vec<Thread>,
     /// Of the trie's tokens.
     allowed: Vec<Range<u32>>,
+    worst: Cost,
 }
 
-impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
+impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     /// Allows the `suffixes` that the reader takes at `after`, which follows a string of `frame`.
     pub(super) fn follow_quote(
         &mut self,
@@ -45,7 +47,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
         is_key: bool,
         after: &State<'a>,
     ) -> Result<()> {
-        let Some(parent) = frame.parent.filter(|_| O::IS_BLIND) else {
+        let Some(parent) = frame.parent.filter(|_| !(BOUNDS && frame.is_long)) else {
             return self.descend(suffixes, suffixes.trie.root(), after);
         };
         let (has_keys, is_unique) = (frame.seen.is_some(), frame.items.is_some());
@@ -53,6 +55,7 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
             trie: std::ptr::from_ref(suffixes.trie).addr(),
             anchor: if has_keys { frame.serial() } else { parent.serial() },
             flags: [
+                BOUNDS,
                 has_keys,
                 is_unique,
                 is_key,
@@ -70,13 +73,16 @@ impl<'a, O: Observer> Walk<'_, 'a, '_, O> {
                 walked.key = None;
                 walked.allowed.clear();
                 self.noted = Some(std::mem::take(&mut walked.allowed));
+                let before = std::mem::take(&mut self.worst);
                 self.descend(suffixes, suffixes.trie.root(), after)?;
+                walked.worst = std::mem::replace(&mut self.worst, before);
                 // A walk that ran out of work may have missed numbers.
                 tokensieve_limits::meter::charge(0)?;
                 walked.allowed = self.noted.take().unwrap_or_default();
                 threads.clone_into(&mut walked.threads);
                 walked.key = Some(key);
             }
+            self.worst = self.worst.or_worse(walked.worst);
             walked.allowed.iter().for_each(|range| self.allow(suffixes, range.clone()));
             Ok(())
         })

@@ -8,7 +8,7 @@ use tokensieve_regular::{Cache, Sieve};
 use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{TokenId, TokenTable, allow, in_pool};
 
-use super::ends::EndGroups;
+use super::ends::{EndGroups, EndsKey};
 use super::normalized::{Context, Item, NormalizedTrie, StringTokens, normalize};
 use super::string_masks::{StringMask, StringMaskKey};
 use crate::Whitespace;
@@ -28,20 +28,17 @@ pub struct JsonTables {
     chars: CharSet,
     /// Tokens that are string content as they stand: no quote, backslash or control character.
     pub(super) plain: Vec<u32>,
-    /// Tokens that are whole characters of string content, in their canonical spelling.
-    pub(crate) whole: Vec<u32>,
     /// Every byte or character of a completion is a token, so a length in bytes bounds a length in tokens.
     pub spells_bytewise: bool,
     policies: [OnceLock<Tries>; 4],
     pub(super) cache: Cache<StringMaskKey, Arc<StringMask>>,
     /// The automata whose masks a compile has built lately.
     pub(super) warmed: Cache<(u64, Whitespace), ()>,
-    /// By automaton and cursor.
-    pub(super) ends: Cache<(u64, Cursor), Arc<EndGroups>>,
+    pub(super) ends: Cache<EndsKey, Arc<EndGroups>>,
 }
 
 /// The normalized tries for one whitespace policy.
-pub(super) struct Tries {
+pub(crate) struct Tries {
     /// From outside a string, by the gap: open, shut, just after a line feed, and due.
     outside: [NormalizedTrie; 4],
     /// Tokens that begin with blanks, with how many, most first.
@@ -57,14 +54,9 @@ pub(super) struct Tries {
 impl JsonTables {
     pub fn new(sieve: Arc<Sieve>) -> Self {
         let vocab = sieve.vocab();
-        let (mut plain, mut whole) = (vec![0; vocab.words()], vec![0; vocab.words()]);
-        for (token, bytes) in vocab.text_tokens() {
-            if is_plain(bytes) {
-                allow(&mut plain, token);
-                if str::from_utf8(bytes).is_ok() {
-                    allow(&mut whole, token);
-                }
-            }
+        let mut plain = vec![0; vocab.words()];
+        for (token, _) in vocab.text_tokens().filter(|(_, bytes)| is_plain(bytes)) {
+            allow(&mut plain, token);
         }
         let stands_alone = |char| sieve.standalone().contains(char);
         let has_bytes =
@@ -81,7 +73,6 @@ impl JsonTables {
             chars: writable(sieve.spellable()),
             sieve,
             plain,
-            whole,
             spells_bytewise,
             policies: Default::default(),
             cache: Cache::new(CACHE_BYTES),
@@ -137,7 +128,7 @@ impl JsonTables {
         }
     }
 
-    pub(super) fn tries(&self, policy: Whitespace) -> &Tries {
+    pub(crate) fn tries(&self, policy: Whitespace) -> &Tries {
         self.policies[policy as usize].get().expect("an index prepares its policy")
     }
 }

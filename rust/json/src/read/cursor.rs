@@ -55,6 +55,22 @@ impl Scanner<'_> {
         Some((cursor, decoder))
     }
 
+    /// The bytes with which a completion finishes a character that is begun, and the cursor then.
+    pub fn finish_char(
+        self,
+        mut cursor: Cursor,
+        mut decoder: Decoder,
+    ) -> Option<(Vec<u8>, Cursor)> {
+        let mut bytes = Vec::new();
+        while !decoder.is_boundary() {
+            let step = |byte| Some((byte, self.run(cursor, decoder, &[byte])?));
+            let byte;
+            (byte, (cursor, decoder)) = Decoder::finishing_bytes().find_map(step)?;
+            bytes.push(byte);
+        }
+        Some((bytes, cursor))
+    }
+
     /// Whether the string may end after `bytes`.
     pub fn ends_after(self, cursor: Cursor, decoder: Decoder, bytes: &[u8]) -> bool {
         self.run(cursor, decoder, bytes).is_some_and(|(cursor, decoder)| {

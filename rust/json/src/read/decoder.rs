@@ -59,6 +59,11 @@ impl Decoder {
         }
     }
 
+    /// The bytes with which a completion tries to go on in a character, the quickest first.
+    pub fn finishing_bytes() -> impl Iterator<Item = u8> {
+        b"ntrbf\"\\u0123456789acde".iter().copied().chain(0x80..0xc0)
+    }
+
     fn push_rest(self, byte: u8) -> Option<Event> {
         let digit = || char::from(byte).to_digit(16).map(|digit| digit as u16);
         Some(match self {
