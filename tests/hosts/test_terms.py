@@ -91,6 +91,22 @@ def test_reasoning_is_closed_as_late_as_can_be():
     assert guard.is_shaped
 
 
+@pytest.mark.parametrize("budget", [5, 9])
+def test_reasoning_that_has_an_opener_may_be_skipped(budget):
+    guard = guard_for(max_tokens=budget, thinking=Thinking([LESS, MORE], has_ended, opener=B))
+    for output in ([B, LESS, MORE, OPEN, CLOSE], [OPEN, A, A, A, CLOSE]):
+        assert mask(guard) == {B, OPEN}
+        assert guard.accept([*output, END])
+        guard.rollback(6)
+
+
+def test_a_run_is_banned_only_in_the_reasoning():
+    guard = guard_for(thinking=Thinking([LESS, MORE], has_ended, banned=[[A, B]]))
+    assert guard.accept([A])
+    assert B not in mask(guard)
+    assert guard.accept([LESS, MORE, OPEN, A, B])
+
+
 def test_reasoning_that_cannot_be_closed_may_leave_too_little():
     guard = guard_for(max_tokens=4, thinking=Thinking((), has_ended))
     assert not guard.accept([A, LESS, MORE])

@@ -25,6 +25,10 @@ class Thinking:
     """Whether the last of an output's tokens ends it."""
     implicit: Collection[int] = ()
     """Tokens that end it by starting the text."""
+    banned: Collection[Sequence[int]] = ()
+    """Longer runs that the host would take for its end. They are kept out of it."""
+    opener: int | None = None
+    """If there is one, an output that starts with any other token has no reasoning."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,9 @@ class RequestGuard(Guard):
         """Outputs whose next token the budget narrowed. A matcher forgets those of drafts."""
 
         self._closing = terms.thinking.closing if terms.thinking else ()
+        self._opener = terms.thinking.opener if terms.thinking else None
+        self._least = len(self._closing) + (self._opener is not None)
+        """How many tokens the shortest reasoning has."""
         self._deadline = self._fit_budget()
         """Reasoning that has this many tokens is closed."""
         self._runs = [list(run) for run in terms.banned if len(run) > 1]
@@ -145,7 +152,7 @@ class RequestGuard(Guard):
         if self._budget is None:
             return None
         try:
-            self.matcher = self._matcher_after(len(self._closing))
+            self.matcher = self._matcher_after(self._least)
         except BudgetError as error:
             raise self._too_small(error) from None
         if not self._closing:
@@ -166,7 +173,7 @@ class RequestGuard(Guard):
     def _too_small(self, error: BudgetError) -> BudgetError:
         if error.needed is None:
             return BudgetError(f"no valid text is known that fits max_tokens={self._budget}")
-        needed, room = error.needed - 1 + len(self._closing), self._terms.room
+        needed, room = error.needed - 1 + self._least, self._terms.room
         if room is not None and needed > room:
             cause = f"the prompt leaves room for a max_tokens of only {room}"
         else:
@@ -187,10 +194,11 @@ class RequestGuard(Guard):
         assert thinking is not None
         due = self._due()
         # A stop token in the reasoning would leave no text, which looks like a finished reply.
-        if due not in (None, token) or (self._closing and token in self.stops):
+        is_skipped = count == 0 and self._opener not in (None, token)
+        if due not in (None, token) or (self._closing and token in self.stops and not is_skipped):
             return False
         self._ended_at = count + 1
-        if due is None and token in thinking.implicit:
+        if is_skipped or (due is None and token in thinking.implicit):
             if not (is_taken := self._begin(count) and self._take(token)):
                 self._start = None
             return is_taken
@@ -220,6 +228,12 @@ class RequestGuard(Guard):
             allow_only(row, [due])
             self._shaped_after.append(self._tokens.copy())
             return
+        if self._opener is not None and not self._tokens:
+            (text := self.fork())._begin(0)
+            text.fill(row)
+            self._shaped_after = text._shaped_after
+            row[self._opener >> 5] |= self._mask_of([self._opener])[self._opener >> 5]
+            return
         row[:] = -1
         doubtful = (*self.stops, *self._terms.thinking.implicit)
         _forbid(row, [token for token in doubtful if not self.validate([token])])
@@ -235,7 +249,10 @@ class RequestGuard(Guard):
         return is_banned or token in self._ruled_out_here()
 
     def _ruled_out_here(self) -> list[int]:
-        tokens = [run[-1] for run in self._runs if self._tokens[1 - len(run) :] == run[:-1]]
+        runs, thinking = self._runs, self._terms.thinking
+        if thinking and self._start is None:
+            runs = [*runs, *map(list, thinking.banned)]
+        tokens = [run[-1] for run in runs if self._tokens[1 - len(run) :] == run[:-1]]
         return [*tokens, *self.stops] if len(self._tokens) < self._terms.min_tokens else tokens
 
     def _mask_of(self, tokens: Collection[int]) -> Mask:
