@@ -7,10 +7,10 @@
 use smallvec::SmallVec;
 use tokensieve_limits::deep;
 use tokensieve_solver::List;
-use tokensieve_vocab::{TokenId, Trie, allow, allowed, allows, forbid};
+use tokensieve_vocab::{TokenId, allow, allowed, allows, forbid};
 
 use super::judge::{Judge, Verdict};
-use crate::mask::{FirstSet, Node, NormalizedTrie, StringTokens, tokens_along};
+use crate::mask::{FirstSet, Node, NormalizedTrie, Staying, StringTokens, tokens_along};
 use crate::read::{Candidate, Mode, OpenString, Reader, State};
 use crate::unique::each_held_rest;
 use crate::{JsonTables, Result};
@@ -37,7 +37,7 @@ pub(super) fn narrow<'a>(
     let mut narrowing = Narrowing { judge, tables, start: state, mask, has_taken: false };
     match &state.mode {
         Mode::String(quoted) => {
-            narrowing.in_string(tables.vocab().trie(), &tries.content, &state, quoted)?
+            narrowing.in_string(tables.all_tokens(), &tries.content, &state, quoted)?
         }
         _ => {
             let trie = tries.outside(state.gap).0;
@@ -72,7 +72,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
     /// Decides the tokens at and below `node`, outside strings. `state` is the one at `node`.
     fn descend(&mut self, trie: &NormalizedTrie, node: &Node, state: &State<'a>) -> Result<()> {
         if let (Mode::String(quoted), Some(content)) = (&state.mode, &node.content) {
-            return self.in_string(&content.staying, content, state, quoted);
+            return self.in_string(content.staying(), content, state, quoted);
         }
         let mut shared = None;
         for &token in &trie.tokens[node.tokens.start as usize..node.tokens.end as usize] {
@@ -96,15 +96,15 @@ impl<'a> Narrowing<'_, 'a, '_> {
     /// Decides the tokens that reach `state`, in a string. `staying` has what they go on with.
     fn in_string(
         &mut self,
-        staying: &Trie,
+        staying: Staying,
         content: &StringTokens,
         state: &State<'a>,
         quoted: &OpenString<'a>,
     ) -> Result<()> {
         let (mut on_path, mut named) = (Vec::new(), SmallVec::<[u32; 4]>::new());
         let mut follow = |rest: &[u8]| {
-            on_path.extend(staying.tokens(staying.root()));
-            on_path.extend(tokens_along(staying, rest));
+            on_path.extend(staying.trie.tokens(staying.trie.root()));
+            on_path.extend(tokens_along(staying.trie, rest));
             named.extend(content.prefix(rest));
         };
         for candidate in quoted.candidates {
@@ -122,7 +122,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
             let text = self.judge.made_up(state, &apart)?;
             let quotes = (1..).zip(&text).filter(|&(_, &byte)| byte == b'"');
             for start in quotes.map(|(start, _)| start + quoted.depth as usize).chain([0]) {
-                on_path.extend(tokens_along(staying, text.get(start..).unwrap_or_default()));
+                on_path.extend(tokens_along(staying.trie, text.get(start..).unwrap_or_default()));
             }
         }
         // Tokens that have been found to fit stay out of the mask while the groups are judged.
@@ -161,7 +161,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
     /// `undecided`.
     fn stay(
         &mut self,
-        staying: &Trie,
+        staying: Staying,
         state: &State<'a>,
         quoted: &OpenString<'a>,
         mut undecided: Option<&mut [u32]>,

@@ -4,16 +4,22 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tokensieve_automata::Class;
 use tokensieve_limits::meter;
 use tokensieve_schema::{UNBOUNDED, spell};
-use tokensieve_vocab::{TokenId, TokenSet, Trie};
+use tokensieve_vocab::{TokenSet, allow};
 
 use super::JsonTables;
+use super::normalized::Staying;
 use crate::Result;
 use crate::read::{Cursor, Decoder, Event, Scanner};
 
 /// No ending of more characters than this is priced.
 const LONGEST_PRICED: u32 = 64;
+/// The most tokens that are gathered in a list.
+const MOST_LISTED: usize = 200;
+/// The cells in a row of a [`Product`].
+const BYTES: usize = 256;
 
 /// Tokens after which a string ends alike.
 pub(crate) struct EndGroup {
@@ -34,38 +40,38 @@ pub(crate) struct EndGroups {
 pub(super) type EndsKey = (usize, Decoder, SmallVec<[(u64, bool, Cursor); 1]>);
 
 impl JsonTables {
-    /// Groups the tokens of `trie`. A group may also have tokens that an upper bound rules out.
+    /// Groups the tokens `among` those. A group may also have tokens that an upper bound rules out.
     pub(crate) fn ends(
         &self,
-        trie: &Trie,
+        among: Staying,
         runs: &[(Scanner, Cursor)],
         decoder: Decoder,
     ) -> Result<Arc<EndGroups>> {
         // An ending is the shortest, so an upper bound changes only how a character is finished.
         if let &[(scanner, cursor)] = runs {
             let unbounded = Cursor { max: UNBOUNDED, ..cursor };
-            let ends = self.cached_ends(trie, &[(scanner, unbounded)], decoder)?;
+            let ends = self.cached_ends(among, &[(scanner, unbounded)], decoder)?;
             if scanner.dfa.states() == 1 || !ends.splits_chars {
                 return Ok(ends);
             }
         }
         let reach = self.vocab().longest_chars() + 1;
         let runs = runs.iter().map(|&(scanner, at)| (scanner, scanner.unlimited(at, reach)));
-        self.cached_ends(trie, &runs.collect::<SmallVec<[_; 2]>>(), decoder)
+        self.cached_ends(among, &runs.collect::<SmallVec<[_; 2]>>(), decoder)
     }
 
     fn cached_ends(
         &self,
-        trie: &Trie,
+        among: Staying,
         runs: &[(Scanner, Cursor)],
         decoder: Decoder,
     ) -> Result<Arc<EndGroups>> {
         let places = runs.iter().map(|&(scanner, at)| (scanner.dfa.id(), scanner.any_escape, at));
-        let key = (std::ptr::from_ref(trie).addr(), decoder, places.collect());
+        let key = (std::ptr::from_ref(among.trie).addr(), decoder, places.collect());
         if let Some(known) = self.ends.get(&key) {
             return Ok(known);
         }
-        let ends = self.group(trie, runs, decoder)?;
+        let ends = self.group(among, runs, decoder)?;
         let sets: usize = ends.groups.iter().map(|group| 8 + group.tokens.memory()).sum();
         let bytes = size_of_val(&key) + size_of_val(&*key.2) + sets;
         Ok(self.ends.insert(key, Arc::new(ends), bytes))
@@ -74,35 +80,46 @@ impl JsonTables {
     #[cold]
     fn group(
         &self,
-        trie: &Trie,
+        among: Staying,
         runs: &[(Scanner, Cursor)],
         decoder: Decoder,
     ) -> Result<EndGroups> {
-        let mut product = Product::new(runs, decoder);
-        let mut pending = vec![(trie.root(), 0)];
-        while let Some((node, point)) = pending.pop() {
-            for &token in trie.tokens(node) {
-                product.points[point as usize].1.push(token);
-            }
-            for (byte, child) in trie.children(node).rev() {
-                pending.extend(product.after(point, byte)?.map(|next| (child, next)));
-            }
-        }
-        let (mut sorted, mut splits_chars) = (FxHashMap::<_, Vec<TokenId>>::default(), false);
-        for (point, tokens) in product.points.into_iter().filter(|(_, tokens)| !tokens.is_empty()) {
+        let mut product = Product::new(runs, decoder, self.spells_bytewise);
+        let ends = among.preorder.read(0, |row, byte| product.after(row, byte))?;
+        let mut sizes = vec![0; product.points.len()];
+        ends.iter().for_each(|&(_, row)| sizes[row as usize / BYTES] += 1);
+
+        // A large group is gathered in a mask, and a small one in a list.
+        let (mut numbers, mut splits_chars) = (FxHashMap::default(), false);
+        let (mut outlooks, mut group_of) = (Vec::<(_, usize)>::new(), vec![0; sizes.len()]);
+        for (at, point) in product.points.into_iter().enumerate().filter(|&(at, _)| sizes[at] > 0) {
             splits_chars |= !point.decoder.is_boundary();
-            let group = sorted.entry(self.outlook(runs, point)).or_default();
-            if group.is_empty() { *group = tokens } else { group.extend(tokens) }
+            group_of[at] =
+                *numbers.entry(self.outlook(runs, point)).or_insert_with_key(|outlook| {
+                    outlooks.push((outlook.clone(), 0));
+                    outlooks.len() - 1
+                });
+            outlooks[group_of[at]].1 += sizes[at];
         }
-        let mut groups = Vec::with_capacity(sorted.len());
-        for ((finish, point), tokens) in sorted {
+        let words = |size| if size > MOST_LISTED { self.vocab().words() } else { 0 };
+        let mut sets: Vec<_> =
+            outlooks.iter().map(|it| (vec![0; words(it.1)], Vec::new())).collect();
+        for (token, row) in ends {
+            let (mask, list) = &mut sets[group_of[row as usize / BYTES]];
+            if mask.is_empty() { list.push(token) } else { allow(mask, token) }
+        }
+
+        let mut groups = Vec::with_capacity(sets.len());
+        for (((finish, point), _), (mask, list)) in outlooks.into_iter().zip(sets) {
             let price = match (runs, &point.cursors[..]) {
                 ([(scanner, _)], [(_, cursor)]) if point.decoder.is_boundary() => {
                     self.price(finish, *scanner, *cursor)?
                 }
                 _ => None,
             };
-            groups.push(EndGroup { tokens: TokenSet::from_ids(tokens), price });
+            let tokens =
+                if mask.is_empty() { TokenSet::from_ids(list) } else { TokenSet::from_words(mask) };
+            groups.push(EndGroup { tokens, price });
         }
         groups.sort_by_key(|group| std::cmp::Reverse(group.price.unwrap_or(u32::MAX)));
         Ok(EndGroups { groups, splits_chars })
@@ -150,66 +167,79 @@ struct Point {
     decoder: Decoder,
 }
 
-/// Several automata as one table over bytes, which is filled as it is read.
+/// Several automata as one table over bytes, which is filled as it is read. A point goes by the
+/// first cell of its row.
 struct Product<'r> {
     runs: &'r [(Scanner<'r>, Cursor)],
-    /// Each with the tokens that end there.
-    points: Vec<(Point, Vec<TokenId>)>,
-    numbers: FxHashMap<Point, u32>,
-    /// Each point's first cell, and the bytes that it has cells for.
-    rows: Vec<(u32, std::ops::Range<u16>)>,
+    points: Vec<Point>,
+    rows: FxHashMap<Point, u32>,
     cells: Vec<u32>,
+    /// If present, a decoder that stands for all with so many bytes to come, whatever those are,
+    /// of a character of these classes.
+    alike: Option<FxHashMap<(usize, Classes), Decoder>>,
 }
+
+/// One for each automaton.
+type Classes = SmallVec<[Class; 2]>;
 
 impl<'r> Product<'r> {
     const UNREAD: u32 = u32::MAX;
     const DEAD: u32 = u32::MAX - 1;
 
-    fn new(runs: &'r [(Scanner<'r>, Cursor)], decoder: Decoder) -> Self {
-        let (points, numbers, rows, cells) = Default::default();
-        let mut product = Self { runs, points, numbers, rows, cells };
-        product
-            .number(Point { cursors: (0..).zip(runs.iter().map(|run| run.1)).collect(), decoder });
+    fn new(runs: &'r [(Scanner<'r>, Cursor)], decoder: Decoder, merges_chars: bool) -> Self {
+        let (points, rows, cells) = Default::default();
+        let alike = merges_chars.then(FxHashMap::default);
+        let mut product = Self { runs, points, rows, cells, alike };
+        let cursors = (0..).zip(runs.iter().map(|run| run.1)).collect();
+        product.row(Point { cursors, decoder });
         product
     }
 
-    fn number(&mut self, point: Point) -> u32 {
-        *self.numbers.entry(point).or_insert_with_key(|point| {
-            let bytes = match point.decoder {
-                Decoder::Raw(_) if !point.decoder.is_boundary() => 0x80..0xc0,
-                _ => 0x20..0x100,
-            };
-            let first = self.cells.len();
-            self.cells.resize(first + bytes.len(), Self::UNREAD);
-            self.rows.push((first as u32, bytes));
-            self.points.push((point.clone(), Vec::new()));
-            self.points.len() as u32 - 1
+    fn row(&mut self, point: Point) -> u32 {
+        *self.rows.entry(point).or_insert_with_key(|point| {
+            meter::spend(BYTES / 8);
+            self.points.push(point.clone());
+            self.cells.resize(self.cells.len() + BYTES, Self::UNREAD);
+            (self.cells.len() - BYTES) as u32
         })
     }
 
     #[inline]
-    fn after(&mut self, point: u32, byte: u8) -> Result<Option<u32>> {
-        let (first, bytes) = &self.rows[point as usize];
-        if !bytes.contains(&byte.into()) {
-            return Ok(None);
-        }
-        let cell = *first as usize + usize::from(u16::from(byte) - bytes.start);
+    fn after(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
+        let cell = row as usize + usize::from(byte);
         if self.cells[cell] == Self::UNREAD {
-            self.cells[cell] = self.step(point, byte)?.unwrap_or(Self::DEAD);
+            self.cells[cell] = self.step(row, byte)?.unwrap_or(Self::DEAD);
         }
         Ok(Some(self.cells[cell]).filter(|&next| next != Self::DEAD))
     }
 
-    #[inline(never)]
-    fn step(&mut self, point: u32, byte: u8) -> Result<Option<u32>> {
-        let Point { cursors, decoder } = &self.points[point as usize].0;
+    #[cold]
+    fn step(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
+        let Point { cursors, decoder } = &self.points[row as usize / BYTES];
         meter::charge(2 + 2 * cursors.len())?;
         let Some(event) = decoder.push(byte).filter(|event| !matches!(event, Event::Quote)) else {
             return Ok(None);
         };
         let read = |&(run, at): &(u32, _)| Some((run, self.runs[run as usize].0.read(at, event)?));
-        let next =
-            Point { cursors: cursors.iter().filter_map(read).collect(), decoder: event.decoder() };
-        Ok((!next.cursors.is_empty()).then(|| self.number(next)))
+        let cursors: SmallVec<_> = cursors.iter().filter_map(read).collect();
+        if cursors.is_empty() {
+            return Ok(None);
+        }
+        let decoder = self.stand_in(event.decoder()).unwrap_or(event.decoder());
+        Ok(Some(self.row(Point { cursors, decoder })))
+    }
+
+    fn stand_in(&mut self, decoder: Decoder) -> Option<Decoder> {
+        let Decoder::Raw(begun) = decoder else { return None };
+        let (low, high) = (!begun.is_boundary()).then(|| begun.range())?;
+        if high - low + 1 != 1 << (6 * begun.missing()) {
+            return None;
+        }
+        let only_class = |(scanner, _): &(Scanner, _)| {
+            let mut ranges = scanner.dfa.alphabet().ranges_in(low, high);
+            ranges.next().filter(|_| ranges.next().is_none()).map(|range| range.2)
+        };
+        let classes = self.runs.iter().map(only_class).collect::<Option<_>>()?;
+        Some(*self.alike.as_mut()?.entry((begun.missing(), classes)).or_insert(decoder))
     }
 }

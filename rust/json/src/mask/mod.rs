@@ -25,7 +25,7 @@ use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 use crate::Result;
 use crate::read::{Mode, Reader, State};
 pub(crate) use first_set::{FirstSet, likely_bytes};
-pub(crate) use normalized::{Node, NormalizedTrie, StringTokens};
+pub(crate) use normalized::{Node, NormalizedTrie, Staying, StringTokens};
 use string_masks::PrefixSet;
 pub use tables::JsonTables;
 pub(crate) use warm::{warm, warm_containers, warm_small_patterns};

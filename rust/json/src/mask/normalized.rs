@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use tokensieve_limits::deep;
-use tokensieve_vocab::{TokenId, Trie};
+use tokensieve_vocab::{Preorder, TokenId, Trie};
 
 use super::string_masks::StringMask;
 use crate::Whitespace;
@@ -48,6 +48,7 @@ pub(crate) struct NormalizedTrie {
 pub(crate) struct StringTokens {
     /// Those that stay inside it.
     pub staying: Trie,
+    preorder: Preorder,
     /// What the others have before the closing quote. The distinct ones are numbered like tokens.
     pub prefixes: Trie,
     pub prefix_count: usize,
@@ -59,6 +60,13 @@ pub(crate) struct StringTokens {
     pub chars: u32,
     /// The answer for any string at all, without and with every escape.
     pub(super) free: [OnceLock<StringMask>; 2],
+}
+
+/// Tokens by their bytes from one point inside a string, among which are all that stay in it.
+#[derive(Clone, Copy)]
+pub(crate) struct Staying<'t> {
+    pub trie: &'t Trie,
+    pub preorder: &'t Preorder,
 }
 
 /// How a token reads from outside a string, or with `inside` from between two characters of one.
@@ -175,6 +183,10 @@ impl NormalizedTrie {
 }
 
 impl StringTokens {
+    pub fn staying(&self) -> Staying<'_> {
+        Staying { trie: &self.staying, preorder: &self.preorder }
+    }
+
     /// The number of the prefix `text`, if it is one.
     pub fn prefix(&self, text: &[u8]) -> Option<u32> {
         let node = self.prefixes.descend(self.prefixes.root(), text)?;
@@ -209,8 +221,10 @@ impl StringTokens {
         let chars = prefixes.iter().chain(&inside).map(|(_, bytes)| bytes.len()).max();
         let suffixes = NormalizedTrie::new(suffixes, Context::Unknown);
         let (chars, free) = (chars.unwrap_or(0) as u32, Default::default());
+        inside.sort_unstable_by_key(|&(_, bytes)| bytes);
+        let preorder = Preorder::new(inside.iter().copied(), inside.len());
         let (prefix_count, prefixes, inside) =
             (prefixes.len(), Trie::new(prefixes), Trie::new(inside));
-        Self { staying: inside, prefixes, prefix_count, suffixes, commas, chars, free }
+        Self { staying: inside, preorder, prefixes, prefix_count, suffixes, commas, chars, free }
     }
 }

@@ -6,10 +6,10 @@ use tokensieve_automata::{CharSet, Dfa};
 use tokensieve_limits::meter;
 use tokensieve_regular::{Cache, Sieve};
 use tokensieve_schema::{UNBOUNDED, spell};
-use tokensieve_vocab::{TokenId, TokenTable, allow, in_pool};
+use tokensieve_vocab::{Preorder, TokenId, TokenTable, allow, in_pool};
 
 use super::ends::{EndGroups, EndsKey};
-use super::normalized::{Context, Item, NormalizedTrie, StringTokens, normalize};
+use super::normalized::{Context, Item, NormalizedTrie, Staying, StringTokens, normalize};
 use super::string_masks::{StringMask, StringMaskKey};
 use crate::Whitespace;
 use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
@@ -28,6 +28,7 @@ pub struct JsonTables {
     chars: CharSet,
     /// Tokens that are string content as they stand: no quote, backslash or control character.
     pub(super) plain: Vec<u32>,
+    preorder: Preorder,
     /// Every byte or character of a completion is a token, so a length in bytes bounds a length in tokens.
     pub spells_bytewise: bool,
     policies: [OnceLock<Tries>; 4],
@@ -68,11 +69,14 @@ impl JsonTables {
         };
         let spells_bytewise =
             (has_bytes && has_leads()) || (has_chars && "0123456789-.e".chars().all(stands_alone));
+        let sorted = vocab.trie().below(vocab.trie().root()).iter();
+        let preorder = Preorder::new(sorted.map(|&it| (it, vocab.bytes(it))), vocab.trie().nodes());
         let tables = Self {
             id: crate::unique_number(),
             chars: writable(sieve.spellable()),
             sieve,
             plain,
+            preorder,
             spells_bytewise,
             policies: Default::default(),
             cache: Cache::new(CACHE_BYTES),
@@ -89,6 +93,11 @@ impl JsonTables {
 
     pub(crate) fn vocab(&self) -> &TokenTable {
         self.sieve.vocab()
+    }
+
+    /// All tokens, from their first byte.
+    pub(crate) fn all_tokens(&self) -> Staying<'_> {
+        Staying { trie: self.vocab().trie(), preorder: &self.preorder }
     }
 
     /// The characters whose canonical spelling the vocabulary can write.
