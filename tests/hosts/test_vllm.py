@@ -1,6 +1,7 @@
-"""vLLM's own plug-in loader, validation, manager and processor loader drive the adapters.
+"""The adapters in vLLM's own process. `scripts/test-hosts vllm` runs these.
 
-scripts/test-servers runs these. Only the model's configuration and the scheduler are stand-ins.
+A real `LLM` writes what it can. Stand-ins drive only what vLLM's CPU runner refuses (speculation
+and logits processors), and the grammars that it writes for models that are too large to run here.
 """
 
 import json
@@ -15,7 +16,7 @@ import numpy as np
 import pytest
 
 if find_spec("vllm") is None:
-    pytest.skip("needs vLLM: run scripts/test-servers", allow_module_level=True)
+    pytest.skip("needs vLLM: run scripts/test-hosts vllm", allow_module_level=True)
 
 import torch
 import xgrammar
@@ -27,11 +28,7 @@ from serving_cases import (
     DASHES,
     END,
     EVERYTHING,
-    GBNF,
-    LARK,
-    LEGACY_TAG,
     SCHEMA,
-    TAG,
     UNSTATED,
     WIDTH,
     allowed,
@@ -41,24 +38,32 @@ from serving_cases import (
     spelling,
     xgrammar_takes,
 )
+from support import models
 from support.models import SMOLLM, packaged, tokenizer
-from vllm import plugins
+from vllm import LLM, plugins
 from vllm.config import StructuredOutputsConfig
-from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
 from vllm.entrypoints.openai.chat_completion.protocol import (
     ChatCompletionNamedToolChoiceParam,
+    ChatCompletionRequest,
     ChatCompletionToolsParam,
 )
 from vllm.exceptions import VLLMValidationError
-from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+from vllm.parser.parser_manager import ParserManager
+from vllm.reasoning import ReasoningParserManager
+from vllm.reasoning.basic_parsers import BaseThinkingReasoningParser
+from vllm.renderers.online_renderer import OnlineRenderer
+from vllm.sampling_params import BeamSearchParams, SamplingParams, StructuredOutputsParams
+from vllm.tokenizers import get_tokenizer
 from vllm.tool_parsers import structural_tag_registry as tags
+from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.request import Request
-from vllm.v1.serial_utils import MsgpackDecoder, MsgpackEncoder
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 from vllm.v1.worker.gpu.sample import logits_processor as processors
 
 import tokensieve as ts
+from tokensieve._hosts import vllm as adapter
+from tokensieve._hosts.serving import ServerCache
 
 PROCESSOR = ["tokensieve.vllm:LogitsProcessor"]
 MODEL = SimpleNamespace(
@@ -70,7 +75,7 @@ MODEL = SimpleNamespace(
     runner_type="generate",
     skip_tokenizer_init=False,
     is_diffusion=False,
-    max_logprobs=20,
+    max_model_len=100,
     hf_config=SimpleNamespace(model_type="llama"),
     get_vocab_size=lambda: WIDTH,
 )
@@ -83,10 +88,6 @@ def tokenizer_folder(tmp_path_factory):
     tokenizer(SMOLLM).save_pretrained(MODEL.tokenizer)
 
 
-def patched_methods():
-    return SamplingParams._validate_structured_outputs, StructuredOutputManager._get_backend
-
-
 def load_plugins(**environment):
     with mock.patch.dict(os.environ, environment), mock.patch.object(plugins, "plugins_loaded", 0):
         plugins.load_general_plugins()
@@ -94,91 +95,42 @@ def load_plugins(**environment):
 
 @pytest.fixture(scope="module", autouse=True)
 def methods():
-    """vLLM's methods at first, after its plug-ins have loaded, and after opting in."""
-    first = patched_methods()
-    load_plugins(TOKENSIEVE_VLLM="")
-    second = patched_methods()
-    load_plugins(TOKENSIEVE_VLLM="1")
-    load_plugins(TOKENSIEVE_VLLM="1")
-    return first, second, patched_methods()
-
-
-class Engine:
-    """Takes requests as vLLM's front end does, and calls the manager as its scheduler does."""
-
-    def __init__(self, drafts=0, **settings):
-        self.settings = StructuredOutputsConfig(**settings)
-        config = SimpleNamespace(
-            model_config=MODEL,
-            structured_outputs_config=self.settings,
-            parallel_config=SimpleNamespace(distributed_executor_backend="uni"),
-            scheduler_config=SimpleNamespace(max_num_seqs=160),
-            speculative_config=None,
-            num_speculative_tokens=drafts,
-            num_spec_tokens_for_verification=drafts,
-        )
-        self.manager = StructuredOutputManager(config)
-
-    def add(self, stops=(), prompt="Hi", **wanted):
-        outputs = StructuredOutputsParams(**wanted)
-        params = SamplingParams(structured_outputs=outputs, stop_token_ids=list(stops))
-        params.verify(MODEL, None, self.settings, self.manager.tokenizer)
-        params.update_from_generation_config({}, END)
-        # The engine is another process.
-        params = MsgpackDecoder(SamplingParams).decode(MsgpackEncoder().encode(params))
-        request = Request("request", encode(prompt), params, None)
-        self.manager.grammar_init(request)
-        request.structured_output_request._grammar.exception()
-        return request
-
-    def masks(self, *requests, drafts=()):
-        by_name = {str(number): request for number, request in enumerate(requests)}
-        proposed = {name: list(drafts) for name in by_name}
-        return self.manager.grammar_bitmask(by_name, list(by_name), proposed)
-
-    def allowed(self, request):
-        return allowed(self.masks(request)[0])
-
-    def take(self, request, tokens):
-        request.append_output_token_ids(tokens)
-        return self.manager.accept_tokens(request, tokens)
-
-    def admits(self, request, text):
-        return all(
-            token in self.allowed(request) and self.take(request, [token])
-            for token in [*encode(text), END]
-        )
-
-
-def grammar(request):
-    return request.structured_output_request.grammar
-
-
-@pytest.fixture(scope="module")
-def engine():
-    engine = Engine()
-    yield engine
-    engine.manager.clear_backend()
+    """One of vLLM's methods at first, after its plug-ins have loaded, and after opting in twice."""
+    found = [StructuredOutputManager.grammar_init]
+    for setting in ("", "1", "1"):
+        load_plugins(TOKENSIEVE_VLLM=setting)
+        found.append(StructuredOutputManager.grammar_init)
+    return found
 
 
 def test_nothing_changes_until_the_user_opts_in(methods):
-    first, installed, opted_in = methods
-    assert installed == first
-    assert not set(opted_in) & set(first)
+    first, loaded, opted_in, again = methods
+    assert first is loaded is not opted_in is again
 
 
-def test_the_seams_decide_and_not_the_version():
-    with mock.patch("vllm.__version__", "9.0.0"):
-        load_plugins(TOKENSIEVE_VLLM="1")
-    for owner, name in [
-        (StructuredOutputManager, "_get_backend"),
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
         (SamplingParams, "_validate_structured_outputs"),
+        (StructuredOutputManager, "grammar_init"),
+        (StructuredOutputManager, "__init__"),
         (StructuredOutputGrammar, "fill_bitmask"),
-    ]:
-        with mock.patch.object(owner, name, reshaped):
-            load_plugins(TOKENSIEVE_VLLM="0")
-            with pytest.raises(ts.Error, match=r"not fit this vLLM.*\(other\).*unset TOKENSIEVE"):
-                load_plugins(TOKENSIEVE_VLLM="1")
+        (OnlineRenderer, "preprocess_chat"),
+        (ParserManager, "get_parser"),
+    ],
+)
+def test_a_seam_that_has_moved_stops_the_start_up(owner, name):
+    with (
+        mock.patch.object(owner, name, reshaped),
+        mock.patch.object(adapter, "_install", adapter._install.__wrapped__),
+        # The rest of vLLM has been wrapped once already.
+        mock.patch("tokensieve._hosts.seams.setattr", create=True),
+        pytest.raises(ts.Error, match=r"not fit this vLLM: .*(other|lacks).*unset TOKENSIEVE_VLLM"),
+    ):
+        load_plugins(TOKENSIEVE_VLLM="1")
+
+
+def test_a_moved_seam_of_the_processor_stops_the_start_up():
     with (
         mock.patch.object(processors.LogitsProcessor, "apply", reshaped),
         pytest.raises(ts.Error, match=r"not fit this vLLM.*\(other\)"),
@@ -186,92 +138,138 @@ def test_the_seams_decide_and_not_the_version():
         from tokensieve.vllm import LogitsProcessor  # noqa: F401
 
 
-def test_the_rust_front_end_is_refused():
-    with pytest.raises(ts.Error, match="Rust front end"):
-        load_plugins(TOKENSIEVE_VLLM="1", VLLM_USE_RUST_FRONTEND="1")
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("VLLM_USE_RUST_FRONTEND", "1", "Rust front end"),
+        ("TOKENSIEVE_CACHE_MB", "1G", "TOKENSIEVE_CACHE_MB"),
+        ("TOKENSIEVE_LIMITS", "1G", "TOKENSIEVE_LIMITS"),
+    ],
+)
+def test_a_bad_setting_stops_the_start_up(name, value, reason):
+    with mock.patch.object(adapter, "_install", adapter._install.__wrapped__):
+        load_plugins(TOKENSIEVE_VLLM="0", **{name: value})
+        with pytest.raises(ts.Error, match=reason):
+            load_plugins(TOKENSIEVE_VLLM="1", **{name: value})
 
 
 @pytest.mark.parametrize(
-    ("wanted", "good", "bad"),
+    ("flags", "reason"),
     [
-        ({"json": SCHEMA}, '{"n": 21}', '{"n": 22}'),
-        ({"json": json.dumps(SCHEMA)}, '{"n":7}', "{}"),
-        ({"json": UNSTATED}, '{"a": null}', '{"a": null, "b": 1}'),
-        ({"json": {**UNSTATED, "additionalProperties": True}}, '{"a": 1, "b": 1}', '{"a": ""}'),
-        ({"json_object": True}, '{"a": [1]}', "[1]"),
-        ({"json_object": True, "disable_additional_properties": True}, '{"a": 1}', "1"),
-        ({"json": SCHEMA, "disable_any_whitespace": True}, '{"n":7}', '{"n": 7}'),
-        (
-            {"json": {"properties": {"a": {}}}, "disable_additional_properties": True},
-            "{}",
-            '{"b":1}',
-        ),
-        ({"regex": r"\d+é"}, "12é", "12"),
-        ({"regex": ""}, "", "a"),
-        ({"choice": ["a.b", "é"]}, "a.b", "axb"),
-        ({"grammar": GBNF}, "((x))", "((x)"),
-        ({"grammar": LARK}, "(::=)", "(x))"),
-        ({"structural_tag": LEGACY_TAG}, 'So <f>{"n": 7}</f>.', 'So <f>{"n": 8}</f>.'),
-        ({"structural_tag": TAG}, '<f>{"n": 7}</f>', '<f>{"n": 7}'),
+        (("tokensieve",), "needs --enable-auto-tool-choice"),
+        (("hermes", "tokensieve", True), "needs --tool-call-parser tokensieve"),
+        (("tokensieve", None, True, "gpt-oss", True), "use --tool-call-parser openai"),
     ],
 )
-def test_each_kind_of_request(engine, wanted, good, bad):
-    assert engine.admits(engine.add(**wanted), good)
-    assert not engine.admits(engine.add(**wanted), bad)
+def test_parsers_that_cannot_work_stop_the_start_up(flags, reason):
+    with pytest.raises(ts.Error, match=reason):
+        ParserManager.get_parser(*flags)
 
 
-@pytest.mark.parametrize("model", sorted(tags.SUPPORTED_STRUCTURAL_TAG_MODELS))
-def test_the_tool_calls_of_each_model_family(engine, model):
-    tool = ChatCompletionToolsParam(function={"name": "pick", "parameters": SCHEMA, "strict": True})
-    for choice in ("auto", "required"):
-        tag = tags.get_model_structural_tag(model, [tool], choice, reasoning=False)
-        # Ergo's markers must be tokens.
-        text = (
-            tag.model_dump_json().replace("<ctrl3>", "<repo_name>").replace("<ctrl4>", "<file_sep>")
+def test_the_calls_of_vllms_own_parsers_are_strict():
+    tools = [{"type": "function", "function": {"name": "pick", "parameters": SCHEMA}}]
+    request = ChatCompletionRequest(messages=[], tools=tools)
+    ParserManager.get_parser("hermes", None, True)(tokenizer(SMOLLM)).adjust_request(request)
+    tag = ts.StructuralTag(request.structured_outputs.structural_tag)
+    call = '<tool_call>\n{"name": "pick", "arguments": {"n": %d}}\n</tool_call>'
+    assert [tag.matches(call % n) for n in (7, 8)] == [True, False]
+
+
+class Issues(BaseThinkingReasoningParser):
+    start_token, end_token = "<issue_start>", "<issue_closed>"
+
+
+ANSWERING = "<issue_start><issue_closed>"
+
+
+@pytest.fixture(scope="module")
+def llm():
+    """In this process, with one of vLLM's reasoning parsers and a cache that few requests fit."""
+    ReasoningParserManager.register_module("issues", module=Issues)
+    with mock.patch.dict(os.environ, VLLM_ENABLE_V1_MULTIPROCESSING="0"):
+        yield LLM(
+            SMOLLM,
+            dtype="float32",
+            enforce_eager=True,
+            max_model_len=48,
+            block_size=16,
+            kv_cache_memory_bytes=10**8,
+            num_gpu_blocks_override=6,
+            async_scheduling=True,
+            reasoning_parser="issues",
+            structured_outputs_config={"disable_any_whitespace": True},
         )
-        request = engine.add(structural_tag=text)
-        first = engine.allowed(request)
-        assert first
-        assert choice == "auto" or END not in first
 
 
-@pytest.mark.parametrize("model", sorted(tags.SUPPORTED_STRUCTURAL_TAG_MODELS - {"ergo"}))
-def test_a_call_that_the_default_engine_takes_needs_no_strict_tool(engine, model):
-    def tag(strict, choice):
-        function = {"name": "pick", "parameters": SCHEMA, "strict": strict}
-        tool = ChatCompletionToolsParam(function=function)
-        return tags.get_model_structural_tag(model, [tool], choice, False).model_dump_json()
-
-    named = ChatCompletionNamedToolChoiceParam(function={"name": "pick"})
-    calls = ts.StructuralTag(tag(True, named), whitespace="spaced").examples(2)
-    for source in (tag(None, "required"), tag(None, named), tag(True, "auto")):
-        taken = [call for call in calls if xgrammar_takes(source, call)]
-        assert taken
-        assert all(engine.admits(engine.add(structural_tag=source), call) for call in taken)
+def params(wanted, **settings):
+    outputs = StructuredOutputsParams(**wanted)
+    return SamplingParams(structured_outputs=outputs, temperature=0, **settings)
 
 
-def test_the_servers_options_apply_to_every_request():
-    engine = Engine(backend="xgrammar", disable_any_whitespace=True)
-    assert engine.admits(engine.add(json=SCHEMA), '{"n":7}')
-    assert not engine.admits(engine.add(json=SCHEMA), '{"n": 7}')
+def test_greedy_tokens_are_those_of_transformers(llm):
+    prompts = ["def fib(n):", "Once upon a time, " + "far away, " * 6]
+    for reply in llm.generate(prompts, SamplingParams(temperature=0, max_tokens=6)):
+        prompt, output = reply.prompt_token_ids, list(reply.outputs[0].token_ids)
+        logits = models.model(SMOLLM)(torch.tensor([prompt + output])).logits
+        assert logits[0, len(prompt) - 1 : -1].argmax(1).tolist() == output
 
 
-# Above 128 requests, vLLM fills masks from a pool of threads.
-@pytest.mark.parametrize("count", [3, 140])
-def test_a_batch_of_random_walks_ends_valid(engine, count):
-    requests = [engine.add(json=SCHEMA, disable_any_whitespace=n % 2 == 0) for n in range(count)]
-    rng = np.random.default_rng(0)
-    while not all(grammar(request).is_terminated() for request in requests):
-        for request, row in zip(requests, engine.masks(*requests), strict=True):
-            if not grammar(request).is_terminated():
-                assert engine.take(request, [int(rng.choice(sorted(allowed(row))))])
-    for request in requests:
-        jsonschema.validate(json.loads(decode(list(request.output_token_ids))), SCHEMA)
+def test_preempted_requests_are_closed_within_the_context_and_a_bad_one_fails_alone(llm):
+    prompts = [f"{n}{' and so on' * 8}{ANSWERING}" for n in range(3)]
+    wanted = [params({"regex": "1{3,}[.]"}, max_tokens=None, logit_bias={encode("1")[0]: 100})] * 2
+    preempt = mock.patch.object(
+        Scheduler, "_preempt_request", autospec=True, side_effect=Scheduler._preempt_request
+    )
+    with preempt as preempted:
+        *good, bad = llm.generate(prompts, [*wanted, params({"regex": "123"}, max_tokens=2)])
+    assert preempted.called
+    for reply in good:
+        [output] = reply.outputs
+        assert output.text == "1" * (47 - len(reply.prompt_token_ids)) + "."
+        assert output.finish_reason == "length"
+    assert bad.outputs[0].finish_reason == "error"
+    assert "max_tokens=2 is too small" in bad.error.message
+
+
+def test_reasoning_that_vllm_parses_is_closed_in_time(llm):
+    wanted = params({"json": SCHEMA}, max_tokens=12, skip_special_tokens=False)
+    [reply] = llm.generate("<issue_start>Once upon a time", wanted)
+    reasoning, answer = reply.outputs[0].text.split("<issue_closed>")
+    assert reasoning
+    assert " " not in answer
+    jsonschema.validate(json.loads(answer), SCHEMA)
+    assert reply.outputs[0].finish_reason == "length"
+
+
+def test_reasoning_that_ends_by_itself_starts_the_constraint(llm):
+    bias = {encode("<issue_closed>")[0]: 100}
+    [reply] = llm.generate("<issue_start>", params({"regex": "12"}, logit_bias=bias))
+    assert (reply.outputs[0].text, reply.outputs[0].finish_reason) == ("12", "stop")
+
+
+def test_beam_search(llm):
+    wanted = StructuredOutputsParams(regex="(?![0-7])[0-9]")
+    search = BeamSearchParams(beam_width=2, max_tokens=3, structured_outputs=wanted)
+    [found] = llm.beam_search([{"prompt": "A"}], search)
+    assert {decode(beam.tokens) for beam in found.sequences} == {"A8", "A9"}
 
 
 def test_speculation_masks_each_draft_and_rolls_back():
-    engine = Engine(drafts=3)
-    request = engine.add(regex="1[23]")
+    config = SimpleNamespace(
+        model_config=MODEL,
+        structured_outputs_config=StructuredOutputsConfig(),
+        parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
+        scheduler_config=SimpleNamespace(max_num_seqs=4),
+        speculative_config=None,
+        num_speculative_tokens=3,
+        num_spec_tokens_for_verification=3,
+    )
+    manager = StructuredOutputManager(config)
+    wanted = params({"regex": "1[23]|1444"}, max_tokens=3)
+    wanted.update_from_generation_config({}, END)
+    request = Request("request", encode("Hi"), wanted, None)
+    manager.grammar_init(request)
+
     one, two, four = (encode(digit)[0] for digit in "124")
     start, middle = {one}, spelling("2", "3")
     for drafts, rows in [
@@ -279,95 +277,43 @@ def test_speculation_masks_each_draft_and_rolls_back():
         ([one, four, two], [start, middle, EVERYTHING, EVERYTHING]),
         ([one, -1, -1], [start, middle, EVERYTHING, EVERYTHING]),
     ]:
-        assert list(map(allowed, engine.masks(request, drafts=drafts))) == rows
-    assert engine.manager.trim_spec_tokens(request, [one, four, two]) == [one, four]
-    assert not engine.take(request, [one, four])
-    assert engine.take(request, [one, two, END])
-    assert grammar(request).is_terminated()
-    grammar(request).rollback(2)
-    assert engine.allowed(request) == middle
-    grammar(request).reset()
-    assert engine.allowed(request) == start
+        masks = manager.grammar_bitmask({"request": request}, ["request"], {"request": drafts})
+        assert list(map(allowed, masks)) == rows
+    assert manager.trim_spec_tokens(request, [one, four, two]) == [one, four]
+    assert not manager.accept_tokens(request, [one, four])
+    assert manager.accept_tokens(request, [one, two, END])
+    assert request.structured_output_request.grammar.is_terminated()
 
 
-def test_stop_tokens_belong_to_one_request(engine):
-    [two], [three], special = encode("2"), encode("3"), 0
-    stopping, plain = engine.add([two, special], regex="[23]"), engine.add(regex="[23]")
-    assert list(map(allowed, engine.masks(stopping, plain))) == [{three}, {two, three}]
-    assert engine.take(stopping, [three])
-    assert engine.take(plain, [three])
-    assert list(map(allowed, engine.masks(stopping, plain))) == [{END, two, special}, {END}]
+@pytest.fixture(scope="module")
+def cache():
+    return ServerCache(tokenizer(SMOLLM), WIDTH)
 
 
-def test_the_constraint_starts_after_reasoning():
-    from vllm.reasoning import ReasoningParserManager
-    from vllm.reasoning.basic_parsers import BaseThinkingReasoningParser
-
-    class Parser(BaseThinkingReasoningParser):
-        start_token, end_token = "<issue_start>", "<issue_closed>"
-
-    ReasoningParserManager.register_module("issues", module=Parser)
-    engine = Engine(reasoning_parser="issues")
-    assert engine.admits(engine.add(regex="1"), "<issue_start>Hm.<issue_closed>1")
-    assert not engine.admits(engine.add(regex="1"), "<issue_start>Hm.<issue_closed>2")
+def admits(cache, tag, text):
+    return cache.guard(tag, "structural_tag", [END]).accept([*encode(text), END])
 
 
-@pytest.mark.parametrize(
-    ("wanted", "reason"),
-    [
-        ({"grammar": "root ::= nmae"}, "`nmae` is used but never defined"),
-        ({"grammar": " "}, "start"),
-        ({"regex": r"(a)\1"}, "ack-reference"),
-        ({"regex": "\ud800"}, "surrogate"),
-        ({"json": "{"}, "JSON"),
-        ({"json": '{"items":' * 5000 + "{}" + "}" * 5000}, "nest|deep"),
-        ({"json_object": False}, "No valid structured output"),
-        ({"choice": []}, "no text satisfies"),
-        ({"structural_tag": "{}"}, "needs `format`"),
-        ({"json": SCHEMA, "whitespace_pattern": " ?"}, "whitespace_pattern"),
-    ],
-)
-def test_a_bad_constraint_is_refused_at_the_door(engine, wanted, reason):
-    with pytest.raises(VLLMValidationError, match=reason):
-        engine.add(**wanted)
+@pytest.mark.parametrize("model", sorted(tags.SUPPORTED_STRUCTURAL_TAG_MODELS))
+def test_the_tool_calls_of_each_model_family(cache, model):
+    def tag(choice):
+        function = {"name": "pick", "parameters": SCHEMA, "strict": True}
+        tool = ChatCompletionToolsParam(function=function)
+        text = tags.get_model_structural_tag(model, [tool], choice, False).model_dump_json()
+        # Ergo's markers must be tokens.
+        return text.replace("<ctrl3>", "<repo_name>").replace("<ctrl4>", "<file_sep>")
+
+    assert not admits(cache, tag("required"), "")
+    if model != "ergo":
+        named = ChatCompletionNamedToolChoiceParam(function={"name": "pick"})
+        calls = ts.StructuralTag(tag(named), whitespace="spaced").examples(2)
+        for source in map(tag, ("required", named, "auto")):
+            taken = [call for call in calls if xgrammar_takes(source, call)]
+            assert taken
+            assert all(admits(cache, source, call) for call in taken)
 
 
-def test_the_operators_limits_apply_at_the_door(engine):
-    load_plugins(TOKENSIEVE_VLLM="1", TOKENSIEVE_LIMITS="enum_values=1")
-    with pytest.raises(VLLMValidationError, match="enum_values=1"):
-        engine.add(choice=["a", "b"])
-
-
-@pytest.mark.parametrize("name", ["TOKENSIEVE_CACHE_MB", "TOKENSIEVE_LIMITS"])
-def test_a_bad_setting_stops_the_start_up(name):
-    load_plugins(TOKENSIEVE_VLLM="0", **{name: "1G"})
-    with pytest.raises(ts.Error, match=name):
-        load_plugins(TOKENSIEVE_VLLM="1", **{name: "1G"})
-
-
-def test_a_constraint_that_fails_to_compile_fails_alone(engine):
-    # SmolLM2 has no token for this byte.
-    bad, good = engine.add(regex=r"\x04"), engine.add(regex="1")
-    assert isinstance(grammar(bad), ts.VocabularyError)
-    assert engine.admits(good, "1")
-
-
-def test_a_step_past_the_limit_fails_alone(engine, caplog):
-    bad, good = engine.add(grammar=AMBIGUOUS), engine.add(regex="1*")
-    for _ in range(100):
-        rows = engine.masks(bad, good)
-        assert allowed(rows[1]) == spelling("1") | {END}
-        assert engine.take(good, encode("1"))
-        if not engine.take(bad, encode(DASHES)):
-            break
-    assert "ambiguous" in caplog.text
-    assert engine.allowed(bad) == {END}
-    assert not engine.take(bad, [END])
-    assert engine.admits(engine.add(grammar=AMBIGUOUS), "--")
-
-
-@pytest.mark.parametrize("variant", ["base", "think", "plain_text_think"])
-def test_mistrals_own_grammars(tmp_path, variant):
+def test_mistrals_own_grammars(tmp_path):
     tekken = json.loads(packaged("mistral_common", "data", "tekken_240911.json").read_text())
     names = [each["token_str"].value for each in Tekkenizer.DEPRECATED_SPECIAL_TOKENS]
     names += ["[ARGS]", "[CALL_ID]", "[THINK]", "[/THINK]"]
@@ -377,69 +323,35 @@ def test_mistrals_own_grammars(tmp_path, variant):
     tekken["config"]["version"] = "v13"
     tekken.pop("multimodal", None)
     (tmp_path / "tekken.json").write_text(json.dumps(tekken))
-    mistral = {"tokenizer": str(tmp_path), "tokenizer_mode": "mistral"}
-    with mock.patch.multiple(MODEL, **mistral, get_vocab_size=lambda: 131072):
-        engine = Engine()
-        words = engine.manager.tokenizer
+    words = get_tokenizer(str(tmp_path), tokenizer_mode="mistral")
+    cache = ServerCache(words, 131072)
+    tool = MistralTool(function={"name": "pick", "parameters": SCHEMA, "strict": True})
+
+    def spelled(part):
+        is_named = part in names
+        return [names.index(part)] if is_named else words.encode(part, add_special_tokens=False)
+
+    for variant, thought in [
+        ("base", []),
+        ("think", ["[THINK]", "Hm", "[/THINK]"]),
+        ("plain_text_think", ["<think>Hm</think>"]),
+    ]:
         template = packaged("mistral_common", "guidance", "data", f"{variant}_grammar.lark.jinja")
-        tool = MistralTool(function={"name": "pick", "parameters": SCHEMA, "strict": True})
         lark = words.grammar_factory.get_lark_from_jinja(
             template.read_text(), ToolChoiceEnum.required, [tool], None, True, False, False
         )
-
-        def takes(*parts):
-            request = engine.add(grammar=lark)
-            tokens = [
-                [names.index(part)]
-                if part in names
-                else words.encode(part, add_special_tokens=False)
-                for part in (*parts, "</s>")
-            ]
-            return all(
-                token in engine.allowed(request) and engine.take(request, [token])
-                for token in chain(*tokens)
-            )
-
-        thought = {
-            "think": ["[THINK]", "Hm", "[/THINK]"],
-            "plain_text_think": ["<think>Hm</think>"],
-        }
-        call = [*thought.get(variant, []), "[TOOL_CALLS]", "pick", "[ARGS]"]
-        assert takes(*call, '{"n": 7}')
-        assert not takes(*call, '{"n": 8}')
-        assert list(engine.manager.backends) == ["tokensieve"]
+        for n in (7, 8):
+            parts = [*thought, "[TOOL_CALLS]", "pick", "[ARGS]", json.dumps({"n": n}), "</s>"]
+            assert cache.guard(lark, "grammar").accept(chain(*map(spelled, parts))) == (n == 7)
 
 
-def test_coheres_own_grammars():
+def test_coheres_own_grammars(cache):
     # This is how its parser writes each tool.
     word = {"type": "string", "pattern": "^[a-c]+$"}
     ebnf = str(xgrammar.Grammar.from_json_schema({"type": "array", "items": word, "minItems": 2}))
     tag = json.dumps({"type": "structural_tag", "format": {"type": "grammar", "grammar": ebnf}})
-    engine = Engine()
-    assert engine.admits(engine.add(structural_tag=tag), '["a", "bc"]')
-    assert not engine.admits(engine.add(structural_tag=tag), '["a", "d"]')
-    assert list(engine.manager.backends) == ["tokensieve"]
-
-
-def test_beam_search(engine):
-    config = engine.manager.vllm_config
-    llm = SimpleNamespace(llm_engine=SimpleNamespace(vllm_config=config), model_config=MODEL)
-
-    def step(texts, **wanted):
-        start = BeamSearchOfflineMixin._init_beam_search_structured_output
-        started = start(llm, StructuredOutputsParams(**wanted), engine.manager.tokenizer)
-        prompt = {"type": "token", "prompt_token_ids": []}
-        beams = [SimpleNamespace(orig_prompt=prompt, tokens=tokens) for tokens in texts]
-        found = BeamSearchOfflineMixin._build_beam_sampling_params(
-            llm, beams, SamplingParams(), *started
-        )
-        return [each and set(each[1]) for each in found]
-
-    [one] = encode("1")
-    expected = [spelling("1"), spelling("2") | {END}, None]
-    assert step([[], [one], [one, END]], regex="12?") == expected
-    with pytest.raises(ts.StepLimitError):
-        step([encode(DASHES) * 100], grammar=AMBIGUOUS)
+    assert admits(cache, tag, '["a", "bc"]')
+    assert not admits(cache, tag, '["a", "d"]')
 
 
 class Runner:

@@ -1,12 +1,13 @@
 """vLLM's two ways in. Each imports vLLM only when it is used, and checks that the adapter fits."""
 
 import os
+from functools import cache
 
 from ..._errors import Error
 from ..seams import adapting
 from ..settings import apply_settings
 
-_TESTED = "0.35 or 0.36"
+_TESTED = "0.34, 0.35 or 0.36"
 
 
 def load_plugin() -> None:
@@ -16,10 +17,20 @@ def load_plugin() -> None:
         return
     if setting not in ("1", "true"):
         raise Error(f"TOKENSIEVE_VLLM must be 1 or 0, not {setting[:100]!r}")
+    # The front end reads constraints but makes no cache, and the engine makes one only on demand.
+    apply_settings()
     with adapting("vLLM", _TESTED, "unset TOKENSIEVE_VLLM"):
-        from .backend import install
+        _install()
 
-        install()
+
+@cache
+def _install() -> None:
+    from . import backend, front, parser
+
+    front.install()
+    backend.install()
+    parser.install()
+    backend.LOG.info("Structured outputs use tokensieve.")
 
 
 def load_processor() -> type:

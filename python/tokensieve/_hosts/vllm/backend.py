@@ -1,42 +1,43 @@
-"""vLLM's structured-output backend, and the patches that make vLLM choose it.
+"""In vLLM's engine: each request's grammar, and the reason that its output ends with.
 
-vLLM has no public way to add a backend. This file alone uses its private names.
+vLLM has no public way to add a backend, and tells one nothing of a request but its stop tokens.
 """
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from vllm import envs
 from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
-from vllm.exceptions import VLLMValidationError
 from vllm.logger import init_logger
-from vllm.sampling_params import SamplingParams, StructuredOutputsParams, check_json_nesting
+from vllm.outputs import RequestError
+from vllm.reasoning import ReasoningParser
+from vllm.v1.core.sched.scheduler import Scheduler
+from vllm.v1.engine import EngineCoreOutput, FinishReason
+from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.backend_types import (
     StructuredOutputBackend,
     StructuredOutputGrammar,
     StructuredOutputOptions,
 )
-from vllm.v1.structured_output.request import get_structured_output_key
+from vllm.v1.structured_output.request import StructuredOutputRequest, get_structured_output_key
+from vllm.v1.token_buffer import TokenIdsView
 
 from ..._errors import Error
 from ..._masking.bits import allow_only
 from ..guard import Guard
-from ..seams import Mismatch, check_function, check_subclass
-from ..serving import ServerCache, read_request
-from ..settings import apply_settings
+from ..seams import check_names, check_subclass, wrap
+from ..serving import ServerCache, for_clients, read_request
+from ..terms import RequestGuard, Thinking
+from .front import checked_options
+from .requests import holds_reasoning, options_of, source_of, terms_of
 
-_NAME = "tokensieve"
+LOG = init_logger("vllm.tokensieve")
 
-# A backend never sees a request's options, so they travel in its name: "tokensieve+compact".
-_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
-    "compact": ("disable_any_whitespace", {"whitespace": "compact"}),
-    "closed": ("disable_additional_properties", {"extra_properties": False}),
-}
-
-_their_validate = SamplingParams._validate_structured_outputs
-_their_get_backend = StructuredOutputManager._get_backend
+_ending: dict[str, RequestGuard] = {}
+"""By request: the guards that took a stop token, or refused a token, since the last step."""
 
 
 class Grammar(StructuredOutputGrammar):
@@ -46,7 +47,11 @@ class Grammar(StructuredOutputGrammar):
         self._guard = guard
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
-        return self._guard.accept(tokens)
+        guard = self._guard
+        is_accepted = guard.accept(tokens)
+        if (guard.is_finished or not is_accepted) and isinstance(guard, RequestGuard):
+            _ending[request_id] = guard
+        return is_accepted
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
         return tokens[: self._guard.validate(tokens)]
@@ -78,11 +83,12 @@ class BeamGrammar(Grammar):
 
 @dataclass
 class Backend(StructuredOutputBackend):
-    """Compiles with one set of options. All of a manager's backends share a cache."""
+    """Holds the cache. Only `LLM.beam_search` compiles through vLLM's interface."""
 
-    cache: ServerCache
     json_options: dict[str, Any]
-    grammar: type[Grammar] = Grammar
+
+    def __post_init__(self) -> None:
+        self.cache = ServerCache(self.tokenizer, self.vocab_size)
 
     def compile_grammar(
         self,
@@ -92,7 +98,10 @@ class Backend(StructuredOutputBackend):
     ) -> Grammar:
         kind = request_type.name.lower()
         guard = self.cache.guard(grammar_spec, kind, stop_token_ids, **self.json_options)
-        return self.grammar(guard)
+        return BeamGrammar(guard)
+
+    def allocate_token_bitmask(self, max_num_seqs: int) -> torch.Tensor:
+        return torch.from_numpy(self.cache.vocab.new_mask(max_num_seqs)).fill_(-1)
 
     def destroy(self) -> None:
         self.cache.clear()
@@ -100,78 +109,92 @@ class Backend(StructuredOutputBackend):
 
 def install() -> None:
     """Sends this process's structured-output requests to tokensieve."""
-    if envs.VLLM_USE_RUST_FRONTEND:
-        raise Error(
-            "vLLM's Rust front end chooses backends itself: "
-            "unset VLLM_USE_RUST_FRONTEND or TOKENSIEVE_VLLM"
-        )
-    check_function(_validate, SamplingParams._validate_structured_outputs)
-    check_function(_get_backend, StructuredOutputManager._get_backend)
-    check_function(_start_beams, BeamSearchOfflineMixin._init_beam_search_structured_output)
     check_subclass(Backend, StructuredOutputBackend)
     check_subclass(Grammar, StructuredOutputGrammar)
-    if "_backend" not in {field.name for field in fields(StructuredOutputsParams)}:
-        raise Mismatch("StructuredOutputsParams lacks _backend")
-    # The front end reads constraints but makes no cache, and the engine makes one only on demand.
-    apply_settings()
-    SamplingParams._validate_structured_outputs = _validate
-    StructuredOutputManager._get_backend = _get_backend
-    BeamSearchOfflineMixin._init_beam_search_structured_output = _start_beams
-    init_logger("vllm.tokensieve").info("Structured outputs use tokensieve.")
+    names = "executor", "enable_in_reasoning", "_get_reasoner", "_use_async_grammar_compilation"
+    check_names(StructuredOutputManager, "tokenizer", "vllm_config", *names)
+    check_names(StructuredOutputRequest, "params", "grammar", "reasoning_ended")
+    check_names(Request, "structured_output_request", "num_prompt_tokens", "prompt_token_ids")
+    check_names(ReasoningParser, "find_reasoning_end", "implicit_reasoning_end_token_ids")
+    check_names(EngineCoreOutput, "request_id", "finish_reason", "error")
+    wrap(StructuredOutputManager, "grammar_init", _start)
+    wrap(Scheduler, "update_from_output", _tell_endings)
+    wrap(BeamSearchOfflineMixin, "_init_beam_search_structured_output", _start_beams)
 
 
-def _validate(self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
-    """In the front end: refuses a bad constraint, and names the backend of a good one."""
-    wanted, config = self.structured_outputs, structured_outputs_config
-    if wanted is None or config is None or tokenizer is None or model_config.is_diffusion:
-        # vLLM passes or refuses these before it looks at the constraint.
-        _their_validate(self, model_config, config, tokenizer)
+def _start(_theirs: Any, self: Any, request: Any) -> None:
+    """Starts to compile a request's constraint. An error in the future ends that request alone."""
+    if (wanted := request.structured_output_request) is None:
         return
-    wanted._backend = "+".join([_NAME, *_checked_flags(wanted, config)])
-
-
-def _checked_flags(wanted: Any, config: Any) -> list[str]:
-    """The options that a request and the server set. Raises if its constraint cannot be read."""
-    if wanted.whitespace_pattern is not None:
-        raise VLLMValidationError(
-            "tokensieve cannot enforce whitespace_pattern; use disable_any_whitespace"
-        )
-    check_json_nesting(wanted.json)
-    check_json_nesting(wanted.structural_tag, structural_tag=True)
-    flags = [
-        flag
-        for flag, (setting, _) in _FLAGS.items()
-        if getattr(wanted, setting) or getattr(config, setting)
-    ]
+    # vLLM 0.34 asks the backend by this name for its masks.
+    if getattr(self, "backend", None) is None:
+        width = self.vllm_config.model_config.get_vocab_size()
+        self.backend = Backend(self.vllm_config, self.tokenizer, width, {})
+    if self._use_async_grammar_compilation:
+        wanted.grammar = self.executor.submit(_grammar, self, request)
+        return
     try:
-        kind, text = get_structured_output_key(wanted)
-        read_request(text, kind.name.lower(), **_json_options(flags))
-    except (Error, TypeError, ValueError) as error:
-        raise VLLMValidationError(f"Invalid structured outputs: {error}") from error
-    return flags
+        wanted.grammar = _grammar(self, request)
+    except Exception as error:
+        wanted.grammar = failed = Future[Grammar]()
+        failed.set_exception(error)
 
 
-def _get_backend(self: Any, backend_name: str) -> Any:
-    """In the engine: the backend that `_validate` named."""
-    name, *flags = backend_name.split("+")
-    if name != _NAME or backend_name in self.backends:
-        return _their_get_backend(self, backend_name)
-    width = self.vllm_config.model_config.get_vocab_size()
-    caches = [other.cache for other in self.backends.values() if isinstance(other, Backend)]
-    cache = caches[0] if caches else ServerCache(self.tokenizer, width)
-    backend = Backend(self.vllm_config, self.tokenizer, width, cache, _json_options(flags))
-    self.backends[backend_name] = backend
-    return backend
+def _grammar(manager: Any, request: Any) -> Grammar:
+    wanted, config = request.structured_output_request, manager.vllm_config
+    room = config.model_config.max_model_len - request.num_prompt_tokens
+    terms = terms_of(request.sampling_params, room, _thinking(manager, request))
+    # The guard must count the reasoning, so vLLM is to hand over every token.
+    wanted.reasoning_ended = True
+    text, kind = source_of(wanted.params)
+    options = options_of(wanted.params, config.structured_outputs_config)
+    try:
+        index = manager.backend.cache.compile(read_request, text, kind=kind, **options)
+        return Grammar(RequestGuard(index, terms))
+    except Error as error:
+        LOG.warning("Request %s is refused: %s", request.request_id, for_clients(error))
+        raise Error(for_clients(error)) from error
 
 
-def _start_beams(self: Any, structured_outputs: Any, tokenizer: Any) -> tuple[Backend, Any, Any]:
+def _thinking(manager: Any, request: Any) -> Thinking | None:
+    """The reasoning that one of vLLM's own parsers expects before the constrained text."""
+    wanted, prompt = request.structured_output_request, request.prompt_token_ids or []
+    if manager.enable_in_reasoning or wanted.reasoning_ended or holds_reasoning(wanted.params):
+        return None
+    parser = manager._get_reasoner(request)
+    if parser is None or (wanted.reasoning_ended is None and parser.is_reasoning_end(prompt)):
+        return None
+
+    def has_ended(output: Sequence[int]) -> bool:
+        if (end := parser.find_reasoning_end(output[-1:])) is not None:
+            return bool(end.offset == 0)
+        return bool(parser.is_reasoning_end_streaming(TokenIdsView(prompt, output), output[-1:]))
+
+    config = manager.vllm_config.reasoning_config
+    closing = (config and config.natural_reasoning_end_token_ids) or ()
+    return Thinking(closing, has_ended, parser.implicit_reasoning_end_token_ids)
+
+
+def _tell_endings(theirs: Any, self: Any, *args: Any, **options: Any) -> Any:
+    """Makes a text that the budget shaped end with "length", and gives an error its reason."""
+    by_client = theirs(self, *args, **options)
+    if not _ending:
+        return by_client
+    for output in (output for batch in by_client.values() for output in batch.outputs):
+        if (guard := _ending.get(output.request_id)) is None:
+            continue
+        if output.finish_reason == FinishReason.ERROR:
+            LOG.error("Request %s cannot go on: %s", output.request_id, guard.fault)
+            output.error = RequestError("validation_error", guard.fault)
+        elif output.finish_reason == FinishReason.STOP and guard.is_shaped:
+            output.finish_reason = FinishReason.LENGTH
+    _ending.clear()
+    return by_client
+
+
+def _start_beams(_theirs: Any, self: Any, structured_outputs: Any, tokenizer: Any) -> Any:
     """`LLM.beam_search` steps its beams itself, with a backend, a constraint and a mask."""
-    config, width = self.llm_engine.vllm_config, self.model_config.get_vocab_size()
-    options = _json_options(_checked_flags(structured_outputs, config.structured_outputs_config))
-    backend = Backend(config, tokenizer, width, ServerCache(tokenizer, width), options, BeamGrammar)
-    mask = torch.from_numpy(backend.cache.vocab.new_mask())
-    return backend, get_structured_output_key(structured_outputs), mask
-
-
-def _json_options(flags: list[str]) -> dict[str, Any]:
-    return {option: value for flag in flags for option, value in _FLAGS[flag][1].items()}
+    config = self.llm_engine.vllm_config
+    options = checked_options(structured_outputs, config.structured_outputs_config)
+    backend = Backend(config, tokenizer, self.model_config.get_vocab_size(), options)
+    return backend, get_structured_output_key(structured_outputs), backend.allocate_token_bitmask(1)

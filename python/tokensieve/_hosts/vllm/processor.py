@@ -13,7 +13,7 @@ from ..._display import brief
 from ..._errors import Error
 from ..guard import Guard, mask_rows
 from ..seams import Mismatch, check_subclass
-from ..serving import ServerCache, read_request
+from ..serving import ServerCache, for_clients, read_request
 
 _PREFIX = "tokensieve_"
 _KINDS = ("json", "regex", "grammar", "choice", "structural_tag")
@@ -45,7 +45,7 @@ class LogitsProcessor(logits_processor.LogitsProcessor):
             if wanted := _wanted(sampling_params):
                 read_request(*wanted)
         except (Error, TypeError) as error:
-            raise ValueError(str(error)) from error
+            raise ValueError(for_clients(error)) from error
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
         """Gives a slot to a new or resumed request. Returns whether it has a constraint."""
