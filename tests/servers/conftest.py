@@ -44,5 +44,7 @@ def host() -> Host:
 
 @pytest.fixture(scope="session")
 def client(host):
-    with openai.OpenAI(base_url=f"{host.url}/v1", api_key="none", max_retries=0) as client:
+    with openai.OpenAI(
+        base_url=f"{host.url}/v1", api_key="none", max_retries=0, timeout=1800
+    ) as client:
         yield client
