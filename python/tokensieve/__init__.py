@@ -132,7 +132,7 @@ if TYPE_CHECKING:
     from ._decoding.classify import Classification, classify, classify_many
     from ._decoding.doubt import Override
     from ._decoding.generate import generate, generate_each, generate_many
-    from ._decoding.row import Generation
+    from ._decoding.generation import Generation
     from ._decoding.stream import Delta, stream
     from ._decoding.trace import Trace, trace
     from ._hosts.cache import IndexCache

@@ -88,7 +88,7 @@ def test_a_mangled_date_is_doubtful_and_names_what_was_wanted():
 )
 def test_an_override_belongs_to_a_value_or_to_what_is_around_it(written, fields, pointer, wanted):
     schema = record("flexible", **{name: {"type": "integer"} for name in fields})
-    first = ts.generate(scripted(ASCII, written), "", schema, 40).overrides[0]
+    first = ts.generate(scripted(ASCII, written), "", schema, 40, revise=False).overrides[0]
     assert (first.pointer, first.wanted) == (pointer, wanted)
 
 

@@ -258,7 +258,8 @@ def test_a_stream_gives_partial_values_and_runs_only_when_read():
     deltas = ts.stream(model, "", ts.JsonSchema(Point, whitespace="spaced"))
     assert (next(deltas).text, model.calls) == ('{"x": ', 0)
     labels = [{"x": 12, "label": label} for label in ("", "h", "hi")]
-    assert [delta.value for delta in deltas] == [{}, {}, *labels, Point(12, "hi")]
+    # A number may yet be revised, so it comes whole.
+    assert [delta.value for delta in deltas] == [*labels, Point(12, "hi")]
 
 
 def begins(part, whole):

@@ -13,9 +13,11 @@ from typing import Any
 
 from .._constraints.calls import Reply, ReplyReader, Tools
 from .._constraints.calls.ids import Ids
+from .._decoding.generation import Generation
 from .._decoding.jobs import Job, RemoteModel, outcome_of
 from .._decoding.loop import decode
-from .._decoding.row import Generation, Row
+from .._decoding.reasoning import default_cap
+from .._decoding.row import Row
 from .._decoding.settings import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Settings
 from .._decoding.validation import retold, validated
 from .._formats import ChatFormat
@@ -26,9 +28,6 @@ from .._models import Message, Model, Seq
 from .prompter import Prompter
 
 OnDelta = Callable[[dict[str, Any]], object]
-
-# By default, reasoning leaves half of the budget to the rest of the reply, up to this.
-_MOST_RESERVED = 1024
 
 _ABANDONED: ContextVar[Event] = ContextVar("abandoned")
 """Set once the `achat` that this thread works for has been cancelled."""
@@ -53,6 +52,7 @@ def chat(
     top_p: float | None = None,
     stop: Stops = None,
     reason: int | None = None,
+    revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -82,7 +82,8 @@ def chat(
         if reasoning_tokens is not None:
             raise TypeError("reason and reasoning_tokens are the same cap; give one")
         reasoning_tokens = reason
-    settings = Settings.of(locals() | {"reason": 0})
+    # The prompt and the constraint see to these two.
+    settings = Settings.of(locals() | {"reason": 0, "describe": False})
     history = read_chat(
         [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     )
@@ -100,7 +101,7 @@ def chat(
 
     prompter = Prompter(model, format, template, variables)
     has_default_cap = reasoning_tokens is None and prompter.has_reasoning
-    cap = {"reasoning_tokens": _cap(max_tokens)} if has_default_cap else {}
+    cap = {"reasoning_tokens": default_cap(max_tokens)} if has_default_cap else {}
     constraint = make(format=prompter.format, **given, **cap)
     turn = _Turn(model, prompter, constraint, settings, history, has_default_cap, on_delta)
     return turn.reply()
@@ -134,10 +135,6 @@ async def achat(
         return await asyncio.to_thread(work)
     finally:
         abandoned.set()
-
-
-def _cap(budget: int) -> int:
-    return budget - min(budget // 2, _MOST_RESERVED)
 
 
 class _Turn:
@@ -194,14 +191,14 @@ class _Turn:
         assert isinstance(prompt, Seq)
         budget = driver.budget(prompt, self._settings.max_tokens)
         if self._has_default_cap and budget < self._settings.max_tokens:
-            tools = tools._with(reasoning_tokens=_cap(budget))
+            tools = tools._with(reasoning_tokens=default_cap(budget))
         row, sent = Row(driver, prompt, tools, self._settings, 0, len(job.refusals)), 0
         with closing(decode(driver, partial(next, iter([row]), None), self._settings)) as steps:
             for _ in steps:
                 if self._abandoned.is_set():
                     raise asyncio.CancelledError
                 if self._reader:
-                    self._feed((text := row.output.settled)[sent:])
+                    self._feed((text := row.settled)[sent:])
                     sent = len(text)
         return row.error or row.draft()
 

@@ -9,8 +9,8 @@ from typing import Any
 from .._constraints import Choice, Constraint
 from .._decoding.classify import Classification, classifications
 from .._decoding.doubt import Override
+from .._decoding.generation import Generation
 from .._decoding.jobs import Job, outcomes
-from .._decoding.row import Generation
 from .._decoding.settings import Settings
 from .._decoding.validation import value_of
 from .._errors import Error, NoValidOutput, RemoteError, StepLimitError

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .._constraints import Constraint
+from .._decoding.generation import Generation
 from .._decoding.jobs import DEFAULT_BATCH_SIZE
-from .._decoding.row import Generation, Row
+from .._decoding.row import Row
 from .._decoding.rules import start_matcher
 from .._decoding.settings import Settings
 from .._decoding.stream import deltas

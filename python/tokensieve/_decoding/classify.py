@@ -16,9 +16,9 @@ from .._models.protocol import Floats
 from .._models.sampling import log_sum
 from .._models.seq import prefixes
 from .batches import OnError, attempt, check_batch_size, check_prompts, collected, handled
+from .generation import T
 from .jobs import DEFAULT_BATCH_SIZE
 from .labels import Label, Spellings, Texts, read_labels
-from .row import T
 
 # Labels whose spellings have no more prefixes than this are scored in all of them.
 _FEW_PREFIXES = 48

@@ -12,9 +12,15 @@ from .._constraints.outputs import named
 from .._models.odds import OTHER, Draw, kinds_of
 from .._vocabulary import Vocabulary
 
+Cause = Literal["constraint", "budget"]
+
+OVERRULED = 0.5
+"""A mask that removes more than this share of the probability overrules the model."""
+
 _JSON_TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}:,]|[^][{}:,"\s]+')
 # What may stand before the comma in 1,250 or 3,5.
 _BEFORE_COMMA = re.compile(rb"-?[0-9]{1,3}")
+_LAYOUT_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,11 @@ class Override:
     pointer: str
     """That of the value being written, or else of the object or array around the place."""
     wanted: str
-    """The likeliest of the tokens that were removed."""
+    """The likeliest of the tokens that were removed, or the model's draft of a revised value."""
     written: str
     removed: float
     """The share of the probability that was removed."""
-    cause: Literal["constraint", "budget"]
+    cause: Cause
 
 
 class Choice(NamedTuple):
@@ -44,6 +50,8 @@ class Choice(NamedTuple):
     forced: int
     """The offset up to which the constraint left no choice of text."""
     draw: Draw
+    draft: str | None = None
+    """If this stands for a whole value that was revised: how the model had written that."""
 
 
 class _Value(NamedTuple):
@@ -64,6 +72,7 @@ class Doubts:
         self, constraint: Constraint, vocab: Vocabulary, data: bytes, choices: Sequence[Choice]
     ) -> None:
         self._vocab, self._kinds, self._data, self._choices = vocab, kinds_of(vocab), data, choices
+        self._drafted = {choice.start for choice in choices if choice.draft is not None}
         self._values = [_Value("", 0, 0, len(data), True)]
         self._containers = [(0, "")]
         if (span := _json_in(constraint, vocab, data)) is not None:
@@ -82,21 +91,31 @@ class Doubts:
     def overrides(self, is_budgets: Callable[[int, int], bool]) -> tuple[Override, ...]:
         """`is_budgets(position, token)` is whether the budget alone forbade a token."""
         found, offset, read = [], 0, 0
+        pointers = {value.pointer for value in self._values}
         for choice in self._choices:
-            if (odds := choice.draw.odds).removed > 0.5:
-                offset += sum(byte & 0xC0 != 0x80 for byte in self._data[read : choice.start])
-                read = choice.start
-                wanted, written = (
-                    self._vocab.token_bytes(token).decode(errors="backslashreplace")
-                    for token in (odds.wanted, choice.draw.token)
-                )
-                place = offset, self._pointer(choice, odds.wanted)
-                is_cut = is_budgets(choice.position, odds.wanted)
-                removed = min(odds.removed, 1.0)
-                found.append(
-                    Override(*place, wanted, written, removed, "budget" if is_cut else "constraint")
-                )
+            if (odds := choice.draw.odds).removed <= OVERRULED:
+                continue
+            pointer = self._pointer(choice, odds.wanted)
+            wanted, written = map(self._vocab.token_bytes, (odds.wanted, choice.draw.token))
+            is_cut = choice.draft is None and is_budgets(choice.position, odds.wanted)
+            if choice.draft is not None:
+                wanted, written = choice.draft.encode(), self._data[choice.start : choice.end]
+            elif not is_cut and pointer not in pointers and self._is_layout(choice, odds.wanted):
+                continue
+            offset += sum(byte & 0xC0 != 0x80 for byte in self._data[read : choice.start])
+            read = choice.start
+            lost, kept = (each.decode(errors="backslashreplace") for each in (wanted, written))
+            cause: Cause = "budget" if is_cut else "constraint"
+            found.append(Override(offset, pointer, lost, kept, min(odds.removed, 1.0), cause))
         return tuple(found)
+
+    def _is_layout(self, choice: Choice, wanted: int) -> bool:
+        """Whether, outside the values, the model only wanted to wrap or to space the same data."""
+        rest = self._data[choice.start : choice.start + _LAYOUT_BYTES]
+        if wanted in self._vocab.eos_token_ids:
+            return not rest.strip(b" \r\n\t]}")
+        text = b"".join(self._vocab.token_bytes(wanted).split())
+        return not (choice.start and rest) or b"".join(rest.split()).startswith(text)
 
     def _probability(self, value: _Value, choices: Sequence[Choice]) -> float:
         """That the model writes `value`, given that it begins one which the constraint allows.
@@ -105,7 +124,7 @@ class Doubts:
         but being overruled halfway does.
         """
         probability, has_begun = 1.0, False
-        for _, start, end, forced, draw in choices:
+        for _, start, end, forced, draw, _ in choices:
             if start < min(end, value.end + value.is_open) <= forced:
                 continue
             odds, kind = draw.odds, self._kinds[draw.token]
@@ -123,9 +142,10 @@ class Doubts:
         at = bisect_left(self._values, start - 1, key=lambda value: value.end)
         is_alike = self._kinds[wanted] == self._kinds[choice.draw.token] != OTHER
         for value in self._values[at : at + 2]:
-            if _BEFORE_COMMA.fullmatch(self._data, value.start, value.end) and re.fullmatch(
-                rb",[0-9]*", self._data[value.end : start] + text if start >= value.end else b""
-            ):
+            is_short = _BEFORE_COMMA.fullmatch(self._data, value.start, value.end)
+            following = self._data[value.end : start] + text if start >= value.end else b""
+            is_thousands = re.fullmatch(b",[0-9]*", following)
+            if is_short and is_thousands and value.start not in self._drafted:
                 return value.pointer
             if value.start <= start < value.end:
                 return value.pointer

@@ -16,8 +16,9 @@ from .._constraints import Constraint
 from .._holes.stops import Stops
 from .._models import Model, PromptLike, driver_of
 from .batches import OnError, check_prompts, collected, handled, named
+from .generation import Generation, T
 from .jobs import DEFAULT_BATCH_SIZE, Job, RemoteModel, is_remote, outcomes, row_for
-from .row import Generation, T, constraint_of
+from .row import constraint_of
 from .settings import DEFAULT_MAX_TOKENS, DEFAULT_RETRIES, Settings
 
 
@@ -32,7 +33,10 @@ def generate(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
-    reason: int = 0,
+    reason: int | None = None,
+    describe: bool = True,
+    heal: bool = True,
+    revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -49,7 +53,11 @@ def generate(
         seed: Fixes the draws.
         stop: Strings or patterns. The output ends before the first that follows a valid text.
         reason: Lets the model write up to this many free tokens first, within `max_tokens`. They
-            are the result's `reasoning`.
+            are the result's `reasoning`. By default only a reasoning model does, for up to half.
+        describe: Tells a chat's model what the constraint asks for.
+        heal: Lets the output begin within the last token of a string prompt.
+        revise: Goes back to a number, a date or a code in which the mask overruled the model, and
+            spells what the model meant as the constraint wants it.
         retries: How often to tell the model why a type's validator refused its value, and ask
             again. Each attempt has `max_tokens`.
         jump_forward: Writes forced text without asking the model.
@@ -79,7 +87,10 @@ def generate_each(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
-    reason: int = 0,
+    reason: int | None = None,
+    describe: bool = True,
+    heal: bool = True,
+    revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,
@@ -114,7 +125,10 @@ def generate_many(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
-    reason: int = 0,
+    reason: int | None = None,
+    describe: bool = True,
+    heal: bool = True,
+    revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
     lift_masks: bool = True,

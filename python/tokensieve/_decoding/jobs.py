@@ -15,8 +15,9 @@ from .._errors import Error, NoValidOutput
 from .._formats.messages import read_chat
 from .._models import Driver, Model, PromptLike, Seq, Usage, driver_of
 from .batches import attempt, check_batch_size
+from .generation import Generation
 from .loop import decode
-from .row import Generation, Row, constraint_of
+from .row import Row, constraint_of
 from .settings import Settings
 from .validation import Refusal, is_refusal, retold, value_of
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._masking.bits import allow_only
+from .._models.odds import OTHER, kinds_of
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 
@@ -29,6 +30,12 @@ def tokens_of(mask: Mask, vocab: Vocabulary) -> Tokens:
 @lru_cache(maxsize=8)
 def end_mask(vocab: Vocabulary) -> Mask:
     return mask_of(vocab.eos_token_ids, vocab)
+
+
+@lru_cache(maxsize=8)
+def closing_mask(vocab: Vocabulary) -> Mask:
+    """The tokens that begin with a quote or a break."""
+    return mask_of(np.flatnonzero(kinds_of(vocab) != OTHER).tolist(), vocab)
 
 
 def common_mask(matchers: Sequence[Matcher], vocab: Vocabulary) -> Mask:

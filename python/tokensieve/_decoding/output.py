@@ -7,7 +7,7 @@ token can tell: a hole's tests, the search for a common ending, and a healed tok
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice, product, takewhile
@@ -20,6 +20,7 @@ from .._holes.hole import Hole, Languages
 from .._holes.logic import byte_matcher
 from .._holes.stops import PartialStop, Stop, continued, named_stops
 from .._models import Seq
+from .._models.odds import Draw
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 from .jump import jump
@@ -320,6 +321,10 @@ class Output:
         # Of the 200,000 characters or so after a first byte of four, only the emoji's are tried.
         rests = product(*[[0x9F]] * (missing == 3), *[range(0x80, 0xC0)] * min(missing, 2))
         return any(self._read(bytes(rest), 0, None, can_stop=True) for rest in rests)
+
+
+Writing = Generator[Output, Draw, Output]
+"""Yields each output after which the model is to draw, is sent the draw, and returns the last."""
 
 
 def spellings(piece: bytes, vocab: Vocabulary) -> list[int]:

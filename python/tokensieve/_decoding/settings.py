@@ -26,12 +26,16 @@ class Settings:
     stops: tuple[Stop, ...] = ()
     overlap: bool = True
     retries: int = DEFAULT_RETRIES
-    reason: int = 0
+    reason: int | None = None
+    """None leaves it to the model's chat template."""
+    describe: bool = True
+    heal: bool = True
+    revise: bool = True
 
     def __post_init__(self) -> None:
         for name in ("max_tokens", "seed", "retries", "reason"):
             count = getattr(self, name)
-            if not (name == "seed" and count is None) and operator.index(count) < 0:
+            if not (name in ("seed", "reason") and count is None) and operator.index(count) < 0:
                 raise ValueError(f"{name} must not be negative, but is {count}")
 
     @classmethod

@@ -9,9 +9,10 @@ from typing import Any, Generic
 from .._constraints import Constraint, JsonSchema
 from .._holes.stops import Stops
 from .._models import Driver, Model, PromptLike, driver_of
+from .generation import Generation, T
 from .loop import decode
 from .partial import partial_json
-from .row import Generation, Row, T, constraint_of
+from .row import Row, constraint_of
 from .settings import DEFAULT_MAX_TOKENS, Settings
 
 
@@ -48,7 +49,10 @@ def stream(
     top_k: int | None = None,
     top_p: float | None = None,
     stop: Stops = None,
-    reason: int = 0,
+    reason: int | None = None,
+    describe: bool = True,
+    heal: bool = True,
+    revise: bool = True,
     jump_forward: bool = True,
     lift_masks: bool = True,
 ) -> Generator[Delta[T], None, None]:

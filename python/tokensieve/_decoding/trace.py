@@ -12,9 +12,10 @@ from .._display import brief, printable
 from .._errors import NoValidOutput
 from .._holes.stops import Stops, stops_of
 from .._models import Driver, Model, PromptLike, driver_of
+from .generation import Generation
 from .masks import tokens_of
 from .output import Output
-from .row import Generation, constraint_of
+from .row import constraint_of
 
 # How many distributions are held at once.
 _BATCH = 32

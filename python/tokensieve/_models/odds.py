@@ -45,6 +45,10 @@ class Draw:
         figures = self.figures
         return Odds(figures[:3], figures[3:6], figures[6], int(figures[7]))
 
+    def excuse(self) -> None:
+        """What the mask removed here is no reason for doubt. The driver must have settled."""
+        self.figures[6] = 0.0
+
 
 @lru_cache(maxsize=8)
 def kinds_of(vocab: Vocabulary) -> NDArray[np.int8]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from .._decoding.healing import healable, last_piece
 from .._errors import VocabularyError
-from .._models import Driver, Message, Seq, TableModel
+from .._models import Driver, Message, Seq
 from .transcript import Transcript
 
 # How many characters before a change are tokenized again, and how many of their tokens must come
@@ -35,18 +36,10 @@ def seam_of(driver: Driver, transcript: Transcript, earlier: Seam | None) -> Sea
         text = transcript.whole()
         seq = Seq(driver.encode_literal(text))
 
-    last = _last_piece(driver, seq)
-    if not text or not last:
+    if not text or not last_piece(driver, seq):
         return Seam(transcript, seq, b"", vocab.drops_first_space)
     ends_in_literal = next(part for part in transcript.parts() if part.text).is_literal
-    can_withdraw = len(seq) > 1 or isinstance(driver.model, TableModel)
-    is_healed = (
-        ends_in_literal
-        and can_withdraw
-        and (" " + text).encode().endswith(last)
-        and len(vocab._spellings.extending(last))
-    )
-    return Seam(transcript, seq, last if is_healed else b"", False)
+    return Seam(transcript, seq, healable(driver, seq, text) if ends_in_literal else b"", False)
 
 
 def _updated(driver: Driver, transcript: Transcript, earlier: Seam) -> tuple[str, Seq] | None:
@@ -84,12 +77,6 @@ def _merged(driver: Driver, healed: bytes, text: str) -> list[int] | None:
     return tokens if len(driver.vocab.token_bytes(tokens[0])) > len(healed) else None
 
 
-def _last_piece(driver: Driver, seq: Seq) -> bytes:
-    token, vocab = seq.token, driver.vocab
-    is_text = token is not None and token < vocab.size and vocab.is_text(token)
-    return vocab.token_bytes(token) if token is not None and is_text else b""
-
-
 def _open_chat(driver: Driver, messages: list[dict[str, str]]) -> Seq:
     """The tokens of a chat whose last message goes on, whoever it is from."""
     role, content = messages[-1]["role"], messages[-1]["content"]
@@ -104,7 +91,7 @@ def _open_chat(driver: Driver, messages: list[dict[str, str]]) -> Seq:
         seq = Seq(closed[: len(closed) - closing])
 
     # Many templates trim a message, which is wrong for one that is not over.
-    blanks, last = content[len(content.rstrip()) :], _last_piece(driver, seq)
+    blanks, last = content[len(content.rstrip()) :], last_piece(driver, seq)
     if blanks and last and not last.endswith(blanks.encode()[-1:]):
         return seq.extend(driver.vocab.encode(blanks))
     return seq

@@ -5,9 +5,9 @@ from functools import partial
 from threading import Event
 from typing import Any, NoReturn
 
+from .._decoding.generation import Generation
 from .._decoding.jobs import Drafts, Job, Take
 from .._decoding.reasoning import LEAD, answer_tokens, bare
-from .._decoding.row import Generation
 from .._decoding.settings import Settings
 from .._decoding.validation import retold, with_exchanges
 from .._errors import CapabilityError, NoValidOutput, RemoteError
@@ -73,7 +73,7 @@ class OpenAIModel(Server):
 
         budget, usage, written = settings.max_tokens, Usage(), 0
         reasoning = "" if settings.reason else None
-        if (most := min(settings.reason, budget - max(answer_tokens(budget), 1))) > 0:
+        if (most := min(settings.reason or 0, budget - max(answer_tokens(budget), 1))) > 0:
             thought = filled(prompt, make_hole(None, end="eos"), most)
             usage, written, reasoning = thought.usage, thought.output.length, thought.output.text
             prompt = _after_reasoning(prompt, reasoning)
