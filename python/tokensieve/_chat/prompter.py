@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._constraints.calls import Tools
-from .._constraints.json_text import from_json
 from .._decoding.jobs import is_remote
+from .._decoding.telling import request
 from .._display import brief
 from .._errors import CapabilityError, ConstraintError, LimitError
 from .._formats import ChatFormat, NoCallsError, template_of, with_hermes_calls
 from .._formats.describing import (
-    asking_for,
     check_parts,
     listing,
     with_bare_calls,
@@ -34,8 +33,14 @@ class Prompter:
     """One model's way with tools. `format`, `template` and `variables` are those of `chat`."""
 
     def __init__(
-        self, model: Any, format: Format | None, template: Source | None, variables: dict[str, Any]
+        self,
+        model: Any,
+        format: Format | None,
+        template: Source | None,
+        variables: dict[str, Any],
+        describes: bool = True,
     ) -> None:
+        self._describes = describes
         self.driver = None if is_remote(model) else driver_of(model)
         self._source, self._own_variables = self._template(model, format, template)
         _check_variables(variables, self._source)
@@ -74,8 +79,8 @@ class Prompter:
         is_described = self._shows_hermes or self._source is None
         if may_call and is_described:
             told.append(listing(definitions, self._shows_hermes))
-        if tools._response is not None:
-            told.append(asking_for(from_json(tools._response._text), may_call))
+        if tools._response is not None and self._describes:
+            told += filter(None, [request(tools._response, "If you call no tool" * may_call)])
         if self._shows_hermes:
             chat = with_hermes_history(chat, reminds=tools._response is None)
         chat = instructed(chat, told)

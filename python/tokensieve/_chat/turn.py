@@ -52,6 +52,7 @@ def chat(
     top_p: float | None = None,
     stop: Stops = None,
     reason: int | None = None,
+    describe: bool = True,
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
@@ -99,7 +100,7 @@ def chat(
     else:
         make = partial(Tools, () if tools is None else tools)
 
-    prompter = Prompter(model, format, template, variables)
+    prompter = Prompter(model, format, template, variables, describe)
     has_default_cap = reasoning_tokens is None and prompter.has_reasoning
     cap = {"reasoning_tokens": default_cap(max_tokens)} if has_default_cap else {}
     constraint = make(format=prompter.format, **given, **cap)
@@ -172,7 +173,8 @@ class _Turn:
             self._send(self._reader.finish())
         reply: Reply = outcome.value
         calls = list(map(self._ids.of_call, range(len(reply.calls)), reply.calls))
-        return replace(reply, calls=calls, usage=outcome.usage, finish=outcome.finish)
+        names = ("usage", "finish", "confidence", "overrides")
+        return replace(reply, calls=calls, **{name: getattr(outcome, name) for name in names})
 
     def _draft(self, job: Job) -> Generation[Any] | Exception:
         driver = self._prompter.driver

@@ -83,7 +83,11 @@ class Answerer:
     def results(self, questions: Iterable[Question]) -> Generator[tuple[int, Result], None, None]:
         with closing(self.outcomes(questions)) as found:
             for number, outcome in found:
-                yield number, self.result(outcome)
+                result = self.result(outcome)
+                # The columns are chosen before it is known whether the model reasons unasked.
+                if not self.settings.reason:
+                    result.pop("reasoning", None)
+                yield number, result
 
     def result(self, outcome: Outcome) -> Result:
         if isinstance(outcome, Exception):

@@ -11,8 +11,9 @@ from typing import Any
 
 from .._constraints import Constraint
 from .._decoding.generation import Generation
-from .._decoding.jobs import DEFAULT_BATCH_SIZE
-from .._decoding.row import Row
+from .._decoding.jobs import DEFAULT_BATCH_SIZE, row_for
+from .._decoding.jobs import Job as Prompted
+from .._decoding.reasoning import marks_of
 from .._decoding.rules import start_matcher
 from .._decoding.settings import Settings
 from .._decoding.stream import deltas
@@ -35,6 +36,11 @@ from .values import field_names
 SUMMARY = "make a model write text that obeys a constraint"
 
 _FOR_JOBS = ("template", "output", "input_format", "encoding", "strict", "calibrate")
+_SWITCHES = {
+    "describe": "tell a chat's model what the constraint asks for",
+    "heal": "let the answer begin within the last token of a prompt that is no chat",
+    "revise": "go back to a number, a date or a code in which the mask overruled the model",
+}
 _DOUBTFUL = 3
 _MOST_SHOWN = 12
 
@@ -64,9 +70,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--reason",
         metavar="N",
         type=int,
-        default=0,
-        help="let the model write up to N free tokens, of --max-tokens, before its answer",
+        help="let the model write up to N free tokens, of --max-tokens, before its answer "
+        "(default: half of them for a reasoning model, and else 0)",
     )
+    for name, about in _SWITCHES.items():
+        parser.add_argument(
+            f"--{name}", action=argparse.BooleanOptionalAction, default=True, help=about
+        )
     parser.add_argument(
         "--json", action="store_true", help="print the value, finish and confidence as JSON"
     )
@@ -121,7 +131,10 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     constraint = constraint_options.read(arguments)
     temperature = 1.0 if arguments.particles else 0.0
-    more = {"retries": arguments.retries, "reason": arguments.reason}
+    more = {name: getattr(arguments, name) for name in ("retries", "reason", *_SWITCHES)}
+    if arguments.trace:
+        # A trace reads the answer straight after the prompt.
+        more |= {"reason": 0, "heal": False}
     settings = model_options.settings_of(arguments, temperature, **more)
     sampling = settings.sampling
     if arguments.particles and (sampling.temperature == 0 or sampling.top_k or sampling.top_p):
@@ -214,14 +227,13 @@ def _run_job(arguments: argparse.Namespace, constraint: Constraint, settings: Se
             arguments.review_below,
             table.has_mark,
             has_lines=is_bare and table.form in ("jsonl", "lines"),
-            has_reasoning=settings.reason > 0,
+            has_reasoning=bool(settings.reason),
         )
         options = ("template", "system", "max_tokens", "top_k", "top_p", "seed", "particles")
         identity = {
             "constraint": [arguments.type, constraint_options.identity_of(constraint)],
             "--temperature": settings.sampling.temperature,
             "--retries": settings.retries,
-            "--reason": settings.reason,
             "--calibrate": arguments.calibrate,
             **{f"--{name.replace('_', '-')}": getattr(arguments, name) for name in options},
         }
@@ -229,8 +241,17 @@ def _run_job(arguments: argparse.Namespace, constraint: Constraint, settings: Se
         is_literal = arguments.template is not None or not table.is_json
         neutral = template.neutral() if arguments.calibrate else None
         answerer = _answerer(arguments, constraint, settings, is_literal, neutral)
-        tally = job.run(model_options.identity_of(answerer.model, answerer.name), answerer.results)
+        model = {"model": model_options.identity_of(answerer.model, answerer.name)}
+        tally = job.run(model | _switches(answerer), answerer.results)
     _summarise(tally, arguments.strict)
+
+
+def _switches(answerer: Answerer) -> dict[str, Any]:
+    """Those that bear on a job's results. One that is off is None, as in journals that lack it."""
+    settings, generates = answerer.settings, not (answerer.classifies or answerer.particles)
+    thinks = generates and settings.reason is None and marks_of(answerer.model) is not None
+    found = {f"--{name}": (generates and getattr(settings, name)) or None for name in _SWITCHES}
+    return found | {"--reason": "default" if thinks else settings.reason or 0}
 
 
 def _summarise(tally: Counter[str], is_strict: bool) -> None:
@@ -261,7 +282,8 @@ def _answer_one(arguments: argparse.Namespace, answerer: Answerer) -> None:
         prompt = answerer.prompt(arguments.prompt, arguments.system)
         if is_live:
             driver = driver_of(model)
-            for piece in deltas(driver, row := Row(driver, prompt, constraint, settings), settings):
+            row = row_for(driver, Prompted(0, prompt, constraint).read(), settings)
+            for piece in deltas(driver, row, settings):
                 result(piece.delta, end="" if piece.result is None else "\n")
             answer = row.result()
         else:
@@ -284,9 +306,8 @@ def _answer_one(arguments: argparse.Namespace, answerer: Answerer) -> None:
             if answer.finish == "closed_by_budget":
                 _note_budget(arguments, model, prompt)
             if arguments.trace:
-                print(
-                    trace(model, prompt, constraint, answer, settings.max_tokens), file=sys.stderr
-                )
+                options: Any = {"max_tokens": settings.max_tokens, "describe": settings.describe}
+                print(trace(model, prompt, constraint, answer, **options), file=sys.stderr)
 
 
 def _show_confidence(found: Result) -> None:

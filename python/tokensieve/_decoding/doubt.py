@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from .._constraints import Constraint, JsonSchema
+from .._constraints.calls import Tools
 from .._constraints.outputs import named
 from .._models.odds import OTHER, Draw, kinds_of
 from .._vocabulary import Vocabulary
@@ -73,10 +74,15 @@ class Doubts:
     ) -> None:
         self._vocab, self._kinds, self._data, self._choices = vocab, kinds_of(vocab), data, choices
         self._drafted = {choice.start for choice in choices if choice.draft is not None}
-        self._values = [_Value("", 0, 0, len(data), True)]
+        self._values: list[_Value] = []
         self._containers = [(0, "")]
-        if (span := _json_in(constraint, vocab, data)) is not None:
-            self._values, self._containers = _outline(data, *span)
+        for pointer, start, end, is_json in _parts(constraint, vocab, data):
+            if is_json:
+                values, containers = _outline(data, start, end, pointer)
+                self._values += values
+                self._containers += containers
+            else:
+                self._values.append(_Value(pointer, start, start, end, True))
 
     def confidence(self) -> dict[str, float]:
         starts, ends = [c.start for c in self._choices], [c.end for c in self._choices]
@@ -160,21 +166,43 @@ class Doubts:
         return self._containers[bisect_right(self._containers, start, key=lambda c: c[0]) - 1][1]
 
 
-def _json_in(constraint: Constraint, vocab: Vocabulary, data: bytes) -> tuple[int, int] | None:
-    """Where the JSON text is that gives the output its value, if one does."""
-    if isinstance(constraint, JsonSchema):
-        return 0, len(data)
+_Part = tuple[str, int, int, bool]
+"""A pointer, the offsets of its text, and whether that is JSON."""
+
+
+def _parts(constraint: Constraint, vocab: Vocabulary, data: bytes) -> list[_Part]:
+    """The stretches of the output that give it its value."""
+    whole = [("", 0, len(data), isinstance(constraint, JsonSchema))]
+    if isinstance(constraint, Tools):
+        return _parts_of_reply(constraint, data) or whole
     if not (constraint._parts and constraint._has_value()):
-        return None
+        return whole
     part, text = named(constraint, vocab)._find(data) or (None, b"")
     own = text.encode() if isinstance(text, str) else text
     start = data.rfind(own)
-    return (start, start + len(own)) if isinstance(part, JsonSchema) else None
+    return [("", start, start + len(own), True)] if isinstance(part, JsonSchema) else whole
 
 
-def _outline(data: bytes, first: int, last: int) -> tuple[list[_Value], list[tuple[int, str]]]:
+def _parts_of_reply(tools: Tools, data: bytes) -> list[_Part]:
+    """Each call's name and arguments, or the response. None are known unless they are JSON."""
+    _, content, calls = tools._native.read(data) or ("", "", [])
+    texts = [("", content, True)] if tools._response and not calls else []
+    for at, (name, arguments, *_) in enumerate(calls):
+        texts += [(f"/{at}/name", name, False), (f"/{at}/arguments", arguments, True)]
+    parts, last = [], len(data)
+    # Reasoning may have the same words.
+    for pointer, text, is_json in reversed(texts):
+        if (start := data.rfind(own := text.encode(), 0, last)) < 0:
+            return []
+        parts.append((pointer, last := start, start + len(own), is_json))
+    return parts[::-1]
+
+
+def _outline(
+    data: bytes, first: int, last: int, root: str
+) -> tuple[list[_Value], list[tuple[int, str]]]:
     """The values of a JSON text that hold no others, and from where each container is innermost."""
-    values, containers = [], [(0, "")]
+    values, containers = [], []
     around: list[tuple[str, int, int]] = []
     """The pointer, the lead and the start of each container that is open."""
     steps: list[int | str | None] = []
@@ -193,7 +221,7 @@ def _outline(data: bytes, first: int, last: int) -> tuple[list[_Value], list[tup
         elif steps and steps[-1] is None:
             steps[-1] = json.loads(mark).replace("~", "~0").replace("/", "~1")
         elif mark != b":":
-            pointer = f"{around[-1][0]}/{steps[-1]}" if around else ""
+            pointer = f"{around[-1][0]}/{steps[-1]}" if around else root
             if mark in (b"[", b"{"):
                 around.append((pointer, lead, start))
                 steps.append(0 if mark == b"[" else None)

@@ -5,20 +5,22 @@ Invariant: a job is taken only when there is a place for it, and nothing is kept
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any, Protocol, cast
 
-from .._errors import Error, NoValidOutput
+from .._errors import BudgetError, Error, NoValidOutput
 from .._formats.messages import read_chat
 from .._models import Driver, Model, PromptLike, Seq, Usage, driver_of
 from .batches import attempt, check_batch_size
 from .generation import Generation
 from .loop import decode
+from .reasoning import marks_of
 from .row import Row, constraint_of
 from .settings import Settings
+from .telling import told
 from .validation import Refusal, is_refusal, retold, value_of
 
 DEFAULT_BATCH_SIZE = 16
@@ -82,9 +84,18 @@ def outcomes(
 
 
 def row_for(driver: Driver, job: Job, settings: Settings) -> Row:
-    prompt, more = retold(job.prompt, job.refusals)
-    start = driver.appended(driver.start(prompt), more) if more else prompt
-    return Row(driver, start, job.constraint, settings, job.number, len(job.refusals))
+    def row(given: PromptLike) -> Row:
+        prompt, more = retold(given, job.refusals)
+        start = driver.appended(driver.start(prompt), more) if more else prompt
+        return Row(driver, start, job.constraint, settings, job.number, len(job.refusals))
+
+    if settings.describe:
+        works_first = bool(settings.reason) and marks_of(driver.model) is None
+        if (prompt := told(job.prompt, job.constraint, works_first)) is not job.prompt:
+            # The description must not take the room that the answer needs.
+            with suppress(BudgetError):
+                return row(prompt)
+    return row(job.prompt)
 
 
 class _Queue:

@@ -10,9 +10,10 @@ from .._constraints import Constraint, JsonSchema
 from .._holes.stops import Stops
 from .._models import Driver, Model, PromptLike, driver_of
 from .generation import Generation, T
+from .jobs import Job, row_for
 from .loop import decode
 from .partial import partial_json
-from .row import Row, constraint_of
+from .row import Row
 from .settings import DEFAULT_MAX_TOKENS, Settings
 
 
@@ -62,7 +63,7 @@ def stream(
     """
     settings = Settings.of(locals())
     driver = driver_of(model)
-    return deltas(driver, Row(driver, prompt, constraint_of(constraint), settings), settings)
+    return deltas(driver, row_for(driver, Job(0, prompt, constraint).read(), settings), settings)
 
 
 def deltas(driver: Driver, row: Row, settings: Settings) -> Generator[Delta[Any], None, None]:

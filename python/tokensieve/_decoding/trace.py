@@ -16,6 +16,7 @@ from .generation import Generation
 from .masks import tokens_of
 from .output import Output
 from .row import constraint_of
+from .telling import told
 
 # How many distributions are held at once.
 _BATCH = 32
@@ -89,6 +90,7 @@ def trace(
     max_tokens: int | None = None,
     *,
     stop: Stops = None,
+    describe: bool = True,
 ) -> Trace:
     """Reads an output again, to see what the constraint did at each token.
 
@@ -99,13 +101,15 @@ def trace(
         output: A result of `generate`, token ids, or a text.
         max_tokens: The budget, if the masks should be narrowed by one as they were then.
         stop: The stops, if it was written with any.
+        describe: Whether a chat's model was told the constraint, as by `generate`.
     """
     driver = driver_of(model)
     if isinstance(output, Generation):
         output = output.tokens
-    start = driver.start(prompt)
+    language = constraint_of(constraint)
+    start = driver.start(told(prompt, language) if describe else prompt)
     budget = None if max_tokens is None else driver.budget(start, max_tokens)
-    empty = Output.plain((constraint_of(constraint),), stops_of(stop), driver.vocab, start, budget)
+    empty = Output.plain((language,), stops_of(stop), driver.vocab, start, budget)
     tokens = _tokens(output, empty) if isinstance(output, str) else list(map(int, output))
     if len(outputs := _path(empty, tokens)) <= len(tokens):
         shown = brief(_text(driver, tokens[legal := len(outputs) - 1]))

@@ -37,12 +37,6 @@ def listing(definitions: list[dict[str, Any]], shows_hermes: bool) -> str:
     return f"{text}\n\n{how}\n{_tagged('tool_call', _SHOWN_CALL)}" if shows_hermes else text
 
 
-def asking_for(schema: object, has_tools: bool) -> str:
-    """Tells a model what its answer must look like."""
-    when = "If you call no tool, reply" if has_tools else "Reply"
-    return f"{when} only with JSON that obeys this schema:\n{json_of(schema)}"
-
-
 def with_tools_told(
     messages: Sequence[Message],
     definitions: list[dict[str, Any]],

@@ -9,6 +9,7 @@ from .._decoding.generation import Generation
 from .._decoding.jobs import Drafts, Job, Take
 from .._decoding.reasoning import LEAD, answer_tokens, bare
 from .._decoding.settings import Settings
+from .._decoding.telling import request, told
 from .._decoding.validation import retold, with_exchanges
 from .._errors import CapabilityError, NoValidOutput, RemoteError
 from .._holes import Hole, make_hole
@@ -57,7 +58,9 @@ class OpenAIModel(Server):
                 raise RemoteError("the results are no longer wanted")
             return self.complete(*arguments, **options)
 
-        given, more = retold(job.prompt, job.refusals)
+        given, words = job.prompt, request(job.constraint) if settings.describe else None
+        given = told(given, job.constraint, bool(settings.reason)) if words else given
+        given, more = retold(given, job.refusals)
         prompt = read_prompt(given + more if isinstance(given, str) else given)
         hole = replace(make_hole(job.constraint, end="eos"), stops=settings.stops)
         seed = settings.seed
@@ -76,7 +79,7 @@ class OpenAIModel(Server):
         if (most := min(settings.reason or 0, budget - max(answer_tokens(budget), 1))) > 0:
             thought = filled(prompt, make_hole(None, end="eos"), most)
             usage, written, reasoning = thought.usage, thought.output.length, thought.output.text
-            prompt = _after_reasoning(prompt, reasoning)
+            prompt = _after_reasoning(prompt, reasoning, words)
         answer = filled(prompt, hole, budget - written)
         output, usage = answer.output, usage + answer.usage
         discarded = max(usage.generated_tokens - written - output.length, 0)
@@ -85,7 +88,8 @@ class OpenAIModel(Server):
         return Generation(output.text, output.text, finish, usage, (), reasoning=reasoning)
 
 
-def _after_reasoning(prompt: TextPrompt, reasoning: str) -> TextPrompt:
+def _after_reasoning(prompt: TextPrompt, reasoning: str, words: str | None) -> TextPrompt:
     if isinstance(prompt, str):
         return prompt + reasoning + LEAD
-    return with_exchanges(prompt, [(reasoning, "Now give the final answer alone.")])
+    reply = " ".join(filter(None, ["Now give the final answer alone.", words]))
+    return with_exchanges(prompt, [(reasoning, reply)])

@@ -66,9 +66,9 @@ class Job:
         if not good:
             raise UsageError(f"{table.name} holds no prompts")
 
-    def run(self, model: object, answer: Answer) -> Counter[str]:
-        """Returns how many rows there are of each kind. `model` completes the identity."""
-        self._identity["model"] = model
+    def run(self, more: dict[str, Any], answer: Answer) -> Counter[str]:
+        """Returns how many rows there are of each kind. `more` completes the identity."""
+        self._identity |= more
         with self._saving(), ExitStack() as stack:
             self._refuse_foreign()
             journal = stack.enter_context(closing(Journal(self._progress)))

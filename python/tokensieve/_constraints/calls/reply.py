@@ -89,6 +89,9 @@ class Reply:
         value: The value of the content, if there is a `response` schema and no call.
         usage: The `Usage` of `chat`.
         finish: "complete", or "closed_by_budget" if `max_tokens` of `chat` shaped the reply.
+        confidence: From `chat`, as for a `Generation`. The pointers of the first call are "/0/name"
+            and "/0/arguments/...". Those of a `value` are its own.
+        overrides: From `chat`, as for a `Generation`.
     """
 
     __module__ = "tokensieve"
@@ -99,6 +102,8 @@ class Reply:
     value: Any = None
     usage: Any = None
     finish: str | None = None
+    confidence: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    overrides: tuple[Any, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def message(self) -> dict[str, Any]:

@@ -33,15 +33,19 @@ def schema_of(tp: object, closed: bool) -> dict[str, Any]:
         raise LimitError("the type is nested more deeply than Python's recursion limit") from None
 
 
-def described(tp: object) -> dict[str, Any] | None:
-    """Pydantic's own schema of a record, if it has one. It has the descriptions and the defaults,
-    and is short, so it suits a prompt.
+def published(tp: object) -> dict[str, Any] | None:
+    """Pydantic's own schema of `tp`, if it has one. It has the descriptions and the defaults, and
+    is short, so it suits a prompt.
     """
     try:
-        schema = adapter_for(tp).json_schema(schema_generator=_Untitled)
+        return adapter_for(tp).json_schema(schema_generator=_Untitled)
     except pydantic.PydanticUserError:
         return None
-    if "properties" not in schema:
+
+
+def described(tp: object) -> dict[str, Any] | None:
+    """The `published` schema of a record, as the parameters of a tool."""
+    if "properties" not in (schema := published(tp) or {}):
         return None
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
 

@@ -1,0 +1,40 @@
+"""Telling a chat's model what the constraint asks for."""
+
+from .._constraints import Constraint
+from .._constraints.description import description
+from .._formats.messages import Chat, read_chat
+from .._holes.logic import anything
+from .._models import PromptLike, Seq
+
+
+def request(constraint: Constraint, condition: str = "") -> str | None:
+    """The words that ask for a text which `constraint` allows."""
+    if constraint == anything() or (described := description(constraint)) is None:
+        return None
+    return f"{f'{condition}, reply' if condition else 'Reply'} only with {described}"
+
+
+def told(prompt: PromptLike, constraint: Constraint, works_first: bool = False) -> PromptLike:
+    """`prompt`, with the `request` at the end of the user's last message if it is a chat.
+
+    A model that `works_first` in its answer itself is told only what the schema's author has said,
+    since to ask it for JSON would end its work before it began.
+    """
+    if isinstance(prompt, str | Seq) or (words := request(constraint)) is None:
+        return prompt
+    if works_first:
+        if not ((described := description(constraint)) and described.notes):
+            return prompt
+        words = "\n".join(["Work it out first. You will then be asked for:", *described.notes])
+    return with_last_words(read_chat(prompt), words)
+
+
+def with_last_words(chat: Chat, words: str) -> Chat:
+    """Small models heed the end of the question far more than a system message."""
+    for at in reversed(range(len(chat))):
+        if (message := chat[at])["role"] == "user":
+            content = message["content"] or ""
+            more = f"\n\n{words}" if content else words
+            content += more if isinstance(content, str) else [{"type": "text", "text": more}]
+            return [*chat[:at], message | {"content": content}, *chat[at + 1 :]]
+    return chat
