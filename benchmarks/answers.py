@@ -161,14 +161,14 @@ class Healing(Section):
 
 
 class Receipts(Section):
-    """A wrong value is mangled if the model has it right when every field is a plain string."""
+    """A wrong value is mangled if the model has it right when it may spell it as it likes."""
 
     doubted = "default"
     methods: ClassVar = {
         "switches off": {"max_tokens": 96, **OFF},
         "default": {"max_tokens": 96},
         "describe=False": {"max_tokens": 96, "describe": False},
-        "strings": {"max_tokens": 96, **OFF},
+        "loose": {"max_tokens": 96, **OFF},
     }
     keys = ("date", "total")
 
@@ -177,14 +177,14 @@ class Receipts(Section):
         self.tasks = [{"id": f"receipt-{at}", "receipt": each} for at, each in made]
 
     def ask(self, model, task, method):
-        schema = receipts.STRINGS if method == "strings" else receipts.SCHEMA
+        schema = receipts.LOOSE if method == "loose" else receipts.SCHEMA
         return user(task["receipt"].question), schema
 
     def score(self, task, method, result):
         return all(task["receipt"].has(key, result["value"][key]) for key in self.keys)
 
     def report(self, found):
-        free = {task["id"]: result["value"] for task, result in found.get("strings", ())}
+        free = {task["id"]: result["value"] for task, result in found.get("loose", ())}
         print("| Method | Values | Wrong | Mangled | Of those, named | Right but named |")
         for method, pairs in found.items():
             rows = [

@@ -14,8 +14,11 @@ SCHEMA = {
     },
     "required": ["shop", "date", "total"],
 }
-# The control, in which the model may spell each value as it likes.
-STRINGS = SCHEMA | {"properties": {key: {"type": "string"} for key in SCHEMA["properties"]}}
+# The control, in which the model may spell the date and the total as it likes.
+LOOSE = SCHEMA | {
+    "properties": SCHEMA["properties"]
+    | {"date": {"type": "string"}, "total": {"type": ["string", "number"]}}
+}
 
 NAMES = ("Harbour", "Maple", "Northgate", "Blue Door", "Corner", "Riverside", "Summit", "Old Mill")
 TRADES = ("Hardware", "Furniture", "Electronics", "Cycles", "Books", "Garden Centre", "Music")

@@ -1,6 +1,9 @@
 """`reason`: free text before the answer."""
 
+from types import SimpleNamespace
+
 import pytest
+from support.chats import template
 from support.networks import constant, scripted
 
 import tokensieve as ts
@@ -64,3 +67,47 @@ def test_reasoning_draws_the_same_in_any_batch():
     )
     assert many == alone
     assert len({result.reasoning for result in many}) > 3
+
+
+def thinker(source, *texts):
+    """A model with the chat template `source`, whose prompt is the messages alone."""
+    tokens = [*ASCII, "[T]", "[/T]"]
+
+    def table(so_far):
+        return scripted(tokens, next((t for t in texts if t.startswith(so_far)), ""))._table(so_far)
+
+    model = ts.TableModel(tokens, table)
+    model.tokenizer = SimpleNamespace(chat_template=source, special_tokens_map={})
+    return model
+
+
+THOUGHT = "{% if m.reasoning_content %}[T]{{ m.reasoning_content }}[/T]{% endif %}"
+THINKS = template(assistant=THOUGHT + "{{ m.content }}")
+QUESTION = [{"role": "user", "content": "Q"}]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "options", "reasoning"),
+    [
+        (THINKS, "Q[T]6*7[/T]42", {}, "6*7"),
+        (THINKS, "Q42", {}, None),
+        (THINKS, "Q[T]6*7[/T]42", {"reason": 3}, "6*7"),
+        (THINKS, "Q42", {"reason": 0}, None),
+        (template(assistant=THOUGHT + "{{ m.content }}", opening="[T]"), "Q6*7[/T]42", {}, "6*7"),
+        (template(assistant=THOUGHT + "{{ m.content }}", opening="[T][/T]"), "Q42", {}, None),
+        (template(), "Q42", {}, None),
+    ],
+)
+def test_a_reasoning_model_thinks_first(source, text, options, reasoning):
+    result = ts.generate(thinker(source, text), QUESTION, NUMBER, describe=False, **options)
+    assert (result.reasoning, result.text) == (reasoning, "42")
+
+
+def test_a_reasoning_model_leaves_half_of_the_budget():
+    model = thinker(THINKS, "Q[T]" + "a" * 99, "Q[T]" + "a" * 20 + "[/T]42")
+    result = ts.generate(model, QUESTION, NUMBER, 40, describe=False)
+    assert (result.reasoning, result.text) == ("a" * 20, "42")
+    assert ts.generate(model, QUESTION, NUMBER, 40, reason=0).reasoning is None
+    assert ts.generate(model, "Q", NUMBER, 40).reasoning is None
+    begun = [*QUESTION, {"role": "assistant", "content": "It is "}]
+    assert ts.generate(model, begun, NUMBER, 40).reasoning is None

@@ -30,7 +30,7 @@ def test_several_requests_are_in_flight_and_no_more(server):
         return body["messages"][0]["content"]
 
     prompts = (chat for chat, _ in zip(chats(12), taken, strict=False))
-    each = ts.generate_each(server.model(reply), prompts, WORD, batch_size=4)
+    each = ts.generate_each(server.model(reply), prompts, WORD, batch_size=4, describe=False)
     first = next(each)
     assert next(taken) == 4
     assert {index: result.text for index, result in [first, *each]} == {
@@ -41,7 +41,8 @@ def test_several_requests_are_in_flight_and_no_more(server):
 def test_a_slow_or_failed_request_holds_up_no_other(server):
     replies = [SILENCE, refusal(403), "ok"]
     model = server.model(lambda body: replies[int(body["messages"][0]["content"])], max_retries=0)
-    each = ts.generate_each(model, [*chats(3), None], WORD, on_error=lambda _, error: error)
+    options = {"describe": False, "on_error": lambda _, error: error}
+    each = ts.generate_each(model, [*chats(3), None], WORD, **options)
     seen = dict(itertools.islice(each, 3))
     each.close()
     assert (seen[1].status, seen[2].text, type(seen[3])) == (403, "ok", TypeError)
@@ -80,3 +81,13 @@ def test_a_server_reasons_in_a_request_of_its_own(server):
     assert (result.reasoning, result.value, result.usage.requests) == ("six times seven", 42, 2)
     assert [request["max_tokens"] for request in server.seen] == [20, 47]
     assert server.seen[1]["messages"][1] == {"role": "assistant", "content": "six times seven"}
+
+
+def test_a_server_is_told_the_constraint_after_any_reasoning(server):
+    schema = {"type": "integer", "description": "In metres"}
+    words = "Reply only with JSON in this form:\ninteger\nIn metres"
+    ts.generate(server.model("42"), CHAT, schema)
+    assert server.seen[0]["messages"] == [{"role": "user", "content": f"Q\n\n{words}"}]
+    ts.generate(server.model("six times seven", "42"), CHAT, schema, reason=20)
+    question, _, again = (message["content"] for message in server.seen[1]["messages"])
+    assert ("JSON" in question, "In metres" in question, words in again) == (False, True, True)

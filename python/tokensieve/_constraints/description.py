@@ -119,6 +119,9 @@ class _Sketch:
     def _kind(self, kind: str, schema: dict[str, Any], name: str, depth: int) -> str:
         if kind == "string":
             return _string(schema)
+        if kind == "number":
+            # Told only "number", a small model often leaves out the point.
+            return "decimal number"
         if kind == "array" and depth:
             if isinstance(first := schema.get("prefixItems", schema.get("items")), list):
                 items = (self.of(item, name, depth - 1) for item in first[:_MOST_SCHEMAS])

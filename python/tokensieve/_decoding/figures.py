@@ -49,6 +49,8 @@ def is_prose(text: str) -> bool:
 
 def respelt(text: str, begins: Test, is_value: Test, is_number: bool) -> Spellings:
     """The ways to write what `text` says. `begins` is whether some value begins with a text."""
+    if not is_number and re.search("[0-9]", text) and is_value(text):
+        return Spellings([text], is_sure=True)
     amounts, is_all = _amounts(text)
     found = [next(filter(is_value, spellings), None) for spellings in amounts]
     if texts := [each for each in found if each is not None]:

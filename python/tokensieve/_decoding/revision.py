@@ -53,6 +53,8 @@ class _Figure(NamedTuple):
     start: int
     end: int
     kind: _Kind
+    is_misled: bool = False
+    """Whether this is a string, perhaps unfinished, in whose place the model wanted a number."""
 
     def within(self, output: Output) -> bytes:
         return output.data[self.start : self.end]
@@ -101,7 +103,8 @@ class Reviser:
         find = self._finished_value if self._is_json else self._finished_text
         while (figure := find(output)) is not None:
             is_new, self._last = figure.start > self._last, figure.start
-            if is_new and self._steps and re.search(b"[0-9]", figure.within(output)):
+            has_digits = figure.is_misled or re.search(b"[0-9]", figure.within(output))
+            if is_new and self._steps and has_digits:
                 output = yield from self._revised(figure, output)
         while len(self._steps) > 1 and self._steps[1].choice.start < self._next:
             del self._steps[0]
@@ -123,6 +126,12 @@ class Reviser:
             kind: _Kind = "number" if value["number"] else "string"
             start, end = value.span(kind)
             is_figure = start >= 0 and (kind == "number" or _FIGURE.fullmatch(data, start, end))
+            if (
+                kind == "string"
+                and start > self._last
+                and self._wanted_number(value.start(), start)
+            ):
+                return _Figure(value.start(), start, end, kind, is_misled=True)
             # Only what follows a comma shows whether it was one of thousands.
             is_open = data[end : end + 2] in (b"", b",") if kind == "number" else not value["quote"]
             if start < 0 or (is_open and not output.finish):
@@ -133,6 +142,16 @@ class Reviser:
                 return _Figure(value.start(), start, end, kind)
         self._next = self.held = len(data)
         return None
+
+    def _wanted_number(self, lead: int, start: int) -> bool:
+        """Whether the last choice opened a property's string at `start` in the place of a digit."""
+        if not self._steps or (step := self._steps[-1]).choice.start != start - 1:
+            return False
+        if step.output.data[lead - 1 : lead] != b":":
+            return False
+        self._driver.settle()
+        odds = step.choice.draw.odds
+        return odds.removed > OVERRULED and self._vocab.token_bytes(odds.wanted)[:1].isdigit()
 
     def _revised(self, figure: _Figure, blind: Output) -> Writing:
         self._driver.settle()

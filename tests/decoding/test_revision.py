@@ -1,0 +1,182 @@
+"""`revise`: what the model meant, spelt as the constraint wants it."""
+
+import datetime
+import json
+import random
+from decimal import Decimal
+
+import pytest
+
+import tokensieve as ts
+
+ASCII = ["\n", "€", "ä", *map(chr, range(32, 127))]
+MERGED = [*ASCII, ' "', '",', '":', '"}', '{"', "20", "03"]
+DATE = {"type": "string", "format": "date"}
+NUMBER = {"type": "number"}
+
+
+def copier(*texts, tokens=ASCII):
+    """Goes on with the first of `texts` that it is within, after a prompt that ends with `>`.
+
+    Anywhere else it likes digits and closing marks a little, and ends if it may.
+    """
+
+    def table(so_far):
+        written = so_far.rpartition(">")[2]
+        rest = next((text[len(written) :] for text in texts if text.startswith(written)), "")
+        weak = [2e-5 if token in '1}",' else 1e-5 for token in tokens]
+        weights = [
+            10.0 ** len(t) * rest.startswith(t) + w for t, w in zip(tokens, weak, strict=True)
+        ]
+        return [*weights, 1e-5 if rest else 1.0]
+
+    return ts.TableModel(tokens, table)
+
+
+def record(**fields):
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def pattern(text):
+    return {"type": "string", "pattern": f"^{text}$"}
+
+
+def answer(schema, draft, tokens=ASCII, then="", **options):
+    model = copier(f'{{"v": {draft}}}', then, tokens=tokens)
+    return ts.generate(model, ">", record(v=schema), **{"max_tokens": 60} | options)
+
+
+def flagged(result):
+    return [(each.pointer, each.wanted) for each in result.overrides if each.pointer]
+
+
+@pytest.mark.parametrize("tokens", [ASCII, MERGED])
+@pytest.mark.parametrize(
+    ("schema", "draft", "value"),
+    [
+        (DATE, '"03/14/2025"', "2025-03-14"),
+        (DATE, '"14.3.25"', "2025-03-14"),
+        (DATE, '"Monday, March 3rd, 2025"', "2025-03-03"),
+        (NUMBER, "1,250.50", 1250.5),
+        (NUMBER, '"1.250,50 €"', 1250.5),
+        (NUMBER, '"-$45"', -45),
+        (NUMBER, "007", 7),
+        ({"type": "integer"}, '"USD 1,250.00"', 1250),
+        (pattern(r"\d{2}:\d{2}"), '"3:45 PM"', "15:45"),
+        (pattern(r"\d{10}"), '"(555) 123-4567"', "5551234567"),
+        ({"type": "string"}, "02134", "02134"),
+        (pattern(r"[A-Z]{2}-\d{4}"), '"ab 1234"', "AB-1234"),
+    ],
+)
+def test_a_figure_with_one_reading_is_respelt_and_not_doubted(tokens, schema, draft, value):
+    result = answer(schema, draft, tokens, json.dumps({"v": value}))
+    assert (result.value, flagged(result)) == ({"v": value}, [])
+    assert result.usage.output_tokens == len(result.tokens)
+    assert result.usage.discarded_tokens > 0
+    assert answer(schema, draft, tokens, revise=False).value != {"v": value}
+
+
+def test_dates_and_amounts_agree_with_the_standard_library():
+    rng = random.Random(0)
+    for _ in range(30):
+        day = datetime.date(rng.randint(1900, 2100), rng.randint(1, 12), rng.randint(13, 28))
+        form = rng.choice(
+            ["%d %b %Y", "%B %d, %Y", "%m-%d-%Y", "%d/%m/%Y", "%d.%m.%Y", "%A %d %B %Y"]
+        )
+        assert answer(DATE, json.dumps(day.strftime(form))).value == {"v": day.isoformat()}
+        amount, marks = (
+            Decimal(rng.randrange(10 ** rng.randint(1, 9))) / 100,
+            rng.choice([",.", ".,", " ,", "'."]),
+        )
+        text = f"{amount:,.2f}".translate(str.maketrans(",.", marks))
+        assert answer(NUMBER, f'"€{text}"').value == {"v": float(amount)}
+
+
+@pytest.mark.parametrize("value", ["2025-03-04", "2025-04-03"])
+def test_the_model_chooses_between_two_readings_and_the_value_is_named(value):
+    model = copier('{"v": "3/4/2025"}', f'{{"v": "{value}"}}')
+    result = ts.generate(model, ">", record(v=DATE))
+    assert result.value == {"v": value}
+    assert result.overrides == (
+        ts.Override(7, "/v", "3/4/2025", value, pytest.approx(1, 0.01), "constraint"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("schema", "draft"),
+    [
+        (DATE, '"14 März 2025"'),
+        (DATE, '"March 2025"'),
+        (DATE, '"14/03/2025 10:30"'),
+        (DATE, '"not on the receipt at all"'),
+        (NUMBER, '"1.5 million"'),
+        (NUMBER, '"(45.00)"'),
+        (NUMBER, '"3-4"'),
+        ({"type": "integer"}, "45.50"),
+        ({"type": "integer", "maximum": 5}, "7"),
+    ],
+)
+def test_what_cannot_be_respelt_for_sure_is_named(schema, draft):
+    assert flagged(answer(schema, draft))[0][0] == "/v"
+
+
+def test_the_rest_is_written_after_the_revised_value():
+    texts = '{"a": 1,250, "b": "x"}', '{"a": 1250, "b": "03/14/2025"}'
+    result = ts.generate(copier(*texts), ">", record(a=NUMBER, b=DATE))
+    assert result.value == {"a": 1250, "b": "2025-03-14"}
+
+
+def test_the_confidence_is_that_of_the_draft():
+    sure = copier('"03/14/2025"')._table
+
+    def table(text):
+        return (
+            [float(t in "47") * (3 if t == "4" else 1) for t in [*ASCII, "end"]]
+            if text.endswith("03/1")
+            else sure(text)
+        )
+
+    result = ts.generate(ts.TableModel(ASCII, table), ">", DATE)
+    assert (result.value, result.confidence) == ("2025-03-14", {"": pytest.approx(0.75, 0.02)})
+
+
+def test_a_number_that_has_lost_its_point_is_drafted_between_quotes():
+    model = copier('{"v": 5746}', '{"v": "57,46"}')
+    assert ts.generate(model, "Total 57,46 >", record(v=NUMBER)).value == {"v": 57.46}
+    assert ts.generate(model, "57,46 or 5746 >", record(v=NUMBER)).value == {"v": 5746}
+    means_it = copier('{"v": 5746}', '{"v": "5746"}')
+    assert ts.generate(means_it, "Total 57,46 >", record(v=NUMBER)).value == {"v": 5746}
+
+
+def test_a_whole_text_and_a_call_are_revised():
+    day = ts.Regex("[0-9]{4}-[0-9]{2}-[0-9]{2}")
+    assert ts.generate(copier("March 14, 2025. So"), ">", day).text == "2025-03-14"
+    tools = ts.Tools([{"name": "f", "parameters": record(v=DATE)}], ("(", ")"), "required", False)
+    result = ts.generate(copier('({"name": "f", "arguments": {"v": "3/14/2025"}})'), ">", tools)
+    assert result.value[0].arguments == {"v": "2025-03-14"}
+    assert list(result.confidence) == ["/0/name", "/0/arguments/v"]
+
+
+def test_an_answer_that_the_mask_left_alone_costs_nothing_more():
+    model, schema = copier('{"a": 12, "b": "2025-03-14"}'), record(a=NUMBER, b=DATE)
+    assert ts.generate(model, ">", schema) == ts.generate(model, ">", schema, revise=False)
+
+
+def test_streams_budgets_and_batches_hold():
+    model = copier('{"a": "1,250.5", "b": "x"}', '{"a": 1250.5, "b": "3/4/2025"}', tokens=MERGED)
+    schema = record(a=NUMBER, b=DATE)
+    for budget in range(21, 36, 2):
+        options = {"max_tokens": budget, "temperature": 1.5, "seed": budget}
+        result = ts.generate(model, ">", schema, **options)
+        assert len(result.tokens) <= budget
+        assert b"".join(map(model.vocab.token_bytes, result.tokens[:-1])).decode() == result.text
+        pieces = list(ts.stream(model, ">", schema, **options))
+        assert ("".join(each.delta for each in pieces), pieces[-1].result) == (result.text, result)
+        assert ts.generate_many(model, [">"] * 3, schema, **options)[0] == result
+    assert result.value["a"] == 1250.5
+
+
+def test_a_wish_for_other_layout_is_no_override():
+    for text in ('```json\n{"v": 1}', '{"v": 1', '{"v":      1}'):
+        schema = ts.JsonSchema(record(v={"enum": [1, 2]}), extra_properties=False)
+        assert ts.generate(copier(text, '{"v": 1}'), ">", schema).overrides == ()
