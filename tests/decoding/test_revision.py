@@ -64,7 +64,7 @@ def flagged(result):
         ({"type": "integer"}, '"USD 1,250.00"', 1250),
         (pattern(r"\d{2}:\d{2}"), '"3:45 PM"', "15:45"),
         (pattern(r"\d{10}"), '"(555) 123-4567"', "5551234567"),
-        ({"type": "string"}, "02134", "02134"),
+        (NUMBER, "19 033,55", 19033.55),
         (pattern(r"[A-Z]{2}-\d{4}"), '"ab 1234"', "AB-1234"),
     ],
 )
@@ -120,6 +120,11 @@ def test_what_cannot_be_respelt_for_sure_is_named(schema, draft):
     assert flagged(answer(schema, draft))[0][0] == "/v"
 
 
+def test_a_number_in_the_place_of_a_string_is_quoted():
+    assert answer({"type": "string"}, "02134").value == {"v": "02134"}
+    assert "02134" not in answer({"type": "string"}, "02134", revise=False).text
+
+
 def test_the_rest_is_written_after_the_revised_value():
     texts = '{"a": 1,250, "b": "x"}', '{"a": 1250, "b": "03/14/2025"}'
     result = ts.generate(copier(*texts), ">", record(a=NUMBER, b=DATE))
@@ -173,7 +178,7 @@ def test_streams_budgets_and_batches_hold():
         pieces = list(ts.stream(model, ">", schema, **options))
         assert ("".join(each.delta for each in pieces), pieces[-1].result) == (result.text, result)
         assert ts.generate_many(model, [">"] * 3, schema, **options)[0] == result
-    assert result.value["a"] == 1250.5
+    assert ts.generate(model, ">", schema, budget).value["a"] == 1250.5
 
 
 def test_a_wish_for_other_layout_is_no_override():

@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +75,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "(default: half of them for a reasoning model, and else 0)",
     )
     for name, about in _SWITCHES.items():
-        parser.add_argument(
-            f"--{name}", action=argparse.BooleanOptionalAction, default=True, help=about
-        )
+        parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=about)
     parser.add_argument(
         "--json", action="store_true", help="print the value, finish and confidence as JSON"
     )
@@ -131,7 +130,8 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     constraint = constraint_options.read(arguments)
     temperature = 1.0 if arguments.particles else 0.0
-    more = {name: getattr(arguments, name) for name in ("retries", "reason", *_SWITCHES)}
+    more = {name: getattr(arguments, name) is not False for name in _SWITCHES}
+    more |= {"retries": arguments.retries, "reason": arguments.reason}
     if arguments.trace:
         # A trace reads the answer straight after the prompt.
         more |= {"reason": 0, "heal": False}
@@ -238,12 +238,23 @@ def _run_job(arguments: argparse.Namespace, constraint: Constraint, settings: Se
             **{f"--{name.replace('_', '-')}": getattr(arguments, name) for name in options},
         }
         job = Job(table, template, layout, identity, arguments.output)
+        if job.earlier is not None:
+            settings = _as_begun(settings, arguments, job.earlier)
         is_literal = arguments.template is not None or not table.is_json
         neutral = template.neutral() if arguments.calibrate else None
         answerer = _answerer(arguments, constraint, settings, is_literal, neutral)
         model = {"model": model_options.identity_of(answerer.model, answerer.name)}
         tally = job.run(model | _switches(answerer), answerer.results)
     _summarise(tally, arguments.strict)
+
+
+def _as_begun(settings: Settings, arguments: argparse.Namespace, job: dict[str, Any]) -> Settings:
+    """Where the command is silent, a job goes on without what it was begun without."""
+    silent = [name for name in _SWITCHES if getattr(arguments, name) is None]
+    kept: dict[str, Any] = {name: bool(job.get(f"--{name}")) for name in silent}
+    if settings.reason is None and job.get("--reason") == 0:
+        kept["reason"] = 0
+    return replace(settings, **kept)
 
 
 def _switches(answerer: Answerer) -> dict[str, Any]:

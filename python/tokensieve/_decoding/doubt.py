@@ -98,6 +98,7 @@ class Doubts:
         """`is_budgets(position, token)` is whether the budget alone forbade a token."""
         found, offset, read = [], 0, 0
         pointers = {value.pointer for value in self._values}
+        starts = {value.start for value in self._values}
         for choice in self._choices:
             if (odds := choice.draw.odds).removed <= OVERRULED:
                 continue
@@ -106,7 +107,10 @@ class Doubts:
             is_cut = choice.draft is None and is_budgets(choice.position, odds.wanted)
             if choice.draft is not None:
                 wanted, written = choice.draft.encode(), self._data[choice.start : choice.end]
-            elif not is_cut and pointer not in pointers and self._is_layout(choice, odds.wanted):
+            elif not is_cut and (
+                (wanted.isspace() and choice.start in starts)
+                or (pointer not in pointers and self._is_layout(choice, odds.wanted))
+            ):
                 continue
             offset += sum(byte & 0xC0 != 0x80 for byte in self._data[read : choice.start])
             read = choice.start

@@ -40,6 +40,7 @@ _JSON_VALUE = re.compile(
 _FIGURE = re.compile(rb"[ -\[\]-`]{0,%d}" % _MOST_BYTES)
 _JSON_DRAFT = re.compile(r'\s*(?:"([^"\n]*)["\n]|([^\s"][^\n"]*?)(?:[\n}\]"]|,\s))')
 _TEXT_DRAFT = re.compile(r'\s*(?:"([^"\n]*)["\n]|([^\s"][^\n]*?)(?:\n|[.,;]\s\D))')
+_MARKS = (b"", b",", b" ")
 
 _Kind = Literal["number", "string", "text"]
 _CLOSERS = {"number": (b",", b"}", b"]", b"\n"), "string": (b'"',), "text": ()}
@@ -132,8 +133,8 @@ class Reviser:
                 and self._wanted_number(value.start(), start)
             ):
                 return _Figure(value.start(), start, end, kind, is_misled=True)
-            # Only what follows a comma shows whether it was one of thousands.
-            is_open = data[end : end + 2] in (b"", b",") if kind == "number" else not value["quote"]
+            # Only what follows a comma or a space shows whether it stands between thousands.
+            is_open = not value["quote"] if kind == "string" else data[end : end + 2] in _MARKS
             if start < 0 or (is_open and not output.finish):
                 self._next, self.held = value.start(), start if is_figure else len(data)
                 return None
@@ -308,8 +309,7 @@ def _is_overruled(choice: Choice, figure: _Figure, output: Output) -> bool:
     vocab = output.rules.vocab
     wanted = b"" if odds.wanted in vocab.eos_token_ids else vocab.token_bytes(odds.wanted)
     if choice.start > figure.end:
-        is_after_comma = output.data[figure.end : choice.start] == b","
-        return is_after_comma and wanted[:1].isdigit()
+        return output.data[figure.end : choice.start] in _MARKS and wanted[:1].isdigit()
     if choice.start == figure.end:
         return wanted.strip()[:1] not in (b"", b'"', b"}", b"]")
     if choice.start < figure.lead:

@@ -50,6 +50,8 @@ class Job:
         self._table, self._template, self._layout = table, template, layout
         self._identity = {"input": table.digest, **identity}
         self._path, self._progress, self._shown = path, None, Counter[str]()
+        self.earlier: dict[str, Any] | None = None
+        """The identity of the run that this one goes on from."""
         if path is not None:
             with self._saving():
                 self._choose(path)
@@ -171,7 +173,8 @@ class Job:
         self._refuse_foreign()
         if self._progress.exists():
             with closing(Journal(self._progress)) as journal:
-                self._is_another(journal)
+                if not self._is_another(journal):
+                    self.earlier = journal.fact("job")
 
     def _refuse_foreign(self) -> None:
         if self._progress is None or not self._target.exists():
