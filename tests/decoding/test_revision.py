@@ -64,7 +64,6 @@ def flagged(result):
         ({"type": "integer"}, '"USD 1,250.00"', 1250),
         (pattern(r"\d{2}:\d{2}"), '"3:45 PM"', "15:45"),
         (pattern(r"\d{10}"), '"(555) 123-4567"', "5551234567"),
-        (NUMBER, "19 033,55", 19033.55),
         (pattern(r"[A-Z]{2}-\d{4}"), '"ab 1234"', "AB-1234"),
     ],
 )
@@ -121,8 +120,16 @@ def test_what_cannot_be_respelt_for_sure_is_named(schema, draft):
 
 
 def test_a_number_in_the_place_of_a_string_is_quoted():
-    assert answer({"type": "string"}, "02134").value == {"v": "02134"}
-    assert "02134" not in answer({"type": "string"}, "02134", revise=False).text
+    assert answer({"type": "string"}, "02134", MERGED).value == {"v": "02134"}
+    assert "02134" not in answer({"type": "string"}, "02134", MERGED, revise=False).text
+
+
+@pytest.mark.parametrize("amount", ["19,033.55", "19 033,55"])
+def test_forced_text_does_not_cut_a_number_of_the_prompt_short(amount):
+    schema = ts.JsonSchema(record(v=NUMBER, w={"const": 1}), whitespace="spaced")
+    schema = schema if "." in amount else record(v=NUMBER)
+    result = ts.generate(copier(f'{{"v": {amount}}}'), f"Pay {amount}>", schema)
+    assert result.value["v"] == 19033.55
 
 
 def test_the_rest_is_written_after_the_revised_value():

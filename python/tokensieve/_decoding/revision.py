@@ -158,9 +158,9 @@ class Reviser:
         self._driver.settle()
         overruled = [step for step in self._steps if _is_overruled(step.choice, figure, blind)]
         written, cause = figure.within(blind).decode(errors="replace"), None
-        if overruled:
-            output, cause = overruled[0]
-            begun = [c.draw for _, c in self._steps if figure.start < c.end <= cause.start]
+        if steps := overruled or [s for s in self._steps if self._cuts_short(s, figure, blind)]:
+            (output, first), cause = steps[0], overruled[0].choice if overruled else None
+            begun = [c.draw for _, c in self._steps if figure.start < c.end <= first.start]
             draft = yield from self._draft(output, figure, begun)
         elif figure.lead and self._has_lost_its_point(written, figure):
             # A model that copies well between quotes may drop the marks from a bare number.
@@ -293,13 +293,32 @@ class Reviser:
         except (UnicodeDecodeError, VocabularyError):
             return []
 
+    def _cuts_short(self, step: _Step, figure: _Figure, blind: Output) -> bool:
+        """Whether `step` wrote the mark with which the prompt goes on with this number.
+
+        If forced text follows the mark, the model has not been asked what it would write there.
+        """
+        start, end = step.choice.start, step.choice.end
+        if (
+            figure.kind != "number"
+            or start != figure.end
+            or blind.data[start:end] not in _MARKS[1:]
+        ):
+            return False
+        begun = re.escape(blind.data[figure.start : end].decode())
+        return bool(re.search(rf"(?<![0-9]){begun}[0-9]", self._prompt_text))
+
     def _has_lost_its_point(self, text: str, figure: _Figure) -> bool:
         return figure.kind == "number" and has_lost_its_point(text, self._amounts)
 
     @cached_property
     def _amounts(self) -> dict[str, set[Decimal]]:
+        return amounts_in(self._prompt_text)
+
+    @cached_property
+    def _prompt_text(self) -> str:
         known = (token for token in self._prompt if token < self._vocab.size)
-        return amounts_in(b"".join(map(self._vocab.token_bytes, known)).decode(errors="replace"))
+        return b"".join(map(self._vocab.token_bytes, known)).decode(errors="replace")
 
 
 def _is_overruled(choice: Choice, figure: _Figure, output: Output) -> bool:
