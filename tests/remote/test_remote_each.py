@@ -85,7 +85,7 @@ def test_a_server_reasons_in_a_request_of_its_own(server):
 
 def test_a_server_is_told_the_constraint_after_any_reasoning(server):
     schema = {"type": "integer", "description": "In metres"}
-    words = "Reply only with JSON in this form:\ninteger\nIn metres"
+    words = "Reply only with this JSON value: integer\nIn metres"
     ts.generate(server.model("42"), CHAT, schema)
     assert server.seen[0]["messages"] == [{"role": "user", "content": f"Q\n\n{words}"}]
     ts.generate(server.model("six times seven", "42"), CHAT, schema, reason=20)

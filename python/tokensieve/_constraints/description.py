@@ -67,7 +67,9 @@ def _of_schema(constraint: JsonSchema) -> Description:
     for note in sorted(sketch.notes, key=sketch.notes.__getitem__):
         if (room := room - len(note) - 1) >= 0:
             notes.append(note)
-    return Description("JSON." if form == _ANY else f"JSON in this form:\n{form}", tuple(notes))
+    if form.startswith(("{", "[")):
+        return Description(f"JSON in this form:\n{form}", tuple(notes))
+    return Description("JSON." if form == _ANY else f"this JSON value: {form}", tuple(notes))
 
 
 class _Sketch:

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import count
 from typing import Any, Protocol, cast
 
-from .._errors import BudgetError, Error, NoValidOutput
+from .._errors import BudgetError, Error, NoValidOutput, VocabularyError
 from .._formats.messages import read_chat
 from .._models import Driver, Model, PromptLike, Seq, Usage, driver_of
 from .batches import attempt, check_batch_size
@@ -92,8 +92,8 @@ def row_for(driver: Driver, job: Job, settings: Settings) -> Row:
     if settings.describe:
         works_first = bool(settings.reason) and marks_of(driver.model) is None
         if (prompt := told(job.prompt, job.constraint, works_first)) is not job.prompt:
-            # The description must not take the room that the answer needs.
-            with suppress(BudgetError):
+            # The context may have no room for the description, or the vocabulary no tokens.
+            with suppress(BudgetError, VocabularyError):
                 return row(prompt)
     return row(job.prompt)
 
