@@ -35,6 +35,7 @@ def with_last_words(chat: Chat, words: str) -> Chat:
         if (message := chat[at])["role"] == "user":
             content = message["content"] or ""
             more = f"\n\n{words}" if content else words
-            content += more if isinstance(content, str) else [{"type": "text", "text": more}]
+            part = {"type": "text", "text": more}
+            content = content + more if isinstance(content, str) else [*content, part]
             return [*chat[:at], message | {"content": content}, *chat[at + 1 :]]
     return chat
