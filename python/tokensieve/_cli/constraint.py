@@ -36,7 +36,7 @@ def declare(
     group = parser.add_argument_group("for a schema or a type")
     group.add_argument(
         "--property-order",
-        choices=("schema", "any"),
+        choices=("schema", "required", "any"),
         default="schema",
         help="the order of an object's keys (default: %(default)s)",
     )
@@ -94,4 +94,8 @@ def identity_of(constraint: Constraint) -> str:
     if "schema" in source:
         documents = {"": source["schema"], **(fields["resources"] or {})}
         source["schema"] = {uri: from_json(text, Decimal) for uri, text in documents.items()}
+    if "source" in fields:
+        source |= fields
+    if "formats" in fields:
+        source["formats"] = {name: identity_of(it) for name, it in fields["formats"].items()}
     return hashlib.sha256(to_json([type(constraint).__name__, source]).encode()).hexdigest()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .._display import brief
 from .._native import Language, find_schema
 from .base import Constraint, as_part
+from .formats import checked
 from .json_text import as_data, as_text, from_json, to_json
 
 AS_MEANT: Mapping[str, Any] = MappingProxyType({"extra_properties": "if_stated", "nullable": True})
@@ -23,7 +24,8 @@ class JsonSchema(Constraint):
     Args:
         schema: JSON text, a dict, a bool or a Python type. It is read once, so later changes to
             a dict have no effect.
-        property_order: "schema" writes declared properties in order; "any" allows every order.
+        property_order: "schema" writes declared properties in order. "required" keeps the order
+            of the required ones, and lets the others come anywhere. "any" allows every order.
         whitespace: "flexible" allows compact, spaced and indented JSON, "compact" no whitespace,
             "spaced" exactly that of `json.dumps`, and "any" whatever JSON does.
         extra_properties: None follows the specification for schemas and closes objects made
@@ -35,15 +37,17 @@ class JsonSchema(Constraint):
             it in `warnings`.
         resources: The schemas that references name, by URI. Nothing is ever fetched.
         nullable: Whether OpenAPI's `"nullable": true` admits null.
+        formats: Values of `format`, each with the constraint that the decoded string must match. In
+            a type, `Annotated[str, constraint]` says the same.
     """
 
     __module__ = "tokensieve"
-    __slots__ = ("_text", "_type")
+    __slots__ = ("_formats", "_text", "_type")
 
     def __init__(
         self,
         schema: object,
-        property_order: Literal["schema", "any"] = "schema",
+        property_order: Literal["schema", "required", "any"] = "schema",
         whitespace: Literal["flexible", "compact", "spaced", "any"] = "flexible",
         extra_properties: bool | Literal["if_stated"] | None = None,
         max_digits: int | None = 40,
@@ -51,10 +55,13 @@ class JsonSchema(Constraint):
         resources: Mapping[str, object] | None = None,
         *,
         nullable: bool = False,
+        formats: Mapping[str, Constraint] | None = None,
     ) -> None:
+        self._formats = given = {} if formats is None else checked(formats)
         if (text := _document(schema)) is None:
             extra_properties = None if extra_properties == "if_stated" else extra_properties
-            text = _document_of_type(schema, closed=not extra_properties)
+            text, annotations = _document_of_type(schema, closed=not extra_properties)
+            self._formats = given | annotations
             self._type, depth = schema, PYDANTIC_DEPTH
         else:
             self._type = depth = None
@@ -67,9 +74,12 @@ class JsonSchema(Constraint):
             "nullable": nullable,
             "resources": None if resources is None else _documents(resources) or None,
         }
-        self._language = Language.json_schema(text, options, depth)
+        reading = options | {"formats": self._formats} if self._formats else options
+        self._language = Language.json_schema(text, reading, depth)
         self._text: str = self._language.unwrapped_schema() or text
         self._fields = {"schema": self._text if self._type is None else schema, **options}
+        if given:
+            self._fields["formats"] = given
 
     def _value(self, text: str) -> Any:
         if self._type is None:
@@ -79,11 +89,14 @@ class JsonSchema(Constraint):
         return parse_as(self._type, text)
 
     def _plain_fields(self) -> dict[str, Any]:
-        return self._fields if self._type is None else self._fields | {"schema": self._text}
+        if self._type is None:
+            return self._fields
+        formats = {"formats": self._formats} if self._formats else {}
+        return self._fields | {"schema": self._text} | formats
 
     def _key(self) -> Hashable:
-        *fields, resources = self._plain_fields().values()
-        return *fields, *(resources or {}).items()
+        fields = self._plain_fields().values()
+        return tuple(tuple(it.items()) if isinstance(it, dict) else it for it in fields)
 
     def _origin(self) -> object:
         return self._type
@@ -106,9 +119,12 @@ as_part.register(object, as_constraint)
 
 def settled(options: Mapping[str, Any]) -> dict[str, Any]:
     """Options of `JsonSchema` with their resources as text, which later changes cannot reach."""
-    if options.get("resources") is None:
-        return dict(options)
-    return {**options, "resources": _documents(options["resources"])}
+    copy = {name: value for name, value in options.items() if name != "formats"}
+    if options.get("resources") is not None:
+        copy["resources"] = _documents(options["resources"])
+    if options.get("formats") is not None and (formats := checked(options["formats"])):
+        copy["formats"] = formats
+    return copy
 
 
 def _document(schema: object) -> str | None:
@@ -131,14 +147,15 @@ def is_type(annotation: object) -> bool:
     )
 
 
-def _document_of_type(annotation: object, closed: bool) -> str:
+def _document_of_type(annotation: object, closed: bool) -> tuple[str, dict[str, Constraint]]:
     if not is_type(annotation):
         raise TypeError(
             f"{brief(annotation)} is not a schema: expected JSON text, a dict, a bool or a type"
         )
     from .types import schema_of
 
-    return to_json(schema_of(annotation, closed))
+    schema, formats = schema_of(annotation, closed)
+    return to_json(schema), formats
 
 
 def _documents(resources: Mapping[str, object]) -> dict[str, str]:

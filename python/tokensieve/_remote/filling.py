@@ -1,12 +1,12 @@
 """Filling one hole through a server: ask, keep what is valid, and ask again within a budget."""
 
 import codecs
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from .._constraints import Choice, JsonSchema
+from .._constraints.formats import without_formats
 from .._decoding.output import Output
 from .._decoding.rules import Rules
 from .._display import brief
@@ -242,6 +242,6 @@ class Filler:
 def _schema_of(hole: Hole) -> dict[str, Any] | None:
     for language in hole.languages:
         if isinstance(language, JsonSchema):
-            schema = json.loads(language._text)
+            schema = without_formats(language._text, language._formats)
             return schema if isinstance(schema, dict) else {}
     return None

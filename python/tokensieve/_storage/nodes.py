@@ -2,6 +2,7 @@
 
 A node has a `kind` and that kind's `fields`. Its `links` are the fields that hold constraints, as
 places in the list. They point backwards, so nothing recurses and a shared part is stored once.
+A schema's format is no part of it, and lies within the fields, as a list of its own.
 """
 
 import json
@@ -39,16 +40,24 @@ KINDS: dict[str, type[Constraint]] = {
     "complement": Complement,
     "repeat": Repetition,
 }
+_NESTED = "$nodes"
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
 def to_source(parts: list[Part]) -> bytes:
     """JSON text for the plain parts that an index keeps."""
-    return json.dumps(list(map(_node, parts)), separators=(",", ":")).encode()
+    return json.dumps(list(map(_node, parts)), separators=(",", ":"), default=_nested).encode()
+
+
+def _nested(constraint: Constraint) -> dict[str, list[Node]]:
+    return {_NESTED: list(map(_node, sources(parts_of(constraint), plain=True)))}
 
 
 def from_source(version: int, source: bytes) -> Constraint:
-    return build(version, json.loads(source))
+    def nested(data: dict[str, Any]) -> object:
+        return build(version, data[_NESTED]) if isinstance(data.get(_NESTED), list) else data
+
+    return build(version, json.loads(source, object_hook=nested))
 
 
 def to_pickle(constraint: Constraint) -> list[Node]:

@@ -53,9 +53,16 @@ pub fn ecma_expression(source: &str) -> Result<Expression> {
     Ok(Expression::parsed(ast))
 }
 
+impl Expression {
+    /// Its texts, as a whole automaton.
+    pub fn pattern(&self) -> Result<Pattern> {
+        Ok(Pattern { dfa: Dfa::shared(determinize(self.clone())?)?, min: 0, max: u32::MAX })
+    }
+}
+
 fn compile(source: &str) -> Result<Pattern> {
     let mut ast = syntax::parse(source, Dialect::Ecma)?;
     let length = syntax::factor_length(&mut ast);
     let [min, max] = [length.min, length.max].map(|n| u32::try_from(n).unwrap_or(u32::MAX));
-    Ok(Pattern { dfa: Dfa::shared(determinize(ast)?)?, min, max })
+    Ok(Pattern { dfa: Dfa::shared(determinize(Expression::parsed(ast))?)?, min, max })
 }

@@ -4,14 +4,14 @@ use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tokensieve::{ChatFormat, Delta, ExtraProperties, SchemaOptions, TagOptions};
+use tokensieve::{ChatFormat, Constraint, Delta, ExtraProperties, SchemaOptions, TagOptions};
 use tokensieve::{Tool, ToolCall, ToolChoice, ToolInput, ToolList, ToolsOptions};
 
 use crate::arguments::text_bytes;
 use crate::errors::{call_detached, call_sized, from_failure};
 use crate::language::Language;
 use crate::limits;
-use crate::options::{enumerated, schema_options, string};
+use crate::options::{enumerated, formats, schema_options, string};
 use crate::vocabulary::Vocabulary;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -65,19 +65,27 @@ struct Given {
     max_depth: Option<u32>,
     warnings: Vec<String>,
     input: Input,
+    /// Those of its type's annotations.
+    #[pyo3(from_py_with = formats)]
+    formats: Vec<(String, Constraint)>,
 }
 
 impl Given {
     /// The schema of a Python type says all that there is to say of its keys.
     fn into_tool(self, shared: &SchemaOptions) -> Tool {
-        let Self { name, schema, derived, pointer, max_depth, warnings, input } = self;
+        let Self { name, schema, derived, pointer, max_depth, warnings, input, mut formats } = self;
+        formats.extend_from_slice(&shared.formats);
         let input = input.map(|(syntax, definition)| ToolInput { syntax, definition });
         let extra_properties = match shared.extra_properties {
             ExtraProperties::IfStated => ExtraProperties::AsSpecified,
             other => other,
         };
-        let options =
-            derived.then(|| SchemaOptions { extra_properties, max_depth, ..shared.clone() });
+        let options = derived.then(|| SchemaOptions {
+            extra_properties,
+            max_depth,
+            formats,
+            ..shared.clone()
+        });
         Tool { name, schema, input, options, pointer, warnings, ..Tool::default() }
     }
 }

@@ -5,10 +5,11 @@ use std::str::FromStr;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyInt};
-use tokensieve::{ExtraProperties, SchemaOptions};
+use tokensieve::{Constraint, ExtraProperties, SchemaOptions};
 
 use crate::arguments::{utf8, wrong_type};
 use crate::errors::{ConstraintError, from_failure};
+use crate::language::Language;
 
 /// Checks and converts the keyword arguments of `JsonSchema`. Resources must be texts already.
 pub fn schema_options(given: &Bound<'_, PyDict>) -> PyResult<SchemaOptions> {
@@ -21,7 +22,7 @@ pub fn schema_options(given: &Bound<'_, PyDict>) -> PyResult<SchemaOptions> {
             "whitespace" => options.whitespace = enumerated(&value)?,
             "unsupported" => options.unsupported = enumerated(&value)?,
             "nullable" => options.nullable = flag("True or False")?,
-            "extra_properties" | "resources" if value.is_none() => {}
+            "extra_properties" | "resources" | "formats" if value.is_none() => {}
             "extra_properties" if value.eq("if_stated")? => {
                 options.extra_properties = ExtraProperties::IfStated;
             }
@@ -39,10 +40,20 @@ pub fn schema_options(given: &Bound<'_, PyDict>) -> PyResult<SchemaOptions> {
                 options.max_digits = Some(digits.ok_or_else(|| ConstraintError::new_err(range()))?);
             }
             "resources" => options.resources = named_texts(value.cast()?)?,
+            "formats" => options.formats = formats(&value)?,
             _ => return Err(PyTypeError::new_err(format!("a schema has no option {name:?}"))),
         }
     }
     Ok(options)
+}
+
+/// Takes the languages out of a dict of constraints.
+pub fn formats(given: &Bound<'_, PyAny>) -> PyResult<Vec<(String, Constraint)>> {
+    let format = |(name, constraint): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+        let language = constraint.getattr("_language")?.cast::<Language>()?.get().0.clone();
+        Ok((string("the name of a format", &name)?.to_owned(), language))
+    };
+    given.cast::<PyDict>()?.iter().map(format).collect()
 }
 
 /// Reads an option that has one of a few spellings.

@@ -1,10 +1,11 @@
 //! A blueprint compiled for one vocabulary.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tokensieve_json::JsonIndex;
 use tokensieve_limits::{MOST_FORCED_BYTES, STEP_BYTES, meter};
-use tokensieve_regular::{Closing, Machine, Stepped};
+use tokensieve_regular::{Closing, Likeness, Machine, Stepped};
 use tokensieve_vocab::TokenId;
 
 use crate::budget::{Memos, Pricer};
@@ -200,6 +201,16 @@ impl Machine for GrammarMachine {
 
     fn admits(&mut self, state: &GrammarState, token: TokenId, spare: u32) -> Stepped<bool> {
         Ok(self.pricer().admits(&state.point, token, spare.saturating_sub(1).into())?)
+    }
+
+    fn likeness(&mut self, state: &GrammarState, mut key: &mut dyn Hasher) -> Stepped<Likeness> {
+        self.completer.parser.key(&state.point)?.hash(&mut key);
+        let mut least = Likeness::Future;
+        for (schema, value) in &state.point.values {
+            schema.hash(&mut key);
+            least = least.min(value.likeness(key)?);
+        }
+        Ok(least)
     }
 
     /// The masks of the lexemes come first, in parallel, and then those of the parser.

@@ -1,6 +1,9 @@
 //! What a grammar needs in order to have a JSON value as one of its terminals.
 
+use std::hash::{Hash, Hasher};
+
 use tokensieve_limits::meter;
+use tokensieve_regular::Likeness;
 use tokensieve_vocab::{TokenId, Trie};
 
 use crate::read::{Mode, Reader, State};
@@ -92,6 +95,27 @@ impl JsonState {
             b"{[\"-0123456789tfn \t\n\r".iter().try_fold(0, |bits, &byte| {
                 Ok(bits | u128::from(reader.read(state, &[byte])?.is_some()) << byte)
             })
+        })?)
+    }
+
+    /// As [`Machine::likeness`](tokensieve_regular::Machine::likeness). Only the points in one string
+    /// share keys.
+    pub fn likeness(&self, mut key: &mut dyn Hasher) -> Result<Likeness, Error> {
+        Ok(self.explore(|_, state| {
+            let (Mode::String(quoted), false) = (state.mode, state.frame.records) else {
+                return Ok(Likeness::Unknown);
+            };
+            let seen = quoted.seen.map(|seen| std::ptr::from_ref(seen).addr());
+            (state.frame.serial(), quoted.is_key, quoted.decoder, seen).hash(&mut key);
+            quoted.candidates.len().hash(&mut key);
+            for candidate in quoted.candidates {
+                let words =
+                    (!candidate.words.is_empty()).then_some((candidate.words, quoted.depth));
+                (candidate.thread, words, candidate.text).hash(&mut key);
+            }
+            // Later keys must differ from an unnamed one.
+            let is_kept = quoted.is_key && quoted.candidates.iter().any(|it| it.text.is_some());
+            Ok(if is_kept { Likeness::Ending } else { Likeness::Future })
         })?)
     }
 

@@ -1,9 +1,10 @@
 //! A schema compiled for one vocabulary.
 
+use std::hash::Hasher;
 use std::sync::Arc;
 
 use tokensieve_limits::{MOST_FORCED_BYTES, meter};
-use tokensieve_regular::{Closing, Machine, Stepped};
+use tokensieve_regular::{Closing, Likeness, Machine, Stepped};
 use tokensieve_schema::Schema;
 use tokensieve_vocab::TokenSet;
 
@@ -167,6 +168,10 @@ impl Machine for JsonIndex {
 
     fn fill_within(&mut self, state: &JsonState, spare: u32, mask: &mut [u32]) -> Stepped<bool> {
         Ok(Self::fill_within(self, state, spare, mask)?)
+    }
+
+    fn likeness(&mut self, state: &JsonState, key: &mut dyn Hasher) -> Stepped<Likeness> {
+        Ok(state.likeness(key)?)
     }
 
     fn warm(&mut self) -> Stepped<()> {

@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokensieve_automata::CharSet;
 use tokensieve_limits::{COMPILE_WORK, meter};
-use tokensieve_schema::{Schema, Term};
-use tokensieve_solver::{Options, Solver};
+use tokensieve_schema::{ErrorKind, Schema, SchemaError, Term};
+use tokensieve_solver::{Options, Order, Solver, TooHard};
 
 use crate::budget::TokenPrices;
-use crate::{Error, JsonOptions, JsonState, JsonTables, Opening, Result};
+use crate::{Error, JsonOptions, JsonState, JsonTables, Opening, Result, guest};
 
 /// A schema with its options.
 #[derive(Clone)]
@@ -62,6 +62,32 @@ impl JsonLanguage {
         Self { schema: Arc::new(schema), options, if_stated, memo: Memo::new() }
     }
 
+    /// Like [`Self::new`], but fails if a format stands where it cannot be enforced. If it
+    /// `may_drop` such formats, it does that with a warning.
+    pub fn checked(
+        schema: Schema,
+        options: JsonOptions,
+        may_drop: bool,
+    ) -> Result<Self, SchemaError> {
+        let mut language = Self::new(schema, options);
+        while language.has_guests() {
+            let too_hard = |TooHard(reason)| SchemaError {
+                pointer: String::new(),
+                kind: ErrorKind::Format { reason, is_limit: true },
+            };
+            let solver = language.new_solver(language.solver_options(None), None);
+            let refused = solver.map_err(too_hard)?.refused_format(language.schema.stated_root);
+            let Some((format, place)) = refused else { break };
+            Arc::make_mut(&mut language.schema).refuse(&format, place, may_drop)?;
+        }
+        Ok(language)
+    }
+
+    /// Whether some of its strings are read by other machines.
+    pub fn has_guests(&self) -> bool {
+        self.schema.terms.has_formats()
+    }
+
     /// The same schema, with options that are yet to be changed.
     pub(crate) fn unsolved(&self) -> Self {
         Self { memo: Memo::new(), ..self.clone() }
@@ -94,10 +120,20 @@ impl JsonLanguage {
         &self.schema.warnings
     }
 
-    /// A solver for the terms of the schema, with no vocabulary in view, and its root.
-    pub fn solver(&self) -> (Solver, Term) {
-        let options = Options { if_stated: true, ..self.solver_options(None) };
-        (Solver::new(self.schema.terms.clone(), options), self.schema.root)
+    /// A solver for the terms of the schema, with no vocabulary in view, and its root. It lists
+    /// properties as they were declared.
+    pub fn solver(&self) -> Result<(Solver, Term)> {
+        let mut options = Options { if_stated: true, ..self.solver_options(None) };
+        if options.order == Order::Required {
+            options.order = Order::Declared;
+        }
+        Ok((self.new_solver(options, None)?, self.schema.root))
+    }
+
+    fn new_solver(&self, options: Options, tables: Option<&Arc<JsonTables>>) -> Result<Solver> {
+        let mut solver = Solver::new(self.schema.terms.clone(), options);
+        solver.admit_guests(|content| guest::admit(content, tables))?;
+        Ok(solver)
     }
 
     /// The JSON Pointer of the first subschema that became `term`, if any did.
@@ -119,12 +155,12 @@ impl JsonLanguage {
     }
 
     fn solver_options(&self, tables: Option<&Arc<JsonTables>>) -> Options {
-        let JsonOptions { any_order, closed, max_digits, max_depth, whitespace } = self.options;
+        let JsonOptions { order, closed, max_digits, max_depth, whitespace } = self.options;
         let chars = tables.map_or_else(CharSet::all, |tables| tables.chars().clone());
         let quotes = tables.is_none_or(|tables| tables.sieve().spellable().contains('"'));
         let prices = Arc::new(TokenPrices { tables: tables.cloned(), whitespace });
         let if_stated = self.if_stated;
-        Options { any_order, closed, if_stated, max_digits, max_depth, chars, quotes, prices }
+        Options { order, closed, if_stated, max_digits, max_depth, chars, quotes, prices }
     }
 
     /// The start, in a new solver, of the texts that a vocabulary can spell, or of all. `None` if
@@ -133,7 +169,7 @@ impl JsonLanguage {
         let root = if self.if_stated { self.schema.stated_root } else { self.schema.root };
         TALLY.set(Tally { solved: TALLY.get().solved + 1, ..TALLY.get() });
         meter::compiling_late(|| {
-            let mut solver = Solver::new(self.schema.terms.clone(), self.solver_options(tables));
+            let mut solver = self.new_solver(self.solver_options(tables), tables)?;
             if !solver.inhabited(root)? {
                 return Ok(None);
             }
@@ -145,7 +181,7 @@ impl JsonLanguage {
 
     /// The innermost subschema that leaves the language empty.
     pub fn empty_at(&self) -> Result<String> {
-        let mut solver = Solver::new(self.schema.terms.clone(), self.solver_options(None));
+        let mut solver = self.new_solver(self.solver_options(None), None)?;
         let causes = solver.causes_of_emptiness(self.schema.root)?;
         Ok(causes.iter().rev().find_map(|&term| self.schema.pointer(term)).unwrap_or_default())
     }

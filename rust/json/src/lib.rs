@@ -3,13 +3,14 @@
 //! `read` defines the language, one byte at a time, by following the solver. `mask` finds the
 //! same answer for a whole vocabulary from tables that no schema affects, and `budget` finds
 //! ways to finish in time. `unique` finds a new item for a long array of unique ones. `explain`
-//! describes a rejection, `example` draws texts, and `embed` lets a grammar hold a value. None of
-//! them holds any rule about JSON Schema.
+//! describes a rejection, `example` draws texts, `embed` lets a grammar hold a value, and `guest`
+//! lets a string hold any machine. None of them holds any rule about JSON Schema.
 
 mod budget;
 mod embed;
 mod example;
 mod explain;
+mod guest;
 mod index;
 mod language;
 mod mask;
@@ -22,17 +23,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use embed::{Nesting, Opening, Walked, Walker};
 pub use explain::Rejection;
+pub use guest::{Guest, Inner};
 pub use index::JsonIndex;
 pub use language::{JsonLanguage, Tally};
 pub use mask::JsonTables;
 pub use read::Whitespace;
 pub use snapshot::JsonState;
+pub use tokensieve_solver::Order;
 
 /// Which spellings of which valid values are generated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct JsonOptions {
-    /// Properties may come in any order, not only the declared one.
-    pub any_order: bool,
+    pub order: Order,
     pub whitespace: Whitespace,
     /// Objects have only the keys that their schema describes.
     pub closed: bool,

@@ -93,8 +93,10 @@ impl JsonState {
 
     /// Returns whether new texts should get a new solver.
     pub(crate) fn is_outgrown(&self) -> bool {
-        let work = self.with_solver(|solver| solver.work_done());
-        work - self.memory.shared.first_work > SOLVER_LIFETIME
+        self.with_solver(|solver| {
+            solver.work_done() - self.memory.shared.first_work > SOLVER_LIFETIME
+                || solver.has_outgrown_guest()
+        })
     }
 
     /// Returns whether the value has yet to begin. Whitespace before it changes nothing.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokensieve_json::{JsonIndex, JsonLanguage, JsonOptions, JsonTables, Whitespace};
+use tokensieve_json::{JsonIndex, JsonLanguage, JsonOptions, JsonTables, Order, Whitespace};
 use tokensieve_regular::{Closing, Sieve};
 use tokensieve_schema::{ReadOptions, Schema};
 use tokensieve_vocab::{TokenTable, allowed};
@@ -35,8 +35,9 @@ fn masks_agree_with_trying_every_token() {
     for ((schema, text), (whitespace, any_order)) in
         CASES.iter().flat_map(|it| policies.map(|how| (it, how)))
     {
+        let order = if any_order { Order::Any } else { Order::Declared };
         let options =
-            JsonOptions { any_order, whitespace, closed: false, max_digits: None, max_depth: None };
+            JsonOptions { order, whitespace, closed: false, max_digits: None, max_depth: None };
         let language =
             JsonLanguage::new(Schema::read(schema, &ReadOptions::default()).unwrap(), options);
         let index = JsonIndex::new(&language, tables.clone()).unwrap().primed();

@@ -1,5 +1,6 @@
 //! A regular language over one vocabulary, with the masks of the states visited so far.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use tokensieve_vocab::{TokenSet, in_pool, pool_threads};
 
 use crate::automaton::Automaton;
 use crate::routes::Routes;
-use crate::{Closing, Error, Machine, Regular, RegularState, Result, Sieve, Stepped};
+use crate::{Closing, Error, Likeness, Machine, Regular, RegularState, Result, Sieve, Stepped};
 
 const CACHE_BYTES: usize = 64 << 20;
 /// Warming stops at this many states, whose masks still fit in the cache.
@@ -170,6 +171,11 @@ impl Machine for RegularMachine {
             }
         }
         Ok(is_narrowed)
+    }
+
+    fn likeness(&mut self, state: &RegularState, mut key: &mut dyn Hasher) -> Stepped<Likeness> {
+        state.hash(&mut key);
+        Ok(Likeness::Future)
     }
 
     /// Each thread of the pool sweeps with a copy of the automaton.

@@ -28,7 +28,7 @@ mod suffixes;
 pub use automaton::RegularState;
 pub use index::RegularMachine;
 pub use language::Regular;
-pub use machine::{Closing, Machine, StepError, Stepped};
+pub use machine::{Closing, Likeness, Machine, StepError, Stepped};
 pub use sieve::{Recognizer, Sieve};
 pub use tokensieve_automata::Cache;
 

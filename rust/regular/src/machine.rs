@@ -1,6 +1,7 @@
 //! What a matcher needs of a language, whether it is regular, a schema or a grammar.
 
 use std::fmt::Display;
+use std::hash::Hasher;
 
 use tokensieve_vocab::TokenId;
 
@@ -25,6 +26,17 @@ pub enum Closing {
     Fits(Vec<TokenId>),
     /// No way was found; this many tokens should do.
     Needs(u64),
+}
+
+/// What the states that have one key have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// Perhaps nothing.
+    Unknown,
+    /// Their closings take as many tokens, and after any text so do those of the states that follow.
+    Ending,
+    /// They go on alike.
+    Future,
 }
 
 /// Reads bytes and fills masks for one language and one vocabulary. End tokens are not its concern.
@@ -100,6 +112,11 @@ pub trait Machine: Send + 'static {
     /// Returns whether [`Self::fill_within`] allows a text token that leaves time to close.
     fn admits(&mut self, _: &Self::State, _: TokenId, _spare: u32) -> Stepped<bool> {
         Ok(true)
+    }
+
+    /// Writes a key for `state`, with which a JSON string that holds this machine shares work.
+    fn likeness(&mut self, _: &Self::State, _key: &mut dyn Hasher) -> Stepped<Likeness> {
+        Ok(Likeness::Unknown)
     }
 
     /// Builds masks ahead of their first use, in many steps.

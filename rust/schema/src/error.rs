@@ -25,6 +25,8 @@ pub enum ErrorKind {
     ObsoleteDraft,
     #[error("cannot enforce the pattern `{pattern}`: {error}")]
     Pattern { pattern: String, error: Box<tokensieve_automata::Error> },
+    #[error("{reason}")]
+    Format { reason: String, is_limit: bool },
     #[error(transparent)]
     Number(#[from] NumberError),
     #[error("the reference `{0}` leads nowhere")]
@@ -52,6 +54,7 @@ impl SchemaError {
         match &self.kind {
             ErrorKind::Limit { .. } | ErrorKind::Exceeded(_) => true,
             ErrorKind::Pattern { error, .. } => error.is_limit(),
+            ErrorKind::Format { is_limit, .. } => *is_limit,
             ErrorKind::Number(error) => error.is_limit(),
             _ => false,
         }
@@ -59,8 +62,11 @@ impl SchemaError {
 
     /// Whether the fault lies in one keyword, without which the rest still has a meaning.
     pub(crate) fn is_droppable(&self) -> bool {
-        use ErrorKind::{Malformed, Number, ObsoleteDraft, Pattern};
-        matches!(self.kind, Malformed { .. } | ObsoleteDraft | Pattern { .. } | Number(_))
+        use ErrorKind::{Format, Malformed, Number, ObsoleteDraft, Pattern};
+        matches!(
+            self.kind,
+            Format { .. } | Malformed { .. } | ObsoleteDraft | Pattern { .. } | Number(_)
+        )
     }
 }
 

@@ -133,6 +133,7 @@ keywords! {
     MaxLength "maxLength" Data V4 V2020,
     Pattern "pattern" Data V4 V2020,
     Format "format" Data V4 V2020,
+    Inline "x-tokensieve" Data V4 V2020,
     Properties "properties" NamedSchemas V4 V2020,
     PatternProperties "patternProperties" NamedSchemas V4 V2020,
     AdditionalProperties "additionalProperties" Schemas V4 V2020,

@@ -6,6 +6,7 @@
 
 mod document;
 mod error;
+mod format;
 mod graph;
 mod keyword;
 mod kind;
@@ -19,6 +20,7 @@ mod word;
 
 pub use document::{JsonText, JsonValue, pointer_step};
 pub use error::{ErrorKind, SchemaError};
+pub use format::{Content, Format, Formats, Strings};
 pub use keyword::{is_keyword, misspelt};
 pub use kind::{Kind, Kinds};
 pub use schema::{ReadOptions, Schema};

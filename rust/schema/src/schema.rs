@@ -6,10 +6,12 @@ use tokensieve_automata::ecma_pattern;
 
 use crate::document::{Document, JsonText, NodeId};
 use crate::error::{ErrorKind, SchemaError, clip};
+use crate::format::{Format, Formats, Strings};
 use crate::keyword::standard_path;
 use crate::lower::{Lowered, lower};
 use crate::resolve;
 use crate::term::{Node, Term, Terms};
+use crate::warnings::dropped;
 
 /// How to read a schema.
 #[derive(Clone, Debug, Default)]
@@ -52,22 +54,27 @@ impl Schema {
     /// assert_eq!(error.unwrap_err().pointer, "/items/minLength");
     /// ```
     pub fn read(text: &str, options: &ReadOptions) -> Result<Self, SchemaError> {
-        Self::of(JsonText::read(text)?, options)
+        Self::with_formats(JsonText::read(text)?, options, &())
     }
 
-    /// Like [`Self::read`], for a text that has been parsed.
-    pub fn of(text: JsonText, options: &ReadOptions) -> Result<Self, SchemaError> {
-        let mut document = with_resources(text, &options.resources)?;
-        let Lowered { mut terms, mut root, warnings, origins } = match lower(&document, options) {
-            // Few schemas refer to a meta-schema, so these are loaded only once one is missed.
-            Err(SchemaError { kind: ErrorKind::UnknownResource(uri), .. })
-                if standard_path(&uri).is_some() =>
-            {
-                resolve::add_meta_schemas(&mut document)?;
-                lower(&document, options)?
-            }
-            outcome => outcome?,
-        };
+    /// Like [`Self::read`], for a text that has been parsed, and that may use the caller's `formats`.
+    pub fn with_formats(
+        text: JsonText,
+        options: &ReadOptions,
+        formats: &dyn Formats,
+    ) -> Result<Self, SchemaError> {
+        let mut text = with_resources(text, &options.resources)?;
+        let Lowered { mut terms, mut root, warnings, origins } =
+            match lower(&text, options, formats) {
+                // Few schemas refer to a meta-schema, so these are loaded only once one is missed.
+                Err(SchemaError { kind: ErrorKind::UnknownResource(uri), .. })
+                    if standard_path(&uri).is_some() =>
+                {
+                    resolve::add_meta_schemas(&mut text.document)?;
+                    lower(&text, options, formats)?
+                }
+                outcome => outcome?,
+            };
         let mut stated_root = root;
         if options.if_stated {
             let stated = terms.add(Node::Stated(root));
@@ -82,7 +89,7 @@ impl Schema {
             let everywhere = terms.everywhere(strings);
             [root, stated_root] = [root, stated_root].map(|term| terms.and(&[term, everywhere]));
         }
-        let (document, origins) = (document.into(), origins.into());
+        let (document, origins) = (text.document.into(), origins.into());
         Ok(Self { terms, root, stated_root, warnings, document, origins })
     }
 
@@ -94,7 +101,35 @@ impl Schema {
 
     /// Bytes held, roughly.
     pub fn memory(&self) -> usize {
-        self.document.memory() + 64 * self.terms.size()
+        let contents = self.terms.sources.iter().filter_map(|source| source.content.as_deref());
+        let automata = contents.map(|content| match &content.strings {
+            Strings::Regular(pattern, _) => pattern.dfa.memory(),
+            _ => 0,
+        });
+        self.document.memory() + 64 * self.terms.size() + automata.sum::<usize>()
+    }
+
+    /// Fails because `format` cannot be enforced in the `place` where it stands, or if it `may_drop`
+    /// that, does so with a warning.
+    pub fn refuse(
+        &mut self,
+        format: &Format,
+        place: &str,
+        may_drop: bool,
+    ) -> Result<(), SchemaError> {
+        let name = clip(&format.content.name);
+        let reason = format!(
+            "the format `{name}` is a grammar, a schema or a very large pattern, and so cannot be \
+             enforced {place}"
+        );
+        let kind = ErrorKind::Format { reason, is_limit: false };
+        let error = SchemaError { pointer: format.pointer.clone(), kind };
+        if !may_drop {
+            return Err(error);
+        }
+        self.warnings.push(dropped("a format", &error));
+        self.terms.define(format.reference, Term::TRUE);
+        Ok(())
     }
 
     /// The JSON Pointer of the first subschema that became this term, if any did.
@@ -104,12 +139,16 @@ impl Schema {
     }
 }
 
-fn with_resources(text: JsonText, resources: &[(String, String)]) -> Result<Document, SchemaError> {
+/// The text with its resources, and with pointers that start from its own top.
+fn with_resources(
+    mut text: JsonText,
+    resources: &[(String, String)],
+) -> Result<JsonText, SchemaError> {
     let others: usize = resources.iter().map(|(uri, text)| uri.len() + text.len()).sum();
     tokensieve_limits::SOURCE_BYTES.check(text.bytes + others)?;
-    let mut document = text.document;
-    for (uri, text) in resources {
-        document.add(resolve::split(uri).0, text)?;
+    for (uri, resource) in resources {
+        text.document.add(resolve::split(uri).0, resource)?;
     }
-    Ok(document)
+    text.base.clear();
+    Ok(text)
 }

@@ -14,6 +14,7 @@ use tokensieve_automata::{Dfa, Pattern};
 use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberError, NumberSet};
 
+use crate::format::{Content, Format};
 use crate::kind::{Kind, Kinds};
 use crate::word::{Word, Words};
 
@@ -91,6 +92,8 @@ pub enum Node {
     Words(Arc<[Word]>),
     /// A string is accepted by this automaton.
     Pattern(Automaton),
+    /// A string has this format, which no automaton describes.
+    Format(Arc<Format>),
     /// A string has this many characters.
     Length {
         min: u32,
@@ -143,6 +146,8 @@ pub struct WrittenPattern {
     pub text: Arc<str>,
     /// Whether `text` names a format, rather than being a pattern.
     pub is_format: bool,
+    /// Present for a format that the caller defined.
+    pub content: Option<Arc<Content>>,
 }
 
 /// The formulas of one schema, and the strings that they mention.
@@ -151,6 +156,7 @@ pub struct Terms {
     nodes: IndexSet<Node, FxBuildHasher>,
     definitions: Vec<Term>,
     weight: usize,
+    has_formats: bool,
     pub words: Words,
     pub sources: Vec<WrittenPattern>,
 }
@@ -163,6 +169,7 @@ impl Default for Terms {
             nodes,
             definitions: Vec::new(),
             weight: 0,
+            has_formats: false,
             words: Words::default(),
             sources: Vec::new(),
         }
@@ -185,6 +192,11 @@ impl Terms {
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter()
+    }
+
+    /// Whether any is a [`Node::Format`].
+    pub fn has_formats(&self) -> bool {
+        self.has_formats
     }
 
     /// The memory of the terms, in the meter's operations.
@@ -212,6 +224,10 @@ impl Terms {
                     Node::And(all) | Node::Or(all) | Node::One(all) => all.len(),
                     Node::Words(words) | Node::Members { except: words, .. } => words.len(),
                     Node::Number(set) => 4 * set.spans(),
+                    Node::Format(_) => {
+                        self.has_formats = true;
+                        0
+                    }
                     _ => 0,
                 };
                 let kept = if is_new { NODE_WORK + length } else { 0 };
@@ -332,7 +348,8 @@ impl Terms {
         let Pattern { dfa, min, max } = pattern;
         let parts = [Node::Pattern(Automaton(dfa)), Node::Length { min, max }];
         let parts @ [automaton, length] = parts.map(|part| self.add(part));
-        self.sources.push(WrittenPattern { automaton, length, text: text.into(), is_format });
+        let (text, content) = (text.into(), None);
+        self.sources.push(WrittenPattern { automaton, length, text, is_format, content });
         self.and(&parts)
     }
 

@@ -23,9 +23,16 @@ impl Warnings {
         }
     }
 
+    /// Passes on the warnings of the format called `name`.
+    pub(crate) fn inherit(&mut self, name: &str, lines: &[String]) {
+        let room = LISTED.saturating_sub(self.lines.len());
+        self.lines
+            .extend(lines.iter().take(room).map(|it| format!("in the format `{name}`: {it}")));
+    }
+
     pub(crate) fn dropped(&mut self, node: NodeId, what: &str, error: &SchemaError) {
         if self.dropped.insert(node) {
-            self.lines.push(format!("{what} is dropped, so the output may be invalid: {error}"));
+            self.lines.push(dropped(what, error));
         }
     }
 
@@ -35,4 +42,8 @@ impl Warnings {
         }
         self.lines
     }
+}
+
+pub(crate) fn dropped(what: &str, error: &SchemaError) -> String {
+    format!("{what} is dropped, so the output may be invalid: {error}")
 }

@@ -1,10 +1,12 @@
 //! The values of a term, kind by kind, for a notation other than JSON.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use tokensieve_automata::{Expression, ecma_expression, format_expression};
 use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::NumberSet;
-use tokensieve_schema::{Kind, Kinds, Node, Schema, Term, UNBOUNDED};
+use tokensieve_schema::{Content, Kind, Kinds, Node, Schema, Strings, Term, UNBOUNDED};
 
 use crate::{Result, Solver, TooHard};
 
@@ -20,14 +22,15 @@ pub enum BareStrings {
 }
 
 impl Solver {
-    /// The strings that satisfy `term`.
+    /// The strings that satisfy `term`, apart from those of its [guests](Self::guests_of).
     pub fn bare_strings(&mut self, term: Term) -> Result<BareStrings> {
         let restricted = self.restrict(term, Kind::String)?;
         if restricted == Term::TRUE {
             return Ok(BareStrings::All);
         }
         let opening = self.opening(term)?;
-        Ok(match (opening.words, opening.texts.is_empty()) {
+        let (words, texts) = (opening.words, opening.texts.clone());
+        Ok(match (words, texts.iter().all(|&text| self.text(text).guest.is_some())) {
             (words, true) if words.is_empty() => BareStrings::None,
             (words, true) => {
                 let words = self.entries(words).iter().map(|it| self.terms.words.text(it.word));
@@ -36,6 +39,13 @@ impl Solver {
             }
             _ => BareStrings::Some(self.expression(restricted)?),
         })
+    }
+
+    /// The formats, each read by a guest, all of whose strings satisfy `term`.
+    pub fn guests_of(&mut self, term: Term) -> Result<Vec<Arc<Content>>> {
+        let texts = self.opening(term)?.texts.clone();
+        let guests = texts.iter().filter_map(|&text| self.text(text).guest.as_ref());
+        Ok(guests.map(|&(id, _)| self.content(id).clone()).collect())
     }
 
     /// What `term` says of numbers.
@@ -98,6 +108,7 @@ impl Solver {
     fn assertion(&mut self, term: Term, is_hull: bool) -> Result<Expression> {
         Ok(match &self.terms[term] {
             Node::True => Expression::anything(),
+            Node::Format(_) if is_hull => Expression::anything(),
             Node::Words(words) => {
                 let texts = words.iter().map(|&word| self.terms.words.text(word));
                 meter::charge(texts.clone().map(|text| 24 + text.len()).sum())?;
@@ -110,6 +121,11 @@ impl Solver {
                 self.charge(self.terms.sources.len() / 8)?;
                 let source = self.terms.sources.iter().find(|source| source.automaton == term);
                 let source = source.expect("each pattern was read from a source");
+                if let Some(Strings::Regular(_, all)) =
+                    source.content.as_ref().map(|it| &it.strings)
+                {
+                    return Ok(all.clone());
+                }
                 match source.is_format {
                     true => format_expression(&source.text, is_hull),
                     false => ecma_expression(&source.text),

@@ -100,6 +100,13 @@ impl Solver {
                 return format!("{} {words}", verb("is", "is not"));
             }
             Node::Length { min, max } => return length(*min, *max),
+            Node::Format(format) => {
+                return format!(
+                    "{} the format {}",
+                    verb("has", "does not have"),
+                    format.content.name
+                );
+            }
             Node::And(operands) if level < MOST_LEVELS => (&operands[..], true),
             Node::Or(operands) if level < MOST_LEVELS => (&operands[..], false),
             Node::Pattern(_) => (std::slice::from_ref(&term), true),

@@ -17,6 +17,7 @@ mod bare;
 mod cost;
 mod depth;
 mod describe;
+mod format;
 mod inhabit;
 mod object;
 mod restrict;
@@ -38,7 +39,8 @@ use tokensieve_schema::{Kind, Kinds, Term, Terms, Word};
 pub use bare::BareStrings;
 pub use cost::{Cost, Prices};
 pub use describe::Lack;
-pub use object::{Field, Key, Keys, Record};
+pub use format::{Guest, GuestId};
+pub use object::{Field, Key, Keys, Order, Record};
 pub use scalar::NumeralsId;
 pub use state::{Branch, ContainerState, Opening};
 pub use text::{Entry, List, Text, TextId};
@@ -70,8 +72,7 @@ type Result<T> = std::result::Result<T, TooHard>;
 /// Which of a term's values are generated.
 #[derive(Clone)]
 pub struct Options {
-    /// Properties may come in any order, not only the declared one.
-    pub any_order: bool,
+    pub order: Order,
     /// Objects have only the keys that their schema describes.
     pub closed: bool,
     /// Terms may have a [`tokensieve_schema::Node::Stated`].
@@ -117,6 +118,7 @@ pub struct Solver {
     alternatives: alternatives::Memo,
     scalars: scalar::Memo,
     texts: text::Store,
+    formats: format::Store,
     proofs: inhabit::Proofs,
     sides: side::Memo,
     objects: object::Store,
@@ -137,6 +139,7 @@ impl Solver {
             alternatives: Default::default(),
             scalars: Default::default(),
             texts: Default::default(),
+            formats: Default::default(),
             proofs: Default::default(),
             sides: Default::default(),
             objects: Default::default(),
@@ -157,6 +160,7 @@ impl Solver {
             + 256 * self.terms.size()
             + 96 * self.terms.words.size()
             + 8 * self.spent as usize
+            + self.formats.all().map(Guest::memory).sum::<usize>()
     }
 
     /// The bytes between the quotes of `word`.

@@ -22,7 +22,9 @@ impl Solver {
             Node::Stated(_) if kind == Kind::Array => kind,
             Node::Stated(_) => Kind::Object,
             Node::Number(_) => Kind::Number,
-            Node::Words(_) | Node::Pattern(_) | Node::Length { .. } => Kind::String,
+            Node::Words(_) | Node::Pattern(_) | Node::Format(_) | Node::Length { .. } => {
+                Kind::String
+            }
             Node::Has(_) | Node::Member(..) | Node::Members { .. } | Node::MemberCount { .. } => {
                 Kind::Object
             }

@@ -208,13 +208,15 @@ impl Solver {
 
     /// Whether a term restricted to strings certainly has the value `holds` for `word`.
     pub(crate) fn decides(&mut self, term: Term, word: Word, holds: bool) -> Result<bool> {
-        let is_read = matches!(self.terms[term], Node::Pattern(_) | Node::Length { .. });
+        let is_read =
+            matches!(self.terms[term], Node::Pattern(_) | Node::Format(_) | Node::Length { .. });
         self.charge(1 + if is_read { self.spelling(word).len() / 4 } else { 0 })?;
         let text = self.terms.words.text(word);
         let (operands, all) = match &self.terms[term] {
             Node::Words(words) => return Ok(words.binary_search(&word).is_ok() == holds),
             Node::Pattern(pattern) if holds => return Ok(pattern.0.matches(text)),
             Node::Pattern(pattern) => return Ok(!pattern.0.hull().matches(text)),
+            Node::Format(format) => return Ok(self.formats.matches(format, text)? == holds),
             Node::Length { min, max } => {
                 return Ok((*min as usize..=*max as usize).contains(&text.chars().count()) == holds);
             }

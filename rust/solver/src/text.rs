@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tokensieve_automata::{Dfa, Pattern, StateId};
 use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
 
-use crate::{Key, Result, Solver, TooHard, scalar};
+use crate::{GuestId, Key, Result, Solver, TooHard, scalar};
 
 /// A word, and in a list of keys the key that it is.
 #[derive(Clone, Copy, Debug)]
@@ -55,11 +55,14 @@ pub struct Text {
     pub free: bool,
     /// From every prefix there are infinitely many ways on, so no exception can block one.
     pub endless: bool,
+    /// If present, its strings are those of this guest, such as this one, and `dfa` takes any.
+    pub guest: Option<(GuestId, Arc<str>)>,
 }
 
 impl Text {
-    /// How many strings there are, or `cap` if that is fewer.
+    /// How many strings there are, or `cap` if that is fewer. A guest is known to have only one.
     pub fn count(&self, cap: u64) -> u64 {
+        let cap = if self.guest.is_some() { cap.min(1) } else { cap };
         let except = self.except.len() as u64;
         self.dfa.count(self.start, self.min, self.max, cap + except).saturating_sub(except)
     }
@@ -118,12 +121,16 @@ impl Solver {
         let states = dfa.states() as u32;
         let endless = max == UNBOUNDED
             && (0..states).all(|state| dfa.fits(StateId(state), states, UNBOUNDED));
-        let text = Text { dfa, start, min, max, except, free, endless };
+        let text = Text { dfa, start, min, max, except, free, endless, guest: None };
         if !except.is_empty() && text.count(1) == 0 {
             return Ok(None);
         }
+        Ok(Some(self.add_text(text)))
+    }
+
+    pub(crate) fn add_text(&mut self, text: Text) -> TextId {
         self.texts.texts.push(text);
-        Ok(Some(TextId(self.texts.texts.len() as u32 - 1)))
+        TextId(self.texts.texts.len() as u32 - 1)
     }
 
     /// The strings that satisfy a term restricted to strings.
@@ -139,10 +146,7 @@ impl Solver {
                 words.push(word);
             }
         }
-        let mut texts = Vec::new();
-        for language in self.languages(restricted)? {
-            texts.extend(self.text_of(language, &except)?);
-        }
+        let texts = self.texts_of(restricted, &except)?;
         let strings = Strings { words: self.list_words(words)?, texts: texts.into() };
         self.texts.strings.insert(restricted, strings.clone());
         Ok(strings)
@@ -164,8 +168,10 @@ impl Solver {
 
     /// The strings of a text, shortest first.
     pub(crate) fn strings_of(&self, id: TextId) -> impl Iterator<Item = String> {
-        let Text { dfa, start, min, max, except, .. } = self.text(id);
-        dfa.strings(*start, *min, *max).filter(move |text| {
+        let Text { dfa, start, min, max, except, guest, .. } = self.text(id);
+        let own =
+            dfa.strings(*start, *min, *max).take(if guest.is_some() { 0 } else { usize::MAX });
+        guest.iter().map(|(_, text)| text.to_string()).chain(own).filter(move |text| {
             let spelling = tokensieve_schema::spell(text);
             let order = |entry: &Entry| self.spelling(entry.word).cmp(spelling.as_bytes());
             self.entries(*except).binary_search_by(order).is_err()

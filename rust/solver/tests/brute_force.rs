@@ -89,7 +89,7 @@ fn a_solver_is_exact_even_after_running_out_of_work() {
         let Schema { terms, root, .. } = Schema::read(&source, &ReadOptions::default()).unwrap();
         #[rustfmt::skip]
         let options = Options {
-            any_order: true, closed: false, if_stated: false, max_digits: None, max_depth: None,
+            order: tokensieve_solver::Order::Any, closed: false, if_stated: false, max_digits: None, max_depth: None,
             chars: CharSet::all(), quotes: true, prices: Arc::new(Bytes),
         };
         let mut solver = Solver::new(terms.clone(), options);

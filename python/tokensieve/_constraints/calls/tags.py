@@ -53,8 +53,10 @@ class StructuralTag(Constraint):
         # This waits until it is needed, since it takes as long as reading the tag.
         if self._normal is None:
             spec = from_json(self._fields["spec"], parse_float=Decimal)
-            self._normal = to_json(dict(sorted(self._fields.items())) | {"spec": spec})
-        return self._normal
+            self._normal = to_json(
+                dict(sorted((self._fields | {"formats": None}).items())) | {"spec": spec}
+            )
+        return self._normal, *self._fields.get("formats", {}).items()
 
     def _rebuild(self, kind: type[Constraint], fields: dict[str, Any]) -> None:
         super()._rebuild(kind, {key: value for key, value in fields.items() if key != OPAQUE_IDS})

@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from functools import partial
 from typing import Any
 
 from ..._display import brief
 from ..._errors import ConstraintError
+from ..base import Constraint
+from ..formats import for_prompt
 from ..json_text import from_json
 from ..schema import PYDANTIC_DEPTH, JsonSchema
 from .reply import ToolCall
@@ -31,6 +33,8 @@ class Tool:
     description: str = ""
     input: tuple[str, str] | None = None
     """The syntax and the definition of the grammar of a custom tool."""
+    formats: dict[str, Constraint] = field(default_factory=dict)
+    """Those that its type's annotations define."""
 
     @classmethod
     def stored(cls, fields: Mapping[str, Any]) -> "Tool":
@@ -40,18 +44,18 @@ class Tool:
 
     def declaration(self) -> dict[str, Any]:
         """What is stored of it."""
-        more = {"description": self.description, "input": self.input}
+        more = {"description": self.description, "input": self.input, "formats": self.formats}
         fields = {"name": self.name, "schema": self.schema, "derived": self.derived}
         return fields | {key: value for key, value in more.items() if value}
 
     def definition(self) -> dict[str, Any]:
         """OpenAI's form of it, for a prompt."""
         if self.typed is None:
-            schema = from_json(self.schema)
+            schema = for_prompt(self.schema)
         else:
             from ..types import described
 
-            schema = described(self.typed._type) or from_json(self.schema)
+            schema = described(self.typed._type) or for_prompt(self.schema)
         about = {"description": self.description} if self.description else {}
         return {"type": "function", "function": {"name": self.name, **about, "parameters": schema}}
 
@@ -89,7 +93,11 @@ def python_tool(source: object, options: Mapping[str, Any]) -> Tool:
         except NoJsonForm as error:
             raise ConstraintError(f"{error}; {BINDING_HINT}", error.location) from None
     about = _docstring(source)
-    return Tool(name, typed._text, True, "", PYDANTIC_DEPTH, warnings, source, typed, about)
+    shared = options.get("formats", {})
+    own = {key: it for key, it in typed._formats.items() if shared.get(key) is not it}
+    return Tool(
+        name, typed._text, True, "", PYDANTIC_DEPTH, warnings, source, typed, about, None, own
+    )
 
 
 def _docstring(source: object) -> str:

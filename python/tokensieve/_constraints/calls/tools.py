@@ -147,7 +147,7 @@ class Tools(Constraint):
         options = dict(self._fields)
         del options["tools"], options["response"]
         settings = [options.pop(key) for key in ("format", "parallel", "reasoning_tokens")]
-        tools = [(tool.name, tool.schema, tool.input) for tool in self._tools.values()]
+        tools = [(it.name, it.schema, it.input, *it.formats.items()) for it in self._tools.values()]
         choice = to_json(options.pop("choice"))
         return *settings, choice, *tools, self._response, JsonSchema(True, **options)
 

@@ -15,20 +15,29 @@ with needs_extra("a Python type as a constraint", "pydantic"):
     import pydantic
     from pydantic.json_schema import GenerateJsonSchema
 
+from ..base import Constraint
+from ..formats import Annotation, kind_of
+from ..regular import Choice, Regex
 from .adapters import adapter_for
+from .context import Context
 from .context import NoJsonForm as NoJsonForm
 from .decimals import exact_data, validate_exactly
 from .translator import Translator
 
 _MOST_REPEATS = 5000
 _VALUES_IN_A_PART = 16
+_LONGEST_HINT = 300
 
 
-def schema_of(tp: object, closed: bool) -> dict[str, Any]:
-    """The JSON Schema of `tp`. With `closed`, objects with declared fields have no others."""
+def schema_of(tp: object, closed: bool) -> tuple[dict[str, Any], dict[str, Constraint]]:
+    """The JSON Schema of `tp`, and the formats that its annotations define. With `closed`, objects
+    with declared fields have no others.
+    """
     try:
         _check_size(tp)
-        return Translator(closed).document(adapter_for(tp).core_schema)
+        translator = Translator(closed)
+        schema = translator.document(adapter_for(tp).core_schema, Context())
+        return schema, {name: constraint for constraint, name in translator.formats.items()}
     except RecursionError:
         raise LimitError("the type is nested more deeply than Python's recursion limit") from None
 
@@ -56,8 +65,22 @@ class _Untitled(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
+    def function_wrap_schema(self, schema: Any) -> dict[str, Any]:
+        inner = super().function_wrap_schema(schema)
+        annotation = schema["function"]["function"]
+        return inner | _hint(annotation.constraint) if isinstance(annotation, Annotation) else inner
+
     def sort(self, value: dict[str, Any], parent_key: str | None = None) -> dict[str, Any]:
         return value
+
+
+def _hint(constraint: Constraint) -> dict[str, Any]:
+    """Keywords that tell a model of a string's constraint, in few words."""
+    if isinstance(constraint, Regex) and len(pattern := constraint.pattern) <= _LONGEST_HINT:
+        return {"pattern": f"^(?:{pattern})$"}
+    if isinstance(constraint, Choice) and sum(map(len, constraint.options)) <= _LONGEST_HINT:
+        return {"enum": list(constraint.options)}
+    return {"format": kind_of(constraint)}
 
 
 def _check_size(tp: object) -> None:

@@ -137,12 +137,16 @@ def _members(node: Node, key: str | int) -> Iterator[Node]:
         yield node
     elif isinstance(key, str) and kind in MAPPINGS:
         yield node.get("values_schema", ANY)
-    elif isinstance(key, str) and kind in _RECORDS:
-        owners = [
-            field["schema"]
-            for name, field in fields_of(node)
-            if key == name or [key] in alias_paths(field.get("validation_alias") or name)
-        ]
+    elif kind in _RECORDS:
+        owners = []
+        for name, field in fields_of(node):
+            paths = alias_paths(field.get("validation_alias") or name)
+            owners += [field["schema"]] if key == name or [key] in paths else []
+            if rests := [path[1:] for path in paths if path[0] == key and path[1:]]:
+                # The rest of an `AliasPath` is that of a record within this one.
+                owners.append(
+                    {"type": kind, "fields": {None: {**field, "validation_alias": rests}}}
+                )
         yield from owners or ([node["extras_schema"]] if "extras_schema" in node else [])
     elif isinstance(key, int) and kind in SEQUENCES:
         yield node.get("items_schema", ANY)

@@ -1,13 +1,13 @@
 """Strings, bytes and UUIDs."""
 
-import math
 import re
 import unicodedata
 
 from ..._display import brief
 from ..._errors import ConstraintError, LimitError
 from ..._native import regex_as_pattern
-from .context import LENGTHS, Context, Schema, all_of, any_of, sizes, spelt
+from .context import LENGTHS, Context, Schema, all_of, sizes, spelt
+from .encoded import base64
 from .nodes import Node
 
 STRING_SETTINGS = (*LENGTHS, "pattern", "strip_whitespace", "to_lower", "to_upper", "ascii_only")
@@ -64,25 +64,12 @@ def binary(node: Node, context: Context) -> Schema:
     least, most = context.lengths(node)
     encoding = context.config.get("val_json_bytes", "utf8")
     if encoding == "base64":
-        return base64("_-", least, most)
+        return base64("-_", least, most)
     if encoding == "hex":
         digits = sizes("Length", 2 * least, None if most is None else 2 * most)
         return all_of(spelt("(?:[0-9a-f]{2})*"), digits)
     # A schema counts characters, which are as many as the bytes only in ASCII.
     return all_of({"type": "string"}, sizes("Length", least, most), {} if most is None else _ASCII)
-
-
-def base64(symbols: str, least: int, most: int | None) -> Schema:
-    """Padded Base64 of `least` to `most` bytes, whose alphabet ends with `symbols`."""
-    digit = f"[A-Za-z0-9{symbols}]"
-    endings = ("", f"{digit}[AQgw]==", f"{digit}{{2}}[AEIMQUYcgkosw048]=")
-    choices = []
-    for spare, ending in enumerate(endings):
-        shortest = 4 * max(math.ceil((least - spare) / 3), 0) + 4 * bool(spare)
-        longest = None if most is None else 4 * ((most - spare) // 3) + 4 * bool(spare)
-        syntax = spelt(f"(?:{digit}{{4}})*{ending}")
-        choices.append(all_of(syntax, sizes("Length", shortest, longest)))
-    return any_of(choices)
 
 
 def uuid(node: Node, context: Context) -> Schema:

@@ -9,10 +9,12 @@ from pydantic import GetJsonSchemaHandler
 from pydantic.json_schema import SkipJsonSchema, WithJsonSchema
 from pydantic_core import to_jsonable_python
 
+from ..base import Constraint
+from ..formats import KEYWORD, Annotation, kind_of
 from . import containers, network, numeric, temporal, text, validators
 from .choices import choice
-from .context import Context, NoJsonForm, Schema, Translate, any_of
-from .nodes import MAPPINGS, SEQUENCES, TUPLES, Node, alias_paths, choices_of, own_name
+from .context import Context, NoJsonForm, Schema, Translate, all_of, any_of
+from .nodes import ANY, MAPPINGS, SEQUENCES, TUPLES, Node, alias_paths, choices_of, own_name
 from .records import record
 
 _SCALARS: dict[str, Translate] = {
@@ -52,17 +54,24 @@ class Translator:
     """Translates one type."""
 
     def __init__(self, closed: bool) -> None:
+        self.formats: dict[Constraint, str] = {}
+        """The constraints that annotate its strings, each with its name as a format."""
         self._closed = closed
         self._nodes: dict[str, Node] = {}
         self._names: dict[tuple[object, ...], str] = {}
         self._pending: list[tuple[str, Node, Context]] = []
 
-    def document(self, node: Node) -> Schema:
-        root = self._translate(node, Context())
-        definitions = {}
-        while self._pending:
-            name, node, context = self._pending.pop()
-            definitions[name] = self._translate(node, context)
+    def document(self, node: Node, context: Context) -> Schema:
+        """A schema with its own definitions. That of a `Json` string lies within another."""
+        outer = self._names, self._pending
+        self._names, self._pending, definitions = {}, [], {}
+        try:
+            root = self._translate(node, context)
+            while self._pending:
+                name, node, context = self._pending.pop()
+                definitions[name] = self._translate(node, context)
+        finally:
+            self._names, self._pending = outer
         return {**root, "$defs": definitions} if definitions else root
 
     def _translate(self, node: Node, context: Context) -> Schema:
@@ -110,6 +119,11 @@ class Translator:
                 return self._union(choices_of(node), replace(context, is_mixed=context.is_counted))
             case "tagged-union":
                 return self._tagged_union(node, context)
+            case "json":
+                context.expect_one_spelling(node)
+                inside = replace(context.inside(KEYWORD, "json_schema"), checks=context.checks)
+                inner = self.document(node.get("schema", ANY), inside)
+                return {"type": "string", KEYWORD: {"json_schema": inner}}
             case "chain":
                 return self._chain(node["steps"], context)
             case "model" | "dataclass" | "typed-dict":
@@ -181,6 +195,8 @@ class Translator:
     def _function(self, node: Node, context: Context) -> Schema:
         if (schema := validators.builtin(node, context)) is not None:
             return schema
+        if isinstance(annotation := node["function"]["function"], Annotation):
+            return self._annotated(node["schema"], annotation.constraint, context)
         context = replace(context, checks=context.checks + validators.checks_of(node))
         if "json_schema_input_schema" in node:
             return self._translate(node["json_schema_input_schema"], replace(context, checks=()))
@@ -189,6 +205,15 @@ class Translator:
         if (schema := self._described(node, context)) is None:
             raise context.refusal("a plain validator needs `WithJsonSchema` to say what it takes")
         return schema
+
+    def _annotated(self, node: Node, constraint: Constraint, context: Context) -> Schema:
+        schema = self._translate(node, context) or {"type": "string"}
+        choices = schema.get("anyOf", [schema])
+        if not any(choice.get("type", "string") == "string" for choice in choices):
+            reason = "a constraint annotates a string, as in `list[Annotated[str, constraint]]`"
+            raise context.refusal(reason)
+        name = self.formats.setdefault(constraint, f"{kind_of(constraint)}-{len(self.formats) + 1}")
+        return all_of(schema, {"format": name})
 
     def _described(self, node: Node, context: Context) -> Schema | None:
         """For a node that shows nothing of what it takes, the JSON Schema that its type gives."""
@@ -220,7 +245,9 @@ class _Handler(GetJsonSchemaHandler):
 
 def _takes_custom_input(node: Node) -> bool:
     """Whether a user's function sees the JSON value before any of Pydantic's validators does."""
-    if node["type"] == "function-after":
+    if node["type"] == "function-after" or (
+        node["type"] == "function-wrap" and isinstance(node["function"]["function"], Annotation)
+    ):
         return _takes_custom_input(node["schema"])
     return "function" in node and node["type"] != "call" and own_name(node) is None
 

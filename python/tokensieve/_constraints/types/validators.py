@@ -10,6 +10,7 @@ from pydantic_core import SchemaValidator
 
 from . import network, text
 from .context import BOUNDS, LENGTHS, Check, Context, Schema, all_of, any_of, sizes, spelt
+from .encoded import base64, base64_text
 from .nodes import Node, own_name
 from .numeric import fraction, integer
 
@@ -25,8 +26,10 @@ _IP_PATTERNS = {
     **{f"IPvAny{form.title()}._validate": [p[4], p[6]] for form, p in _IP_FORMS.items()},
 }
 
+_DECODERS = {"EncodedBytes.decode": base64, "EncodedStr.decode_str": base64_text}
+
 _BEYOND_A_SCHEMA = ("PathType", "PaymentCardNumber", "EncodedStr", "EncodedBytes")
-"""They consult the file system, compute a checksum or decode their string."""
+"""They consult the file system, compute a checksum or decode their string by a user's function."""
 
 
 def checks_of(node: Node) -> tuple[Check, ...]:
@@ -73,12 +76,15 @@ def builtin(node: Node, context: Context) -> Schema | None:
     if name == "validate_str_is_valid_iana_tz":
         context.expect(node)
         return {"enum": sorted(zoneinfo.available_timezones())}
-    if name == "EncodedBytes.decode":
+    if name in _DECODERS:
         encoder = node["function"]["function"].__self__.encoder
-        if symbols := {Base64Encoder: "+/", Base64UrlEncoder: "_-"}.get(encoder):
+        if symbols := {Base64Encoder: "+/", Base64UrlEncoder: "-_"}.get(encoder):
             context.expect(node, *LENGTHS)
-            encoded = sizes("Length", *replace(context, checks=()).lengths(node["schema"]))
-            return all_of(text.base64(symbols, *context.lengths({})), encoded)
+            decoded = _DECODERS[name](symbols, *context.lengths({}))
+            outer = replace(context, checks=())
+            if node["schema"]["type"] == "str":
+                return all_of(decoded, text.string(node["schema"], outer))
+            return all_of(decoded, sizes("Length", *outer.lengths(node["schema"])))
     if name == "BaseModel.validate":
         raise context.refusal("a `pydantic.v1` model is not supported; use `pydantic.BaseModel`")
     if owner in _BEYOND_A_SCHEMA or (name and node["type"] == "function-plain"):

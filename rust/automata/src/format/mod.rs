@@ -108,7 +108,8 @@ impl Dfa {
 /// The automaton is not shared with equal patterns, since its id says that it has a hull.
 fn build(source: WriteRegex) -> Arc<Dfa> {
     tokensieve_limits::meter::unmetered(|| {
-        let table = syntax::parse(&source(), Dialect::Python).and_then(determinize);
+        let table =
+            syntax::parse(&source(), Dialect::Python).map(Expression::parsed).and_then(determinize);
         Arc::new(table.and_then(|table| Dfa::new(&table)).expect("a built-in format compiles"))
     })
 }

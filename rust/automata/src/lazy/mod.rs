@@ -31,7 +31,6 @@ use crate::alphabet::{Alphabet, Class};
 use crate::charset::CharSet;
 use crate::dfa::{DEAD, Table};
 use crate::error::{Error, Result};
-use crate::syntax::Ast;
 
 /// With more classes than this, most of a state's row would go unused.
 const MAX_DENSE_CLASSES: usize = 128;
@@ -346,8 +345,8 @@ impl Lazy {
 }
 
 /// Visits every state of a pattern.
-pub(crate) fn determinize(ast: Ast) -> Result<Table> {
-    let mut lazy = Lazy::of(Expression::parsed(ast), CharSet::all(), Ending::Whole)?;
+pub(crate) fn determinize(expression: Expression) -> Result<Table> {
+    let mut lazy = Lazy::of(expression, CharSet::all(), Ending::Whole)?;
     lazy.uses_fallbacks = false;
     lazy.first_state()?;
     let mut table = Table::new(Alphabet::clone(lazy.alphabet()));

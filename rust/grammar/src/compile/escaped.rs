@@ -8,6 +8,7 @@ use tokensieve_automata::Expression;
 use tokensieve_cfg::{Expr, Fault, RuleId, TerminalId};
 use tokensieve_limits::meter;
 
+use super::checked::Leaf;
 use super::draft::{BARE, Draft};
 use super::visit;
 use crate::blueprint::Part;
@@ -26,6 +27,38 @@ impl Blueprint {
         let string = Self::holding(vec![self.clone()], |_| Part::Escaped(self.clone()))?;
         Draft::new(&string, None, false)?.0.escape()?;
         Ok(string)
+    }
+
+    /// Fails if this names or counts tokens, which a string's decoded text does not have.
+    pub fn check_is_text(&self) -> Result<(), Error> {
+        let (mut pending, mut seen) = (vec![self], FxHashSet::default());
+        let (special, capped) = (unwritable("a special token"), unwritable("`max_tokens`"));
+        while let Some(Self { part, .. }) = pending.pop() {
+            meter::charge(4)?;
+            match &**part {
+                _ if !seen.insert(std::sync::Arc::as_ptr(part)) => {}
+                Part::Token(_) | Part::Tokens(_) => return Err(special.into()),
+                Part::Regular { cap: Some(_), .. } => return Err(capped.into()),
+                Part::Text(text) if text.max_tokens.is_some() => return Err(capped.into()),
+                Part::Grammar(grammar) => {
+                    for leaf in &grammar.leaves {
+                        match leaf {
+                            Leaf::Token(_) | Leaf::Tokens(_) => return Err(special.into()),
+                            Leaf::Text(spec) if spec.cap.is_some() => return Err(capped.into()),
+                            Leaf::Part(part) => pending.push(part),
+                            _ => {}
+                        }
+                    }
+                }
+                Part::Escaped(item) | Part::Repeat { item, .. } => pending.push(item),
+                Part::Sequence(all) | Part::Choice(all) | Part::Rules(all) => pending.extend(all),
+                Part::Members(list) => {
+                    pending.extend(list.parts.iter().map(|it| &it.0).chain(&list.separator));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }
 

@@ -50,7 +50,12 @@ impl<'a> Reader<'a, '_> {
             Mode::String(quoted) => {
                 pay_for(quoted.candidates)?;
                 for candidate in quoted.candidates {
-                    own = own.or_worse(self.bound_on_string(candidate));
+                    own = own.or_worse(match &candidate.text {
+                        Some(text) if text.guest.is_some() => {
+                            self.guest_cost(text, quoted.decoder)?
+                        }
+                        _ => self.bound_on_string(candidate),
+                    });
                 }
             }
         }

@@ -212,7 +212,9 @@ impl<'a> Reader<'a, '_> {
             meter::charge(spelling.len() / 16)?;
             return Ok(Some(spelling[quoted.depth as usize..].to_vec()));
         };
-        if text.cursor.min as usize > limit {
+        if text.guest.is_some() {
+            return self.guest_ending(&text, quoted.decoder, limit);
+        } else if text.cursor.min as usize > limit {
             return Ok(None);
         }
         meter::charge(32 + 6 * text.cursor.min as usize)?;

@@ -114,6 +114,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
 
         let apart = self.apart(state, quoted);
         let may_fail = match &apart {
+            Some(_) if quoted.has_guest() => true,
             Some(apart) => !quoted.decoder.is_boundary() || !self.judge.fits_lexeme(apart)?,
             None => false,
         };
@@ -135,7 +136,9 @@ impl<'a> Narrowing<'_, 'a, '_> {
             }
         }
         let mut undecided = (!quoted.decoder.is_boundary()).then(|| self.mask.to_vec());
-        if may_fail {
+        if quoted.has_guest() {
+            self.stay_with_guest(staying.trie, quoted, undecided.as_deref_mut())?;
+        } else if may_fail {
             self.stay(staying, state, quoted, undecided.as_deref_mut())?;
         }
         match undecided {
@@ -196,6 +199,39 @@ impl<'a> Narrowing<'_, 'a, '_> {
         Ok(())
     }
 
+    /// Like [`Self::stay`], where a guest reads the string. Without `undecided`, it leaves none of
+    /// those tokens for later.
+    #[cold]
+    fn stay_with_guest(
+        &mut self,
+        staying: &Trie,
+        quoted: &OpenString<'a>,
+        undecided: Option<&mut [u32]>,
+    ) -> Result<()> {
+        if !matches!(self.start.mode, Mode::String(_)) {
+            for &token in staying.below(staying.root()) {
+                if allows(self.mask, token) {
+                    self.decide(token, &mut None)?;
+                }
+            }
+            return Ok(());
+        }
+        let mut rest = self.mask.to_vec();
+        for group in self.judge.reader.guest_groups(self.tables, quoted, &rest)? {
+            group.iter().for_each(|&token| forbid(&mut rest, token));
+            if !self.verdict_on(group[0])?.fits {
+                group.into_iter().for_each(|token| self.take(token));
+            }
+        }
+        if let Some(undecided) = undecided {
+            undecided.copy_from_slice(&rest);
+            return Ok(());
+        }
+        let vocab = self.tables.vocab();
+        let stays = |&token: &TokenId| quoted.decoder.find_quote(vocab.bytes(token)) == Ok(None);
+        allowed(&rest).filter(stays).try_for_each(|token| self.decide(token, &mut None))
+    }
+
     /// Decides the tokens that end the string. The `named` prefixes finish a word.
     fn leave(&mut self, content: &StringTokens, quoted: &OpenString, named: &[u32]) -> Result<()> {
         let mut ending = SmallVec::<[_; 2]>::new();
@@ -204,9 +240,12 @@ impl<'a> Narrowing<'_, 'a, '_> {
             let scanner = self.judge.reader.scanner(&text);
             ending.push(content.prefixes_ending(scanner, text.cursor));
         }
+        // No automaton says which prefixes end a guest's string.
+        let is_known = ending.is_empty() || !quoted.has_guest();
         let are_alike = |a, b| {
             a == b
-                || !named.contains(&a)
+                || is_known
+                    && !named.contains(&a)
                     && !named.contains(&b)
                     && ending.iter().all(|set| set.contains(a) == set.contains(b))
         };

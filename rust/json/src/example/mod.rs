@@ -9,7 +9,7 @@ use tokensieve_schema::{Kind, Term, spell};
 use tokensieve_solver::{ContainerState, TextId};
 
 use crate::read::{Container, Mode, Reader, State, Thread};
-use crate::{Error, JsonState, Nesting, Result, Whitespace};
+use crate::{Error, Inner, JsonState, Nesting, Result, Whitespace};
 
 /// From this depth on, nothing optional is written.
 const LEAN_DEPTH: usize = 5;
@@ -157,7 +157,12 @@ impl<'a> Writer<'a, '_, '_> {
     }
 
     fn string(&mut self, text: TextId) -> Option<String> {
-        scalars::string(self.reader.solver.text(text), self.rng).map(|string| spell(&string))
+        let (solver, text) = (&*self.reader.solver, self.reader.solver.text(text));
+        let string = match text.guest {
+            Some((id, _)) => <dyn Inner>::of(solver.content(id)).example(self.rng.u64(..)),
+            None => scalars::string(text, self.rng),
+        };
+        string.map(|string| spell(&string))
     }
 
     /// The spelling of the next key, or nothing if the object should end.

@@ -8,8 +8,8 @@ use tokensieve_schema::spell;
 
 use super::Rejection;
 use super::levels::Levels;
-use crate::Result;
 use crate::read::{Container, Gap, Mode, Reader, State, is_whitespace, lexeme_at};
+use crate::{Inner, Result};
 
 /// The most alternatives of a container that are described.
 const MOST_THREADS: usize = 32;
@@ -232,6 +232,11 @@ impl<'a, 't> Expecter<'a, '_, 't> {
         for (_, term) in state.frame.awaited().take(MOST_THREADS) {
             let near = self.content();
             self.rejection.expected.extend(self.reader.solver.describe_values(term, near)?);
+            if let Ok(string) = serde_json::from_slice::<String>(self.found()) {
+                let contents = self.reader.solver.contents(term)?;
+                let notes = contents.iter().filter_map(|it| <dyn Inner>::of(it).explain(&string));
+                self.rejection.notes.extend(notes.take(1));
+            }
             if let (Some(number), Some(set)) = (number, self.reader.solver.opening(term)?.numerals)
             {
                 let numerals = self.reader.solver.numerals(set);

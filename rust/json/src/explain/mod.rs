@@ -9,7 +9,7 @@ use std::ops::Range;
 use expect::Fault;
 use tokensieve_limits::meter;
 
-use crate::{Error, JsonLanguage, Whitespace};
+use crate::{Error, JsonLanguage, Order, Whitespace};
 
 /// Where a text leaves a language, and what should have come there. Offsets count bytes.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +44,7 @@ type Lift = fn(&mut JsonLanguage) -> bool;
 
 /// The options that leave out valid values or spellings.
 const LIFTS: [(&str, Lift); 4] = [
-    ("property_order", |it| !replace(&mut it.options.any_order, true)),
+    ("property_order", |it| replace(&mut it.options.order, Order::Any) != Order::Any),
     ("whitespace", |it| replace(&mut it.options.whitespace, Whitespace::Any) != Whitespace::Any),
     ("max_digits", |it| it.options.max_digits.take().is_some()),
     ("extra_properties", |it| take(&mut it.options.closed) | take(&mut it.if_stated)),

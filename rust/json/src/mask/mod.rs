@@ -8,6 +8,7 @@
 
 mod ends;
 mod first_set;
+mod guests;
 mod normalized;
 mod repeats;
 mod string_masks;
@@ -25,6 +26,7 @@ use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 use crate::Result;
 use crate::read::{Mode, Reader, State};
 pub(crate) use first_set::{FirstSet, likely_bytes};
+pub(crate) use guests::GuestMasks;
 pub(crate) use normalized::{Node, NormalizedTrie, Staying, StringTokens};
 use string_masks::PrefixSet;
 pub use tables::JsonTables;

@@ -31,11 +31,16 @@ thread_local! {
 pub(crate) struct PrefixSet(SmallVec<[u64; 8]>);
 
 impl PrefixSet {
+    /// None of `count` prefixes.
+    pub fn empty(count: usize) -> Self {
+        Self(smallvec![0; count.div_ceil(64)])
+    }
+
     pub fn contains(&self, prefix: u32) -> bool {
         self.0[prefix as usize / 64] >> (prefix % 64) & 1 == 1
     }
 
-    fn insert(&mut self, prefix: u32) {
+    pub fn insert(&mut self, prefix: u32) {
         self.0[prefix as usize / 64] |= 1 << (prefix % 64);
     }
 
@@ -55,7 +60,7 @@ impl PrefixSet {
 impl StringTokens {
     /// The prefixes after which a string may end.
     pub fn prefixes_ending(&self, scanner: Scanner, cursor: Cursor) -> PrefixSet {
-        let mut prefixes = PrefixSet(smallvec![0; self.prefix_count.div_ceil(64)]);
+        let mut prefixes = PrefixSet::empty(self.prefix_count);
         each_live(&self.prefixes, scanner, cursor, Decoder::default(), |node, cursor, decoder| {
             if let &[TokenId(prefix)] = self.prefixes.tokens(node)
                 && scanner.ends_after(cursor, decoder, &[])

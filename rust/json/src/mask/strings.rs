@@ -29,6 +29,13 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
             if !blank {
                 meter::charge(64 + self.mask.len() / 16)?;
             }
+            if text.guest.is_some() {
+                if std::mem::take(&mut blank) {
+                    self.mask.fill(0);
+                }
+                self.follow_guest(&tries.content, true, state, quoted, candidate)?;
+                continue;
+            }
             let (scanner, free) =
                 (self.reader.scanner(text), self.reader.solver.text(text.id).free);
             takes_all |= free && self.reader.solver.text(text.id).endless;
@@ -95,6 +102,10 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
                 self.follow_words(trie, node, state, quoted, *candidate, 0)?;
                 continue;
             };
+            if text.guest.is_some() {
+                self.follow_guest(content, false, state, quoted, candidate)?;
+                continue;
+            }
             let (scanner, free) =
                 (self.reader.scanner(text), self.reader.solver.text(text.id).free);
             let inside = self.tables.string_mask(content, false, scanner, free, text.cursor);
@@ -119,7 +130,7 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     }
 
     /// Allows the tokens that end the string by a candidate with an automaton.
-    fn leave_text(
+    pub(super) fn leave_text(
         &mut self,
         content: &StringTokens,
         inside: &StringMask,

@@ -1,5 +1,6 @@
 //! What masks need to know about a vocabulary, whatever the schema.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use tokensieve_automata::{CharSet, Dfa};
@@ -27,10 +28,12 @@ pub struct JsonTables {
     sieve: Arc<Sieve>,
     chars: CharSet,
     /// Tokens that are string content as they stand: no quote, backslash or control character.
-    pub(super) plain: Vec<u32>,
+    pub(crate) plain: Vec<u32>,
     preorder: Preorder,
     /// Every byte or character of a completion is a token, so a length in bytes bounds a length in tokens.
     pub spells_bytewise: bool,
+    /// What the owner of the vocabulary needs in order to make a [`Guest`](crate::Guest).
+    pub attached: OnceLock<Box<dyn Any + Send + Sync>>,
     policies: [OnceLock<Tries>; 4],
     pub(super) cache: Cache<StringMaskKey, Arc<StringMask>>,
     /// The automata whose masks a compile has built lately.
@@ -78,6 +81,7 @@ impl JsonTables {
             plain,
             preorder,
             spells_bytewise,
+            attached: OnceLock::new(),
             policies: Default::default(),
             cache: Cache::new(CACHE_BYTES),
             warmed: Cache::new(WARMED_BYTES),

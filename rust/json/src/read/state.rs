@@ -16,6 +16,7 @@ use super::decoder::Decoder;
 use super::gap::Gap;
 use super::items::Items;
 use super::seen::SeenKeys;
+use crate::guest::GuestState;
 
 #[derive(Clone, Copy)]
 pub(crate) struct State<'a> {
@@ -171,6 +172,8 @@ pub(crate) struct TextRun {
     pub cursor: Cursor,
     pub key: Key,
     pub any_escape: bool,
+    /// Present if a guest reads the text. The cursor then stays at its start.
+    pub guest: Option<GuestState>,
 }
 
 /// Bytes that will be needed again, last first: unnamed keys and unique items.

@@ -22,8 +22,15 @@ impl<'a> Reader<'a, '_> {
             let opening = self.solver.opening(term)?;
             let (words, texts) =
                 (opening.words, SmallVec::<[TextId; 2]>::from_slice(&opening.texts));
-            candidates
-                .extend(texts.iter().map(|&id| self.text_candidate(thread, id, None, state.frame)));
+            for id in texts {
+                let mut candidate = self.text_candidate(thread, id, None, state.frame);
+                if let Some(text) = &mut candidate.text
+                    && self.solver.text(id).guest.is_some()
+                {
+                    self.start_guest(text);
+                }
+                candidates.push(candidate);
+            }
             candidates.extend((!words.is_empty()).then_some(Candidate {
                 thread,
                 words,
@@ -81,7 +88,7 @@ impl<'a> Reader<'a, '_> {
         Candidate {
             thread,
             words: text.except,
-            text: Some(TextRun { id, cursor, key, any_escape }),
+            text: Some(TextRun { id, cursor, key, any_escape, guest: None }),
         }
     }
 
@@ -117,11 +124,17 @@ impl<'a> Reader<'a, '_> {
             candidate.words = self.continuing(candidate.words, quoted.depth, byte);
             let alive = match &mut candidate.text {
                 None => !candidate.words.is_empty(),
-                Some(text) => {
-                    let cursor = self.scanner(text).read(text.cursor, event);
-                    cursor.map(|cursor| text.cursor = cursor).is_some()
-                        && self.has_way_on(&candidate, &next)
-                }
+                Some(text) => match text.guest {
+                    None => {
+                        let cursor = self.scanner(text).read(text.cursor, event);
+                        cursor.map(|cursor| text.cursor = cursor).is_some()
+                            && self.has_way_on(&candidate, &next)
+                    }
+                    Some(at) => {
+                        text.guest = self.guest(text).read(at, event, byte)?;
+                        text.guest.is_some()
+                    }
+                },
             };
             if alive {
                 candidates.push(candidate);
@@ -142,6 +155,7 @@ impl<'a> Reader<'a, '_> {
         let Mode::String(quoted) = &mut state.mode else { return 0 };
         let &[Candidate { thread, words, text: Some(text) }] = quoted.candidates else { return 0 };
         if quoted.is_key
+            || text.guest.is_some()
             || state.frame.records
             || !words.is_empty()
             || !quoted.decoder.is_boundary()
@@ -168,7 +182,8 @@ impl<'a> Reader<'a, '_> {
         let Some(text) = &candidate.text else {
             return self.first_byte(candidate.words, quoted.depth).is_none();
         };
-        !self.is_taken(candidate, quoted, &[])
+        text.guest.is_none_or(|at| at.is_complete())
+            && !self.is_taken(candidate, quoted, &[])
             && self.scanner(text).read(text.cursor, Event::Quote).is_some()
     }
 

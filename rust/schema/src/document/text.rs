@@ -20,7 +20,7 @@ pub struct JsonText {
     pub(crate) document: Document,
     pub(crate) bytes: usize,
     /// The pointer of the value that this text stands for.
-    base: String,
+    pub(crate) base: String,
 }
 
 /// A value in a [`JsonText`]. It displays as compact JSON in ASCII.
@@ -39,7 +39,11 @@ impl JsonText {
     }
 
     pub fn root(&self) -> JsonValue<'_> {
-        JsonValue { text: self, node: NodeId::ROOT }
+        self.at(NodeId::ROOT)
+    }
+
+    pub(crate) fn at(&self, node: NodeId) -> JsonValue<'_> {
+        JsonValue { text: self, node }
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod arrays;
 mod evaluated;
+mod formats;
 mod logic;
 mod nullable;
 mod objects;
@@ -21,8 +22,9 @@ use tokensieve_limits::{Limit, NESTING, deep, meter};
 
 use self::evaluated::{Evaluated, Part};
 use self::references::{References, ScopeId};
-use crate::document::{Document, Json, NodeId};
+use crate::document::{Document, Json, JsonText, NodeId};
 use crate::error::{ErrorKind, SchemaError, clip};
+use crate::format::Formats;
 use crate::keyword::{Draft, Keyword, misspelt};
 use crate::resolve;
 use crate::schema::ReadOptions;
@@ -65,7 +67,9 @@ impl Subschema {
 type SubschemaKey = (NodeId, ScopeId);
 
 struct Lowering<'a> {
+    text: &'a JsonText,
     document: &'a Document,
+    formats: &'a dyn Formats,
     options: &'a ReadOptions,
     terms: Terms,
     warnings: Warnings,
@@ -82,10 +86,17 @@ struct Lowering<'a> {
     nesting: usize,
 }
 
-pub(crate) fn lower(document: &Document, options: &ReadOptions) -> Result<Lowered> {
+pub(crate) fn lower(
+    text: &JsonText,
+    options: &ReadOptions,
+    formats: &dyn Formats,
+) -> Result<Lowered> {
+    let document = &text.document;
     let expected = (document.nodes().len() / 3).min(1 << 12);
     let mut lowering = Lowering {
+        text,
         document,
+        formats,
         options,
         terms: Terms::default(),
         warnings: Warnings::default(),
@@ -245,6 +256,7 @@ impl Lowering<'_> {
             K::MaxLength => self.at_most(value, |min, max| Node::Length { min, max }),
             K::Pattern => self.value_pattern(value),
             K::Format => self.format(value),
+            K::Inline => self.inline_format(value),
             K::Properties => self.properties(schema, value),
             K::PatternProperties => self.pattern_properties(schema, value),
             K::AdditionalProperties => self.additional_properties(schema, value),
@@ -309,6 +321,12 @@ impl Lowering<'_> {
                 format!("`{name}` is ignored beside `$ref` in {draft}")
             }
             Some(_) => format!("`{name}` is ignored, because {draft} does not have it"),
+            None if name == "contentSchema" => {
+                if self.sibling(schema, Keyword::Inline).is_some() {
+                    return;
+                }
+                r#"`contentSchema` is not enforced; `"x-tokensieve": {"json_schema": …}` is"#.into()
+            }
             None => match misspelt(name) {
                 Some(meant) => {
                     format!("unknown keyword `{name}` is ignored; did you mean `{meant}`?")

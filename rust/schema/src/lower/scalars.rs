@@ -177,15 +177,6 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn format(&mut self, value: NodeId) -> Result<Term> {
-        let name = self.document.string(value)?;
-        if let Some(pattern) = tokensieve_automata::format(name) {
-            return Ok(self.terms.strings(pattern, name, true));
-        }
-        self.warn(value, &format!("unknown format `{}` is not enforced", clip(name)));
-        Ok(Term::TRUE)
-    }
-
     /// Draft 7, alone among the drafts, lets validators assert the content of a string.
     pub(super) fn content(&mut self, schema: Subschema) -> Result<Term> {
         let says = |key, text| {

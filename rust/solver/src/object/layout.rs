@@ -12,8 +12,8 @@ use tokensieve_automata::Pattern;
 use tokensieve_limits::deep;
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
-use super::LayoutKey;
 use super::closing::{Closing, StatedKeys};
+use super::{LayoutKey, Order};
 use crate::{Result, Solver, TextId, TooHard};
 
 /// A region with at most this many keys has them named, so that the search sees them run out.
@@ -42,6 +42,8 @@ pub(super) struct Layout {
     pub index: FxHashMap<Word, u32>,
     /// How many of the names, from the first, must keep their order.
     pub ordered: u32,
+    /// Whether the other names may come among those, which are then all required.
+    pub interleaves: bool,
     pub regions: Vec<Region>,
     pub min: u32,
     pub max: u32,
@@ -128,7 +130,12 @@ impl Solver {
         }
 
         let mut words = draft.declared.clone();
-        let ordered = if self.options.any_order { 0 } else { words.len() as u32 };
+        let interleaves = self.options.order == Order::Required;
+        if interleaves {
+            words.retain(|&word| draft.requires(word));
+        }
+        let ordered = if self.options.order == Order::Any { 0 } else { words.len() as u32 };
+        words.extend(draft.declared.iter().filter(|_| interleaves));
         words.extend(draft.mentions.keys());
         words.extend(keys.names.keys().filter(|_| keys.is_closed));
         let mut rules = draft.rules.clone();
@@ -181,7 +188,8 @@ impl Solver {
                 names[index[&word] as usize].is_tested = true;
             }
         }
-        Ok(Layout { names, index, ordered, regions, min: draft.min, max: draft.max, side, at_risk })
+        let Draft { min, max, .. } = draft;
+        Ok(Layout { names, index, ordered, interleaves, regions, min, max, side, at_risk })
     }
 
     /// Adds a conjunct to the draft; `declares` says whether its properties take part in the order.
@@ -304,6 +312,7 @@ impl Solver {
     }
 
     fn cell(&mut self, keys: Term, inside: Vec<Term>) -> Result<Option<Cell>> {
+        self.check_keys(keys)?;
         let languages = self.languages(keys)?;
         let size = |language: &Pattern| language.dfa.states() * language.dfa.alphabet().len();
         self.charge(TRANSITION_WORK * languages.iter().map(size).sum::<usize>())?;

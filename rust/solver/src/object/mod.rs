@@ -1,6 +1,6 @@
 //! Objects: which keys may come next, and what follows each.
 //!
-//! Declared properties come first, in order, and all other keys after them in any order.
+//! The names that keep their [`Order`] come first in a layout. Unnamed keys come after them.
 
 mod clauses;
 mod closing;
@@ -22,6 +22,17 @@ use closing::Closing;
 use layout::Layout;
 pub use records::{Field, Record};
 use search::Goal;
+
+/// Which of an object's declared properties keep their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// All of them, and other keys follow.
+    Declared,
+    /// The required ones. Other names may come anywhere.
+    Required,
+    /// None.
+    Any,
+}
 
 /// One of an object's named keys, or after those one of its regions of unnamed keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -80,7 +91,9 @@ impl Progress {
     /// The progress after `key`, apart from its side condition.
     fn taking(&self, layout: &Layout, Key(key): Key) -> Self {
         let mut next = self.clone();
-        next.cursor = (key + 1).min(layout.ordered);
+        if !layout.interleaves || key < layout.ordered {
+            next.cursor = (key + 1).min(layout.ordered);
+        }
         if let Some(name) = layout.names.get(key as usize) {
             next.missing -= u32::from(name.required);
             if let Some(loose) = key.checked_sub(layout.ordered) {
@@ -149,20 +162,23 @@ impl Solver {
     pub(crate) fn next_keys(&mut self, progress: &Progress) -> Result<Keys> {
         let layout = self.layout(progress.layout);
         let (mut names, mut others) = (Vec::new(), SmallVec::new());
-        let is_forced =
-            progress.cursor < layout.ordered && layout.names[progress.cursor as usize].required;
+        let is_forced = !layout.interleaves
+            && progress.cursor < layout.ordered
+            && layout.names[progress.cursor as usize].required;
         let clauses = if is_forced { None } else { self.default_clauses(progress)? };
         let mut blocked = false;
         for index in progress.open_names(&layout) {
             let name = &layout.names[index as usize];
             self.charge(1)?;
-            if self.harmless_value(clauses.as_ref(), Key(index))?.is_some()
+            if blocked && index < layout.ordered {
+                continue;
+            } else if self.harmless_value(clauses.as_ref(), Key(index))?.is_some()
                 || self.can_take(&layout, progress, Key(index))?
             {
                 names.push(Entry { word: name.word, key: Key(index) });
             }
-            blocked = name.required && index < layout.ordered;
-            if blocked {
+            blocked |= name.required && index < layout.ordered;
+            if blocked && !layout.interleaves {
                 break;
             }
         }
@@ -208,7 +224,8 @@ impl Solver {
         key: Key,
         visit: Visit,
     ) -> Result<bool> {
-        let skipped = progress.cursor..key.0.min(layout.ordered);
+        let skipped =
+            progress.cursor..if layout.interleaves { 0 } else { key.0.min(layout.ordered) };
         let mut side = progress.side;
         let is_tested = |name: u32| layout.names.get(name as usize).is_none_or(|it| it.is_tested);
         if side != Term::TRUE && skipped.clone().any(is_tested) {

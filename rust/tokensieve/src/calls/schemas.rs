@@ -30,7 +30,7 @@ pub fn tool_schema(text: &str, options: &SchemaOptions, limits: &Limits) -> Resu
     cached(&SCHEMAS, (text.into(), options.clone(), *limits), || {
         let schema = Constraint::json_schema(text, options, limits)?;
         let held = if let Kind::Json(language) = &schema.kind { language.memory() } else { 0 };
-        Ok((schema, 2 * source_bytes + held))
+        Ok((schema, 2 * source_bytes + options.memory() + held))
     })
 }
 
@@ -45,7 +45,7 @@ pub(super) fn part_language(
     static PARTS: Priced<Key, JsonLanguage> = Cache::new(CACHE_BYTES / 16);
     let (terms, options) = (&part.terms, JsonOptions { max_depth, ..options.writing() });
     // These nodes mean what tables beside them say.
-    let is_plain = |node: &Node| !matches!(node, Node::Ref(_) | Node::Pattern(_));
+    let is_plain = |node: &Node| !matches!(node, Node::Ref(_) | Node::Pattern(_) | Node::Format(_));
     if terms.size() > FEW_TERMS || terms.words.size() > 0 || !terms.nodes().all(is_plain) {
         return Ok(JsonLanguage::new(part, options));
     }

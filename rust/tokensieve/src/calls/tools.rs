@@ -75,13 +75,16 @@ impl Tools {
 
     /// Makes the constraint for `list`.
     pub fn new(list: ToolList, options: &ToolsOptions, limits: &Limits) -> Result<Self> {
-        let written = |tool: &Tool| if tool.schema == NO_ARGUMENTS { 0 } else { tool.schema.len() };
+        let shared = options.schemas.resource_bytes();
+        let written = |tool: &Tool| {
+            let own = tool.options.as_ref().map_or(0, SchemaOptions::resource_bytes);
+            own.saturating_sub(shared)
+                + if tool.schema == NO_ARGUMENTS { 0 } else { tool.schema.len() }
+        };
         let sizes =
             list.tools.iter().map(|tool| r#"{"name":""},"#.len() + tool.name.len() + written(tool));
         let response = options.response.as_ref();
-        let bytes = sizes.sum::<usize>()
-            + options.schemas.resource_bytes()
-            + response.map_or(0, |it| it.source_bytes);
+        let bytes = sizes.sum::<usize>() + shared + response.map_or(0, |it| it.source_bytes);
         compiling(limits, bytes, || {
             TOOLS.check(list.tools.len())?;
             let schemas = schemas(&list.tools, &options.schemas, limits)?;

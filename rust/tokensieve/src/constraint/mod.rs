@@ -4,6 +4,7 @@ mod capture;
 mod compose;
 mod diagnose;
 mod explanation;
+pub(crate) mod formats;
 mod keywords;
 mod notation;
 mod options;
@@ -25,7 +26,7 @@ use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
 use tokensieve_regular::Regular;
-use tokensieve_schema::{JsonText, Schema};
+use tokensieve_schema::JsonText;
 pub use wrappers::find_schema;
 
 use crate::{Error, Limits};
@@ -115,8 +116,7 @@ impl Constraint {
             let given = JsonText::read(schema)?;
             let inner = wrappers::unwrapped(given.root(), options.extra_properties)?;
             unwrapped_schema = inner.as_ref().map(|inner| inner.root().to_string().into());
-            let schema = Schema::of(inner.unwrap_or(given), &options.reading())?;
-            Ok(Kind::Json(JsonLanguage::new(schema, options.writing()).into()))
+            Ok(Kind::Json(options.language(inner.unwrap_or(given), false)?.into()))
         })?;
         Ok(Self { unwrapped_schema, ..constraint })
     }

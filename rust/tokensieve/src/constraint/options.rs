@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::Error;
 use crate::error::quoted;
+use crate::{Constraint, Error};
 
 /// Defines an enumerated option whose first variant is the default, with its spellings.
 macro_rules! option {
@@ -40,6 +40,8 @@ option! {
     PropertyOrder = "property_order" {
         /// That of the schema.
         Schema = "schema",
+        /// That of the schema for required properties, while optional ones may come anywhere.
+        Required = "required",
         /// Every order.
         Any = "any",
     }
@@ -126,6 +128,8 @@ pub struct SchemaOptions {
     pub every_string: Option<String>,
     /// The URI and the JSON text of each schema that references name. Nothing is ever fetched.
     pub resources: Vec<(String, String)>,
+    /// Values of `format`, each with what the decoded text of a string must then match.
+    pub formats: Vec<(String, Constraint)>,
 }
 
 impl Default for SchemaOptions {
@@ -140,14 +144,24 @@ impl Default for SchemaOptions {
             nullable: false,
             every_string: None,
             resources: Vec::new(),
+            formats: Vec::new(),
         }
     }
 }
 
 impl SchemaOptions {
-    /// Returns the size of the resources, which are part of the source.
+    /// Returns the size of the resources and the formats, which are part of the source.
     pub(crate) fn resource_bytes(&self) -> usize {
-        self.resources.iter().map(|(_, text)| text.len()).sum()
+        self.resources.iter().map(|(_, text)| text.len()).sum::<usize>() + self.format_bytes()
+    }
+
+    /// Returns the bytes that a copy of these keeps alive, roughly.
+    pub(crate) fn memory(&self) -> usize {
+        self.resource_bytes() + 32 * self.format_bytes()
+    }
+
+    fn format_bytes(&self) -> usize {
+        self.formats.iter().map(|(_, constraint)| constraint.source_bytes).sum()
     }
 
     /// Returns those that bear on reading the schema.
@@ -165,7 +179,11 @@ impl SchemaOptions {
     /// Returns those that bear on writing its values.
     pub(crate) fn writing(&self) -> tokensieve_json::JsonOptions {
         tokensieve_json::JsonOptions {
-            any_order: self.property_order == PropertyOrder::Any,
+            order: match self.property_order {
+                PropertyOrder::Schema => tokensieve_json::Order::Declared,
+                PropertyOrder::Required => tokensieve_json::Order::Required,
+                PropertyOrder::Any => tokensieve_json::Order::Any,
+            },
             whitespace: match self.whitespace {
                 Whitespace::Flexible => tokensieve_json::Whitespace::Flexible,
                 Whitespace::Compact => tokensieve_json::Whitespace::Compact,

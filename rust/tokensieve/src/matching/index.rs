@@ -132,11 +132,12 @@ impl Shared {
         let ((pool, starts_complete), is_ragged, usual_tokens) = match constraint.kind.clone() {
             Kind::Regular(language) => regular(language)?,
             Kind::Json(language) => {
+                let usual = if language.has_guests() { USUAL_GRAMMAR_TOKENS } else { USUAL_TOKENS };
                 let make = move |vocab: &Vocabulary| {
                     let index = JsonIndex::new(&language, vocab.json.clone());
                     index.map(JsonIndex::primed).map_err(Error::compiling_json)
                 };
-                (pool(make(vocab)?, make, vocab), is_ragged(true), USUAL_TOKENS)
+                (pool(make(vocab)?, make, vocab), is_ragged(true), usual)
             }
             Kind::Grammar(language, _) => match language.blueprint().as_regular() {
                 Some(expression) => {

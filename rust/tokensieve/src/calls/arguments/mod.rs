@@ -16,18 +16,18 @@ use std::sync::{Arc, LazyLock};
 pub use dialect::FieldDialect;
 use dialect::{Notation, escaped};
 use indexmap::IndexMap;
-use layout::{Layout, marker};
+use layout::Layout;
 use serde::{Deserialize, Deserializer, de};
 use tokensieve_grammar::Blueprint;
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
-use tokensieve_schema::{JsonText, Kind as ValueKind, Kinds, ReadOptions, Schema};
+use tokensieve_schema::{JsonText, Kind as ValueKind, Kinds};
 use values::{Speller, named_key};
 pub(crate) use writer::JsonWriter;
-use writer::{JSON, OBJECT, member_capture, text_capture};
+use writer::{JSON, OBJECT, member_capture};
 
 use super::Result;
-use super::parts::{intersection, literal, sequence, union};
+use super::parts::{literal, sequence, union};
 use super::schemas::{CACHE_BYTES, Priced, cached};
 use crate::constraint::Kind;
 use crate::constraint::wrappers::json_string;
@@ -133,7 +133,10 @@ impl ArgumentStyle {
             let (before, mut own) = (meter::spent(), Vec::new());
             let whole = self.spell_anew(source, schema, options, ends, &mut own)?;
             // An operation keeps at most 4 bytes.
-            Ok(((whole, own), 4 * (meter::spent() - before) as usize + options.resource_bytes()))
+            Ok((
+                (whole, own),
+                4 * (meter::spent() - before) as usize + options.memory() + language.memory(),
+            ))
         })?;
         warnings.extend(own);
         Ok(whole)
@@ -155,11 +158,10 @@ impl ArgumentStyle {
             PropertyOrder::Any if !dialect.ordered => language.clone(),
             _ => {
                 meter::charge(source.len() / 4)?;
-                let reading = ReadOptions { own_properties_first: true, ..options.reading() };
-                JsonLanguage::new(Schema::read(source, &reading)?, options.writing()).into()
+                options.language(JsonText::read(source)?, true)?.into()
             }
         };
-        let (mut solver, root) = language.solver();
+        let (mut solver, root) = language.solver()?;
         let limited = solver.at_depth(root, ValueKind::Object, 0)?;
         let if_stated = options.extra_properties == ExtraProperties::IfStated;
         let records = solver.records(limited, if_stated)?;
@@ -179,7 +181,9 @@ impl ArgumentStyle {
                 let kinds = ValueKind::ALL.into_iter().filter(|&kind| kind != ValueKind::String);
                 let others = speller.solver.part(root, Kinds::from_iter(kinds))?;
                 let others = Blueprint::json(JsonLanguage::new(others, options.writing()));
-                union([strings::without(&strings, &Vec::from_iter(stops))?, others])?
+                let guests = speller.guests(root)?;
+                let texts = [strings::without(&strings, &Vec::from_iter(stops))?, others];
+                union(texts.into_iter().chain(guests))?
             }
         };
         for (keyword, term) in std::mem::take(&mut speller.unenforced) {
@@ -218,19 +222,10 @@ impl ArgumentStyle {
         let Some((index, form)) = forms.next() else {
             return Err(Error::refusal("this style of arguments cannot write free text"));
         };
-        let frame = layout.frame(form, Some(&spelled))?;
         let value = if form.notation == Notation::Text {
-            let [lead, trail] = frame.padding.each_ref().map(|padding| literal(padding));
-            // As any string, it stops at its closing marker. A grammar cannot be cut down so.
-            let closable = Blueprint::regular(strings::texts(dialect, form, &frame.close));
-            let text = match text.as_regular() {
-                Some(_) => intersection([text.clone(), closable])?,
-                None => text.without_captures(),
-            };
-            let text = sequence([lead, text, trail])?;
-            let text = text.capture(&text_capture(index, &frame.padding));
-            sequence([frame.head, text, marker(&frame.close), frame.rest])?
+            strings::bare_text(layout, index, Some(&spelled), text)?
         } else {
+            let frame = layout.frame(form, Some(&spelled))?;
             layout.framed(frame, in_json()?.without_captures().capture(JSON), true)?
         };
         let (opening, value) =

@@ -95,6 +95,26 @@ pub fn bare(
     sequence([frame.head, value, marker(&frame.close), frame.rest]).map(Some)
 }
 
+/// A string of `text` in a form of text that has no escapes, with its frame.
+pub fn bare_text(
+    layout: Layout,
+    index: usize,
+    key: Option<&str>,
+    text: &Blueprint,
+) -> Result<Blueprint> {
+    let (dialect, form) = (layout.dialect, &layout.dialect.forms[index]);
+    let frame = layout.frame(form, key)?;
+    let [lead, trail] = frame.padding.each_ref().map(|padding| literal(padding));
+    // As any string, it stops at its closing marker. A grammar cannot be cut down so.
+    let closable = Blueprint::regular(texts(dialect, form, &frame.close));
+    let text = match text.as_regular() {
+        Some(_) => intersection([text.clone(), closable])?,
+        None => text.without_captures(),
+    };
+    let text = sequence([lead, text, trail])?.capture(&text_capture(index, &frame.padding));
+    sequence([frame.head, text, marker(&frame.close), frame.rest])
+}
+
 fn has(texts: Expression, text: &str) -> Result<bool> {
     let found = Lazy::of(texts, CharSet::all(), Ending::Whole).and_then(|mut it| it.matches(text));
     found.map_err(|error| Error::compiling_regular(error.into(), ""))

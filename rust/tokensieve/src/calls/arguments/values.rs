@@ -17,6 +17,7 @@ use super::{python_dialect, strings};
 use crate::calls::Result;
 use crate::calls::parts::{literal, optional, sequence, union};
 use crate::calls::schemas::part_language;
+use crate::constraint::formats::Inside;
 use crate::{Error, PropertyOrder, SchemaOptions};
 
 /// The operations of making a JSON value's own language.
@@ -176,7 +177,7 @@ impl<'a> Speller<'a> {
             others.push(sequence([key, value])?);
         }
         let others = (!others.is_empty()).then(|| union(others)).transpose()?;
-        let is_ordered = dialect.ordered || self.options.property_order == PropertyOrder::Schema;
+        let is_ordered = dialect.ordered || self.options.property_order != PropertyOrder::Any;
         let (min, max) = record.counts.into_inner();
         let counts = (min, (max != UNBOUNDED).then_some(max));
         list(layout, &dialect.before_key, once, others, is_ordered, counts).map(Some)
@@ -266,6 +267,9 @@ impl<'a> Speller<'a> {
                 continue;
             } else if form.notation == Notation::Text {
                 texts.extend(strings::bare(layout, index, key, &self.solver.bare_strings(term)?)?);
+                for guest in self.guests(term)?.iter().filter(|_| form.escapes.is_empty()) {
+                    texts.push(strings::bare_text(layout, index, key, guest)?);
+                }
                 continue;
             }
             let value = self.literal(term, kinds, form.notation, place)?;
@@ -277,6 +281,12 @@ impl<'a> Speller<'a> {
             0 | 1 => values.pop(),
             _ => Some(union(values.iter().map(|value| value.capture(READING)))?),
         })
+    }
+
+    /// The texts of those formats of `term` that its bare strings leave out.
+    pub fn guests(&mut self, term: Term) -> Result<Vec<Blueprint>> {
+        let contents = self.solver.guests_of(term)?;
+        Ok(contents.iter().map(|content| Inside::of(content).constraint.blueprint()).collect())
     }
 
     /// The values of `term` that are of `kinds`, each of which it has.
@@ -300,9 +310,11 @@ impl<'a> Speller<'a> {
                 }
                 Kind::String if is_python => {
                     let strings = self.solver.bare_strings(term)?;
+                    let has_guests = !self.solver.guests_of(term)?.is_empty();
                     ways.push(strings::python(&strings, '\'')?);
                     match strings {
                         BareStrings::Some(_) => in_json = in_json.with(kind),
+                        _ if has_guests => in_json = in_json.with(kind),
                         _ => ways.push(strings::python(&strings, '"')?),
                     }
                     continue;

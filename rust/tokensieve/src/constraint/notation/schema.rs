@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use tokensieve_json::JsonLanguage;
 use tokensieve_regular::Regular;
-use tokensieve_schema::{JsonText, Schema};
+use tokensieve_schema::JsonText;
 
 use crate::{Error, SchemaOptions, Unsupported, Whitespace};
 
@@ -33,7 +33,7 @@ pub(super) fn read(text: &str) -> Result<JsonLanguage, Error> {
         }
         None => SchemaOptions::default(),
     };
-    Ok(JsonLanguage::new(Schema::of(given, &options.reading())?, options.writing()))
+    options.language(given, false)
 }
 
 impl Guidance {
