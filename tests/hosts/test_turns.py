@@ -6,7 +6,7 @@ import pytest
 from formats.format_support import CALLS, CONTENT, SKY_JSON, TOOLS, refusing, template
 
 import tokensieve as ts
-from tokensieve._hosts.turns import Turn, is_turn, read_turn
+from tokensieve._hosts.turns import Turn, _warn_of_lent_calls, is_turn, read_turn
 
 CALL = f"<call>{SKY_JSON}</call>"
 CHAT = [{"role": "user", "content": "Is it cold?"}]
@@ -97,7 +97,8 @@ def test_the_prompt_and_the_variables_settle_the_reasoning():
     assert read(turn, "Cold?</hm>Yes.") == ("Cold?", "Yes.", [], True)
 
 
-def test_a_template_with_no_place_for_tools_is_lent_hermes():
+def test_a_template_with_no_place_for_tools_is_lent_hermes(caplog):
+    _warn_of_lent_calls.cache_clear()
     call = {"id": "a", "type": "function", "function": {"name": SKY[0], "arguments": SKY[1]}}
     history = [
         *CHAT,
@@ -118,6 +119,7 @@ def test_a_template_with_no_place_for_tools_is_lent_hermes():
     assert turn_of(WITHOUT_CALLS, choice="none").messages == CHAT
     [user] = turn_of(refusing("messages[0].role == 'system'") + WITHOUT_CALLS).messages
     assert (user["role"], "sky" in user["content"]) == ("user", True)
+    assert caplog.text.count("writes no tool calls") == 1
 
 
 def test_a_template_that_writes_calls_but_lists_no_tools():

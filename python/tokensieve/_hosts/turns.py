@@ -5,10 +5,11 @@ of a structural tag. Reasoning, content and calls are one `Tools`, so one budget
 """
 
 import json
+import logging
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from .._constraints.calls import ReplyReader, Tools
@@ -71,6 +72,8 @@ class Turn:
         }
         if not tools:
             return cls(form, fields)
+        if is_lent:
+            _warn_of_lent_calls()
         turn = cls(with_bare_calls(form) if is_lent else form, fields, None, messages)
         offered = [] if choice == "none" else _tools_of(turn.text).definitions
         told = with_tools_told(messages, offered, form, is_lent, fields["response"] is None)
@@ -236,6 +239,14 @@ def _format_of(
         if has_tools:
             raise ConstraintError(f"this server cannot take tools, since {error}") from None
         return None, False
+
+
+@cache
+def _warn_of_lent_calls() -> None:
+    logging.getLogger("tokensieve").warning(
+        "The chat template writes no tool calls, so tokensieve lists the tools in the system "
+        "message, and has the model call them in the Hermes format."
+    )
 
 
 def _schema_of(response_format: Json | None) -> str | None:

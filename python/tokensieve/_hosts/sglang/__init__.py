@@ -1,35 +1,32 @@
-"""SGLang's way in. It imports the backend only if that is chosen, and checks that it fits."""
+"""SGLang's way in: `--grammar-backend tokensieve` and `--tool-call-parser tokensieve`."""
 
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ..seams import adapting
 
 
 def load_plugin() -> None:
-    """Runs in each of SGLang's processes, and adds `--grammar-backend tokensieve`."""
+    """Runs in each of SGLang's processes. Nothing changes until a flag names us."""
     from sglang.srt.constrained.base_grammar_backend import register_grammar_backend
-    from sglang.srt.plugins.hook_registry import HookRegistry, HookType
     from sglang.srt.server_args import add_grammar_backend_choices
 
     register_grammar_backend("tokensieve", _backend)
     add_grammar_backend_choices(["tokensieve"])
-    parser = "sglang.srt.function_call.function_call_parser.FunctionCallParser"
-    HookRegistry.register(f"{parser}.get_structure_constraint", _with_auto_tags, HookType.AROUND)
+    # SGLang only logs a plug-in's error, so `_backend` checks again.
+    with _adapting():
+        from . import plugin
 
-
-def _with_auto_tags(original: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """SGLang gives a model's own tag for `tool_choice="auto"` only to XGrammar."""
-    from sglang.srt.runtime_context import get_context
-
-    is_withheld = options.get("allow_auto_structural_tag") is False
-    if is_withheld and get_context().config_leaf("grammar_backend") == "tokensieve":
-        options["allow_auto_structural_tag"] = True
-    return original(*args, **options)
+        plugin.register()
 
 
 def _backend(_server_args: Any, tokenizer: Any, vocab_size: int, eos_token_ids: Any) -> Any:
-    with adapting("SGLang", "1.0", "choose another --grammar-backend"):
-        from .backend import create
+    with _adapting():
+        from . import backend, plugin
 
-        return create(tokenizer, vocab_size, eos_token_ids or ())
+        plugin.check()
+        return backend.create(tokenizer, vocab_size, eos_token_ids or ())
+
+
+def _adapting() -> AbstractContextManager[None]:
+    return adapting("SGLang", "1.0", "choose another --grammar-backend and --tool-call-parser")

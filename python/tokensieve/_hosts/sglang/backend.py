@@ -1,7 +1,9 @@
 """SGLang's grammar backend."""
 
+import copy
 import json
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import torch
@@ -20,9 +22,9 @@ from sglang.srt.utils.device import is_pin_memory_available
 from ..._constraints.calls import StructuralTag
 from ..._errors import Error
 from ..._masking import apply_mask
-from ..guard import Guard
-from ..seams import check_subclass
-from ..serving import ServerCache, as_format
+from ..._native import Index
+from ..serving import ServerCache, as_format, for_clients, read_request
+from ..terms import RequestGuard, Terms
 
 
 class _Masks:
@@ -50,56 +52,77 @@ class _Masks:
 class Grammar(_Masks, BaseGrammarObject):
     """One request. SGLang aborts it, and no other, when `accept_token` raises `ValueError`."""
 
-    def __init__(self, guard: Guard, stats: GrammarStats, source: tuple[str, str]) -> None:
+    def __init__(self, index: Index, source: tuple[str, str]) -> None:
         super().__init__()
-        self._guard = guard
-        self.source = source
+        self.index, self.source = index, source
         """The text and the kind of the request's constraint."""
-        self.grammar_stats = stats
+        self.grammar_stats = GrammarStats(dispatch_type=source[1])
         self.current_token: int | None = None
+        self.guard, self.is_bound = RequestGuard(index, Terms()), False
+        """Whether the guard has the request's own terms."""
+        self.find_stop: Callable[[Sequence[int]], Any] | None = None
+        self.count = 0
+        """How many tokens the guard has taken."""
+        self.fault = ""
+        """Why the last token that was refused was. It may have been only a draft."""
 
     def accept_token(self, token: int) -> None:
-        if not self._guard.is_finished and not self.try_accept_tokens([token]):
-            reason = self._guard.failure or f"the constraint does not allow token {token}"
-            raise ValueError(str(reason))
+        if not self.guard.is_finished and not self.try_accept_tokens([token]):
+            self.fault = self.guard.fault
+            raise ValueError(self.fault)
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
-        if self._guard.is_finished or not self._guard.accept(tokens):
+        if self.guard.is_finished or not self.guard.accept(tokens):
             return False
         if tokens:
             self.current_token = tokens[-1]
+        self.count += len(tokens)
         return True
 
     def rollback(self, k: int) -> None:
-        self._guard.rollback(k)
+        self.guard.rollback(k)
+        self.count -= k
 
     def is_terminated(self) -> bool:
-        return self._guard.is_finished
+        return self.guard.is_finished
 
     def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
         row = vocab_mask.numpy()[idx]
-        if not self._guard.fill(row):
+        if not self.guard.fill(row):
             # SGLang drops the refused token. It also clears refused drafts from this row, which
             # must not leave it empty.
             row[:] = -1
 
     def copy(self) -> "Grammar":
-        stats = GrammarStats(dispatch_type=self.grammar_stats.dispatch_type, is_cache_hit=True)
-        other = Grammar(self._guard.fork(), stats, self.source)
-        other.current_token, other.finished = self.current_token, self.finished
+        other = copy.copy(self)
+        other.guard = self.guard.fork()
         return other
 
 
-class Backend(_Masks, BaseGrammarBackend):
+class Uncached:
+    """A backend that gives each request a grammar of its own, from our cache of indexes.
+
+    SGLang's cache weighs an entry once, but an index grows with use.
+    """
+
+    executor: Executor
+
+    def set_cache(self, key: tuple[str, str], value: BaseGrammarObject) -> None:
+        pass
+
+
+class _Reasoner(Uncached, ReasonerGrammarBackend):
+    pass
+
+
+class Backend(_Masks, Uncached, BaseGrammarBackend):
     """Compiles through our cache, in SGLang's threads."""
 
     is_support_token_filter = True
     set_token_filter = staticmethod(set_token_filter_torch)
 
     def __init__(self, indexes: ServerCache, whitespace: str) -> None:
-        # SGLang's own cache weighs an entry once, but an index grows with use. With this limit it
-        # keeps only its latest entry, which is the same on every rank.
-        super().__init__(cache_limit_bytes=1)
+        super().__init__()
         self._indexes, self._whitespace = indexes, whitespace
 
     def dispatch_json(self, key_string: str) -> BaseGrammarObject:
@@ -124,10 +147,9 @@ class Backend(_Masks, BaseGrammarBackend):
         try:
             tag = json.dumps(frame(as_format(*grammar.source)))
             index = self._indexes.frames.compile(StructuralTag, tag, whitespace=self._whitespace)
-            guard = Guard(index)
         except (Error, ValueError) as error:
-            return InvalidGrammarObject(str(error))
-        return Grammar(guard, GrammarStats(dispatch_type="structural_tag"), (tag, "structural_tag"))
+            return InvalidGrammarObject(for_clients(error))
+        return Grammar(index, (tag, "structural_tag"))
 
     def reset(self) -> None:
         super().reset()
@@ -136,16 +158,16 @@ class Backend(_Masks, BaseGrammarBackend):
 
     def _compile(self, text: str, kind: str) -> BaseGrammarObject:
         try:
-            guard = self._indexes.guard(text, kind, whitespace=self._whitespace)
+            index = self._indexes.compile(
+                read_request, text, kind=kind, whitespace=self._whitespace
+            )
         except (Error, ValueError) as error:
-            return InvalidGrammarObject(str(error))
-        return Grammar(guard, GrammarStats(dispatch_type=kind), (text, kind))
+            return InvalidGrammarObject(for_clients(error))
+        return Grammar(index, (text, kind))
 
 
 def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> BaseGrammarBackend:
     """The backend for the running server's settings."""
-    check_subclass(Backend, BaseGrammarBackend)
-    check_subclass(Grammar, BaseGrammarObject)
     settings = get_serving()
     if settings.constrained_json_whitespace_pattern is not None:
         raise Error(
@@ -166,6 +188,6 @@ def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int]) -> Bas
     )
     if not parser.detector.get_think_end_token_ids(tokenizer):
         return backend
-    return ReasonerGrammarBackend(
+    return _Reasoner(
         backend, parser, tokenizer, enable_strict_thinking=settings.enable_strict_thinking
     )
