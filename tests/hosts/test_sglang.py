@@ -18,6 +18,7 @@ if find_spec("sglang") is None:
     pytest.skip("needs SGLang: run scripts/test-hosts sglang", allow_module_level=True)
 
 import torch
+from formats.format_support import CONTENT, template
 from serving_cases import (
     END,
     EVERYTHING,
@@ -53,7 +54,7 @@ from sglang.srt.parser.inkling_tokenizer import (
     INKLING_SPECIAL_TOKEN_IDS,
     MESSAGE_MODEL,
 )
-from sglang.srt.parser.reasoning_parser import DeepSeekR1Detector
+from sglang.srt.parser.reasoning_parser import DeepSeekR1Detector, ReasoningParser
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
@@ -64,8 +65,11 @@ from support.models import SMOLLM, tokenizer
 from transformers import LlamaConfig
 
 import tokensieve as ts
+from tokensieve._hosts.sglang.detectors import Replies
+from tokensieve._hosts.turns import Turn
 
 JSON = json.dumps(SCHEMA)
+THINKING = template("{% if m.thinking %}<hm>{{ m.thinking }}</hm>{% endif %}" + CONTENT + "<end>")
 
 
 @contextmanager
@@ -213,6 +217,18 @@ def test_sglangs_own_parsers_enforce_every_tool_or_refuse(manager):
     assert constraint("qwen", "xgrammar") is None
     with pytest.raises(ValueError, match="pythonic, has no grammar"):
         constraint("pythonic")
+
+
+def test_a_reply_that_the_detokenizer_has_changed_is_an_error():
+    def read(text, **options):
+        turn = Turn.of(THINKING, {}, [], **options)
+        request = SimpleNamespace(_response_parser_prefix=Replies.of(turn))
+        return ReasoningParser("tokensieve", request=request).parse_non_stream(text)
+
+    load_plugins()
+    assert read("<hm>So.</hm>No<hm>") == ("So.", "No<hm>")
+    with pytest.raises(ValueError, match="not in the chat template's format"):
+        read("<hm>So.</hm>No", response_format={"type": "json_object"})
 
 
 def test_a_tree_of_drafts_is_masked_and_rolled_back(manager):

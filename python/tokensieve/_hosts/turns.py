@@ -139,6 +139,10 @@ class Reader:
         """What follows the last words that were handed out."""
         self.is_complete = False
 
+    @property
+    def has_left_the_format(self) -> bool:
+        return self._reader is None
+
     def feed(self, piece: str) -> list[Delta]:
         if self._reader is None:
             return [{"content": piece}] if piece else []

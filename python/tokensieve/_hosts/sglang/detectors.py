@@ -9,13 +9,14 @@ from typing import Any
 
 from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult as Segment
-from sglang.srt.function_call.core_types import ToolCallItem
+from sglang.srt.function_call.core_types import ToolCallItem, ToolCallParseError
 from sglang.srt.parser.reasoning_parser import BaseReasoningFormatDetector
 from sglang.srt.parser.reasoning_parser import StreamingParseResult as Split
 
 from ..turns import Delta, Reader, Turn, joined
 
 NAME = "tokensieve"
+_UNREAD = "the reply, as this server's tokenizer decodes it, is not in the chat template's format"
 
 
 class Replies(str):
@@ -43,10 +44,11 @@ class ReplyDetector(BaseReasoningFormatDetector):
         super().__init__("", "", stream_reasoning=stream_reasoning, reasoning_default=None)
         self._reader: Reader | None = None
         self._replies: Replies | None = None
-        self._reasoning = ""
+        self._reasoning, self._is_free = "", True
 
     def start(self, replies: Replies, has_tool_parser: bool) -> None:
         self._reader, self._replies = replies.turn.reader(), replies if has_tool_parser else None
+        self._is_free = replies.turn.is_free
 
     def get_think_end_token_ids(self, tokenizer: Any) -> list[int]:
         return []
@@ -66,6 +68,8 @@ class ReplyDetector(BaseReasoningFormatDetector):
         return self._split(self._reader.finish(), True) if self._reader else Split()
 
     def _split(self, deltas: list[Delta], is_last: bool) -> Split:
+        if self._reader and self._reader.has_left_the_format and not self._is_free:
+            raise ToolCallParseError(_UNREAD, error_type="malformed_tool_call")
         self._reasoning += "".join(delta.get("reasoning_content", "") for delta in deltas)
         rest, reasoning = [delta for delta in deltas if "reasoning_content" not in delta], ""
         if self.stream_reasoning or rest or is_last:

@@ -171,8 +171,8 @@ def _bound(compiled: Any, req: Any, scheduler: Any) -> Any:
 
 def _stop_tokens(req: Any) -> set[int]:
     tokenizer = req.tokenizer
-    groups = (req.sampling_params.stop_token_ids, req.eos_token_ids)
-    groups += ([tokenizer.eos_token_id], tokenizer.additional_stop_token_ids)
+    groups = [req.sampling_params.stop_token_ids, req.eos_token_ids]
+    groups += [[tokenizer.eos_token_id], tokenizer.additional_stop_token_ids]
     return {token for group in groups for token in group or () if token is not None}
 
 
