@@ -188,6 +188,11 @@ def test_stop_strings_start_after_the_reasoning():
     [
         ("(" * 5000 + ")" * 5000, "regex", "TOKENSIEVE_LIMITS"),
         ('begin: "a"', "grammar", "define it"),
+        (r"(a)\1", "regex", "no mask can enforce it"),
+        ('{"$ref": "other.json"}', "json", "under `$defs`"),
+        ("%import other.A\nstart: A", "grammar", "write its rules"),
+        ('{"grammars": [{"lark_grammar": "start: /a/"}], "max_tokens": 3}', "grammar", "request"),
+        ('{"type": "object", "tools": [{"type": "object"}]}', "json", "the request's `tools`"),
     ],
 )
 def test_a_client_gets_no_advice_for_python(text, kind, advice):
@@ -195,4 +200,4 @@ def test_a_client_gets_no_advice_for_python(text, kind, advice):
         ts.compile(read_request(text, kind), VOCAB)
     message = for_clients(caught.value)
     assert advice in message
-    assert not re.search("set_limits|pass `", message)
+    assert not re.search("set_limits|pass `|`(check|resources|imports|Tools)`|matcher", message)

@@ -67,8 +67,9 @@ def chat(client, host):
 def complete(client, host):
     def complete(wanted, **request):
         request = {"structured_outputs": wanted, "max_tokens": 20, "temperature": 0} | request
-        reply = client.completions.create(model=host.model, prompt="Say:", extra_body=request)
-        return reply.choices[0].text, reply.choices[0].finish_reason
+        body = {"model": host.model, "prompt": "Say:", **request}
+        [choice] = client.post("/completions", cast_to=object, body=body)["choices"]
+        return choice["text"], choice["finish_reason"]
 
     return complete
 
@@ -82,7 +83,7 @@ def complete(client, host):
         ({"grammar": 'root ::= "1" "2"'}, {"min_tokens": 2}, ("12", "stop")),
         ({"regex": "1|1234567"}, {"min_tokens": 2}, ("1234567", "stop")),
         ({"regex": "[78]"}, {"bad_words": ["7"]}, ("8", "stop")),
-        ({"regex": "123(24)?"}, {"stop": ["2"], "min_tokens": 4}, ("123", "stop")),
+        ({"regex": "123(24)?"}, {"stop": ["2"], "logit_bias": {TWO: 100}}, ("123", "stop")),
         # The stop token is an ordinary one, and the budget rules out the longer text.
         (
             {"regex": "1|2{30}"},

@@ -24,6 +24,11 @@ _FLAGS = re.compile(r"(?:\(\?[a-zA-Z]+\))*")
 _ADVICE = {
     "(see set_limits)": "(the server's operator sets it, in TOKENSIEVE_LIMITS)",
     ", or pass `start`": "",
+    "; test the text with `check` instead": "",
+    "add it to `resources`": "put its target under `$defs`",
+    "pass its text in `imports`": "write its rules into this one",
+    "; give the matcher a budget": "; give the request one",
+    "give a list of tools to `Tools`": "give a list of tools as the request's `tools`",
 }
 
 

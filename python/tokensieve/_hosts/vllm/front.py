@@ -101,16 +101,19 @@ class _Ends:
         self._finder: StopStrings | None = None
 
     def find(self, text: str) -> tuple[str, int] | None:
-        if self._strings and self._finder is None:
+        # This thread serves every client, so it compiles only once a stop string occurs.
+        if self._finder is None:
+            if not any(string in text for string in self._strings):
+                return None
             source, kind = source_of(self._wanted)
             try:
                 index = _cache_for(self._tokenizer).compile(read_request, source, kind=kind)
             # Anything that is raised here stops the server.
-            except Error:
+            except Exception:
                 self._strings = []
                 return None
             self._finder = StopStrings(index, self._strings, self.params.include_stop_str_in_output)
-        return self._finder and self._finder.find(text)
+        return self._finder.find(text)
 
     @property
     def _wanted(self) -> Any:

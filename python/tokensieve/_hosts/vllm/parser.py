@@ -36,6 +36,7 @@ from .requests import NAME, source_of
 
 _PROMPT_END = 64
 """Tokens enough to tell whether a prompt opens the reasoning."""
+_ASKED = f"{NAME}_asked"
 _KEPT_SETTINGS = "disable_any_whitespace", "disable_additional_properties", "whitespace_pattern"
 
 
@@ -162,7 +163,7 @@ def _get_parser(
     if NAME not in names:
         if made and made.tool_parser_cls and made.tool_parser_cls.structural_tag_model is None:
             LOG.warning_once(
-                f"vLLM gives tokensieve no grammar for the calls of --tool-call-parser {names[0]} "
+                f"With --tool-call-parser {names[0]}, vLLM may give tokensieve no grammar for calls "
                 f'under tool_choice "auto". To have them enforced, use --tool-call-parser {NAME}.'
             )
         return made
@@ -208,7 +209,9 @@ async def _render(
 
 def _make_turn(online: Any, request: Any, messages: list[Any], tools: Any) -> Turn | None:
     response_format = None
-    if (wanted := request.extract_structured_outputs()) is not None:
+    # A request is rendered again after each tool that the server itself runs.
+    wanted = request.__pydantic_private__.setdefault(_ASKED, request.extract_structured_outputs())
+    if wanted is not None:
         text, kind = source_of(wanted)
         if kind == "json":
             response_format = {"type": "json_schema", "json_schema": {"schema": json.loads(text)}}

@@ -15,6 +15,14 @@ class Platform(CpuPlatform):
         pass
 
     @classmethod
+    def pre_register_and_update(cls, parser=None):
+        # vLLM would import itself again in a subprocess, only to look at this class.
+        from vllm import ModelRegistry
+        from vllm.model_executor.models.llama import LlamaForCausalLM
+
+        ModelRegistry.register_model("LlamaForCausalLM", LlamaForCausalLM)
+
+    @classmethod
     def check_and_update_config(cls, vllm_config):
         scheduler, parallel = vllm_config.scheduler_config, vllm_config.parallel_config
         is_async, executor = scheduler.async_scheduling, parallel.distributed_executor_backend
