@@ -50,6 +50,7 @@ nav:
       - guides/tools.md
       - guides/chat-formats.md
       - guides/composition.md
+      - guides/grounded.md
       - guides/diagnosing.md
       - guides/models.md
       - guides/steering.md

@@ -4,7 +4,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import _storage as _storage
-from ._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token, compile
+from ._constraints import (
+    Choice,
+    Constraint,
+    Gbnf,
+    JsonSchema,
+    Lark,
+    Quote,
+    Regex,
+    Span,
+    Text,
+    Token,
+    compile,
+)
 from ._errors import (
     BudgetError,
     CapabilityError,
@@ -57,6 +69,7 @@ __all__ = [
     "PotentialError",
     "Program",
     "Prompt",
+    "Quote",
     "Regex",
     "RemoteError",
     "ReplayError",
@@ -64,6 +77,7 @@ __all__ = [
     "ReplyReader",
     "Result",
     "Seq",
+    "Span",
     "StepLimitError",
     "StorageError",
     "StructuralTag",

@@ -123,3 +123,9 @@ def test_a_schema_with_comments_is_told_so(check, comment, name):
     text = f'{{"$id": "https://example.com/s",\n  {comment}\n  "type": "integer"}}'
     status, err = check("--schema main.json", "3", {"main.json": {"$ref": "part.json"}, name: text})
     assert (status, f"{name}, line 2: JSON has no comments" in err) == (2, True)
+
+
+def test_a_quote_of_a_file_however_it_was_saved(check, tmp_path):
+    (tmp_path / "source").write_bytes("\ufeffone\r\ntwo é\r\n".encode())
+    assert check("--quote source", "ne\ntwo\n") == (0, "")
+    assert check("--quote source", "one two") == (1, "")

@@ -41,6 +41,7 @@ CONSTRAINTS = {
     "regex": (ts.Regex(r"\d+é"), "12é", "12"),
     "named_regex": (ts.where.words(2, 2), "a b", "a"),
     "choice": (ts.Choice(["a.b", ""]), "a.b", "axb"),
+    "quote": (ts.Quote('é "a" "b"', 2, 4, unique=True), '"a"', ' "'),
     "json_schema": (
         ts.JsonSchema({"$ref": "urn:p"}, "any", "compact", False, 3, "warn", {"urn:p": PAIR}),
         '{"b":"é","a":123}',

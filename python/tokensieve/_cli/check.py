@@ -41,8 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
             f"{brief(arguments.choice[-1])} is a file, but stands among the choices: "
             "put TEXT_FILE before --choice, or after --"
         )
-    if arguments.text == arguments.schema == Path("-"):
-        raise UsageError("standard input can hold the schema or the text, but not both")
+    constraint_options.check_input(arguments, arguments.text, "text")
     constraint = constraint_options.read(arguments)
     # Only compiling finds that no text matches a schema.
     if isinstance(constraint, JsonSchema):

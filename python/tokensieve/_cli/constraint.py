@@ -2,15 +2,16 @@
 
 import argparse
 import hashlib
+import re
 from decimal import Decimal
 from pathlib import Path
 
-from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Regex
+from .._constraints import AS_MEANT, Choice, Constraint, Gbnf, JsonSchema, Lark, Quote, Regex
 from .._constraints.json_text import from_json, to_json
 from .._constraints.schema import is_type
 from .._display import brief, printable
 from .console import UsageError, needing, note
-from .files import reading
+from .files import read_text, reading
 from .objects import load_object
 from .schemas import read_schema
 
@@ -33,6 +34,7 @@ def declare(
     options.add_argument("--lark", metavar="FILE", type=Path, help="a Lark grammar")
     options.add_argument("--gbnf", metavar="FILE", type=Path, help="a GBNF grammar")
     options.add_argument("--choice", metavar="TEXT", nargs="+", help="the only texts allowed")
+    options.add_argument("--quote", metavar="FILE", type=Path, help="a text to quote a passage of")
     group = parser.add_argument_group("for a schema or a type")
     group.add_argument(
         "--property-order",
@@ -52,6 +54,13 @@ def declare(
         help="follow the specification: allow keys that are not listed, and ignore nullable",
     )
     return options
+
+
+def check_input(arguments: argparse.Namespace, other: Path | None, name: str) -> None:
+    """Refuses standard input for both the constraint and the `other` file."""
+    if other == (arguments.schema or arguments.quote) == Path("-"):
+        own = "schema" if arguments.schema else "source"
+        raise UsageError(f"standard input can hold the {own} or the {name}, but not both")
 
 
 def read(arguments: argparse.Namespace) -> Constraint:
@@ -75,6 +84,8 @@ def read(arguments: argparse.Namespace) -> Constraint:
             constraint = Gbnf.from_file(arguments.gbnf)
     elif arguments.regex is not None:
         constraint = Regex(arguments.regex)
+    elif arguments.quote is not None:
+        constraint = Quote(re.sub(r"\r\n?", "\n", read_text(arguments.quote)).strip("\n"))
     else:
         constraint = Choice(arguments.choice)
     for warning in constraint.warnings:

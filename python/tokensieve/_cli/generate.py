@@ -160,8 +160,7 @@ def _check(arguments: argparse.Namespace) -> None:
         raise UsageError("--trace and --particles take neither --base-url nor --reason")
     if (arguments.particles or 0) > MOST_PARTICLES:
         raise UsageError(f"--particles can be at most {MOST_PARTICLES}")
-    if arguments.prompts == arguments.schema == Path("-"):
-        raise UsageError("standard input can hold the schema or the prompts, but not both")
+    constraint_options.check_input(arguments, arguments.prompts, "prompts")
     try:
         f"{arguments.prompt}{arguments.template}{arguments.system}".encode()
     except UnicodeEncodeError:

@@ -3,6 +3,7 @@
 from .base import Constraint
 from .compiling import compile
 from .notation import Gbnf, Lark
+from .quote import Quote, Span
 from .regular import Choice, Regex
 from .schema import AS_MEANT, JsonSchema, as_constraint
 from .text import Text, Token
@@ -14,7 +15,9 @@ __all__ = [
     "Gbnf",
     "JsonSchema",
     "Lark",
+    "Quote",
     "Regex",
+    "Span",
     "Text",
     "Token",
     "as_constraint",

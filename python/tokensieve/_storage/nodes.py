@@ -8,7 +8,7 @@ A schema's format is no part of it, and lies within the fields, as a list of its
 import json
 from typing import Any
 
-from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Regex, Text, Token
+from .._constraints import Choice, Constraint, Gbnf, JsonSchema, Lark, Quote, Regex, Text, Token
 from .._constraints.base import Alternation, Complement, Concatenation, Intersection, Repetition
 from .._constraints.calls import StructuralTag, Tools
 from .._constraints.flat import Part, parts_of, sources
@@ -26,6 +26,7 @@ KINDS: dict[str, type[Constraint]] = {
     "regex": Regex,
     "named_regex": _Named,
     "choice": Choice,
+    "quote": Quote,
     "json_schema": JsonSchema,
     "lark": Lark,
     "gbnf": Gbnf,

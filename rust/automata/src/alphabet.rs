@@ -78,6 +78,17 @@ impl Alphabet {
         Ok(Self::from_runs(starts.into_iter().zip(labels), splits.len()))
     }
 
+    /// The partition in which each of the sorted `chars` is a class, and the rest are one more.
+    pub(crate) fn of_chars(chars: &[char]) -> Self {
+        let mut runs = vec![(0, 0)];
+        for (label, &char) in (1..).zip(chars) {
+            runs.pop_if(|run| run.0 == u32::from(char));
+            runs.push((char.into(), label));
+            runs.extend((char..=char::MAX).nth(1).map(|next| (next.into(), 0)));
+        }
+        Self::from_runs(runs, chars.len() + 1)
+    }
+
     /// The partition with one class.
     pub(crate) fn trivial() -> Self {
         Self::from_runs([(0, 0)], 1)

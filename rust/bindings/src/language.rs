@@ -2,7 +2,9 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use tokensieve::{Capture, Constraint, Error, FreeText, LarkOptions, Limits, SchemaOptions, Token};
+use tokensieve::{
+    Capture, Constraint, Error, FreeText, LarkOptions, Limits, QuoteOptions, SchemaOptions, Token,
+};
 
 use crate::arguments::{text_bytes, wrong_type};
 use crate::errors::{call, call_detached};
@@ -54,6 +56,18 @@ impl Language {
         let texts = options.iter().map(|option| string("a choice", option));
         let texts = texts.collect::<PyResult<Vec<_>>>()?;
         Self::read(py, |limits| Constraint::choice(&texts, limits))
+    }
+
+    #[staticmethod]
+    fn quote(
+        text: &Any<'_>,
+        min_chars: u32,
+        max_chars: Option<u32>,
+        unique: bool,
+    ) -> PyResult<Self> {
+        let (source, options) =
+            (string("source", text)?, QuoteOptions { min_chars, max_chars, unique });
+        Self::read(text.py(), |limits| Constraint::quote(source, &options, limits))
     }
 
     #[staticmethod]

@@ -40,7 +40,12 @@ impl RegularMachine {
         if routes.is_dead_end(routes.automaton.start())? {
             return Err(language.unspellable(&sieve));
         }
-        Ok(Self { sieve, routes, masks: Cache::new(CACHE_BYTES), most_needed })
+        let masks = Cache::new(CACHE_BYTES);
+        if language.passages().is_some() {
+            // Every quote needs this mask, which costs more than all its others.
+            tokens_at(routes.automaton.start(), &mut *routes.automaton, &sieve, &masks)?;
+        }
+        Ok(Self { sieve, routes, masks, most_needed })
     }
 
     /// The representatives of the states nearest the start.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokensieve_automata::{CharSet, Ending, Expression, Lazy};
-use tokensieve_limits::{ENUM_VALUES, SOURCE_BYTES};
+use tokensieve_automata::{self as automata, CharSet, Dfa, Ending, Expression, Lazy, Passages};
+use tokensieve_limits::{ENUM_VALUES, PIECE_BYTES, SOURCE_BYTES, meter};
 
-use crate::automaton::{Automaton, Options, Pattern};
+use crate::automaton::{Automaton, Options, Pattern, Quote};
 use crate::{Error, Result, Sieve};
 
 /// A regular language that has some text.
@@ -20,6 +20,8 @@ enum Kind {
         idle: Mutex<Option<Box<Lazy>>>,
     },
     Choice(Arc<Options>),
+    /// With the same passages as an automaton, and the bounds on their length.
+    Quote(Arc<Passages>, automata::Pattern),
 }
 
 impl Regular {
@@ -38,15 +40,31 @@ impl Regular {
     /// Just these texts.
     pub fn choice(options: &[&str]) -> Result<Self> {
         let bytes = options.iter().map(|option| option.len()).sum();
-        ENUM_VALUES.check(options.len()).and(SOURCE_BYTES.check(bytes)).map_err(Error::TooLarge)?;
+        let size = ENUM_VALUES.check(options.len()).and(SOURCE_BYTES.check(bytes));
+        size.map_err(|limit| Error::TooLarge("choice", limit))?;
         let options = Options::new(options.iter().map(|&option| option.into()).collect())?;
         Ok(Self(Kind::Choice(Arc::new(options.ok_or(Error::Empty)?))))
+    }
+
+    /// The passages of `source` that have `min..=max` characters, and that occur once if they must be
+    /// `unique`. A `max` of `u32::MAX` is no bound.
+    pub fn quote(source: &str, min: u32, max: u32, unique: bool) -> Result<Self> {
+        SOURCE_BYTES.check(source.len()).map_err(|limit| Error::TooLarge("source", limit))?;
+        let passages = Arc::new(Passages::new(source, unique)?);
+        passages.start(min, max).ok_or(Error::Empty)?;
+        let dfa = Dfa::of_passages(passages.clone());
+        Ok(Self(Kind::Quote(passages, automata::Pattern { dfa, min, max })))
+    }
+
+    /// Its texts in the form of a schema's pattern, if they are the passages of a source.
+    pub fn passages(&self) -> Option<&automata::Pattern> {
+        if let Kind::Quote(_, pattern) = &self.0 { Some(pattern) } else { None }
     }
 
     /// Its texts, shortest first, if it was made from a list of them.
     pub fn options(&self) -> Option<&[Box<str>]> {
         match &self.0 {
-            Kind::Pattern { .. } => None,
+            Kind::Pattern { .. } | Kind::Quote(..) => None,
             Kind::Choice(options) => Some(&options.texts),
         }
     }
@@ -58,6 +76,7 @@ impl Regular {
             Kind::Choice(options) => Expression::choice(
                 options.texts.iter().map(|text| Expression::literal(text)).collect(),
             ),
+            Kind::Quote(passages, bounds) => Expression::passages(passages, bounds.min, bounds.max),
         }
     }
 
@@ -75,6 +94,17 @@ impl Regular {
                 Ok(found?)
             }
             Kind::Choice(options) => Ok(options.contains(text)),
+            Kind::Quote(passages, bounds) => {
+                let mut state = passages.start(bounds.min, bounds.max);
+                for (read, char) in (1..).zip(text.chars()) {
+                    let Some(passage) = state else { break };
+                    state = passages.step(passage, char);
+                    if read % PIECE_BYTES == 0 {
+                        meter::next_step()?;
+                    }
+                }
+                Ok(state.is_some_and(|passage| passages.is_accepting(passage)))
+            }
         }
     }
 
@@ -93,6 +123,9 @@ impl Regular {
                 Pattern::new(&lazy, sieve)?.map(|pattern| Box::new(pattern) as _)
             }
             Kind::Choice(options) => options.within(sieve)?.map(|choice| Box::new(choice) as _),
+            Kind::Quote(passages, bounds) => {
+                Quote::new(passages, bounds.min, bounds.max, sieve)?.map(|it| Box::new(it) as _)
+            }
         };
         found.ok_or_else(|| self.unspellable(sieve))
     }
@@ -116,6 +149,9 @@ impl Regular {
                 Ok(lazy.shortest(start)?)
             }
             Kind::Choice(options) => Ok(options.shortest().to_owned()),
+            Kind::Quote(passages, bounds) => {
+                Ok(passages.shortest(passages.start(bounds.min, bounds.max).ok_or(Error::Empty)?))
+            }
         }
     }
 }

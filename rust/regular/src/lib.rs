@@ -21,6 +21,7 @@ mod automaton;
 mod index;
 mod language;
 mod machine;
+mod passages;
 mod routes;
 mod sieve;
 mod suffixes;
@@ -29,6 +30,7 @@ pub use automaton::RegularState;
 pub use index::RegularMachine;
 pub use language::Regular;
 pub use machine::{Closing, Likeness, Machine, StepError, Stepped};
+pub use passages::PassageWalk;
 pub use sieve::{Recognizer, Sieve};
 pub use tokensieve_automata::Cache;
 
@@ -41,9 +43,9 @@ pub enum Error {
     /// The language has no text.
     #[error("no text satisfies the constraint")]
     Empty,
-    /// A choice is past its limit of size.
-    #[error("the choice {0}")]
-    TooLarge(tokensieve_limits::Exceeded),
+    /// A choice, or the source of a quote, is past its limit of size.
+    #[error("the {0} {1}")]
+    TooLarge(&'static str, tokensieve_limits::Exceeded),
     /// The vocabulary can write no text of the language, for want of this character.
     #[error("the vocabulary cannot spell {0:?}")]
     Unspellable(char),

@@ -86,6 +86,9 @@ impl Routes {
 
     /// Returns true only if [`Self::is_roomy`] holds after every token. It reads no token.
     pub fn is_roomy_ahead(&mut self, state: RegularState, spare: u32) -> Result<bool> {
+        if let Some(bytes) = self.automaton.distance_ahead(state) {
+            return Ok(self.automaton.is_always_spelled() && bytes <= spare.into());
+        }
         let Some(spare) = spare.checked_sub(MOST_MISSING as u32) else { return Ok(false) };
         let most = self.sieve.vocab().size() / TOKENS_PER_SURVEYED_STATE + 16;
         let (mut level, mut seen) = (vec![state], FxHashSet::from_iter([state]));

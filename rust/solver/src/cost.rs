@@ -120,12 +120,12 @@ impl Solver {
         meter::charge(16 + 4 * min.min(BUILT) as usize + 16 * avoided.min(64))?;
         let built = (min <= BUILT).then(|| self.strings_of(id).next()).flatten();
         let bytes = built.map(|text| spell(&text).len() as u64);
-        Ok(bytes.unwrap_or_else(|| self.worst_text(id, min, avoided as u64)))
+        Ok(bytes.unwrap_or_else(|| self.worst_text(id, self.text(id).start, min, avoided as u64)))
     }
 
-    /// A bound on the bytes that finish a text from any point where it needs at most `min` more
-    /// characters, and must avoid so many strings.
-    pub fn worst_text(&mut self, id: TextId, min: u32, avoided: u64) -> u64 {
+    /// A bound on the bytes that finish a text from `state` or any later point, where it needs at
+    /// most `min` more characters, and must avoid so many strings.
+    pub fn worst_text(&mut self, id: TextId, state: StateId, min: u32, avoided: u64) -> u64 {
         /// Printable ASCII that needs no escape comes first, and has more characters than this.
         const NARROW_CHARS: u64 = 64;
         let (width, text) = (self.width(id), self.text(id));
@@ -133,7 +133,7 @@ impl Solver {
             (true, 0) => (0, width),
             (true, 1..NARROW_CHARS) => (1, width),
             (true, _) => (u64::from(avoided.ilog2()) + 1, WIDEST_CHAR),
-            (false, 0) => (text.dfa.slack().into(), width),
+            (false, 0) => (text.dfa.slack_from(state).into(), width),
             _ => ((u64::from(text.dfa.slack()) + 1).saturating_mul(avoided + 1), WIDEST_CHAR),
         };
         let chars = u64::from(min).saturating_add(detour);
@@ -147,6 +147,11 @@ impl Solver {
     fn width(&mut self, id: TextId) -> u64 {
         let dfa = self.text(id).dfa.clone();
         *self.costs.widths.entry(dfa.id()).or_insert_with(|| {
+            let width = |char: char| spell(char.encode_utf8(&mut [0; 4])).len();
+            if let Some(passages) = dfa.passages() {
+                meter::spend(8 * dfa.alphabet().len());
+                return passages.chars().map(width).max().unwrap_or(1) as u64;
+            }
             meter::spend(dfa.states() * dfa.alphabet().len() / 4);
             let mut is_used = vec![false; dfa.alphabet().len()];
             let mut reached_from = vec![u32::MAX; dfa.states()];
@@ -159,7 +164,7 @@ impl Solver {
                 }
             }
             let used = dfa.alphabet().classes().filter(|class| is_used[class.0 as usize]);
-            let widths = used.map(|class| spell(&dfa.alphabet().sample(class).to_string()).len());
+            let widths = used.map(|class| width(dfa.alphabet().sample(class)));
             widths.max().unwrap_or(1) as u64
         })
     }

@@ -130,6 +130,10 @@ impl Set for Languages {
             meter::charge(8)?;
             match kept.last_mut().filter(|last| (last.min, last.max) == (next.min, next.max)) {
                 Some(last) if last.dfa.id() == next.dfa.id() => {}
+                // Passages have no table, and one for them could be vast.
+                Some(last) if last.dfa.passages().or(next.dfa.passages()).is_some() => {
+                    kept.push(next)
+                }
                 Some(last) if merge => match last.dfa.union(&next.dfa) {
                     Ok(union) => last.dfa = union,
                     Err(_too_large) => kept.push(next),

@@ -120,6 +120,7 @@ impl Solver {
         let Some(start) = dfa.start() else { return Ok(None) };
         let states = dfa.states() as u32;
         let endless = max == UNBOUNDED
+            && dfa.passages().is_none()
             && (0..states).all(|state| dfa.fits(StateId(state), states, UNBOUNDED));
         let text = Text { dfa, start, min, max, except, free, endless, guest: None };
         if !except.is_empty() && text.count(1) == 0 {

@@ -145,7 +145,7 @@ impl Error {
         let (span, is_limit) = match &error {
             Pattern(fault) => (fault.span.clone(), fault.is_limit()),
             Empty => (None, false),
-            TooLarge(_) => (None, true),
+            TooLarge(..) => (None, true),
             Unspellable(char) => return Self::Unspellable(*char),
         };
         let location = span.map(|span| Location::Span(chars(span.start)..chars(span.end)));

@@ -25,6 +25,9 @@ impl Dfa {
     /// A `max` of `u32::MAX` is no bound.
     #[inline]
     pub fn fits(&self, s: StateId, min: u32, max: u32) -> bool {
+        if let Some(numbered) = &self.numbered {
+            return numbered.live(s, min, max).is_some();
+        }
         let shortest = self.distance(s);
         shortest <= max && (min <= shortest || (min <= max && self.fits_longer(s, min, max)))
     }
@@ -36,6 +39,13 @@ impl Dfa {
         self.farthest
     }
 
+    /// Like [`Self::slack`], for just the states that `s` leads to.
+    #[inline]
+    pub fn slack_from(&self, s: StateId) -> u32 {
+        let ahead = self.passage(s, 0, UNBOUNDED).map(|(passages, at)| passages.distance_ahead(at));
+        ahead.unwrap_or(self.farthest)
+    }
+
     /// Returns whether every live text from `s` may end at once or go on to any length. Then a
     /// bound on length is all that tells one bounded string from an unbounded one.
     pub fn is_elastic(&self, s: StateId) -> bool {
@@ -43,12 +53,15 @@ impl Dfa {
             let mut nexts = self.table.successors(state);
             nexts.next().filter(|&first| nexts.all(|next| next == first))
         };
-        only_next(s.0).is_some_and(|next| only_next(next) == Some(next))
+        self.numbered.is_none() && only_next(s.0).is_some_and(|next| only_next(next) == Some(next))
     }
 
     /// The length of the longest completion of `s`, or `u32::MAX` if there is no longest.
     pub fn longest(&self, s: StateId) -> u32 {
-        self.longest.get_or_init(|| longest(&self.table))[s.index()]
+        match &self.numbered {
+            Some(numbered) => numbered.passages.longest(numbered.unbounded(s)),
+            None => self.longest.get_or_init(|| longest(&self.table))[s.index()],
+        }
     }
 
     fn fits_longer(&self, s: StateId, min: u32, max: u32) -> bool {

@@ -1,10 +1,11 @@
 //! Complete, minimal automata.
 //!
-//! Invariants: a [`Dfa`] never changes; every state is reachable and can reach acceptance; no two
-//! states, and no two classes, behave alike.
+//! Invariants: a [`Dfa`] never changes; every state is reachable and can reach acceptance; in a
+//! table, no two states, and no two classes, behave alike.
 
 mod lengths;
 mod minimize;
+mod numbered;
 mod product;
 mod strings;
 mod table;
@@ -23,7 +24,8 @@ use crate::alphabet::{Alphabet, Class};
 use crate::cache::Cache;
 use crate::error::Result;
 
-/// A regular language, as a minimal table over the classes of its alphabet.
+/// A regular language, as a minimal table over the classes of its alphabet, or as the passages of
+/// a source.
 ///
 /// ```
 /// # use tokensieve_automata::ecma_pattern;
@@ -36,6 +38,8 @@ use crate::error::Result;
 pub struct Dfa {
     id: u64,
     table: Table,
+    /// If present, it takes the place of all but the table's alphabet and start.
+    numbered: Option<Box<numbered::Numbered>>,
     distances: Vec<u32>,
     farthest: u32,
     universal: Option<StateId>,
@@ -50,24 +54,36 @@ pub struct Dfa {
 impl Dfa {
     /// Minimises `table`, under a new id.
     pub(crate) fn new(table: &Table) -> Result<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         meter::charge(8 * table.next.len())?;
         let (table, distances) = minimize::minimize(table);
         let universal = (0..table.states() as u32)
             .map(StateId)
             .find(|s| table.accepting[s.index()] && table.row(s.0).iter().all(|&next| next == s.0));
         Ok(Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             farthest: distances.iter().copied().max().unwrap_or(0),
             is_total: !table.next.contains(&DEAD),
-            table,
             distances,
             universal,
+            ..Self::bare(table)
+        })
+    }
+
+    /// `table` under a new id, with nothing known of it.
+    fn bare(table: Table) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            table,
+            numbered: None,
+            distances: Vec::new(),
+            farthest: 0,
+            universal: None,
+            is_total: false,
             longest: OnceLock::new(),
             used: OnceLock::new(),
             lengths: OnceLock::new(),
             readable: OnceLock::new(),
-        })
+        }
     }
 
     /// Like `new`, but returns a cached automaton if one has the same language.
@@ -102,7 +118,8 @@ impl Dfa {
         &self.table.alphabet
     }
 
-    /// The number of states; their ids are `0..states()`.
+    /// The number of states in its table; their ids are `0..states()`. Of [passages](Self::passages),
+    /// that is only the start.
     pub fn states(&self) -> usize {
         self.table.states()
     }
@@ -115,12 +132,18 @@ impl Dfa {
     /// The state after a character of class `c`, if acceptance can still be reached.
     #[inline]
     pub fn step(&self, s: StateId, c: Class) -> Option<StateId> {
+        if let Some(numbered) = &self.numbered {
+            return numbered.step(s, c);
+        }
         let next = self.table.next[s.index() * self.table.alphabet.len() + c.0 as usize];
         (next != DEAD).then_some(StateId(next))
     }
 
-    /// Returns whether some text of the language has a character of class `c`.
+    /// Returns false only if no text of the language has a character of class `c`.
     pub fn uses(&self, c: Class) -> bool {
+        if self.numbered.is_some() {
+            return true;
+        }
         let classes = self.alphabet().len();
         let is_used = |c| self.table.next.iter().skip(c).step_by(classes).any(|&next| next != DEAD);
         self.used.get_or_init(|| (0..classes).map(is_used).collect())[c.0 as usize]
@@ -129,7 +152,10 @@ impl Dfa {
     /// Returns whether the text may end in `s`.
     #[inline]
     pub fn is_accepting(&self, s: StateId) -> bool {
-        self.table.accepting[s.index()]
+        match &self.numbered {
+            Some(numbered) => numbered.is_accepting(s),
+            None => self.table.accepting[s.index()],
+        }
     }
 
     /// Returns whether `s` accepts every continuation.
@@ -147,7 +173,10 @@ impl Dfa {
     /// The length of the shortest completion of `s`.
     #[inline]
     pub fn distance(&self, s: StateId) -> u32 {
-        self.distances[s.index()]
+        match &self.numbered {
+            Some(numbered) => numbered.distance(s),
+            None => self.distances[s.index()],
+        }
     }
 
     /// Returns whether the language holds `text`.
@@ -163,6 +192,7 @@ impl Dfa {
             + self.alphabet().memory()
             + 4 * self.table.next.len()
             + 48 * self.states()
+            + self.passages().map_or(0, |passages| passages.memory())
     }
 }
 

@@ -8,10 +8,12 @@ use tokensieve_limits::meter;
 
 use super::Dfa;
 use super::table::{DEAD, Table};
+use crate::StateId;
 use crate::alphabet::Alphabet;
 use crate::cache::Priced;
 use crate::charset::CharSet;
 use crate::error::Result;
+use crate::passages::Passages;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Operator {
@@ -47,8 +49,10 @@ impl Dfa {
     pub fn complement(&self) -> Result<Arc<Self>> {
         static COMPLEMENTS: Priced<u64, Arc<Dfa>> = Priced::new(32 << 20);
         let make = || {
-            let Table { alphabet, next, accepting } = &self.table;
-            let sink = self.states() as u32;
+            let listed = self.passages().map(|_| product(self, Operator::And, &Self::any()));
+            let listed = listed.transpose()?;
+            let Table { alphabet, next, accepting } = listed.as_ref().unwrap_or(&self.table);
+            let sink = accepting.len() as u32;
             let rows = next.iter().copied().chain(alphabet.classes().map(|_| sink));
             Self::shared(Table {
                 alphabet: alphabet.clone(),
@@ -62,10 +66,14 @@ impl Dfa {
     /// The texts of this language that use only `chars`.
     pub fn within(self: &Arc<Self>, chars: &CharSet) -> Result<Arc<Self>> {
         static RESTRICTIONS: Priced<(u64, CharSet), Arc<Dfa>> = Priced::new(32 << 20);
-        if chars.is_all() {
+        let has_all = |passages: &Arc<Passages>| passages.chars().all(|char| chars.contains(char));
+        if chars.is_all() || self.passages().is_some_and(has_all) {
             return Ok(self.clone());
         }
-        let make = || Self::shared(restriction(&self.table, chars)?);
+        let make = || match self.passages() {
+            Some(passages) => Ok(Self::of_passages(passages.within(|char| chars.contains(char))?)),
+            None => Self::shared(restriction(&self.table, chars)?),
+        };
         let key_bytes = size_of_val(chars.ranges());
         RESTRICTIONS.get_or(&(self.id, chars.clone()), make, |dfa| key_bytes + memory(dfa))
     }
@@ -81,11 +89,7 @@ impl Dfa {
             return Ok(self.clone());
         }
         let key = (operator, self.id.min(other.id), self.id.max(other.id));
-        PRODUCTS.get_or(
-            &key,
-            || Self::shared(product(&self.table, operator, &other.table)?),
-            memory,
-        )
+        PRODUCTS.get_or(&key, || Self::shared(product(self, operator, other)?), memory)
     }
 }
 
@@ -93,10 +97,10 @@ fn memory(made: Option<&Arc<Dfa>>) -> usize {
     made.map_or(0, |dfa| dfa.memory())
 }
 
-fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table> {
+fn product(left: &Dfa, operator: Operator, right: &Dfa) -> Result<Table> {
     let sides = [left, right];
-    let mut table = Table::new(left.alphabet.refine(&right.alphabet));
-    let classes = sides.map(|side| side.alphabet.covering(&table.alphabet));
+    let mut table = Table::new(left.alphabet().refine(right.alphabet()));
+    let classes = sides.map(|side| side.alphabet().covering(&table.alphabet));
     let start = sides.map(|side| if side.states() == 0 { DEAD } else { 0 });
     let mut pairs = IndexSet::<_, FxBuildHasher>::from_iter([start]);
     while let Some(&pair) = pairs.get_index(table.states()) {
@@ -105,14 +109,16 @@ fn product(left: &Table, operator: Operator, right: &Table) -> Result<Table> {
         let next = (0..table.alphabet.len()).map(|class| {
             let next = [0, 1].map(|side| match pair[side] {
                 DEAD => DEAD,
-                state => sides[side].row(state)[classes[side][class].0 as usize],
+                state => {
+                    sides[side].step(StateId(state), classes[side][class]).map_or(DEAD, |s| s.0)
+                }
             });
             let may_accept = operator.apply(next[0] != DEAD, next[1] != DEAD);
             if may_accept { pairs.insert_full(next).0 as u32 } else { DEAD }
         });
         table.next.extend(next);
         let [a, b] =
-            [0, 1].map(|side| pair[side] != DEAD && sides[side].accepting[pair[side] as usize]);
+            [0, 1].map(|side| pair[side] != DEAD && sides[side].is_accepting(StateId(pair[side])));
         table.accepting.push(operator.apply(a, b));
     }
     Ok(table)

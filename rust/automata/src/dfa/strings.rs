@@ -14,6 +14,9 @@ impl Dfa {
         if cap == 0 || !self.fits(s, min, max) {
             return 0;
         }
+        if let Some((passages, passage)) = self.passage(s, min, max) {
+            return passages.count(passage, cap);
+        }
         if cap == 1 || (max == UNBOUNDED && self.longest(s) == UNBOUNDED) {
             return cap;
         }
@@ -33,10 +36,13 @@ impl Dfa {
     /// Every completion of `s` with `min..=max` characters, lazily: shortest first, and within a
     /// length letters and digits first, then other printable ASCII, then the rest.
     pub fn strings(&self, s: StateId, min: u32, max: u32) -> impl Iterator<Item = String> + '_ {
-        (min.max(self.distance(s))..=max)
-            .take_while(move |&length| self.fits(s, length, max))
+        let passage = self.passage(s, min, max).filter(|_| self.fits(s, min, max));
+        let quoted = passage.map(|(passages, passage)| passages.strings(passage));
+        let spelled = (min.max(self.distance(s))..=max)
+            .take_while(move |&length| self.numbered.is_none() && self.fits(s, length, max))
             .filter(move |&length| self.fits(s, length, length))
-            .flat_map(move |length| Odometer::new(self, s, length))
+            .flat_map(move |length| Odometer::new(self, s, length));
+        quoted.into_iter().flatten().chain(spelled)
     }
 }
 

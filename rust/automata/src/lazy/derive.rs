@@ -97,7 +97,7 @@ impl Terms {
         }
         charge(3)?;
         deep(|| match self.node(term) {
-            Node::Nothing | Node::Set(_) => Ok(false),
+            Node::Nothing | Node::Set(_) | Node::Passage(_) => Ok(false),
             Node::Empty => Ok(true),
             Node::Cat(a, b) | Node::Guard(a, b) => Ok(self.ends(a, past)? && self.ends(b, past)?),
             Node::Repeat(body, _) => self.ends(body, past),
@@ -162,6 +162,10 @@ impl Terms {
                 Term::EMPTY
             }
             Node::Set(_) | Node::Nothing | Node::Empty | Node::Behind(_) => return Ok(()),
+            Node::Passage(rest) => match self.passage_escapes(rest, input.class)? {
+                Some(spelled) => return deep(|| self.collect(spelled, after, input, found)),
+                None => self.passage_after(rest, input.class),
+            },
             Node::Cat(..) => return deep(|| self.collect_sequence(term, after, input, found)),
             Node::Repeat(body, count) => {
                 return deep(|| self.collect_repeat(body, count, after, input, found));
@@ -257,7 +261,7 @@ impl Terms {
         charge(3)?;
         deep(|| {
             Ok(match self.node(term) {
-                Node::Nothing | Node::Set(_) => Term::NOTHING,
+                Node::Nothing | Node::Set(_) | Node::Passage(_) => Term::NOTHING,
                 Node::Empty => Term::ANYTHING,
                 Node::Cat(head, tail) => {
                     let (head, tail) = (self.skip(head, input)?, self.skip(tail, input)?);

@@ -147,13 +147,16 @@ impl Speller<'_> {
             }
             (_, Role::Condition) if term == Term::ANYTHING => Term::ANYTHING,
             (_, Role::Condition) => {
-                let (text, quote) = (self.term(term, ASSERTED)?, self.letters(['"']));
+                let (text, quote) = (self.term(term, ASSERTED)?, self.to.letters(['"']));
                 let beyond = self.to.cat(quote, Term::ANYTHING);
                 let end = self.to.union(vec![Term::EMPTY, beyond]);
                 self.to.cat(text, end)
             }
             (Node::Empty, _) => Term::EMPTY,
-            (Node::Set(id), Role::Text(escapes)) => self.chars(from.chars(id), escapes)?,
+            (Node::Set(id), Role::Text(escapes)) => self.to.spellings(from.chars(id), escapes)?,
+            (Node::Passage(rest), Role::Text(escapes)) => {
+                self.to.escaped_passages(from, rest, escapes)?
+            }
             (Node::Repeat(body, count), _) => {
                 let body = self.term(body, role)?;
                 self.to.repeat(body, count)
@@ -164,15 +167,18 @@ impl Speller<'_> {
             }
         })
     }
+}
 
-    fn chars(&mut self, chars: &CharSet, escapes: Escapes) -> Result<Term> {
+impl Terms {
+    /// The spellings of one of `chars`.
+    pub fn spellings(&mut self, chars: &CharSet, escapes: Escapes) -> Result<Term> {
         let within = |ranges: &[(u32, u32)]| {
             chars.intersection(&CharSet::from_code_points(ranges.iter().copied()))
         };
-        let mut options = vec![set(self.to, &within(&[(0x20, 0x21), (0x23, 0x5B), (0x5D, LAST)]))];
+        let mut options = vec![set(self, &within(&[(0x20, 0x21), (0x23, 0x5B), (0x5D, LAST)]))];
         let short = SHORT_ESCAPES.iter().filter(|short| chars.contains(short.0));
         let (backslash, letter) = (self.letters(['\\']), self.letters(short.map(|short| short.1)));
-        options.push(self.to.cat(backslash, letter));
+        options.push(self.cat(backslash, letter));
 
         let mut units = CODED.to_vec();
         if escapes == Escapes::Unicode {
@@ -180,7 +186,7 @@ impl Speller<'_> {
             options.push(self.digits(within(&[(FIRST_PAIR, LAST)]).ranges(), FIRST_PAIR, PAIR)?);
         }
         options.push(self.digits(within(&units).ranges(), 0, UNIT)?);
-        Ok(self.to.union(options))
+        Ok(self.union(options))
     }
 
     /// The `digits` that give the distance from `first` of a code point in the sorted `ranges`.
@@ -211,19 +217,19 @@ impl Speller<'_> {
         }
         let options = rests.into_iter().map(|(rest, letters)| {
             let letter = self.letters(letters);
-            self.to.cat(letter, rest)
+            self.cat(letter, rest)
         });
         let options = options.collect();
-        let mut term = self.to.union(options);
+        let mut term = self.union(options);
         for letter in ['u', '\\'].into_iter().filter(|_| is_first) {
             let letter = self.letters([letter]);
-            term = self.to.cat(letter, term);
+            term = self.cat(letter, term);
         }
         Ok(term)
     }
 
     fn letters(&mut self, letters: impl IntoIterator<Item = char>) -> Term {
-        set(self.to, &CharSet::from_ranges(letters.into_iter().map(|letter| (letter, letter))))
+        set(self, &CharSet::from_ranges(letters.into_iter().map(|letter| (letter, letter))))
     }
 }
 
@@ -241,6 +247,7 @@ impl Lazy {
                 Node::Nothing | Node::Empty | Node::Behind(_) => {}
                 Node::Set(set) => ranges.extend(terms.chars(set).ranges()),
                 Node::Not(_) => return Ok(CharSet::all()),
+                Node::Passage(rest) => ranges.extend(terms.source(rest).char_set().ranges()),
                 Node::Repeat(inner, _) | Node::Guard(_, inner) => pending.push((inner, is_start)),
                 Node::Or(list) => pending.extend(terms.items(list).iter().map(|&t| (t, is_start))),
                 Node::And(list) => {

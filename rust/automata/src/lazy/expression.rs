@@ -15,6 +15,7 @@ use super::lower;
 use super::term::{Term, Terms};
 use crate::charset::CharSet;
 use crate::error::Result;
+use crate::passages::Passages;
 use crate::syntax::{self, Ast, Count, Dialect, Node};
 
 /// A set with this many of the letters `a` to `z` covers much of a vocabulary when repeated.
@@ -41,6 +42,7 @@ enum Shape {
     Chars(CharSet),
     Pattern(Parsed),
     Substrings(Box<[String]>),
+    Passages(Arc<Passages>, (u32, u32)),
     Sequence(Vec<Expression>),
     Choice(Vec<Expression>),
     Repeat(Expression, Count),
@@ -64,7 +66,7 @@ pub struct Outline {
     pub has_assertions: bool,
     /// Whether it has a set of most letters.
     pub is_broad: bool,
-    /// Whether it repeats such a set, and so holds a large share of any vocabulary.
+    /// Whether it repeats such a set, or has passages, and so holds a large share of any vocabulary.
     pub is_wide: bool,
     /// The most characters in a text, or `u64::MAX`.
     pub longest: u64,
@@ -97,6 +99,18 @@ impl Expression {
         Self::new(
             Shape::Substrings(chunks.into()),
             Outline { longest_distance: outline.longest, ..outline },
+        )
+    }
+
+    /// The `passages` of `min..=max` characters. A `max` of `u32::MAX` is no bound.
+    pub fn passages(passages: &Arc<Passages>, min: u32, max: u32) -> Self {
+        let ahead = passages.start(min, max).map_or(0, |start| passages.distance_ahead(start));
+        let (longest, longest_distance) =
+            (passages.suffixes().length().min(max).into(), ahead.into());
+        let outline = Outline { size: 1, longest, longest_distance, ..Outline::default() };
+        Self::new(
+            Shape::Passages(passages.clone(), (min, max)),
+            Outline { is_wide: true, ..outline },
         )
     }
 
@@ -245,6 +259,7 @@ impl Expression {
                         chunks.iter().flat_map(|it| it.chars()).map(|c| (c.into(), c.into())),
                     );
                 }
+                Shape::Passages(passages, _) => ranges.extend(passages.char_set().ranges()),
                 Shape::Chars(chars) => ranges.extend(chars.ranges()),
                 Shape::Pattern(Parsed(ast)) => {
                     ranges.extend(ast.used_sets().into_iter().flat_map(CharSet::ranges));
@@ -310,6 +325,10 @@ impl Expression {
                     charge(expression.outline().size)?;
                     letters.extend(chunks.iter().flat_map(|chunk| chunk.chars()));
                 }
+                Shape::Passages(passages, _) => {
+                    charge(4 * passages.alphabet().len())?;
+                    letters.extend(passages.chars());
+                }
                 Shape::Chars(chars) => _ = sets.insert(chars.clone()),
                 Shape::Pattern(Parsed(ast)) => {
                     bytes += ast.memory();
@@ -344,6 +363,7 @@ impl Expression {
             }
             Shape::Chars(chars) => set(terms, chars),
             Shape::Substrings(chunks) => super::substrings::lower(terms, chunks, spelled)?,
+            Shape::Passages(passages, lengths) => terms.passages(passages, *lengths, None)?,
             Shape::Pattern(Parsed(ast)) => lower::lower(ast, terms)?,
             Shape::Choice(parts) => {
                 let (mut texts, mut options) = (Vec::<Vec<char>>::new(), Vec::new());

@@ -9,6 +9,7 @@ mod escape;
 mod expression;
 mod fallback;
 mod lower;
+mod passages;
 mod search;
 mod store;
 mod substrings;
@@ -125,14 +126,17 @@ impl Lazy {
         let (sets, expression_memory) = expression.sets()?;
         let sets: Vec<_> = sets.iter().chain([&universe]).collect();
         let alphabet = Arc::new(Alphabet::separating(&sets)?);
-        let edges = match alphabet.len() {
-            classes @ ..=MAX_DENSE_CLASSES => Edges::Dense { classes, cells: Pages::default() },
-            _ => Edges::Sparse(Memo::default()),
-        };
         let fixed_memory = expression_memory + alphabet.memory();
         let mut terms = Terms::new(alphabet, universe);
         let root = expression.lower(&mut terms, Term::EMPTY)?;
         charge(0)?;
+        // Passages have many states, and few ways on from each.
+        let edges = match terms.alphabet.len() {
+            classes @ ..=MAX_DENSE_CLASSES if terms.sources.is_empty() => {
+                Edges::Dense { classes, cells: Pages::default() }
+            }
+            _ => Edges::Sparse(Memo::default()),
+        };
         Ok(Self {
             first_memory: fixed_memory + terms.memory(),
             uses_fallbacks: terms.alphabet.len() >= fallback::LEAST_CLASSES,
@@ -224,8 +228,9 @@ impl Lazy {
     /// The states along a long repeat share one, and so can share a mask.
     pub fn clamp_counters(&mut self, s: StateId, chars: u32) -> StateId {
         let term = self.term(s);
-        // Under an assertion, a count far ahead can decide what is alive now.
-        if !self.terms.info(term).plain {
+        // Under an assertion, a count far ahead can decide what is alive now. Of a passage, the
+        // least length is not always known.
+        if !self.terms.info(term).plain || !self.terms.sources.is_empty() {
             return s;
         }
         let Ok(clamped) = self.terms.clamp(term, chars, &mut self.clamped) else { return s };

@@ -237,6 +237,7 @@ impl Terms {
                 }
             }
             Node::Cat(..) => self.spell(term, out)?,
+            Node::Passage(rest) => out.extend(self.passage_text(rest)),
             _ => {}
         }
         Ok(())

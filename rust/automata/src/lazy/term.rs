@@ -13,9 +13,11 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use tokensieve_limits::meter::spend;
 
+use super::passages::Rest;
 use super::store::{Interner, Memo, Pages};
 use crate::alphabet::{Alphabet, Class};
 use crate::charset::CharSet;
+use crate::passages::Passages;
 use crate::syntax::Count;
 
 /// The work of looking in a hash table, and of storing a term, a list or a state.
@@ -57,12 +59,14 @@ pub(super) enum Node {
     Guard(Term, Term),
     /// Matches the empty text where the look-behind with this index holds.
     Behind(u32),
+    Passage(Rest),
 }
 
 /// Facts about a term, computed once.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Info {
-    /// A lower bound on the characters consumed; exact for a plain term.
+    /// A lower bound on the characters consumed; exact for a plain term. For an escaped passage it
+    /// is the length of a short text, and zero only if the shortest is.
     pub min: u64,
     /// Lower bounds on the characters that remain in the text: the greatest that any condition
     /// needs, and their sum, which better rewards meeting any one of them.
@@ -126,6 +130,7 @@ pub(super) struct Terms {
     first_classes: Vec<Class>,
     /// For each look-behind, what it asks of all the text so far.
     pub behinds: IndexSet<Term, FxBuildHasher>,
+    pub sources: IndexSet<Arc<Passages>, FxBuildHasher>,
     pub derivatives: Memo<(Term, Class, List), Term>,
 }
 
@@ -158,6 +163,7 @@ impl Terms {
             listed: 0,
             sets: IndexSet::from_iter([universe]),
             behinds: IndexSet::default(),
+            sources: IndexSet::default(),
             derivatives: Memo::default(),
         }
     }
@@ -398,6 +404,10 @@ impl Terms {
                 optional: false,
                 ..self.info(inner).including(self.info(condition))
             },
+            Node::Passage(rest) => {
+                let (min, first) = (self.passage_length(rest), self.passage_firsts(rest));
+                Info { min, first, optional: min == 0, ..Info::EMPTY }
+            }
             Node::Behind(index) => {
                 let nested = self.info(self.behinds[index as usize]).behinds;
                 Info { behinds: behind_bit(index as usize) | nested, ..Info::ASSERTION }

@@ -72,7 +72,9 @@ impl<'a> Reader<'a, '_> {
     pub fn bound_on_string(&mut self, candidate: &Candidate) -> Cost {
         let avoided = candidate.words.len() as u64;
         Cost::of(match candidate.text {
-            Some(text) => self.solver.worst_text(text.id, text.cursor.min, avoided),
+            Some(text) => {
+                self.solver.worst_text(text.id, text.cursor.state, text.cursor.min, avoided)
+            }
             None => self.solver.longest(candidate.words),
         })
     }
@@ -90,6 +92,7 @@ impl<'a> Reader<'a, '_> {
             let key = candidate.text.map_or(0, |text| {
                 self.solver.worst_text(
                     text.id,
+                    text.cursor.state,
                     text.cursor.min,
                     taken + candidate.words.len() as u64,
                 )

@@ -17,6 +17,9 @@ pub(super) fn string(text: &Text, rng: &mut Rng) -> Option<String> {
     if text.min as usize > LONGEST_EXAMPLE {
         return None;
     }
+    if let Some(passages) = text.dfa.passages() {
+        return passages.example(text.min, text.max, rng);
+    }
     let lengths = text.min as usize..=text.max as usize;
     let fits = |string: &String| lengths.contains(&string.len()) && text.dfa.matches(string);
     if !text.dfa.matches("word")

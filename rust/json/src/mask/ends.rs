@@ -51,7 +51,8 @@ impl JsonTables {
         if let &[(scanner, cursor)] = runs {
             let unbounded = Cursor { max: UNBOUNDED, ..cursor };
             let ends = self.cached_ends(among, &[(scanner, unbounded)], decoder)?;
-            if scanner.dfa.states() == 1 || !ends.splits_chars {
+            let is_one_state = scanner.dfa.states() == 1 && scanner.dfa.passages().is_none();
+            if is_one_state || !ends.splits_chars {
                 return Ok(ends);
             }
         }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use tokensieve_automata::{Dfa, StateId};
+use tokensieve_automata::{Dfa, Passage, Passages, StateId};
+use tokensieve_regular::PassageWalk;
 use tokensieve_schema::UNBOUNDED;
 use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie, allow};
 
@@ -17,6 +18,8 @@ use crate::read::{Cursor, Decoder, Scanner};
 
 /// A thread forgets its recent answers when it has this many.
 const MOST_RECENT: usize = 512;
+/// The mask of a passage with no more occurrences than this is quicker to find again than to keep.
+const FEW_OCCURRENCES: u32 = 4;
 
 /// A thread's own handle, so that using it writes to no count that other threads share.
 type Local = Rc<Arc<StringMask>>;
@@ -122,7 +125,14 @@ impl JsonTables {
         cursor: Cursor,
     ) -> Found<'t> {
         let cursor = scanner.clamp_bounds(cursor, content.chars);
-        let work_out = || self.between_chars(content, with_plain, scanner, cursor);
+        let quoted = scanner.passage(cursor);
+        let work_out = || match quoted {
+            Some((passages, from)) => self.in_passage(content, with_plain, passages, from),
+            None => self.between_chars(content, with_plain, scanner, cursor),
+        };
+        if quoted.is_some_and(|(_, from)| from.occurrences() <= FEW_OCCURRENCES) {
+            return Found::Cached(Rc::new(work_out().into()));
+        }
         if free && (cursor.min, cursor.max) == (0, UNBOUNDED) {
             return Found::Kept(
                 content.free[usize::from(scanner.any_escape)].get_or_init(work_out),
@@ -202,6 +212,30 @@ impl JsonTables {
         let prefixes = content.prefixes_ending(scanner, cursor);
         let has_all_prefixes = prefixes.len() == content.prefix_count;
         StringMask { tokens, prefixes, has_all_prefixes, closing: Vec::new() }
+    }
+
+    /// Like [`Self::between_chars`], by following the source rather than trying tokens.
+    fn in_passage(
+        &self,
+        content: &StringTokens,
+        with_plain: bool,
+        passages: &Passages,
+        from: Passage,
+    ) -> StringMask {
+        let walk = |trie| PassageWalk { passages, trie, is_escaped: true };
+        let trie = if with_plain { self.vocab().trie() } else { &content.staying };
+        let mut alive = Vec::with_capacity(16);
+        walk(trie).visit(trie.root(), from, |node, _| alive.extend_from_slice(trie.tokens(node)));
+        let mut prefixes = PrefixSet(smallvec![0; content.prefix_count.div_ceil(64)]);
+        walk(&content.prefixes).visit(content.prefixes.root(), from, |node, passage| {
+            if let &[TokenId(prefix)] = content.prefixes.tokens(node)
+                && passage.is_some_and(|passage| passages.is_accepting(passage))
+            {
+                prefixes.insert(prefix);
+            }
+        });
+        let tokens = TokenSet::from_ids(alive).into();
+        StringMask { tokens, prefixes, has_all_prefixes: false, closing: Vec::new() }
     }
 
     /// The tokens that stay in the string and keep `cursor` alive.

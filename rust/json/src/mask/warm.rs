@@ -49,11 +49,19 @@ pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     Ok(())
 }
 
-/// Builds the masks of a schema's first small patterns. A string visits most states of those.
+/// Builds the masks of a schema's first small patterns. A string visits most states of those. Of a
+/// quote it builds the first mask, which costs more than all its others.
 pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Whitespace) {
     let (mut left, mut unusual, mut seen) = (MOST_EAGER_MASKS, 0, FxHashSet::default());
     for source in terms.sources.iter().filter(|_| tables.chars().is_all()) {
         let Node::Pattern(Automaton(dfa)) = &terms[source.automaton] else { continue };
+        if dfa.passages().is_some() {
+            if let (Some(state), &Node::Length { min, max }) = (dfa.start(), &terms[source.length])
+            {
+                build_at(tables, policy, dfa, Cursor { state, min, max });
+            }
+            continue;
+        }
         let is_small =
             dfa.states() <= SMALL_STATES.min(left) && dfa.alphabet().len() <= SMALL_CLASSES;
         if is_small && seen.insert(dfa.id()) {
@@ -86,8 +94,11 @@ pub(crate) fn warm_containers(terms: &Terms, start: &JsonState) {
 }
 
 fn build(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, state: StateId) {
+    build_at(tables, policy, dfa, Cursor { state, min: 0, max: UNBOUNDED });
+}
+
+fn build_at(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, cursor: Cursor) {
     let scanner = Scanner { dfa, any_escape: false };
-    let cursor = Cursor { state, min: 0, max: UNBOUNDED };
     tables.string_mask(&tables.tries(policy).content, true, scanner, false, cursor);
 }
 

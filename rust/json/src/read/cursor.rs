@@ -1,6 +1,6 @@
 //! Runs a string's automaton and its length bounds together.
 
-use tokensieve_automata::{Alphabet, Class, Dfa, StateId};
+use tokensieve_automata::{Alphabet, Class, Dfa, Passage, Passages, StateId};
 use tokensieve_regular::Recognizer;
 use tokensieve_schema::UNBOUNDED;
 
@@ -21,7 +21,13 @@ pub(crate) struct Scanner<'d> {
     pub any_escape: bool,
 }
 
-impl Scanner<'_> {
+impl<'d> Scanner<'d> {
+    /// If the string is a quote: its passages, and the one at `cursor`.
+    #[inline]
+    pub fn passage(self, Cursor { state, min, max }: Cursor) -> Option<(&'d Passages, Passage)> {
+        self.dfa.passage(state, min, max)
+    }
+
     /// The cursor after an event. After a quote it is unchanged, if the string may end.
     #[inline]
     pub fn read(self, cursor: Cursor, event: Event) -> Option<Cursor> {
@@ -37,7 +43,16 @@ impl Scanner<'_> {
             {
                 (cursor.max > 0).then_some(cursor)
             }
-            Event::Partial(decoder) => self.outcomes(cursor, decoder).next().map(|_| cursor),
+            Event::Partial(decoder) => self.can_finish_char(cursor, decoder).then_some(cursor),
+        }
+    }
+
+    fn can_finish_char(self, cursor: Cursor, decoder: Decoder) -> bool {
+        match self.passage(cursor) {
+            Some((passages, from)) => {
+                decoder.candidates().any(|range| passages.steps_in(from, range).next().is_some())
+            }
+            None => self.outcomes(cursor, decoder).next().is_some(),
         }
     }
 
@@ -122,11 +137,9 @@ impl Scanner<'_> {
     /// left of its bounds as that allows, so that the positions of a long string share a mask.
     pub fn clamp_bounds(self, Cursor { state, min, max }: Cursor, chars: u32) -> Cursor {
         if (min, max) != (0, UNBOUNDED) && max >= min.max(chars).saturating_add(self.dfa.slack()) {
-            return Cursor {
-                state,
-                min: min.min(chars + self.dfa.states() as u32 + 1),
-                max: UNBOUNDED,
-            };
+            // Only a table is known to loop within so many characters.
+            let loops = self.dfa.passages().is_none().then(|| chars + self.dfa.states() as u32 + 1);
+            return Cursor { state, min: min.min(loops.unwrap_or(min)), max: UNBOUNDED };
         }
         Cursor { state, min, max }
     }

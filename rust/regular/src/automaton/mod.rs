@@ -1,9 +1,10 @@
-//! Automata that read bytes: one for patterns, and one for lists of options.
+//! Automata that read bytes: for patterns, for lists of options, and for the passages of a source.
 //!
 //! Invariant: every state that an automaton returns can be completed with spellable characters.
 
 mod choice;
 mod pattern;
+mod quote;
 
 use std::ops::RangeInclusive;
 
@@ -13,6 +14,7 @@ use tokensieve_vocab::{TokenId, TokenSet, Utf8};
 
 pub(crate) use choice::Options;
 pub(crate) use pattern::Pattern;
+pub(crate) use quote::Quote;
 
 use crate::{Result, Sieve};
 
@@ -84,6 +86,11 @@ pub(crate) trait Automaton: Send + Sync {
 
     /// A bound on [`Self::distance`] over all states.
     fn longest_distance(&self) -> u64;
+
+    /// The same over the states that `state` leads to, if they are too many to be worth a visit.
+    fn distance_ahead(&self, _state: RegularState) -> Option<u64> {
+        None
+    }
 
     /// Whether tokens can write every completion one character at a time. If not, a state may be
     /// a dead end for tokens, though not for characters.

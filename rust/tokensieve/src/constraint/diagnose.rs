@@ -10,7 +10,7 @@ use tokensieve_grammar::GrammarLanguage;
 use tokensieve_json::Rejection;
 use tokensieve_limits::meter;
 
-use crate::constraint::Kind;
+use crate::constraint::{Kind, quote};
 use crate::{Constraint, Error, Explanation};
 
 /// After this many draws in a row with nothing new, the language is taken to have no more.
@@ -34,9 +34,10 @@ impl Constraint {
             Kind::Json(json) => json.explain(text, 0, false).map_err(Error::stepping),
             Kind::Grammar(grammar, _) => Ok(grammar.explain(text)?),
             Kind::Regular(_) if self.matches(text)? => Ok(None),
-            Kind::Regular(regular) => match regular.options() {
-                Some(options) => Ok(Some(nearest(options, text))),
-                None => Ok(GrammarLanguage::new(self.blueprint()).explain(text)?),
+            Kind::Regular(regular) => match (regular.options(), self.passages()) {
+                (Some(options), _) => Ok(Some(nearest(options, text))),
+                (_, Some((passages, bounds))) => quote::rejection(passages, bounds, text).map(Some),
+                _ => Ok(GrammarLanguage::new(self.blueprint()).explain(text)?),
             },
         })?;
         Ok(rejection.map(|rejection| Explanation::new(text, rejection)))
@@ -58,6 +59,9 @@ impl Constraint {
 
     /// This shares no state with other calls, so it may be cut short.
     fn draw(&self, count: usize, seed: u64) -> Result<Vec<String>, Error> {
+        if let Some((passages, bounds)) = self.passages() {
+            return distinct(count, seed, |rng| Ok(passages.example(bounds.min, bounds.max, rng)));
+        }
         let Kind::Json(json) = &self.kind else {
             let grammar = GrammarLanguage::new(self.blueprint());
             let mut draw = grammar.examples()?;

@@ -8,6 +8,7 @@ pub(crate) mod formats;
 mod keywords;
 mod notation;
 mod options;
+mod quote;
 pub(crate) mod wrappers;
 
 use std::collections::HashSet;
@@ -18,6 +19,7 @@ pub use capture::Capture;
 pub use explanation::Explanation;
 pub use keywords::{RegexEngine, regex_as_pattern, regex_of_format_1};
 pub use options::*;
+pub use quote::QuoteOptions;
 #[doc(hidden)]
 pub use tokensieve_automata::follow_unicode;
 pub use tokensieve_cfg::{Token, TokenClass};

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use tokensieve_schema::JsonValue;
 
-use crate::{Constraint, Error, LarkOptions, Limits, SchemaOptions};
+use crate::{Constraint, Error, LarkOptions, Limits, QuoteOptions, SchemaOptions};
 
-const KINDS: [&str; 5] = ["regex", "choice", "lark", "gbnf", "json_schema"];
+const KINDS: [&str; 6] = ["regex", "choice", "quote", "lark", "gbnf", "json_schema"];
+const QUOTE_OPTIONS: [&str; 3] = ["min_chars", "max_chars", "unique"];
 
 /// The kind of constraint that `source` holds, and that constraint. A schema has the `options` of
 /// the one around it.
@@ -18,18 +19,29 @@ pub(super) fn read(
         let kinds = KINDS.join("', '");
         return Err(Error::at(source, format!("expected an object with one of ('{kinds}')")));
     };
-    if let Some(stray) = source.children().find(|it| it.key() != kind) {
+    let belongs = |key: &str| key == kind || kind == "quote" && QUOTE_OPTIONS.contains(&key);
+    if let Some(stray) = source.children().find(|it| !belongs(it.key())) {
         return Err(Error::at(stray, format!("this key does not go with '{kind}'")));
     }
     let (text, limits) = (|| value.as_str().ok_or_else(|| value.malformed("a string")), in_force());
     let constraint = match kind {
         "regex" => Constraint::regex(text()?, &limits),
         "choice" => Constraint::choice(&data::<Vec<String>>(value)?, &limits),
+        "quote" => Constraint::quote(text()?, &quote_options(source)?, &limits),
         "lark" => Constraint::lark(text()?, &LarkOptions::default(), &limits),
         "gbnf" => Constraint::gbnf(text()?, "root", &limits),
         _ => Constraint::json_schema(&value.to_string(), options, &limits),
     };
     Ok((kind, constraint.map_err(|error| error.under(&value.pointer()))?))
+}
+
+fn quote_options(source: JsonValue) -> Result<QuoteOptions, Error> {
+    let usual = QuoteOptions::default();
+    Ok(QuoteOptions {
+        min_chars: source.get("min_chars").map_or(Ok(usual.min_chars), data)?,
+        max_chars: source.get("max_chars").map_or(Ok(usual.max_chars), data)?,
+        unique: source.get("unique").map_or(Ok(usual.unique), data)?,
+    })
 }
 
 fn data<T: for<'de> Deserialize<'de>>(value: JsonValue) -> Result<T, Error> {

@@ -81,7 +81,10 @@ fn content(name: &str, constraint: &Constraint) -> Result<Arc<Content>, Error> {
                 meter::charge(options.iter().map(|option| 8 + option.len() / 4).sum())?;
                 Strings::Listed(options.iter().map(|option| option.to_string()).collect())
             }
-            None => regular(language.expression())?,
+            None => match language.passages() {
+                Some(pattern) => Strings::Regular(pattern.clone(), language.expression()),
+                None => regular(language.expression())?,
+            },
         },
         Kind::Json(_) => Strings::Opaque,
         Kind::Grammar(language, _) => {
