@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 use tokensieve_limits::deep;
 use tokensieve_solver::List;
-use tokensieve_vocab::{TokenId, allow, allowed, allows, forbid};
+use tokensieve_vocab::{TokenId, Trie, allow, allowed, allows, forbid};
 
 use super::judge::{Judge, Verdict};
 use crate::mask::{FirstSet, Node, NormalizedTrie, Staying, StringTokens, tokens_along};
