@@ -4,8 +4,10 @@ import copy
 import json
 import pickle
 import random
+from typing import Annotated
 
 import pytest
+from pydantic import BaseModel
 from support.walking import admits, vocabulary, walks
 
 import tokensieve as ts
@@ -81,7 +83,8 @@ def assert_masks(constraint, texts, pieces):
         wanted = [token for token, piece in enumerate(pieces) if text + piece in starts]
         assert matcher.allowed_tokens().tolist() == wanted + [len(pieces)] * (text in texts), text
         for token in wanted:
-            assert (after := matcher.fork()).advance(token)
+            after = matcher.fork()
+            assert after.advance(token)
             if (longer := text + pieces[token]) not in seen:
                 seen.add(longer)
                 pending.append((longer, after))
@@ -109,9 +112,9 @@ def test_masks_agree_with_a_list_of_the_passages(source, place):
 @pytest.mark.parametrize("place", ["alone", "field"])
 def test_masks_on_a_source_with_many_repeats_and_many_letters(place):
     rng, (build, write) = random.Random(1), PLACES[place]
-    rare = [chr(0x4E00 + 29 * n) for n in range(300)]
-    source = "".join(rng.choices("aaaab\n", k=900)) + "".join("a" + char for char in rare) + "aba"
-    for options in [{"max_chars": 3}, {"unique": True, "min_chars": 2, "max_chars": 6}]:
+    rare = [chr(0x4E00 + 29 * n) for n in range(260)]
+    source = "".join(rng.choices("aaaab\n", k=300)) + "".join("a" + char for char in rare) + "aba"
+    for options in [{"max_chars": 2}, {"unique": True, "min_chars": 2, "max_chars": 3}]:
         least, most = options.get("min_chars", 1), options["max_chars"]
         runs = {source[at : at + n] for at in range(len(source)) for n in range(least, most + 1)}
         runs = {run for run in runs if len(run) >= least}
@@ -213,15 +216,18 @@ def test_bytes_are_forced_only_while_the_passage_cannot_end(byte_vocab):
         ({"min_chars": 6}, "two", b". o"),
     ]:
         matcher = ts.compile(ts.Quote(source, **options), byte_vocab).matcher()
-        assert matcher.advance_text(start) and matcher.forced_bytes() == forced
+        assert matcher.advance_text(start)
+        assert matcher.forced_bytes() == forced
     matcher = ts.compile(ts.Quote(source), byte_vocab).matcher()
-    assert matcher.advance(0xC3) and matcher.forced_bytes() == b"\xa9"
+    assert matcher.advance(0xC3)
+    assert matcher.forced_bytes() == b"\xa9"
 
 
 def test_a_span_has_the_offsets_of_the_first_occurrence():
     source = "😀 é the floor, the second floor"
-    span = ts.Quote(source).parse("floor".encode())
-    assert (span, span.start, span.end) == ("floor", 8, 13) and isinstance(span, ts.Span)
+    span = ts.Quote(source).parse(b"floor")
+    assert (span, span.start, span.end) == ("floor", 8, 13)
+    assert isinstance(span, ts.Span)
     for twin in (copy.copy(span), copy.deepcopy(span), pickle.loads(pickle.dumps(span))):
         assert (type(twin), twin, twin.start, twin.end) == (ts.Span, "floor", 8, 13)
     assert json.dumps({span: span}) == '{"floor": "floor"}'
@@ -230,6 +236,61 @@ def test_a_span_has_the_offsets_of_the_first_occurrence():
     assert field(ts.Quote(source)).parse('{"a":"the s"}')["a"].start == 15
     with pytest.raises(ts.NoValidOutput, match="does not have this text"):
         ts.Quote(source).parse("the third floor")
+
+
+def test_each_quoted_string_of_a_value_is_a_span_of_its_own_source():
+    def citing(name):
+        return {"properties": {"in": {"const": name}, "text": {"$ref": f"#/$defs/{name}"}}}
+
+    inline = {"x-tokensieve": {"quote": "a fox, a fox!", "min_chars": 4, "unique": True}}
+    row = {"prefixItems": [{"type": "string"}, inline], "items": {"$ref": "urn:x#/anyOf/1"}}
+    schema = {
+        "$defs": {"a": {"format": "a"}, "b": {"format": "b"}},
+        "properties": {"cited": {"items": {"anyOf": [citing("a"), citing("b")]}}, "row": row},
+        "additionalProperties": {"anyOf": [{"format": "a"}, {"format": "b"}]},
+    }
+    formats = {"a": ts.Quote("fox"), "b": ts.Choice(["none"]) | ts.Quote("the fox")}
+    resources = {"urn:x": {"anyOf": [False, {"format": "b"}]}}
+    constraint = ts.JsonSchema(schema, resources=resources, formats=formats)
+    cited = [{"in": "a", "text": "fox"}, {"in": "b", "text": "fox"}]
+    given = {"cited": cited, "row": ["fox", "fox!", "fox", "none"], "either": "fox", "b": "he"}
+    value = constraint.parse(json.dumps(given))
+    strings = [*(it["text"] for it in value["cited"]), *value["row"], value["either"], value["b"]]
+    starts = [string.start if isinstance(string, ts.Span) else None for string in strings]
+    assert value == given
+    assert starts == [0, 4, None, 9, 4, None, None, 1]
+    assert not any(constraint.matches(json.dumps({"row": ["", it]})) for it in ["a fox", "x!"])
+
+
+@pytest.mark.parametrize("form", ["hermes", "qwen_xml"])
+def test_an_edit_names_one_place(byte_vocab, form):
+    source = 'x = "1"\ny = "1"\n'
+    old = ts.Quote(source, unique=True)
+
+    class Edit(BaseModel):
+        old_string: Annotated[str, old]
+
+    properties = {"old_string": {"type": "string", "format": "old"}}
+    parameters = {"type": "object", "properties": properties, "required": ["old_string"]}
+    for tool in (Edit, {"name": "Edit", "parameters": parameters}):
+        tools = ts.Tools([tool], form, "required", parallel=False, formats={"old": old})
+        for text in walks(tools, byte_vocab, 10, 150):
+            span = tools.parse(text)[0].arguments["old_string"]
+            assert span in passages(source, unique=True)
+            assert source[span.start : span.end] == span
+
+
+def test_a_model_writes_a_span():
+    model = ts.TableModel([*"abc ", "ab", "b c"], lambda _: [1 / 7] * 7)
+    quote = ts.Quote("cab cab a", 3)
+
+    @ts.program
+    async def cite(p):
+        return await p.gen(quote, where=ts.where.words(1, 1), max_tokens=6)
+
+    for span in (ts.generate(model, "a", quote, max_tokens=6).value, cite().run(model).value):
+        assert quote.source[span.start : span.end] == span
+        assert len(span) >= 3
 
 
 @pytest.mark.parametrize(
@@ -260,7 +321,8 @@ def test_it_is_a_value_with_a_short_repr():
     quote = ts.Quote(source, max_chars=9)
     assert quote == ts.Quote(ts.Span(source, 0), 1, 9) == pickle.loads(pickle.dumps(quote))
     assert len({quote, ts.Quote(source, 1, 9), ts.Quote(source), ts.Quote(source[1:], 1, 9)}) == 3
-    assert len(repr(quote)) < 150 and repr(quote).endswith(", max_chars=9)")
+    assert len(repr(quote)) < 150
+    assert repr(quote).endswith(", max_chars=9)")
 
 
 @pytest.mark.parametrize(

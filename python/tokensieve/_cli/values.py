@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._constraints import Constraint, JsonSchema
-from .._constraints.json_text import from_json
+from .._constraints.json_text import from_json, referred
 
 # Deeper values would exhaust the stack of whatever writes them.
 _MOST_DEPTH = 200
@@ -64,7 +64,7 @@ def field_names(constraint: Constraint) -> list[str]:
         with suppress(Exception), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             root = adapter_for(constraint._type).json_schema(mode="serialization")
-    resources = constraint._fields["resources"] or {}
+    resources = {uri: from_json(it) for uri, it in (constraint._fields["resources"] or {}).items()}
     names: dict[str, None] = {}
     pending, seen = [(root, root)], set[str]()
     for schema, document in pending:
@@ -77,9 +77,5 @@ def field_names(constraint: Constraint) -> list[str]:
                 pending += [(part, document) for part in parts]
         if isinstance(reference := schema.get("$ref"), str) and reference not in seen:
             seen.add(reference)
-            address, _, pointer = reference.removeprefix("./").partition("#")
-            target = top = from_json(resources.get(address, "{}")) if address else document
-            for step in pointer.split("/")[1:]:
-                target = target.get(step) if isinstance(target, dict) else None
-            pending.append((target, top))
+            pending.append(referred(reference, document, resources))
     return list(names)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from itertools import accumulate
 from typing import Any
+from urllib.parse import unquote
 
 from .._display import brief
 from .._errors import ConstraintError, LimitError
@@ -54,6 +55,18 @@ def from_json(text: str, parse_float: Callable[[str], object] | None = None) -> 
         raise LimitError(
             "an integer has more digits than Python reads (see sys.set_int_max_str_digits)"
         ) from None
+
+
+def referred(reference: str, document: Any, resources: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The subschema at a JSON Pointer, or None for any other reference, and its document."""
+    address, _, pointer = reference.removeprefix("./").partition("#")
+    target = document = resources.get(address) if address else document
+    first, *steps = unquote(pointer).split("/")
+    for step in steps:
+        members = {str(at): it for at, it in enumerate(target)} if type(target) is list else target
+        key = step.replace("~1", "/").replace("~0", "~")
+        target = members.get(key) if isinstance(members, dict) else None
+    return None if first else target, document
 
 
 def as_text(source: str | bytes, subject: str) -> str:

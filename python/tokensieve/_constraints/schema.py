@@ -10,6 +10,7 @@ from .._native import Language, find_schema
 from .base import Constraint, as_part
 from .formats import checked
 from .json_text import as_data, as_text, from_json, to_json
+from .spans import with_spans
 
 AS_MEANT: Mapping[str, Any] = MappingProxyType({"extra_properties": "if_stated", "nullable": True})
 """The options of `JsonSchema` for a schema that says what a model should write."""
@@ -83,7 +84,7 @@ class JsonSchema(Constraint):
 
     def _value(self, text: str) -> Any:
         if self._type is None:
-            return from_json(text)
+            return with_spans(from_json(text), self._text, self._formats, self._fields["resources"])
         from .types import parse_as
 
         return parse_as(self._type, text)

@@ -12,6 +12,7 @@ from ..base import Constraint
 from ..formats import for_prompt
 from ..json_text import from_json
 from ..schema import PYDANTIC_DEPTH, JsonSchema
+from ..spans import with_spans
 from .reply import ToolCall
 
 
@@ -59,16 +60,19 @@ class Tool:
         about = {"description": self.description} if self.description else {}
         return {"type": "function", "function": {"name": self.name, **about, "parameters": schema}}
 
-    def call(self, arguments: str, call_id: str | None) -> ToolCall:
-        """The call with `arguments`, a JSON text that the schema allows."""
+    def call(self, arguments: str, call_id: str | None, options: Mapping[str, Any]) -> ToolCall:
+        """The call with `arguments`, a JSON text that the schema allows under `options`."""
+        formats, resources = options.get("formats", {}) | self.formats, options.get("resources")
         if self.typed is None:
-            return ToolCall(self.name, from_json(arguments), call_id, _text=arguments)
+            value = with_spans(from_json(arguments), self.schema, formats, resources)
+            return ToolCall(self.name, value, call_id, _text=arguments)
         from ..types import data_for
         from ..types.signatures import invoke
 
         value = self.typed._value(arguments)
         if isinstance(self.source, type):
-            value, run = data_for(self.source, arguments), partial(self.typed._value, arguments)
+            value = with_spans(data_for(self.source, arguments), self.schema, formats, resources)
+            run = partial(self.typed._value, arguments)
         else:
             run = partial(invoke, self.source, value)
         return ToolCall(self.name, value, call_id, run, arguments)

@@ -121,7 +121,8 @@ class Tools(Constraint):
         if (parts := self._native.read(text)) is None:
             raise self._mismatch(text)
         reasoning, content, calls = parts
-        return reasoning, content, [self._tools[it[0]].call(it[1], it[2]) for it in calls]
+        made = [self._tools[it[0]].call(it[1], it[2], self._fields) for it in calls]
+        return reasoning, content, made
 
     def _value(self, text: str | bytes) -> list[ToolCall]:
         return self._read(text)[2]
