@@ -262,6 +262,14 @@ def test_a_draft_that_is_dropped_leaves_no_trace(manager):
     assert commit(req, [three, one, three]) == "stop"
 
 
+def test_a_stop_string_ends_a_turn_after_its_reasoning(manager):
+    source = THINKING.replace("<hm>", "<issue_start>").replace("</hm>", "<issue_closed>")
+    turn = Turn.of(source, {}, [], reasoning_tokens=99)
+    req = admit(manager, structural_tag=turn.text, stop=".", skip_special_tokens=False)
+    assert commit(req, encode("<issue_start>So.")) is None
+    assert commit(req, encode("<issue_closed>Yes.")) == "stop"
+
+
 def test_a_request_that_loses_its_output_starts_again(manager):
     req = admit(manager, regex="12")
     commit(req, encode("1"))
