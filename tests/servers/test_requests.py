@@ -4,6 +4,7 @@ Each kind of constraint here needs something that the hosts' own engines lack, s
 look-ahead. So these tests fail unless tokensieve did the work.
 """
 
+import gc
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -255,12 +256,15 @@ def test_a_bad_grammar_is_refused(refusal, host):
 
 
 def test_a_cancelled_request_leaves_nothing_behind(send, ask, host):
-    long = regex(host, "id-(?!0)[0-9]{400}")
-    for _ in range(2):
-        with send(**long, max_tokens=500, stream=True) as chunks:
+    def cancelled():
+        with send(**regex(host, "id-(?!0)[0-9]{400}"), max_tokens=500, stream=True) as chunks:
             texts = (choice.delta.content for chunk in chunks for choice in chunk.choices)
-            start = "".join(islice(filter(None, texts), 4))
-        assert re.fullmatch("id-[1-9][0-9]*", start)
+            return "".join(islice(filter(None, texts), 4))
+
+    for _ in range(2):
+        assert re.fullmatch("id-[1-9][0-9]*", cancelled())
+        # httpcore deadlocks if the stream is collected later, while its pool's lock is held.
+        gc.collect()
     check(ask(**schema(CITY)).text, CITY)
 
 
