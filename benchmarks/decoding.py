@@ -2,20 +2,25 @@
 
     python benchmarks/decoding.py [--device cuda] [--cases N] [--save FILE [--seconds S]]
     python benchmarks/decoding.py --accuracy
+    python benchmarks/decoding.py --switches [--device cuda] [--cases N]
 
 Every method answers a prompt before the next prompt is begun, in rotating order, so the machine's
 noise falls on all. Times include reading the prompt, and ours include compiling the schema, which
 XGrammar's leave out. Our key-value cache is emptied before each answer. The unconstrained model
 writes as many tokens as `ts.generate` did. With `--save`, a run that stopped goes on from there.
 
-The prompts, schemas and expected values in extraction.jsonl are model-written and model-labelled.
+`--switches` times `speculate` and `lift_masks`, on and off, with all else at its default. On a busy
+machine, set OMP_NUM_THREADS=1 and add `--cpu-time`.
+
+The prompts, schemas and expected values in extraction.jsonl and records.jsonl are model-written and
+model-labelled. The drafts' priors were fitted on other records.
 """
 
 import argparse
 import json
 from functools import partial
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 import torch
 import xgrammar
@@ -23,22 +28,17 @@ from report import print_table
 from xgrammar.contrib.hf import LogitsProcessor
 
 import tokensieve as ts
-from tokensieve._decoding import row, rules
-from tokensieve._decoding.generate import generate_one
+from tokensieve._decoding import rules
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CASES = Path(__file__).with_name("extraction.jsonl")
 BUDGET = 128
-LADDER_CASES = 10
+
+LARGER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+RECORDS = Path(__file__).with_name("records.jsonl")
+PROSE = ["Why do leaves change colour in autumn?", "Describe a walk through an old harbour town."]
 
 FREE, XGRAMMAR, OURS = "`model.generate`, unconstrained", "with XGrammar", "`ts.generate`"
-# Each adds one technique to the one before; `ts.generate` then adds overlap. They are timed on the
-# first `LADDER_CASES` prompts.
-LADDER = {
-    "our loop alone": {"jump_forward": False, "lift_masks": False},
-    "+ jump-forward": {"lift_masks": False},
-    "+ mask lifting": {},
-}
 
 
 def read_cases(count):
@@ -55,10 +55,24 @@ def spaced(schema):
     return ts.JsonSchema(schema, whitespace="spaced")
 
 
+def timed(model, clock, run):
+    model.clear_cache()
+    rules._index.cache_clear()
+    began = clock()
+    return run() | {"seconds": clock() - began}
+
+
+def ours(*arguments, **options):
+    result = ts.generate(*arguments, **options)
+    counts = {"tokens": result.usage.output_tokens, "passes": result.usage.passes}
+    return {"text": result.text, "ids": result.tokens, **counts}
+
+
 class Methods:
     """The ways of answering a case. Each returns the text and the counts of the work."""
 
-    def __init__(self, device):
+    def __init__(self, device, clock):
+        self.clock = clock
         self.model = ts.load(MODEL, device=device)
         info = xgrammar.TokenizerInfo.from_huggingface(
             self.model.tokenizer, vocab_size=self.model.vocab.size
@@ -67,19 +81,19 @@ class Methods:
 
     def measure(self, case, turn):
         """What each method wrote for `case`, and how long it took."""
-        chat, ladder = chat_for(case), LADDER if turn < LADDER_CASES else {}
+        chat = chat_for(case)
         grammar = self.compiler.compile_json_schema(case["schema"], any_whitespace=False)
         runs = {
             XGRAMMAR: partial(self.host, chat, BUDGET, logits_processor=[LogitsProcessor(grammar)]),
-            OURS: partial(self.ours, chat, case["schema"]),
-            **{name: partial(self.ours, chat, case["schema"], off) for name, off in ladder.items()},
+            OURS: partial(ours, self.model, chat, spaced(case["schema"]), BUDGET),
         }
         names, record = list(runs), {}
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            record[name] = self.timed(runs[name])
+            record[name] = timed(self.model, self.clock, runs[name])
             if name == OURS:
                 count = record[name]["tokens"]
-                record[FREE] = self.timed(partial(self.host, chat, count, min_new_tokens=count))
+                free = partial(self.host, chat, count, min_new_tokens=count)
+                record[FREE] = timed(self.model, self.clock, free)
         record[OURS]["dictated"] = self.dictated(case["schema"], record[OURS]["ids"])
         return record
 
@@ -92,12 +106,6 @@ class Methods:
             assert matcher.advance(token)
         return count
 
-    def timed(self, run):
-        self.model.clear_cache()
-        rules._index.cache_clear()
-        began = perf_counter()
-        return run() | {"seconds": perf_counter() - began}
-
     def host(self, chat, budget, **options):
         network, tokenizer = self.model.model, self.model.tokenizer
         inputs = tokenizer.apply_chat_template(
@@ -108,17 +116,6 @@ class Methods:
         tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
         text = tokenizer.decode(tokens, skip_special_tokens=True)
         return {"text": text, "tokens": len(tokens), "passes": len(tokens)}
-
-    def ours(self, chat, schema, switches=None):
-        constraint = spaced(schema)
-        if switches is None:
-            result = ts.generate(self.model, chat, constraint, BUDGET)
-        else:
-            settings = row.Settings(BUDGET, overlap=False, **switches)
-            result = generate_one(self.model, chat, constraint, settings)
-        usage = result.usage
-        counts = {"passes": usage.passes, "ids": result.tokens}
-        return {"text": result.text, "tokens": usage.output_tokens, **counts}
 
 
 def normal(text):
@@ -170,14 +167,53 @@ def print_accuracy(device, count=None):
     print_table(["transformers", "torch"], header, map(line, (True, False)))
 
 
-def run(device, count=None, save=None, seconds=None):
+def print_switches(device, clock, count=None):
+    """Each switch, where it should win and where it should at least not lose."""
+
+    def line(name, model, switch, cases):
+        records = {True: [], False: []}
+        for turn, (prompt, *rest) in enumerate(cases):
+            for is_on in (True, False)[:: 1 if turn % 2 else -1]:
+                chat = [{"role": "user", "content": prompt}]
+                answer = partial(ours, model, chat, *rest, **{} if is_on else {switch: False})
+                records[is_on].append(timed(model, clock, answer))
+        on, off = (
+            {key: sum(record[key] for record in each) for key in ("tokens", "passes", "seconds")}
+            for each in records.values()
+        )
+        same = sum(a["text"] == b["text"] for a, b in zip(*records.values(), strict=True))
+        counts = (f"{each['tokens'] / each['passes']:.2f}" for each in (off, on))
+        times = (f"{each['seconds']:.1f}" for each in (off, on))
+        ratio = f"{off['seconds'] / on['seconds']:.2f}"
+        return f"`{switch}`", name, *counts, *times, ratio, f"{same} of {len(cases)}"
+
+    def warmed(name):
+        model = ts.load(name, device=device)
+        ts.generate(model, "Hi", {"properties": {"ready": {"type": "boolean"}}}, 12)
+        return model
+
+    def lines():
+        records = map(json.loads, RECORDS.read_text().splitlines()[:count])
+        model = warmed(LARGER_MODEL)
+        yield line("Records", model, "speculate", [(r["prompt"], r["schema"]) for r in records])
+        yield line("Prose", model, "speculate", [(prompt, None, 40) for prompt in PROSE])
+        digits = [(f"Write out {name}.", ts.Regex("[0-9]{32}")) for name in ("pi", "e")]
+        yield line("Digits", warmed(MODEL), "lift_masks", digits)
+
+    print(f"{LARGER_MODEL}, and {MODEL} for digits, on {device}")
+    print(f"{torch.get_num_threads()} torch threads, timed by {clock.__name__}")
+    header = ["Switch", "Output", "Tokens a pass, off", "On", "Seconds, off", "On", "Faster by"]
+    print_table(["transformers", "torch"], [*header, "Same text"], lines())
+
+
+def run(device, count=None, save=None, seconds=None, clock=perf_counter):
     began = perf_counter()
     cases = read_cases(count)
     records = json.loads(save.read_text())[: len(cases)] if save and save.exists() else []
-    methods = Methods(device)
+    methods = Methods(device, clock)
     if len(records) < len(cases):
         schema = {"type": "object", "properties": {"ready": {"enum": ["yes", "no"]}}}
-        methods.measure({"schema": schema, "text": "A warm-up."}, LADDER_CASES)
+        methods.measure({"schema": schema, "text": "A warm-up."}, 0)
     while len(records) < len(cases) and (seconds is None or perf_counter() - began < seconds):
         records.append(methods.measure(cases[len(records)], len(records)))
         if save:
@@ -188,10 +224,6 @@ def run(device, count=None, save=None, seconds=None):
     print_speeds(cases, records, [FREE, XGRAMMAR, OURS])
     dictated, tokens = (sum(r[OURS][key] for r in records) for key in ("dictated", "tokens"))
     print(f"The schemas force {dictated / tokens:.1%} of the tokens of {OURS}.")
-    records = records[:LADDER_CASES]
-    print_speeds(cases, records, [FREE, XGRAMMAR, *LADDER, OURS])
-    same = sum(r["+ jump-forward"]["text"] == r[OURS]["text"] for r in records)
-    print(f"Lifting and overlap left {same} of {len(records)} texts unchanged.")
 
 
 if __name__ == "__main__":
@@ -201,8 +233,13 @@ if __name__ == "__main__":
     parser.add_argument("--save", type=Path, help="keep the measurements in this JSON file")
     parser.add_argument("--seconds", type=float, help="begin no prompt after so long")
     parser.add_argument("--accuracy", action="store_true", help="only count the right fields")
+    parser.add_argument("--switches", action="store_true", help="time speculation and lifting")
+    parser.add_argument("--cpu-time", action="store_true", help="count the process's own time")
     arguments = parser.parse_args()
+    clock = process_time if arguments.cpu_time else perf_counter
     if arguments.accuracy:
         print_accuracy(arguments.device, arguments.cases)
+    elif arguments.switches:
+        print_switches(arguments.device, clock, arguments.cases)
     else:
-        run(arguments.device, arguments.cases, arguments.save, arguments.seconds)
+        run(arguments.device, arguments.cases, arguments.save, arguments.seconds, clock)

@@ -70,7 +70,7 @@ def overhead(device, model, rows):
 
     def loop():
         nonlocal steps
-        options = {"batch_size": rows, "lift_masks": False, "progress": False}
+        options = {"batch_size": rows, "lift_masks": False, "speculate": False, "progress": False}
         results = ts.generate_many(model, starts, constraint, STEPS, **options)
         steps = max(result.usage.passes for result in results)
 
@@ -108,3 +108,4 @@ if __name__ == "__main__":
         (overhead(device, model, rows) for rows in (1, 16)),
     )
     decoding.run(device, arguments.cases)
+    decoding.print_switches(device, perf_counter, arguments.cases)

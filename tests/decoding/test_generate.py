@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import threading
 from collections import Counter
 from dataclasses import dataclass
 
@@ -196,17 +195,17 @@ def test_progress_shows_only_on_a_terminal(capsys, monkeypatch):
     assert "3/3" in capsys.readouterr().err
 
 
-def test_masks_are_filled_while_the_model_runs(monkeypatch):
-    model, is_running, overlapped = wrap(tiny("llama")), threading.Event(), []
-    model.model.model.layers[1].register_forward_hook(lambda *_: is_running.set())
+def test_masks_are_filled_once_the_pass_is_queued(monkeypatch):
+    model, events = wrap(tiny("llama")), []
+    model.model.model.layers[1].register_forward_hook(lambda *_: events.append("pass"))
 
     def fill_masks(*arguments):
-        overlapped.append(is_running.wait(30))
+        events.append("masks")
         ts.fill_masks(*arguments)
 
-    monkeypatch.setattr(stepper, "fill_masks_aside", fill_masks)
-    assert re.fullmatch("[a-z]", ts.generate(model, "Hi", ts.Regex("[a-z]")).text)
-    assert overlapped == [True]
+    monkeypatch.setattr(stepper, "fill_masks", fill_masks)
+    assert re.fullmatch("[a-z]", ts.generate(model, "Hi", ts.Regex("[a-z]"), speculate=False).text)
+    assert events == ["pass", "masks"]
 
 
 def test_a_subclass_that_changes_the_logprobs_is_obeyed():

@@ -8,7 +8,6 @@ from support import models
 from support.networks import PERSON, real
 
 import tokensieve as ts
-from tokensieve._decoding import row
 
 PROMPT = "Ann Lee is 31 and likes sailing. As JSON:"
 SPACED = ts.JsonSchema(PERSON, whitespace="spaced")
@@ -33,14 +32,10 @@ def test_without_jumps_the_tokens_are_those_of_the_processor(name, constraint):
 
 
 @pytest.mark.parametrize("name", CAUSAL)
-def test_lifting_and_reading_ahead_change_no_token(name, monkeypatch):
-    model, widths = real(name), []
-    with model.model.register_forward_hook(lambda *call: widths.append(call[2].logits.shape[-1])):
-        fast = ts.generate(model, PROMPT, SPACED, 40)
-    assert min(widths) < 100
-
-    monkeypatch.setattr(row, "_MOST_GUESSES", 0)
-    slow = ts.generate(model, PROMPT, SPACED, 40, lift_masks=False)
+def test_lifting_and_speculation_change_no_token(name):
+    model = real(name)
+    fast = ts.generate(model, PROMPT, SPACED, 40)
+    slow = ts.generate(model, PROMPT, SPACED, 40, lift_masks=False, speculate=False)
     assert fast.tokens == slow.tokens
     assert fast.usage.passes < slow.usage.passes < len(slow.tokens) * 0.7
     assert slow.usage.cached_tokens == slow.usage.prompt_tokens

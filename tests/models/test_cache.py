@@ -12,7 +12,7 @@ from support.networks import assert_plain, byte_tokenizer, plain_logprobs, tiny,
 
 import tokensieve as ts
 from tokensieve._models import driver_of
-from tokensieve._models.huggingface import shared_cache
+from tokensieve._models.huggingface import attention, shared_cache, tiles
 
 # Keys and values, two layers, two heads of eight floats.
 TINY_TOKEN_BYTES = 2 * 2 * 2 * 8 * 4
@@ -24,6 +24,8 @@ LONGROPE = {
 }
 MLA = {"num_key_value_heads": 4, "kv_lora_rank": 8, "q_lora_rank": 8, "v_head_dim": 4}
 MLA |= {"qk_nope_head_dim": 8, "qk_rope_head_dim": 8}
+LINEAR = {"layer_types": ["linear_attention", "full_attention"], "linear_key_head_dim": 8}
+LINEAR |= {"linear_value_head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 2}
 
 # Name: the architecture, its settings, and whether it can share the cache.
 ARCHITECTURES = {
@@ -42,6 +44,7 @@ ARCHITECTURES = {
     "linear biases": ("bloom", {}, False),
     "recurrent": ("mamba", {}, False),
     "hybrid": ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
+    "linear attention": ("qwen3_5_text", LINEAR, False),
     "encoder-decoder": ("t5", {"decoder_start_token_id": 0}, False),
     "encoder-decoder that starts with its end token": ("bart", {}, False),
 }  # fmt: skip
@@ -92,14 +95,48 @@ def test_other_architectures(name):
         seq = seq.extend(token)
 
 
-@pytest.mark.parametrize("kind", ["bloom", "mamba"])
-def test_a_model_on_its_own_cache_reads_each_token_once(kind):
-    model, seq = wrap(tiny(kind)), ts.Seq(range(40, 60))
+@pytest.mark.parametrize(
+    "name", ["linear biases", "recurrent", "hybrid", "linear attention", "sliding window"]
+)
+def test_a_models_own_cache_reads_a_run_in_one_pass_and_can_take_it_back(name):
+    kind, settings, _ = ARCHITECTURES[name]
+    model, seq = wrap(tiny(kind, **settings), cache_bytes=0), ts.Seq(range(40, 60))
     passes = count_passes(model.model)
     model.logprobs([seq])
+    for kept in (0, 2, 4, 1):
+        draft = [seq.extend([7, 8, 9, 10, 11, 12, 13][:count]) for count in range(3, 8)]
+        passes.clear()
+        rows = model.logprobs(draft)
+        assert passes == [7]
+        expected = [plain_logprobs(model.model, each) for each in draft]
+        np.testing.assert_allclose(rows, expected, atol=1e-3)
+        seq = draft[kept]
     passes.clear()
-    model.logprobs([seq.extend([7, 8]), seq.extend(9)])
-    assert sum(passes) == 3
+    model.logprobs([seq.extend([70, 80]), seq.extend(90)])
+    assert passes == [2, 1]
+
+
+def test_attention_has_few_shapes(monkeypatch):
+    model, shapes, attend = wrap(tiny("llama")), set(), attention.scaled_dot_product_attention
+
+    def noting(query, keys, *rest, **options):
+        shapes.add((query.shape, keys.shape))
+        return attend(query, keys, *rest, **options)
+
+    monkeypatch.setattr(attention, "FINE", attention.COARSE)
+    monkeypatch.setattr(attention, "scaled_dot_product_attention", noting)
+    for seqs in wander(random.Random(0), ts.Seq([1]), steps=30, rows=5, longest=60):
+        assert_plain(model, seqs)
+    assert len(shapes) <= 12
+
+
+@pytest.mark.parametrize("rows", [1, 3, 4, 9, 40, 200])
+def test_a_linear_layer_is_the_same_at_any_number_of_rows(rows):
+    layer, given = torch.nn.Linear(24, 128), torch.randn(1, rows, 24)
+    with torch.inference_mode():
+        expected = layer(given)
+        tiles.use_tiles(layer)
+        torch.testing.assert_close(layer(given), expected)
 
 
 @pytest.mark.parametrize("capacity", [0, 12, 40, 10_000])
@@ -179,8 +216,8 @@ def test_threads_can_share_a_model():
 
 def test_the_users_model_is_left_as_it_was():
     network = tiny("gpt2").train()
-    attention, rows = network.config._attn_implementation, wrap(network).logprobs([ts.Seq([4, 5])])
-    assert (network.training, network.config._attn_implementation) == (True, attention)
+    kind, rows = network.config._attn_implementation, wrap(network).logprobs([ts.Seq([4, 5])])
+    assert (network.training, network.config._attn_implementation) == (True, kind)
     np.testing.assert_allclose(rows[0], plain_logprobs(network.eval(), [4, 5]), atol=1e-4)
 
 

@@ -20,6 +20,7 @@ from .._formats.history import instructed, with_current_tools
 from .._formats.messages import Chat, flattened, text_chat
 from .._formats.sources import Source
 from .._models import Seq, driver_of
+from .._models.gallery import Gallery
 from .._models.literal import StandIns
 
 Format = ChatFormat | str | tuple[str, str]
@@ -70,6 +71,9 @@ class Prompter:
 
         The first is tokens, or messages if the model is on a server.
         """
+        gallery = Gallery()
+        if self.driver and self.driver.reads_images:
+            history = gallery.hidden(history)
         chat = with_current_tools(text_chat(history) if self.driver else flattened(history))
         check_parts(chat)
         definitions, told = tools.definitions, []
@@ -88,7 +92,7 @@ class Prompter:
         if self.driver is None:
             return [*chat, _NEW_TURN], tools
         if self._source is None:
-            is_open = chat[-1]["role"] == "assistant"
+            chat, is_open = gallery.restored(chat), chat[-1]["role"] == "assistant"
             return self.driver.start([*chat, _NEW_TURN] if is_open else chat), tools
         text = ""
 
@@ -106,7 +110,7 @@ class Prompter:
             listed = None if is_described else stand_ins.hidden(definitions, True)
             return (text := self._form(variables).render(hidden, listed))
 
-        tokens = Seq(self.driver.encode_written(write))
+        tokens = Seq(self.driver.encode_written(write, gallery))
         form = self.format.after(text) if isinstance(self.format, ChatFormat) else self.format
         return tokens, tools if form == tools._fields["format"] else tools._with(format=form)
 

@@ -56,6 +56,7 @@ def chat(
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
+    speculate: bool | None = None,
     lift_masks: bool = True,
     **variables: Any,
 ) -> Reply:

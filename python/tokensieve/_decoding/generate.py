@@ -39,6 +39,7 @@ def generate(
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
+    speculate: bool | None = None,
     lift_masks: bool = True,
 ) -> Generation[T]:
     """The model's answer to `prompt`, under `constraint`.
@@ -61,6 +62,8 @@ def generate(
         retries: How often to tell the model why a type's validator refused its value, and ask
             again. Each attempt has `max_tokens`.
         jump_forward: Writes forced text without asking the model.
+        speculate: Reads likely continuations in the same pass, which changes nothing but the number
+            of passes. By default it is on for a transformers model. True is for any model.
         lift_masks: Computes only the allowed tokens' logits when they are few.
     """
     settings = Settings.of(locals())
@@ -93,6 +96,7 @@ def generate_each(
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
+    speculate: bool | None = None,
     lift_masks: bool = True,
     batch_size: int = DEFAULT_BATCH_SIZE,
     skip: Container[int] | Iterable[int] = (),
@@ -131,6 +135,7 @@ def generate_many(
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
     jump_forward: bool = True,
+    speculate: bool | None = None,
     lift_masks: bool = True,
     batch_size: int = DEFAULT_BATCH_SIZE,
     progress: bool = True,

@@ -1,11 +1,13 @@
 """The loop of `generate` and `stream`: one call of the model a step, for every row under way."""
 
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 from .._models import Driver
+from .drafts import Drafter
+from .guesses import Experience
 from .row import Row
 from .settings import Settings
 from .stepper import Stepper
@@ -22,28 +24,32 @@ def decode(
     for None, is passed on at once.
     """
     stepper = Stepper(driver, settings.jump_forward, settings.lift_masks)
-    live: list[Row] = []
+    live: dict[Row, Drafter | None] = {}
     row: Row | Other | None = None
-    with ThreadPoolExecutor(1, "tokensieve-masks") as pool:
-        worker = pool if settings.overlap else None
-        while True:
-            while len(live) < batch_size and (row := row or take()):
-                if isinstance(row, Row) and not row.is_over:
-                    if not _fits(driver, [*live, row]):
-                        break
-                    live.append(row)
-                yield row
-                row = None
-            if not live:
-                return
-            questions = {each: each.questions() for each in live}
-            outputs = [output for asked in questions.values() for output in asked]
-            uniforms = [each.uniform(output) for each in live for output in questions[each]]
-            drawn = iter(stepper.draw(outputs, settings.sampling, uniforms, worker))
-            for each, asked in questions.items():
-                each.answer(asked, list(islice(drawn, len(asked))))
-            yield from live
-            live = [each for each in live if not each.is_over]
+    experience = Experience()
+    while True:
+        while len(live) < batch_size and (row := row or take()):
+            if isinstance(row, Row) and not row.is_over:
+                if not _fits(driver, [*live, row]):
+                    break
+                drafter = Drafter(driver, row.constraint, experience, bool(settings.speculate))
+                live[row] = None if settings.speculate is False else drafter
+            yield row
+            row = None
+        if not live:
+            return
+        questions = {
+            each: each.questions(drafter and partial(drafter.draft, rows=len(live)))
+            for each, drafter in live.items()
+        }
+        outputs = [output for asked in questions.values() for output in asked]
+        uniforms = [each.uniform(output) for each in live for output in questions[each]]
+        drawn = iter(stepper.draw(outputs, settings.sampling, uniforms))
+        for each, asked in questions.items():
+            each.answer(asked, list(islice(drawn, len(asked))))
+            if each.is_over and (finished := live.pop(each)):
+                finished.finish(each.output)
+        yield from questions
 
 
 def _fits(driver: Driver, rows: list[Row]) -> bool:

@@ -1,6 +1,6 @@
 """The policy of `generate`: one prompt's questions to the model, and what the answers make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -17,6 +17,7 @@ from .._models import Driver, PromptLike, Seq, Usage
 from .._models.odds import Draw
 from .._models.sampling import NO_TOKEN
 from .doubt import Choice, Doubts
+from .drafts import After
 from .generation import Generation
 from .healing import heal, healable
 from .masks import end_mask
@@ -25,9 +26,6 @@ from .reasoning import Reasoning, marks_of
 from .revision import Reviser
 from .settings import Settings
 from .validation import value_of
-
-# How many likely tokens one pass reads on trial.
-_MOST_GUESSES = 3
 
 
 def constraint_of(source: object) -> Constraint:
@@ -90,21 +88,12 @@ class Row:
     def is_over(self) -> bool:
         return self.error is not None or self.output.finish is not None
 
-    def questions(self) -> list[Output]:
-        """The next choice, then those that follow if the model takes the likely tokens.
+    def questions(self, draft: Callable[[Output, After], list[Output]] | None) -> list[Output]:
+        """The next choice, then any that `draft` expects to follow it.
 
         Answering them all in one pass changes nothing but the number of passes.
         """
-        asked = [self.output]
-        guesses = _MOST_GUESSES if self._driver.shares_prefixes(self.reach) else 0
-        while (likely := asked[-1].likely) is not None and len(asked) <= guesses:
-            try:
-                after = self._after(asked[-1], likely)
-            except Error:
-                break
-            if after.finish:
-                break
-            asked.append(after)
+        asked = [self.output, *(draft(self.output, self._after) if draft else ())]
         if not self._passes:
             self._cached = self._driver.cached(self._start)
         return asked
@@ -121,17 +110,18 @@ class Row:
 
     def answer(self, asked: list[Output], drawn: Sequence[Draw | Error]) -> None:
         """Takes the drawn tokens, for as long as they lead from one output to the next."""
-        draws, last = dict(zip(asked, drawn, strict=True)), asked[0]
+        draws = dict(zip(asked, drawn, strict=True))
         try:
             while self.output in draws:
-                if isinstance(draw := draws.pop(last := self.output), Error):
+                if isinstance(draw := draws.pop(self.output), Error):
                     raise draw
-                self.output = self._take(last, draw)
+                self.output = self._take(self.output, draw)
         except Error as error:
             self.error = error
+        for (before, _), after in self._ahead.items():
+            self._discarded += after.length - before.length if after in draws else 0
         self._ahead.clear()
         self._passes += 1
-        self._discarded += asked[-1].length - last.length
 
     def result(self) -> Generation[Any]:
         """The finished output. Raises whatever ended the row early."""

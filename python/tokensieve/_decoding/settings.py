@@ -24,7 +24,7 @@ class Settings:
     jump_forward: bool = True
     lift_masks: bool = True
     stops: tuple[Stop, ...] = ()
-    overlap: bool = True
+    speculate: bool | None = None
     retries: int = DEFAULT_RETRIES
     reason: int | None = None
     """None leaves it to the model's chat template."""

@@ -8,7 +8,6 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
@@ -21,7 +20,7 @@ from .._models import Driver, Sampling, Seq
 from .._models.odds import Draw
 from .._models.protocol import Floats
 from .._models.sampling import Weights, log_sum
-from .._native import fill_masks_aside
+from .._native import fill_masks
 from .._vocabulary import Vocabulary
 from .masks import Mask, Tokens, tokens_of
 from .output import Output, spellings
@@ -115,16 +114,11 @@ class Stepper:
         return self.lift_masks and self.driver.lifts
 
     def draw(
-        self,
-        outputs: Sequence[Output],
-        sampling: Sampling,
-        uniforms: Sequence[float],
-        worker: Executor | None,
+        self, outputs: Sequence[Output], sampling: Sampling, uniforms: Sequence[float]
     ) -> list[Draw | StepLimitError]:
-        """A token for each output, or why it has no mask. A `worker` fills the masks meanwhile."""
+        """A token for each output, or why it has no mask."""
         errors: dict[int, StepLimitError] = {}
-        fill = partial(_masks, self.vocab, outputs, errors)
-        masks = worker.submit(fill).result if worker and self.driver.is_slow else fill
+        masks = partial(_masks, self.vocab, outputs, errors)
         seqs = [output.seq for output in outputs]
         drawn = self.driver.draw(seqs, masks, sampling, uniforms, self.lift_masks)
         return [errors.get(at, draw) for at, draw in enumerate(drawn)]
@@ -153,7 +147,7 @@ class Stepper:
 
     def guesses(self, output: Output, tokens: Tokens, is_alone: bool) -> list[int]:
         """Tokens that may well come next. What follows each is read in this pass too."""
-        if not is_alone or not self.driver.shares_prefixes(len(output.seq) + _MOST_GUESSES):
+        if not is_alone or not self.driver.reads_ahead(output.seq):
             return list(output.forced)
         sure, likely = output.jump()
         guesses = spellings(output.healed, self.vocab)[:1] + sure
@@ -236,7 +230,7 @@ def _masks(vocab: Vocabulary, outputs: Sequence[Output], errors: dict[int, StepL
     mask = vocab.new_mask(len(outputs))
     matchers = [output.sole_matcher if output.filled is None else None for output in outputs]
     try:
-        fill_masks_aside(matchers, mask)
+        fill_masks(matchers, mask)
     except StepLimitError:
         # Only the rows that are at fault should fail.
         matchers = [None] * len(outputs)

@@ -55,6 +55,7 @@ def stream(
     heal: bool = True,
     revise: bool = True,
     jump_forward: bool = True,
+    speculate: bool | None = None,
     lift_masks: bool = True,
 ) -> Generator[Delta[T], None, None]:
     """Like `generate`, but yields the text as it is written, and so never tries again.

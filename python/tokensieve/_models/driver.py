@@ -5,6 +5,7 @@ The package's own models refine these answers through a private `_driver` method
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from .._errors import BudgetError
 from .._formats.messages import check_text, flattened, read_chat
 from .._masking import apply_mask
+from .gallery import Gallery
 from .literal import StandIns, Write, any_of, special_tokens
 from .odds import Draw, measured
 from .protocol import Floats, Message, Model, PromptLike
@@ -19,7 +21,12 @@ from .sampling import Sampling
 from .seq import Seq
 
 Masks = Callable[[], NDArray[np.int32]]
-"""Gives one mask for each sequence, and waits for them if need be."""
+"""Gives one mask for each sequence. It is called late, when a GPU has its work queued."""
+
+Shape = Literal["chain", "tree"]
+
+MOST_AHEAD = 32
+"""How many tokens a pass may read on trial after one sequence."""
 
 
 class Driver:
@@ -32,13 +39,16 @@ class Driver:
     """A longer prompt cannot fit the model's context."""
 
     is_slow = True
-    """Whether a call takes long enough for work on another thread to hide behind it."""
+    """Whether a call takes long enough to be worth a thread of its own."""
 
     continues_documents = False
     """Whether a string prompt begins a document, which need not end where an answer does."""
 
     reads_only_text = False
     """Whether all the spellings of a text have the same next-token probabilities."""
+
+    reads_images = False
+    """Whether `encode_written` takes a gallery."""
 
     lifts = False
     """Whether the logits of a few tokens cost less than those of all."""
@@ -70,7 +80,7 @@ class Driver:
         """Like `encode`, but the name of a special token is plain text."""
         return self.encode(text)
 
-    def encode_written(self, write: Write) -> list[int]:
+    def encode_written(self, write: Write, gallery: Gallery | None = None) -> list[int]:
         """The tokens of what a chat template writes. Only its own markers become tokens."""
         special = special_tokens(self.vocab)
         stand_ins, tokens = StandIns(special), list[int]()
@@ -93,9 +103,16 @@ class Driver:
             raise _no_room(len(start))
         return max_tokens if room is None else min(max_tokens, room)
 
-    def shares_prefixes(self, length: int) -> bool:
-        """Whether one call about a sequence and its prefixes is far cheaper than one for each."""
-        return False
+    def reads_ahead(self, seq: Seq, insists: bool = False) -> Shape | None:
+        """Which continuations of `seq` are cheap to read with it, and then to abandon, if any.
+
+        A caller that `insists` vouches for a model of which that is not known.
+        """
+        return "tree" if insists else None
+
+    def cost(self, tokens: int) -> float:
+        """About how long a pass over so many new tokens takes, if a pass over one takes 1."""
+        return 1 + (tokens - 1) / 64
 
     def cached(self, seq: Seq) -> int:
         """How many of the first tokens of `seq` the model need not read again."""

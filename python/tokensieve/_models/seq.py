@@ -10,7 +10,7 @@ import operator
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import SupportsIndex, final, overload
+from typing import Any, SupportsIndex, final, overload
 from weakref import WeakValueDictionary
 
 # A child keeps its parent alive, so the parent's id stays unique for as long as the entry exists.
@@ -18,13 +18,43 @@ _CHILDREN: WeakValueDictionary[tuple[int, int], Seq] = WeakValueDictionary()
 _LOCK = threading.RLock()
 
 
+class Pictured(int):
+    """The first token of a prompt that has images, which it carries.
+
+    All images have the same placeholder tokens. So this equals only the same id with the same
+    `digest`, and prompts whose images differ have no prefix in common, in any cache.
+    """
+
+    digest: bytes
+    images: Any
+
+    @staticmethod
+    def of(token: int, digest: bytes, images: Any) -> Pictured:
+        pictured = Pictured(token)
+        pictured.digest, pictured.images = digest, images
+        return pictured
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pictured) and (int(self), self.digest) == (
+            int(other),
+            other.digest,
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+
 @final
 class Seq(Sequence[int]):
     """An immutable sequence of token ids. To fork one, keep a reference and extend it again."""
 
     __module__ = "tokensieve"
-    __slots__ = ("__weakref__", "_length", "_parent", "_token")
+    __slots__ = ("__weakref__", "_images", "_length", "_parent", "_token")
 
+    _images: Any
     _length: int
     _parent: Seq | None
     _token: int
@@ -53,7 +83,7 @@ class Seq(Sequence[int]):
             return self._child(operator.index(tokens))  # type: ignore[arg-type]
         node = self
         for token in tokens:
-            node = node._child(operator.index(token))
+            node = node._child(token if isinstance(token, Pictured) else operator.index(token))
         return node
 
     def prefix(self, length: int) -> Seq:
@@ -107,6 +137,8 @@ def _node(parent: Seq | None, token: int) -> Seq:
     node = object.__new__(Seq)
     node._parent, node._token = parent, token
     node._length = 0 if parent is None else parent._length + 1
+    earlier = None if parent is None else parent._images
+    node._images = token.images if isinstance(token, Pictured) else earlier
     return node
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._models import Driver, Seq
+from .._models.driver import Shape
 from .._models.protocol import Floats
 
 Data = TypeVar("Data", bound=bytes | None)
@@ -72,8 +73,8 @@ class CachingDriver(Driver):
     def room(self, start: Seq) -> int | None:
         return self._driver.room(start)
 
-    def shares_prefixes(self, length: int) -> bool:
-        return self._driver.shares_prefixes(length)
+    def reads_ahead(self, seq: Seq, insists: bool = False) -> Shape | None:
+        return self._driver.reads_ahead(seq, insists)
 
     def logprobs(self, seqs: Sequence[Seq]) -> Floats:
         def answer(places: list[int]) -> list[bytes]:

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from .device import send
-from .layout import Block, arrange
+from .layout import COARSE, FINE, Block, arrange
 from .slots import Chain
 
 # Up to this many queries, the heads that share keys attend as further queries. That spares copying
@@ -58,7 +58,7 @@ class Attention:
         positions = [len(node) - 1 for chain in chains for node in chain.nodes]
         self.positions = send(positions, device)
 
-        blocks, results = arrange(chains)
+        blocks, results = arrange(chains, FINE if device.type == "cpu" else COARSE)
         self._blocks = [_DeviceBlock(block, self.positions) for block in blocks]
         is_in_order = len(blocks) == 1 and blocks[0].queries.size == len(results)
         self._results = None if is_in_order else send(results, device)

@@ -33,7 +33,7 @@ def draw(
     """An allowed token to follow each of `seqs`. Nothing here waits for the device."""
     paths = runner.paths
     lift = lift and paths.lifts and paths.ends_at_head
-    lift = lift and max(map(len, seqs)) <= paths.longest_shared
+    lift = lift and all(map(paths.shares, seqs))
 
     @cache
     def narrowed() -> tuple[torch.Tensor | None, NDArray[np.int32], NDArray[np.int32]]:

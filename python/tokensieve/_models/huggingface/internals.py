@@ -46,6 +46,12 @@ def is_recurrent(model: Any) -> bool:
     return getattr(model, "_is_stateful", False)
 
 
+def recurrent_states(cache: Any) -> list[Any]:
+    tables = (getattr(layer, "recurrent_states", None) for layer in getattr(cache, "layers", ()))
+    states = (each for table in tables if isinstance(table, dict) for each in table.values())
+    return [state for state in states if state is not None]
+
+
 def set_attention(config: Any, name: str) -> None:
     """`set_attn_implementation` would refuse, with a warning, a class whose file it cannot read."""
     config._attn_implementation = name

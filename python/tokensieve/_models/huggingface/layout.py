@@ -2,7 +2,7 @@
 
 The tokens lie side by side in one row, so the model's other layers see no padding. For attention,
 relatives form a group that reads their common keys once, and groups of like size form a padded
-block that takes one kernel call.
+block that takes one kernel call. Blocks come in a few sizes, since cuDNN plans anew for each shape.
 """
 
 from collections import defaultdict
@@ -15,6 +15,29 @@ from .slots import Chain, Indices
 
 # Fetching a key from the cache costs about as much as attending to it from this many queries.
 _FETCH_COST = 4
+
+
+@dataclass(frozen=True)
+class Grain:
+    """The sizes of blocks."""
+
+    queries: int
+    keys: int
+    """The least steps between sizes."""
+    sizes: int
+    """How many sizes lie between a power of two and the next."""
+
+    def shape(self, groups: int, queries: int, keys: int) -> tuple[int, int, int]:
+        queries = 1 if queries == 1 else self._rounded(queries, self.queries)
+        return self._rounded(groups, 1), queries, self._rounded(keys, self.keys)
+
+    def _rounded(self, size: int, least: int) -> int:
+        step = max(least, (1 << size.bit_length() - 1) // self.sizes)
+        return -(-size // step) * step
+
+
+# A CPU pays for all padding, and a GPU for little of it.
+FINE, COARSE = Grain(4, 32, 32), Grain(16, 256, 2)
 
 
 @dataclass(frozen=True)
@@ -68,7 +91,7 @@ class _Group:
         block.keys[row, key:] = block.keys[row, 0]
 
 
-def arrange(chains: list[Chain]) -> tuple[list[Block], Indices]:
+def arrange(chains: list[Chain], grain: Grain) -> tuple[list[Block], Indices]:
     """The blocks of a pass, and where each token's result is in their joined outputs."""
     groups = [_Group(0)]
     for chain in chains:
@@ -83,17 +106,21 @@ def arrange(chains: list[Chain]) -> tuple[list[Block], Indices]:
     blocks, written = [], 0
     results = np.empty(sum(group.queries for group in groups), np.int64)
     for members in alike.values():
-        queries, keys = max(g.queries for g in members), max(g.keys for g in members)
+        most = max(g.queries for g in members), max(g.keys for g in members)
+        rows, queries, keys = grain.shape(len(members), *most)
         block = Block(
-            np.empty((len(members), queries), np.int64),
-            np.empty((len(members), keys), np.int64),
-            np.zeros((len(members), keys), np.int64),
-            np.zeros((len(members), queries, keys), np.bool_),
+            np.empty((rows, queries), np.int64),
+            np.empty((rows, keys), np.int64),
+            np.zeros((rows, keys), np.int64),
+            np.zeros((rows, queries, keys), np.bool_),
         )
         for row, group in enumerate(members):
             group.write(block, row)
-            results[block.queries[row, : group.queries]] = written + np.arange(group.queries)
-            written += queries
+            places = written + row * queries + np.arange(group.queries)
+            results[block.queries[row, : group.queries]] = places
+        for array in vars(block).values():
+            array[len(members) :] = array[0]
+        written += rows * queries
         blocks.append(block)
     return blocks, results
 

@@ -1,5 +1,6 @@
 """Loading a model and its tokenizer by name."""
 
+import logging
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -32,7 +33,7 @@ def load(
     eos_token_ids: EndTokens = None,
     **options: Any,
 ) -> TransformersModel:
-    """Loads a causal or encoder-decoder model from the Hugging Face Hub or from a folder.
+    """Loads a causal, encoder-decoder or vision-language model, from the Hub or from a folder.
 
     `device` defaults to a CUDA GPU if there is one. `dtype` defaults to float32 on the CPU, where
     half precision is mostly far slower, and to the checkpoint's own elsewhere. `options`, such as
@@ -43,11 +44,7 @@ def load(
         raise FileNotFoundError(f"there is no such folder as {name[:200]}")
     options.setdefault("trust_remote_code", False)
     source = {key: options[key] for key in _SOURCE if key in options}
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
-    config = transformers.AutoConfig.from_pretrained(name, **source)
-
-    is_seq2seq = config.is_encoder_decoder
-    kind = transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
+    kind, tokenizer = _kind_and_tokenizer(name, source)
     if (places := options.get("device_map")) is None:
         places = device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     else:
@@ -58,6 +55,28 @@ def load(
     if device is not None:
         model = model.to(device)
     return TransformersModel(model, tokenizer, cache_bytes=cache_bytes, eos_token_ids=eos_token_ids)
+
+
+def _kind_and_tokenizer(name: str, source: dict[str, Any]) -> tuple[Any, Any]:
+    """The class that loads the model, and its tokenizer, or its processor if it reads images."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+    config = transformers.AutoConfig.from_pretrained(name, **source)
+    if config.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM, tokenizer
+    kind, with_images = transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText
+    sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    if not (sees or with_images.__name__ in getattr(config, "auto_map", ())):
+        return kind, tokenizer
+    try:
+        return with_images, transformers.AutoProcessor.from_pretrained(name, **source)
+    # It may need Pillow or torchvision, or a file that the folder lacks. Text needs none of them.
+    except (ImportError, OSError, ValueError) as error:
+        logging.getLogger("tokensieve").warning(
+            "the model will read only text, since its processor cannot be loaded: %s", error
+        )
+    return kind if type(
+        config
+    ) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING else with_images, tokenizer
 
 
 def _is_cpu(places: object) -> bool:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ..._vocabulary import EndTokens, Vocabulary
 from ..._vocabulary.loaders import read_tokenizer, revision
 from ..._vocabulary.pretrained import end_tokens_of
-from ..driver import Driver, Masks
+from ..driver import MOST_AHEAD, Driver, Masks, Shape
+from ..gallery import Gallery
 from ..literal import Write
 from ..odds import Draw
 from ..protocol import Floats, Message
@@ -25,6 +26,7 @@ from .internals import uncompiled
 from .ledger import Ledger
 from .prompts import Prompts
 from .runner import Runner
+from .tiles import cpu_cost
 
 # Bounds the memory that full rows of logits take while long tails are scored.
 _MOST_SCORED_LOGITS = 1 << 26
@@ -33,6 +35,7 @@ _MOST_SCORED_LOGITS = 1 << 26
 class TransformersModel:
     """A causal or encoder-decoder model of the transformers library, with its tokenizer.
 
+    For a vision-language model, give its processor as `tokenizer`, and chats may then have images.
     `model` is not altered, and its weights are not copied. Later changes to it are followed.
     `cache_bytes` caps the key-value cache: by default at half of a GPU's free memory, or else at
     4 GiB. `eos_token_ids` replaces the end tokens of the tokenizer and the generation config, whose
@@ -51,6 +54,8 @@ class TransformersModel:
     ) -> None:
         # Passes vary in shape, so they use the modules inside `torch.compile`'s wrapper.
         network = uncompiled(model)
+        self.processor = tokenizer if isinstance(tokenizer, transformers.ProcessorMixin) else None
+        tokenizer = getattr(self.processor, "tokenizer", tokenizer)
         _check_arguments(network, tokenizer, cache_bytes)
         self.model, self.tokenizer = model, tokenizer
         self._network, self._runner = network, Runner(network, cache_bytes)
@@ -133,7 +138,10 @@ class TransformersModel:
                 ends = [end for end in known if end < width]
             table = read_tokenizer(self.tokenizer)
             self._vocab = Vocabulary._from_table(table.within(width), width, ends)
-            self._prompts, self._vocab_key = Prompts(self.tokenizer, self._vocab), key
+            self._prompts, self._vocab_key = (
+                Prompts(self.tokenizer, self._vocab, self.processor),
+                key,
+            )
 
     def _logprobs(self, seqs: Sequence[Seq]) -> Floats:
         if not (seqs := as_seqs(seqs)):
@@ -162,9 +170,16 @@ class _TransformersDriver(Driver):
         context, self._decoder_start = own.positions.context, own.decoder_start
         self.longest_prompt = context and context + len(own.decoder_start)
         self.continues_documents = not own.decoder_start
+        self.reads_images = model.processor is not None
 
-    def shares_prefixes(self, length: int) -> bool:
-        return length <= self._runner.paths.longest_shared
+    def reads_ahead(self, seq: Seq, insists: bool = False) -> Shape | None:
+        paths = self._runner.paths
+        if paths.shares(seq):
+            return "tree" if paths.shares(seq, MOST_AHEAD) else None
+        return "chain" if paths.own.can_rewind(seq) else None
+
+    def cost(self, tokens: int) -> float:
+        return cpu_cost(tokens) if self._runner.device.type == "cpu" else super().cost(tokens)
 
     def encode(self, text: str) -> list[int]:
         *first, last = self.model._prompts.text(text)
@@ -175,8 +190,8 @@ class _TransformersDriver(Driver):
     def encode_literal(self, text: str) -> list[int]:
         return self.model._prompts.literally(lambda stand_ins: self.encode(stand_ins.hidden(text)))
 
-    def encode_written(self, write: Write) -> list[int]:
-        return self.model._prompts.written(write) + self._decoder_start
+    def encode_written(self, write: Write, gallery: Gallery | None = None) -> list[int]:
+        return self.model._prompts.written(write, gallery) + self._decoder_start
 
     def appended(self, start: Seq, text: str) -> Seq:
         # An encoder's input ends with a marker, which the start of the output follows.

@@ -13,7 +13,7 @@ from ..seq import Seq
 from .device import input_device, send
 from .hooks import HookWatcher
 from .internals import is_recurrent
-from .own_cache import OwnCache
+from .own_cache import PACES, OwnCache, Pace
 from .probe import Probe
 from .shared_cache import Columns, Lifting, SharedCache
 
@@ -67,6 +67,10 @@ class Paths:
     def lifts(self) -> bool:
         return self._can_lift and self.shared is not None and self.shared.has_plain_head
 
+    def shares(self, seq: Seq, more: int = 0) -> bool:
+        """Whether the shared cache serves `seq`, also after `more` tokens."""
+        return len(seq) + more <= self.longest_shared and seq._images is None
+
     def check(self, seqs: Sequence[Seq]) -> None:
         """Raises `ValueError` for a sequence that the model cannot read."""
         seen = set[Seq]()
@@ -87,7 +91,7 @@ class Paths:
             raise ValueError(f"the model has no token {highest}; is this its tokenizer?")
 
     def logits(self, seqs: Sequence[Seq], columns: Columns | None) -> torch.Tensor:
-        long = [seq for seq in seqs if len(seq) > self.longest_shared]
+        long = [seq for seq in seqs if not self.shares(seq)]
         if self.shared is not None and not long:
             self.own.clear()
             if self.lifts:
@@ -104,18 +108,18 @@ class Paths:
         # Most models never come here, so this trial waits until it is needed.
         if not self._is_own_tried:
             probe = Probe(self.own)
-            self.own.keeps_state = any(
-                _works(f"its own cache, {pace}", self._try_own, probe, singly)
-                for singly, pace in ((False, "many tokens a pass"), (True, "one token a pass"))
-            )
+            trials = (p for p in PACES if _works(f"its own cache at {p}", self._try_own, probe, p))
+            self.own.pace = next(trials, None)
             self._is_own_tried = True
             self.own.clear()
         return self.own.logits(seqs)
 
-    def _try_own(self, probe: Probe, singly: bool) -> None:
+    def _try_own(self, probe: Probe, pace: Pace) -> None:
         self.own.clear()
-        self.own.keeps_state, self.own.steps_singly = True, singly
+        self.own.pace = pace
         probe.check(self.own.logits)
+        if pace.most is None and not self.own.heeds_state(probe.rounds[0][0]):
+            raise NotImplementedError("a pass over several tokens ignores its recurrent state")
 
     def _try_sharing(self, model: Any, hooks: HookWatcher, probe: Probe) -> None:
         if self.own.positions.stable == 0:

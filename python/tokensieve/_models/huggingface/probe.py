@@ -33,10 +33,11 @@ class Probe:
         self.rounds = [
             [first.prefix(at + 2), second.prefix(at + 1)],
             [first.prefix(at + 3), second, second.prefix(at + 3)],
-            [first, first.prefix(at + 6)],
+            [first, first.prefix(at + 6), first.prefix(at + 4)],
+            [first.prefix(at + 5).extend(draws[15])],
         ]
 
-        own.keeps_state = False
+        own.pace = None
         seqs = [start, *(seq for seqs in self.rounds for seq in seqs)]
         self.logits = logits = own.logits(seqs)
         self._expected = dict(zip(seqs, logits, strict=True))

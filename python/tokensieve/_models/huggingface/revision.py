@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 from .internals import placements
@@ -23,22 +24,25 @@ def digest(model: Any, snapshot: Snapshot, trial_logits: object) -> str:
 
     result = hashlib.sha256(repr(sorted(snapshot.settings.items())).encode())
     for value in [trial_logits, *map(tensors.get, sorted(tensors))]:
-        for data in _contents(value):
+        for data in contents(value):
             result.update(data)
     return result.hexdigest()
 
 
-def _contents(value: Any) -> Iterator[Any]:
+def contents(value: Any) -> Iterator[Any]:
+    """The bytes of `value`, in pieces."""
     match value:
         case [weights, str(name)] if hasattr(weights, "keys"):
-            yield from _contents(weights[name])
+            yield from contents(weights[name])
         case [*parts]:
             for part in parts:
-                yield from _contents(part)
+                yield from contents(part)
         case torch.Tensor() if hasattr(value, "__tensor_flatten__"):
-            yield from _contents([getattr(value, name) for name in value.__tensor_flatten__()[0]])
+            yield from contents([getattr(value, name) for name in value.__tensor_flatten__()[0]])
         case torch.Tensor() if not value.is_meta:
             plain = value.dequantize() if value.is_quantized else value.detach().to_dense()
             yield plain.cpu().contiguous().view(-1).view(torch.uint8).numpy()
+        case np.ndarray():
+            yield value.tobytes()
         case _:
             yield repr(value).encode()

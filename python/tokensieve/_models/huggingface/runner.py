@@ -76,7 +76,7 @@ class Runner:
 
     def cached(self, seq: Seq) -> int:
         with self._lock:
-            shared = self.paths.shared if len(seq) <= self.paths.longest_shared else None
+            shared = self.paths.shared if self.paths.shares(seq) else None
             return shared.slots.cached(seq) if shared else 0
 
     def trim(self, tokens: int) -> None:
