@@ -192,12 +192,12 @@ def llm():
             dtype="float32",
             enforce_eager=True,
             max_model_len=48,
-            block_size=16,
+            block_size=32,
             kv_cache_memory_bytes=10**8,
-            num_gpu_blocks_override=6,
+            num_gpu_blocks_override=4,
             async_scheduling=True,
             reasoning_parser="issues",
-            structured_outputs_config={"disable_any_whitespace": True},
+            structured_outputs_config={"backend": "xgrammar", "disable_any_whitespace": True},
         )
 
 
