@@ -18,16 +18,6 @@ const SMALL_BATCH: usize = 4;
 /// Fills row `i` of `mask` from `matchers[i]`. None makes its row allow everything.
 #[pyfunction]
 pub fn fill_masks(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyResult<()> {
-    fill(matchers, mask, SMALL_BATCH)
-}
-
-/// `fill_masks` for a thread that works beside a model's, which it never holds up.
-#[pyfunction]
-pub fn fill_masks_aside(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>) -> PyResult<()> {
-    fill(matchers, mask, 0)
-}
-
-fn fill(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>, small: usize) -> PyResult<()> {
     let items = matchers.try_iter()?.collect::<PyResult<Vec<_>>>()?;
     let mut mask = Matrix::mask(mask)?;
     if mask.row_count() < items.len() {
@@ -40,7 +30,7 @@ fn fill(matchers: &Bound<'_, PyAny>, mask: &Bound<'_, PyAny>, small: usize) -> P
     let inners = borrows.iter().map(|matcher| matcher.as_ref().map(|matcher| &matcher.inner));
     let mut rows: Vec<_> = inners.zip(mask.rows_mut()?).collect();
     // Only a call on another thread can hold a workspace that these rows need.
-    call_sized(matchers.py(), rows.len() > small || fork::is_any_busy(), || {
+    call_sized(matchers.py(), rows.len() > SMALL_BATCH || fork::is_any_busy(), || {
         tokensieve::fill_masks(&mut rows)
     })
 }

@@ -44,6 +44,5 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(keywords::regex_as_pattern, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::regex_of_format_1, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_masks, module)?)?;
-    module.add_function(wrap_pyfunction!(batch::fill_masks_aside, module)?)?;
     module.add_function(wrap_pyfunction!(batch::apply_mask, module)?)
 }

@@ -18,6 +18,8 @@ from .shared_cache import Lifting
 
 # Rows of the output layer are copied before use, which pays up to this share of them.
 _LIFTED_SHARE = 1 / 8
+# The odds need all logits later, so lifting saves no arithmetic, and that bounds a larger pass.
+_LIFTED_ROWS = 8
 
 
 def draw(
@@ -32,7 +34,7 @@ def draw(
 ) -> torch.Tensor:
     """An allowed token to follow each of `seqs`. Nothing here waits for the device."""
     paths = runner.paths
-    lift = lift and paths.lifts and paths.ends_at_head
+    lift = lift and len(seqs) <= _LIFTED_ROWS and paths.lifts and paths.ends_at_head
     lift = lift and all(map(paths.shares, seqs))
 
     @cache
