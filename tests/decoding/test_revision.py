@@ -156,8 +156,9 @@ def test_a_number_that_has_lost_its_point_is_drafted_between_quotes():
     model = copier('{"v": 5746}', '{"v": "57,46"}')
     assert ts.generate(model, "Total 57,46 >", record(v=NUMBER)).value == {"v": 57.46}
     assert ts.generate(model, "57,46 or 5746 >", record(v=NUMBER)).value == {"v": 5746}
-    means_it = copier('{"v": 5746}', '{"v": "5746"}')
-    assert ts.generate(means_it, "Total 57,46 >", record(v=NUMBER)).value == {"v": 5746}
+    for quoted in ("5746", "99"):
+        model = copier('{"v": 5746}', f'{{"v": "{quoted}"}}')
+        assert ts.generate(model, "Total 57,46 >", record(v=NUMBER)).value == {"v": 5746}
 
 
 def test_a_whole_text_and_a_call_are_revised():

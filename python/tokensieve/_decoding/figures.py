@@ -76,20 +76,21 @@ def respelt(text: str, begins: Test, is_value: Test, is_number: bool) -> Spellin
 
 def has_lost_its_point(number: str, amounts: Mapping[str, Set[Decimal]]) -> bool:
     """Whether `number` has the digits of one of the `amounts_in` a text, but not its value."""
-    values = amounts.get(_significant(number))
-    return bool(values and _PLAIN.fullmatch(number) and Decimal(number) not in values)
+    values = amounts.get(significant(number), ())
+    has_point = any(value != value.to_integral_value() for value in values)
+    return bool(has_point and _PLAIN.fullmatch(number) and Decimal(number) not in values)
 
 
 def amounts_in(text: str) -> dict[str, set[Decimal]]:
     """The values that the numbers in `text` may have, by their significant digits."""
     found: dict[str, set[Decimal]] = {}
     for run in {*_NUMERAL.findall(text), *_NUMERAL.findall(text.replace(" ", ";"))}:
-        if len(digits := _significant(run)) >= _LEAST_DIGITS:
+        if len(digits := significant(run)) >= _LEAST_DIGITS:
             found.setdefault(digits, set()).update(Decimal(each[0]) for each in _amounts(run)[0])
     return found
 
 
-def _significant(number: str) -> str:
+def significant(number: str) -> str:
     return re.sub(r"\D", "", number).strip("0")
 
 

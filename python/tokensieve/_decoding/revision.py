@@ -24,7 +24,7 @@ from .._models import Driver, Seq
 from .._models.odds import OTHER, Draw, kinds_of
 from .._models.sampling import NO_TOKEN
 from .doubt import OVERRULED, Choice
-from .figures import amounts_in, has_lost_its_point, is_prose, respelt
+from .figures import amounts_in, has_lost_its_point, is_prose, respelt, significant
 from .masks import closing_mask, mask_of
 from .output import Output, Writing
 from .rules import Rules
@@ -165,6 +165,7 @@ class Reviser:
         elif figure.lead and self._has_lost_its_point(written, figure):
             # A model that copies well between quotes may drop the marks from a bare number.
             draft = yield from self._draft(self._at_quote(blind, figure), figure, [])
+            draft = draft if draft and significant(draft.text) == significant(written) else None
         else:
             return blind
         if draft is None:
