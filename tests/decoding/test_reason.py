@@ -95,6 +95,12 @@ QUESTION = [{"role": "user", "content": "Q"}]
         (THINKS, "Q42", {"reason": 0}, None),
         (template(assistant=THOUGHT + "{{ m.content }}", opening="[T]"), "Q6*7[/T]42", {}, "6*7"),
         (template(assistant=THOUGHT + "{{ m.content }}", opening="[T][/T]"), "Q42", {}, None),
+        (
+            template(assistant=THOUGHT + "{{ m.content }}", opening="[T]"),
+            "Q[/T]42",
+            {"reason": 0},
+            None,
+        ),
         (template(), "Q42", {}, None),
     ],
 )

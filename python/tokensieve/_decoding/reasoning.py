@@ -123,9 +123,11 @@ class Reasoning:
 
         `answer(tokens)` raises `BudgetError` if those are too few for the answer.
         """
-        limit = min(default_cap(budget) if most is None else most, self._room(budget, answer))
-        if limit < 1:
-            return Reasoned(None if most is None else "", self._start)
+        room = self._room(budget, answer)
+        if (limit := min(default_cap(budget) if most is None else most, room)) < 1:
+            # The answer must not stand within thoughts that the prompt has opened.
+            lead = (self._closing if self._is_open else self._header) if self._own else []
+            return Reasoned("" if most else None, self._start.extend(lead if room >= 0 else []))
         if most is None and self._opening:
             # The same template may serve models that reason and models that do not.
             free = Output.plain((anything(),), (), self._vocab, self._start, None)
@@ -142,7 +144,7 @@ class Reasoning:
         # A stop may take one token more than the text's budget.
         after = max(0 if self._own else len(self._lead), len(self._closing), len(self._gap) + 1)
         room, kept = budget - after - len(self._opening), answer_tokens(budget)
-        while kept < room:
+        while kept <= room:
             try:
                 answer(kept)
                 break

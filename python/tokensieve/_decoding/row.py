@@ -178,7 +178,7 @@ class Row:
     def _write(self, prompt: PromptLike, output: Output) -> Writing:
         settings, driver, most = self._settings, self._driver, self._settings.reason
         is_turn = not isinstance(prompt, str | Seq) and not is_open(read_chat(prompt)[-1])
-        marks = marks_of(driver.model) if is_turn and most != 0 else None
+        marks = marks_of(driver.model) if is_turn else None
         if most or marks:
             reasoning, fit = Reasoning(self._vocab, self._start, marks), partial(self._empty, Seq())
             self._reasoned, seq = yield from reasoning.write(most, self.budget, fit, self._finished)
