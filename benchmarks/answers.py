@@ -57,6 +57,7 @@ class Maths(Section):
         "free": {"max_tokens": 257},
         "reason": {"max_tokens": 400, "reason": 256},
         "default": {"max_tokens": 32},
+        "describe=True": {"max_tokens": 32, "describe": True},
         "switches off": {"max_tokens": 32, **OFF},
     }
 
@@ -167,7 +168,7 @@ class Receipts(Section):
     methods: ClassVar = {
         "switches off": {"max_tokens": 96, **OFF},
         "default": {"max_tokens": 96},
-        "describe=False": {"max_tokens": 96, "describe": False},
+        "describe=True": {"max_tokens": 96, "describe": True},
         "loose": {"max_tokens": 96, **OFF},
     }
     keys = ("date", "total")

@@ -140,7 +140,7 @@ def learner(*counts):
 @pytest.mark.parametrize("prompt", ["Q", [{"role": "user", "content": "Q"}], ts.Seq([50])])
 def test_the_model_is_told_why_its_value_was_refused(prompt):
     model, seen = learner(1, 3, 4)
-    result = ts.generate(model, prompt, Order, describe=False)
+    result = ts.generate(model, prompt, Order)
     assert (result.value.count, result.usage.retries) == (4, 2)
     assert (result.usage.passes, result.usage.output_tokens) == (model.calls, len(result.tokens))
     assert result.usage.discarded_tokens == 2 * len(result.tokens)
@@ -169,7 +169,7 @@ def test_a_chat_is_retold_as_it_was_when_it_was_read():
             chat[0]["content"], chat[1]["content"] = name, "So: "
             yield chat
 
-    assert len(dict(ts.generate_each(model, prompts(), Order, describe=False))) == 2
+    assert len(dict(ts.generate_each(model, prompts(), Order))) == 2
     assert [message["role"][0] for message in chats[2]] == [*"uaua"]
     contents = [message["content"] for message in chats[2]]
     assert (contents[:2], contents[3]) == (["A", 'So: {"count":1}'], "So: ")

@@ -26,7 +26,7 @@ def test_without_jumps_the_tokens_are_those_of_the_processor(name, constraint):
     inputs = model.tokenizer(PROMPT, return_tensors="pt")
     sieve = ts.LogitsProcessor(constraint, model.tokenizer, 30)
     output = model.model.generate(**inputs, logits_processor=[sieve], max_new_tokens=30)
-    result = ts.generate(model, PROMPT, constraint, 30, jump_forward=False)
+    result = ts.generate(model, PROMPT, constraint, 30, revise=False, jump_forward=False)
     assert result.text == sieve.texts(output)[0]
     assert list(result.tokens) == output[0, -len(result.tokens) :].tolist()
 

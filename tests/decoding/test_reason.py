@@ -105,13 +105,13 @@ QUESTION = [{"role": "user", "content": "Q"}]
     ],
 )
 def test_a_reasoning_model_thinks_first(source, text, options, reasoning):
-    result = ts.generate(thinker(source, text), QUESTION, NUMBER, describe=False, **options)
+    result = ts.generate(thinker(source, text), QUESTION, NUMBER, **options)
     assert (result.reasoning, result.text) == (reasoning, "42")
 
 
 def test_a_reasoning_model_leaves_half_of_the_budget():
     model = thinker(THINKS, "Q[T]" + "a" * 99, "Q[T]" + "a" * 20 + "[/T]42")
-    result = ts.generate(model, QUESTION, NUMBER, 40, describe=False)
+    result = ts.generate(model, QUESTION, NUMBER, 40)
     assert (result.reasoning, result.text) == ("a" * 20, "42")
     assert ts.generate(model, QUESTION, NUMBER, 40, reason=0).reasoning is None
     assert ts.generate(model, "Q", NUMBER, 40).reasoning is None

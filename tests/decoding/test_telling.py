@@ -47,7 +47,13 @@ def test_the_form_and_the_descriptions_follow_the_question():
 
 @pytest.mark.parametrize(
     ("constraint", "options"),
-    [(None, {}), (int, {"describe": False}), (int, {"reason": 5}), (ts.Lark("start: /[0-9]/"), {})],
+    [
+        (int, {}),
+        (Receipt, {"describe": False}),
+        (None, {"describe": True}),
+        (int, {"reason": 5, "describe": True}),
+        (ts.Lark("start: /[0-9]/"), {"describe": True}),
+    ],
 )
 def test_the_prompt_may_stay_as_it_is(constraint, options):
     assert words(constraint, **options) == ""
@@ -59,9 +65,9 @@ def test_a_model_that_works_first_hears_the_descriptions_but_is_not_asked_for_js
 
 
 def test_choices_and_short_patterns_are_told():
-    assert words(ts.Choice(["yes", "no"])).endswith('"yes", "no"')
-    assert words(ts.Regex("[0-9]+")).endswith("[0-9]+")
-    assert words(ts.Choice(map(str, range(5000)))) == ""
+    assert words(ts.Choice(["yes", "no"]), describe=True).endswith('"yes", "no"')
+    assert words(ts.Regex("[0-9]+"), describe=True).endswith("[0-9]+")
+    assert words(ts.Choice(map(str, range(5000))), describe=True) == ""
 
 
 def test_a_large_schema_is_told_briefly():
@@ -82,4 +88,4 @@ def test_a_description_gives_way_to_the_answer_in_a_small_context():
             driver.room = lambda start: 50 - len(start)
             return driver
 
-    assert ts.generate(Small("12"), CHAT, int).value == 12
+    assert ts.generate(Small("12"), CHAT, int, describe=True).value == 12

@@ -85,14 +85,14 @@ def test_a_mask_that_does_not_fit_is_not_truncated_and_the_offender_is_banned(se
 
 def test_a_chat_that_cannot_be_continued_is_regenerated(server):
     model = server.model("no maybe", "no no", vocab=VOCAB)
-    assert ts.generate(model, CHAT, ts.Regex("no (y|no)"), describe=False).text == "no no"
+    assert ts.generate(model, CHAT, ts.Regex("no (y|no)")).text == "no no"
     assert [request["messages"] for request in server.seen] == [CHAT, CHAT]
     assert set(server.seen[0]["logit_bias"]) == {"1", "2", "4", END}
 
 
 def test_a_chat_that_can_be_continued_keeps_its_valid_prefix(server):
     model = server.model("12x", "34", continues_chat=True)
-    assert ts.generate(model, CHAT, ts.Regex("[0-9]{4}"), describe=False).text == "1234"
+    assert ts.generate(model, CHAT, ts.Regex("[0-9]{4}")).text == "1234"
     assert server.seen[1]["messages"] == [*CHAT, {"role": "assistant", "content": "12"}]
 
 

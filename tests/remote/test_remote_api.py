@@ -198,6 +198,5 @@ def test_a_history_is_sent_as_the_api_takes_it(server):
     calling = {"role": "assistant", "content": None, "tool_calls": [call]}
     result = {"role": "tool", "tool_call_id": "1", "content": "cold"}
     for given in (calling, calling | {"tool_calls": [read]}, ChatCompletionMessage(**calling)):
-        history = [question, given, result]
-        assert ts.generate(server.model("yes"), history, YES_OR_NO, describe=False).text == "yes"
+        assert ts.generate(server.model("yes"), [question, given, result], YES_OR_NO).text == "yes"
         assert server.seen[0]["messages"] == [question, calling, result]

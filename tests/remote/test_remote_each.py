@@ -30,7 +30,7 @@ def test_several_requests_are_in_flight_and_no_more(server):
         return body["messages"][0]["content"]
 
     prompts = (chat for chat, _ in zip(chats(12), taken, strict=False))
-    each = ts.generate_each(server.model(reply), prompts, WORD, batch_size=4, describe=False)
+    each = ts.generate_each(server.model(reply), prompts, WORD, batch_size=4)
     first = next(each)
     assert next(taken) == 4
     assert {index: result.text for index, result in [first, *each]} == {
@@ -41,8 +41,7 @@ def test_several_requests_are_in_flight_and_no_more(server):
 def test_a_slow_or_failed_request_holds_up_no_other(server):
     replies = [SILENCE, refusal(403), "ok"]
     model = server.model(lambda body: replies[int(body["messages"][0]["content"])], max_retries=0)
-    options = {"describe": False, "on_error": lambda _, error: error}
-    each = ts.generate_each(model, [*chats(3), None], WORD, **options)
+    each = ts.generate_each(model, [*chats(3), None], WORD, on_error=lambda _, error: error)
     seen = dict(itertools.islice(each, 3))
     each.close()
     assert (seen[1].status, seen[2].text, type(seen[3])) == (403, "ok", TypeError)

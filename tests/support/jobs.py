@@ -50,14 +50,12 @@ class Command:
 
     def __init__(self, capsys, monkeypatch):
         self._capsys, self.table, self.asked, self.loads = capsys, scrambled, [], 0
-        # The tables find their place by the end of the prompt.
-        self.first = ["--no-describe"]
         monkeypatch.setattr(generate, "load_model", self._load)
 
     def __call__(self, *arguments):
         self.asked.clear()
         self.loads = 0
-        status = main(["generate", *self.first, *map(str, arguments)])
+        status = main(["generate", *map(str, arguments)])
         return status, *self._capsys.readouterr()
 
     def _load(self, name):
@@ -80,7 +78,7 @@ def _mishap(kind, count, arguments):
         resource.setrlimit(resource.RLIMIT_FSIZE, (count, count))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     generate.load_model = lambda name: ts.TableModel(TOKENS, table)
-    return main(["generate", "--no-describe", *arguments])
+    return main(["generate", *arguments])
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from .._decoding.reasoning import marks_of
 from .._decoding.rules import start_matcher
 from .._decoding.settings import Settings
 from .._decoding.stream import deltas
+from .._decoding.telling import is_told
 from .._decoding.trace import trace
 from .._display import brief, printable
 from .._errors import BudgetError, NoValidOutput
@@ -38,7 +39,7 @@ SUMMARY = "make a model write text that obeys a constraint"
 
 _FOR_JOBS = ("template", "output", "input_format", "encoding", "strict", "calibrate")
 _SWITCHES = {
-    "describe": "tell a chat's model what the constraint asks for",
+    "describe": "tell a chat's model the constraint (default: if it has descriptions)",
     "heal": "let the answer begin within the last token of a prompt that is no chat",
     "revise": "go back to a number, a date or a code in which the mask overruled the model",
 }
@@ -130,7 +131,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     constraint = constraint_options.read(arguments)
     temperature = 1.0 if arguments.particles else 0.0
-    more = {name: getattr(arguments, name) is not False for name in _SWITCHES}
+    more = {name: given for name in _SWITCHES if (given := getattr(arguments, name)) is not None}
     more |= {"retries": arguments.retries, "reason": arguments.reason}
     if arguments.trace:
         # A trace reads the answer straight after the prompt.
@@ -258,7 +259,9 @@ def _as_begun(settings: Settings, arguments: argparse.Namespace, job: dict[str, 
 
 def _switches(answerer: Answerer) -> dict[str, Any]:
     """Those that bear on a job's results. One that is off is None, as in journals that lack it."""
-    settings, generates = answerer.settings, not (answerer.classifies or answerer.particles)
+    settings = answerer.settings
+    settings = replace(settings, describe=is_told(answerer.constraint, settings.describe))
+    generates = not (answerer.classifies or answerer.particles)
     thinks = generates and settings.reason is None and marks_of(answerer.model) is not None
     found = {f"--{name}": (generates and getattr(settings, name)) or None for name in _SWITCHES}
     return found | {"--reason": "default" if thinks else settings.reason or 0}

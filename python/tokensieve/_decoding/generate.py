@@ -34,7 +34,7 @@ def generate(
     top_p: float | None = None,
     stop: Stops = None,
     reason: int | None = None,
-    describe: bool = True,
+    describe: bool | None = None,
     heal: bool = True,
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
@@ -55,7 +55,8 @@ def generate(
         stop: Strings or patterns. The output ends before the first that follows a valid text.
         reason: Lets the model write up to this many free tokens first, within `max_tokens`. They
             are the result's `reasoning`. By default only a reasoning model does, for up to half.
-        describe: Tells a chat's model what the constraint asks for.
+        describe: Tells a chat's model what the constraint asks for. By default it is told only
+            of a schema that has descriptions.
         heal: Lets the output begin within the last token of a string prompt.
         revise: Goes back to a number, a date or a code in which the mask overruled the model, and
             spells what the model meant as the constraint wants it.
@@ -91,7 +92,7 @@ def generate_each(
     top_p: float | None = None,
     stop: Stops = None,
     reason: int | None = None,
-    describe: bool = True,
+    describe: bool | None = None,
     heal: bool = True,
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,
@@ -130,7 +131,7 @@ def generate_many(
     top_p: float | None = None,
     stop: Stops = None,
     reason: int | None = None,
-    describe: bool = True,
+    describe: bool | None = None,
     heal: bool = True,
     revise: bool = True,
     retries: int = DEFAULT_RETRIES,

@@ -20,7 +20,7 @@ from .loop import decode
 from .reasoning import marks_of
 from .row import Row, constraint_of
 from .settings import Settings
-from .telling import told
+from .telling import is_told, told
 from .validation import Refusal, is_refusal, retold, value_of
 
 DEFAULT_BATCH_SIZE = 16
@@ -89,7 +89,7 @@ def row_for(driver: Driver, job: Job, settings: Settings) -> Row:
         start = driver.appended(driver.start(prompt), more) if more else prompt
         return Row(driver, start, job.constraint, settings, job.number, len(job.refusals))
 
-    if settings.describe:
+    if not isinstance(job.prompt, str | Seq) and is_told(job.constraint, settings.describe):
         works_first = bool(settings.reason) and marks_of(driver.model) is None
         if (prompt := told(job.prompt, job.constraint, works_first)) is not job.prompt:
             # The context may have no room for the description, or the vocabulary no tokens.

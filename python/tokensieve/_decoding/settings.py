@@ -28,7 +28,8 @@ class Settings:
     retries: int = DEFAULT_RETRIES
     reason: int | None = None
     """None leaves it to the model's chat template."""
-    describe: bool = True
+    describe: bool | None = None
+    """None tells only of a schema that has descriptions."""
     heal: bool = True
     revise: bool = True
 

@@ -51,7 +51,7 @@ def stream(
     top_p: float | None = None,
     stop: Stops = None,
     reason: int | None = None,
-    describe: bool = True,
+    describe: bool | None = None,
     heal: bool = True,
     revise: bool = True,
     jump_forward: bool = True,

@@ -7,6 +7,13 @@ from .._holes.logic import anything
 from .._models import PromptLike, Seq
 
 
+def is_told(constraint: Constraint, describe: bool | None) -> bool:
+    """The mask shows the keys and the types. To be told only those misleads a small model."""
+    if describe is not None:
+        return describe
+    return bool((described := description(constraint)) and described.notes)
+
+
 def request(constraint: Constraint, condition: str = "") -> str | None:
     """The words that ask for a text which `constraint` allows."""
     if constraint == anything() or (described := description(constraint)) is None:

@@ -16,7 +16,7 @@ from .generation import Generation
 from .masks import tokens_of
 from .output import Output
 from .row import constraint_of
-from .telling import told
+from .telling import is_told, told
 
 # How many distributions are held at once.
 _BATCH = 32
@@ -90,7 +90,7 @@ def trace(
     max_tokens: int | None = None,
     *,
     stop: Stops = None,
-    describe: bool = True,
+    describe: bool | None = None,
 ) -> Trace:
     """Reads an output again, to see what the constraint did at each token.
 
@@ -107,7 +107,7 @@ def trace(
     if isinstance(output, Generation):
         output = output.tokens
     language = constraint_of(constraint)
-    start = driver.start(told(prompt, language) if describe else prompt)
+    start = driver.start(told(prompt, language) if is_told(language, describe) else prompt)
     budget = None if max_tokens is None else driver.budget(start, max_tokens)
     empty = Output.plain((language,), stops_of(stop), driver.vocab, start, budget)
     tokens = _tokens(output, empty) if isinstance(output, str) else list(map(int, output))

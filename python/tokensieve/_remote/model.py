@@ -9,7 +9,7 @@ from .._decoding.generation import Generation
 from .._decoding.jobs import Drafts, Job, Take
 from .._decoding.reasoning import LEAD, answer_tokens, bare
 from .._decoding.settings import Settings
-from .._decoding.telling import request, told
+from .._decoding.telling import is_told, request, told
 from .._decoding.validation import retold, with_exchanges
 from .._errors import CapabilityError, NoValidOutput, RemoteError
 from .._holes import Hole, make_hole
@@ -58,7 +58,8 @@ class OpenAIModel(Server):
                 raise RemoteError("the results are no longer wanted")
             return self.complete(*arguments, **options)
 
-        given, words = job.prompt, request(job.constraint) if settings.describe else None
+        given = job.prompt
+        words = request(job.constraint) if is_told(job.constraint, settings.describe) else None
         given = told(given, job.constraint, bool(settings.reason)) if words else given
         given, more = retold(given, job.refusals)
         prompt = read_prompt(given + more if isinstance(given, str) else given)

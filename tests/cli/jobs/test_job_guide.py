@@ -56,7 +56,7 @@ def test_receipts_are_classified():
 
 def record(body):
     """A receipt whose total is the length of its prompt."""
-    total = len(body["messages"][-1]["content"].partition("\n\nReply only")[0])
+    total = len(body["messages"][-1]["content"])
     return json.dumps({"shop": "A", "date": "2025-01-01", "total": total})
 
 

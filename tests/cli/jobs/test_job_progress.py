@@ -212,7 +212,7 @@ def test_progress_from_a_newer_release_is_refused(run):
 def test_a_job_that_was_begun_in_version_1_goes_on(run):
     """Never write these samples again: they stand for the files that users have."""
     shutil.copytree(Path(__file__).with_name("v1"), ".", dirs_exist_ok=True)
-    begun, run.first = Path("out.csv").read_bytes(), []
+    begun = Path("out.csv").read_bytes()
     options = "--prompts in.csv --template {text}> --schema schema.json --output out.csv"
     assert run(*options.split(), "--batch-size", 1)[0] == 0
     assert rows_begun(run) == {"Row 2"}
@@ -223,9 +223,8 @@ def test_a_job_that_was_begun_in_version_1_goes_on(run):
 @pytest.mark.parametrize("name", ["describe", "heal", "revise"])
 def test_a_job_keeps_its_switches(run, name):
     Path("in.txt").write_text("One\nTwo\n")
-    run.first, job = [], ("--prompts", "in.txt", "--regex", "[a-z]{2}", "--output", "out.csv")
+    job = ("--prompts", "in.txt", "--regex", "[a-z]{2}", "--output", "out.csv")
     assert run(*job, f"--no-{name}")[0] == 0
-    assert any("Reply only" in text for text in run.asked) == (name != "describe")
     assert run(*job)[0] == 0
     status, _, err = run(*job, f"--{name}")
     assert (status, f"begun with another --{name}," in err) == (2, True)
