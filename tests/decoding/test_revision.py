@@ -132,6 +132,11 @@ def test_forced_text_does_not_cut_a_number_of_the_prompt_short(amount):
     assert result.value["v"] == 19033.55
 
 
+def test_a_second_draft_is_used_but_doubted():
+    result = ts.generate(copier('"TOTAL"', '"12-15-2023"'), ">", DATE)
+    assert (result.value, result.overrides[0].wanted) == ("2023-12-15", "12-15-2023")
+
+
 def test_the_rest_is_written_after_the_revised_value():
     texts = '{"a": 1,250, "b": "x"}', '{"a": 1250, "b": "03/14/2025"}'
     result = ts.generate(copier(*texts), ">", record(a=NUMBER, b=DATE))

@@ -24,13 +24,13 @@ from .._models import Driver, Seq
 from .._models.odds import OTHER, Draw, kinds_of
 from .._models.sampling import NO_TOKEN
 from .doubt import OVERRULED, Choice
-from .figures import amounts_in, has_lost_its_point, is_prose, respelt, significant
+from .figures import Spellings, amounts_in, has_lost_its_point, is_prose, respelt, significant
 from .masks import closing_mask, mask_of
 from .output import Output, Writing
 from .rules import Rules
 
 _MOST_BYTES = 32
-_MOST_DRAFTED = 40
+_MOST_DRAFTS, _MOST_DRAFTED = 2, 40
 
 # Each string is matched, so that nothing within one is taken for a value.
 _JSON_VALUE = re.compile(
@@ -144,6 +144,27 @@ class Reviser:
         self._next = self.held = len(data)
         return None
 
+    def _meant(
+        self, figure: _Figure, blind: Output, overruled: list[_Step]
+    ) -> Generator[Output, Draw, tuple[_Draft, Spellings] | None]:
+        """The model's draft of a figure that is in doubt, and its spellings."""
+        written, head = figure.within(blind).decode(errors="replace"), blind.data[: figure.start]
+        tests = partial(self._begins, head), partial(self._is_value, head, figure)
+        is_number = figure.kind == "number"
+        steps = overruled or [step for step in self._steps if self._cuts_short(step, figure, blind)]
+        for at, (output, choice) in enumerate(steps[:_MOST_DRAFTS]):
+            begun = [c.draw for _, c in self._steps if figure.start < c.end <= choice.start]
+            draft = yield from self._draft(output, figure, begun)
+            if draft and (spellings := respelt(draft.text, *tests, is_number)).texts:
+                # A later draft goes on from what the mask has already bent.
+                return draft, spellings._replace(is_sure=spellings.is_sure and not at)
+        if not steps and figure.lead and self._has_lost_its_point(written, figure):
+            # A model that copies well between quotes may drop the marks from a bare number.
+            draft = yield from self._draft(self._at_quote(blind, figure), figure, [])
+            if draft and significant(draft.text) == significant(written):
+                return draft, respelt(draft.text, *tests, is_number)
+        return None
+
     def _wanted_number(self, lead: int, start: int) -> bool:
         """Whether the last choice opened a property's string at `start` in the place of a digit."""
         if not self._steps or (step := self._steps[-1]).choice.start != start - 1:
@@ -157,23 +178,10 @@ class Reviser:
     def _revised(self, figure: _Figure, blind: Output) -> Writing:
         self._driver.settle()
         overruled = [step for step in self._steps if _is_overruled(step.choice, figure, blind)]
-        written, cause = figure.within(blind).decode(errors="replace"), None
-        if steps := overruled or [s for s in self._steps if self._cuts_short(s, figure, blind)]:
-            (output, first), cause = steps[0], overruled[0].choice if overruled else None
-            begun = [c.draw for _, c in self._steps if figure.start < c.end <= first.start]
-            draft = yield from self._draft(output, figure, begun)
-        elif figure.lead and self._has_lost_its_point(written, figure):
-            # A model that copies well between quotes may drop the marks from a bare number.
-            draft = yield from self._draft(self._at_quote(blind, figure), figure, [])
-            draft = draft if draft and significant(draft.text) == significant(written) else None
-        else:
+        written, head = figure.within(blind).decode(errors="replace"), blind.data[: figure.start]
+        if (found := (yield from self._meant(figure, blind, overruled))) is None:
             return blind
-        if draft is None:
-            return blind
-
-        head = blind.data[: figure.start]
-        tests = partial(self._begins, head), partial(self._is_value, head, figure)
-        spellings = respelt(draft.text, *tests, is_number=figure.kind == "number")
+        (draft, spellings), cause = found, overruled[0].choice if overruled else None
         output, draws = blind, list[Draw]()
         if spellings.texts != [written]:
             if (chosen := (yield from self._chosen(head, spellings.texts, draws))) is None:
