@@ -47,6 +47,13 @@ CONSTRAINTS = {
         '{"b":"é","a":123}',
         '{"b":"é","a":1234}',
     ),
+    "formats": (
+        ts.JsonSchema(
+            {"format": "tree"}, formats={"tree": ts.Gbnf('root ::= "(" root? ")"') + WORD}
+        ),
+        '"(())a"',
+        '"(()a"',
+    ),
     "python_type": (ts.JsonSchema(Point), '{"x": 3}', '{"x": 3, "y": 4}'),
     "lark": (
         ts.Lark("top: N+\n%import n.N\n%ignore /;/", "top", "greedy", imports={"n": "N: /[0-9]/"}),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from .base import Constraint
+from .formats import for_prompt
 from .json_text import from_json
 from .regular import Choice, Regex
 from .schema import JsonSchema
@@ -54,7 +55,7 @@ def _of_schema(constraint: JsonSchema) -> Description:
         from .types import published
 
         root = published(constraint._type)
-    root = root or from_json(constraint._text)
+    root = for_prompt(root or from_json(constraint._text), constraint._formats)
     for depth in range(_MOST_DEPTH, 0, -1):
         sketch = _Sketch(root)
         form = sketch.of(root, "", depth)

@@ -7,11 +7,12 @@ from .._display import brief
 from .._errors import NoValidOutput
 from .base import Constraint
 from .json_text import from_json, to_json
+from .regular import Choice, Regex
 
 KEYWORD = "x-tokensieve"
 """It spells out a format within a schema."""
 
-_LONGEST_SHOWN = 1000
+_LONGEST_SHOWN = 300
 
 
 class Annotation:
@@ -69,19 +70,29 @@ def checked(formats: Mapping[str, Constraint]) -> dict[str, Constraint]:
     return dict(sorted(formats.items()))
 
 
-def for_prompt(text: str) -> Any:
-    """The schema in `text` as a model is shown it: a long format, or a quote, is only named."""
-    schema = from_json(text)
-    for part in _objects(schema) if KEYWORD in text else ():
+def hint(constraint: Constraint) -> dict[str, Any]:
+    """Keywords that tell a model of a string's constraint, in few words."""
+    if isinstance(constraint, Regex) and len(pattern := constraint.pattern) <= _LONGEST_SHOWN:
+        return {"pattern": f"^(?:{pattern})$"}
+    if isinstance(constraint, Choice) and sum(map(len, constraint.options)) <= _LONGEST_SHOWN:
+        return {"enum": list(constraint.options)}
+    return {"format": "quote"} if kind_of(constraint) == "quote" else {}
+
+
+def for_prompt(schema: Any, formats: Mapping[str, Constraint]) -> Any:
+    """Changes `schema` to what a model is shown, in which a long source is only named."""
+    for part in _objects(schema):
+        if isinstance(name := part.get("format"), str) and name in formats:
+            if keywords := hint(formats[name]):
+                del part["format"]
+            part |= keywords
         if not isinstance(inline := part.get(KEYWORD), dict):
             continue
         if "json_schema" in inline:
             part |= {"contentMediaType": "application/json", "contentSchema": inline["json_schema"]}
         elif "quote" in inline:
-            part.setdefault("format", "quote")
-        elif len(to_json(inline)) > _LONGEST_SHOWN:
-            part.setdefault("format", "grammar")
-        else:
+            part["format"] = "quote"
+        elif len(to_json(inline)) <= _LONGEST_SHOWN:
             continue
         del part[KEYWORD]
     return schema

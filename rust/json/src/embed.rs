@@ -101,10 +101,8 @@ impl JsonState {
     /// As [`Machine::likeness`](tokensieve_regular::Machine::likeness). Only the points in one string
     /// share keys.
     pub fn likeness(&self, mut key: &mut dyn Hasher) -> Result<Likeness, Error> {
-        Ok(self.explore(|_, state| {
-            let (Mode::String(quoted), false) = (state.mode, state.frame.records) else {
-                return Ok(Likeness::Unknown);
-            };
+        Ok(self.explore(|mut reader, state| {
+            let Mode::String(quoted) = state.mode else { return Ok(Likeness::Unknown) };
             let seen = quoted.seen.map(|seen| std::ptr::from_ref(seen).addr());
             (state.frame.serial(), quoted.is_key, quoted.decoder, seen).hash(&mut key);
             quoted.candidates.len().hash(&mut key);
@@ -113,9 +111,13 @@ impl JsonState {
                     (!candidate.words.is_empty()).then_some((candidate.words, quoted.depth));
                 (candidate.thread, words, candidate.text).hash(&mut key);
             }
-            // Later keys must differ from an unnamed one.
-            let is_kept = quoted.is_key && quoted.candidates.iter().any(|it| it.text.is_some());
-            Ok(if is_kept { Likeness::Ending } else { Likeness::Future })
+            // Later keys must differ from an unnamed one, and later items from a unique one.
+            let is_unnamed = quoted.is_key && quoted.candidates.iter().any(|it| it.text.is_some());
+            Ok(match is_unnamed || state.frame.records {
+                false => Likeness::Future,
+                true if reader.bound(&state)?.unsure => Likeness::Unknown,
+                true => Likeness::Ending,
+            })
         })?)
     }
 

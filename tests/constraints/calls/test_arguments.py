@@ -4,7 +4,7 @@ import itertools
 import json
 import random
 import string
-from typing import Any
+from typing import Annotated, Any
 from xml.sax.saxutils import escape
 
 import jsonschema
@@ -401,3 +401,46 @@ def test_a_custom_tools_pattern_ends_with_its_call(form):
     }[form]
     reply = "\n".join(f"<tool_call>\n{call % text}\n</tool_call>" for text in "ab")
     assert [found.arguments["input"] for found in tools.parse(reply)] == ["a", "b"]
+
+
+SOURCE = "if a:\n  b = 'x' * 2\n" + "." * 5000
+FORMATS = {
+    "tree": ts.Lark('start: "[" start* "]" | "\\n" | /[ab]/'),
+    "point": ts.JsonSchema(record(["x"], x=INTEGER), whitespace="compact", extra_properties=False),
+    "code": ts.Regex("[A-Z]{2}"),
+    "passage": ts.Quote(SOURCE, max_chars=9),
+}
+
+
+@pytest.mark.parametrize("name", ["indented", "qwen", "glm", "deepseek", "json_keywords", "cdata"])
+def test_an_argument_may_have_any_format(name, byte_vocab):
+    schema = record(FORMATS, **{key: {"type": "string", "format": key} for key in FORMATS})
+    calls = Calls(name, schema, formats=FORMATS)
+    valid = {"tree": "[a\n[]]", "point": '{"x":1}', "code": "AB", "passage": "a:\n  b"}
+    assert calls.read(valid) == valid
+    for key in FORMATS:
+        assert not calls.allows(valid | {key: valid[key] + "?"})
+    for written in walks(calls.tools, byte_vocab, 3, 330):
+        [call] = calls.tools.parse(written)
+        assert all(FORMATS[key].matches(value) for key, value in call.arguments.items())
+
+
+def f(old: Annotated[str, FORMATS["passage"]], code: Annotated[str, FORMATS["code"]] = "AB"):
+    return old.start
+
+
+def test_a_function_gets_offsets_and_its_prompt_no_source(byte_vocab, tmp_path):
+    calls = Calls("keywords", f)
+    [call] = calls.tools.parse(calls.text({"old": "b ="}))
+    assert call.run() == SOURCE.index("b =")
+    assert not calls.allows({"old": "b?"})
+    shown = calls.tools.definitions[0]["function"]["parameters"]["properties"]
+    assert (shown["old"]["format"], shown["code"]["pattern"]) == ("quote", "^(?:[A-Z]{2})$")
+    spelt = Calls("qwen", record(old={**STRING, "x-tokensieve": {"quote": SOURCE}}))
+    assert spelt.allows({"old": "b ="})
+    assert len(json.dumps(spelt.tools.definitions)) < 300
+
+    ts.compile(calls.tools, byte_vocab).save(tmp_path / "index")
+    loaded = ts.Index.load(tmp_path / "index", byte_vocab).matcher()
+    assert loaded.advance_text("@f(old='b =")
+    assert not loaded.advance_text("?")

@@ -237,7 +237,7 @@ def field(schema):
         ),
         (field({"not": {"format": "f"}}), "/properties/a/not/format", "under `not`"),
         ({"if": field(FORMATTED), "then": {"required": ["b"]}}, "/if/properties/a/format", "`if`"),
-        ({"oneOf": [{"type": "string"}, FORMATTED]}, "/oneOf/1/format", "`oneOf`"),
+        ({"oneOf": [{"type": ["string", "null"]}, FORMATTED]}, "/oneOf/1/format", "`oneOf`"),
         ({"allOf": [FORMATTED, {"format": "g"}]}, "/allOf/0/format", "another such format"),
         ({"items": field(FORMATTED), "uniqueItems": True}, "/items/properties/a/format", "differ"),
         ({**FORMATTED, "not": {"const": "1"}}, "/format", "differ"),

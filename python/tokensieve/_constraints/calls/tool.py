@@ -49,14 +49,15 @@ class Tool:
         fields = {"name": self.name, "schema": self.schema, "derived": self.derived}
         return fields | {key: value for key, value in more.items() if value}
 
-    def definition(self) -> dict[str, Any]:
-        """OpenAI's form of it, for a prompt."""
+    def definition(self, formats: Mapping[str, Constraint]) -> dict[str, Any]:
+        """OpenAI's form of it, for a prompt. All tools share the `formats`."""
         if self.typed is None:
-            schema = for_prompt(self.schema)
+            schema = from_json(self.schema)
         else:
             from ..types import described
 
-            schema = described(self.typed._type) or for_prompt(self.schema)
+            schema = described(self.typed._type) or from_json(self.schema)
+        schema = for_prompt(schema, {**formats, **self.formats})
         about = {"description": self.description} if self.description else {}
         return {"type": "function", "function": {"name": self.name, **about, "parameters": schema}}
 

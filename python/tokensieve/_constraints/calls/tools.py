@@ -86,7 +86,8 @@ class Tools(Constraint):
     @property
     def definitions(self) -> list[dict[str, Any]]:
         """The tools in OpenAI's form, for a prompt. A function's description is its docstring."""
-        return [tool.definition() for tool in self._tools.values()]
+        formats = self._fields.get("formats", {})
+        return [tool.definition(formats) for tool in self._tools.values()]
 
     def parse(self, text: str | bytes) -> list[ToolCall]:
         """The calls in the reply `text`. Raises `NoValidOutput` if it does not match."""

@@ -16,8 +16,7 @@ with needs_extra("a Python type as a constraint", "pydantic"):
     from pydantic.json_schema import GenerateJsonSchema
 
 from ..base import Constraint
-from ..formats import Annotation, kind_of
-from ..regular import Choice, Regex
+from ..formats import Annotation, hint
 from .adapters import adapter_for
 from .context import Context
 from .context import NoJsonForm as NoJsonForm
@@ -26,7 +25,6 @@ from .translator import Translator
 
 _MOST_REPEATS = 5000
 _VALUES_IN_A_PART = 16
-_LONGEST_HINT = 300
 
 
 def schema_of(tp: object, closed: bool) -> tuple[dict[str, Any], dict[str, Constraint]]:
@@ -68,19 +66,10 @@ class _Untitled(GenerateJsonSchema):
     def function_wrap_schema(self, schema: Any) -> dict[str, Any]:
         inner = super().function_wrap_schema(schema)
         annotation = schema["function"]["function"]
-        return inner | _hint(annotation.constraint) if isinstance(annotation, Annotation) else inner
+        return inner | hint(annotation.constraint) if isinstance(annotation, Annotation) else inner
 
     def sort(self, value: dict[str, Any], parent_key: str | None = None) -> dict[str, Any]:
         return value
-
-
-def _hint(constraint: Constraint) -> dict[str, Any]:
-    """Keywords that tell a model of a string's constraint, in few words."""
-    if isinstance(constraint, Regex) and len(pattern := constraint.pattern) <= _LONGEST_HINT:
-        return {"pattern": f"^(?:{pattern})$"}
-    if isinstance(constraint, Choice) and sum(map(len, constraint.options)) <= _LONGEST_HINT:
-        return {"enum": list(constraint.options)}
-    return {"format": kind_of(constraint)}
 
 
 def _check_size(tp: object) -> None:

@@ -22,7 +22,7 @@ pub(super) struct Verdict {
 pub(super) struct Judge<'j, 'a, 's> {
     pub reader: &'j mut Reader<'a, 's>,
     tables: &'j JsonTables,
-    spare: u32,
+    pub spare: u32,
     counter: Counter<'a>,
     /// With this much of the step's work left, only bounds decide.
     reserve: u64,

@@ -79,7 +79,7 @@ pub(crate) fn fill<'a>(
 ) -> Result<bool> {
     let (worst, spare) =
         (mask::fill::<true>(reader, tables, &state, mask)?, spare.saturating_sub(1));
-    if is_well_within(worst, tables, spare) && reader.guests_are_roomy(&state, spare)? {
+    if is_well_within(worst, tables, spare) && reader.guests_are_roomy(tables, &state, spare)? {
         return Ok(false);
     }
     let reserve = meter::left() / 8;

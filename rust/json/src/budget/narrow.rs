@@ -217,8 +217,8 @@ impl<'a> Narrowing<'_, 'a, '_> {
             return Ok(());
         }
         let mut rest = self.mask.to_vec();
-        for group in self.judge.reader.guest_groups(self.tables, quoted, &rest)? {
-            group.iter().for_each(|&token| forbid(&mut rest, token));
+        let spare = self.judge.spare;
+        for group in self.judge.reader.guest_groups(self.tables, &self.start, spare, &mut rest)? {
             if !self.verdict_on(group[0])?.fits {
                 group.into_iter().for_each(|token| self.take(token));
             }

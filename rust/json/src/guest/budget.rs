@@ -4,14 +4,17 @@
 //! serves only far from the limit, with a wide margin. Nearer, each ending is spelt and counted.
 
 use tokensieve_solver::Cost;
-use tokensieve_vocab::{TokenId, allows};
+use tokensieve_vocab::{TokenId, allows, count, forbid};
 
-use crate::read::{Decoder, Mode, OpenString, Reader, State, TextRun};
+use crate::read::{Decoder, Mode, Reader, State, TextRun};
 use crate::{JsonTables, Result};
 
-/// With its escapes, an ending is taken to need at most so many times the tokens, and so many more.
-const INFLATION: u64 = 3;
-const MARGIN: u64 = 64;
+/// With its escapes, each token of an ending is taken to become at most this many, or as many as
+/// one control character needs. An ending gets so many more beside.
+const LEAST_INFLATION: u64 = 3;
+const MARGIN: u64 = 16;
+/// So few tokens are quicker to judge one by one than to group.
+const FEW_TOKENS: usize = 256;
 
 impl<'a> Reader<'a, '_> {
     /// The bytes that finish the string of a `text` that has a guest. Unlike the bound of an
@@ -38,36 +41,74 @@ impl<'a> Reader<'a, '_> {
     /// Whether the text closes well within `spare` tokens after each plain token that a guest
     /// allows. The mask's own bound covers the other tokens.
     #[inline]
-    pub fn guests_are_roomy(&mut self, state: &State<'a>, spare: u32) -> Result<bool> {
+    pub fn guests_are_roomy(
+        &mut self,
+        tables: &JsonTables,
+        state: &State<'a>,
+        spare: u32,
+    ) -> Result<bool> {
         let Mode::String(quoted) = &state.mode else { return Ok(true) };
         for text in quoted.candidates.iter().filter_map(|candidate| candidate.text.as_ref()) {
             let (Some(at), Decoder::Raw(_)) = (text.guest, quoted.decoder) else { continue };
-            let Cost { tokens, unsure } = self.bound(state)?;
-            let rest = MARGIN + if unsure { INFLATION * tokens } else { tokens };
-            let Some(room) = u64::from(spare).checked_sub(rest) else { return Ok(false) };
-            if self.guest(text).machine.fill(at, Some((room / INFLATION) as u32 + 1))?.1 {
+            let Some(room) = self.guest_room(tables, state, spare)? else { return Ok(false) };
+            if self.guest(text).machine.fill(at, Some(room))?.1 {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// Some of the tokens of `mask`, which follow no word, in groups that have the same completion. None is empty.
+    /// The budget, if any, within which a guest's own closings leave the text room enough.
+    fn guest_room(
+        &mut self,
+        tables: &JsonTables,
+        state: &State<'a>,
+        spare: u32,
+    ) -> Result<Option<u32>> {
+        let escape = tables.vocab().fewest_tokens(br"\u001f").filter(|_| tables.spells_bytewise);
+        let Some(escape) = escape else { return Ok(None) };
+        let rest = match self.bound(state)? {
+            Cost { tokens, unsure: true } => 3 * tokens + 64,
+            Cost { tokens, .. } => tokens + MARGIN,
+        };
+        let inflation = LEAST_INFLATION.max(escape.len() as u64);
+        Ok(u64::from(spare).checked_sub(rest).map(|room| (room / inflation) as u32 + 1))
+    }
+
+    /// Takes from `tokens`, which follow no word, some that surely fit in `spare` more. Of the rest
+    /// it takes and returns many, in groups that have the same completion.
     pub fn guest_groups(
         &mut self,
         tables: &JsonTables,
-        quoted: &OpenString<'a>,
-        mask: &[u32],
+        state: &State<'a>,
+        spare: u32,
+        tokens: &mut [u32],
     ) -> Result<Vec<Vec<TokenId>>> {
+        let Mode::String(quoted) = &state.mode else { return Ok(Vec::new()) };
         let mut texts = quoted.candidates.iter().filter_map(|candidate| candidate.text);
         let (Some(text @ TextRun { guest: Some(at), .. }), None, Decoder::Raw(_)) =
             (texts.next(), texts.next(), quoted.decoder)
         else {
             return Ok(Vec::new());
         };
-        let plain: Vec<u32> = mask.iter().zip(&tables.plain).map(|(a, b)| a & b).collect();
-        let groups = self.guest(&text).machine.groups(at, &plain)?;
-        let kept = groups.iter().map(|all| all.iter().copied().filter(|&it| allows(&plain, it)));
-        Ok(kept.map(Vec::from_iter).filter(|group| !group.is_empty()).collect())
+        let plain: Vec<u32> = tokens.iter().zip(&tables.plain).map(|(a, b)| a & b).collect();
+        let others = count(tokens) - count(&plain);
+        if let Some(room) = self.guest_room(tables, state, spare)? {
+            let fitting = self.guest(&text).machine.fill(at, Some(room))?.0.iter().zip(&plain);
+            tokens
+                .iter_mut()
+                .zip(fitting)
+                .for_each(|(word, (fits, plain))| *word &= !(fits & plain));
+        }
+        if count(tokens) <= others + FEW_TOKENS {
+            return Ok(Vec::new());
+        }
+        let mut kept = Vec::new();
+        for group in self.guest(&text).machine.groups(at, &plain)?.iter() {
+            let group = Vec::from_iter(group.iter().copied().filter(|&it| allows(tokens, it)));
+            group.iter().for_each(|&token| forbid(tokens, token));
+            kept.extend((!group.is_empty()).then_some(group));
+        }
+        Ok(kept)
     }
 }
