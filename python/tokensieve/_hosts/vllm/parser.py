@@ -163,7 +163,7 @@ def _get_parser(
     if NAME not in names:
         if made and made.tool_parser_cls and made.tool_parser_cls.structural_tag_model is None:
             LOG.warning_once(
-                f"With --tool-call-parser {names[0]}, vLLM may give tokensieve no grammar for calls "
+                f"With --tool-call-parser {names[0]}, vLLM may write no grammar for calls "
                 f'under tool_choice "auto". To have them enforced, use --tool-call-parser {NAME}.'
             )
         return made
