@@ -2,7 +2,7 @@
 
     python benchmarks/quote.py PROSE.txt [MORE.txt ...]
 
-It needs the `bench` extra, and Linux for the memory. Each file is cut to 1 MB. Python's standard
+It needs the `bench` extra, and glibc for the memory. Each file is cut to 1 MB. Python's standard
 library, random Chinese words and two degenerate sources are always measured.
 
 Compiling is the constructor, `ts.compile` and a matcher, by the median of five runs. Memory is the
@@ -11,6 +11,7 @@ advance on Llama 3's vocabulary. The mean is over the first visits of a new inde
 40 to 200 characters, each from a random place. Times are CPU times.
 """
 
+import ctypes
 import json
 import multiprocessing
 import random
@@ -60,6 +61,8 @@ def kilobytes(name):
 def megabytes(*case):
     vocab = ts.Vocabulary.from_tiktoken(Tokenizer.get_instance().model)
     compiled("warm", *case[1:], vocab)
+    # Memory that the allocator kept from the vocabulary would hide the rise.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = kilobytes("VmRSS")
     compiled(*case, vocab)
