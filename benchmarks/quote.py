@@ -2,16 +2,16 @@
 
     python benchmarks/quote.py PROSE.txt [MORE.txt ...]
 
-It needs the `bench` extra, and glibc for the memory. Each file is cut to 1 MB. Python's standard
+It needs the `bench` extra, and Linux for the memory. Each file is cut to 1 MB. Python's standard
 library, random Chinese words and two degenerate sources are always measured.
 
 Compiling is the constructor, `ts.compile` and a matcher, by the median of five runs. Memory is the
-rise in the peak resident size during one more, in a fresh process. A step is one mask and one
-advance on Llama 3's vocabulary. The mean is over the first visits of a new index to 200 passages of
-40 to 200 characters, each from a random place. Times are CPU times.
+rise in the peak resident size during one more, in a fresh process with a token for each byte, since
+a large vocabulary leaves freed memory that would hide it. A step is one mask and one advance on
+Llama 3's vocabulary. The mean is over the first visits of a new index to 200 passages of 40 to 200
+characters, each from a random place. Times are CPU times.
 """
 
-import ctypes
 import json
 import multiprocessing
 import random
@@ -59,10 +59,7 @@ def kilobytes(name):
 
 
 def megabytes(*case):
-    vocab = ts.Vocabulary.from_tiktoken(Tokenizer.get_instance().model)
-    compiled("warm", *case[1:], vocab)
-    # Memory that the allocator kept from the vocabulary would hide the rise.
-    ctypes.CDLL(None).malloc_trim(0)
+    vocab = ts.Vocabulary([*(bytes([byte]) for byte in range(256)), b"<end>"], eos_token_ids=[256])
     Path("/proc/self/clear_refs").write_text("5")
     before = kilobytes("VmRSS")
     compiled(*case, vocab)
