@@ -7,6 +7,7 @@ if that leads to an output that was read too, the next token is already there.
 import heapq
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, islice
@@ -66,10 +67,13 @@ class Drafter:
         if (shape := self._driver.reads_ahead(root.seq, self._insists)) is None:
             return []
         self._nodes = [self._node(root, self._learn(root), 1.0, 1)]
+        # A node that does not quite pay may still fit where a pass's cost is flat.
         least = max(_LEAST_CHANCE, 0.7 * each / (saved + each))
         best, kept, worth, tokens = 0.0, 1, cost(rows) / rows, 1
+        room = self._driver.room(root.seq)
+        most = MOST_AHEAD if room is None else min(room, MOST_AHEAD)
         for node in self._likeliest(after, least, shape == "tree"):
-            if (tokens := tokens + node.tokens) > MOST_AHEAD:
+            if (tokens := tokens + node.tokens) > most:
                 break
             worth += node.chance * (saved + each * node.tokens)
             if (gain := worth - cost(rows * tokens) / rows) > best:
@@ -147,7 +151,11 @@ class Drafter:
 @lru_cache(maxsize=128)
 def _keys_of(constraint: Constraint) -> list[bytes]:
     """The names of a schema's properties, in order."""
-    keys, pending = [], [json.loads(constraint._text)] if isinstance(constraint, JsonSchema) else []
+    keys: list[str] = []
+    pending: list[object] = []
+    # The engine reads deeper schemas, and longer numbers, than Python does.
+    with suppress(RecursionError, ValueError):
+        pending += [json.loads(constraint._text)] if isinstance(constraint, JsonSchema) else []
     while pending:
         if isinstance(part := pending.pop(), dict):
             keys += names if isinstance(names := part.get("properties"), dict) else ()
