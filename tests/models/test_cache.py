@@ -26,6 +26,8 @@ MLA = {"num_key_value_heads": 4, "kv_lora_rank": 8, "q_lora_rank": 8, "v_head_di
 MLA |= {"qk_nope_head_dim": 8, "qk_rope_head_dim": 8}
 LINEAR = {"layer_types": ["linear_attention", "full_attention"], "linear_key_head_dim": 8}
 LINEAR |= {"linear_value_head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 2}
+BAMBA = {"attn_layer_indices": [1], "mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 4}
+BAMBA |= {"mamba_n_groups": 1, "mamba_chunk_size": 8}
 
 # Name: the architecture, its settings, and whether it can share the cache.
 ARCHITECTURES = {
@@ -44,6 +46,7 @@ ARCHITECTURES = {
     "linear biases": ("bloom", {}, False),
     "recurrent": ("mamba", {}, False),
     "hybrid": ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
+    "hybrid that is told its positions": ("bamba", BAMBA, False),
     "linear attention": ("qwen3_5_text", LINEAR, False),
     "encoder-decoder": ("t5", {"decoder_start_token_id": 0}, False),
     "encoder-decoder that starts with its end token": ("bart", {}, False),
@@ -96,7 +99,7 @@ def test_other_architectures(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["linear biases", "recurrent", "hybrid", "linear attention", "sliding window"]
+    "name", [name for name in ARCHITECTURES if name.startswith(("linear", "rec", "hyb", "slid"))]
 )
 def test_a_models_own_cache_reads_a_run_in_one_pass_and_can_take_it_back(name):
     kind, settings, _ = ARCHITECTURES[name]

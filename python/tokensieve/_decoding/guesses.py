@@ -215,8 +215,8 @@ class Guesser:
             return
         texts, found = (prompt, data[-_RECENT:-1], self._earlier), None
         for length in takewhile(len(data).__ge__, _SUFFIXES):
-            ends = ((text, text.rfind(data[-length:]) + length) for text in texts)
-            if (longer := next((each for each in ends if each[1] >= length), None)) is None:
+            last = ((text, text.rfind(data[-length:]) + length) for text in texts)
+            if (longer := next((each for each in last if each[1] >= length), None)) is None:
                 break
             found = longer[0][longer[1] : longer[1] + _AHEAD], length
         if found:

@@ -39,7 +39,7 @@ def decode(
         if not live:
             return
         questions = {
-            each: each.questions(drafter and partial(drafter.draft, rows=len(live)))
+            each: each.questions(partial(drafter.draft, rows=len(live)) if drafter else None)
             for each, drafter in live.items()
         }
         outputs = [output for asked in questions.values() for output in asked]

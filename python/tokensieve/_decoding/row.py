@@ -66,7 +66,7 @@ class Row:
         self._ahead: dict[tuple[Output, int], Output] = {}
         self._uniforms: list[float] = []
         self._seeds = settings.seeds(number, attempt) if settings.sampling.temperature else None
-        self._rng = self._seeds and np.random.default_rng(self._seeds)
+        self._rng = np.random.default_rng(self._seeds) if self._seeds else None
         self._reasoned: str | None = None
         self._healed: list[int] = []
         """The tokens that stand for the output's share of a healed one."""

@@ -33,9 +33,11 @@ class Pace:
     """Whether the cache can drop tokens that it has just read."""
     most: int | None = None
     """The most tokens in a pass, if there is a limit. A cache that rewinds then records all."""
+    needs_positions: bool = False
+    """Whether the model must be told where it is, as Bamba must."""
 
 
-PACES = (Pace(True), Pace(True, MOST_AHEAD), Pace(False), Pace(False, 1))
+PACES = (Pace(True), Pace(True, MOST_AHEAD), Pace(True, None, True), Pace(False), Pace(False, 1))
 """The best first. Mamba's scan ignores the cache, but not for the tokens that it records."""
 
 
@@ -197,6 +199,8 @@ class OwnCache:
             inputs["input_ids"] = send(tokens[:, :split], device)
         if leaf._images is not None and is_first:
             inputs |= leaf._images.inputs(tokens, device, self.network.dtype)
+        if self.pace and self.pace.needs_positions and not is_first:
+            inputs["position_ids"] = send([range(len(state.seq), len(leaf))], device)
         if "logits_to_keep" in self._parameters:
             inputs["logits_to_keep"] = len(leaf) - len(run[0]) + 1
         for at, module in enumerate(self._shifted):
