@@ -35,6 +35,7 @@ CASES = Path(__file__).with_name("extraction.jsonl")
 BUDGET = 128
 
 LARGER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGE_HEADED_MODEL = "distilbert/distilgpt2"
 RECORDS = Path(__file__).with_name("records.jsonl")
 PROSE = ["Why do leaves change colour in autumn?", "Describe a walk through an old harbour town."]
 
@@ -174,7 +175,8 @@ def print_switches(device, clock, count=None):
         records = {True: [], False: []}
         for turn, (prompt, *rest) in enumerate(cases):
             for is_on in (True, False)[:: 1 if turn % 2 else -1]:
-                chat = [{"role": "user", "content": prompt}]
+                is_chat = bool(model.tokenizer.chat_template)
+                chat = [{"role": "user", "content": prompt}] if is_chat else prompt
                 answer = partial(ours, model, chat, *rest, **{} if is_on else {switch: False})
                 records[is_on].append(timed(model, clock, answer))
         on, off = (
@@ -197,10 +199,10 @@ def print_switches(device, clock, count=None):
         model = warmed(LARGER_MODEL)
         yield line("Records", model, "speculate", [(r["prompt"], r["schema"]) for r in records])
         yield line("Prose", model, "speculate", [(prompt, None, 40) for prompt in PROSE])
-        digits = [(f"Write out {name}.", ts.Regex("[0-9]{32}")) for name in ("pi", "e")]
-        yield line("Digits", warmed(MODEL), "lift_masks", digits)
+        digits = [(f"The digits of {name}:", ts.Regex("( [0-9]){36}")) for name in ("pi", "e")]
+        yield line("Digits", warmed(LARGE_HEADED_MODEL), "lift_masks", digits)
 
-    print(f"{LARGER_MODEL}, and {MODEL} for digits, on {device}")
+    print(f"{LARGER_MODEL}, and {LARGE_HEADED_MODEL} for digits, on {device}")
     print(f"{torch.get_num_threads()} torch threads, timed by {clock.__name__}")
     header = ["Switch", "Output", "Tokens a pass, off", "On", "Seconds, off", "On", "Faster by"]
     print_table(["transformers", "torch"], [*header, "Same text"], lines())

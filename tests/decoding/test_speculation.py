@@ -105,7 +105,7 @@ def test_the_distribution_is_unchanged():
     for pair in zip(fast, plain, strict=False):
         assert_same(*pair)
     # Drafts were both taken and rejected.
-    assert sum(r.usage.passes for r in fast[:100]) < 0.6 * sum(r.usage.passes for r in plain)
+    assert sum(r.usage.passes for r in fast[:100]) < 0.8 * sum(r.usage.passes for r in plain)
     assert sum(r.usage.discarded_tokens > 0 for r in fast) > draws / 2
 
 

@@ -34,7 +34,7 @@ def draw(
 ) -> torch.Tensor:
     """An allowed token to follow each of `seqs`. Nothing here waits for the device."""
     paths = runner.paths
-    lift = lift and len(seqs) <= _LIFTED_ROWS and paths.lifts and paths.ends_at_head
+    lift = lift and len(seqs) <= _LIFTED_ROWS and paths.lifts and paths.lifts_draws
     lift = lift and all(map(paths.shares, seqs))
 
     @cache

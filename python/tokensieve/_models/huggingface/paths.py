@@ -20,6 +20,7 @@ from .shared_cache import Columns, Lifting, SharedCache
 _LOG = logging.getLogger("tokensieve")
 
 _PROBE_CAPACITY = 64
+_LEAST_HEAD_SHARE = 1 / 4
 _PLAIN_LAYERS = frozenset({"full_attention", "sliding_attention", "chunked_attention"})
 _LOCAL_SPANS = ("attention_chunk_size", "window_size", "keep_window_size")
 
@@ -34,8 +35,8 @@ class Paths:
         self.shared: SharedCache | None = None
         self.longest_shared = 0
         """Longer sequences use the model's own cache."""
-        self.ends_at_head = False
-        """Whether the logits are the output layer's, and are not scaled or capped after it."""
+        self.lifts_draws = False
+        """Whether the output layer is large, and its logits are not scaled or capped after it."""
         self._can_lift = self._is_own_tried = False
         self._config = model.config.get_text_config(decoder=True)
         probe = Probe(own)
@@ -52,8 +53,8 @@ class Paths:
             _works("a shared cache", self._try_sharing, model, hooks, probe)
         if (shared := self.shared) is not None:
             self._can_lift = _works("mask lifting", _try_lifting, shared, probe)
-            self.ends_at_head = self._can_lift and _works(
-                "mask lifting in generate", _try_head, shared, probe
+            self.lifts_draws = self._can_lift and _works(
+                "mask lifting in generate", _try_head, model, shared, probe
             )
             shared.clear(cache_bytes(input_device(model)) // shared.store.bytes_per_token)
             self.longest_shared = self._longest_for(shared)
@@ -154,8 +155,10 @@ def _try_lifting(shared: SharedCache, probe: Probe) -> None:
         probe.compare(shared.logits(probe.rounds[-1], kept.clone), whole[:, kept])
 
 
-def _try_head(shared: SharedCache, probe: Probe) -> None:
+def _try_head(model: Any, shared: SharedCache, probe: Probe) -> None:
     seq, head = probe.rounds[-1][0], shared.head
+    if head.weight.numel() < _LEAST_HEAD_SHARE * sum(each.numel() for each in model.parameters()):
+        raise NotImplementedError("its output layer is too small a part of it to gain")
     ids = send(np.arange(0, probe.width, max(1, probe.width // 1000)), head.weight.device)
     logits = shared.logits([seq], lifting := Lifting(ids.clone))
     bias = None if head.bias is None else head.bias[ids]
