@@ -1,7 +1,7 @@
 """Reads further replies of a template with the format that was inferred from it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._errors import ConstraintError, LimitError
@@ -23,6 +23,7 @@ class _Tool(NamedTuple):
     max_depth: int | None = None
     warnings: tuple[str, ...] = ()
     input: None = None
+    formats: Mapping[str, Any] = {}
 
 
 def verify(data: dict[str, Any], turns: Turns, garbles_strings: bool) -> None:
