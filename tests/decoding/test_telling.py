@@ -2,7 +2,7 @@
 
 import copy
 import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -29,10 +29,10 @@ class Receipt(BaseModel):
 def words(constraint, **options):
     model = Scripted("")
     ts.generate(model, CHAT, constraint, **options)
-    return model.prompts[0].partition("user\nGo.")[2].partition("<|over|>")[0].strip()
+    return model.prompts[0].partition("system\nBe brief.")[2].partition("<|over|>")[0].strip()
 
 
-def test_the_form_and_the_descriptions_follow_the_question():
+def test_the_form_and_the_descriptions_end_the_system_message():
     before = copy.deepcopy(CHAT)
     assert words(Receipt).splitlines() == [
         "Reply only with JSON in this form:",
@@ -68,6 +68,13 @@ def test_choices_and_short_patterns_are_told():
     assert words(ts.Choice(["yes", "no"]), describe=True).endswith('"yes", "no"')
     assert words(ts.Regex("[0-9]+"), describe=True).endswith("[0-9]+")
     assert words(ts.Choice(map(str, range(5000))), describe=True) == ""
+
+
+def test_a_quotes_source_is_not_repeated():
+    quote = ts.Quote("Ann lives here. " * 99)
+    for constraint in (quote, Annotated[str, quote]):
+        told = words(constraint, describe=True, max_tokens=6)
+        assert ("copied exactly" in told, "Ann" in told) == (True, False)
 
 
 def test_a_large_schema_is_told_briefly():

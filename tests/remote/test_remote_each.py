@@ -86,7 +86,7 @@ def test_a_server_is_told_the_constraint_after_any_reasoning(server):
     schema = {"type": "integer", "description": "In metres"}
     words = "Reply only with this JSON value: integer\nIn metres"
     ts.generate(server.model("42"), CHAT, schema)
-    assert server.seen[0]["messages"] == [{"role": "user", "content": f"Q\n\n{words}"}]
+    assert server.seen[0]["messages"] == [{"role": "system", "content": words}, *CHAT]
     ts.generate(server.model("six times seven", "42"), CHAT, schema, reason=20)
-    question, _, again = (message["content"] for message in server.seen[1]["messages"])
+    question, *_, again = (message["content"] for message in server.seen[1]["messages"])
     assert ("JSON" in question, "In metres" in question, words in again) == (False, True, True)

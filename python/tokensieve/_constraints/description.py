@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from .base import Constraint
 from .formats import for_prompt
 from .json_text import from_json
+from .quote import Quote
 from .regular import Choice, Regex
 from .schema import JsonSchema
 
@@ -44,6 +45,8 @@ def description(constraint: Constraint) -> Description | None:
     if isinstance(constraint, Choice):
         options = _listed(list(constraint.options), ", ")
         return Description(f"one of these, without quotes: {options}") if options else None
+    if isinstance(constraint, Quote):
+        return Description(f"{_QUOTE}.")
     if isinstance(constraint, Regex) and len(constraint.pattern) <= _LONGEST_PATTERN:
         return Description(f"text that matches this regular expression: {constraint.pattern}")
     return None

@@ -2,7 +2,8 @@
 
 from .._constraints import Constraint
 from .._constraints.description import description
-from .._formats.messages import Chat, read_chat
+from .._formats.history import instructed
+from .._formats.messages import flattened, read_chat
 from .._holes.logic import anything
 from .._models import PromptLike, Seq
 
@@ -22,7 +23,7 @@ def request(constraint: Constraint, condition: str = "") -> str | None:
 
 
 def told(prompt: PromptLike, constraint: Constraint, works_first: bool = False) -> PromptLike:
-    """`prompt`, with the `request` at the end of the user's last message if it is a chat.
+    """`prompt`, with the `request` in its system message if it is a chat.
 
     A model that `works_first` in its answer itself is told only what the schema's author has said,
     since to ask it for JSON would end its work before it began.
@@ -33,16 +34,5 @@ def told(prompt: PromptLike, constraint: Constraint, works_first: bool = False) 
         if not ((described := description(constraint)) and described.notes):
             return prompt
         words = "\n".join(["Work it out first. You will then be asked for:", *described.notes])
-    return with_last_words(read_chat(prompt), words)
-
-
-def with_last_words(chat: Chat, words: str) -> Chat:
-    """Small models heed the end of the question far more than a system message."""
-    for at in reversed(range(len(chat))):
-        if (message := chat[at])["role"] == "user":
-            content = message["content"] or ""
-            more = f"\n\n{words}" if content else words
-            part = {"type": "text", "text": more}
-            content = content + more if isinstance(content, str) else [*content, part]
-            return [*chat[:at], message | {"content": content}, *chat[at + 1 :]]
-    return chat
+    # After the question, a small model would copy the descriptions' examples, and not its facts.
+    return instructed(flattened(read_chat(prompt)), [words])
