@@ -107,6 +107,20 @@ def test_a_run_is_banned_only_in_the_reasoning():
     assert guard.accept([LESS, MORE, OPEN, A, B])
 
 
+@pytest.mark.parametrize(("closing", "offered"), [([LESS, MORE], set()), ((), {END, A, B})])
+def test_stop_tokens_are_not_tried_one_by_one_in_the_reasoning(closing, offered, monkeypatch):
+    guard = guard_for(stops=[END, A, B], thinking=Thinking(closing, has_ended))
+    monkeypatch.setattr(guard, "validate", pytest.fail)
+    assert mask(guard) == {OPEN, CLOSE, LESS, MORE} | offered
+
+
+def test_an_error_in_the_hosts_parser_fails_only_its_request():
+    guard = guard_for(thinking=Thinking([LESS, MORE], lambda output: output[9]))
+    assert not guard.accept([A])
+    assert "out of range" in guard.fault
+    assert not mask(guard)
+
+
 def test_reasoning_that_cannot_be_closed_may_leave_too_little():
     guard = guard_for(max_tokens=4, thinking=Thinking((), has_ended))
     assert not guard.accept([A, LESS, MORE])

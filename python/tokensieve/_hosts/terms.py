@@ -184,7 +184,12 @@ class RequestGuard(Guard):
         if not self.is_running or not 0 <= token < self.vocab.size or self._is_ruled_out(token):
             return False
         if self._start is None:
-            return self._think(token)
+            try:
+                return self._think(token)
+            # The host's parser runs here, and a new matcher is made.
+            except Exception as error:
+                self.fail(error)
+                return False
         if is_taken := super()._take(token):
             self._tokens.append(token)
         return is_taken
@@ -235,8 +240,9 @@ class RequestGuard(Guard):
             row[self._opener >> 5] |= self._mask_of([self._opener])[self._opener >> 5]
             return
         row[:] = -1
-        doubtful = (*self.stops, *self._terms.thinking.implicit)
-        _forbid(row, [token for token in doubtful if not self.validate([token])])
+        _forbid(row, [it for it in self._terms.thinking.implicit if not self.validate([it])])
+        # A request may list thousands, so they are not tried one by one.
+        _forbid(row, self.stops if self._closing else ())
 
     def _apply_terms(self, row: Mask) -> bool:
         if self._usable is not None:
@@ -261,7 +267,7 @@ class RequestGuard(Guard):
         return mask
 
 
-def _forbid(row: Mask, tokens: Sequence[int]) -> None:
+def _forbid(row: Mask, tokens: Collection[int]) -> None:
     if tokens:
         banned = np.empty_like(row)
         allow_only(banned, tokens)
