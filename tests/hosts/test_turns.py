@@ -49,6 +49,14 @@ def test_the_engine_gets_the_requests_constraint(options, good, bad):
     assert not any(map(read_turn(text).matches, bad))
 
 
+def test_json_object_stays_open_where_other_objects_are_closed():
+    text = turn_of(response_format={"type": "json_object"}).text
+    constraint = read_turn(text, extra_properties=False, whitespace="compact")
+    assert constraint.matches('{"a":{"b":1}}')
+    assert not constraint.matches('{"a": 1}')
+    assert not constraint.matches("[]")
+
+
 def test_a_reply_that_is_all_content_is_left_alone():
     for source in (template(), WITHOUT_CALLS, None, "{{ raise_exception('no') }}"):
         assert turn_of(source, tools=None, response_format=SCHEMA) is None

@@ -17,7 +17,7 @@ from .cache import IndexCache
 from .guard import Guard
 from .markers import MarkedVocabulary
 from .settings import apply_settings
-from .turns import is_turn, read_turn
+from .turns import any_object, is_turn, read_turn
 
 _GBNF_RULE = re.compile(r"(?:^|[\r\n])[\ufeff \t]*[\w.-]+(?:\[[^\]\r\n]*\])?[ \t]*::=")
 _FLAGS = re.compile(r"(?:\(\?[a-zA-Z]+\))*")
@@ -38,9 +38,7 @@ def read_request(text: str, kind: str, **json_options: Any) -> Constraint:
         case "json":
             return JsonSchema(text, **{**AS_MEANT, **json_options})
         case "json_object":
-            # Closing an object that declares no properties would leave only `{}`.
-            json_options.pop("extra_properties", None)
-            return JsonSchema({"type": "object"}, **json_options)
+            return any_object(**json_options)
         case "structural_tag" if is_turn(text):
             return read_turn(text, **json_options)
         case "structural_tag":

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
+from .._constraints import JsonSchema
 from .._constraints.calls import ReplyReader, Tools
 from .._constraints.calls.ids import Ids
 from .._display import brief
@@ -27,6 +28,8 @@ Delta = dict[str, Any]
 _START = '{"type": "tokensieve_turn", '
 _OF_THE_PROMPT = ("messages", "tools", "add_generation_prompt")
 _FIELDS = ("tools", "choice", "parallel", "response", "reasoning_tokens")
+_ANY_OBJECT = '{"type":"object"}'
+"""The response of "json_object". A client's own schema is written with spaces."""
 _KEPT = 64
 
 
@@ -217,10 +220,20 @@ def is_turn(text: str) -> bool:
 def read_turn(text: str, **json_options: Any) -> Tools:
     """The constraint of the turn with this `text`."""
     turn = Turn.from_text(text)
+    fields = dict(turn._fields)
+    if fields["response"] == _ANY_OBJECT:
+        fields["response"] = any_object(**json_options)
     try:
-        return Tools(format=turn._format, **turn._fields, **json_options)
+        return Tools(format=turn._format, **fields, **json_options)
     except TypeError as error:
         raise ConstraintError(str(error)) from None
+
+
+def any_object(**json_options: Any) -> JsonSchema:
+    """What "json_object" asks for."""
+    # Closing an object that declares no properties would leave only `{}`.
+    json_options.pop("extra_properties", None)
+    return JsonSchema(_ANY_OBJECT, **json_options)
 
 
 _tools_of = lru_cache(_KEPT)(read_turn)
@@ -258,7 +271,7 @@ def _schema_of(response_format: Json | None) -> str | None:
         case None | {"type": "text"}:
             return None
         case {"type": "json_object"}:
-            return '{"type": "object"}'
+            return _ANY_OBJECT
         case {"type": "json_schema", "json_schema": {"schema": dict() | bool() as schema}}:
             return json.dumps(schema)
     raise ConstraintError(
