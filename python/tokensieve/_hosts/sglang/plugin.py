@@ -44,7 +44,10 @@ _HOOKS: list[tuple[type, str, Callable[..., Any]]] = [
 """Each goes around a method, and leaves it alone unless the request is ours."""
 
 _NAMES = {
-    ReasonerGrammarObject: "grammar think_end_ids think_start_id tool_start_ids decode",
+    GrammarManager: "scheduler grammar_backend",
+    ReasonerGrammarObject: (
+        "grammar think_end_ids think_start_id tool_start_ids decode set_reasoning_in_grammar"
+    ),
     Req: "grammar to_finish finished_reason finished_len eos_token_ids require_reasoning",
     OpenAIServingChat: "_apply_request_defaults _default_chat_template chat_encoding_spec",
     MessageProcessingResult: "uses_response_template message_start_tool_call_constraint",
