@@ -193,6 +193,7 @@ def test_a_format_beside_tools(chat):
     [
         ({"structured_outputs": {"regex": "a"}}, "beside tools"),
         ({"use_beam_search": True}, "leave out use_beam_search"),
+        ({"continue_final_message": True, "add_generation_prompt": False}, "cannot go with tools"),
         ({"tools": [{"function": {"name": "f", "parameters": {"$ref": "#/no"}}}]}, "#/no"),
     ],
 )

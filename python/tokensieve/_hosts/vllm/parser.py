@@ -208,7 +208,8 @@ async def _render(
 
 
 def _make_turn(online: Any, request: Any, messages: list[Any], tools: Any) -> Turn | None:
-    response_format = None
+    variables, source = online.effective_chat_template_kwargs(request), None
+    response_format, may_call = None, tools and request.tool_choice != "none"
     # A request is rendered again after each tool that the server itself runs.
     wanted = request.__pydantic_private__.setdefault(_ASKED, request.extract_structured_outputs())
     if wanted is not None:
@@ -217,12 +218,18 @@ def _make_turn(online: Any, request: Any, messages: list[Any], tools: Any) -> Tu
             response_format = {"type": "json_schema", "json_schema": {"schema": json.loads(text)}}
         elif kind == "json_object":
             response_format = {"type": "json_object"}
-        elif tools and request.tool_choice != "none":
+        elif may_call:
             raise ConstraintError(f"beside tools, a reply can have a JSON schema but no {kind}")
         else:
             return None
+    # A turn is read from its start, but here the prompt may end in the content or in a call.
+    if variables.get("continue_final_message"):
+        if may_call:
+            raise ConstraintError(
+                'continue_final_message cannot go with tools, unless tool_choice is "none"'
+            )
+        return None
 
-    variables, source = online.effective_chat_template_kwargs(request), None
     if isinstance(online.renderer, HfRenderer):
         tokenizer = online.renderer.get_tokenizer()
         # Until 0.36, the renderer itself held the server's template.
