@@ -1,4 +1,4 @@
-"""Evaluates steering on SmolLM2-135M-Instruct.
+"""Evaluates steering on SmolLM2-135M-Instruct, and text-to-SQL on the 360M model.
 
     python -m benchmarks.steering [TASK ...] [--profile quick|full] [--save DIR [--seconds S]]
 
@@ -38,8 +38,7 @@ def main():
             jobs = dict(TASKS[name].jobs(arguments.profile == "full"))
             done = outcomes(jobs, folder / f"{name}.jsonl", deadline)
             print(f"\n## {name}: {len(done)} of {len(jobs)} jobs\n")
-            # Each SQL job has every method, so a part of that task makes a table too.
-            if len(done) == len(jobs) or (done and name == "sql"):
+            if len(done) == len(jobs):
                 TASKS[name].report([record for job in done for record in job["records"]])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import tokensieve as ts
 
-from .common import LARGE, SMALL, chat, grouped, interval, load, mean, steer_together, table
+from .common import LARGE, chat, grouped, interval, load, mean, steer_together, table
 
 SHOP = Path(__file__).parents[2] / "examples" / "shop.sql"
 LINES = Path(__file__).with_name("questions.jsonl").read_text().splitlines()
@@ -27,19 +27,25 @@ SHOTS = {
     "What is the id of the smallest order?": "SELECT id FROM orders ORDER BY quantity LIMIT 1;",
 }
 
-# Each has a method, and says whether it uses the grammar and the database.
-METHODS = {
-    "bare": ("rerank", False, False),
-    "sample-rank": ("rerank", False, True),
-    "local": ("local", True, False),
-    "is": ("is", True, False),
-    "smc": ("smc", True, False),
-    "rerank + sqlite": ("rerank", True, True),
-    "is + sqlite": ("is", True, True),
-    "smc + sqlite": ("smc", True, True),
+# Each has a method, a grammar, and says whether SQLite runs the query as a potential. The methods
+# of a group run together, and share the rows that they have in common.
+GROUPS = {
+    "syntax": {
+        "free": ("rerank", None, False),
+        "sample-rank": ("rerank", None, True),
+        "local, syntax": ("local", "syntax", False),
+        "smc, syntax": ("smc", "syntax", True),
+    },
+    "database": {
+        "local, database": ("local", "database", False),
+        "smc, database": ("smc", "database", True),
+        "local, no aliases": ("local", "no aliases", False),
+        "smc, no aliases": ("smc", "no aliases", True),
+    },
 }
-# Unweighted samples all have the same expected score, so fewer only widen the interval.
-BASELINE, BASELINE_SAMPLES = "bare, 360M", 2
+METHODS = GROUPS["syntax"] | GROUPS["database"]
+# An output is a query, its weight, whether it runs and whether it is right.
+RUNS, RIGHT = 2, 3
 
 
 @cache
@@ -61,45 +67,35 @@ def executes():
     return ts.potentials.sqlite(database(), run=True, timeout=10)
 
 
+@cache
+def grammar(kind):
+    if kind in (None, "syntax"):
+        return kind and ts.grammars.sql()
+    return ts.grammars.sql(database(), aliases=[] if kind == "no aliases" else None)
+
+
 def options(name, seed):
-    method, has_grammar, has_database = METHODS["bare" if name == BASELINE else name]
-    grammar = ts.grammars.sql()
-    potentials = [executes()] * has_database + [ts.potentials.valid(grammar)] * (
-        name == "sample-rank"
-    )
-    constraint = grammar if has_grammar else None
-    chosen = {"constraint": constraint, "potentials": potentials, "method": method, "seed": seed}
-    return chosen | ({"particles": BASELINE_SAMPLES} if name == BASELINE else {})
+    method, kind, runs = METHODS[name]
+    potentials = [executes()] * runs
+    return {"constraint": grammar(kind), "potentials": potentials, "method": method, "seed": seed}
 
 
-def steer(cases, seed):
+def steer(cases):
     """Runs each question and method in `cases`. The methods get the same random numbers."""
-    runs = [(prompt(QUESTIONS[n]["question"]), options(name, 100 * seed + n)) for n, name in cases]
-    return steer_together(load(LARGE if cases[0][1] == BASELINE else SMALL), runs)
+    runs = [(prompt(QUESTIONS[n]["question"]), options(name, n)) for n, name in cases]
+    return steer_together(load(LARGE), runs)
 
 
-def measure(numbers, names, seed):
+def measure(numbers, names):
     cases = list(product(numbers, names))
-    for (number, name), (posterior, cost) in zip(cases, steer(cases, seed), strict=True):
+    for (number, name), (posterior, cost) in zip(cases, steer(cases), strict=True):
         expected = rows(QUESTIONS[number]["query"])
         outputs = [
-            [round(share, 4), int(executes().complete(query) == 0 and rows(query) == expected)]
+            [query, round(share, 4), int(runs), int(runs and rows(query) == expected)]
             for query, share in posterior.probs.items()
+            for runs in [executes().complete(query) == 0]
         ]
-        best = next(iter(posterior.probs), None)
-        yield {
-            "question": number,
-            "method": name,
-            "best": best,
-            "outputs": outputs,
-            "rows": cost["rows"],
-        }
-
-
-def time_alone(number, name):
-    """Methods that run together share rows, so they are timed apart."""
-    ((_, cost),) = steer([(number, name)], 0)
-    yield {"method": name, "seconds": cost["seconds"]}
+        yield {"question": number, "method": name, "outputs": outputs, "rows": cost["rows"]}
 
 
 def rows(query):
@@ -107,56 +103,37 @@ def rows(query):
 
 
 def jobs(is_full):
-    """The questions grow harder, so the quick profile takes every other group of four."""
-    step, seeds = (4, range(3)) if is_full else (8, [0])
-    groups = [range(first, first + 4) for first in range(0, len(QUESTIONS), step)]
-    timed = [group[0] for group in groups] if is_full else [16]
-    for seed, group in product(seeds, groups):
-        yield f"smc + sqlite {group[0]} {seed}", partial(measure, group, list(METHODS), seed)
-    for number, name in product(timed, METHODS):
-        yield f"alone {name} {number}", partial(time_alone, number, name)
-    for seed in seeds:
-        numbers = [number for group in groups for number in group]
-        yield f"{BASELINE} {len(numbers)} {seed}", partial(measure, numbers, [BASELINE], seed)
-    for number in timed:
-        yield f"alone {BASELINE} {number}", partial(time_alone, number, BASELINE)
+    """The questions grow harder, so the quick profile takes every fifth."""
+    parts = [range(first, len(QUESTIONS), 5) for first in range(5 if is_full else 1)]
+    for group, numbers in product(GROUPS, parts):
+        yield f"{group} {numbers[0]}", partial(measure, numbers, list(GROUPS[group]))
 
 
-def score(run):
-    return sum(share * is_right for share, is_right in run["outputs"])
+def weight(run, column):
+    return sum(output[1] * output[column] for output in run["outputs"])
 
 
 def report(records):
-    def accuracies(group):
-        by_question = grouped(group, "question").values()
-        return np.array([np.mean(list(map(score, runs))) for runs in by_question])
+    def by_question(group, score):
+        runs = sorted(grouped(group, "question").items())
+        return np.array([np.mean(list(map(score, each))) for _, each in runs])
 
-    def correlation(group):
-        """Of an output's probability with its being right, resampled by question."""
-        by_question = grouped(group, "question").values()
-        outputs = [[output for run in runs for output in run["outputs"]] for runs in by_question]
+    def is_best_right(run):
+        return bool(run["outputs"]) and run["outputs"][0][RIGHT]
 
-        def pearson(chosen):
-            # There is none where every output is wrong.
-            with np.errstate(invalid="ignore"):
-                return np.corrcoef(np.transpose([o for n in chosen for o in outputs[n]]))[0, 1]
-
-        return interval(range(len(outputs)), pearson)
-
-    groups = grouped((record for record in records if "outputs" in record), "method")
-    timed = grouped((record for record in records if "seconds" in record), "method")
-    local = accuracies(groups["local"])
+    groups, right = grouped(records, "method"), partial(weight, column=RIGHT)
+    free = by_question(groups["free"], right)
     table(
-        ["Method", "Accuracy", "Minus `local`", "No output", "Correlation", "Rows", "Seconds"],
+        ["Method", "Accuracy", "Minus free", "Best is right", "Runs", "No output", "Rows"],
         (
             [
                 name,
-                interval(accuracies(group)),
-                "" if name == "local" else interval(accuracies(group) - local),
+                interval(by_question(group, right)),
+                "" if name == "free" else interval(by_question(group, right) - free),
+                interval(by_question(group, is_best_right)),
+                f"{np.mean([weight(run, RUNS) for run in group]):.0%}",
                 f"{np.mean([not run['outputs'] for run in group]):.0%}",
-                "" if name == BASELINE else correlation(group),
                 f"{mean(group, 'rows'):.0f}",
-                f"{mean(timed[name], 'seconds'):.1f}" if name in timed else "",
             ]
             for name, group in groups.items()
         ),

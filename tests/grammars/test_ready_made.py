@@ -112,55 +112,14 @@ QUERIES = [
 def test_sql_admits(shop, query):
     shop.execute(query)
     assert ts.grammars.sql().matches(query)
-    assert ts.grammars.sql(connection=shop).matches(query)
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "SELECT email FROM users",
-        "SELECT name FROM people",
-        "SELECT users.total FROM users",
-        "SELECT people.name FROM users",
-        "SELECT name FROM users ORDER BY age",
-        "SELECT shout(name) FROM users",
-        "SELECT nameid FROM users",
-        "SELECT name",
-    ],
-)
-def test_sql_admits_only_names_in_the_database(shop, query):
-    with pytest.raises(sqlite3.OperationalError, match="no such"):
-        shop.execute(query)
-    assert ts.grammars.sql().matches(query)
-    assert not ts.grammars.sql(connection=shop).matches(query)
-
-
-def test_sql_admits_rowid_only_where_there_is_one(shop):
-    shop.execute("CREATE TABLE tags (tag TEXT PRIMARY KEY) WITHOUT ROWID")
-    assert ts.grammars.sql(shop).matches("SELECT tags.tag FROM tags")
-    assert not ts.grammars.sql(shop).matches("SELECT tags.rowid FROM tags")
-
-
-def test_sql_changes_and_longer_aliases_are_opt_in(shop):
-    changes = ["DELETE FROM users WHERE id = 1", "INSERT INTO users (id) VALUES (1), (2)"]
-    changes += ["UPDATE orders SET total = total * 2"]
-    assert not any(map(ts.grammars.sql(shop).matches, changes))
-    assert all(map(ts.grammars.sql(shop, writes=True).matches, changes))
-    query = "WITH recent AS (SELECT id AS newest FROM orders) SELECT newest FROM recent"
-    assert not ts.grammars.sql(shop).matches(query)
-    assert ts.grammars.sql(shop, aliases=["recent", "newest"]).matches(query)
-
-
-@pytest.mark.parametrize("name", ['a"b', "x/ | /.*", "a\\x2e\nstart: B", "é ]#", "select", "1st"])
-def test_sql_names_stay_text(shop, name):
-    quoted = '"' + name.replace('"', '""') + '"'
-    shop.execute(f"CREATE TABLE {quoted} ({quoted})")
-    shop.row_factory, shop.text_factory = sqlite3.Row, bytes
-    constraint = ts.grammars.sql(connection=shop)
-    assert constraint.matches(f"SELECT {quoted}.{quoted} FROM {quoted}")
-    assert not constraint.matches(f"SELECT id FROM {name}")
-    assert not constraint.matches('SELECT "x" FROM users')
-    assert constraint.warnings == []
+def test_sql_has_syntax_for_any_names():
+    queries = ["SELECT email FROM main.people cust", "SELECT 1 FROM notes WHERE notes MATCH 'a'"]
+    queries += ["SELECT value FROM t, json_each(t.tags) WHERE a NOT REGEXP 'b'"]
+    assert all(map(ts.grammars.sql().matches, queries))
+    assert not ts.grammars.sql().matches("DELETE FROM users")
+    assert ts.grammars.sql(writes=True).matches("DELETE FROM users")
 
 
 def test_sql_walks_have_sqlites_syntax(shop):
@@ -168,7 +127,7 @@ def test_sql_walks_have_sqlites_syntax(shop):
     words += " THEN END BETWEEN users orders id total u count 1 'a' ( ) , . * - = <"
     pieces = [*words.split(), *(f" {word} " for word in words.split())]
     vocab = vocabulary([*pieces, *string.ascii_letters, *" '\"`[]"])
-    for query in walks(ts.grammars.sql(shop), vocab, 150, 40):
+    for query in walks(ts.grammars.sql(), vocab, 150, 40):
         try:
             shop.execute("EXPLAIN " + query)
         except sqlite3.OperationalError as error:

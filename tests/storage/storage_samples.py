@@ -5,12 +5,14 @@ for those of users, so they are never written again.
 """
 
 import io
+import json
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
 import tokensieve as ts
 from tokensieve._storage.version import VERSION
+from tokensieve.grammars._database import Sql
 
 HERE = Path(__file__).parent
 TOKENS = [*(bytes([byte]) for byte in range(256)), b"<end>", b"<go>", b"ab", b'":', b""]
@@ -34,6 +36,13 @@ PAIR = {"properties": {"a": {"type": "integer"}, "b": {"const": "é"}}, "require
 TOOL = {"name": "f", "parameters": {"properties": {"n": {"$ref": "urn:n"}}, "required": ["n"]}}
 TAG = {"structures": [{"begin": "<f>", "schema": PAIR, "end": "</f>"}], "triggers": ["<f"]}
 AS_SPECIFIED = {"extra_properties": None, "nullable": False}
+TABLE = {"rowid": True, "function": False, "writable": True, "returning": False}
+DATABASE = {
+    "tables": [{"name": "t", "columns": [["a", "stored"]], **TABLE}],
+    "functions": [{"name": "max", "scalar": 4, "aggregate": 2, "window": 2}],
+    "right_joins": True,
+    "quoted_strings": False,
+}
 WORD = ts.Regex("[a-z]+")
 
 # Each constraint, a text that it has, and one that it has not.
@@ -61,6 +70,11 @@ CONSTRAINTS = {
         "1,2",
     ),
     "gbnf": (ts.Gbnf('top ::= "(" top ")" | "x"', "top"), "((x))", "((x)"),
+    "sql": (
+        Sql(json.dumps(DATABASE), ["n"], writes=True),
+        "UPDATE t SET a = (SELECT max(n) FROM (SELECT 1 n))",
+        "SELECT m FROM (SELECT 1 m)",
+    ),
     "text": (ts.Text([".", "!"], 9, excluding=["no"]), "yes!", "no!"),
     "token": (ts.Token("<go>") + ts.Token(GO).repeat(0, 1) | "a", "a", "b"),
     "tools": (

@@ -15,6 +15,7 @@ from .._constraints.flat import Part, parts_of, sources
 from .._constraints.text import Delimiter
 from .._display import brief
 from .._subclasses import added_state, own_class, restore_state
+from ..grammars._database import Sql
 from ..where import _Named
 from .migration import migrated
 
@@ -30,6 +31,7 @@ KINDS: dict[str, type[Constraint]] = {
     "json_schema": JsonSchema,
     "lark": Lark,
     "gbnf": Gbnf,
+    "sql": Sql,
     "text": Text,
     "token": Token,
     "tools": Tools,

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._constraints import Lark
-from ._names import any_names, database_names
+from .._constraints import Constraint, Lark
+from ._database import Sql, describe
 
 if TYPE_CHECKING:
     import sqlite3
@@ -35,22 +35,25 @@ def python() -> Lark:
 def sql(
     connection: "sqlite3.Connection | None" = None,
     *,
-    aliases: Iterable[str] = (),
+    aliases: Iterable[str] | None = None,
     writes: bool = False,
-) -> Lark:
+) -> Constraint:
     """One `SELECT` statement in SQLite's dialect.
 
     Args:
-        connection: If given, only the tables, views, columns and functions that it has now can be
-            named. A table may take a short alias, such as `u` or `T1`.
-        aliases: With a connection, more names that a query may define and then refer to.
+        connection: If given, SQLite can prepare every statement against the tables, views and
+            functions that the connection has now. Without one, only syntax is enforced.
+        aliases: A select list may name a column that a subquery in its `FROM` goes on to define.
+            By default that can be any name. Given a list, even an empty one, it must be in the
+            list or be one of the database's columns.
         writes: Admits `INSERT`, `UPDATE` and `DELETE` too.
     """
     if isinstance(aliases, str):
         raise TypeError("aliases must be a list of names, not one string")
-    names = any_names() if connection is None else database_names(connection, list(aliases))
+    if connection is not None:
+        return Sql(describe(connection, writes), aliases, writes)
     changes = "%extend statement: change\n" if writes else ""
-    return Lark(_SQL_FRAME, lexer="exact", imports={"sql": _source("sql") + changes + names})
+    return Lark(_SQL_FRAME, lexer="exact", imports={"sql": _source("sql") + changes})
 
 
 def _source(name: str) -> str:

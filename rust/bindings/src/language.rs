@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use tokensieve::sql::SqlOptions;
 use tokensieve::{
     Capture, Constraint, Error, FreeText, LarkOptions, Limits, QuoteOptions, SchemaOptions, Token,
 };
@@ -100,6 +101,12 @@ impl Language {
     fn gbnf(text: &Any<'_>, start: &Any<'_>) -> PyResult<Self> {
         let (source, start) = (string("text", text)?, string("start", start)?);
         Self::read(text.py(), |limits| Constraint::gbnf(source, start, limits))
+    }
+
+    #[staticmethod]
+    fn sql(database: &Any<'_>, aliases: Option<Vec<String>>, writes: bool) -> PyResult<Self> {
+        let (read, options) = (crate::sql::database(database)?, SqlOptions { aliases, writes });
+        Self::read(database.py(), |limits| Constraint::sql(&read, &options, limits))
     }
 
     #[staticmethod]

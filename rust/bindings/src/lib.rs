@@ -16,6 +16,7 @@ mod limits;
 mod matcher;
 mod matrix;
 mod options;
+mod sql;
 mod vocabulary;
 
 use pyo3::prelude::*;

@@ -8,6 +8,7 @@ use tokensieve_automata::{Escapes, Expression};
 use tokensieve_cfg::{Fault, Grammar, Token, TokenClass};
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
+use tokensieve_sql::SqlLanguage;
 
 use crate::compile::CheckedGrammar;
 use crate::{Error, FreeText, Result};
@@ -38,6 +39,7 @@ pub(crate) enum Part {
     Token(Token),
     Tokens(TokenClass),
     Json(JsonLanguage),
+    Sql(SqlLanguage),
     Grammar(CheckedGrammar),
     /// A JSON string, with its quotes, whose value is a text of this.
     Escaped(Blueprint),
@@ -108,6 +110,11 @@ impl Blueprint {
     /// The JSON texts of a schema.
     pub fn json(language: JsonLanguage) -> Self {
         Self::leaf(Part::Json(language))
+    }
+
+    /// The statements of a database.
+    pub fn sql(language: SqlLanguage) -> Self {
+        Self::leaf(Part::Sql(language))
     }
 
     /// The texts of a grammar. Fails if a terminal is malformed.
@@ -310,6 +317,7 @@ impl Blueprint {
             }
             Part::Token(_) | Part::Tokens(_) => irregular("a special token"),
             Part::Json(_) => irregular("a schema"),
+            Part::Sql(_) => irregular("SQL"),
             Part::Members(_) | Part::Rules(_) | Part::Call(_) => irregular("a tool's arguments"),
             Part::Grammar(_) => irregular("a grammar"),
         }

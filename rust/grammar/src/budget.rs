@@ -46,9 +46,9 @@ impl Pricer<'_, '_> {
         let mut is_cut = looked_up == Some(true);
         let is_exact = looked_up.is_none() && point.values.is_empty();
         let is_stale =
-            self.masker.values(point, &mut parts, mask, |masker, thread, index, value, mask| {
+            self.masker.values(point, &mut parts, mask, |masker, thread, value, mask| {
                 match allowance.checked_sub(masker.completer.after_value(point, thread)?) {
-                    Some(left) => is_cut |= index.fill_within(value, left as u32 + 1, mask)?,
+                    Some(left) => is_cut |= value.fill_within(left as u32 + 1, mask)?,
                     None => {
                         mask.fill(0);
                         is_cut = true;
@@ -234,12 +234,12 @@ fn tokens_by_price(
                 by_price.entry(price).or_default().extend(tokens);
             }
         }
-    } else if let Kind::Json(schema) = *completer.parser.lexicon.kind(lexeme)
+    } else if let Kind::Value(schema) = *completer.parser.lexicon.kind(lexeme)
         && let Some(separator) = completer.after_whole_value(lexeme)?
     {
-        let schema = &completer.parser.lexicon.schemas[schema];
+        let schema = &completer.parser.lexicon.embedded[schema];
         let (start, mut by_text) = (schema.start()?, FxHashMap::<_, Vec<_>>::default());
-        walk_value(start, group, tables.text(), |suffix| {
+        walk_value(&start, group, tables.text(), |suffix| {
             let tokens = by_text.entry(without_layout(suffix.bytes(tables.text()))).or_default();
             tokens.extend((!suffix.is_dependent()).then(|| suffix.token()));
         })?;

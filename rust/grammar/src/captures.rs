@@ -188,7 +188,7 @@ impl Reader {
             // A thread that took a tag has ended its lexeme.
             let (may_stay, mut begun) = (at < self.histories.len(), SmallVec::new());
             self.parser.step_thread(&self.point, thread, may_stay, char, &mut next, &mut begun)?;
-            if let At::Json(value) = thread.at {
+            if let At::Value(value) = thread.at {
                 value_starts.resize(next.values.len(), self.value_starts[value]);
             }
             self.parser.begin_values(begun, char, &mut next)?;
@@ -210,7 +210,7 @@ impl Reader {
             let parser = &mut self.parser;
             let may_follow = match thread.at {
                 At::Text(lexeme, _) => parser.lexicon[lexeme].follow.has(slot_of(char)),
-                At::Between | At::Json(_) => true,
+                At::Between | At::Value(_) => true,
             };
             if may_follow
                 && parser.stacks[thread.stack].starts.has(MARK_SLOT)
@@ -260,7 +260,7 @@ impl Reader {
         let mut threads: Vec<_> =
             self.histories.drain(..).zip(self.point.threads.drain(..)).collect();
         for (_, thread) in &mut threads {
-            if let At::Json(value) = &mut thread.at {
+            if let At::Value(value) = &mut thread.at {
                 let (schema, start) = (self.point.values[*value].0, self.value_starts[*value]);
                 *value = *values.entry((schema, start)).or_insert(*value);
             }

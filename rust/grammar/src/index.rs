@@ -3,7 +3,6 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use tokensieve_json::JsonIndex;
 use tokensieve_limits::{MOST_FORCED_BYTES, STEP_BYTES, meter};
 use tokensieve_regular::{Closing, Likeness, Machine, Stepped};
 use tokensieve_vocab::TokenId;
@@ -11,7 +10,7 @@ use tokensieve_vocab::TokenId;
 use crate::budget::{Memos, Pricer};
 use crate::compile::compile;
 use crate::complete::Completer;
-use crate::lex::Schema;
+use crate::lex::Embedded;
 use crate::mask::{Cache, Masker, Warming};
 use crate::parse::Point;
 use crate::{Error, GrammarLanguage, GrammarTables, Result};
@@ -57,7 +56,7 @@ impl GrammarMachine {
         Ok(Self { tables, completer, cache, memos: Memos::default(), start })
     }
 
-    /// Like [`JsonIndex::primed`], if it embeds a schema: scans for the first mask, if that is quick.
+    /// If it embeds a schema, scans for the first mask, if that is quick.
     pub fn primed(mut self) -> Self {
         if self.has_schemas() {
             let start = self.start.point.clone();
@@ -67,13 +66,13 @@ impl GrammarMachine {
         self
     }
 
-    /// Returns whether it embeds a schema.
+    /// Returns whether it embeds a schema, or SQL.
     pub fn has_schemas(&self) -> bool {
-        !self.schemas().is_empty()
+        !self.embedded().is_empty()
     }
 
-    fn schemas(&self) -> &[Schema] {
-        &self.completer.parser.lexicon.schemas
+    fn embedded(&self) -> &[Embedded] {
+        &self.completer.parser.lexicon.embedded
     }
 
     #[inline]
@@ -213,11 +212,13 @@ impl Machine for GrammarMachine {
         Ok(least)
     }
 
+    fn has_few_endings(&self) -> bool {
+        !self.embedded().iter().any(|it| matches!(it, Embedded::Sql(..)))
+    }
+
     /// The masks of the lexemes come first, in parallel, and then those of the parser.
     fn warm(&mut self) -> Stepped<()> {
-        for schema in self.schemas() {
-            schema.index()?.map_or(Ok(()), |index| JsonIndex::warm(index))?;
-        }
+        self.embedded().iter().try_for_each(Embedded::warm)?;
         let mut warming = Warming::default();
         loop {
             meter::next_step()?;
@@ -228,11 +229,12 @@ impl Machine for GrammarMachine {
     }
 
     fn memory(&self) -> usize {
-        let schemas: usize = self.schemas().iter().map(Schema::memory).sum();
-        self.completer.parser.memory() + self.cache.memory() + schemas
+        let embedded: usize = self.embedded().iter().map(Embedded::memory).sum();
+        self.completer.parser.memory() + self.cache.memory() + embedded
     }
 
     fn is_outgrown(&self) -> bool {
         self.completer.parser.memory() > MOST_PARSER_BYTES
+            || self.embedded().iter().any(Embedded::is_outgrown)
     }
 }

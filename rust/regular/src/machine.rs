@@ -119,6 +119,11 @@ pub trait Machine: Send + 'static {
         Ok(Likeness::Unknown)
     }
 
+    /// Returns whether tokens lead to few enough endings for a JSON string to count each.
+    fn has_few_endings(&self) -> bool {
+        true
+    }
+
     /// Builds masks ahead of their first use, in many steps.
     fn warm(&mut self) -> Stepped<()>;
 

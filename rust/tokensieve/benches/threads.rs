@@ -10,7 +10,6 @@ use tokensieve::*;
 
 const SQL: &str = "start: statement [\";\"]\n%import sql.statement\n%ignore /[ \\t\\r\\n]+/";
 const SQL_RULES: &str = include_str!("../../../python/tokensieve/grammars/sql.lark");
-const SQL_NAMES: &str = include_str!("sql_names.lark");
 const QUERY: &str = "SELECT s.name, COUNT(*) AS shows, AVG(c.attendance) FROM singer AS s \
     JOIN concert AS c ON s.id = c.singer_id WHERE s.country = 'France' AND c.year BETWEEN 2010 \
     AND 2020 GROUP BY s.name HAVING COUNT(*) > 2 ORDER BY shows DESC LIMIT 10";
@@ -43,7 +42,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tokens.bytes.push(b"<end>".into());
     let (vocab, limits) = (Vocabulary::try_from(tokens)?, &Limits::default());
     let json = Constraint::json_schema(SCHEMA, &SchemaOptions::default(), limits)?;
-    let imports = vec![("sql".to_owned(), [SQL_RULES, SQL_NAMES].concat())];
+    let imports = vec![("sql".to_owned(), SQL_RULES.to_owned())];
     let options = LarkOptions { lexer: Lexer::Exact, imports, ..LarkOptions::default() };
     let sql = Constraint::lark(SQL, &options, limits)?;
     let schedules: [(_, Schedule); 4] =

@@ -3,7 +3,6 @@
 import inspect
 import random
 import shlex
-import sqlite3
 import string
 import textwrap
 
@@ -289,12 +288,8 @@ def test_larks_python_grammar_follows_real_files():
 
 
 def test_budgets_close_grammars_whose_terminals_look_ahead():
-    connection = sqlite3.connect(":memory:")
-    connection.execute("CREATE TABLE t (a)")
-    sql = ts.grammars.sql(connection)
-    connection.close()
     vocab = vocabulary([*string.ascii_letters, *"1 .,()*+#\\\n:", "SELECT ", " IN", " FROM t"])
-    for grammar in [sql, ts.grammars.python()]:
+    for grammar in [ts.grammars.sql(), ts.grammars.python()]:
         assert all(map(grammar.matches, walks(grammar, vocab, 150, 20)))
 
 

@@ -7,12 +7,13 @@ use tokensieve_automata::Expression;
 use tokensieve_cfg::{self as cfg, Expr, RuleId, Span, TerminalId, Token, TokenClass};
 use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
+use tokensieve_sql::SqlLanguage;
 use tokensieve_vocab::TokenId;
 
 use super::escaped::unwritable;
 use super::visit;
 use crate::blueprint::{Blueprint, Members, Part};
-use crate::lex::{Kind, Schema, Spec, Tag};
+use crate::lex::{Embedded, Kind, Schema, Spec, Tag};
 use crate::{Error, FreeText, GrammarTables, Result, TooHard};
 
 /// The scope in which nothing is ignored.
@@ -25,7 +26,7 @@ pub(crate) struct Draft<'a> {
     pub terminals: Vec<Terminal>,
     /// For each scope, the terminals that may stand before any terminal of that scope.
     pub scopes: Vec<Vec<TerminalId>>,
-    pub schemas: Vec<Schema>,
+    pub embedded: Vec<Embedded>,
     /// The literals that may be one of very many, such as the names of tools and their keys.
     pub names: FxHashSet<TerminalId>,
     /// By the id of its language, the number of each schema.
@@ -86,7 +87,7 @@ impl<'a> Draft<'a> {
             rules: Vec::new(),
             terminals: Vec::new(),
             scopes: vec![Vec::new()],
-            schemas: Vec::new(),
+            embedded: Vec::new(),
             names: FxHashSet::default(),
             numbers: FxHashMap::default(),
             unspellable: None,
@@ -196,6 +197,10 @@ impl<'a> Draft<'a> {
                 let kind = self.schema(language)?;
                 self.leaf(kind, BARE)
             }
+            Part::Sql(language) => {
+                let kind = self.sql(language)?;
+                self.leaf(kind, BARE)
+            }
             Part::Grammar(source) => self.grammar(source, false)?,
             Part::Escaped(value) => self.string(value)?,
             Part::Sequence(parts) => return self.parts(parts).map(Expr::Sequence),
@@ -302,7 +307,7 @@ impl<'a> Draft<'a> {
     pub fn schema(&mut self, language: &JsonLanguage) -> Result<Kind, Error> {
         use tokensieve_json::Error::{Empty, Unspellable};
         if let Some(known) = self.numbers.get(&language.id()) {
-            return Ok(Kind::Json(*known));
+            return Ok(Kind::Value(*known));
         }
         let schema = match Schema::new(language, self.tables.map(|tables| tables.shelf.clone())) {
             Ok(schema) => schema,
@@ -313,9 +318,25 @@ impl<'a> Draft<'a> {
             }
             Err(error) => return Err(TooHard::from(error).into()),
         };
-        self.numbers.insert(language.id(), self.schemas.len());
-        self.schemas.push(schema);
-        Ok(Kind::Json(self.schemas.len() - 1))
+        self.numbers.insert(language.id(), self.embedded.len());
+        self.embedded.push(Embedded::Json(schema));
+        Ok(Kind::Value(self.embedded.len() - 1))
+    }
+
+    fn sql(&mut self, language: &SqlLanguage) -> Result<Kind, Error> {
+        let is_same = |it: &Embedded| matches!(it, Embedded::Sql(known, ..) if known.identity() == language.identity());
+        meter::charge(self.embedded.len())?;
+        if let Some(known) = self.embedded.iter().position(is_same) {
+            return Ok(Kind::Value(known));
+        }
+        match Embedded::sql(language, self.tables.map(|tables| tables.sql.clone()))? {
+            Ok(embedded) => self.embedded.push(embedded),
+            Err(char) => {
+                self.unspellable.get_or_insert(char);
+                return Ok(nothing());
+            }
+        }
+        Ok(Kind::Value(self.embedded.len() - 1))
     }
 }
 

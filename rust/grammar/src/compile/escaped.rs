@@ -12,7 +12,7 @@ use super::checked::Leaf;
 use super::draft::{BARE, Draft};
 use super::visit;
 use crate::blueprint::Part;
-use crate::lex::{Kind, Spec, Spelling};
+use crate::lex::{Embedded, Kind, Spec, Spelling};
 use crate::{Blueprint, Error, Result};
 
 impl Blueprint {
@@ -96,7 +96,10 @@ impl Draft<'_> {
                         continue;
                     }
                     Kind::Text(_) | Kind::Indent | Kind::Dedent => "a grammar with indentation",
-                    Kind::Json(_) => "a schema",
+                    Kind::Value(number) => match self.embedded[*number] {
+                        Embedded::Json(_) => "a schema",
+                        Embedded::Sql(..) => "a database's SQL",
+                    },
                     _ => "a special token",
                 };
                 let span = terminal.origin.as_ref().map(|origin| origin.span.clone());

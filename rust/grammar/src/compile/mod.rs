@@ -98,7 +98,7 @@ impl Builder {
         chars: CharSet,
     ) -> Result<(Self, Vec<u64>), Error> {
         let mut lexicon = Lexicon::new(chars);
-        lexicon.schemas = std::mem::take(&mut draft.schemas);
+        lexicon.embedded = std::mem::take(&mut draft.embedded);
         let mut builder = Self::new(draft, start, lexicon)?;
         let mut costs = builder.measure();
         if builder.drop_stray_indents()? | builder.drop_stray_dedents() {

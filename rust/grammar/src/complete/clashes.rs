@@ -68,7 +68,7 @@ impl Completer {
                 continue;
             }
             let comes = match next.map(|next| (next.0, self.parser.lexicon.kind(next.0))) {
-                Some((lexeme, Kind::Json(_))) => !self.value_starts(context, lexeme)?.is_empty(),
+                Some((lexeme, Kind::Value(_))) => !self.value_starts(context, lexeme)?.is_empty(),
                 Some((lexeme, Kind::Text(_))) => match self.enter(context, lexeme)? {
                     Some(start) => !self.search(start, |_, _| Ok(true))?.is_empty(),
                     None => false,

@@ -1,14 +1,13 @@
 //! The completions of a point, each with its price.
 
 use smallvec::SmallVec;
-use tokensieve_json::JsonState;
 use tokensieve_limits::meter;
 
 use super::summaries::Tracked;
 use super::{Completer, Context, LexemeState, UNAFFORDABLE};
 use crate::Result;
 use crate::compile::{NEVER, plus};
-use crate::lex::Kind;
+use crate::lex::{Kind, Value};
 use crate::parse::{At, BlocksId, Column, Point, StackId, Thread};
 
 /// One completion.
@@ -30,7 +29,7 @@ pub(super) enum Head {
     Ending(LexemeState, usize),
     /// With these blanks, on the line that it is in.
     Blanks(String),
-    Value(usize, JsonState),
+    Value(usize, Value),
 }
 
 impl Completer {
@@ -38,11 +37,11 @@ impl Completer {
     pub fn fits(&mut self, point: &Point, spare: u64) -> Result<bool> {
         for &thread in &point.threads {
             // A schema has a bound that is far quicker than its price.
-            let At::Json(value) = thread.at else { continue };
+            let At::Value(value) = thread.at else { continue };
             meter::charge(32)?;
             if let Some(left) = spare.checked_sub(self.after_value(point, thread)?)
-                && let Some((index, value)) = self.parser.value(point, value)?
-                && index.is_roomy(&value, left.try_into().unwrap_or(u32::MAX))?
+                && let Some(value) = self.parser.value(point, value)?
+                && value.is_roomy(left.try_into().unwrap_or(u32::MAX))?
             {
                 return Ok(true);
             }
@@ -63,7 +62,7 @@ impl Completer {
     fn past_value(&mut self, point: &Point, thread: Thread) -> Result<(u64, Tracked)> {
         let lexeme = match thread.at {
             _ if !self.parser.lexicon.has_contexts => return Ok((0, None)),
-            At::Json(value) => self.parser.lexicon.find(&Kind::Json(point.values[value].0)),
+            At::Value(value) => self.parser.lexicon.find(&Kind::Value(point.values[value].0)),
             At::Between | At::Text(..) => None,
         };
         let separator_price = lexeme.map_or(Ok(None), |lexeme| self.after_whole_value(lexeme))?;
@@ -83,7 +82,7 @@ impl Completer {
         };
         for &thread in &point.threads {
             let known = completions.len();
-            if point.partial.is_boundary() || matches!(thread.at, At::Json(_)) {
+            if point.partial.is_boundary() || matches!(thread.at, At::Value(_)) {
                 self.completion(point, thread, enough, &mut completions)?;
             }
             if is_enough(&completions[known..]) {
@@ -97,7 +96,7 @@ impl Completer {
         for char in self.parser.lexicon.samples(point.partial.range()) {
             let known = completions.len();
             self.parser.step(point, char, &mut next)?;
-            for &thread in next.threads.iter().filter(|thread| !matches!(thread.at, At::Json(_))) {
+            for &thread in next.threads.iter().filter(|thread| !matches!(thread.at, At::Value(_))) {
                 self.completion(&next, thread, None, &mut completions)?;
             }
             for completion in &mut completions[known..] {
@@ -125,10 +124,10 @@ impl Completer {
         let list = self.list(blocks)?;
         let Some(state) = self.state_of(point, thread)? else {
             let (head, own) = match thread.at {
-                At::Json(value) => {
+                At::Value(value) => {
                     let (number, state) = &point.values[value];
                     let Some(state) = state.read(&point.unfinished)? else { return Ok(()) };
-                    let price = self.parser.lexicon.schemas[*number].price(&state)?;
+                    let price = self.parser.lexicon.embedded[*number].price(&state)?;
                     (Head::Value(*number, state), price.min(UNAFFORDABLE))
                 }
                 At::Between | At::Text(..) => (Head::Nothing, 0),

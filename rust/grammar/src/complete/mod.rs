@@ -160,13 +160,13 @@ impl Completer {
             At::Text(lexeme, _) => {
                 Ok(thread.guards == GuardsId::default() && self.is_always_live(lexeme)?)
             }
-            At::Between | At::Json(_) => self.is_safe_everywhere(Context::default()),
+            At::Between | At::Value(_) => self.is_safe_everywhere(Context::default()),
         }
     }
 
     fn can_finish_char(&mut self, point: &Point) -> Result<bool> {
         for &thread in &point.threads {
-            if let At::Json(value) = thread.at
+            if let At::Value(value) = thread.at
                 && point.values[value].1.read(&point.unfinished)?.is_some()
                 && self.is_thread_live(point, thread)?
             {

@@ -266,9 +266,9 @@ impl Completer {
                 (Writing::Usual(lexeme), 1)
             }
             Kind::Token(_) | Kind::Tokens(_) | Kind::Tag(_) => return Ok(smallvec![]),
-            Kind::Json(number) => {
+            Kind::Value(number) => {
                 let (bytes, mut best) = (self.value_starts(context, lexeme)?, None);
-                let schema = &self.parser.lexicon.schemas[number];
+                let schema = &self.parser.lexicon.embedded[number];
                 if context.guards == GuardsId::default() && !bytes.is_empty() {
                     best = Some((Writing::Usual(lexeme), schema.whole_price()?));
                 }

@@ -117,7 +117,7 @@ impl Completer {
             Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
                 self.may_end(context)
             }
-            Kind::Json(_) => {
+            Kind::Value(_) => {
                 let open = self.value_starts(context, lexeme)?;
                 Ok(open == self.value_starts(Context::default(), lexeme)?)
             }
@@ -166,7 +166,7 @@ impl Completer {
         let own = match *lexicon.kind(lexeme) {
             Kind::Indent | Kind::Dedent | Kind::Tag(_) => 0,
             Kind::Token(_) | Kind::Tokens(_) => 1,
-            Kind::Json(schema) => lexicon.schemas[schema].whole_price()?,
+            Kind::Value(schema) => lexicon.embedded[schema].whole_price()?,
             Kind::Text(_) => match self.usual_text(lexeme) {
                 Some(text) => self.tokens_in(text.as_bytes()),
                 None => match self.parser.lexicon.lexer(lexeme).start(None)? {

@@ -1,6 +1,6 @@
 //! Writes out the completion that a price stands for.
 
-use tokensieve_json::JsonState;
+use crate::lex::Value;
 use tokensieve_limits::meter;
 use tokensieve_regular::Closing;
 use tokensieve_vocab::TokenId;
@@ -189,7 +189,7 @@ impl Completer {
             Writing::Value(schema, byte) => {
                 self.indent_line(script);
                 script.text.push(byte);
-                let state = self.parser.lexicon.schemas[schema].start()?.read(&[byte])?;
+                let state = self.parser.lexicon.embedded[schema].start()?.read(&[byte])?;
                 return state.map_or(Ok(false), |state| self.write_value(script, schema, &state));
             }
         };
@@ -203,8 +203,8 @@ impl Completer {
             Kind::Tag(_) => {}
             Kind::Token(token) => self.write_token(script, token),
             Kind::Tokens(ref set) => self.write_token(script, set.usual),
-            Kind::Json(schema) => {
-                let start = self.parser.lexicon.schemas[schema].start()?.clone();
+            Kind::Value(schema) => {
+                let start = self.parser.lexicon.embedded[schema].start()?;
                 return self.write_value(script, schema, &start);
             }
             Kind::Text(_) => {
@@ -255,13 +255,8 @@ impl Completer {
         script.margin = self.parser.lexicon.lexer(lexeme).margin.clone();
     }
 
-    fn write_value(
-        &mut self,
-        script: &mut Script,
-        schema: usize,
-        value: &JsonState,
-    ) -> Result<bool> {
-        let closing = self.parser.lexicon.schemas[schema].closing(value)?;
+    fn write_value(&mut self, script: &mut Script, schema: usize, value: &Value) -> Result<bool> {
+        let closing = self.parser.lexicon.embedded[schema].closing(value)?;
         self.indent_line(script);
         let (Closing::Fits(tokens), Some(sieve)) = (closing, &self.sieve) else { return Ok(false) };
         script.text.extend(tokens.iter().flat_map(|&token| sieve.vocab().bytes(token)));

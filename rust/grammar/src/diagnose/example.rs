@@ -128,7 +128,7 @@ impl Writer<'_> {
                 self.context = self.after(terminal.lexeme, "\n")?.unwrap_or_default();
                 self.is_line_start = true;
             }
-            Kind::Text(_) | Kind::Json(_) => {
+            Kind::Text(_) | Kind::Value(_) => {
                 for (gap, context) in self.gaps(terminal.scope, terminal.lexeme)? {
                     match self.write(&gap, context, terminal.lexeme)? {
                         Outcome::Stuck => {}
@@ -171,8 +171,8 @@ impl Writer<'_> {
     /// Writes `gap`, which leaves `context`, and a text of `lexeme`, or nothing.
     fn write(&mut self, gap: &str, context: Context, lexeme: LexemeId) -> Result<Outcome> {
         let lexicon = &self.completer.parser.lexicon;
-        let (text, after) = if let Kind::Json(schema) = *lexicon.kind(lexeme) {
-            let Some(value) = lexicon.schemas[schema].start()?.example(self.rng)? else {
+        let (text, after) = if let Kind::Value(schema) = *lexicon.kind(lexeme) {
+            let Some(value) = lexicon.embedded[schema].example(self.rng)? else {
                 return Ok(Outcome::TooLong);
             };
             (value, Context::default())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use tokensieve_cfg::{Pattern, RuleId};
-use tokensieve_json::{JsonState, Rejection};
+use tokensieve_json::Rejection;
 use tokensieve_limits::{COMPILE_WORK, STEP_BYTES, STEP_WORK, meter};
 
 use super::phrase::{continuations, name};
@@ -62,7 +62,7 @@ impl GrammarLanguage {
 struct Value {
     schema: usize,
     start: usize,
-    state: JsonState,
+    state: crate::lex::Value,
 }
 
 struct Explainer<'t> {
@@ -126,7 +126,7 @@ impl<'t> Explainer<'t> {
         }
         for (schema, begun) in unmatched.into_iter().filter(|&(_, count)| count > 0) {
             if let Some(state) =
-                self.completer.parser.lexicon.schemas[schema].start()?.read(bytes)?
+                self.completer.parser.lexicon.embedded[schema].start()?.read(bytes)?
             {
                 kept.extend((0..begun).map(|_| Value { schema, start: at, state: state.clone() }));
             }
@@ -139,8 +139,8 @@ impl<'t> Explainer<'t> {
     fn expect_in_values(&mut self, offset: usize) -> Result<()> {
         let values = self.values.iter().map(|value| (value.start, value.schema));
         for (start, schema) in distinct(values.collect()).into_iter().take(MOST_VALUES) {
-            let language = &self.completer.parser.lexicon.schemas[schema].language;
-            let Some(inner) = language.explain(self.text, start, true)? else { continue };
+            let language = &self.completer.parser.lexicon.embedded[schema];
+            let Some(inner) = language.explain(self.text, start)? else { continue };
             if inner.offset < offset {
                 continue;
             }
@@ -284,9 +284,8 @@ impl<'t> Explainer<'t> {
             (Kind::Tag(_), _) => Vec::new(),
             (Kind::Tokens(_), _) => vec!["a token of a set".to_owned()],
             (Kind::Token(token), _) => vec![format!("the special token {}", token.0)],
-            (&Kind::Json(schema), _) => {
-                let start =
-                    self.completer.parser.lexicon.schemas[schema].language.explain(&[], 0, true)?;
+            (&Kind::Value(schema), _) => {
+                let start = self.completer.parser.lexicon.embedded[schema].explain(&[], 0)?;
                 start.map(|start| start.expected).unwrap_or_default()
             }
             (Kind::Text(_), Some(origin)) => vec![name(origin)],

@@ -12,6 +12,7 @@ mod samples;
 mod schema;
 mod spelling;
 mod starts;
+mod value;
 mod words;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub(crate) use spelling::Spelling;
 pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
 use tokensieve_vocab::TokenId;
+pub(crate) use value::{Embedded, Indexed, Value};
 pub(crate) use words::{Before, Spacing, WORD_CHARS, is_word, share_of_words};
 
 use crate::Result;
@@ -45,8 +47,8 @@ pub(crate) type Guards = SmallVec<[(LexemeId, Demand); 4]>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Text(Spec),
-    /// A value of the schema with this number.
-    Json(usize),
+    /// A text of the embedded language with this number.
+    Value(usize),
     Token(TokenId),
     /// One token of a set, special or not.
     Tokens(Arc<crate::token_sets::Listed>),
@@ -81,7 +83,7 @@ pub(crate) struct Lexeme {
 /// All the lexemes of a network.
 pub(crate) struct Lexicon {
     lexemes: Table<LexemeId, Kind, Lexeme>,
-    pub schemas: Vec<Schema>,
+    pub embedded: Vec<Embedded>,
     chars: CharSet,
     guards: Table<GuardsId, Guards>,
     looking_behind: Vec<LexemeId>,
@@ -106,7 +108,7 @@ impl Lexicon {
         guards.add(Guards::new(), ());
         Self {
             lexemes: Table::default(),
-            schemas: Vec::new(),
+            embedded: Vec::new(),
             chars,
             guards,
             looking_behind: Vec::new(),
@@ -154,7 +156,7 @@ impl Lexicon {
                 self.has_caps |= lexer.cap.is_some();
                 lexeme.lexer = Some(Box::new(lexer));
             }
-            Kind::Json(schema) => lexeme.starts = self.schemas[*schema].starts,
+            Kind::Value(number) => lexeme.starts = self.embedded[*number].starts(),
             Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
                 lexeme.starts = Starts::MARK
             }

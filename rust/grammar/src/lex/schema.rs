@@ -15,7 +15,7 @@ use super::Starts;
 use crate::Result;
 
 /// No longer ending of a value is written out.
-const MOST_CLOSING_TOKENS: u32 = 1 << 20;
+pub(super) const MOST_CLOSING_TOKENS: u32 = 1 << 20;
 /// A machine that takes more work than this to make is not left to a step.
 const MOST_LATE_WORK: usize = 20_000;
 const IDLE_BYTES: usize = 64 << 20;

@@ -21,7 +21,7 @@ pub(super) fn guarded(
         match chars.next() {
             Next::Char(char) if !lexicon.pass(&mut guards, char)? => return Ok(None),
             // A value may start at any later character, and no guard sees into one.
-            Next::Char(_) if guards.is_empty() || lexicon.schemas.is_empty() => {}
+            Next::Char(_) if guards.is_empty() || lexicon.embedded.is_empty() => {}
             Next::Char(_) | Next::End => return Ok(Some(suffix.dependent())),
             Next::Unfinished(partial) => {
                 let (mut all_meet, mut all_fail) = (true, true);

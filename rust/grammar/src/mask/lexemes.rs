@@ -90,10 +90,10 @@ impl Masker<'_> {
                 let reading = scan::read(lexicon.lexer(lexeme), from, follow, group, self.tables)?;
                 reading.finish(completer, lexeme, self.tables.text())?
             }
-            (None, &Kind::Json(schema)) => {
+            (None, &Kind::Value(schema)) => {
                 let is_live = completer.is_safe_after_value(lexeme)?;
                 scan::scan_value(
-                    &completer.parser.lexicon.schemas[schema],
+                    &completer.parser.lexicon.embedded[schema],
                     is_live,
                     group,
                     self.tables,
@@ -115,7 +115,7 @@ impl Masker<'_> {
                 None => return Ok(None),
                 cursor => (cursor, before.parts_from(lexicon.lexer(lexeme).spacing)),
             },
-            Kind::Json(_) => (None, false),
+            Kind::Value(_) => (None, false),
             Kind::Token(_) | Kind::Tokens(_) | Kind::Indent | Kind::Dedent | Kind::Tag(_) => {
                 return Ok(None);
             }

@@ -27,15 +27,14 @@ pub(crate) use scan::{walk, walk_value};
 use sets::Found;
 pub(crate) use sets::SetId;
 pub use tables::GrammarTables;
-use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet, allow};
 pub(crate) use warm::Warming;
 
 use crate::Result;
 use crate::complete::Completer;
-use crate::lex::{Before, Cursor, LexemeId};
-use crate::parse::{At, BlocksId, Point, StackId, SymbolId, Thread};
+use crate::lex::{Before, Cursor, Indexed, LexemeId, Starts};
+use crate::parse::{At, BlocksId, Parser, Point, StackId, SymbolId, Thread};
 
 /// About the operations, for each token of a vocabulary, of reading them all.
 const WORK_PER_TOKEN: usize = 22;
@@ -85,9 +84,8 @@ impl<'m> Masker<'m> {
             ..Parts::default()
         };
         self.look_up(point, false, &mut parts, |_, _, _, accepted| Ok(accepted))?;
-        let is_stale = self.values(point, &mut parts, mask, |_, _, index, value, mask| {
-            Ok(index.fill(value, mask)?)
-        })?;
+        let is_stale =
+            self.values(point, &mut parts, mask, |_, _, value, mask| value.fill(mask))?;
         self.cache.sets.write(&mut parts.accepted, is_stale, mask);
         let specials = self.completer.special_tokens(point)?;
         parts.listed.into_iter().chain(specials).for_each(|token| allow(mask, token));
@@ -177,6 +175,10 @@ impl<'m> Masker<'m> {
                 let Some(after) = self.filter(root, guards, false)? else { return Ok(false) };
                 group = after;
             }
+            let followers = Parser::followers(point, thread);
+            if followers != Starts::ALL {
+                group = self.cache.group(self.cache.groups.key(group).within(followers));
+            }
             let guards = self.completer.parser.new_guards(thread);
             let Some(group) = self.filter(group, guards, true)? else { return Ok(false) };
             self.descend(self.cache.groups[group], thread, thread.column, visit)?;
@@ -201,31 +203,31 @@ impl<'m> Masker<'m> {
         Ok(if is_alike { lexer.clamp_counters(cursor, reach, keeps_distance) } else { cursor })
     }
 
-    /// Has `fill` write the mask of each thread that is within a schema, joins those in `mask`,
-    /// and lists the tokens that leave the schema. Returns whether `mask` was left as it was.
+    /// Has `fill` write the mask of each thread that is within a value, joins those in `mask`,
+    /// and lists the tokens that leave the value. Returns whether `mask` was left as it was.
     #[inline]
     pub fn values(
         &mut self,
         point: &Point,
         parts: &mut Parts,
         mask: &mut [u32],
-        mut fill: impl FnMut(&mut Self, Thread, &JsonIndex, &JsonState, &mut [u32]) -> Result<()>,
+        mut fill: impl FnMut(&mut Self, Thread, &Indexed, &mut [u32]) -> Result<()>,
     ) -> Result<bool> {
         let mut is_stale = true;
         for &thread in &point.threads {
-            let At::Json(value) = thread.at else { continue };
-            let Some((index, value)) = self.completer.parser.value(point, value)? else { continue };
+            let At::Value(value) = thread.at else { continue };
+            let Some(value) = self.completer.parser.value(point, value)? else { continue };
             if !self.completer.is_thread_live(point, thread)? {
                 continue;
             }
             self.past_value(&value, thread.stack, thread.blocks, &mut parts.listed)?;
             if std::mem::take(&mut is_stale) {
-                fill(self, thread, &index, &value, mask)?;
+                fill(self, thread, &value, mask)?;
                 continue;
             }
             let mut own = vec![0; mask.len()];
             meter::charge(mask.len() / 8)?;
-            fill(self, thread, &index, &value, &mut own)?;
+            fill(self, thread, &value, &mut own)?;
             mask.iter_mut().zip(own).for_each(|(word, bits)| *word |= bits);
         }
         Ok(is_stale)

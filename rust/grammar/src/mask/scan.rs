@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use tokensieve_json::{JsonState, Walked};
+use tokensieve_json::Walked;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet, Utf8, allows};
 
@@ -13,7 +13,7 @@ use super::tables::GrammarTables;
 use super::transitions::Transitions;
 use crate::Result;
 use crate::complete::{Completer, TokenEnd};
-use crate::lex::{Before, Cursor, LexemeId, Lexer, Schema, Starts, only_char, slot_of};
+use crate::lex::{Before, Cursor, Embedded, LexemeId, Lexer, Starts, Value, only_char, slot_of};
 use crate::parse::Column;
 
 /// With more suffixes to read than this, a sieve finds those inside faster.
@@ -266,41 +266,60 @@ impl Exits {
     }
 }
 
-/// Like [`walk`], from the start of a JSON value.
+/// Like [`walk`], from the start of a value.
 pub(crate) fn walk_value(
-    start: &JsonState,
+    start: &Value,
+    group: &Group,
+    text: &[u8],
+    stays: impl FnMut(Suffix),
+) -> Result<Vec<Suffix>> {
+    match start {
+        Value::Json(start) => start.walk(|walker| {
+            walk_each(group, text, stays, |bytes, ends| {
+                let Walked::Until(taken) = walker.read(bytes)? else { return Ok(None) };
+                ends.extend(walker.ends().filter(|&end| end < bytes.len()));
+                Ok(Some(taken))
+            })
+        })?,
+        Value::Sql(start) => {
+            walk_each(group, text, stays, |bytes, ends| Ok(start.walk(bytes, ends)?))
+        }
+    }
+}
+
+/// `read` says how many bytes of a suffix are taken, unless it stays, and adds where it may end.
+fn walk_each(
     group: &Group,
     text: &[u8],
     mut stays: impl FnMut(Suffix),
+    mut read: impl FnMut(&[u8], &mut Vec<usize>) -> Result<Option<usize>>,
 ) -> Result<Vec<Suffix>> {
-    start.walk(|walker| {
-        let mut exits = Vec::new();
-        for (_, mut bucket) in group.buckets() {
-            while let Some(&suffix) = bucket.split_off_first() {
-                let Walked::Until(taken) = walker.read(suffix.bytes(text))? else {
-                    stays(suffix);
-                    continue;
-                };
-                let (known, ends) = (exits.len(), walker.ends().filter(|&end| end < suffix.len()));
-                exits.extend(ends.map(|end| suffix.from(suffix.at as usize + end, text)));
-                if exits.len() == known && taken < suffix.len() {
-                    bucket = suffix.skip_alike(taken + 1, bucket);
-                }
+    let (mut exits, mut ends) = (Vec::new(), Vec::new());
+    for (_, mut bucket) in group.buckets() {
+        while let Some(&suffix) = bucket.split_off_first() {
+            ends.clear();
+            let Some(taken) = read(suffix.bytes(text), &mut ends)? else {
+                stays(suffix);
+                continue;
+            };
+            exits.extend(ends.iter().map(|end| suffix.from(suffix.at as usize + end, text)));
+            if ends.is_empty() && taken < suffix.len() {
+                bucket = suffix.skip_alike(taken + 1, bucket);
             }
         }
-        Ok(exits)
-    })?
+    }
+    Ok(exits)
 }
 
 /// Reads a value of `schema` off `group`. If it `is_live`, what follows the value can be written.
 pub(crate) fn scan_value(
-    schema: &Schema,
+    schema: &Embedded,
     is_live: bool,
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Scan> {
     let (mut inside, mut dependent, mut exits) = (Vec::new(), Vec::new(), Exits::default());
-    let ends = walk_value(schema.start()?, group, tables.text(), |suffix| {
+    let ends = walk_value(&schema.start()?, group, tables.text(), |suffix| {
         if is_live && !suffix.is_dependent() { &mut inside } else { &mut dependent }
             .push(suffix.token());
     })?;

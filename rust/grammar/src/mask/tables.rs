@@ -7,6 +7,7 @@ use tokensieve_cfg::Token;
 use tokensieve_json::JsonTables;
 use tokensieve_limits::meter;
 use tokensieve_regular::{Cache, Sieve};
+use tokensieve_sql::{SqlTables, is_word_byte};
 use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8, allowed, count};
 
 use super::suffixes::{Group, Suffix, Suffixes};
@@ -23,9 +24,12 @@ const NODE_BYTES: usize = 64;
 pub struct GrammarTables {
     pub(crate) sieve: Arc<Sieve>,
     pub(crate) shelf: Arc<Shelf>,
+    /// What every database needs of it.
+    pub sql: Arc<SqlTables>,
     /// The sweeps of free text, which is much the same in each request of an agent.
     sweeps: Cache<Place, Arc<[u32]>>,
     texts: OnceLock<Texts>,
+    after_words: OnceLock<Suffixes>,
     specials: OnceLock<Trie>,
 }
 
@@ -47,10 +51,12 @@ impl GrammarTables {
     pub fn new(sieve: Arc<Sieve>, json: Arc<JsonTables>) -> Self {
         LazyLock::force(&WORD_CHARS);
         Self {
+            sql: Arc::new(SqlTables::new(sieve.clone())),
             sieve,
             shelf: Arc::new(Shelf::new(json)),
             sweeps: Cache::new(SWEEPS_BYTES),
             texts: OnceLock::new(),
+            after_words: OnceLock::new(),
             specials: OnceLock::new(),
         }
     }
@@ -174,6 +180,20 @@ impl GrammarTables {
     /// be UTF-8.
     pub(crate) fn after_values(&self) -> Group {
         Group::new(self.texts().after_values.clone(), Utf8::default(), Before::default())
+    }
+
+    /// The same for a statement, which may end anywhere but within a word.
+    pub(crate) fn after_words(&self) -> Group {
+        let Texts { bytes, whole, others, .. } = self.texts();
+        let splits = |&suffix: &Suffix| {
+            let places = suffix.at as usize + 1..suffix.end as usize;
+            let places =
+                places.filter(|&at| !is_word_byte(bytes[at - 1]) || !is_word_byte(bytes[at]));
+            places.map(move |at| suffix.from(at, bytes))
+        };
+        let all = || Suffixes::new(whole.all().iter().chain(others).flat_map(splits).collect());
+        let suffixes = self.after_words.get_or_init(|| meter::unmetered(all));
+        Group::new(suffixes.clone(), Utf8::default(), Before::default())
     }
 }
 

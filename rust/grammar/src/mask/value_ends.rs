@@ -1,17 +1,18 @@
-//! The tokens that finish an embedded JSON value and go on into what follows it.
+//! The tokens that finish an embedded value and go on into what follows it.
 //!
-//! The JSON machine's own masks leave them out. For each set of stacks, the tokens whose tail those
-//! stacks take are listed once, in a trie of their heads that the JSON machine then walks.
+//! Its machine's own masks leave them out. For each set of stacks, the tokens whose tail those
+//! stacks take are listed once, in a trie of their heads that the machine then walks.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tokensieve_json::{JsonState, Nesting};
+use tokensieve_json::Nesting;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Trie};
 
 use super::Masker;
 use crate::Result;
+use crate::lex::Indexed;
 use crate::parse::{BlocksId, Point, StackId};
 
 /// Deeper values share one trie. Few tokens close so many.
@@ -24,15 +25,16 @@ type Tails = Arc<[(TokenId, usize)]>;
 
 #[derive(Default)]
 pub(crate) struct ValueEnds {
-    tails: FxHashMap<(StackId, BlocksId), Tails>,
-    heads: FxHashMap<(StackId, BlocksId, Nesting), Arc<Trie>>,
+    /// Also by whether the value is JSON, as it is if it has a nesting.
+    tails: FxHashMap<(StackId, BlocksId, bool), Tails>,
+    heads: FxHashMap<(StackId, BlocksId, Option<Nesting>), Arc<Trie>>,
 }
 
 impl Masker<'_> {
     /// Adds to `tokens` those that end `value` before their own end, if `stack` takes the rest.
     pub fn past_value(
         &mut self,
-        value: &JsonState,
+        value: &Indexed,
         stack: StackId,
         blocks: BlocksId,
         tokens: &mut Vec<TokenId>,
@@ -42,22 +44,24 @@ impl Masker<'_> {
         }
         let key = (stack, blocks, value.nesting(DEEPEST));
         if !self.cache.value_ends.heads.contains_key(&key) {
-            let (vocab, tails) = (self.tables.vocab(), self.tails(stack, blocks)?);
+            let (vocab, tails) = (self.tables.vocab(), self.tails(stack, blocks, key.2.is_some())?);
             let heads = tails.iter().map(|&(token, end)| (token, &vocab.bytes(token)[..end]));
-            let heads = Trie::new(heads.filter(|head| could_close(head.1, key.2)));
+            let heads =
+                Trie::new(heads.filter(|head| key.2.is_none_or(|it| could_close(head.1, it))));
             meter::spend(tails.len() + 16 * heads.nodes());
             self.cache.memory += HEAD_BYTES * heads.nodes();
             self.cache.value_ends.heads.insert(key, Arc::new(heads));
         }
-        Ok(value.endings(&self.cache.value_ends.heads[&key], tokens)?)
+        value.endings(&self.cache.value_ends.heads[&key], tokens)
     }
 
-    fn tails(&mut self, stack: StackId, blocks: BlocksId) -> Result<Tails> {
-        if let Some(known) = self.cache.value_ends.tails.get(&(stack, blocks)) {
+    fn tails(&mut self, stack: StackId, blocks: BlocksId, is_json: bool) -> Result<Tails> {
+        if let Some(known) = self.cache.value_ends.tails.get(&(stack, blocks, is_json)) {
             return Ok(known.clone());
         }
         let (text, mut tails) = (self.tables.text(), Vec::new());
-        let group = self.tables.after_values().within(self.completer.parser.stacks[stack].starts);
+        let group = if is_json { self.tables.after_values() } else { self.tables.after_words() };
+        let group = group.within(self.completer.parser.stacks[stack].starts);
         // The bytes of the last tail that were taken, and the point before them and after each.
         let (mut taken, mut points) = (&text[..0], vec![Point::between(stack, blocks)]);
         for (_, mut bucket) in group.buckets() {
@@ -82,7 +86,7 @@ impl Masker<'_> {
         }
         let tails: Arc<[_]> = tails.into();
         self.cache.memory += HEAD_BYTES + size_of_val(&*tails);
-        self.cache.value_ends.tails.insert((stack, blocks), tails.clone());
+        self.cache.value_ends.tails.insert((stack, blocks, is_json), tails.clone());
         Ok(tails)
     }
 }

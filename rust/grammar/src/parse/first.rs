@@ -78,7 +78,7 @@ impl Parser {
             && match self.lexicon.kind(terminal.lexeme) {
                 Kind::Indent | Kind::Dedent | Kind::Tag(_) => false,
                 Kind::Token(_) | Kind::Tokens(_) => true,
-                Kind::Text(_) | Kind::Json(_) => self.lexicon[terminal.lexeme].starts.meets(reach),
+                Kind::Text(_) | Kind::Value(_) => self.lexicon[terminal.lexeme].starts.meets(reach),
             }
     }
 }

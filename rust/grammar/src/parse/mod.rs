@@ -22,13 +22,14 @@ use stacks::Stacks;
 pub(crate) use stacks::{Edge, StackId};
 use symbols::Symbols;
 pub(crate) use symbols::{GoalId, Push, Symbol, SymbolId};
-use tokensieve_json::{JsonIndex, JsonState};
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, Utf8};
 
 use crate::Result;
 use crate::compile::Network;
-use crate::lex::{Before, Cursor, Guards, GuardsId, Kind, LexemeId, Lexicon, MARK_SLOT, Starts};
+use crate::lex::{
+    Before, Cursor, Guards, GuardsId, Indexed, Kind, LexemeId, Lexicon, MARK_SLOT, Starts, Value,
+};
 use crate::token_sets::Listed;
 
 /// About how many bytes the tables grow by for each unit of work that adds to them.
@@ -49,8 +50,8 @@ pub(crate) struct Parser {
 pub(crate) struct Point {
     /// As they were before any character that is under way.
     pub threads: SmallVec<[Thread; 3]>,
-    /// For the threads that are in a schema, its number and their state.
-    pub values: Vec<(usize, JsonState)>,
+    /// For the threads that are in an embedded language, its number and their state.
+    pub values: Vec<(usize, Value)>,
     pub previous: Option<char>,
     pub partial: Utf8,
     /// The bytes of `partial`.
@@ -78,7 +79,7 @@ pub(crate) enum At {
     Between,
     Text(LexemeId, Cursor),
     /// In the value with this index.
-    Json(usize),
+    Value(usize),
 }
 
 impl Point {
@@ -140,8 +141,15 @@ impl Parser {
         match thread.at {
             At::Between => true,
             At::Text(lexeme, cursor) => self.lexicon.lexer(lexeme).can_end(cursor),
-            At::Json(value) => point.values[value].1.is_complete(),
+            At::Value(value) => point.values[value].1.is_complete(),
         }
+    }
+
+    /// Includes how the next lexeme may start, if that of `thread` ends here.
+    #[inline]
+    pub fn followers(point: &Point, thread: Thread) -> Starts {
+        let At::Value(value) = thread.at else { return Starts::ALL };
+        point.values[value].1.followers(point.previous)
     }
 
     /// The guards that ending the lexeme of `thread` sets.
@@ -149,7 +157,7 @@ impl Parser {
     pub fn new_guards(&mut self, thread: Thread) -> Guards {
         match thread.at {
             At::Text(lexeme, cursor) => self.lexicon.guards_after(lexeme, cursor),
-            At::Between | At::Json(_) => Guards::new(),
+            At::Between | At::Value(_) => Guards::new(),
         }
     }
 
@@ -209,17 +217,13 @@ impl Parser {
     }
 
     /// The index and the state of one of the values of `point`, past any unfinished character.
-    pub fn value(
-        &self,
-        point: &Point,
-        value: usize,
-    ) -> Result<Option<(Arc<JsonIndex>, JsonState)>> {
+    pub fn value(&self, point: &Point, value: usize) -> Result<Option<Indexed>> {
         let (schema, state) = &point.values[value];
         let state = match point.partial.is_boundary() {
             true => Some(state.clone()),
             false => state.read(&point.unfinished)?,
         };
-        Ok(self.lexicon.schemas[*schema].index()?.cloned().zip(state))
+        state.map_or(Ok(None), |state| self.lexicon.embedded[*schema].indexed(state))
     }
 
     /// Includes how the next character may start.
@@ -231,7 +235,7 @@ impl Parser {
                     self.lexicon.lexer(lexeme).next_slots(cursor)?
                 }
                 At::Between => Starts::NONE,
-                At::Text(..) | At::Json(_) => Starts::ALL,
+                At::Text(..) | At::Value(_) => Starts::ALL,
             };
             if self.can_leave(point, thread) {
                 slots |= self.stacks[thread.stack].starts;

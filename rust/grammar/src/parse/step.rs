@@ -1,13 +1,12 @@
 //! Moves a point over one character at a time.
 
 use smallvec::SmallVec;
-use tokensieve_json::JsonState;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{Utf8, Utf8Step};
 
 use super::{At, Parser, Point, Thread};
 use crate::Result;
-use crate::lex::{Cursor, Kind, LexemeId, is_word, slot_of};
+use crate::lex::{Cursor, Kind, LexemeId, Value, is_word, slot_of};
 
 /// Threads that start a value at this character, each with the number of its schema.
 type BegunValues = SmallVec<[(usize, Thread); 1]>;
@@ -42,10 +41,10 @@ impl Parser {
     /// Whole characters at the start of `bytes` that only one schema need see.
     #[inline]
     pub fn run_within_value<'b>(point: &Point, bytes: &'b [u8]) -> Option<&'b str> {
-        let [Thread { at: At::Json(_), .. }] = point.threads[..] else {
+        let [Thread { at: At::Value(_), .. }] = point.threads[..] else {
             return None;
         };
-        if !point.partial.is_boundary() || point.values[0].1.nesting(1).containers == 0 {
+        if !point.partial.is_boundary() || !point.values[0].1.is_nested() {
             return None;
         }
         let end =
@@ -93,14 +92,14 @@ impl Parser {
             At::Text(lexeme, cursor) if may_stay => {
                 self.step_text(thread, lexeme, cursor, char, next)?;
             }
-            At::Json(value) if may_stay => {
+            At::Value(value) if may_stay => {
                 let (schema, value) = &point.values[value];
                 let at = Self::step_value(*schema, value, char, next)?;
                 next.threads.extend(at.map(|at| Thread { at, ..thread }));
             }
             _ => {}
         }
-        if self.can_leave(point, thread) {
+        if self.can_leave(point, thread) && Self::followers(point, thread).has(slot_of(char)) {
             self.begin_lexemes(point, thread, char, next, begun_values)?;
         }
         Ok(())
@@ -127,7 +126,7 @@ impl Parser {
     /// Adds to `next` the value that `char` makes of `value`, and returns the place in it.
     fn step_value(
         schema: usize,
-        value: &JsonState,
+        value: &Value,
         char: char,
         next: &mut Point,
     ) -> Result<Option<At>> {
@@ -136,7 +135,7 @@ impl Parser {
             return Ok(None);
         };
         next.values.push((schema, value));
-        Ok(Some(At::Json(next.values.len() - 1)))
+        Ok(Some(At::Value(next.values.len() - 1)))
     }
 
     /// Threads that begin one schema at one place share its value, so that they merge.
@@ -145,7 +144,7 @@ impl Parser {
         for run in begun.chunk_by(|a, b| a.0 == b.0) {
             let schema = run[0].0;
             if let Some(at) =
-                Self::step_value(schema, self.lexicon.schemas[schema].start()?, char, next)?
+                Self::step_value(schema, &self.lexicon.embedded[schema].start()?, char, next)?
             {
                 next.threads.extend(run.iter().map(|&(_, thread)| Thread { at, ..thread }));
             }
@@ -186,7 +185,7 @@ impl Parser {
                 {
                     self.step_text(Thread { guards: stored, ..begun }, lexeme, cursor, char, next)?;
                 }
-            } else if let Kind::Json(schema) = *self.lexicon.kind(lexeme)
+            } else if let Kind::Value(schema) = *self.lexicon.kind(lexeme)
                 && self.lexicon.pass_end(&guards)?
             {
                 values.push((schema, begun));

@@ -117,7 +117,7 @@ impl<'j, 'a, 's> Judge<'j, 'a, 's> {
     }
 
     /// The tokens in the completion of `state`, or [`NEVER`] if the step has no work left for it.
-    fn count(&mut self, state: State<'a>) -> Result<u64> {
+    pub fn count(&mut self, state: State<'a>) -> Result<u64> {
         let (tables, limit) = (self.tables, byte_limit(self.tables, self.spare));
         let count = leaving(self.reserve, || {
             if tables.spells_bytewise {

@@ -218,9 +218,22 @@ impl<'a> Narrowing<'_, 'a, '_> {
         }
         let mut rest = self.mask.to_vec();
         let spare = self.judge.spare;
-        for group in self.judge.reader.guest_groups(self.tables, &self.start, spare, &mut rest)? {
-            if !self.verdict_on(group[0])?.fits {
-                group.into_iter().for_each(|token| self.take(token));
+        if let Some(text) = self.judge.reader.self_counting(quoted) {
+            let count = self.judge.count(self.start)?;
+            let dear =
+                self.judge.reader.too_dear(self.tables, (text, quoted.decoder), count, spare)?;
+            for (word, dear) in self.mask.iter_mut().zip(dear) {
+                self.has_taken |= *word & dear != 0;
+                *word &= !dear;
+            }
+            rest.iter_mut().zip(self.tables.plain.iter()).for_each(|(word, plain)| *word &= !plain);
+        } else {
+            for group in
+                self.judge.reader.guest_groups(self.tables, &self.start, spare, &mut rest)?
+            {
+                if !self.verdict_on(group[0])?.fits {
+                    group.into_iter().for_each(|token| self.take(token));
+                }
             }
         }
         if let Some(undecided) = undecided {

@@ -1,12 +1,13 @@
 //! What a token budget needs to know of guests.
 //!
 //! A guest counts the tokens of its text as it stands, and escapes add to those. So its own budget
-//! serves only far from the limit, with a wide margin. Nearer, each ending is spelt and counted.
+//! serves only far from the limit, with a wide margin. Nearer, each ending is spelt and counted,
+//! unless there are too many, as with names that SQL makes up and repeats.
 
 use tokensieve_solver::Cost;
 use tokensieve_vocab::{TokenId, allows, count, forbid};
 
-use crate::read::{Decoder, Mode, Reader, State, TextRun};
+use crate::read::{Decoder, Mode, OpenString, Reader, State, TextRun};
 use crate::{JsonTables, Result};
 
 /// With its escapes, each token of an ending is taken to become at most this many, or as many as
@@ -15,6 +16,8 @@ const LEAST_INFLATION: u64 = 3;
 const MARGIN: u64 = 16;
 /// So few tokens are quicker to judge one by one than to group.
 const FEW_TOKENS: usize = 256;
+/// The tokens that may be lost where a guest's ending meets what follows it.
+const SEAM: u64 = 3;
 
 impl<'a> Reader<'a, '_> {
     /// The bytes that finish the string of a `text` that has a guest. Unlike the bound of an
@@ -49,6 +52,9 @@ impl<'a> Reader<'a, '_> {
     ) -> Result<bool> {
         let Mode::String(quoted) = &state.mode else { return Ok(true) };
         for text in quoted.candidates.iter().filter_map(|candidate| candidate.text.as_ref()) {
+            if text.guest.is_some() && !self.guest(text).has_few_endings() {
+                return Ok(false);
+            }
             let (Some(at), Decoder::Raw(_)) = (text.guest, quoted.decoder) else { continue };
             let Some(room) = self.guest_room(tables, state, spare)? else { return Ok(false) };
             if self.guest(text).machine.fill(at, Some(room))?.1 {
@@ -56,6 +62,33 @@ impl<'a> Reader<'a, '_> {
             }
         }
         Ok(true)
+    }
+
+    /// The text of `quoted`, if it has only one, whose guest has too many endings to count.
+    pub fn self_counting(&mut self, quoted: &OpenString<'a>) -> Option<TextRun> {
+        let mut texts = quoted.candidates.iter().filter_map(|candidate| candidate.text);
+        let text = texts.next().filter(|it| it.guest.is_some() && texts.next().is_none())?;
+        let is_raw = matches!(quoted.decoder, Decoder::Raw(_));
+        (is_raw && !self.guest(&text).has_few_endings()).then_some(text)
+    }
+
+    /// The plain tokens that the guest of such a `text` finds too dear, where the whole may take
+    /// `spare` tokens and now takes `count`. Its later endings have the escapes that this one has.
+    pub fn too_dear(
+        &mut self,
+        tables: &JsonTables,
+        (text, decoder): (TextRun, Decoder),
+        count: u64,
+        spare: u32,
+    ) -> Result<Vec<u32>> {
+        let ending = self.guest_ending(&text, decoder, usize::MAX)?.unwrap_or_default();
+        let own = tables.vocab().fewest_tokens(&ending).map_or(0, |tokens| tokens.len() as u64);
+        let escapes = ending.iter().filter(|&&byte| byte == b'\\').count() as u64;
+        let room = (u64::from(spare) + own).checked_sub(count.saturating_add(SEAM + 2 * escapes));
+        let (Some(at), Some(room)) = (text.guest, room) else { return Ok(tables.plain.to_vec()) };
+        let room = u32::try_from(room + 1).unwrap_or(u32::MAX);
+        let fitting = self.guest(&text).machine.fill(at, Some(room))?.0;
+        Ok(tables.plain.iter().zip(fitting).map(|(plain, fits)| plain & !fits).collect())
     }
 
     /// The budget, if any, within which a guest's own closings leave the text room enough.

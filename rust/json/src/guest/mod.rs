@@ -82,6 +82,11 @@ impl Guest {
         }
     }
 
+    /// Without that, a budget always narrows the masks within its string.
+    pub(crate) fn has_few_endings(&self) -> bool {
+        self.machine.has_few_endings()
+    }
+
     /// The mask of the tokens whose bytes, taken as they stand, may come at `at`.
     pub(crate) fn fill(&mut self, at: GuestState) -> Result<&[u32]> {
         Ok(self.machine.fill(at, None)?.0)

@@ -48,6 +48,7 @@ pub(super) trait AnyMachine: Send {
     fn ending(&mut self, at: GuestState) -> Result<Option<Vec<u8>>>;
     /// Groups most of the tokens of `among` that may come at `at`, and perhaps others.
     fn groups(&mut self, at: GuestState, among: &[u32]) -> Result<Groups>;
+    fn has_few_endings(&self) -> bool;
     fn memory(&self) -> usize;
     fn is_outgrown(&self) -> bool;
 }
@@ -155,6 +156,10 @@ impl<M: Machine> AnyMachine for Numbered<M> {
             None => self.machine.fill(state, &mut self.mask).map(|()| false),
         })?;
         Ok((&self.mask, is_narrowed))
+    }
+
+    fn has_few_endings(&self) -> bool {
+        self.machine.has_few_endings()
     }
 
     fn ending(&mut self, at: GuestState) -> Result<Option<Vec<u8>>> {

@@ -70,6 +70,7 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     ) -> Result<()> {
         let Some(text @ TextRun { guest: Some(at), .. }) = candidate.text else { return Ok(()) };
         let (tables, guest) = (self.tables, self.reader.guest(&text));
+        let is_narrowed = with_plain && !guest.has_few_endings();
         let key = (std::ptr::from_ref(content).addr(), at, quoted.decoder);
         let found = match guest.masks.all.get(&key) {
             Some(known) => known.clone(),
@@ -87,7 +88,7 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
         found.inside.tokens.add_to(self.mask);
         found.inside.closing.iter().for_each(|&token| allow(self.mask, token));
         self.to_recheck.extend_from_slice(&found.inside.closing);
-        if BOUNDS {
+        if BOUNDS && !is_narrowed {
             // No bound covers all the points in a guest's string, so each is seen.
             self.to_recheck.extend_from_slice(&found.read);
         }

@@ -96,6 +96,7 @@ impl Constraint {
         match &self.kind {
             Kind::Regular(regular) => Blueprint::regular(regular.expression()),
             Kind::Json(json) => Blueprint::json((**json).clone()),
+            Kind::Sql(sql) => Blueprint::sql((**sql).clone()),
             Kind::Grammar(language, _) => language.blueprint().as_part(),
         }
     }

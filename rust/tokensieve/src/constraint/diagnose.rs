@@ -32,6 +32,7 @@ impl Constraint {
         let text = text.as_ref();
         let rejection = self.stepping(|| match &self.kind {
             Kind::Json(json) => json.explain(text, 0, false).map_err(Error::stepping),
+            Kind::Sql(sql) => sql.explain(text, 0).map_err(super::sql::too_hard),
             Kind::Grammar(grammar, _) => Ok(grammar.explain(text)?),
             Kind::Regular(_) if self.matches(text)? => Ok(None),
             Kind::Regular(regular) => match (regular.options(), self.passages()) {

@@ -9,6 +9,7 @@ mod keywords;
 mod notation;
 mod options;
 mod quote;
+pub mod sql;
 pub(crate) mod wrappers;
 
 use std::collections::HashSet;
@@ -29,6 +30,7 @@ use tokensieve_json::JsonLanguage;
 use tokensieve_limits::meter;
 use tokensieve_regular::Regular;
 use tokensieve_schema::JsonText;
+use tokensieve_sql::SqlLanguage;
 pub use wrappers::find_schema;
 
 use crate::{Error, Limits};
@@ -71,6 +73,7 @@ pub struct Constraint {
 pub(crate) enum Kind {
     Regular(Arc<Regular>),
     Json(Arc<JsonLanguage>),
+    Sql(Arc<SqlLanguage>),
     /// With the warnings that came of reading it.
     Grammar(Arc<GrammarLanguage>, Arc<[String]>),
 }
@@ -188,6 +191,7 @@ impl Constraint {
         self.stepping(|| match &self.kind {
             Kind::Regular(regular) => regular.matches(text).map_err(Error::stepping),
             Kind::Json(json) => json.matches(text).map_err(Error::stepping),
+            Kind::Sql(sql) => sql.matches(text).map_err(sql::too_hard),
             Kind::Grammar(grammar, _) => Ok(grammar.matches(text)?),
         })
     }
@@ -204,7 +208,7 @@ impl Constraint {
             }
             pending.extend(part.parts.iter().rev());
             match &part.kind {
-                Kind::Regular(_) => {}
+                Kind::Regular(_) | Kind::Sql(_) => {}
                 Kind::Json(json) => found.extend_from_slice(json.warnings()),
                 Kind::Grammar(grammar, warnings) => {
                     found.extend_from_slice(warnings);
@@ -222,6 +226,7 @@ impl Constraint {
         match &self.kind {
             Kind::Regular(regular) => Arc::as_ptr(regular).cast(),
             Kind::Json(json) => Arc::as_ptr(json).cast(),
+            Kind::Sql(sql) => Arc::as_ptr(sql).cast(),
             Kind::Grammar(grammar, _) => Arc::as_ptr(grammar).cast(),
         }
     }

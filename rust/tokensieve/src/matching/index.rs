@@ -7,6 +7,7 @@ use tokensieve_grammar::GrammarMachine;
 use tokensieve_json::JsonIndex;
 use tokensieve_limits::meter;
 use tokensieve_regular::{Machine, Regular, RegularMachine};
+use tokensieve_sql::SqlMachine;
 
 use super::position::Position;
 use super::sequence::{Run, Sequence, Step};
@@ -138,6 +139,14 @@ impl Shared {
                     index.map(JsonIndex::primed).map_err(Error::compiling_json)
                 };
                 (pool(make(vocab)?, make, vocab), is_ragged(true), usual)
+            }
+            Kind::Sql(language) => {
+                let make = move |vocab: &Vocabulary| {
+                    let machine = SqlMachine::new(&language, vocab.grammar.sql.clone());
+                    machine.map_err(|char| fault(tokensieve_regular::Error::Unspellable(char)))
+                };
+                // Its machine itself refuses what the vocabulary cannot finish.
+                (pool(make(vocab)?, make, vocab), false, USUAL_TOKENS)
             }
             Kind::Grammar(language, _) => match language.blueprint().as_regular() {
                 Some(expression) => {

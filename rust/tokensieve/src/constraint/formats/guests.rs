@@ -9,6 +9,7 @@ use tokensieve_limits::meter;
 use tokensieve_regular::{RegularMachine, Sieve};
 use tokensieve_schema::Content;
 use tokensieve_solver::TooHard;
+use tokensieve_sql::SqlMachine;
 
 use super::nested;
 use crate::constraint::Kind;
@@ -89,6 +90,10 @@ impl Inside {
             Kind::Json(language) => match JsonIndex::new(language, json) {
                 Err(OfJson::Empty { .. } | OfJson::Unspellable(_)) => Ok(None),
                 made => Guest::new(made.map_err(TooHard::because)?, sieve).map(Some),
+            },
+            Kind::Sql(language) => match SqlMachine::new(language, grammar.sql.clone()) {
+                Err(_) => Ok(None),
+                Ok(machine) => Guest::new(machine, sieve).map(Some),
             },
             Kind::Grammar(language, _) => match GrammarMachine::new(language, grammar) {
                 Err(OfGrammar::Empty(_) | OfGrammar::Unspellable(_)) => Ok(None),

@@ -86,7 +86,7 @@ fn content(name: &str, constraint: &Constraint) -> Result<Arc<Content>, Error> {
                 None => regular(language.expression())?,
             },
         },
-        Kind::Json(_) => Strings::Opaque,
+        Kind::Json(_) | Kind::Sql(_) => Strings::Opaque,
         Kind::Grammar(language, _) => {
             language.blueprint().check_is_text()?;
             let joined = Blueprint::intersection(std::slice::from_ref(language.blueprint())).ok();
