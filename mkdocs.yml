@@ -72,6 +72,7 @@ nav:
       - reference/json-schema.md
       - reference/regex.md
       - reference/grammars.md
+      - reference/sql.md
       - reference/llguidance.md
       - reference/structural-tags.md
       - reference/arguments.md
@@ -91,6 +92,7 @@ nav:
       - internals/architecture.md
       - internals/schema.md
       - internals/grammar.md
+      - internals/sql.md
       - internals/matching.md
       - internals/decoding.md
       - internals/models.md
