@@ -113,6 +113,8 @@ SELECT name FROM users ORDER BY count(*)
 SELECT count(*) FROM users GROUP BY 1
 SELECT 1 FROM users u WHERE 1 = (SELECT max(u.id) FROM orders)
 SELECT rank() FROM users
+SELECT 5, rank() OVER () FROM users GROUP BY 1
+SELECT -5 AS k FROM users GROUP BY k ORDER BY rank() OVER ()
 SELECT 1 FROM users WHERE rank() OVER () = 1
 SELECT sum(id) OVER (RANGE 1 PRECEDING) FROM users
 SELECT name FROM users ORDER BY 2
@@ -132,6 +134,7 @@ INSERT INTO users (id) SELECT * FROM users
 UPDATE orders SET tax = 1
 UPDATE users SET id = max(id)
 DELETE FROM large
+DELETE FROM users RETURNING id AS n, n
 """
 
 
@@ -345,8 +348,9 @@ def test_explanations_speak_of_scope(shop, text, said):
 
 
 def test_examples_prepare(shop):
-    examples = ts.grammars.sql(shop, writes=True).examples(60)
-    assert len(set(examples)) == 60
+    constraint = ts.grammars.sql(shop, writes=True)
+    examples = constraint.examples(300)
+    assert len(set(filter(constraint.matches, examples))) == 300
     assert [text for text in examples if fault(shop, text)] == []
 
 

@@ -44,9 +44,12 @@ impl SqlLanguage {
         self.with_reader(|reader| {
             let (mut id, mut text, mut left) =
                 (Reader::START, String::new(), rng.usize(4..MOST_DRAWN));
+            let mut last = id;
             while reader.top(id).is_some() {
                 meter::charge(256)?;
                 let drawn = (left > 0).then(|| reader.draw(id, rng)).flatten();
+                // A goal that has been skipped since the last lexeme may bar this one.
+                let drawn = drawn.filter(|drawn| reader.next(last, drawn.0).is_some());
                 let advice = drawn.map(|(token, next)| (Some(token), next)).or_else(|| {
                     let natural =
                         reader.advise(id, true).filter(|advice| reader.is_viable(advice.1));
@@ -64,7 +67,7 @@ impl SqlLanguage {
                         || (is_call && token == Token::Term(Term::Open));
                     text.extend((!is_tight).then_some(' '));
                     text += &reader.spellings(token)[0];
-                    left = left.saturating_sub(1);
+                    (left, last) = (left.saturating_sub(1), next);
                 }
                 id = next;
             }

@@ -243,6 +243,7 @@ impl Reader {
             id = self.meet(id, need)?;
         }
         let mut scope = self.scopes[id].clone();
+        let has_integer = scope.core.seal_integers();
         let (core, results) = (&scope.core, self.scopes.results(&scope.core));
         let is_right = *scope.width.get_or_insert(results.len()) == results.len();
         if !is_right
@@ -253,7 +254,7 @@ impl Reader {
         }
         let (mut aliases, mut keys) = (Vec::new(), Vec::new());
         for &output in &core.outputs {
-            let Output::Value { alias, column, uses } = output else { continue };
+            let Output::Value { alias, column, uses, .. } = output else { continue };
             aliases.extend(alias.map(|alias| (alias, uses)));
             keys.extend(alias.map(Reference::bare));
             let is_column = |it: &Reference| self.scopes.find(&core.sources, *it) == Found::Column;
@@ -292,6 +293,7 @@ impl Reader {
                 .collect(),
             sources: std::mem::take(&mut scope.core.sources),
             aliases,
+            has_integer,
             ..Core::default()
         };
         Some(self.scopes.add(scope))

@@ -92,7 +92,7 @@ pub(crate) struct Context {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Output {
     Star(Option<Name>),
-    Value { alias: Option<Name>, column: Option<Reference>, uses: Uses },
+    Value { alias: Option<Name>, column: Option<Reference>, uses: Uses, is_integer: bool },
 }
 
 impl Output {
@@ -186,6 +186,9 @@ pub(crate) struct Core {
     pub aliases: Vec<(Name, Uses)>,
     /// The places, from 1, of the results that cannot be grouped by.
     pub computed: Vec<usize>,
+    /// Whether a result is an integer. To compute a window, SQLite looks `GROUP BY` up twice, and
+    /// then takes such a result for the place of another.
+    pub has_integer: bool,
 }
 
 impl Core {
@@ -195,6 +198,20 @@ impl Core {
 
     pub fn stars(&self) -> usize {
         self.outputs.iter().filter(|output| matches!(output, Output::Star(_))).count()
+    }
+
+    /// Keeps the results that are integers out of `GROUP BY`, if another has a window. Returns
+    /// whether there are any.
+    pub fn seal_integers(&mut self) -> bool {
+        let has_window =
+            |output: &Output| matches!(output, Output::Value { uses, .. } if uses.window);
+        let (has_window, mut has_integer) = (self.outputs.iter().any(has_window), false);
+        for output in &mut self.outputs {
+            if let Output::Value { uses, is_integer: true, .. } = output {
+                (uses.window, has_integer) = (has_window, true);
+            }
+        }
+        has_integer
     }
 
     pub fn has_merges(&self) -> bool {

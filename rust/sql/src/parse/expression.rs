@@ -86,7 +86,7 @@ impl Reader {
             Token::Integer(value) => {
                 let shape = match self.core(at).clause {
                     Clause::Group | Clause::Order => Shape::Integer(value),
-                    Clause::Outputs if value == 0 => Shape::Integer(0),
+                    Clause::Outputs => Shape::Integer(value),
                     _ => Shape::Other,
                 };
                 return Some(State { shape, ..at });

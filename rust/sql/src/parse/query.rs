@@ -60,10 +60,11 @@ impl Reader {
     }
 
     fn end_output(&mut self, at: State, alias: Option<Name>) -> State {
+        let is_integer = matches!(at.shape, Shape::Integer(_) | Shape::Signed);
         let column = if let Shape::Column(column) = at.shape { Some(column) } else { None };
         self.edit(State { shape: Shape::Other, ..at }, |Scope { core, .. }| {
             let uses = std::mem::take(&mut core.context.seen);
-            core.outputs.push(Output::Value { alias, column, uses });
+            core.outputs.push(Output::Value { alias, column, uses, is_integer });
         })
     }
 
@@ -134,7 +135,9 @@ impl Reader {
                 self.keys(at, Keys::Compound)
             }
             (Goal::Order, Term::Order) => {
-                let allowed = Uses { aggregate: scope.core.is_aggregate, window: true };
+                let Core { is_aggregate, has_integer, .. } = scope.core;
+                let allowed =
+                    Uses { aggregate: is_aggregate, window: !(is_aggregate && has_integer) };
                 let at = self.enter(at, Clause::Order, allowed);
                 self.keys(at, Keys::Order)
             }
