@@ -43,10 +43,12 @@ pub trait Guest: Any + Send {
 #[derive(Clone, Copy, Debug)]
 pub struct GuestId(usize);
 
+/// A format's content, and its guest unless it has no strings.
+type Hosted = (Arc<Content>, Option<Box<dyn Guest>>);
+
 #[derive(Default)]
 pub(crate) struct Store {
-    /// A format that has no strings has no guest.
-    guests: Vec<(Arc<Content>, Option<Box<dyn Guest>>)>,
+    guests: Vec<Hosted>,
     refused: Option<(Arc<Format>, &'static str)>,
     /// Terms that lead to no format.
     plain: FxHashSet<Term>,
