@@ -117,3 +117,15 @@ def test_a_reasoning_model_leaves_half_of_the_budget():
     assert ts.generate(model, "Q", NUMBER, 40).reasoning is None
     begun = [*QUESTION, {"role": "assistant", "content": "It is "}]
     assert ts.generate(model, begun, NUMBER, 40).reasoning is None
+
+
+@pytest.mark.parametrize("reason", [None, 0])
+@pytest.mark.parametrize("opening", ["", "[T]"])
+def test_a_constraint_with_its_own_thoughts_is_left_to_them(opening, reason):
+    source = template(assistant=THOUGHT + "{{ m.content }}", opening=opening)
+    opener = "" if opening else "[T]"
+    model = thinker(source, f"Q{opener}6*7[/T]42")
+    constraint = opener + ts.Text(until="[/T]") + NUMBER
+    result = ts.generate(model, QUESTION, constraint, 60, reason=reason)
+    assert (result.text, result.reasoning) == (f"{opener}6*7[/T]42", None)
+    assert ts.generate(model, QUESTION, None, 60).reasoning == "6*7"

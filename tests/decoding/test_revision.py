@@ -1,6 +1,7 @@
 """`revise`: what the model meant, spelt as the constraint wants it."""
 
 import datetime
+import gc
 import json
 import random
 from decimal import Decimal
@@ -8,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 import tokensieve as ts
+from tokensieve._decoding.output import Output
 
 ASCII = ["\n", "€", "ä", *map(chr, range(32, 127))]
 MERGED = [*ASCII, ' "', '",', '":', '"}', '{"', "20", "03"]
@@ -198,3 +200,81 @@ def test_a_wish_for_other_layout_is_no_override():
     for text in ('```json\n{"v": 1}', '{"v": 1', '{"v":      1}'):
         schema = ts.JsonSchema(record(v={"enum": [1, 2]}), extra_properties=False)
         assert ts.generate(copier(text, '{"v": 1}'), ">", schema).overrides == ()
+
+
+def spelt(draft, form):
+    """The text under the regex `form`, and whether it is doubted."""
+    result = ts.generate(copier(draft), ">", ts.Regex(form), 60)
+    return result.text, bool(result.overrides)
+
+
+@pytest.mark.parametrize(
+    ("draft", "form", "text"),
+    [
+        ("$3.5", r"\$\d+\.\d{2}", "$3.50"),
+        ("1,250.5", r"\$\d{1,3}(,\d{3})?\.\d{2}", "$1,250.50"),
+        ("1.5 kg", r"\d+\.\d{2} KG", "1.50 KG"),
+        ("Room 12", r"[A-Z0-9 -]{1,9}", "ROOM 12"),
+        ("(10.0.0.1)", r"[0-9.]{1,9}", "10.0.0.1"),
+        ("sat 12-34", r"[A-Z0-9 -]{1,9}", "SAT 12-34"),
+        ("Mon 3/14/2025", r"\d\d/\d\d/\d{4}", "03/14/2025"),
+        ("+1 555 123 4567", r"\+\d{11}", "+15551234567"),
+        ("3.45", r"\d\d:\d\d", "03:45"),
+    ],
+)
+def test_a_spelling_keeps_the_value_and_what_it_can_of_the_punctuation(draft, form, text):
+    assert spelt(draft, form) == (text, False)
+
+
+@pytest.mark.parametrize(
+    ("draft", "form", "misreading"),
+    [
+        ("3-4", r"\d{1,9}", "34"),
+        ("6 * 7 = 42", r"\d{1,9}", "6742"),
+        ("42, 43, 44", r"\d{1,9}", "424344"),
+        ("1/2", r"\d\.\d", "1.2"),
+        ("1,250", r"\$\d\.\d{3}", "$1.250"),
+        ("usd -45", r"USD \d\d", "USD 45"),
+        ("1.5", r"\d:\d\d", "1:05"),
+        ("10:15:30", r"20\d\d-\d\d-\d\d", "2030-10-15"),
+    ],
+)
+def test_no_spelling_says_something_else(draft, form, misreading):
+    text, is_doubted = spelt(draft, form)
+    assert text != misreading
+    assert is_doubted
+
+
+@pytest.mark.parametrize("sign", "+-")
+@pytest.mark.parametrize("day", ["2025-03-14", "03/14/2025"])
+def test_a_time_zone_keeps_its_sign(day, sign):
+    result = answer({"type": "string", "format": "date-time"}, f'"{day} 10:30:00 {sign}05:00"')
+    assert result.value == {"v": f"2025-03-14T10:30:00{sign}05:00"}
+
+
+@pytest.mark.parametrize("minus", "\u2212\u2013")
+def test_a_typeset_minus_is_not_dropped(minus):
+    tokens = [*ASCII, minus]
+    assert answer(NUMBER, f'"{minus}45"', tokens).value == {"v": -45}
+    assert flagged(answer(pattern(r"\d\d"), f'"{minus}45"', tokens))
+
+
+@pytest.mark.parametrize("draft", ["≤45", "45+", "±45", "45?"])
+def test_a_bound_or_a_guess_is_doubted(draft):
+    assert flagged(answer(NUMBER, f'"{draft}"', [*ASCII, "≤", "±"]))
+
+
+def test_free_text_beside_json_is_not_revised():
+    model = copier("So: 250!{}", 'So: "2.50"')
+    constraint = ts.Text(until="!") + ts.JsonSchema({"type": "object"})
+    assert ts.generate(model, "100 at 2.50 >", constraint).text == "So: 250!{}"
+
+
+def test_a_long_string_does_not_keep_every_step():
+    def outputs():
+        return sum(type(each) is Output for each in gc.get_objects())
+
+    before, model = outputs(), copier(f'"{"a" * 200}"')
+    pieces = ts.stream(model, ">", {"type": "string"})
+    assert any(len(piece.text) > 150 for piece in pieces)
+    assert outputs() - before < 20

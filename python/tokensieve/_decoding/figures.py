@@ -19,7 +19,9 @@ MOST_WORDS = 3
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _WORD = re.compile(r"[^\W\d_]+")
-_PIECE = re.compile(r"[0-9]+|[^\W\d_]+")
+# Digits or a word, after any punctuation.
+_PIECE = re.compile(r"([\W_]*)([0-9]+|[^\W\d_]+)")
+_MINUSES = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-"))
 _ORDINAL = re.compile(r"(?<=[0-9])(?:st|nd|rd|th)\b(?: of\b)?")
 _CLOCK = re.compile(r"\b([01]?[0-9])((?:[:.][0-9]{2}){0,2}) ?([ap])\.?m\b\.?", re.IGNORECASE)
 _NUMERAL = re.compile(r"[0-9]+(?:[.,'\u2019_ \xa0\u202f][0-9]+)*")
@@ -27,13 +29,22 @@ _AMOUNT = re.compile(rf"(\D*?)([.,]?{_NUMERAL.pattern})(\D*)")
 _PLAIN = re.compile(r"[0-9]+(?:\.[0-9]*)?")
 _GROUPED = re.compile(r"[0-9]*|[1-9][0-9]{0,2}(\D)(?:[0-9]{2,3}\1)*[0-9]{3}")
 # What may stand around an amount and leave its number as it is: a currency's code or sign.
-_UNIT = re.compile(r"(?:\b[A-Z]{3}\b|[A-Z]{0,2}\$|[^\w()<>~\u2212-]|(?<=[.,])-)*")
-_GAPS = ("-", ":", "/", ".", " ", "T", ",", "_", ") ", ")", ")-", ", ")
+_UNIT = re.compile(
+    r"""(?:\b[A-Z]{3}\b|[A-Z]{0,2}\$|[\s\xa2-\xa5\u0e3f\u20a0-\u20c0%#*`'".,:;]|(?<=[.,])-)*"""
+)
+_OPERATOR = re.compile(r"[*=<>~^\xb1\xd7\xf7\u2200-\u22ff]")
+_GAPS = ("", "-", ":", "/", ".", " ", "T", ",", "_", ") ", ")", ")-", ", ")
 _LEADS = ("", "(", "#", "$")
 _MOST_TRIES = 2000
 _LEAST_DIGITS = 2
 # A later year of two digits may be of either century.
 _LAST_SURE_YEAR = "39"
+
+
+class _Piece(NamedTuple):
+    gap: str
+    """The punctuation that the draft has before it."""
+    text: str
 
 
 class Spellings(NamedTuple):
@@ -51,27 +62,67 @@ def respelt(text: str, begins: Test, is_value: Test, is_number: bool) -> Spellin
     """The ways to write what `text` says. `begins` is whether some value begins with a text."""
     if not is_number and re.search("[0-9]", text) and is_value(text):
         return Spellings([text], is_sure=True)
+    text = text.translate(_MINUSES)
     amounts, is_all = _amounts(text)
-    found = [next(filter(is_value, spellings), None) for spellings in amounts]
-    if texts := [each for each in found if each is not None]:
+    has_pieces = (
+        not is_number and re.search("[0-9]", text) and not _OPERATOR.search(text.strip("*"))
+    )
+    if has_pieces and (match := _AMOUNT.fullmatch(text)):
+        # An amount stays whole, with its words if the constraint has room for them.
+        before, after = _pieces(match[1]), _pieces(match[3])
+        gap = _pieces(match[1] + "0")[-1].gap
+
+        def framed(number: str) -> str | None:
+            whole = _Piece(gap.replace("-", "") if number[0] == "-" else gap, number)
+            return _joined([*before, whole, *after], _LEADS, begins, is_value, pads=False)
+
+        if texts := _first_of_each(amounts, framed):
+            return Spellings(texts, len(amounts) == 1 and (is_all or bool(before or after)))
+    if texts := _first_of_each(amounts, lambda number: number if is_value(number) else None):
         return Spellings(texts, is_all and len(amounts) == 1)
-    if is_number or not re.search("[0-9]", text):
+    if not has_pieces:
         return Spellings([])
 
-    plain = _CLOCK.sub(_in_24_hours, _ORDINAL.sub("", text))
-    pieces = [each for each in _PIECE.findall(plain) if not _place_in(_WEEKDAYS, each)]
-    # To drop the point of an amount would change it.
-    gaps = _GAPS if amounts and len(pieces) > 1 and "." in amounts[0][0] else ("", *_GAPS)
-    leads = ("+", *_LEADS) if "+" in text else ("-",) if re.match(r"\W*-", text) else _LEADS
-    dates, rest = [*_dates(pieces[:3])], [each for each in pieces[3:] if each not in ("at", "T")]
+    leads = ("-",) if re.match(r"\W*-", text) else _LEADS
+    # To pad the digit after a point would change it.
+    pads = not re.fullmatch(r"\D*[0-9]+[.,][0-9]\D*", text)
+    pieces = _pieces(_CLOCK.sub(_in_24_hours, _ORDINAL.sub("", text)))
+    dated = [each for each in pieces if not _place_in(_WEEKDAYS, each.text)]
+    dates, rest = [*_dates(dated[:3])], [each for each in dated[3:] if each.text not in ("at", "T")]
     stamps = [date + rest for date in dates]
+
+    def is_faithful(spelling: str) -> bool:
+        return is_value(spelling) and not _is_another_number(spelling, text, is_value)
+
     # A date may have to do without its time, or a time be left for the model to finish.
-    attempts = [([pieces], is_value), (stamps, is_value), (dates, is_value), (stamps, begins)]
+    own = [dated if dates else pieces]
+    attempts = [(own, is_faithful), (stamps, is_value), (dates, is_value), (stamps, begins)]
     for at, (orders, ends) in enumerate(attempts):
-        joined = (_joined(order, leads, gaps, begins, ends) for order in orders)
+        joined = (_joined(order, leads, begins, ends, pads) for order in orders)
         if texts := [*dict.fromkeys(filter(None, joined))]:
-            return Spellings(texts, at < 2 and len(texts) == 1, ends is is_value)
+            return Spellings(texts, at < 2 and len(texts) == 1, ends is not begins)
     return Spellings([])
+
+
+def _first_of_each(amounts: list[list[str]], spell: Callable[[str], str | None]) -> list[str]:
+    found = (next(filter(None, map(spell, numbers)), None) for numbers in amounts)
+    return [each for each in found if each is not None]
+
+
+def _pieces(text: str) -> list[_Piece]:
+    return [_Piece(*each) for each in _PIECE.findall(text)]
+
+
+def _is_another_number(spelling: str, text: str, is_value: Test) -> bool:
+    """Whether `spelling` has made one amount of the separate runs of digits in `text`."""
+    runs, match = re.findall("[0-9]+", text), _AMOUNT.fullmatch(spelling)
+    if len(runs) < 2 or not match or not _amounts(spelling)[0]:
+        return False
+    if _amounts(text)[0] or not match[2].isdigit():
+        # Those of its spellings that keep the value have been tried.
+        return match[2] not in text
+    # Only where the first run would not do alone is this a code, such as a telephone number.
+    return is_value(match[1] + runs[0] + match[3])
 
 
 def has_lost_its_point(number: str, amounts: Mapping[str, Set[Decimal]]) -> bool:
@@ -101,8 +152,8 @@ def _amounts(text: str) -> tuple[list[list[str]], bool]:
     before, digits, after = match.groups()
     if before[-1:].isalpha() and digits[0] in ".,":
         digits = digits[1:]
-    sign = "-" * bool(re.search(r"(?<!\w)[-\u2212]", before))
-    around = (re.sub("[-\u2212]", "", before, count=len(sign)), after)
+    sign = "-" * bool(re.search(r"(?<!\w)-", before))
+    around = (before.replace(sign or "+", "", 1), after)
     readings = [(digits, "")] if _GROUPED.fullmatch(digits) else []
     if parts := re.fullmatch(r"(.*)([.,])([0-9]+)", digits):
         whole, point, fraction = parts.groups()
@@ -116,12 +167,14 @@ def _amounts(text: str) -> tuple[list[list[str]], bool]:
 def _numbers(sign: str, whole: str, fraction: str) -> list[str]:
     wholes = dict.fromkeys([whole or "0", whole.lstrip("0") or "0"])
     fractions = dict.fromkeys([fraction, (short := fraction.rstrip("0")), short.ljust(2, "0")])
-    return [
+    grouped = re.sub(r"(?<=[0-9])(?=(?:[0-9]{3})+$)", ",", whole.lstrip("0") or "0")
+    heads = [*product(".,", wholes), (".", grouped)]
+    numbers = (
         f"{sign}{first}{point}{last}" if last else sign + first
-        for point in ".,"
-        for first in wholes
+        for point, first in heads
         for last in fractions
-    ]
+    )
+    return [*dict.fromkeys(numbers)]
 
 
 def _in_24_hours(clock: re.Match[str]) -> str:
@@ -134,10 +187,12 @@ def _place_in(names: str, word: str) -> int:
     return next(found, 0) if len(word) > 2 else 0
 
 
-def _dates(pieces: Sequence[str]) -> Iterator[list[str]]:
+def _dates(pieces: Sequence[_Piece]) -> Iterator[list[_Piece]]:
     """Each date that three pieces may be, in each of the usual orders."""
-    for places in ((2, 0, 1), (2, 1, 0), (0, 1, 2)) if len(pieces) == 3 else ():
-        year, month, day = (pieces[at] for at in places)
+    if len(pieces) != 3 or pieces[1].gap == ":":
+        return
+    for places in ((2, 0, 1), (2, 1, 0), (0, 1, 2)):
+        year, month, day = (pieces[at].text for at in places)
         years = [year] * (len(year) == 4)
         if len(year) == 2 and places[0]:
             years = [f"20{year}"] + [f"19{year}"] * (year > _LAST_SURE_YEAR)
@@ -147,12 +202,12 @@ def _dates(pieces: Sequence[str]) -> Iterator[list[str]]:
         for date in product(years, months, [day]):
             with suppress(ValueError, OverflowError):
                 datetime.date(*map(int, date))
-                y, m, d = (each.zfill(2) for each in date)
+                y, m, d = (_Piece("", each.zfill(2)) for each in date)
                 yield from ([y, m, d], [m, d, y], [d, m, y])
 
 
 def _joined(
-    pieces: Sequence[str], leads: Sequence[str], gaps: Sequence[str], begins: Test, ends: Test
+    pieces: Sequence[_Piece], leads: Sequence[str], begins: Test, ends: Test, pads: bool
 ) -> str | None:
     """The first text that has `pieces` in their order, with nothing but punctuation between."""
     tries = count()
@@ -160,9 +215,17 @@ def _joined(
     def search(text: str, at: int) -> str | None:
         if at == len(pieces):
             return text if ends(text) else None
-        piece = pieces[at]
-        forms = (piece.zfill(2),) if piece.isdigit() else (piece.upper(), piece.lower())
-        for gap in gaps if at else leads:
+        own, piece = pieces[at]
+        is_padded = pads and piece.isdigit()
+        forms = (piece.zfill(2),) if is_padded else (piece.upper(), piece.lower())
+        if not at:
+            gaps = ("+", *leads) if "+" in own else (own, *leads) if own == "$" else leads
+        elif "+" in own or own.endswith(" -"):
+            # A sign, as before a time zone, is no mere separator.
+            gaps = (own, own.strip())
+        else:
+            gaps = (own, *own.split(), *_GAPS)
+        for gap in dict.fromkeys(gaps):
             for form in dict.fromkeys((piece, *forms)):
                 can_go_on = next(tries) < _MOST_TRIES and begins(text + gap + form)
                 if can_go_on and (found := search(text + gap + form, at + 1)):

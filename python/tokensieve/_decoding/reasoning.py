@@ -116,13 +116,15 @@ class Reasoning:
         self,
         most: int | None,
         budget: int,
-        answer: Callable[[int], object],
+        answer: Callable[[int | None], Output],
         finished: Callable[[Output], Writing],
     ) -> Generator[Output, Draw, Reasoned]:
         """Up to `most` tokens, or as a reasoning model sees fit. `finished` writes a text out.
 
-        `answer(tokens)` raises `BudgetError` if those are too few for the answer.
+        `answer(tokens)` is the empty answer, or raises `BudgetError` if those are too few for it.
         """
+        if not most and self._own and self._has_thoughts(answer(None), self._own):
+            return Reasoned(None, self._start)
         room = self._room(budget, answer)
         if (limit := min(default_cap(budget) if most is None else most, room)) < 1:
             # The answer must not stand within thoughts that the prompt has opened.
@@ -139,6 +141,23 @@ class Reasoning:
         empty = Output.plain((anything(),), self._stops, self._vocab, seq, limit + 1)
         output = yield from finished(empty)
         return Reasoned(bare(output.text), self._end(output))
+
+    def _has_thoughts(self, empty: Output, marks: Marks) -> bool:
+        """Whether the answer's constraint itself begins with free text that it wants closed."""
+        opener, mark = marks.opener.strip(), markers(marks.closer)[0]
+        for opening in dict.fromkeys((marks.opener, opener, *[""] * self._is_open)):
+            thinking = self._after(empty, f"{opening}So,\nthen")
+            if thinking and not thinking.can_end and not thinking.finish:
+                return any(self._after(thinking, each) for each in (mark, marks.closer))
+        return False
+
+    def _after(self, start: Output, text: str) -> Output | None:
+        """A constraint may want a mark as its token, or as text."""
+        tokens = self._tokens(text)
+        output = start if tokens else None
+        for token in tokens:
+            output = output and output.after(token)
+        return output or start.write(text.encode())
 
     def _room(self, budget: int, answer: Callable[[int], object]) -> int:
         # A stop may take one token more than the text's budget.

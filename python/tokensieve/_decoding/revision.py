@@ -16,7 +16,7 @@ from functools import cached_property, partial
 from itertools import count
 from typing import Literal, NamedTuple
 
-from .._constraints import Constraint
+from .._constraints import Constraint, Quote
 from .._errors import VocabularyError
 from .._holes.hole import Hole
 from .._holes.logic import anything
@@ -87,11 +87,13 @@ class Reviser:
     ) -> None:
         self._driver, self._vocab, self._prompt = driver, driver.vocab, prompt
         self._choices, self._past_forced = choices, past_forced
-        self._is_json = constraint._has_value()
+        self._is_json = constraint._has_value() and not isinstance(constraint, Quote)
         self.held = 0
         """Where the text that may yet change begins."""
         self._next = 0
         """Where to look for the next figure."""
+        self._needed = 0
+        """Where a figure that is under way may have begun, with what leads to it."""
         self._last = -1
         """The start of the last figure that was looked at."""
         self._steps: list[_Step] = []
@@ -107,7 +109,7 @@ class Reviser:
             has_digits = figure.is_misled or re.search(b"[0-9]", figure.within(output))
             if is_new and self._steps and has_digits:
                 output = yield from self._revised(figure, output)
-        while len(self._steps) > 1 and self._steps[1].choice.start < self._next:
+        while len(self._steps) > 1 and self._steps[1].choice.start < self._needed:
             del self._steps[0]
         return output
 
@@ -117,7 +119,7 @@ class Reviser:
         is_figure = self._last < 0 and _FIGURE.fullmatch(data)
         if is_figure and output.finish:
             return _Figure(0, len(data) - len(data.lstrip()), len(data), "text")
-        self._next = self.held = 0 if is_figure else len(data)
+        self._needed = self.held = 0 if is_figure else len(data)
         return None
 
     def _finished_value(self, output: Output) -> _Figure | None:
@@ -137,11 +139,12 @@ class Reviser:
             is_open = not value["quote"] if kind == "string" else data[end : end + 2] in _MARKS
             if start < 0 or (is_open and not output.finish):
                 self._next, self.held = value.start(), start if is_figure else len(data)
+                self._needed = value.start() if is_figure or start < 0 else len(data)
                 return None
             self._next = value.end()
             if is_figure:
                 return _Figure(value.start(), start, end, kind)
-        self._next = self.held = len(data)
+        self._next = self._needed = self.held = len(data)
         return None
 
     def _meant(
@@ -158,7 +161,9 @@ class Reviser:
             if draft and (spellings := respelt(draft.text, *tests, is_number)).texts:
                 # A later draft goes on from what the mask has already bent.
                 return draft, spellings._replace(is_sure=spellings.is_sure and not at)
-        if not steps and figure.lead and self._has_lost_its_point(written, figure):
+        is_suspect = not steps and figure.lead and self._has_lost_its_point(written, figure)
+        # Free text around the JSON could have had a word there, and is left as it is.
+        if is_suspect and not self._begins(head, "word"):
             # A model that copies well between quotes may drop the marks from a bare number.
             draft = yield from self._draft(self._at_quote(blind, figure), figure, [])
             if draft and significant(draft.text) == significant(written):
