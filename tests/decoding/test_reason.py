@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from support.chats import template
+from support.chats import THINKING, template
 from support.networks import constant, scripted
 
 import tokensieve as ts
@@ -129,3 +129,13 @@ def test_a_constraint_with_its_own_thoughts_is_left_to_them(opening, reason):
     result = ts.generate(model, QUESTION, constraint, 60, reason=reason)
     assert (result.text, result.reasoning) == (f"{opener}6*7[/T]42", None)
     assert ts.generate(model, QUESTION, None, 60).reasoning == "6*7"
+
+
+@pytest.mark.parametrize("opening", ["", "[T]"])
+def test_tools_with_the_format_read_the_thoughts_themselves(opening):
+    source = THINKING.replace("<think>", "[T]").replace("</think>", "[/T]")
+    source = source.replace("{% if enable_thinking is false %}[T][/T]{% endif %}", opening)
+    tools = ts.Tools([{"name": "f"}], format=ts.ChatFormat.from_template(source))
+    model = thinker(source, "Q[T]6*7[/T]42".replace(opening, ""))
+    reply = tools.read(ts.generate(model, QUESTION, tools, 60).text)
+    assert (reply.reasoning, reply.content) == ("6*7", "42")

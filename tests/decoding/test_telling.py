@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from support.chats import Scripted
 
 import tokensieve as ts
+from tokensieve._decoding.telling import told
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Go."}]
 
@@ -96,3 +97,10 @@ def test_a_description_gives_way_to_the_answer_in_a_small_context():
             return driver
 
     assert ts.generate(Small("12"), CHAT, int, describe=True).value == 12
+
+
+def test_a_system_message_keeps_its_image():
+    image = {"type": "image", "image": "logo.png"}
+    chat = told([{"role": "system", "content": [image]}, CHAT[1]], ts.JsonSchema(Receipt))
+    first, second = chat[0]["content"]
+    assert (first, "When it was paid" in second["text"]) == (image, True)

@@ -7,11 +7,10 @@ import json
 import textwrap
 from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from .base import Constraint
 from .formats import for_prompt
-from .json_text import from_json
+from .json_text import from_json, referred
 from .quote import Quote
 from .regular import Choice, Regex
 from .schema import JsonSchema
@@ -106,12 +105,9 @@ class _Sketch:
         return (" & " if key == "allOf" else " | ").join(known) or self._typed(schema, name, depth)
 
     def _referred(self, reference: str, name: str, depth: int) -> str:
-        if reference in self._open or reference.partition("/")[0] != "#" or len(self._open) > 20:
+        if reference in self._open or len(self._open) > 20:
             return _ANY
-        target = self._root
-        for step in unquote(reference).split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            target = target.get(key) if isinstance(target, dict) else None
+        target, _ = referred(reference, self._root, {})
         self._open.add(reference)
         form = self.of(target, name, depth)
         self._open.remove(reference)

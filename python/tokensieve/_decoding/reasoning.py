@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
+from .._constraints.calls import Tools
 from .._errors import BudgetError, ConstraintError, VocabularyError
 from .._formats import ChatFormat, template_of, with_hermes_calls
 from .._formats.markers import markers
@@ -144,6 +145,9 @@ class Reasoning:
 
     def _has_thoughts(self, empty: Output, marks: Marks) -> bool:
         """Whether the answer's constraint itself begins with free text that it wants closed."""
+        tools = empty.rules.hole.languages[0]
+        if isinstance(tools, Tools) and isinstance(form := tools._fields["format"], ChatFormat):
+            return _marks_in(form) is not None
         opener, mark = marks.opener.strip(), markers(marks.closer)[0]
         for opening in dict.fromkeys((marks.opener, opener, *[""] * self._is_open)):
             thinking = self._after(empty, f"{opening}So,\nthen")

@@ -323,8 +323,12 @@ def instructed(chat: Chat, paragraphs: list[str]) -> Chat:
         return chat
     has_own = chat[0]["role"] in ("system", "developer")
     first = chat[0] if has_own else {"role": "system", "content": ""}
-    text = "\n\n".join(filter(None, [first["content"], *paragraphs]))
-    return [first | {"content": text}, *chat[has_own:]]
+    content, text = first["content"], "\n\n".join(filter(None, paragraphs))
+    if isinstance(content, list):
+        content = [*content, {"type": "text", "text": f"\n\n{text}"}]
+    else:
+        content = "\n\n".join(filter(None, [content, text]))
+    return [first | {"content": content}, *chat[has_own:]]
 
 
 def _system_as_text(chat: Chat) -> Chat:
