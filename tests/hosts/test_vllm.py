@@ -6,6 +6,7 @@ and logits processors), and the grammars that it writes for models that are too 
 
 import json
 import os
+from contextlib import nullcontext
 from importlib.util import find_spec
 from itertools import chain
 from types import SimpleNamespace
@@ -173,6 +174,27 @@ def test_the_calls_of_vllms_own_parsers_are_strict():
     tag = ts.StructuralTag(request.structured_outputs.structural_tag)
     call = '<tool_call>\n{"name": "pick", "arguments": {"n": %d}}\n</tool_call>'
     assert [tag.matches(call % n) for n in (7, 8)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "choice", "is_refused"),
+    [
+        ("hermes", None, "auto", False),
+        ("xlam", None, "auto", True),
+        ("xlam", None, "required", False),
+        ("xlam", None, "none", False),
+        ("xlam", "function", "auto", False),
+    ],
+)
+def test_calls_that_vllms_own_parser_leaves_free_are_refused(name, level, choice, is_refused):
+    from tokensieve._hosts.vllm.parser import check_calls_are_enforced
+
+    tools = [{"type": "function", "function": {"name": "pick", "parameters": SCHEMA}}]
+    request = ChatCompletionRequest(messages=[], tools=tools, tool_choice=choice)
+    parser = ParserManager.get_parser(name, None, True, tool_strict_level=level)
+    parser(tokenizer(SMOLLM), request.tools).adjust_request(request)
+    with pytest.raises(Exception, match="cannot enforce") if is_refused else nullcontext():
+        check_calls_are_enforced(parser, request)
 
 
 class Issues(BaseThinkingReasoningParser):

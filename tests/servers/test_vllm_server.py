@@ -226,3 +226,11 @@ def test_a_batch_of_chats_is_read(client, host):
     body = {"model": host.model, "temperature": 0, **request, **schema(SMALL)}
     [choice] = client.post("/chat/completions/batch", cast_to=object, body=body)["choices"]
     check(choice["message"]["content"], SMALL)
+
+
+@pytest.mark.parametrize(("max_tokens", "finish"), [(40, "stop"), (8, "length")])
+def test_a_stop_string_does_not_hide_that_the_budget_shaped_the_text(complete, max_tokens, finish):
+    wanted = {"regex": r"(1|2( 2){9})(\?[a-z]*)?"}
+    bias = {ONE: 100, MARK: 100}
+    reply = complete(wanted, max_tokens=max_tokens, stop=["?"], logit_bias=bias)
+    assert reply == ("1", finish)

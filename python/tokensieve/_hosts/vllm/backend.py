@@ -32,24 +32,25 @@ from ..seams import check_names, check_subclass, wrap
 from ..serving import ServerCache, for_clients, read_request
 from ..terms import RequestGuard, Thinking
 from .front import checked_options
-from .requests import holds_reasoning, options_of, source_of, terms_of
+from .requests import SHAPED, holds_reasoning, options_of, source_of, terms_of
 
 LOG = init_logger("vllm.tokensieve")
 
 _ending: dict[str, RequestGuard] = {}
-"""By request: the guards that took a stop token, or refused a token, since the last step."""
+"""By request: the guards whose texts may have ended since the last step."""
 
 
 class Grammar(StructuredOutputGrammar):
     """One request. vLLM ends it with an error when `accept_tokens` returns False."""
 
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
+    def __init__(self, guard: Guard, has_stop_strings: bool = False) -> None:
+        self._guard, self._has_stop_strings = guard, has_stop_strings
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
         guard = self._guard
         is_accepted = guard.accept(tokens)
-        if (guard.is_finished or not is_accepted) and isinstance(guard, RequestGuard):
+        may_end = guard.is_finished or not is_accepted or self._has_stop_strings
+        if may_end and isinstance(guard, RequestGuard):
             _ending[request_id] = guard
         return is_accepted
 
@@ -116,7 +117,7 @@ def install() -> None:
     check_names(StructuredOutputRequest, "params", "grammar", "reasoning_ended")
     check_names(Request, "structured_output_request", "num_prompt_tokens", "prompt_token_ids")
     check_names(ReasoningParser, "find_reasoning_end", "implicit_reasoning_end_token_ids")
-    check_names(EngineCoreOutput, "request_id", "finish_reason", "error")
+    check_names(EngineCoreOutput, "request_id", "finish_reason", "stop_reason", "error")
     wrap(StructuredOutputManager, "grammar_init", _start)
     wrap(Scheduler, "update_from_output", _tell_endings)
     wrap(BeamSearchOfflineMixin, "_init_beam_search_structured_output", _start_beams)
@@ -150,7 +151,7 @@ def _grammar(manager: Any, request: Any) -> Grammar:
     options = options_of(wanted.params, config.structured_outputs_config)
     try:
         index = manager.backend.cache.compile(read_request, text, kind=kind, **options)
-        return Grammar(RequestGuard(index, terms))
+        return Grammar(RequestGuard(index, terms), bool(request.sampling_params.stop))
     except Error as error:
         LOG.warning("Request %s is refused: %s", request.request_id, for_clients(error))
         raise Error(for_clients(error)) from error
@@ -188,6 +189,8 @@ def _tell_endings(theirs: Any, self: Any, *args: Any, **options: Any) -> Any:
             output.error = RequestError("validation_error", guard.fault)
         elif output.finish_reason == FinishReason.STOP and guard.is_shaped:
             output.finish_reason = FinishReason.LENGTH
+        elif output.finish_reason is None and guard.is_shaped:
+            output.stop_reason = SHAPED
     _ending.clear()
     return by_client
 

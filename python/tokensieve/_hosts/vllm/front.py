@@ -9,15 +9,16 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams, check_json_nesting
-from vllm.v1.engine import EngineCoreRequest
+from vllm.v1.engine import EngineCoreRequest, FinishReason
 from vllm.v1.engine.detokenizer import BaseIncrementalDetokenizer, IncrementalDetokenizer
+from vllm.v1.engine.output_processor import OutputProcessor, RequestState
 
 from ..._errors import Error
 from ..seams import check_names, wrap
 from ..serving import ServerCache, for_clients, read_request
 from ..stops import StopStrings
 from ..terms import Terms
-from .requests import NAME, holds_reasoning, options_of, source_of
+from .requests import NAME, SHAPED, holds_reasoning, options_of, source_of
 
 
 def install() -> None:
@@ -37,6 +38,10 @@ def install() -> None:
         wrap(request, "to_beam_search_params", _refuse_beams)
     wrap(IncrementalDetokenizer, "from_new_request", _start_text)
     wrap(BaseIncrementalDetokenizer, "update", _extend_text)
+    check_names(OutputProcessor, "request_states")
+    check_names(RequestState, "detokenizer")
+    wrap(OutputProcessor, "process_outputs", _note_shaping)
+    wrap(RequestState, "make_request_output", _give_reason)
 
 
 def checked_options(wanted: Any, config: Any) -> dict[str, Any]:
@@ -99,6 +104,7 @@ class _Ends:
         is_text = request.reasoning_ended is not False or holds_reasoning(self._wanted)
         self._strings = (self.params.stop or []) if is_text else []
         self._finder: StopStrings | None = None
+        self.is_shaped = False
 
     def find(self, text: str) -> tuple[str, int] | None:
         # This thread serves every client, so it compiles only once a stop string occurs.
@@ -145,3 +151,32 @@ def _extend_text(theirs: Any, self: Any, new_token_ids: list[int], stop_terminat
     stop, length = found
     self.output_text = self.output_text[:length]
     return stop
+
+
+def _ends_of(state: Any) -> _Ends | None:
+    return getattr(state and state.detokenizer, "tokensieve_ends", None)
+
+
+def _note_shaping(
+    theirs: Any, self: Any, engine_core_outputs: list[Any], *args: Any, **options: Any
+) -> Any:
+    """Only the engine knows of the budget, and only the front end finds stop strings."""
+    for output in engine_core_outputs:
+        is_shaped = output.stop_reason == SHAPED or output.finish_reason == FinishReason.LENGTH
+        if is_shaped and (ends := _ends_of(self.request_states.get(output.request_id))):
+            ends.is_shaped = True
+    return theirs(self, engine_core_outputs, *args, **options)
+
+
+def _give_reason(
+    theirs: Any,
+    self: Any,
+    new_token_ids: list[int],
+    pooling_output: Any,
+    finish_reason: Any,
+    *args: Any,
+    **options: Any,
+) -> Any:
+    if finish_reason == FinishReason.STOP and (ends := _ends_of(self)) and ends.is_shaped:
+        finish_reason = FinishReason.LENGTH
+    return theirs(self, new_token_ids, pooling_output, finish_reason, *args, **options)

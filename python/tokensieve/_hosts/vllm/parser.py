@@ -26,12 +26,12 @@ from vllm.renderers.inputs.preprocess import extract_prompt_components
 from vllm.renderers.online_renderer import OnlineRenderer
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.tool_parsers import ToolParser, ToolParserManager
+from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 
 from ..._errors import ConstraintError, Error
 from ..seams import check_names, check_subclass, wrap
 from ..serving import for_clients
 from ..turns import Reader, Turn, joined
-from .backend import LOG
 from .requests import NAME, source_of
 
 _PROMPT_END = 64
@@ -134,6 +134,7 @@ class Parser(DelegatingParser):
 
 def install() -> None:
     check_subclass(Parser, DelegatingParser)
+    check_names(DelegatingParser, "tool_strict_level")
     check_names(OnlineRenderer, "renderer", "model_config", "effective_chat_template_kwargs")
     for request in (ChatCompletionRequest, ResponsesRequest):
         names = "skip_special_tokens", "spaces_between_special_tokens", "thinking_token_budget"
@@ -161,11 +162,6 @@ def _get_parser(
     level = "parameter" if tool_strict_level in (None, "auto") else tool_strict_level
     made = theirs(cls, *names, enable_auto_tools, model_name, is_harmony, level, tokenizer)
     if NAME not in names:
-        if made and made.tool_parser_cls and made.tool_parser_cls.structural_tag_model is None:
-            LOG.warning_once(
-                f"With --tool-call-parser {names[0]}, vLLM may write no grammar for calls "
-                f'under tool_choice "auto". To have them enforced, use --tool-call-parser {NAME}.'
-            )
         return made
     if is_harmony:
         raise Error(
@@ -196,7 +192,10 @@ async def _render(
                 raise VLLMValidationError(for_clients(error)) from error
         request.__pydantic_private__[NAME] = turn
     if turn is None:
-        return await theirs(self, request, messages, *args, **options)
+        rendered = await theirs(self, request, messages, *args, **options)
+        if tools and parser and not issubclass(parser, Parser):
+            check_calls_are_enforced(parser, request)
+        return rendered
 
     options["parser"] = None
     if turn.messages is not None:
@@ -205,6 +204,16 @@ async def _render(
     prompt = extract_prompt_components(self.model_config, inputs[0]).token_ids
     _impose(_after(turn, prompt or (), self.renderer.get_tokenizer()), request)
     return conversation, inputs
+
+
+def check_calls_are_enforced(parser: Any, request: Any) -> None:
+    """Refuses a request for whose tools one of vLLM's own parsers has written no grammar."""
+    is_strict = parser.tool_parser_cls and parser.tool_strict_level == ToolStrictLevel.PARAMETER
+    if is_strict and request.tool_choice != "none" and not request.extract_structured_outputs():
+        raise VLLMValidationError(
+            'this server\'s tool parser cannot enforce these calls: set tool_choice to "required" '
+            f"or to one tool, or have the server run with --tool-call-parser {NAME}"
+        )
 
 
 def _make_turn(online: Any, request: Any, messages: list[Any], tools: Any) -> Turn | None:

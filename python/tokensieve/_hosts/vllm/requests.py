@@ -9,6 +9,8 @@ from ..terms import Terms, Thinking
 from ..turns import is_turn
 
 NAME = "tokensieve"
+SHAPED = "tokensieve: shaped by the budget"
+"""The `stop_reason` by which the engine tells that of an output that has not finished."""
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "disable_any_whitespace": {"whitespace": "compact"},
