@@ -25,6 +25,9 @@ from .._formats.sources import Source
 Json = Mapping[str, Any]
 Delta = dict[str, Any]
 
+PROMPT_END = 64
+"""Enough of a prompt's last tokens for `Turn.after` to tell whether it opens the reasoning."""
+
 _START = '{"type": "tokensieve_turn", '
 _OF_THE_PROMPT = ("messages", "tools", "add_generation_prompt")
 _FIELDS = ("tools", "choice", "parallel", "response", "reasoning_tokens")

@@ -7,11 +7,8 @@ from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest
 
 from ..._errors import ConstraintError, Error
 from ..serving import for_clients
-from ..turns import Turn
+from ..turns import PROMPT_END, Turn
 from .detectors import NAME, Call, Replies
-
-_PROMPT_END = 64
-"""Enough of a prompt's tokens, to tell whether it opens the reasoning."""
 
 
 def strict_tools(original: Callable[..., list[Any]], self: Any, request: Any) -> list[Any]:
@@ -86,7 +83,7 @@ def constrain(
     settings, prompt = adapted_request.sampling_params, adapted_request.text
     if not isinstance(prompt, str):
         prompt = self.tokenizer_manager.tokenizer.decode(
-            adapted_request.input_ids[-_PROMPT_END:],
+            adapted_request.input_ids[-PROMPT_END:],
             skip_special_tokens=False,
             spaces_between_special_tokens=False,
         )

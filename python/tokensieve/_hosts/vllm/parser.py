@@ -31,11 +31,9 @@ from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 from ..._errors import ConstraintError, Error
 from ..seams import check_names, check_subclass, wrap
 from ..serving import for_clients
-from ..turns import Reader, Turn, joined
+from ..turns import PROMPT_END, Reader, Turn, joined
 from .requests import NAME, source_of
 
-_PROMPT_END = 64
-"""Tokens enough to tell whether a prompt opens the reasoning."""
 _ASKED = f"{NAME}_asked"
 _KEPT_SETTINGS = "disable_any_whitespace", "disable_additional_properties", "whitespace_pattern"
 
@@ -261,7 +259,7 @@ def _make_turn(online: Any, request: Any, messages: list[Any], tools: Any) -> Tu
 
 
 def _after(turn: Turn, prompt: Sequence[int], tokenizer: Any) -> Turn:
-    end = tokenizer.decode(list(prompt[-_PROMPT_END:]), skip_special_tokens=False)
+    end = tokenizer.decode(list(prompt[-PROMPT_END:]), skip_special_tokens=False)
     return turn.after(end) if end else turn
 
 
