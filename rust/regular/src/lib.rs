@@ -31,7 +31,7 @@ pub use index::RegularMachine;
 pub use language::Regular;
 pub use machine::{Closing, Likeness, Machine, StepError, Stepped};
 pub use passages::PassageWalk;
-pub use sieve::{Recognizer, Sieve};
+pub use sieve::{Origin, Recognizer, Sieve};
 pub use tokensieve_automata::Cache;
 
 /// Why a regular language cannot be compiled or stepped.

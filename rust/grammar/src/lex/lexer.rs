@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tokensieve_automata::{Alphabet, CharSet, Ending, Expression, Lazy, StateId};
 use tokensieve_limits::meter;
-use tokensieve_regular::Sieve;
+use tokensieve_regular::{Origin, Sieve};
 use tokensieve_vocab::Utf8;
 
 use super::Margin;
@@ -309,10 +309,15 @@ impl Lexer {
     }
 
     /// The mask of all the tokens that stay inside from `cursor`, if a sieve can find them.
-    pub fn sweep(&mut self, cursor: Cursor, sieve: &Sieve) -> Result<Option<Vec<u32>>> {
+    pub fn sweep(
+        &mut self,
+        cursor: Cursor,
+        sieve: &Sieve,
+        origin: Origin,
+    ) -> Result<Option<Vec<u32>>> {
         let Some(main) = self.main.as_lazy() else { return Ok(None) };
         let is_broad = main.expression().outline().is_broad;
-        let sweep = || sieve.sweep_pattern(main, cursor.state, Utf8::default());
+        let sweep = || sieve.sweep_pattern(origin, main, cursor.state);
         Ok((is_broad && cursor.pace == Pace::Free).then(sweep).transpose()?)
     }
 

@@ -1,6 +1,6 @@
 //! Small sets that say how a text may begin.
 
-use std::ops::{BitAnd, BitOr, BitOrAssign};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Not};
 
 /// A set of slots. Slot 0 is for all characters past ASCII. Slot 1 is for U+0000, U+0001 and the
 /// terminals that are not text. Every other character has its own.
@@ -75,6 +75,15 @@ impl BitAnd for Starts {
     #[inline]
     fn bitand(self, other: Self) -> Self {
         Self(self.0 & other.0)
+    }
+}
+
+impl Not for Starts {
+    type Output = Self;
+
+    #[inline]
+    fn not(self) -> Self {
+        Self(!self.0)
     }
 }
 

@@ -12,7 +12,7 @@ use tokensieve_vocab::Utf8;
 
 use super::scan::Scan;
 use super::sets::{Found, Sets};
-use super::suffixes::{Group, Suffix};
+use super::suffixes::Group;
 use super::value_ends::ValueEnds;
 use crate::compile::TerminalId;
 use crate::lex::{Before, Cursor, GuardsId, LexemeId, Starts};
@@ -103,25 +103,9 @@ impl Cache {
         if let Some(known) = self.groups.find(&group) {
             return known;
         }
+        self.memory += 2 * ENTRY_BYTES + group.suffixes.own_memory();
         let id = self.groups.add(group, GroupSetId::default());
         self.groups[id] = self.group_set(vec![id]);
-        self.memory += 2 * ENTRY_BYTES;
-        id
-    }
-
-    /// Like `group`, for a `part` of `whole`, whose suffixes it may share.
-    pub(super) fn part(&mut self, whole: GroupId, part: Group) -> GroupId {
-        match part.suffixes == self.groups.key(whole).suffixes {
-            true => self.group(part),
-            false => self.new_group(part),
-        }
-    }
-
-    /// Like `group`, for suffixes that have just been listed.
-    pub(super) fn new_group(&mut self, group: Group) -> GroupId {
-        let (known, bytes) = (self.groups.len(), size_of::<Suffix>() * group.suffixes.len());
-        let id = self.group(group);
-        self.memory += bytes * (self.groups.len() - known);
         id
     }
 
@@ -150,9 +134,7 @@ impl Cache {
     pub fn store(&mut self, key: ScanKey, scan: Scan, ends_lines: bool) -> Scanned {
         let found =
             Found { accepted: self.sets.add(scan.inside), dependent: self.sets.of(scan.dependent) };
-        let exits = scan.exits.into_iter().map(|(column, before, suffixes)| {
-            (column, self.new_group(Group::new(suffixes, Utf8::default(), before)))
-        });
+        let exits = scan.exits.into_iter().map(|(column, group)| (column, self.group(group)));
         let exits: Vec<_> = exits.collect();
         let scanned = if ends_lines {
             let lines = exits.iter().map(|&(column, group)| (column, self.groups[group])).collect();

@@ -21,7 +21,7 @@ impl Masker<'_> {
         if let Some(&known) = self.cache.roots.get(&(lead, before)) {
             return known;
         }
-        let root = self.cache.new_group(Group::new(self.tables.suffixes_after(lead), lead, before));
+        let root = self.cache.group(Group::new(self.tables.suffixes_after(lead), lead, before));
         self.cache.roots.insert((lead, before), root);
         root
     }
@@ -62,7 +62,7 @@ impl Masker<'_> {
                 let sift = || filter::by_guards(lexicon, &guards, whole, self.tables.text());
                 let part = meter::rationed(FILTER_WORK, sift).ok();
                 meter::charge(0)?;
-                let part = part.map(|part| self.cache.part(group, part));
+                let part = part.map(|part| self.cache.group(part));
                 self.cache.memory += size_of_val(&alike.1[..]);
                 self.cache.alike_filters.insert(alike, part);
                 part
@@ -129,7 +129,7 @@ impl Masker<'_> {
             return Ok(known);
         }
         let part = filter::non_word(self.cache.groups.key(group), self.tables.text())?;
-        let part = self.cache.part(group, part);
+        let part = self.cache.group(part);
         self.cache.non_word.insert(group, part);
         Ok(part)
     }

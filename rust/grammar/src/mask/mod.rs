@@ -9,6 +9,7 @@
 
 mod cache;
 mod dependent;
+mod exits;
 mod filter;
 mod lexemes;
 mod scan;

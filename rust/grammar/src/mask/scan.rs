@@ -1,27 +1,24 @@
 //! Reads one lexeme off a group of token suffixes. This is the only work that touches tokens.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use tokensieve_json::Walked;
 use tokensieve_limits::meter;
+use tokensieve_regular::Origin;
 use tokensieve_vocab::{TokenId, TokenSet, Utf8, allows};
 
-use super::filter::guarded;
+use super::exits::{End, Exits};
 use super::suffixes::{Group, HEAD_BYTES, Next, Suffix, Suffixes};
 use super::tables::GrammarTables;
-use super::transitions::Transitions;
+use super::transitions::{Row, Transitions};
 use crate::Result;
 use crate::complete::{Completer, TokenEnd};
-use crate::lex::{Before, Cursor, Embedded, LexemeId, Lexer, Starts, Value, only_char, slot_of};
+use crate::lex::{Before, Cursor, Embedded, LexemeId, Lexer, Starts, Value, slot_of};
 use crate::parse::Column;
 
 /// With more suffixes to read than this, a sieve finds those inside faster.
 const SWEPT_SUFFIXES: usize = 2000;
 /// With no more than this, reading each is faster than asking which may start.
 const FEW_SUFFIXES: usize = 32;
-/// Among more than this, a search costs more than asking which character to search for.
-const MANY_SUFFIXES: usize = 4000;
 
 /// How a lexeme divides a group.
 #[derive(Default)]
@@ -29,16 +26,8 @@ pub(crate) struct Scan {
     /// The tokens that it holds to their end. Where else they could be divided does not matter.
     pub inside: TokenSet,
     pub dependent: Vec<TokenId>,
-    /// What is left of the others, wherever it could end: by the column and what precedes it.
-    pub exits: Vec<(Column, Before, Suffixes)>,
-}
-
-/// A place where a suffix may leave a lexeme, before its guards are consulted.
-pub(crate) struct Exit {
-    suffix: Suffix,
-    last: char,
-    cursor: Cursor,
-    column: Column,
+    /// What is left of the others, wherever it could end, each with the column there.
+    pub exits: Vec<(Column, Group)>,
 }
 
 /// The part of a scan that needs only one lexer.
@@ -47,7 +36,7 @@ pub(crate) struct Reading {
     dependent: Vec<TokenId>,
     /// The tokens that are inside only if the lexeme has a safe ending from where they end.
     by_end: FxHashMap<TokenEnd, Vec<TokenId>>,
-    exits: Vec<Exit>,
+    exits: Exits,
 }
 
 /// Reads `group` from `cursor`, keeping the exits whose rest starts within `follow`. A lexeme that
@@ -59,10 +48,13 @@ pub(crate) fn read(
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Reading> {
-    let is_large = is_live
-        && tables.is_whole(group)
-        && group.share(lexer.next_slots(cursor)?) > Some(SWEPT_SUFFIXES);
-    let swept = if is_large { tables.sweep(lexer, cursor)? } else { None };
+    let mut swept = None;
+    if let Some(origin) = tables.origin(group).filter(|_| is_live) {
+        let live = lexer.next_slots(cursor)?;
+        if group.covers(live) && group.within(live).len() > SWEPT_SUFFIXES {
+            swept = tables.sweep(lexer, cursor, origin)?;
+        }
+    }
     let (mut inside, mut dependent) = (Vec::new(), Vec::new());
     let mut by_end = FxHashMap::<_, Vec<_>>::default();
     let known = swept.as_deref().unwrap_or_default();
@@ -89,72 +81,77 @@ pub(crate) fn walk(
     known: &[u32],
     tables: &GrammarTables,
     mut stays: impl FnMut(Suffix, TokenEnd),
-) -> Result<Vec<Exit>> {
-    let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Vec::new());
-    if let Some(rest) = lexer.rest(start) {
+) -> Result<Exits> {
+    let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Exits::default());
+    let push =
+        |column: Column, char: char| tab_width.map_or(column, |it| column.push(char.into(), it));
+    if let Some(rest) = lexer.rest(start).filter(|&rest| rest != " ") {
         return walk_literal(rest.as_bytes(), start, follow, group, text, stays);
     }
     let live =
         if group.suffixes.len() > FEW_SUFFIXES { lexer.next_slots(start)? } else { Starts::ALL };
+    let group = &group.within(live);
+    let few = tables.few_outside(known, group);
+    let mut buckets = Vec::from_iter(few.as_deref());
+    for (slot, bucket) in group.buckets().filter(|_| few.is_none()) {
+        if slot != b' ' || tables.origin(group) != Some(Origin::Start) {
+            buckets.push(bucket);
+        } else if let Some(cursor) = lexer.step(start, ' ')? {
+            // Of these, the many that die after the space are a group that all grammars share.
+            let (rests, live) = (tables.after_space(), lexer.next_slots(cursor)?);
+            let (alone, longer) = bucket.split_at(bucket.len() - rests.len());
+            buckets.push(alone);
+            buckets.extend(rests.within(live).ranges().map(|(_, range)| &longer[range]));
+            if lexer.can_end(cursor) {
+                let end = End { cursor, last: ' ', column: push(Column::default(), ' ') };
+                exits.share(end, rests.within(follow & !live));
+            }
+        }
+    }
     let mut table = Transitions::new(lexer);
-    let start = table.row(start);
-    let few = tables.few_whole_outside(known, group.slots & live);
-    let all = group.buckets().filter(|bucket| few.is_none() && live.has(bucket.0));
-    for mut bucket in all.map(|bucket| bucket.1).chain(few.as_deref()) {
-        let (mut bytes, is_large) = (bucket.len(), bucket.len() > MANY_SUFFIXES);
-        while let Some(&suffix) = bucket.split_off_first() {
+    let (start, mut ends) = (table.row(start), Vec::<(usize, Row, char, Column)>::new());
+    for mut bucket in buckets {
+        let mut work = bucket.len();
+        while let Some((&suffix, later)) = bucket.split_first() {
             if allows(known, suffix.token()) {
+                bucket = later;
                 continue;
             }
             let (mut chars, mut row) = (suffix.chars(group.lead, text), start);
-            let (known_exits, mut column) = (exits.len(), Column::default());
-            let mut last = '\0';
+            let (mut last, mut column, mut after) = ('\0', Column::default(), later);
+            ends.clear();
             let unfinished = loop {
                 match chars.next() {
                     Next::End => break Some(Utf8::default()),
                     Next::Unfinished(partial) => {
-                        break table
-                            .lexer
-                            .takes_any(table.cursor(row), partial)?
-                            .then_some(partial);
+                        let can_finish = table.lexer.takes_any(table.cursor(row), partial)?;
+                        break can_finish.then_some(partial);
                     }
                     Next::Char(char) => {
-                        last = char;
-                        let Some(next) = table.step(row, last)? else {
-                            if exits.len() == known_exits {
-                                let bytes = chars.at - suffix.at as usize;
-                                bucket = match is_large
-                                    && bytes <= HEAD_BYTES
-                                    && ('\x01'..='\x7F').contains(&char)
-                                {
-                                    true => suffix.skip_until(
-                                        bytes,
-                                        table.next_way(row, char as u8, follow)?,
-                                        bucket,
-                                    ),
-                                    false => suffix.skip_alike(bytes, bucket),
-                                };
-                            }
+                        let read = chars.at - suffix.at as usize;
+                        let Some(next) = table.step(row, char)? else {
+                            after = suffix.skip_alike(read, later);
                             break None;
                         };
-                        row = next;
-                        if let Some(tab_width) = tab_width {
-                            column = column.push(last.into(), tab_width);
-                        }
+                        (row, last, column) = (next, char, push(column, char));
                         if row.can_end() && chars.peek().is_some_and(|next| follow.has(next)) {
-                            let (suffix, cursor) = (suffix.from(chars.at, text), table.cursor(row));
-                            exits.push(Exit { suffix, last, cursor, column });
+                            ends.push((read, row, last, column));
                         }
                     }
                 }
             };
-            bytes += chars.at - suffix.at as usize;
+            work += chars.at - suffix.at as usize;
             if let Some(unfinished) = unfinished {
-                exits.truncate(known_exits);
                 stays(suffix, TokenEnd { cursor: table.cursor(row), last, unfinished });
+            } else {
+                let alike = &bucket[..bucket.len() - after.len()];
+                for &(read, row, last, column) in &ends {
+                    exits.add(End { cursor: table.cursor(row), last, column }, alike, read, text);
+                }
             }
+            bucket = after;
         }
-        meter::charge(bytes / 3)?;
+        meter::charge(work / 3)?;
     }
     Ok(exits)
 }
@@ -167,8 +164,12 @@ fn walk_literal(
     group: &Group,
     text: &[u8],
     mut stays: impl FnMut(Suffix, TokenEnd),
-) -> Result<Vec<Exit>> {
-    let (mut exits, Some(&last)) = (Vec::new(), rest.last()) else { return Ok(Vec::new()) };
+) -> Result<Exits> {
+    let (mut exits, Some(&last)) = (Exits::default(), rest.last()) else {
+        return Ok(Exits::default());
+    };
+    let end =
+        End { cursor: start.skipping(rest.len()), last: last.into(), column: Column::default() };
     let mut read = |suffix: Suffix| {
         let bytes = suffix.bytes(text);
         meter::spend(2 + bytes.len() / 8);
@@ -176,9 +177,7 @@ fn walk_literal(
             let (cursor, last) = (start.skipping(bytes.len()), rest[bytes.len() - 1].into());
             stays(suffix, TokenEnd { cursor, last, unfinished: Utf8::default() });
         } else if bytes.starts_with(rest) && follow.has(slot_of(bytes[rest.len()])) {
-            let (suffix, cursor) =
-                (suffix.from(suffix.at as usize + rest.len(), text), start.skipping(rest.len()));
-            exits.push(Exit { suffix, last: last.into(), cursor, column: Column::default() });
+            exits.add(end, &[suffix], rest.len(), text);
         }
     };
     let mut alike = group.bucket(slot_of(rest[0]));
@@ -196,7 +195,7 @@ fn walk_literal(
     while let Some(first) = alike.first().filter(|_| rest.len() < HEAD_BYTES)
         && let Some(next) = (first.byte(rest.len())..=u8::MAX).find(|&it| follow.has(slot_of(it)))
     {
-        Suffix::split_off_run(&mut alike, rest.len(), next).iter().copied().for_each(&mut read);
+        exits.add(end, Suffix::split_off_run(&mut alike, rest.len(), next), rest.len(), text);
         meter::spend(8);
     }
     meter::charge(16)?;
@@ -220,49 +219,8 @@ impl Reading {
         if !safe.is_empty() {
             self.inside = TokenSet::from_ids(safe);
         }
-        let lexicon = &mut completer.parser.lexicon;
-        meter::charge(2 * self.exits.len())?;
-        let mut exits = Exits::default();
-        let is_guarded = lexicon.lexer(lexeme).is_guarded;
-        // The ASCII characters that are known to meet the guards of the latest cursor.
-        let mut free = (None, Starts::NONE);
-        for Exit { suffix, last, cursor, column } in self.exits {
-            let (slot, mut kept) = (suffix.slot(), Some(suffix));
-            if is_guarded && !(free.0 == Some(cursor) && free.1.has(slot)) {
-                let guards = lexicon.guards_after(lexeme, cursor);
-                let mut pending = guards.clone();
-                if let Some(next) = only_char(slot)
-                    && lexicon.pass(&mut pending, next)?
-                    && pending.is_empty()
-                {
-                    let known = if free.0 == Some(cursor) { free.1 } else { Starts::NONE };
-                    free = (Some(cursor), known | Starts::of(slot));
-                } else {
-                    kept = guarded(lexicon, guards, suffix, Utf8::default(), text)?;
-                }
-            }
-            if let Some(suffix) = kept {
-                exits.add(column, lexicon.before(lexeme, cursor, last)?, suffix);
-            }
-        }
-        Ok(Scan { inside: self.inside, dependent: self.dependent, exits: exits.into_groups() })
-    }
-}
-
-#[derive(Default)]
-struct Exits(BTreeMap<(Column, Before), Vec<Suffix>>);
-
-impl Exits {
-    #[inline]
-    fn add(&mut self, column: Column, before: Before, suffix: Suffix) {
-        self.0.entry((column, before)).or_default().push(suffix);
-    }
-
-    fn into_groups(self) -> Vec<(Column, Before, Suffixes)> {
-        let groups = self.0.into_iter();
-        groups
-            .map(|((column, before), suffixes)| (column, before, Suffixes::new(suffixes)))
-            .collect()
+        let exits = self.exits.into_groups(&mut completer.parser.lexicon, lexeme, text)?;
+        Ok(Scan { inside: self.inside, dependent: self.dependent, exits })
     }
 }
 
@@ -318,11 +276,12 @@ pub(crate) fn scan_value(
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Scan> {
-    let (mut inside, mut dependent, mut exits) = (Vec::new(), Vec::new(), Exits::default());
+    let (mut inside, mut dependent) = (Vec::new(), Vec::new());
     let ends = walk_value(&schema.start()?, group, tables.text(), |suffix| {
         if is_live && !suffix.is_dependent() { &mut inside } else { &mut dependent }
             .push(suffix.token());
     })?;
-    ends.into_iter().for_each(|suffix| exits.add(Column::default(), Before::default(), suffix));
-    Ok(Scan { inside: TokenSet::from_ids(inside), dependent, exits: exits.into_groups() })
+    let group = |ends| Group::new(Suffixes::new(ends), Utf8::default(), Before::default());
+    let exits = Vec::from_iter((!ends.is_empty()).then(|| (Column::default(), group(ends))));
+    Ok(Scan { inside: TokenSet::from_ids(inside), dependent, exits })
 }

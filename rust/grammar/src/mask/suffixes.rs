@@ -74,8 +74,9 @@ impl Suffix {
     /// The part from `at` on.
     #[inline]
     pub fn from(self, at: usize, text: &[u8]) -> Self {
-        let bytes = text[at..self.end as usize].iter().zip([24, 16, 8, 0]);
-        let head = bytes.fold(0, |head, (&byte, shift)| head | u32::from(byte) << shift);
+        let bytes = text[at..].first_chunk().expect("the text is padded");
+        let padding = 8 * HEAD_BYTES.saturating_sub(self.end as usize - at);
+        let head = u32::from_be_bytes(*bytes) >> padding << padding;
         Self { head, at: at as u32, ..self }
     }
 
@@ -139,15 +140,10 @@ impl Suffix {
         if (self.head >> shift) as u8 == 0 || !later.first().is_some_and(is_alike) {
             return later;
         }
-        &later[later.partition_point(is_alike)..]
-    }
-
-    /// The rest of `later`, which are sorted, past those that share all but the last of its first
-    /// `bytes` bytes, and have less than `next` there. The bytes must be in its head.
-    pub fn skip_until(self, bytes: usize, next: u8, later: &[Self]) -> &[Self] {
-        let shift = 32 - 8 * bytes;
-        let first = (self.head >> shift & !0xFF | u32::from(next)) << shift;
-        &later[later.partition_point(|other| other.head < first)..]
+        // The end of a short run is found without reaching far into memory.
+        let mut ends = (3..).step_by(3).map(|bits| later.len().min(1 << bits));
+        let end = ends.find(|&end| !later.get(end).is_some_and(is_alike)).unwrap_or_default();
+        &later[later[..end].partition_point(is_alike)..]
     }
 
     /// Whether its token is context-dependent.
@@ -229,6 +225,16 @@ impl Suffixes {
         self.0.suffixes.len()
     }
 
+    /// Returns whether one is a clone of the other.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The bytes that dropping it would free.
+    pub fn own_memory(&self) -> usize {
+        if Arc::strong_count(&self.0) == 1 { size_of_val(self.all()) } else { 0 }
+    }
+
     pub fn all(&self) -> &[Suffix] {
         &self.0.suffixes
     }
@@ -236,8 +242,7 @@ impl Suffixes {
 
 impl PartialEq for Suffixes {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || (self.0.hash == other.0.hash && self.0.suffixes == other.0.suffixes)
+        self.is(other) || (self.0.hash == other.0.hash && self.0.suffixes == other.0.suffixes)
     }
 }
 
@@ -259,11 +264,15 @@ impl Group {
         Self { slots: self.slots & slots, ..self.clone() }
     }
 
+    /// Each slot with the places of its suffixes among all.
+    pub fn ranges(&self) -> impl Iterator<Item = (u8, Range<usize>)> {
+        let own = self.suffixes.0.buckets.iter().filter(|bucket| self.slots.has(bucket.0));
+        own.map(|(slot, range)| (*slot, range.start as usize..range.end as usize))
+    }
+
     /// Each slot with its suffixes.
     pub fn buckets(&self) -> impl Iterator<Item = (u8, &[Suffix])> {
-        let Sorted { suffixes, buckets, .. } = &*self.suffixes.0;
-        let own = buckets.iter().filter(|bucket| self.slots.has(bucket.0));
-        own.map(|(slot, range)| (*slot, &suffixes[range.start as usize..range.end as usize]))
+        self.ranges().map(|(slot, range)| (slot, &self.suffixes.all()[range]))
     }
 
     /// Its suffixes in `slot`.
@@ -271,10 +280,13 @@ impl Group {
         self.buckets().find(|bucket| bucket.0 == slot).map_or(&[], |bucket| bucket.1)
     }
 
-    /// How many of its suffixes are in `slots`, unless it lacks some that are.
-    pub fn share(&self, slots: Starts) -> Option<usize> {
-        let own = self.buckets().filter(|bucket| slots.has(bucket.0));
-        (self.slots & slots == self.suffixes.0.starts & slots)
-            .then(|| own.map(|bucket| bucket.1.len()).sum())
+    /// How many suffixes it has.
+    pub fn len(&self) -> usize {
+        self.ranges().map(|bucket| bucket.1.len()).sum()
+    }
+
+    /// Returns whether it has all of the list's suffixes that are in `slots`.
+    pub fn covers(&self, slots: Starts) -> bool {
+        self.slots & slots == self.suffixes.0.starts & slots
     }
 }

@@ -1,4 +1,4 @@
-//! What every grammar needs of one vocabulary. Each table is built when first used.
+//! What every grammar needs of one vocabulary.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -6,12 +6,12 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use tokensieve_cfg::Token;
 use tokensieve_json::JsonTables;
 use tokensieve_limits::meter;
-use tokensieve_regular::{Cache, Sieve};
+use tokensieve_regular::{Cache, Origin, Sieve};
 use tokensieve_sql::{SqlTables, is_word_byte};
 use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8, allowed, count};
 
-use super::suffixes::{Group, Suffix, Suffixes};
-use crate::lex::{Before, Cursor, Lexer, Place, Shelf, Starts, WORD_CHARS};
+use super::suffixes::{Group, HEAD_BYTES, Suffix, Suffixes};
+use crate::lex::{Before, Cursor, Lexer, Place, Shelf, WORD_CHARS, slot_of};
 use crate::{Error, Result};
 
 /// Picking out a token by its id costs about as much as passing over this many in order.
@@ -27,35 +27,64 @@ pub struct GrammarTables {
     /// What every database needs of it.
     pub sql: Arc<SqlTables>,
     /// The sweeps of free text, which is much the same in each request of an agent.
-    sweeps: Cache<Place, Arc<[u32]>>,
-    texts: OnceLock<Texts>,
+    sweeps: Cache<(Place, Origin), Arc<[u32]>>,
+    texts: Texts,
     after_words: OnceLock<Suffixes>,
     specials: OnceLock<Trie>,
 }
 
 struct Texts {
-    /// The bytes of all text tokens, in the order in which they are scanned.
+    /// The bytes of all text tokens, in the order in which they are scanned, and then padding.
     bytes: Vec<u8>,
     /// The tokens that are UTF-8 from a character boundary.
     whole: Suffixes,
-    /// By token, its place in `whole`, or else a number past its end.
+    /// What follows the first character of those that start with a space, in the same order.
+    after_space: Suffixes,
+    /// By token, its place in `whole`, if it has one.
     places: Vec<u32>,
-    /// Those that are not.
+    /// The tokens that are not in `whole`.
     others: Vec<Suffix>,
     /// What is left of tokens wherever a JSON value that began earlier could end within them.
     after_values: Suffixes,
 }
 
+impl Texts {
+    fn new(vocab: &TokenTable) -> Self {
+        let tokens = vocab.trie().below(vocab.trie().root());
+        let (mut bytes, mut ends) = (Vec::new(), Vec::with_capacity(tokens.len()));
+        for &token in tokens {
+            bytes.extend_from_slice(vocab.bytes(token));
+            ends.push(bytes.len() as u32);
+        }
+        bytes.extend([0; HEAD_BYTES]);
+        let (mut whole, mut places) = (Vec::with_capacity(tokens.len()), vec![0; vocab.size()]);
+        let (mut others, mut after_values, mut start) = (Vec::new(), Vec::new(), 0);
+        for (&token, end) in tokens.iter().zip(ends) {
+            let suffix = Suffix::new(token, std::mem::replace(&mut start, end)..end, &bytes);
+            places[token.0 as usize] = whole.len() as u32;
+            if vocab.chars(token).is_some() { &mut whole } else { &mut others }.push(suffix);
+            let ends = value_ends(suffix.bytes(&bytes));
+            after_values.extend(ends.map(|end| suffix.from(suffix.at as usize + end, &bytes)));
+        }
+        let spaced = Suffix::split_off_run(&mut &whole[..], 0, b' ');
+        let spaced = &spaced[spaced.partition_point(|token| token.len() == 1)..];
+        let after_space = spaced.iter().map(|it| it.from(it.at as usize + 1, &bytes)).collect();
+        let [whole, after_space, after_values] =
+            [whole, after_space, after_values].map(Suffixes::new);
+        Self { bytes, whole, after_space, places, others, after_values }
+    }
+}
+
 impl GrammarTables {
-    /// Builds none of its own tables yet.
+    /// Does the work that every grammar needs.
     pub fn new(sieve: Arc<Sieve>, json: Arc<JsonTables>) -> Self {
         LazyLock::force(&WORD_CHARS);
         Self {
             sql: Arc::new(SqlTables::new(sieve.clone())),
+            texts: meter::unmetered(|| Texts::new(sieve.vocab())),
             sieve,
             shelf: Arc::new(Shelf::new(json)),
             sweeps: Cache::new(SWEEPS_BYTES),
-            texts: OnceLock::new(),
             after_words: OnceLock::new(),
             specials: OnceLock::new(),
         }
@@ -69,12 +98,12 @@ impl GrammarTables {
     /// The bytes that suffixes point into.
     #[inline]
     pub(crate) fn text(&self) -> &[u8] {
-        &self.texts().bytes
+        &self.texts.bytes
     }
 
     /// The tokens that may come after `lead`, as far as UTF-8 goes.
     pub(crate) fn suffixes_after(&self, lead: Utf8) -> Suffixes {
-        let Texts { bytes, whole, others, .. } = self.texts();
+        let Texts { bytes, whole, others, .. } = &self.texts;
         if lead.is_boundary() {
             return whole.clone();
         }
@@ -84,61 +113,58 @@ impl GrammarTables {
         Suffixes::new(others.iter().copied().filter(fits).collect())
     }
 
-    /// Returns whether the suffixes of `group`, its slots aside, are all the tokens.
-    pub(crate) fn is_whole(&self, group: &Group) -> bool {
-        group.lead.is_boundary() && group.suffixes == self.texts().whole
+    /// Where the suffixes of `group` start, if, its slots aside, a sieve has an index of them.
+    pub(crate) fn origin(&self, group: &Group) -> Option<Origin> {
+        let Texts { whole, after_space, .. } = &self.texts;
+        let origins = [(whole, Origin::Start), (after_space, Origin::AfterSpace)];
+        let found = origins.into_iter().find(|origin| origin.0.is(&group.suffixes));
+        found.map(|origin| origin.1).filter(|_| group.lead.is_boundary())
+    }
+
+    /// What follows the first character of the tokens that start with a space.
+    pub(crate) fn after_space(&self) -> Group {
+        Group::new(self.texts.after_space.clone(), Utf8::default(), Before::default())
     }
 
     /// [`Lexer::sweep`], through the cache.
-    pub(crate) fn sweep(&self, lexer: &mut Lexer, cursor: Cursor) -> Result<Option<Vec<u32>>> {
-        let Some(place) = lexer.place(cursor) else { return lexer.sweep(cursor, &self.sieve) };
-        if let Some(known) = self.sweeps.get(&place) {
+    pub(crate) fn sweep(
+        &self,
+        lexer: &mut Lexer,
+        cursor: Cursor,
+        origin: Origin,
+    ) -> Result<Option<Vec<u32>>> {
+        let Some(place) = lexer.place(cursor) else {
+            return lexer.sweep(cursor, &self.sieve, origin);
+        };
+        let (size, key) = (place.0.outline().size, (place, origin));
+        if let Some(known) = self.sweeps.get(&key) {
             return Ok(Some(known.to_vec()));
         }
-        let swept = lexer.sweep(cursor, &self.sieve)?;
+        let swept = lexer.sweep(cursor, &self.sieve, origin)?;
         meter::charge(0)?;
         if let Some(mask) = swept.as_deref() {
-            let bytes = size_of_val(mask) + NODE_BYTES * place.0.outline().size;
-            self.sweeps.insert(place, mask.into(), bytes);
+            self.sweeps.insert(key, mask.into(), size_of_val(mask) + NODE_BYTES * size);
         }
         Ok(swept)
     }
 
-    /// The whole tokens in `slots` that the mask `known` lacks, in order, if it lacks few.
-    pub(crate) fn few_whole_outside(&self, known: &[u32], slots: Starts) -> Option<Vec<Suffix>> {
-        let Texts { whole, places, .. } = self.texts();
-        if known.is_empty() || count(known) < whole.len() - whole.len() / PASSED_PER_PICKED {
+    /// The suffixes of `group` whose tokens the mask `known` lacks, in order, if it lacks few.
+    pub(crate) fn few_outside(&self, known: &[u32], group: &Group) -> Option<Vec<Suffix>> {
+        let Texts { bytes, whole, places, .. } = &self.texts;
+        let origin = self.origin(group).filter(|_| !known.is_empty())?;
+        let all = self.sieve.beginning(origin, |byte| group.slots.has(slot_of(byte)));
+        let lacking = Vec::from_iter(all.iter().zip(known).map(|(all, known)| all & !known));
+        if count(&lacking) > group.len() / PASSED_PER_PICKED {
             return None;
         }
-        let lacking = self.vocab().text_mask().iter().zip(known).map(|(all, known)| all & !known);
-        let lacking = Vec::from_iter(lacking);
         let mut places = Vec::from_iter(allowed(&lacking).map(|token| places[token.0 as usize]));
         places.sort_unstable();
         meter::spend(known.len() / 8 + 2 * places.len());
-        let suffixes = places.iter().map_while(|&at| whole.all().get(at as usize).copied());
-        Some(suffixes.filter(|suffix| slots.has(suffix.slot())).collect())
-    }
-
-    fn texts(&self) -> &Texts {
-        self.texts.get_or_init(|| {
-            meter::unmetered(|| {
-                let (vocab, mut bytes) = (self.vocab(), Vec::new());
-                let (mut whole, mut others, mut after_values) =
-                    (Vec::new(), Vec::new(), Vec::new());
-                for &token in vocab.trie().below(vocab.trie().root()) {
-                    let start = bytes.len() as u32;
-                    bytes.extend_from_slice(vocab.bytes(token));
-                    let suffix = Suffix::new(token, start..bytes.len() as u32, &bytes);
-                    if vocab.chars(token).is_some() { &mut whole } else { &mut others }
-                        .push(suffix);
-                    let ends = value_ends(vocab.bytes(token));
-                    after_values.extend(ends.map(|end| suffix.from(start as usize + end, &bytes)));
-                }
-                let (whole, mut places) = (Suffixes::new(whole), vec![u32::MAX; vocab.size()]);
-                (0..).zip(whole.all()).for_each(|(at, it)| places[it.token().0 as usize] = at);
-                Texts { bytes, whole, places, others, after_values: Suffixes::new(after_values) }
-            })
-        })
+        let mut found = Vec::from_iter(places.iter().map(|&at| whole.all()[at as usize]));
+        if origin == Origin::AfterSpace {
+            found.iter_mut().for_each(|it| *it = it.from(it.at as usize + 1, bytes));
+        }
+        Some(found)
     }
 
     fn specials(&self) -> &Trie {
@@ -179,12 +205,12 @@ impl GrammarTables {
     /// What is left of tokens after the end of a JSON value. Unlike other suffixes, these may not
     /// be UTF-8.
     pub(crate) fn after_values(&self) -> Group {
-        Group::new(self.texts().after_values.clone(), Utf8::default(), Before::default())
+        Group::new(self.texts.after_values.clone(), Utf8::default(), Before::default())
     }
 
     /// The same for a statement, which may end anywhere but within a word.
     pub(crate) fn after_words(&self) -> Group {
-        let Texts { bytes, whole, others, .. } = self.texts();
+        let Texts { bytes, whole, others, .. } = &self.texts;
         let splits = |&suffix: &Suffix| {
             let places = suffix.at as usize + 1..suffix.end as usize;
             let places =

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::lex::{Cursor, Lexer, Starts, slot_of};
+use crate::lex::{Cursor, Lexer};
 
 const WIDTH: usize = 128;
 const UNKNOWN: Row = Row(u32::MAX);
@@ -59,16 +59,6 @@ impl<'l> Transitions<'l> {
             UNKNOWN => self.ask(row, char),
             next => Ok(Some(next)),
         }
-    }
-
-    /// The first byte past `dead` that `row` may take, or leave to a follower. If there is none,
-    /// it is one that no text has.
-    pub fn next_way(&mut self, row: Row, dead: u8, follow: Starts) -> Result<u8> {
-        let mut slots = self.lexer.next_slots(self.cursor(row))?;
-        if row.can_end() {
-            slots |= follow;
-        }
-        Ok((dead + 1..=WIDTH as u8).find(|&byte| slots.has(slot_of(byte))).unwrap_or(u8::MAX))
     }
 
     #[inline(never)]

@@ -7,7 +7,7 @@ use tokensieve_limits::meter::charge;
 use tokensieve_vocab::{TokenSet, Utf8, Utf8Step, allowed};
 
 use super::{Automaton, Groups, MOST_MISSING, RegularState, read_each};
-use crate::{Recognizer, Result, Sieve};
+use crate::{Origin, Recognizer, Result, Sieve};
 
 /// More tokens than this are worth a table to read them through.
 const FEW_TOKENS: usize = 1000;
@@ -148,18 +148,15 @@ impl Recognizer for Stepper<'_> {
 }
 
 impl Sieve {
-    /// The mask of the text tokens that `lazy` reads from `state`, with `partial` under way.
+    /// The mask of the text tokens that `lazy` reads from `state`, each from its `origin`.
     pub fn sweep_pattern(
         &self,
+        origin: Origin,
         lazy: &mut Lazy,
         state: StateId,
-        partial: Utf8,
     ) -> std::result::Result<Vec<u32>, tokensieve_automata::Error> {
         let mut stepper = Stepper { lazy, failure: None };
-        let words = match partial.is_boundary() {
-            true => self.sweep(&mut stepper, state, self.vocab().text_mask()),
-            false => self.sweep_within_char(&mut stepper, state, partial),
-        };
+        let words = self.sweep_from(origin, &mut stepper, state, self.vocab().text_mask());
         stepper.failure.map_or(Ok(words), Err)
     }
 }
@@ -182,7 +179,13 @@ impl Automaton for Pattern {
     }
 
     fn tokens(&mut self, state: RegularState, sieve: &Sieve) -> Result<TokenSet> {
-        let words = sieve.sweep_pattern(&mut self.lazy, StateId(state.node), state.partial)?;
+        let (lazy, node) = (&mut self.lazy, StateId(state.node));
+        if state.partial.is_boundary() {
+            return Ok(TokenSet::from_words(sieve.sweep_pattern(Origin::Start, lazy, node)?));
+        }
+        let mut stepper = Stepper { lazy, failure: None };
+        let words = sieve.sweep_within_char(&mut stepper, node, state.partial);
+        stepper.failure.map_or(Ok(()), Err)?;
         Ok(TokenSet::from_words(words))
     }
 

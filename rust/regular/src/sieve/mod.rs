@@ -4,6 +4,8 @@
 //! found by walking the trie. For a large one, the sieve finds symbols and a depth such that every
 //! run of those symbols up to that depth stays alive, and takes the tokens of that form as one
 //! bitset. Only those left undecided are read.
+//!
+//! About half of all tokens start with a space, so those are also indexed by what follows it.
 
 mod bounds;
 mod non_ascii;
@@ -50,12 +52,22 @@ pub trait Recognizer {
     fn step(&mut self, state: Self::State, class: Class) -> Option<Self::State>;
 }
 
+/// Where in each token a sweep starts to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// At its start.
+    Start,
+    /// After its first space. That covers only the tokens that start with one, and go on.
+    AfterSpace,
+}
+
 /// A vocabulary, indexed by the characters of its tokens.
 pub struct Sieve {
     vocab: Arc<TokenTable>,
     spellable: CharSet,
     standalone: CharSet,
     index: SymbolIndex,
+    after_space: SymbolIndex,
     non_ascii: NonAsciiIndex,
 }
 
@@ -65,10 +77,11 @@ impl Sieve {
         let spellable = CharSet::from_ranges(vocab.spellable().iter().copied());
         let standalone = CharSet::from_ranges(vocab.standalone().iter().copied());
         // Each of these masks is built on first use, which should not be during a step.
-        (0..=bounds::MOST_DEPTH + 1).chain([u32::MAX]).for_each(|chars| _ = vocab.at_most(chars));
-        let (index, non_ascii) =
-            (SymbolIndex::new(&vocab, &spellable), NonAsciiIndex::new(vocab.clone()));
-        Self { index, non_ascii, vocab, spellable, standalone }
+        (0..=bounds::MOST_DEPTH + 2).chain([u32::MAX]).for_each(|chars| _ = vocab.at_most(chars));
+        let [index, after_space] =
+            [&b""[..], b" "].map(|prefix| SymbolIndex::new(&vocab, &spellable, prefix));
+        let non_ascii = NonAsciiIndex::new(vocab.clone());
+        Self { index, after_space, non_ascii, vocab, spellable, standalone }
     }
 
     /// The tokens.
@@ -100,43 +113,43 @@ impl Sieve {
         state: R::State,
         among: &[u32],
     ) -> Vec<u32> {
-        let mut mask = vec![0; self.vocab.words()];
+        self.sweep_from(Origin::Start, recognizer, state, among)
+    }
+
+    /// The mask of the tokens that `origin` covers whose first character `is_wanted`. All characters
+    /// beyond ASCII go by the byte 0x80.
+    pub fn beginning(&self, origin: Origin, is_wanted: impl Fn(u8) -> bool) -> Arc<[u32]> {
+        let ascii = (0..0x80).filter(|&byte| is_wanted(byte)).map(Symbols::ascii);
+        let symbols = ascii.chain(is_wanted(0x80).then_some(Symbols::NON_ASCII));
+        self.index(origin).beginning(symbols.fold(Symbols::default(), BitOr::bitor))
+    }
+
+    fn index(&self, origin: Origin) -> &SymbolIndex {
+        match origin {
+            Origin::Start => &self.index,
+            Origin::AfterSpace => &self.after_space,
+        }
+    }
+
+    /// Like [`Self::sweep`], reading each token from its `origin`.
+    pub(crate) fn sweep_from<R: Recognizer>(
+        &self,
+        origin: Origin,
+        recognizer: &mut R,
+        state: R::State,
+        among: &[u32],
+    ) -> Vec<u32> {
+        let (index, mut mask) = (self.index(origin), vec![0; self.vocab.words()]);
         spend(mask.len() / 16);
         let partition = self.non_ascii.partition(recognizer.alphabet(), &self.spellable);
         let mut table = Table::new(recognizer, &self.spellable, partition.usual);
         let start = table.row(state);
-        let (mut groups, mut all_bounds) = (Vec::new(), Vec::new());
-        for column in 0..table.columns() {
-            let Some(target) = table.after(start, column) else { continue };
-            join(&mut groups, target, table.symbols(column));
-        }
-        let branches = |firsts: Symbols| {
-            let trie = self.vocab.trie();
-            trie.children(trie.root()).filter(move |&(byte, _)| firsts.has_lead(byte))
-        };
-        let walk = |table: &mut Table<R>, firsts, fuel, mask: &mut [u32]| {
-            self.walk(table, start, Utf8::default(), branches(firsts), fuel, mask)
-        };
-        for (target, firsts) in groups {
-            let pairs = firsts.count() * table.live_symbols(target).count();
-            let is_small = pairs <= MOST_PAIRS_WALKED || self.index.begun(firsts) <= WALK_FUEL / 2;
-            if !(is_small && walk(&mut table, firsts, WALK_FUEL, &mut mask)) {
-                join(&mut all_bounds, RunBounds::new(&mut table, &self.index, target), firsts);
-            }
-        }
-        let mut undecided = vec![0; if all_bounds.is_empty() { 0 } else { mask.len() }];
-        for (bounds, firsts) in all_bounds {
-            self.apply_bounds(firsts, &bounds, &mut mask, &mut undecided);
-            // A walk leaves a dead prefix at once, where reading would try each token that has it.
-            let count = count(&undecided);
-            if count < 2 * WALK_FUEL || !walk(&mut table, firsts, count / 4, &mut mask) {
-                self.read_each(&mut table, start, &undecided, among, &mut mask);
-            }
-        }
+        self.sift(index, &mut table, start, among, &mut mask);
         partition.unusual.remove_from(&mut mask);
         spend(3 * partition.classes.len());
         for TokenClass { text, endings, tokens } in &partition.classes {
-            let Some(row) = table.read(start, text.as_bytes()) else { continue };
+            let text = text.as_bytes().strip_prefix(index.prefix);
+            let Some(row) = text.and_then(|text| table.read(start, text)) else { continue };
             let mut finishes =
                 |ends: &[char]| ends.iter().any(|&c| table.after_non_ascii(row, c).is_some());
             if endings.as_deref().is_none_or(&mut finishes) {
@@ -147,9 +160,60 @@ impl Sieve {
         mask
     }
 
+    /// Allows the tokens of `index` that stay alive from `start`. It may be wrong about those with
+    /// unusual characters, and those outside `among`.
+    fn sift<R: Recognizer>(
+        &self,
+        index: &SymbolIndex,
+        table: &mut Table<R>,
+        start: Row,
+        among: &[u32],
+        mask: &mut [u32],
+    ) {
+        let trie = self.vocab.trie();
+        let Some(root) = trie.descend(trie.root(), index.prefix) else { return };
+        let (mut groups, mut all_bounds) = (Vec::new(), Vec::new());
+        for column in 0..table.columns() {
+            let Some(target) = table.after(start, column) else { continue };
+            join(&mut groups, target, table.symbols(column));
+        }
+        let walk = |table: &mut Table<R>, firsts: Symbols, fuel, mask: &mut [u32]| {
+            let branches = trie.children(root).filter(move |&(byte, _)| firsts.has_lead(byte));
+            self.walk(table, start, Utf8::default(), branches, fuel, mask)
+        };
+        for (target, firsts) in groups {
+            let pairs = firsts.count() * table.live_symbols(target).count();
+            let is_small = pairs <= MOST_PAIRS_WALKED || index.begun(firsts) <= WALK_FUEL / 2;
+            if !(is_small && walk(table, firsts, WALK_FUEL, mask)) {
+                join(&mut all_bounds, RunBounds::new(table, index, target), firsts);
+            }
+        }
+        let mut undecided = vec![0; if all_bounds.is_empty() { 0 } else { mask.len() }];
+        for (bounds, mut firsts) in all_bounds {
+            self.apply_bounds(index, firsts, &bounds, mask, &mut undecided);
+            let mut left = count(&undecided);
+            if left >= 2 * WALK_FUEL
+                && index.prefix.is_empty()
+                && firsts.has_lead(b' ')
+                && let Some((row, _)) = table.push(start, Utf8::default(), b' ')
+            {
+                self.sift(&self.after_space, table, row, among, mask);
+                firsts = !(!firsts | Symbols::ascii(b' '));
+                let spaced = index.beginning(Symbols::ascii(b' '));
+                undecided.iter_mut().zip(&*spaced).for_each(|(word, bits)| *word &= !bits);
+                left = count(&undecided);
+            }
+            // A walk leaves a dead prefix at once, where reading would try each token that has it.
+            if left < 2 * WALK_FUEL || !walk(table, firsts, left / 4, mask) {
+                self.read_each(index, table, start, &undecided, among, mask);
+            }
+        }
+    }
+
     /// Allows the tokens that are both in `undecided` and in `among`, and stay alive from `start`.
     fn read_each<R: Recognizer>(
         &self,
+        index: &SymbolIndex,
         table: &mut Table<R>,
         start: Row,
         undecided: &[u32],
@@ -162,7 +226,8 @@ impl Sieve {
             // In a loop with no branch, the misses of the processor's cache overlap.
             let firsts = tokens.iter().filter_map(|&token| self.vocab.bytes(token).first());
             black_box(firsts.fold(0, BitOr::bitor));
-            let is_alive = |&&token: &&_| table.read(start, self.vocab.bytes(token)).is_some();
+            let rest = |token| &self.vocab.bytes(token)[index.prefix.len()..];
+            let is_alive = |&&token: &&_| table.read(start, rest(token)).is_some();
             tokens.iter().filter(is_alive).for_each(|&token| allow(mask, token));
         }
     }
@@ -233,18 +298,19 @@ impl Sieve {
     /// overwrites `undecided` with the others that it does not prove dead.
     fn apply_bounds(
         &self,
+        index: &SymbolIndex,
         firsts: Symbols,
         bounds: &RunBounds,
         mask: &mut [u32],
         undecided: &mut [u32],
     ) {
         spend(mask.len() / 8);
-        let at_most = |later: u32| self.vocab.at_most(later.saturating_add(1));
-        let (begins, unsafe_later) =
-            (self.index.beginning(firsts), self.index.continuing(!bounds.safe));
+        let earlier = 1 + index.prefix.len() as u32;
+        let at_most = |later: u32| self.vocab.at_most(later.saturating_add(earlier));
+        let (begins, unsafe_later) = (index.beginning(firsts), index.continuing(!bounds.safe));
         let (short, in_reach) = (at_most(bounds.safe_depth), at_most(bounds.safe_reach));
         let UpperBound { usable, depth, goes_deeper } = bounds.upper;
-        let (unusable_later, covered) = (self.index.continuing(!usable), at_most(depth));
+        let (unusable_later, covered) = (index.continuing(!usable), at_most(depth));
         let beyond = if goes_deeper { u32::MAX } else { 0 };
         vectorised(
             #[inline(always)]

@@ -117,6 +117,8 @@ impl Masks {
 
 /// It covers the tokens that are UTF-8 from a character boundary, and can be finished.
 pub(super) struct SymbolIndex {
+    /// It covers only the tokens that go on past this ASCII, and takes them to start there.
+    pub prefix: &'static [u8],
     first: Masks,
     later: Masks,
     /// How often each symbol occurs after a token's first.
@@ -126,12 +128,13 @@ pub(super) struct SymbolIndex {
 }
 
 impl SymbolIndex {
-    pub fn new(vocab: &TokenTable, spellable: &CharSet) -> Self {
+    pub fn new(vocab: &TokenTable, spellable: &CharSet, prefix: &'static [u8]) -> Self {
         let [mut first, mut later] = [(); 2].map(|()| vec![vec![0; vocab.words()]; NON_ASCII + 1]);
         let [mut weights, mut firsts] = [[0u32; NON_ASCII + 1]; 2];
         let can_finish =
             |end: Utf8| end.is_boundary() || spellable.intersects(end.range().0, end.range().1);
         for (token, bytes) in vocab.text_tokens() {
+            let Some(bytes) = bytes.strip_prefix(prefix) else { continue };
             if !bytes.is_ascii() && !Utf8::default().read(bytes, |_| {}).is_some_and(can_finish) {
                 continue;
             }
@@ -143,7 +146,7 @@ impl SymbolIndex {
                 counts[symbol] += 1;
             }
         }
-        Self { first: Masks::new(first), later: Masks::new(later), weights, firsts }
+        Self { prefix, first: Masks::new(first), later: Masks::new(later), weights, firsts }
     }
 
     /// The tokens whose first character is one of `symbols`.
