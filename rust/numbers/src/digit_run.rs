@@ -22,7 +22,9 @@ impl Numerals {
         let (sure, most) = match prefix.exponent {
             Some(exponent) => self.exponent_run(&prefix, exponent),
             None if prefix.is_below_one() && prefix.fraction.is_none() => (0, 0),
-            None if self.is_all => (if prefix.whole.is_empty() { 1 } else { room }, room),
+            None if self.is_all || self.is_integers => {
+                (if prefix.whole.is_empty() { 1 } else { room }, room)
+            }
             None => {
                 let stem = prefix.stem();
                 let most =
@@ -36,6 +38,9 @@ impl Numerals {
 
     /// Every run of up to this many digits that has no leading zero is viable. It is cautious.
     pub fn first_run(&self) -> u32 {
+        if self.is_all || self.is_integers {
+            return self.max_digits().unwrap_or(u32::MAX);
+        }
         let from = |digit: u8| match self.viable(&[digit]) {
             true => self.digit_run(&[digit]).0.saturating_add(1),
             false => 0,

@@ -35,6 +35,8 @@ pub struct Numerals {
     /// The set as it was given, if rounding has narrowed it.
     pub(crate) stated: Option<Box<NumberSet>>,
     pub(crate) is_all: bool,
+    /// The set is every integer, written plainly.
+    pub(crate) is_integers: bool,
     /// The most digits in a mantissa, or [`ENDLESS`].
     pub(crate) max_digits: i64,
     /// See [`Extent::reach`].
@@ -74,6 +76,7 @@ impl Numerals {
             set: set.clone(),
             stated: None,
             is_all: set.is_all(),
+            is_integers: *set == **NumberSet::shared_integers(),
             max_digits,
             reach: extent.reach(),
             first_run: OnceLock::new(),
@@ -120,6 +123,9 @@ impl Numerals {
     /// Returns whether some text starts with `prefix`.
     pub fn viable(&self, prefix: &[u8]) -> bool {
         let Some(prefix) = self.parse(prefix) else { return false };
+        if self.is_integers {
+            return prefix.spelling() == Spelling::Plain;
+        }
         if let Some(exponent) = prefix.exponent {
             let stem = prefix.stem();
             return self
@@ -151,6 +157,8 @@ impl Numerals {
     pub(crate) fn is_member(&self, prefix: &Prefix) -> bool {
         if !prefix.is_complete() {
             return false;
+        } else if self.is_integers {
+            return prefix.spelling() == Spelling::Plain;
         }
         if let Some(exponent) = prefix.exponent {
             return self

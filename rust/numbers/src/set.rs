@@ -3,6 +3,10 @@
 //! A set is its negative side, zero and its positive side. Each side holds absolute values, so one
 //! code path serves both signs.
 
+use std::sync::{Arc, LazyLock};
+
+use tokensieve_limits::meter;
+
 use crate::decimal::{Cut, Decimal};
 use crate::error::{MAX_WIDTH, NumberError, Result};
 use crate::lattice::Rule;
@@ -95,6 +99,13 @@ impl NumberSet {
     pub fn integers() -> Self {
         let plain = Spans::everywhere(Rule::multiples_of(Decimal::ONE));
         Self::symmetric(Side { free: Spans::default(), plain }, Spelling::Plain)
+    }
+
+    /// [`Self::integers`], made once.
+    pub fn shared_integers() -> &'static Arc<Self> {
+        static INTEGERS: LazyLock<Arc<NumberSet>> =
+            LazyLock::new(|| meter::unmetered(NumberSet::integers).into());
+        &INTEGERS
     }
 
     /// The numbers from `bound` upward.

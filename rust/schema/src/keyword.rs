@@ -184,7 +184,12 @@ pub fn misspelt(name: &str) -> Option<&'static str> {
     // Among short words, one slip too often makes another word.
     let is_slip = |keyword: &&str| {
         let meant: Vec<u8> = letters(keyword).collect();
+        // One slip leaves all but two letters in their places, counting from either end.
+        let same = |(a, b): &(&u8, &u8)| a == b;
+        let kept = meant.iter().zip(&written).take_while(same).count()
+            + meant.iter().rev().zip(written.iter().rev()).take_while(same).count();
         meant.len().min(written.len()) >= 4
+            && kept + 2 >= meant.len()
             && strsim::generic_damerau_levenshtein(&meant, &written) == 1
     };
     let candidates = || Keyword::NAMES.iter().copied().filter(near);

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde_json::Value;
+use smallvec::SmallVec;
 use tokensieve_automata::{Dfa, Pattern};
 use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberError, NumberSet};
@@ -294,8 +295,11 @@ impl Terms {
     }
 
     fn junction(&mut self, operands: &[Term], all: bool) -> Term {
+        if let [only] = *operands {
+            return only;
+        }
         let (neutral, decisive) = (Term::from(all), Term::from(!all));
-        let mut flat = Vec::with_capacity(operands.len());
+        let mut flat = SmallVec::<[Term; 32]>::with_capacity(operands.len());
         // Flattening many copies of one long junction would take quadratic memory.
         let mut flattened = FxHashSet::default();
         for &operand in operands {
@@ -314,7 +318,7 @@ impl Terms {
         }
         if flat.len() > 1 {
             meter::spend(4 + flat.len() * (4 + flat.len().ilog2() as usize) / 6);
-            let mut sorted = flat.clone();
+            let mut sorted = SmallVec::<[Term; 32]>::from_slice(&flat);
             sorted.sort_unstable();
             sorted.dedup();
             let present = |term| sorted.binary_search(&term).is_ok();
@@ -328,7 +332,7 @@ impl Terms {
         match flat[..] {
             [] => neutral,
             [only] => only,
-            _ => self.add(if all { Node::And(flat.into()) } else { Node::Or(flat.into()) }),
+            _ => self.add(if all { Node::And(flat[..].into()) } else { Node::Or(flat[..].into()) }),
         }
     }
 

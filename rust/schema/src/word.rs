@@ -1,8 +1,10 @@
 //! Interned property names and enum strings.
 
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
 use tokensieve_limits::meter;
 
 /// A string in a [`Words`] table.
@@ -12,48 +14,103 @@ pub struct Word(u32);
 /// Strings, each with its one spelling in JSON.
 #[derive(Clone, Debug)]
 pub struct Words {
-    /// The value is the spelling, where it differs from the text. Clones seldom add a word.
-    table: Arc<IndexMap<Arc<str>, Option<Arc<str>>>>,
+    /// Clones seldom add a word.
+    table: Arc<Table>,
+}
+
+#[derive(Clone, Debug)]
+struct Table {
+    /// Each text, followed by its spelling if that differs.
+    buffer: String,
+    entries: Vec<Entry>,
+    words: HashTable<Word>,
+    hasher: DefaultHashBuilder,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    /// The first bytes of the spelling as a number, which settles most comparisons.
+    head: u64,
+    start: usize,
+    text_bytes: u32,
+    spelling_bytes: u32,
+}
+
+impl Entry {
+    fn text(self, buffer: &str) -> &str {
+        &buffer[self.start..][..self.text_bytes as usize]
+    }
 }
 
 impl Default for Words {
     fn default() -> Self {
-        Self { table: IndexMap::with_capacity(28).into() }
+        const USUAL: usize = 28;
+        let table = Table {
+            buffer: String::with_capacity(16 * USUAL),
+            entries: Vec::with_capacity(USUAL),
+            words: HashTable::with_capacity(USUAL),
+            hasher: DefaultHashBuilder::default(),
+        };
+        Self { table: table.into() }
     }
 }
 
 impl Words {
     pub fn intern(&mut self, text: &str) -> Word {
         meter::spend(4 + text.len() / 8);
-        let index = self.table.get_index_of(text).unwrap_or_else(|| {
-            let copied = if Arc::strong_count(&self.table) > 1 { self.table.len() } else { 0 };
-            meter::spend(24 + text.len() / 2 + 4 * copied);
-            let plain = !text.bytes().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\'));
-            Arc::make_mut(&mut self.table)
-                .insert_full(text.into(), (!plain).then(|| spell(text).into()))
-                .0
+        let hash = self.table.hasher.hash_one(text);
+        if let Some(&known) = self.table.words.find(hash, |&word| self.text(word) == text) {
+            return known;
+        }
+        let is_shared = Arc::strong_count(&self.table) > 1;
+        let copied = if is_shared { self.size() + self.table.buffer.len() / 16 } else { 0 };
+        meter::spend(24 + text.len() / 2 + 4 * copied);
+        let Table { buffer, entries, words, hasher } = Arc::make_mut(&mut self.table);
+        let is_plain = !text.bytes().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\'));
+        let escaped = (!is_plain).then(|| spell(text));
+        let (spelling, mut head) = (escaped.as_deref().unwrap_or(text), [0; 8]);
+        head.iter_mut().zip(spelling.bytes()).for_each(|(slot, byte)| *slot = byte);
+        entries.push(Entry {
+            head: u64::from_be_bytes(head),
+            start: buffer.len(),
+            text_bytes: text.len() as u32,
+            spelling_bytes: spelling.len() as u32,
         });
-        Word(index as u32)
+        buffer.push_str(text);
+        buffer.extend(escaped);
+        let rehash = |word: &Word| hasher.hash_one(entries[word.0 as usize].text(buffer));
+        *words.insert_unique(hash, Word(entries.len() as u32 - 1), rehash).get()
     }
 
     /// How many words there are.
     pub fn size(&self) -> usize {
-        self.table.len()
+        self.table.entries.len()
     }
 
     /// The decoded string.
+    #[inline]
     pub fn text(&self, word: Word) -> &str {
-        self.entry(word).0
+        self.entry(word).text(&self.table.buffer)
     }
 
     /// The bytes between the quotes, as [`spell`] writes them.
+    #[inline]
     pub fn spelling(&self, word: Word) -> &[u8] {
-        let (text, escaped) = self.entry(word);
-        escaped.as_ref().unwrap_or(text).as_bytes()
+        let Entry { start, text_bytes, spelling_bytes, .. } = self.entry(word);
+        let skipped = if spelling_bytes == text_bytes { 0 } else { text_bytes as usize };
+        &self.table.buffer.as_bytes()[start + skipped..][..spelling_bytes as usize]
     }
 
-    fn entry(&self, Word(index): Word) -> (&Arc<str>, &Option<Arc<str>>) {
-        self.table.get_index(index as usize).expect("a word comes from its own table")
+    /// Compares two words by their spellings.
+    #[inline]
+    pub fn order(&self, a: Word, b: Word) -> Ordering {
+        let by_heads = self.entry(a).head.cmp(&self.entry(b).head);
+        by_heads.then_with(|| self.spelling(a).cmp(self.spelling(b)))
+    }
+
+    #[inline]
+    fn entry(&self, Word(index): Word) -> Entry {
+        self.table.entries[index as usize]
     }
 }
 

@@ -135,7 +135,7 @@ impl Solver {
             kinds: options.kinds(),
             options,
             spent: 0,
-            restrictions: Default::default(),
+            restrictions: table::roomy(),
             alternatives: Default::default(),
             scalars: Default::default(),
             texts: Default::default(),
@@ -164,6 +164,7 @@ impl Solver {
     }
 
     /// The bytes between the quotes of `word`.
+    #[inline]
     pub fn spelling(&self, word: Word) -> &[u8] {
         self.terms.words.spelling(word)
     }

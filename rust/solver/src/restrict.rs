@@ -90,7 +90,11 @@ impl Solver {
 
     fn restrict_each(&mut self, operands: &[Term], kind: Kind) -> Result<Vec<Term>> {
         self.charge(operands.len())?;
-        operands.iter().map(|&operand| self.restrict(operand, kind)).collect()
+        let mut restricted = Vec::with_capacity(operands.len());
+        for &operand in operands {
+            restricted.push(self.restrict(operand, kind)?);
+        }
+        Ok(restricted)
     }
 
     /// Removes the lists of words from `operands` and returns them merged, with repeats.

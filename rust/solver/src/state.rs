@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokensieve_limits::meter;
 use tokensieve_schema::{Kind, Kinds, Term};
 
-use crate::table::PerTerm;
+use crate::table::{PerTerm, USUAL_ENTRIES, roomy};
 use crate::{Key, Keys, List, NumeralsId, Result, Solver, TextId, array, object};
 
 /// A point in a container: just after its bracket, or after one of its values.
@@ -61,13 +61,24 @@ struct Facts {
 
 type Span = (u32, u32);
 
-#[derive(Default)]
 pub(crate) struct Store {
     openings: PerTerm<Box<Opening>>,
     all: IndexMap<Progress, Facts, FxBuildHasher>,
     spans: FxHashMap<(ContainerState, Key), Span>,
     branches: Vec<Branch>,
     moves: Vec<(Move, Plan)>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self {
+            openings: PerTerm::default(),
+            all: IndexMap::with_capacity_and_hasher(USUAL_ENTRIES, FxBuildHasher),
+            spans: roomy(),
+            branches: Vec::with_capacity(USUAL_ENTRIES),
+            moves: Vec::new(),
+        }
+    }
 }
 
 impl Solver {
@@ -168,6 +179,7 @@ impl Solver {
     }
 
     /// Whether the container may end here.
+    #[inline]
     pub fn closable(&self, state: ContainerState) -> bool {
         self.states.all[state.0 as usize].closable
     }

@@ -1,7 +1,16 @@
-//! A table with a slot for every term, which grows with the store.
+//! The solver's tables.
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokensieve_schema::Term;
 
+/// The entries that a small schema puts in a table. Growing to that size costs more than using it.
+pub(crate) const USUAL_ENTRIES: usize = 28;
+
+pub(crate) fn roomy<K, V>() -> FxHashMap<K, V> {
+    FxHashMap::with_capacity_and_hasher(USUAL_ENTRIES, FxBuildHasher)
+}
+
+/// A slot for every term. It grows with the store.
 pub(crate) struct PerTerm<T>(Vec<Option<T>>);
 
 impl<T> Default for PerTerm<T> {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tokensieve_automata::{Dfa, Pattern, StateId};
 use tokensieve_schema::{Node, Term, UNBOUNDED, Word};
 
+use crate::table::PerTerm;
 use crate::{GuestId, Key, Result, Solver, TooHard, scalar};
 
 /// A word, and in a list of keys the key that it is.
@@ -79,14 +79,16 @@ pub(crate) struct Strings {
 pub(crate) struct Store {
     entries: Vec<Entry>,
     texts: Vec<Text>,
-    strings: FxHashMap<Term, Strings>,
+    strings: PerTerm<Strings>,
 }
 
 impl Solver {
+    #[inline]
     pub fn entries(&self, list: List) -> &[Entry] {
         &self.texts.entries[list.start as usize..list.end as usize]
     }
 
+    #[inline]
     pub fn text(&self, id: TextId) -> &Text {
         &self.texts.texts[id.0 as usize]
     }
@@ -95,7 +97,7 @@ impl Solver {
         let (all, words) = (&mut self.texts.entries, &self.terms.words);
         let start = all.len();
         all.extend(entries);
-        all[start..].sort_unstable_by(|a, b| words.spelling(a.word).cmp(words.spelling(b.word)));
+        all[start..].sort_unstable_by(|a, b| words.order(a.word, b.word));
         let list = List { start: start as u32, end: all.len() as u32 };
         self.charge(list.len() * (2 + list.len().max(1).ilog2() as usize) / 3)?;
         Ok(list)
@@ -113,15 +115,13 @@ impl Solver {
         let Some(language) = scalar::language(dfa, min, max) else { return Ok(None) };
         let bytes: usize = except.iter().map(|&word| self.spelling(word).len()).sum();
         self.charge(16 + except.len() + bytes / 4 + language.dfa.states() / 4)?;
-        let inside = |&word: &Word| language.matches(self.terms.words.text(word));
+        let takes_all = language.dfa.accepts_all() && (min, max) == (0, UNBOUNDED);
+        let inside = |&word: &Word| takes_all || language.matches(self.terms.words.text(word));
         let except = self.list_words(except.iter().copied().filter(inside).collect())?;
 
         let dfa = language.dfa;
         let Some(start) = dfa.start() else { return Ok(None) };
-        let states = dfa.states() as u32;
-        let endless = max == UNBOUNDED
-            && dfa.passages().is_none()
-            && (0..states).all(|state| dfa.fits(StateId(state), states, UNBOUNDED));
+        let endless = max == UNBOUNDED && dfa.is_endless();
         let text = Text { dfa, start, min, max, except, free, endless, guest: None };
         if !except.is_empty() && text.count(1) == 0 {
             return Ok(None);
@@ -136,7 +136,7 @@ impl Solver {
 
     /// The strings that satisfy a term restricted to strings.
     pub(crate) fn strings(&mut self, restricted: Term) -> Result<Strings> {
-        if let Some(known) = self.texts.strings.get(&restricted) {
+        if let Some(known) = self.texts.strings.get(restricted) {
             return Ok(known.clone());
         }
         let (mut words, mut except) = (Vec::new(), Vec::new());
@@ -149,7 +149,7 @@ impl Solver {
         }
         let texts = self.texts_of(restricted, &except)?;
         let strings = Strings { words: self.list_words(words)?, texts: texts.into() };
-        self.texts.strings.insert(restricted, strings.clone());
+        *self.texts.strings.slot(restricted) = Some(strings.clone());
         Ok(strings)
     }
 

@@ -78,8 +78,8 @@ impl Trie {
             let (first_child, siblings) = (trie.nodes.len(), pending.len());
             let mut at = start + own;
             while at < end {
-                let byte = entries[at].1[depth];
-                let run = entries[at..end].partition_point(|entry| entry.1[depth] == byte);
+                let byte = byte_at(&entries[at], depth);
+                let run = entries[at..end].partition_point(|entry| byte_at(entry, depth) == byte);
                 pending.push((trie.push(byte, at), depth + 1, at..at + run));
                 at += run;
             }
@@ -197,12 +197,21 @@ fn entry((token, bytes): (TokenId, &[u8])) -> Entry<'_> {
     (u64::from_be_bytes(head), bytes, token)
 }
 
+/// Reading the head spares a miss of the processor's cache.
+#[inline]
+fn byte_at(&(head, bytes, _): &Entry, depth: usize) -> u8 {
+    head.to_be_bytes().get(depth).copied().unwrap_or_else(|| bytes[depth])
+}
+
 /// The root, and a node for each byte that an entry does not share with the one before it.
 fn count_nodes(sorted: &[Entry]) -> usize {
-    let mut previous: &[u8] = &[];
-    sorted.iter().fold(1, |count, &(_, bytes, _)| {
-        let shared = previous.iter().zip(bytes).take_while(|(a, b)| a == b).count();
-        previous = bytes;
-        count + bytes.len() - shared
+    let mut previous: &Entry = &(0, &[], TokenId(0));
+    sorted.iter().fold(1, |count, entry| {
+        let shared = match previous.0 ^ entry.0 {
+            0 => previous.1.iter().zip(entry.1).take_while(|(a, b)| a == b).count(),
+            differences => previous.1.len().min(differences.leading_zeros() as usize / 8),
+        };
+        previous = entry;
+        count + entry.1.len() - shared
     })
 }

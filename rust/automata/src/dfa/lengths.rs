@@ -6,10 +6,10 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Dfa;
-use super::table::{Incoming, Table};
+use super::table::{DEAD, Incoming, Table};
 use crate::StateId;
 
 /// The length of the longest completion where there is none, and the maximum that is no bound.
@@ -54,6 +54,32 @@ impl Dfa {
             nexts.next().filter(|&first| nexts.all(|next| next == first))
         };
         self.numbered.is_none() && only_next(s.0).is_some_and(|next| only_next(next) == Some(next))
+    }
+
+    /// Returns true only if every state has completions longer than any bound.
+    pub fn is_endless(&self) -> bool {
+        let is_endless = |state| self.longest(StateId(state)) == UNBOUNDED;
+        self.accepts_all() || self.numbered.is_none() && (0..self.states() as u32).all(is_endless)
+    }
+
+    /// A length up to which the same texts stay alive from two states of a table.
+    pub fn alike_for(&self, a: StateId, b: StateId) -> u32 {
+        const MOST_CELLS: usize = 2048;
+        let (mut level, mut seen, mut length) = (vec![(a.0, b.0)], FxHashSet::default(), 0);
+        while !level.is_empty() {
+            for (a, b) in std::mem::take(&mut level) {
+                for (&a, &b) in self.table.row(a).iter().zip(self.table.row(b)) {
+                    if (a == DEAD) != (b == DEAD) || seen.len() * self.alphabet().len() > MOST_CELLS
+                    {
+                        return length;
+                    } else if a != b && level.last() != Some(&(a, b)) && seen.insert((a, b)) {
+                        level.push((a, b));
+                    }
+                }
+            }
+            length += 1;
+        }
+        UNBOUNDED
     }
 
     /// The length of the longest completion of `s`, or `u32::MAX` if there is no longest.

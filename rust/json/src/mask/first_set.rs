@@ -4,7 +4,7 @@ use tokensieve_limits::meter;
 use tokensieve_schema::Kind;
 
 use crate::Result;
-use crate::read::{Container, Mode, Reader, State, is_whitespace, pay_for};
+use crate::read::{Container, Mode, Reader, State, is_in_number, is_whitespace, pay_for};
 
 /// The classes of the bytes that may come next. Each kind of value has a class for its start.
 #[derive(Clone, Copy)]
@@ -19,6 +19,9 @@ const COLON: u16 = 1 << 9;
 const BRACKET_END: u16 = 1 << 10;
 const BRACE_END: u16 = 1 << 11;
 const OTHER: u16 = 1 << 12;
+/// The bytes of a number, apart from digits.
+const NUMBER_MARK: u16 = 1 << 13;
+const ZERO: u16 = 1 << 14;
 
 const CLASSES: [u16; 256] = {
     let (mut classes, mut byte) = ([OTHER; 256], 0);
@@ -30,7 +33,10 @@ const CLASSES: [u16; 256] = {
             b'n' => 1 << Kind::Null as u8,
             b't' => 1 << Kind::True as u8,
             b'f' => 1 << Kind::False as u8,
-            b'-' | b'0'..=b'9' => NUMERAL,
+            b'1'..=b'9' => NUMERAL,
+            b'0' => NUMERAL | ZERO,
+            b'-' => NUMERAL | NUMBER_MARK,
+            _ if is_in_number(byte) => NUMBER_MARK,
             b' ' => SPACE,
             b',' => COMMA,
             b':' => COLON,
@@ -90,13 +96,18 @@ impl FirstSet {
             }
             Mode::First => SPACE | first | end,
             Mode::After => SPACE | COMMA | end,
-            Mode::Number { .. } => SPACE | COMMA | end | NUMERAL | OTHER,
+            Mode::Number { .. } => SPACE | COMMA | end | NUMERAL | NUMBER_MARK,
             Mode::Key(_) => SPACE | QUOTE,
             Mode::Colon => SPACE | COLON,
             Mode::Constant(rest) => CLASSES[usize::from(rest[0])],
             Mode::String(_) => u16::MAX,
             Mode::Done => 0,
         }))
+    }
+
+    /// The same without the digits from 1 to 9, if it has them. It may gain other parts of numbers.
+    pub fn without_nonzero_digits(self) -> Self {
+        Self(self.0 & !NUMERAL | ZERO | NUMBER_MARK)
     }
 
     #[inline(always)]

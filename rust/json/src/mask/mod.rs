@@ -10,6 +10,7 @@ mod ends;
 mod first_set;
 mod guests;
 mod normalized;
+mod plain;
 mod repeats;
 mod string_masks;
 mod strings;
@@ -24,7 +25,7 @@ use tokensieve_solver::Cost;
 use tokensieve_vocab::{TokenId, Trie, allow, allows, forbid};
 
 use crate::Result;
-use crate::read::{Mode, Reader, State};
+use crate::read::{Mode, Reader, State, is_in_number};
 pub(crate) use first_set::{FirstSet, likely_bytes};
 pub(crate) use guests::GuestMasks;
 pub(crate) use normalized::{Node, NormalizedTrie, Staying, StringTokens};
@@ -134,8 +135,29 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
             }
             _ => {}
         }
-        let (firsts, mut run) = (FirstSet::after(self.reader, state)?, None);
+        let (mut firsts, mut run) = (FirstSet::after(self.reader, state)?, None);
+        if let Some(numerals) = node.numerals.as_deref().filter(|_| firsts.has(b'1'))
+            && !matches!(state.mode, Mode::String(_))
+            && (self.noted.is_none() && among.prefixes.is_none())
+            && run.insert(self.digit_run(state)?).0 >= numerals.digits
+            && (!BOUNDS || state.frame.threads.len() == 1)
+        {
+            if BOUNDS && let Some(next) = self.reader.parse(state, b'1')? {
+                self.see(&next)?;
+            }
+            numerals.tokens.add_to(self.mask);
+            firsts = firsts.without_nonzero_digits();
+        }
+        // A number is ended once, for all the bytes that may follow it.
+        let mut ended = None;
         for (byte, child) in among.trie.children(node).filter(|child| firsts.has(child.0)) {
+            let mut state = state;
+            if matches!(state.mode, Mode::Number { .. }) && !is_in_number(byte) {
+                let Some(ended) = ended.get_or_insert_with(|| self.reader.end_number(state)) else {
+                    continue;
+                };
+                state = ended;
+            }
             if child.digits > 0 && (byte != b'0' || !matches!(state.mode, Mode::Value)) {
                 let (sure, most) = match run {
                     Some(known) => known,

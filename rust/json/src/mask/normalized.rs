@@ -8,11 +8,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use tokensieve_limits::deep;
-use tokensieve_vocab::{Preorder, TokenId, Trie};
+use tokensieve_vocab::{Preorder, TokenId, TokenSet, Trie};
 
 use super::string_masks::StringMask;
 use crate::Whitespace;
 use crate::read::{Decoder, Gap, is_whitespace};
+
+/// Fewer tokens than this are as quick to allow one by one as in a set.
+const MANY_NUMERALS: usize = 128;
 
 /// A token, by the bytes that stand for it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +36,14 @@ pub(crate) struct Node {
     pub below_end: u32,
     /// Present where a string begins.
     pub content: Option<Box<StringTokens>>,
+    /// Present if many tokens go on with a digit other than zero, and then only with digits.
+    pub numerals: Option<Box<Numerals>>,
+}
+
+pub(crate) struct Numerals {
+    pub tokens: TokenSet,
+    /// The most digits that one of them goes on with.
+    pub digits: u32,
 }
 
 pub(crate) struct NormalizedTrie {
@@ -69,6 +80,13 @@ pub(crate) struct Staying<'t> {
     pub preorder: &'t Preorder,
 }
 
+/// Whether `byte` can stand outside strings, and is no whitespace.
+pub(super) fn is_structural(byte: u8) -> bool {
+    matches!(byte, b',' | b':' | b'[' | b']' | b'{' | b'}' | b'"')
+        || matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'E')
+        || matches!(byte, b'a' | b'e' | b'f' | b'l' | b'n' | b'r' | b's' | b't' | b'u')
+}
+
 /// How a token reads from outside a string, or with `inside` from between two characters of one.
 pub(super) fn normalize(
     bytes: &[u8],
@@ -91,7 +109,7 @@ pub(super) fn normalize(
             in_gap = true;
             continue;
         }
-        if !is_punctuation(&byte) && !b"0123456789+-.Eaeflnrstu".contains(&byte) {
+        if !is_structural(byte) {
             return None;
         }
         if std::mem::take(&mut in_gap)
@@ -126,7 +144,7 @@ impl NormalizedTrie {
     }
 
     /// Fills in a node from the items that pass through it, the first of which has index `start`.
-    fn grow(&mut self, node: usize, items: &[Item], start: u32, depth: usize, context: Context) {
+    fn grow(&mut self, index: usize, items: &[Item], start: u32, depth: usize, context: Context) {
         let own = items.partition_point(|item| item.bytes.len() == depth);
         let groups: Vec<&[Item]> =
             items[own..].chunk_by(|a, b| a.bytes[depth] == b.bytes[depth]).collect();
@@ -154,11 +172,23 @@ impl NormalizedTrie {
         }
         let rests = || items.iter().map(|item| &item.bytes[depth.saturating_sub(1)..]);
         let longest = rests().map(<[u8]>::len).max().and_then(|longest| u8::try_from(longest).ok());
-        let node = &mut self.nodes[node];
+        let node = &mut self.nodes[index];
         node.digits = longest.filter(|_| rests().flatten().all(u8::is_ascii_digit)).unwrap_or(0);
         node.children = first_child as u32..(first_child + groups.len()) as u32;
         node.tokens = start..start + own as u32;
         node.below_end = next;
+        self.nodes[index].numerals = self.numerals(&self.nodes[index]).map(Box::new);
+    }
+
+    fn numerals(&self, node: &Node) -> Option<Numerals> {
+        let children = || self.children(node).filter(|child| matches!(child.0, b'1'..=b'9'));
+        let range = children().next()?.1.tokens.start..children().last()?.1.below_end;
+        let digits = children().try_fold(0, |most, (_, child)| {
+            (child.digits > 0).then_some(most.max(child.digits.into()))
+        })?;
+        let tokens = self.tokens[range.start as usize..range.end as usize].iter().copied();
+        (tokens.len() >= MANY_NUMERALS)
+            .then(|| Numerals { tokens: TokenSet::from_ids(tokens), digits })
     }
 
     pub fn root(&self) -> &Node {

@@ -10,10 +10,11 @@ use smallvec::{SmallVec, smallvec};
 use tokensieve_automata::{Dfa, Passage, Passages, StateId};
 use tokensieve_regular::PassageWalk;
 use tokensieve_schema::UNBOUNDED;
-use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie, allow};
+use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie};
 
 use super::JsonTables;
 use super::normalized::StringTokens;
+use super::plain::{can_pad, loosened};
 use crate::read::{Cursor, Decoder, Scanner};
 
 /// A thread forgets its recent answers when it has this many.
@@ -124,7 +125,7 @@ impl JsonTables {
         free: bool,
         cursor: Cursor,
     ) -> Found<'t> {
-        let cursor = scanner.clamp_bounds(cursor, content.chars);
+        let cursor = scanner.clamp_bounds(loosened(scanner.dfa, cursor), content.chars);
         let quoted = scanner.passage(cursor);
         let work_out = || match quoted {
             Some((passages, from)) => self.in_passage(content, with_plain, passages, from),
@@ -203,11 +204,11 @@ impl JsonTables {
                 let (scanner, cursor) =
                     (Scanner { dfa: &any, ..scanner }, Cursor { state: StateId(0), ..cursor });
                 self.string_mask(content, with_plain, scanner, false, cursor).tokens.clone()
-            } else if cursor.min > 0 && scanner.dfa.is_elastic(cursor.state) {
+            } else if cursor.min > 0 && can_pad(scanner.dfa, cursor) {
                 let cursor = Cursor { min: 0, ..cursor };
                 self.string_mask(content, with_plain, scanner, false, cursor).tokens.clone()
             } else {
-                Arc::new(self.staying(content, with_plain, scanner, cursor))
+                self.staying(content, with_plain, scanner, cursor)
             };
         let prefixes = content.prefixes_ending(scanner, cursor);
         let has_all_prefixes = prefixes.len() == content.prefix_count;
@@ -245,35 +246,15 @@ impl JsonTables {
         with_plain: bool,
         scanner: Scanner,
         cursor: Cursor,
-    ) -> TokenSet {
+    ) -> Arc<TokenSet> {
         let mut alive = Vec::new();
         each_live(&content.staying, scanner, cursor, Decoder::default(), |node, _, _| {
             alive.extend_from_slice(content.staying.tokens(node));
         });
-        if !with_plain {
-            return TokenSet::from_ids(alive);
+        match with_plain {
+            true => self.with_plain_tokens(content, scanner, cursor, &alive),
+            false => TokenSet::from_ids(alive).into(),
         }
-        let mut words = self.plain_inside(content, scanner, cursor);
-        alive.into_iter().for_each(|token| allow(&mut words, token));
-        TokenSet::from_words(words)
-    }
-
-    /// The mask of the plain tokens that keep `cursor` alive.
-    fn plain_inside(
-        &self,
-        content: &StringTokens,
-        mut scanner: Scanner,
-        cursor: Cursor,
-    ) -> Vec<u32> {
-        let unbounded = Cursor { min: 0, max: UNBOUNDED, ..cursor };
-        if cursor == unbounded || !scanner.dfa.is_elastic(cursor.state) {
-            return self.sieve().sweep(&mut scanner, cursor, &self.plain);
-        }
-        let mut words = vec![0; self.vocab().words()];
-        self.string_mask(content, true, scanner, false, unbounded).tokens.write_to(&mut words);
-        let short = self.vocab().at_most(cursor.max).iter().zip(&self.plain);
-        words.iter_mut().zip(short).for_each(|(word, (short, plain))| *word &= short & plain);
-        words
     }
 
     #[cold]

@@ -10,13 +10,18 @@ use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{Preorder, TokenId, TokenTable, allow, in_pool};
 
 use super::ends::{EndGroups, EndsKey};
-use super::normalized::{Context, Item, NormalizedTrie, Staying, StringTokens, normalize};
+use super::normalized::{
+    Context, Item, NormalizedTrie, Staying, StringTokens, is_structural, normalize,
+};
+use super::plain::Swept;
 use super::string_masks::{StringMask, StringMaskKey};
+use super::warm::warm_common_formats;
 use crate::Whitespace;
-use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner};
+use crate::read::{Cursor, Decoder, Gap, MOST_INDENT, Scanner, is_whitespace};
 
 const CACHE_BYTES: usize = 64 << 20;
 const WARMED_BYTES: usize = 64 << 10;
+const SWEPT_BYTES: usize = 8 << 20;
 const ENDS_BYTES: usize = 32 << 20;
 /// Masks are built ahead for any string with up to this many characters left.
 const MOST_PREPARED_LENGTH: u32 = 128;
@@ -38,6 +43,8 @@ pub struct JsonTables {
     pub(super) cache: Cache<StringMaskKey, Arc<StringMask>>,
     /// The automata whose masks a compile has built lately.
     pub(super) warmed: Cache<(u64, Whitespace), ()>,
+    /// By the ids of automata.
+    pub(super) swept: Cache<u64, Swept>,
     pub(super) ends: Cache<EndsKey, Arc<EndGroups>>,
 }
 
@@ -85,9 +92,11 @@ impl JsonTables {
             policies: Default::default(),
             cache: Cache::new(CACHE_BYTES),
             warmed: Cache::new(WARMED_BYTES),
+            swept: Cache::new(SWEPT_BYTES),
             ends: Cache::new(ENDS_BYTES),
         };
         tables.prepare(Whitespace::Flexible);
+        meter::unmetered(|| warm_common_formats(&tables));
         tables
     }
 
@@ -162,9 +171,17 @@ fn writable(spellable: &CharSet) -> CharSet {
 
 impl Tries {
     fn new(vocab: &TokenTable, policy: Whitespace) -> Self {
+        let is_outside = |bytes: &[u8]| {
+            let first = bytes.iter().find(|&&byte| !is_whitespace(byte));
+            first.is_none_or(|&byte| is_structural(byte))
+                && normalize(bytes, Whitespace::Any, Gap::Open, false).is_some()
+        };
+        // Most tokens can only be plain content.
+        let tokens = vocab.text_tokens().filter(|(_, bytes)| !is_plain(bytes) || is_outside(bytes));
+        let tokens: Vec<_> = tokens.collect();
         let items = |gap, inside| {
-            let tokens = vocab.text_tokens().filter(move |(_, bytes)| !(inside && is_plain(bytes)));
-            let item = |(token, bytes)| {
+            let tokens = tokens.iter().filter(move |(_, bytes)| !(inside && is_plain(bytes)));
+            let item = |&(token, bytes)| {
                 Some(Item { bytes: normalize(bytes, policy, gap, inside)?, token, prefix: 0 })
             };
             tokens.filter_map(item).collect::<Vec<_>>()
@@ -188,11 +205,9 @@ impl Tries {
         in_string.retain(|item| Decoder::default().find_quote(&item.bytes) != Ok(None));
         let closing = NormalizedTrie::new(in_string, Context::Inside(Decoder::default()));
         let count = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b',').count() as u32;
-        let may_be_outside = |bytes: &[u8]| {
-            bytes.contains(&b'"') || normalize(bytes, Whitespace::Any, Gap::Open, false).is_some()
-        };
+        let may_be_outside = |bytes: &[u8]| bytes.contains(&b'"') || is_outside(bytes);
         let tokens =
-            vocab.text_tokens().filter(|(_, bytes)| count(bytes) > 0 && may_be_outside(bytes));
+            tokens.into_iter().filter(|(_, bytes)| count(bytes) > 0 && may_be_outside(bytes));
         let mut commas: Vec<_> = tokens.map(|(token, bytes)| (count(bytes), token)).collect();
         commas.sort_unstable_by(|a, b| b.cmp(a));
         Self { outside: [open, shut, indent, due], indents, commas, closing, content }

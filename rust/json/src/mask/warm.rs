@@ -29,6 +29,32 @@ const WORK_PER_TERM: usize = 1400;
 const FEW_TERMS: usize = 72;
 const MOST_EAGER_WORK: usize = 42_000;
 
+/// With fewer tokens, a first visit is quick anyway.
+const MANY_TOKENS: usize = 10_000;
+/// The formats that schemas use most, each with a text that passes through its usual states.
+const COMMON_FORMATS: [(&str, &str); 5] = [
+    ("date", "2031-07-19"),
+    ("date-time", "2031-07-19T16:45:21.5+02:00"),
+    ("email", "first.last@mail.host.org"),
+    ("uri", "https://host.org:80/a%20b?c#d"),
+    ("uuid", "3f2b8c1e-9d4a-4e7b-a6c5-0f1e2d3c4b5a"),
+];
+
+/// Builds the automata of the common formats, and their usual masks.
+pub(super) fn warm_common_formats(tables: &JsonTables) {
+    if tables.vocab().listed() < MANY_TOKENS || !tables.chars().is_all() {
+        return;
+    }
+    for (name, text) in COMMON_FORMATS {
+        let dfa = tokensieve_automata::format(name).expect("a standard format").dfa;
+        let mut chars = text.chars();
+        let next = |&state: &_| dfa.step(state, dfa.alphabet().class_of(chars.next()?));
+        for state in std::iter::successors(dfa.start(), next) {
+            build(tables, Whitespace::Flexible, &dfa, state);
+        }
+    }
+}
+
 pub(crate) fn warm(start: &JsonState, tables: &JsonTables) -> Result<()> {
     let (policy, root) =
         start.explore(|it, state| Ok((it.whitespace, state.frame.threads[0].value)))?;

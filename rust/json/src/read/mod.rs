@@ -38,6 +38,11 @@ const SHORT_NUMBER: usize = 64;
 /// The state after a byte, if the text can then still be completed.
 pub(crate) type Next<'a> = Result<Option<State<'a>>>;
 
+/// Whether `byte` can be part of a number.
+pub(crate) const fn is_in_number(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')
+}
+
 /// Counts the work on several threads or candidates. The work on a single one is bounded by the
 /// text or the vocabulary, and is too little to count.
 #[inline]
@@ -105,9 +110,7 @@ impl<'a> Reader<'a, '_> {
         match state.mode {
             Mode::String(quoted) => return self.in_string(&state, &quoted, byte),
             Mode::Constant(rest) if rest[0] != byte => return Ok(None),
-            Mode::Number { .. }
-                if !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-') =>
-            {
+            Mode::Number { .. } if !is_in_number(byte) => {
                 let Some(ended) = self.end_number(&state) else { return Ok(None) };
                 state = ended;
             }
@@ -195,6 +198,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The state after the number that `state` is in, if it may end here.
+    #[inline]
     pub fn end_number(&self, state: &State<'a>) -> Option<State<'a>> {
         let Mode::Number { digits, sets } = state.mode else { return None };
         let sets = self.keep(sets, |&(_, set)| self.solver.numerals(set).accepts(digits))?;

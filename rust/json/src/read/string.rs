@@ -149,33 +149,52 @@ impl<'a> Reader<'a, '_> {
         Ok(Some(State { mode: Mode::String(next), ..state }))
     }
 
-    /// A short cut for [`Self::in_string`] in a value that only its automaton constrains. Takes the
-    /// plain ASCII at the start of `bytes` while that stays alive, and returns how much it took.
+    /// A short cut for [`Self::in_string`]: takes the plain ASCII at the start of `bytes` at once.
+    /// Returns how much it took, which is nothing if the string would die or needs more care.
     pub(super) fn read_plain_run(&self, state: &mut State<'a>, bytes: &[u8]) -> usize {
-        let Mode::String(quoted) = &mut state.mode else { return 0 };
-        let &[Candidate { thread, words, text: Some(text) }] = quoted.candidates else { return 0 };
-        if quoted.is_key
-            || text.guest.is_some()
-            || state.frame.records
-            || !words.is_empty()
-            || !quoted.decoder.is_boundary()
-        {
+        let Mode::String(quoted) = state.mode else { return 0 };
+        let is_plain = |&&byte: &&u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+        let run = &bytes[..bytes.iter().take_while(is_plain).count()];
+        if run.is_empty() || !quoted.decoder.is_boundary() || quoted.candidates.len() > 2 {
             return 0;
         }
-        let (scanner, mut cursor, mut taken) = (self.scanner(&text), text.cursor, 0);
-        for &byte in bytes
-            .iter()
-            .take_while(|&&byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\'))
-        {
-            let Some(next) = scanner.read(cursor, Event::Char(byte.into())) else { break };
-            (cursor, taken) = (next, taken + 1);
+        let (mut candidates, mut count) = ([quoted.candidates[0]; 2], 0);
+        for mut candidate in quoted.candidates.iter().copied() {
+            if self.may_run_out(&candidate, &quoted) {
+                return 0;
+            }
+            for (depth, &byte) in (quoted.depth..).zip(run) {
+                if candidate.words.is_empty() {
+                    break;
+                }
+                candidate.words = self.continuing(candidate.words, depth, byte);
+            }
+            match &mut candidate.text {
+                None if candidate.words.is_empty() => continue,
+                None => {}
+                Some(text) if text.guest.is_some() => return 0,
+                Some(text) => {
+                    let scanner = self.scanner(text);
+                    let read = |cursor, &byte: &u8| scanner.read(cursor, Event::Char(byte.into()));
+                    let Some(cursor) = run.iter().try_fold(text.cursor, read) else { continue };
+                    text.cursor = cursor;
+                }
+            }
+            (candidates[count], count) = (candidate, count + 1);
         }
-        if cursor != text.cursor {
-            let text = Some(TextRun { cursor, ..text });
-            quoted.candidates = self.arena.alloc([Candidate { thread, words, text }]);
+        let candidates = match &candidates[..count] {
+            [] => return 0,
+            alive if alive == quoted.candidates => quoted.candidates,
+            alive => self.arena.alloc_slice_copy(alive),
+        };
+        if state.frame.records || quoted.is_key && candidates.iter().any(|it| it.text.is_some()) {
+            run.iter().for_each(|&byte| state.record(byte, self.arena));
         }
-        quoted.depth += taken as u32;
-        taken
+        let seen =
+            quoted.seen.and_then(|seen| run.iter().try_fold(seen, |at, &byte| at.child(byte)));
+        let depth = quoted.depth + run.len() as u32;
+        state.mode = Mode::String(OpenString { candidates, seen, depth, ..quoted });
+        run.len()
     }
 
     fn ends_here(&self, candidate: &Candidate, quoted: &OpenString) -> bool {

@@ -232,6 +232,20 @@ impl Sieve {
         }
     }
 
+    /// Like [`Self::sweep`] for few tokens, which it reads one by one, and adds to `mask`.
+    pub fn read<R: Recognizer>(
+        &self,
+        recognizer: &mut R,
+        state: R::State,
+        among: &[u32],
+        mask: &mut [u32],
+    ) {
+        let usual = self.non_ascii.partition(recognizer.alphabet(), &self.spellable).usual;
+        let mut table = Table::new(recognizer, &self.spellable, usual);
+        let start = table.row(state);
+        self.read_each(&self.index, &mut table, start, among, among, mask);
+    }
+
     /// Reads each token of `among` from `state`. Returns the states that they end in, and for each
     /// token in turn its place among those, or `None` if it dies.
     pub fn ends<R: Recognizer>(

@@ -18,6 +18,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 use tokensieve_limits::{Limit, NESTING, deep, meter};
 
 use self::evaluated::{Evaluated, Part};
@@ -177,7 +178,7 @@ impl Lowering<'_> {
 
     fn conjunction(&mut self, schema: Subschema, members: &[NodeId]) -> Result<Term> {
         let document = self.document;
-        let mut conjuncts = Vec::with_capacity(members.len());
+        let mut conjuncts = SmallVec::<[Term; 8]>::new();
         let (mut last, mut nullable) = (Vec::new(), None);
         let mut members = Cow::from(members);
         if self.options.own_properties_first {
@@ -203,6 +204,7 @@ impl Lowering<'_> {
         if self.options.if_stated && self.speaks_of_other_keys(schema) {
             conjuncts.push(self.terms.add(Node::Open));
         }
+        conjuncts.retain(|conjunct| *conjunct != Term::TRUE);
         let term = self.terms.and(&conjuncts);
         Ok(nullable.map_or(term, |flag| self.nullable(flag, term)))
     }

@@ -41,8 +41,10 @@ impl Lowering<'_> {
         if !integer || kinds.contains(Kind::Number) {
             return Ok(self.terms.add(Node::Kinds(kinds)));
         }
-        let parts =
-            [Node::Kinds(kinds.with(Kind::Number)), Node::Number(NumberSet::integers().into())];
+        let parts = [
+            Node::Kinds(kinds.with(Kind::Number)),
+            Node::Number(NumberSet::shared_integers().clone()),
+        ];
         let parts = parts.map(|part| self.terms.add(part));
         Ok(self.terms.and(&parts))
     }

@@ -90,7 +90,7 @@ impl Progress {
 
     /// The progress after `key`, apart from its side condition.
     fn taking(&self, layout: &Layout, Key(key): Key) -> Self {
-        let mut next = self.clone();
+        let mut next = Self { written: SmallVec::from_slice(&self.written), ..*self };
         if !layout.interleaves || key < layout.ordered {
             next.cursor = (key + 1).min(layout.ordered);
         }
@@ -161,7 +161,7 @@ impl Solver {
 
     pub(crate) fn next_keys(&mut self, progress: &Progress) -> Result<Keys> {
         let layout = self.layout(progress.layout);
-        let (mut names, mut others) = (Vec::new(), SmallVec::new());
+        let (mut names, mut others) = (SmallVec::<[Entry; 32]>::new(), SmallVec::new());
         let is_forced = !layout.interleaves
             && progress.cursor < layout.ordered
             && layout.names[progress.cursor as usize].required;
