@@ -6,11 +6,12 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tokensieve_automata::{Dfa, Pattern};
+use tokensieve_automata::{Cache, Dfa, Pattern};
 use tokensieve_limits::{deep, meter};
 use tokensieve_numbers::{NumberSet, Numerals};
 use tokensieve_schema::{Kind, Node, Term, UNBOUNDED, Word};
 
+use crate::table::PerTerm;
 use crate::{Result, Solver, TooHard};
 
 /// Languages with equal length bounds are merged into one automaton beyond this many.
@@ -28,8 +29,8 @@ pub struct NumeralsId(u32);
 pub(crate) struct Memo {
     numbers: FxHashMap<(Term, bool), NumberSet>,
     languages: FxHashMap<(Term, bool), Languages>,
-    numeral_ids: FxHashMap<Term, Option<NumeralsId>>,
-    numerals: Vec<Numerals>,
+    numeral_ids: PerTerm<Option<NumeralsId>>,
+    numerals: Vec<Arc<Numerals>>,
     disjoint: FxHashMap<(Term, Term, u8), bool>,
 }
 
@@ -192,20 +193,40 @@ impl Solver {
 
     /// The spellings of the numbers that satisfy a term restricted to numbers, if there are any.
     pub(crate) fn numerals_of(&mut self, restricted: Term) -> Result<Option<NumeralsId>> {
-        if let Some(&known) = self.scalars.numeral_ids.get(&restricted) {
+        /// Nearly every schema has these: by the limit on digits, all numbers or all integers.
+        static COMMON: Cache<(Option<u32>, bool), Arc<Numerals>> = Cache::new(1 << 16);
+        if let Some(&known) = self.scalars.numeral_ids.get(restricted) {
             return Ok(known);
         }
+        let common = match &self.terms[restricted] {
+            Node::True => Some((self.options.max_digits, false)),
+            Node::Number(set) if Arc::ptr_eq(set, NumberSet::shared_integers()) => {
+                Some((self.options.max_digits, true))
+            }
+            _ => None,
+        };
+        let numerals = match common {
+            None => self.spell_numbers(restricted)?,
+            Some(key) => match COMMON.get(&key) {
+                Some(known) => known,
+                None => COMMON.insert(key, meter::unmetered(|| self.spell_numbers(restricted))?, 1024),
+            },
+        };
+        let id = (!numerals.is_empty()).then_some(NumeralsId(self.scalars.numerals.len() as u32));
+        self.scalars.numerals.push(numerals);
+        *self.scalars.numeral_ids.slot(restricted) = Some(id);
+        Ok(id)
+    }
+
+    fn spell_numbers(&mut self, restricted: Term) -> Result<Arc<Numerals>> {
         let set: NumberSet = self.evaluate(restricted, true)?;
         // The meter has counted these, but the solver's size has not.
         self.spent += 16 * set.spans() as u64;
         let numerals = Numerals::surviving_rounding(&set, self.options.max_digits);
-        let numerals = numerals.map_err(TooHard::because)?;
-        let id = (!numerals.is_empty()).then_some(NumeralsId(self.scalars.numerals.len() as u32));
-        self.scalars.numerals.push(numerals);
-        self.scalars.numeral_ids.insert(restricted, id);
-        Ok(id)
+        Ok(numerals.map_err(TooHard::because)?.into())
     }
 
+    #[inline]
     pub fn numerals(&self, id: NumeralsId) -> &Numerals {
         &self.scalars.numerals[id.0 as usize]
     }

@@ -1,16 +1,19 @@
 //! Tells whether the text closes in time from a state, by a bound where it can and else by a count.
 
 use tokensieve_limits::meter;
-use tokensieve_solver::Cost;
 
 use super::count::{Counter, NEVER};
 use super::{byte_limit, is_well_within, leaving};
-use crate::read::{Container, Mode, Reader, State};
+use crate::read::{Candidate, Mode, Reader, State};
 use crate::{JsonTables, Result};
 
 /// Where keys or items must differ, tokens that look alike can have completions that differ a
 /// little. Within this many tokens of the limit, one's count then does not speak for another.
 const MARGIN: u64 = 4;
+/// Each subset of up to so many sets of numbers is tried.
+const MOST_FORKS: usize = 3;
+/// The most bytes that finish a begun character of a pattern, as in `\u001f`.
+const REST_OF_CHAR: u64 = 5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Verdict {
@@ -82,38 +85,59 @@ impl<'j, 'a, 's> Judge<'j, 'a, 's> {
         if is_well_within(self.reader.bound(state)?, self.tables, self.spare) {
             return Ok(true);
         }
-        if !self.tables.spells_bytewise
-            || state.frame.threads.len() > 1
-            || self.minds_text(state)?
-        {
+        if !self.tables.spells_bytewise || self.minds_text(state)? {
             return Ok(false);
         }
-        let mut ways = smallvec::SmallVec::<[(Cost, State); 2]>::new();
+        let is_forked = state.frame.threads.len() > 1;
         match &state.mode {
-            Mode::Number { sets, .. } => {
-                let is_root = state.frame.container == Container::Root;
-                let mode = if is_root { Mode::Done } else { Mode::After };
-                ways.push((self.reader.bound_on_number(sets), State { mode, ..*state }));
+            Mode::Number { sets, .. } if sets.len() <= MOST_FORKS => {
+                let own = self.reader.bound_on_number(sets).tokens;
+                for chosen in 1..1u32 << sets.len() {
+                    let is_chosen = |term| {
+                        sets.iter().position(|set| set.0 == term).is_some_and(|at| chosen >> at & 1 == 1)
+                    };
+                    let after = self.reader.end_value(*state, state.frame, is_chosen);
+                    if self.left_after(after)?.is_none_or(|left| left < own) {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
             }
-            Mode::String(quoted) => {
+            Mode::String(quoted) if !is_forked => {
                 let skipping = State { skips_text: true, ..*state };
                 for candidate in quoted.candidates {
-                    let own = self.reader.bound_on_string(candidate) + Cost::of(1);
                     let after = self.reader.end_string(skipping, quoted, &[*candidate])?;
-                    ways.extend(after.map(|after| (own, after)));
+                    // The closing quote may be a token of its own.
+                    let Some(left @ 1..) = self.left_after(after)? else { return Ok(false) };
+                    if self.reader.bound_on_string(candidate).tokens >= left
+                        && !self.ends_within(candidate, left - 1)?
+                    {
+                        return Ok(false);
+                    }
                 }
+                Ok(true)
             }
-            _ => return Ok(false),
+            _ => Ok(false),
         }
-        for (own, after) in ways {
-            let Some(left) = u64::from(self.spare).checked_sub(own.tokens) else {
-                return Ok(false);
-            };
-            if self.count(after)? > left {
-                return Ok(false);
-            }
+    }
+
+    /// The tokens that the completion of `state` leaves over, if it fits.
+    fn left_after(&mut self, state: Option<State<'a>>) -> Result<Option<u64>> {
+        let count = state.map_or(Ok(0), |state| self.count(state))?;
+        Ok(u64::from(self.spare).checked_sub(count))
+    }
+
+    /// True only if so many `tokens` end a candidate's content, from any later point.
+    fn ends_within(&mut self, candidate: &Candidate, tokens: u64) -> Result<bool> {
+        let text = candidate.text.filter(|text| text.guest.is_none());
+        let (Some(text), Some(left @ 1..)) = (text, tokens.checked_sub(REST_OF_CHAR)) else {
+            return Ok(false);
+        };
+        if self.reader.solver.text(text.id).free {
+            return Ok(false);
         }
-        Ok(true)
+        let dearest = self.tables.dearest_ending(self.reader.scanner(&text), text.cursor)?;
+        Ok(dearest.is_some_and(|dearest| u64::from(dearest) <= left))
     }
 
     /// The tokens in the completion of `state`, or [`NEVER`] if the step has no work left for it.

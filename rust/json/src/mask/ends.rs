@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tokensieve_automata::Class;
+use tokensieve_automata::{Class, StateId};
 use tokensieve_limits::meter;
 use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{TokenSet, allow};
@@ -16,6 +16,8 @@ use crate::read::{Cursor, Decoder, Event, Scanner};
 
 /// No ending of more characters than this is priced.
 const LONGEST_PRICED: u32 = 64;
+/// Pricing more endings than this takes as long as grouping the tokens.
+const MOST_PRICED: usize = 400;
 /// The most tokens that are gathered in a list.
 const MOST_LISTED: usize = 200;
 /// The cells in a row of a [`Product`].
@@ -114,7 +116,7 @@ impl JsonTables {
         for (((finish, point), _), (mask, list)) in outlooks.into_iter().zip(sets) {
             let price = match (runs, &point.cursors[..]) {
                 ([(scanner, _)], [(_, cursor)]) if point.decoder.is_boundary() => {
-                    self.price(finish, *scanner, *cursor)?
+                    self.ending(finish, *scanner, *cursor)?.and_then(|text| self.price(&text))
                 }
                 _ => None,
             };
@@ -143,8 +145,33 @@ impl JsonTables {
         (finish, point)
     }
 
-    /// The price of `text` and then the shortest ending from `cursor`.
-    fn price(&self, mut text: Vec<u8>, scanner: Scanner, cursor: Cursor) -> Result<Option<u32>> {
+    /// The most tokens in the ending from `cursor`, or from any later point between two characters.
+    /// `None` if that is not quick to tell.
+    pub(crate) fn dearest_ending(&self, scanner: Scanner, cursor: Cursor) -> Result<Option<u32>> {
+        let (dfa, key) = (scanner.dfa, (scanner.dfa.id(), cursor.min));
+        if dfa.passages().is_some() || dfa.states() * (cursor.min as usize + 1) > MOST_PRICED {
+            return Ok(None);
+        } else if let Some(known) = self.dearest.get(&key) {
+            return Ok(known);
+        }
+        let mut dearest = match cursor.min.checked_sub(1) {
+            Some(min) => self.dearest_ending(scanner, Cursor { min, ..cursor })?,
+            None => Some(0),
+        };
+        for state in (0..dfa.states() as u32).map(StateId) {
+            let Some(most) = dearest else { break };
+            if dfa.fits(state, cursor.min, UNBOUNDED) {
+                let at = Cursor { state, min: cursor.min, max: UNBOUNDED };
+                let tokens = self.ending(Vec::new(), scanner, at)?;
+                let tokens = tokens.and_then(|text| self.vocab().fewest_tokens(&text));
+                dearest = tokens.map(|tokens| most.max(tokens.len() as u32));
+            }
+        }
+        Ok(self.dearest.insert(key, dearest, 0))
+    }
+
+    /// `text` and then the shortest ending from `cursor`, if that is to be priced.
+    fn ending(&self, mut text: Vec<u8>, scanner: Scanner, cursor: Cursor) -> Result<Option<Vec<u8>>> {
         let Cursor { state, min, max } = cursor;
         if !self.spells_bytewise || min.max(scanner.dfa.distance(state)) > LONGEST_PRICED {
             return Ok(None);
@@ -152,12 +179,17 @@ impl JsonTables {
         let Some(rest) = scanner.dfa.strings(state, min, max).next() else { return Ok(None) };
         text.extend(spell(&rest).bytes());
         meter::charge(32 + 6 * text.len())?;
+        Ok(Some(text))
+    }
+
+    /// The tokens in an `ending`, unless one of them could run on into the quote.
+    fn price(&self, ending: &[u8]) -> Option<u32> {
         let trie = self.vocab().trie();
         let runs_on = |start| {
-            trie.descend(trie.root(), &text[start..]).and_then(|at| trie.child(at, b'"')).is_some()
+            trie.descend(trie.root(), &ending[start..]).and_then(|at| trie.child(at, b'"')).is_some()
         };
-        let tokens = self.vocab().fewest_tokens(&text).filter(|_| !(0..text.len()).any(runs_on));
-        Ok(tokens.map(|tokens| tokens.len() as u32))
+        let tokens = self.vocab().fewest_tokens(ending).filter(|_| !(0..ending.len()).any(runs_on));
+        tokens.map(|tokens| tokens.len() as u32)
     }
 }
 
@@ -175,6 +207,8 @@ struct Product<'r> {
     points: Vec<Point>,
     rows: FxHashMap<Point, u32>,
     cells: Vec<u32>,
+    /// For each ASCII byte, the lowest that is read alike between two characters.
+    lowest: [u8; 128],
     /// If present, a decoder that stands for all with so many bytes to come, whatever those are,
     /// of a character of these classes.
     alike: Option<FxHashMap<(usize, Classes), Decoder>>,
@@ -190,7 +224,15 @@ impl<'r> Product<'r> {
     fn new(runs: &'r [(Scanner<'r>, Cursor)], decoder: Decoder, merges_chars: bool) -> Self {
         let (points, rows, cells) = Default::default();
         let alike = merges_chars.then(FxHashMap::default);
-        let mut product = Self { runs, points, rows, cells, alike };
+        let mut by_classes = FxHashMap::default();
+        let lowest = std::array::from_fn(|byte| match byte as u8 {
+            byte @ (..0x20 | b'"' | b'\\') => byte,
+            byte => {
+                let class = |run: &(Scanner, _)| run.0.dfa.alphabet().class_of(byte.into());
+                *by_classes.entry(runs.iter().map(class).collect::<Classes>()).or_insert(byte)
+            }
+        });
+        let mut product = Self { runs, points, rows, cells, lowest, alike };
         let cursors = (0..).zip(runs.iter().map(|run| run.1)).collect();
         product.row(Point { cursors, decoder });
         product
@@ -209,12 +251,21 @@ impl<'r> Product<'r> {
     fn after(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
         let cell = row as usize + usize::from(byte);
         if self.cells[cell] == Self::UNREAD {
-            self.cells[cell] = self.step(row, byte)?.unwrap_or(Self::DEAD);
+            self.cells[cell] = self.fill(row, byte)?.unwrap_or(Self::DEAD);
         }
         Ok(Some(self.cells[cell]).filter(|&next| next != Self::DEAD))
     }
 
     #[cold]
+    fn fill(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
+        match self.lowest.get(usize::from(byte)) {
+            Some(&lowest) if lowest != byte && self.points[row as usize / BYTES].decoder.is_boundary() => {
+                self.after(row, lowest)
+            }
+            _ => self.step(row, byte),
+        }
+    }
+
     fn step(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
         let Point { cursors, decoder } = &self.points[row as usize / BYTES];
         meter::charge(2 + 2 * cursors.len())?;

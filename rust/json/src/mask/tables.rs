@@ -39,13 +39,16 @@ pub struct JsonTables {
     pub spells_bytewise: bool,
     /// What the owner of the vocabulary needs in order to make a [`Guest`](crate::Guest).
     pub attached: OnceLock<Box<dyn Any + Send + Sync>>,
-    policies: [OnceLock<Tries>; 4],
+    /// Boxed, since cached masks go by the addresses of their tries.
+    policies: [OnceLock<Box<Tries>>; 4],
     pub(super) cache: Cache<StringMaskKey, Arc<StringMask>>,
     /// The automata whose masks a compile has built lately.
     pub(super) warmed: Cache<(u64, Whitespace), ()>,
     /// By the ids of automata.
     pub(super) swept: Cache<u64, Swept>,
     pub(super) ends: Cache<EndsKey, Arc<EndGroups>>,
+    /// By the id of an automaton, and the least characters that are left.
+    pub(super) dearest: Cache<(u64, u32), Option<u32>>,
 }
 
 /// The normalized tries for one whitespace policy.
@@ -94,6 +97,7 @@ impl JsonTables {
             warmed: Cache::new(WARMED_BYTES),
             swept: Cache::new(SWEPT_BYTES),
             ends: Cache::new(ENDS_BYTES),
+            dearest: Cache::new(WARMED_BYTES),
         };
         tables.prepare(Whitespace::Flexible);
         meter::unmetered(|| warm_common_formats(&tables));
@@ -132,7 +136,7 @@ impl JsonTables {
 
     fn build(&self, policy: Whitespace) {
         // Built outside the lock: a thread of the pool that waited for itself would never wake.
-        _ = self.policies[policy as usize].set(in_pool(|| Tries::new(self.vocab(), policy)));
+        _ = self.policies[policy as usize].set(in_pool(|| Tries::new(self.vocab(), policy).into()));
         let dfa = Dfa::any().within(&self.chars).expect("no charge fails");
         for (state, any_escape) in
             dfa.start().into_iter().flat_map(|start| [(start, false), (start, true)])

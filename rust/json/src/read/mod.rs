@@ -208,7 +208,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The state after a value of `frame` that satisfies some of the terms awaited there.
-    fn end_value(
+    pub fn end_value(
         &self,
         state: State<'a>,
         frame: &'a Frame<'a>,
