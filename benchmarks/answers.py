@@ -76,7 +76,11 @@ class Reading(Section):
     """The score is SQuAD's F1."""
 
     source, doubted = "reading", "quote"
-    methods: ClassVar = {"string": {"max_tokens": 40}, "quote": {"max_tokens": 40}}
+    methods: ClassVar = {
+        "string": {"max_tokens": 40},
+        "quote": {"max_tokens": 40},
+        "quote, revise=False": {"max_tokens": 40, "revise": False},
+    }
 
     def ask(self, model, task, method):
         text = f"{task['passage']}\n\nAnswer in as few words as you can. {task['question']}"
@@ -171,10 +175,10 @@ class Receipts(Section):
         "describe=True": {"max_tokens": 96, "describe": True},
         "loose": {"max_tokens": 96, **OFF},
     }
-    keys = ("date", "total")
+    keys, seed = ("date", "total"), 0
 
     def __init__(self, tasks):
-        made = enumerate(receipts.receipts(100, seed=0))
+        made = enumerate(receipts.receipts(100, self.seed))
         self.tasks = [{"id": f"receipt-{at}", "receipt": each} for at, each in made]
 
     def ask(self, model, task, method):
@@ -186,25 +190,33 @@ class Receipts(Section):
 
     def report(self, found):
         free = {task["id"]: result["value"] for task, result in found.get("loose", ())}
-        print("| Method | Values | Wrong | Mangled | Of those, named | Right but named |")
+        print("| Method | Values | Wrong | Mangled | Of those, named | Right but doubted |")
         for method, pairs in found.items():
             rows = [
                 (
                     not task["receipt"].has(key, result["value"][key]),
                     task["receipt"].has(key, free[task["id"]][key]),
-                    f"/{key}" in result["overrides"],
+                    bool(causes := {it[1] for it in result["overrides"] if it[0] == f"/{key}"}),
+                    bool(causes - {"spelling"}),
                 )
                 for task, result in pairs
                 for key in self.keys
                 if task["id"] in free
             ]
-            wrong, can, named = np.array(rows, bool).reshape(-1, 3).T
-            counts = (wrong, wrong & can, wrong & can & named, ~wrong & named)
+            wrong, can, named, doubted = np.array(rows, bool).reshape(-1, 4).T
+            counts = (wrong, wrong & can, wrong & can & named, ~wrong & doubted)
             print(f"| {method} | {len(rows)} |", *(f"{each.sum()} |" for each in counts))
 
 
+class Unseen(Receipts):
+    """Receipts that had no part in the design of `revise`."""
+
+    seed = 2
+
+
 SECTIONS = {
-    kind.__name__.lower(): kind for kind in (Maths, Reading, Calls, Fields, Healing, Receipts)
+    kind.__name__.lower(): kind
+    for kind in (Maths, Reading, Calls, Fields, Healing, Receipts, Unseen)
 }
 
 
@@ -219,7 +231,7 @@ def answers(model, section, method, tasks):
             "id": tasks[at]["id"],
             "value": value,
             "confidence": min(result.confidence.values()),
-            "overrides": [each.pointer for each in result.overrides],
+            "overrides": [[each.pointer, each.cause, each.wanted] for each in result.overrides],
             "tokens": [result.usage.output_tokens, result.usage.discarded_tokens],
         }
 

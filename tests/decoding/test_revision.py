@@ -7,36 +7,13 @@ import random
 from decimal import Decimal
 
 import pytest
+from support.copying import ASCII, MERGED, copier, record
 
 import tokensieve as ts
 from tokensieve._decoding.output import Output
 
-ASCII = ["\n", "€", "ä", *map(chr, range(32, 127))]
-MERGED = [*ASCII, ' "', '",', '":', '"}', '{"', "20", "03"]
 DATE = {"type": "string", "format": "date"}
 NUMBER = {"type": "number"}
-
-
-def copier(*texts, tokens=ASCII):
-    """Goes on with the first of `texts` that it is within, after a prompt that ends with `>`.
-
-    Anywhere else it likes digits and closing marks a little, and ends if it may.
-    """
-
-    def table(so_far):
-        written = so_far.rpartition(">")[2]
-        rest = next((text[len(written) :] for text in texts if text.startswith(written)), "")
-        weak = [2e-5 if token in '1}",' else 1e-5 for token in tokens]
-        weights = [
-            10.0 ** len(t) * rest.startswith(t) + w for t, w in zip(tokens, weak, strict=True)
-        ]
-        return [*weights, 1e-5 if rest else 1.0]
-
-    return ts.TableModel(tokens, table)
-
-
-def record(**fields):
-    return {"type": "object", "properties": fields, "required": list(fields)}
 
 
 def pattern(text):
@@ -49,7 +26,11 @@ def answer(schema, draft, tokens=ASCII, then="", **options):
 
 
 def flagged(result):
-    return [(each.pointer, each.wanted) for each in result.overrides if each.pointer]
+    return [(each.pointer, each.wanted) for each in doubts(result) if each.pointer]
+
+
+def doubts(result):
+    return [each for each in result.overrides if each.cause != "spelling"]
 
 
 @pytest.mark.parametrize("tokens", [ASCII, MERGED])
@@ -75,6 +56,45 @@ def test_a_figure_with_one_reading_is_respelt_and_not_doubted(tokens, schema, dr
     assert result.usage.output_tokens == len(result.tokens)
     assert result.usage.discarded_tokens > 0
     assert answer(schema, draft, tokens, revise=False).value != {"v": value}
+
+
+def test_a_respelt_value_is_named_with_its_draft():
+    assert answer(DATE, '"03/14/2025"').overrides == (
+        ts.Override(7, "/v", "03/14/2025", "2025-03-14", pytest.approx(1, 0.01), "spelling"),
+    )
+
+
+def test_offsets_count_characters_and_come_in_order():
+    texts = '{"a": "ä€", "b": 1,250, "c": "x"}', '{"a": "ä€", "b": 1250, "c": "x"}'
+    schema = record(a={"type": "string"}, b=NUMBER, c={"enum": ["1", "2"]})
+    result = ts.generate(copier(*texts), ">", schema)
+    named = [(result.text[it.offset :][:4], it.pointer, it.cause) for it in result.overrides]
+    assert named == [("1250", "/b", "spelling"), ('1"}', "/c", "constraint")]
+
+
+def wavering(*texts, after, **odds):
+    """A copier that has these `odds` of a mark, a digit and a closing brace `after` a text."""
+    sure, marks = copier(*texts)._table, {"comma": ",", "dash": "-", "five": "5", "close": "}"}
+    row = [sum(p for name, p in odds.items() if marks[name] == t) for t in [*ASCII, "end"]]
+    return ts.TableModel(ASCII, lambda text: row if text.endswith(after) else sure(text))
+
+
+def test_a_favourite_that_the_mask_removed_counts_although_it_had_under_half():
+    model = wavering('{"v": 12,5}', '{"v": 125}', after=": 12", comma=0.45, five=0.3, close=0.25)
+    schema = ts.JsonSchema(record(v=NUMBER), extra_properties=False)
+    assert ts.generate(model, ">", schema, revise=False).value == {"v": 125}
+    result = ts.generate(model, ">", schema)
+    assert result.value == {"v": 12.5}
+    assert result.overrides[0] == ts.Override(
+        6, "/v", "12,5", "12.5", pytest.approx(0.45), "spelling"
+    )
+
+
+def test_a_bent_value_with_no_spelling_is_named_although_its_favourite_had_under_half():
+    model = wavering('{"v": 3-4}', '{"v": 35}', after=": 3", dash=0.45, five=0.3, close=0.25)
+    assert ts.generate(model, ">", record(v=NUMBER)).overrides == (
+        ts.Override(6, "/v", "3-4", "35", pytest.approx(0.45), "constraint"),
+    )
 
 
 def test_dates_and_amounts_agree_with_the_standard_library():
@@ -161,11 +181,32 @@ def test_the_confidence_is_that_of_the_draft():
 
 def test_a_number_that_has_lost_its_point_is_drafted_between_quotes():
     model = copier('{"v": 5746}', '{"v": "57,46"}')
-    assert ts.generate(model, "Total 57,46 >", record(v=NUMBER)).value == {"v": 57.46}
+    result = ts.generate(model, "Total 57,46 >", record(v=NUMBER))
+    assert result.value == {"v": 57.46}
+    assert result.overrides == (ts.Override(6, "/v", "5746", "57.46", 0, "revision"),)
     assert ts.generate(model, "57,46 or 5746 >", record(v=NUMBER)).value == {"v": 5746}
     for quoted in ("5746", "99"):
         model = copier('{"v": 5746}', f'{{"v": "{quoted}"}}')
         assert ts.generate(model, "Total 57,46 >", record(v=NUMBER)).value == {"v": 5746}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "number", "amount"),
+    [
+        ("Total 57,46 €", "5746", "57,46"),
+        ("Total 7.528,52", "752852.52", "7.528,52"),
+        ("Total 7 528,52", "7528520", "7 528,52"),
+        ("Total 57,46", "57.46", None),
+        ("Total 57,46 or 5746", "5746", None),
+        ("Total 5,746", "5746", None),
+        ("Pi is 3,14159", "3.14159265", None),
+        ("In cents, $57.46", "5746", None),
+    ],
+)
+def test_a_number_that_has_dropped_a_decimal_comma_is_named(prompt, number, amount):
+    model = copier(f'{{"v": {number}}}', f'{{"v": "{number}"}}')
+    named = [ts.Override(6, "/v", amount, number, 0, "prompt")] if amount else []
+    assert list(ts.generate(model, f"{prompt} >", record(v=NUMBER)).overrides) == named
 
 
 def test_a_whole_text_and_a_call_are_revised():
@@ -205,7 +246,7 @@ def test_a_wish_for_other_layout_is_no_override():
 def spelt(draft, form):
     """The text under the regex `form`, and whether it is doubted."""
     result = ts.generate(copier(draft), ">", ts.Regex(form), 60)
-    return result.text, bool(result.overrides)
+    return result.text, bool(doubts(result))
 
 
 @pytest.mark.parametrize(

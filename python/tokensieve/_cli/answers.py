@@ -102,13 +102,13 @@ class Answerer:
         # A type's own serialisers may raise anything.
         except Exception as error:
             return _failure(NoValidOutput(f"the value has no form in JSON: {error}"))
-        pointers = [each.pointer for each in telling(outcome) if each.cause == "constraint"]
+        doubts = (each for each in telling(outcome) if each.cause not in ("budget", "spelling"))
         return {
             "value": value,
             "text": outcome.text,
             "finish": outcome.finish,
             "confidences": {at: round(p, _DIGITS) for at, p in outcome.confidence.items()},
-            "overruled": list(dict.fromkeys(pointers)),
+            "overruled": list(dict.fromkeys(each.pointer for each in doubts)),
             **({} if outcome.reasoning is None else {"reasoning": outcome.reasoning}),
         }
 

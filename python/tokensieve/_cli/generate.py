@@ -338,7 +338,10 @@ def _show_overrides(answer: Generation[Any]) -> None:
         place = printable(each.pointer or f"offset {each.offset}")
         wanted = brief(each.wanted) if each.wanted else "to stop"
         written = brief(each.written) if each.written else "the end"
-        note("overruled", f"at {place} the model wanted {wanted}; the {each.cause} gave {written}")
+        said = f"the model wanted {wanted}; the {each.cause} gave {written}"
+        if each.cause == "prompt":
+            said = f"the prompt has {wanted}; the model wrote {written}"
+        note("overruled", f"at {place} {said}")
 
 
 def _note_budget(arguments: argparse.Namespace, model: Any, prompt: Any) -> None:

@@ -108,6 +108,13 @@ def without_formats(text: str, names: Collection[str]) -> Any:
     return schema
 
 
+def inline_sources(text: str) -> Iterator[str]:
+    """The sources of the quotes that the schema in `text` spells out."""
+    for part in _objects(from_json(text)) if KEYWORD in text else ():
+        if isinstance(inline := part.get(KEYWORD), dict) and isinstance(inline.get("quote"), str):
+            yield inline["quote"]
+
+
 def _objects(schema: object) -> Iterator[dict[str, Any]]:
     """Each object in `schema`, which may be changed before those within it are found."""
     pending = [schema]

@@ -3,8 +3,8 @@
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from .._constraints import Constraint, JsonSchema
@@ -13,7 +13,7 @@ from .._constraints.outputs import named
 from .._models.odds import OTHER, Draw, kinds_of
 from .._vocabulary import Vocabulary
 
-Cause = Literal["constraint", "budget"]
+Cause = Literal["constraint", "budget", "spelling", "revision", "prompt"]
 
 OVERRULED = 0.5
 """A mask that removes more than this share of the probability overrules the model."""
@@ -26,7 +26,7 @@ _LAYOUT_BYTES = 256
 
 @dataclass(frozen=True)
 class Override:
-    """A place where the mask removed most of the model's probability."""
+    """A place where the mask removed most of the model's probability, or a value was revised."""
 
     __module__ = "tokensieve"
 
@@ -51,8 +51,19 @@ class Choice(NamedTuple):
     forced: int
     """The offset up to which the constraint left no choice of text."""
     draw: Draw
-    draft: str | None = None
-    """If this stands for a whole value that was revised: how the model had written that."""
+    is_drafted: bool = False
+    """Whether this stands for a whole value, and has the probability of its draft."""
+
+
+class Revision(NamedTuple):
+    """A value that is not as the model would have written it. Offsets count bytes of the text."""
+
+    start: int
+    end: int
+    wanted: str
+    removed: float
+    cause: Cause | None
+    """None if the value stays as the mask left it. Then it is listed unless a token of it is."""
 
 
 class _Value(NamedTuple):
@@ -73,7 +84,7 @@ class Doubts:
         self, constraint: Constraint, vocab: Vocabulary, data: bytes, choices: Sequence[Choice]
     ) -> None:
         self._vocab, self._kinds, self._data, self._choices = vocab, kinds_of(vocab), data, choices
-        self._drafted = {choice.start for choice in choices if choice.draft is not None}
+        self._drafted = {choice.start for choice in choices if choice.is_drafted}
         self._values: list[_Value] = []
         self._containers = [(0, "")]
         for pointer, start, end, is_json in _parts(constraint, vocab, data):
@@ -94,9 +105,27 @@ class Doubts:
             for value in self._values
         }
 
-    def overrides(self, is_budgets: Callable[[int, int], bool]) -> tuple[Override, ...]:
+    def overrides(
+        self, revisions: Sequence[Revision], is_budgets: Callable[[int, int], bool]
+    ) -> tuple[Override, ...]:
         """`is_budgets(position, token)` is whether the budget alone forbade a token."""
-        found, offset, read = [], 0, 0
+        found = list(self._overruled(is_budgets))
+        named = {each.pointer for each in found}
+        for start, end, wanted, removed, cause in revisions:
+            at = bisect_right(self._values, start, key=lambda value: value.start) - 1
+            pointer = self._values[at].pointer if at >= 0 and start <= self._values[at].end else ""
+            if cause or pointer not in named:
+                written, removed = _text(self._data[start:end]), min(removed, 1.0)
+                found += [Override(start, pointer, wanted, written, removed, cause or "constraint")]
+        overrides, offset, read = [], 0, 0
+        for each in sorted(found, key=lambda each: each.offset):
+            offset += sum(byte & 0xC0 != 0x80 for byte in self._data[read : each.offset])
+            overrides.append(replace(each, offset=offset))
+            read = each.offset
+        return tuple(overrides)
+
+    def _overruled(self, is_budgets: Callable[[int, int], bool]) -> Iterator[Override]:
+        """The overrides of single tokens, at offsets that count bytes."""
         pointers = {value.pointer for value in self._values}
         starts = {value.start for value in self._values}
         for choice in self._choices:
@@ -104,20 +133,15 @@ class Doubts:
                 continue
             pointer = self._pointer(choice, odds.wanted)
             wanted, written = map(self._vocab.token_bytes, (odds.wanted, choice.draw.token))
-            is_cut = choice.draft is None and is_budgets(choice.position, odds.wanted)
-            if choice.draft is not None:
-                wanted, written = choice.draft.encode(), self._data[choice.start : choice.end]
-            elif not is_cut and (
+            is_cut = is_budgets(choice.position, odds.wanted)
+            if not is_cut and (
                 (wanted.isspace() and choice.start in starts)
                 or (pointer not in pointers and self._is_layout(choice, odds.wanted))
             ):
                 continue
-            offset += sum(byte & 0xC0 != 0x80 for byte in self._data[read : choice.start])
-            read = choice.start
-            lost, kept = (each.decode(errors="backslashreplace") for each in (wanted, written))
             cause: Cause = "budget" if is_cut else "constraint"
-            found.append(Override(offset, pointer, lost, kept, min(odds.removed, 1.0), cause))
-        return tuple(found)
+            removed = min(odds.removed, 1.0)
+            yield Override(choice.start, pointer, _text(wanted), _text(written), removed, cause)
 
     def _is_layout(self, choice: Choice, wanted: int) -> bool:
         """Whether, outside the values, the model only wanted to wrap or to space the same data."""
@@ -168,6 +192,10 @@ class Doubts:
             if is_own:
                 return value.pointer
         return self._containers[bisect_right(self._containers, start, key=lambda c: c[0]) - 1][1]
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="backslashreplace")
 
 
 _Part = tuple[str, int, int, bool]

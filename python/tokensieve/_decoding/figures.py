@@ -5,13 +5,15 @@ Invariant: a spelling is sure only if it is the only one, and holds all that the
 
 import datetime
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import count, product
 from typing import NamedTuple
 
 Test = Callable[[str], bool]
+Amounts = dict[str, dict[Decimal, str]]
+"""The numbers in a text, by their significant digits: each value, and how it is spelt there."""
 
 MOST_WORDS = 3
 """A text with more words than this is prose."""
@@ -36,7 +38,7 @@ _OPERATOR = re.compile(r"[*=<>~^\xb1\xd7\xf7\u2200-\u22ff]")
 _GAPS = ("", "-", ":", "/", ".", " ", "T", ",", "_", ") ", ")", ")-", ", ")
 _LEADS = ("", "(", "#", "$")
 _MOST_TRIES = 2000
-_LEAST_DIGITS = 2
+_LEAST_DIGITS, _LEAST_START = 2, 5
 # A later year of two digits may be of either century.
 _LAST_SURE_YEAR = "39"
 
@@ -125,19 +127,25 @@ def _is_another_number(spelling: str, text: str, is_value: Test) -> bool:
     return is_value(match[1] + runs[0] + match[3])
 
 
-def has_lost_its_point(number: str, amounts: Mapping[str, Set[Decimal]]) -> bool:
-    """Whether `number` has the digits of one of the `amounts_in` a text, but not its value."""
-    values = amounts.get(significant(number), ())
-    has_point = any(value != value.to_integral_value() for value in values)
-    return bool(has_point and _PLAIN.fullmatch(number) and Decimal(number) not in values)
+def misplaced(number: str, amounts: Amounts) -> str | None:
+    """The one of `amounts` whose digits `number` has, with the point lost or in another place."""
+    if not _PLAIN.fullmatch(number):
+        return None
+    digits, value = significant(number), Decimal(number)
+    # A model that has lost the point may go on to write more digits.
+    starts = (digits[:size] for size in range(len(digits) - 1, _LEAST_START - 1, -1))
+    key = next((each for each in (digits, *starts) if each in amounts), "")
+    found = amounts.get(key, {})
+    if any(each == value if key == digits else int(each) == int(value) for each in found):
+        return None
+    return next((text for each, text in found.items() if each != int(each)), None)
 
 
-def amounts_in(text: str) -> dict[str, set[Decimal]]:
-    """The values that the numbers in `text` may have, by their significant digits."""
-    found: dict[str, set[Decimal]] = {}
-    for run in {*_NUMERAL.findall(text), *_NUMERAL.findall(text.replace(" ", ";"))}:
+def amounts_in(text: str) -> Amounts:
+    found: Amounts = {}
+    for run in dict.fromkeys([*_NUMERAL.findall(text), *_NUMERAL.findall(text.replace(" ", ";"))]):
         if len(digits := significant(run)) >= _LEAST_DIGITS:
-            found.setdefault(digits, set()).update(Decimal(each[0]) for each in _amounts(run)[0])
+            found.setdefault(digits, {}).update({Decimal(it[0]): run for it in _amounts(run)[0]})
     return found
 
 

@@ -59,7 +59,8 @@ def generate(
             of a schema that has descriptions.
         heal: Lets the output begin within the last token of a string prompt.
         revise: Goes back to a number, a date or a code in which the mask overruled the model, and
-            spells what the model meant as the constraint wants it.
+            spells what the model meant as the constraint wants it. At temperature 0, a quote
+            becomes the passage that is nearest to what the model meant.
         retries: How often to tell the model why a type's validator refused its value, and ask
             again. Each attempt has `max_tokens`.
         jump_forward: Writes forced text without asking the model.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._masking.bits import allow_only
-from .._models.odds import OTHER, kinds_of
+from .._models.odds import OTHER, QUOTE, kinds_of
 from .._native import Matcher
 from .._vocabulary import Vocabulary
 
@@ -36,6 +36,13 @@ def end_mask(vocab: Vocabulary) -> Mask:
 def closing_mask(vocab: Vocabulary) -> Mask:
     """The tokens that begin with a quote or a break."""
     return mask_of(np.flatnonzero(kinds_of(vocab) != OTHER).tolist(), vocab)
+
+
+@lru_cache(maxsize=8)
+def quote_mask(vocab: Vocabulary) -> Mask:
+    """The tokens that end a JSON string at once."""
+    quotes = np.flatnonzero(kinds_of(vocab) == QUOTE).tolist()
+    return mask_of([each for each in quotes if vocab.token_bytes(each).startswith(b'"')], vocab)
 
 
 def common_mask(matchers: Sequence[Matcher], vocab: Vocabulary) -> Mask:

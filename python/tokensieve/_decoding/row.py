@@ -59,7 +59,9 @@ class Row:
             raise
         self.error: Error | None = None
         self._passes = self._cached = self._discarded = 0
-        self._is_narrowed = self._is_answering = False
+        self._is_answering = False
+        self._narrowed: set[Seq] = set()
+        """The sequences after which the budget narrowed the model's choice."""
         self._choices: list[Choice] = []
         self._drawn: set[Seq] = set()
         """The sequences whose last token the model chose."""
@@ -134,7 +136,12 @@ class Row:
         """The finished output, with its text for a value."""
         output, text = self.output, self.output.text
         tokens = self._tokens(output)
-        is_narrowed = self._is_narrowed or output.is_narrowed
+        revisions = self._reviser.revisions if self._reviser else []
+        is_narrowed = (
+            output.is_narrowed
+            or not self._narrowed.isdisjoint(islice(output.seq._lineage(), output.length + 1))
+            or any(each.cause == "budget" for each in revisions)
+        )
         finish: Finish = "closed_by_budget" if is_narrowed else "complete"
         self._driver.settle()
         doubts = Doubts(self.constraint, self._vocab, output.data, self._choices)
@@ -143,7 +150,7 @@ class Row:
         def is_budgets(position: int, token: int) -> bool:
             return is_narrowed and unbudgeted()[position].after(token) is not None
 
-        doubted = doubts.confidence(), doubts.overrides(is_budgets)
+        doubted = doubts.confidence(), doubts.overrides(revisions, is_budgets)
         return Generation(text, text, finish, self._usage(), tokens, *doubted, self._reasoned)
 
     def _tokens(self, output: Output) -> tuple[int, ...]:
@@ -186,8 +193,8 @@ class Row:
         elif settings.heal and isinstance(prompt, str):
             output = yield from self._healing(output, healable(driver, self._start, prompt))
         if settings.revise and self.constraint != anything():
-            arguments = self.constraint, self._start, self._choices, self._past_forced
-            self._reviser = Reviser(driver, *arguments)
+            arguments = self.constraint, self._start, self._choices, self._after, self._past_forced
+            self._reviser = Reviser(driver, *arguments, is_greedy=self._rng is None)
 
         self._is_answering = True
         before, output = None, self._past_forced(output)
@@ -225,7 +232,8 @@ class Row:
         end = start if is_end and output.can_end else start + len(output.piece(draw.token))
         self._choices.append(Choice(output.length, start, end, start + _forced(output), draw))
         # The outputs that were read ahead began before this mask was filled.
-        self._is_narrowed |= output.is_narrowed
+        if output.is_narrowed:
+            self._narrowed.add(output.seq)
 
     def _unbudgeted(self, tokens: Sequence[int]) -> list[Output]:
         """The outputs on the way through `tokens`, had there been no budget."""

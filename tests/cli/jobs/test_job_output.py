@@ -248,6 +248,13 @@ def test_one_prompt_shows_its_confidence_and_overrides(run):
     assert "the model wanted 'a'; the constraint gave 'b'" in err
 
 
+def test_a_value_that_was_only_respelt_is_shown_but_not_marked_for_review(run):
+    run.table = writing(lambda prompt: "007")
+    _, out, err = run("Which>", "--regex", "[1-9]", "--json")
+    assert (json.loads(out)["value"], json.loads(out)["review"]) == ("7", [])
+    assert "the model wanted '007'; the spelling gave '7'" in err
+
+
 def test_reasoning_is_kept_apart_from_the_value(run):
     Path("in.csv").write_text("prompt,reasoning\nWhy>,mine\n")
     run("--prompts", "in.csv", "--choice", "a", "b", "--reason", 4, "--output", "out.csv")
