@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from .._native import Index, Vocabulary, with_limits
 from .._subclasses import own_class
 from .base import Constraint
-from .flat import Part, parts_of, sources, substituted
+from .flat import parts_of, sources, substituted
 from .schema import JsonSchema, as_constraint
 
 
@@ -30,8 +30,7 @@ def compile(
         return with_limits(limits, lambda: compile(_held_to(limits, constraint), vocab))
     if type(constraint) is JsonSchema:
         # The walks below would add a fifth to a small compile.
-        source = [Part(JsonSchema, constraint._plain_fields(), {})]
-        return constraint._language.compile(vocab, source)
+        return constraint._language.compile(vocab, [(JsonSchema, constraint._plain_fields(), {})])
     whole = as_constraint(constraint, {})
     parts = parts_of(whole)
     may_vary = any(type(part)._for_vocabulary is not Constraint._for_vocabulary for part in parts)

@@ -1,18 +1,14 @@
 """Walks over the parts of a composed constraint."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from .base import Constraint
 
 
-class Part(NamedTuple):
-    """The source of one part, which keeps no automaton or parser alive."""
-
-    kind: type[Constraint]
-    fields: dict[str, Any]
-    links: dict[str, Any]
-    """The fields that hold constraints, as earlier places in a list."""
+Part = tuple[type[Constraint], dict[str, Any], dict[str, Any]]
+"""The source of one part, which keeps no automaton or parser alive: its kind, its plain fields, and
+the fields that hold constraints, as earlier places in a list."""
 
 
 def parts_of(root: Constraint) -> list[Constraint]:
@@ -35,7 +31,7 @@ def sources(parts: list[Constraint], plain: bool) -> list[Part]:
     for part in parts:
         links = _linked(part, lambda inner: places[id(inner)]) if part._parts else {}
         fields = part._plain_fields() if plain else part._fields
-        found.append(Part(type(part), {k: v for k, v in fields.items() if k not in links}, links))
+        found.append((type(part), {k: v for k, v in fields.items() if k not in links}, links))
     return found
 
 

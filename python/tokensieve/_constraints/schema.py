@@ -66,7 +66,8 @@ class JsonSchema(Constraint):
             self._type, depth = schema, PYDANTIC_DEPTH
         else:
             self._type = depth = None
-        options = {
+        self._fields = fields = {
+            "schema": text if depth is None else schema,
             "property_order": property_order,
             "whitespace": whitespace,
             "extra_properties": extra_properties,
@@ -75,12 +76,13 @@ class JsonSchema(Constraint):
             "nullable": nullable,
             "resources": None if resources is None else _documents(resources) or None,
         }
-        reading = options | {"formats": self._formats} if self._formats else options
-        self._language = Language.json_schema(text, reading, depth)
-        self._text: str = self._language.unwrapped_schema() or text
-        self._fields = {"schema": self._text if self._type is None else schema, **options}
+        reading = fields | {"formats": self._formats} if self._formats else fields
+        self._language, inner = Language.json_schema(text, reading, depth)
+        self._text: str = inner or text
+        if inner and depth is None:
+            fields["schema"] = inner
         if given:
-            self._fields["formats"] = given
+            fields["formats"] = given
 
     def _value(self, text: str) -> Any:
         if self._type is None:
@@ -130,6 +132,8 @@ def settled(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _document(schema: object) -> str | None:
     """The JSON text of a schema given as text or as data; None for anything else."""
+    if type(schema) is str and "\ufeff" not in schema:
+        return schema
     if isinstance(schema, (str, bytes)):
         return as_text(schema, "the schema")
     if isinstance(schema, dict | bool | Mapping):

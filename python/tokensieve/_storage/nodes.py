@@ -74,7 +74,8 @@ def to_pickle(constraint: Constraint) -> list[Node]:
 
 
 def _node(part: Part) -> Node:
-    return {"kind": _NAMES[own_class(part.kind)], "fields": part.fields, "links": part.links}
+    kind, fields, links = part
+    return {"kind": _NAMES[own_class(kind)], "fields": fields, "links": links}
 
 
 def build(version: int, nodes: list[Node]) -> Constraint:

@@ -71,15 +71,19 @@ impl Language {
         Self::read(text.py(), |limits| Constraint::quote(source, &options, limits))
     }
 
+    /// `fields` has the schema and then the options. Returns any schema that it took out of a
+    /// wrapper, too.
     #[staticmethod]
     fn json_schema(
         source: &Any<'_>,
-        options: &Bound<'_, PyDict>,
+        fields: &Bound<'_, PyDict>,
         max_depth: Option<u32>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, Option<String>)> {
         let schema = string("a schema", source)?;
-        let options = SchemaOptions { max_depth, ..schema_options(options)? };
-        Self::read(source.py(), |limits| Constraint::json_schema(schema, &options, limits))
+        let options = SchemaOptions { max_depth, ..schema_options(fields.iter().skip(1))? };
+        let read = Self::read(source.py(), |it| Constraint::json_schema(schema, &options, it))?;
+        let inner = read.0.unwrapped_schema().map(str::to_owned);
+        Ok((read, inner))
     }
 
     #[staticmethod]
@@ -177,10 +181,6 @@ impl Language {
     /// The limits that it was read under.
     fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         limits::by_name(py, *self.0.limits())
-    }
-
-    fn unwrapped_schema(&self) -> Option<&str> {
-        self.0.unwrapped_schema()
     }
 
     fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {

@@ -12,7 +12,9 @@ use crate::errors::{ConstraintError, from_failure};
 use crate::language::Language;
 
 /// Checks and converts the keyword arguments of `JsonSchema`. Resources must be texts already.
-pub fn schema_options(given: &Bound<'_, PyDict>) -> PyResult<SchemaOptions> {
+pub fn schema_options<'py>(
+    given: impl IntoIterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)>,
+) -> PyResult<SchemaOptions> {
     let mut options = SchemaOptions::default();
     for (name, value) in given {
         let refuse = |rule| wrong_type(&format!("{name} must be {rule}"), &value);

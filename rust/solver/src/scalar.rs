@@ -209,7 +209,9 @@ impl Solver {
             None => self.spell_numbers(restricted)?,
             Some(key) => match COMMON.get(&key) {
                 Some(known) => known,
-                None => COMMON.insert(key, meter::unmetered(|| self.spell_numbers(restricted))?, 1024),
+                None => {
+                    COMMON.insert(key, meter::unmetered(|| self.spell_numbers(restricted))?, 1024)
+                }
             },
         };
         let id = (!numerals.is_empty()).then_some(NumeralsId(self.scalars.numerals.len() as u32));

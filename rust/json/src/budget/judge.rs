@@ -94,7 +94,9 @@ impl<'j, 'a, 's> Judge<'j, 'a, 's> {
                 let own = self.reader.bound_on_number(sets).tokens;
                 for chosen in 1..1u32 << sets.len() {
                     let is_chosen = |term| {
-                        sets.iter().position(|set| set.0 == term).is_some_and(|at| chosen >> at & 1 == 1)
+                        sets.iter()
+                            .position(|set| set.0 == term)
+                            .is_some_and(|at| chosen >> at & 1 == 1)
                     };
                     let after = self.reader.end_value(*state, state.frame, is_chosen);
                     if self.left_after(after)?.is_none_or(|left| left < own) {

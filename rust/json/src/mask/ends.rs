@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tokensieve_automata::{Class, StateId};
+use tokensieve_automata::{Class, Dfa, StateId};
 use tokensieve_limits::meter;
 use tokensieve_schema::{UNBOUNDED, spell};
 use tokensieve_vocab::{TokenSet, allow};
@@ -34,8 +34,6 @@ pub(crate) struct EndGroup {
 pub(crate) struct EndGroups {
     /// Those without a price, and then the dearest first.
     pub groups: Vec<EndGroup>,
-    /// Whether any token ends within a character.
-    splits_chars: bool,
 }
 
 /// The address of a trie that the tables own, and where each automaton stands.
@@ -50,13 +48,12 @@ impl JsonTables {
         decoder: Decoder,
     ) -> Result<Arc<EndGroups>> {
         // An ending is the shortest, so an upper bound changes only how a character is finished.
-        if let &[(scanner, cursor)] = runs {
+        if let &[(scanner, cursor)] = runs
+            && (scanner.dfa.states() == 1 && scanner.dfa.passages().is_none()
+                || decoder.is_boundary() && !has_long_chars(scanner.dfa))
+        {
             let unbounded = Cursor { max: UNBOUNDED, ..cursor };
-            let ends = self.cached_ends(among, &[(scanner, unbounded)], decoder)?;
-            let is_one_state = scanner.dfa.states() == 1 && scanner.dfa.passages().is_none();
-            if is_one_state || !ends.splits_chars {
-                return Ok(ends);
-            }
+            return self.cached_ends(among, &[(scanner, unbounded)], decoder);
         }
         let reach = self.vocab().longest_chars() + 1;
         let runs = runs.iter().map(|&(scanner, at)| (scanner, scanner.unlimited(at, reach)));
@@ -93,10 +90,9 @@ impl JsonTables {
         ends.iter().for_each(|&(_, row)| sizes[row as usize / BYTES] += 1);
 
         // A large group is gathered in a mask, and a small one in a list.
-        let (mut numbers, mut splits_chars) = (FxHashMap::default(), false);
+        let mut numbers = FxHashMap::default();
         let (mut outlooks, mut group_of) = (Vec::<(_, usize)>::new(), vec![0; sizes.len()]);
         for (at, point) in product.points.into_iter().enumerate().filter(|&(at, _)| sizes[at] > 0) {
-            splits_chars |= !point.decoder.is_boundary();
             group_of[at] =
                 *numbers.entry(self.outlook(runs, point)).or_insert_with_key(|outlook| {
                     outlooks.push((outlook.clone(), 0));
@@ -125,7 +121,7 @@ impl JsonTables {
             groups.push(EndGroup { tokens, price });
         }
         groups.sort_by_key(|group| std::cmp::Reverse(group.price.unwrap_or(u32::MAX)));
-        Ok(EndGroups { groups, splits_chars })
+        Ok(EndGroups { groups })
     }
 
     /// All of `point` that an ending depends on. If it can, it finishes a character that is begun,
@@ -171,7 +167,12 @@ impl JsonTables {
     }
 
     /// `text` and then the shortest ending from `cursor`, if that is to be priced.
-    fn ending(&self, mut text: Vec<u8>, scanner: Scanner, cursor: Cursor) -> Result<Option<Vec<u8>>> {
+    fn ending(
+        &self,
+        mut text: Vec<u8>,
+        scanner: Scanner,
+        cursor: Cursor,
+    ) -> Result<Option<Vec<u8>>> {
         let Cursor { state, min, max } = cursor;
         if !self.spells_bytewise || min.max(scanner.dfa.distance(state)) > LONGEST_PRICED {
             return Ok(None);
@@ -186,11 +187,19 @@ impl JsonTables {
     fn price(&self, ending: &[u8]) -> Option<u32> {
         let trie = self.vocab().trie();
         let runs_on = |start| {
-            trie.descend(trie.root(), &ending[start..]).and_then(|at| trie.child(at, b'"')).is_some()
+            trie.descend(trie.root(), &ending[start..])
+                .and_then(|at| trie.child(at, b'"'))
+                .is_some()
         };
         let tokens = self.vocab().fewest_tokens(ending).filter(|_| !(0..ending.len()).any(runs_on));
         tokens.map(|tokens| tokens.len() as u32)
     }
+}
+
+/// Returns false only if every character of the language is written as one byte.
+fn has_long_chars(dfa: &Dfa) -> bool {
+    let ranges = [(0, 0x1f), (0x22, 0x22), (0x5c, 0x5c), (0x80, char::MAX.into())].into_iter();
+    ranges.flat_map(|(low, high)| dfa.alphabet().ranges_in(low, high)).any(|it| dfa.uses(it.2))
 }
 
 /// Where the automata that are still alive stand, each with its index.
@@ -259,7 +268,9 @@ impl<'r> Product<'r> {
     #[cold]
     fn fill(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
         match self.lowest.get(usize::from(byte)) {
-            Some(&lowest) if lowest != byte && self.points[row as usize / BYTES].decoder.is_boundary() => {
+            Some(&lowest)
+                if lowest != byte && self.points[row as usize / BYTES].decoder.is_boundary() =>
+            {
                 self.after(row, lowest)
             }
             _ => self.step(row, byte),

@@ -286,14 +286,21 @@ fn each_live(
     decoder: Decoder,
     mut visit: impl FnMut(NodeId, Cursor, Decoder),
 ) {
-    let (mut pending, mut steps) = (vec![(trie.root(), cursor, decoder)], 0);
+    let mut pending: SmallVec<[_; 64]> = smallvec![(trie.root(), cursor, decoder)];
+    let mut steps = 0;
     while let Some((node, cursor, decoder)) = pending.pop() {
         visit(node, cursor, decoder);
+        let is_boundary = decoder.is_boundary();
         for (byte, child) in trie.children(node) {
             steps += 1;
-            if let Some((cursor, decoder)) = scanner.run(cursor, decoder, &[byte]) {
-                pending.push((child, cursor, decoder));
-            }
+            let next = match byte {
+                b' '..=b'~' if is_boundary && byte != b'"' && byte != b'\\' => {
+                    let class = scanner.dfa.alphabet().class_of(byte.into());
+                    scanner.after(cursor, class).map(|cursor| (cursor, decoder))
+                }
+                _ => scanner.run(cursor, decoder, &[byte]),
+            };
+            pending.extend(next.map(|(cursor, decoder)| (child, cursor, decoder)));
         }
     }
     tokensieve_limits::meter::spend(2 * steps);

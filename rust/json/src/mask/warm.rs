@@ -26,8 +26,8 @@ const SMALL_CLASSES: usize = 64;
 const MOST_UNUSUAL_TOKENS: usize = 3000;
 /// Every compile may do so much of the solver's work for each term past the first few.
 const WORK_PER_TERM: usize = 1400;
-const FEW_TERMS: usize = 72;
-const MOST_EAGER_WORK: usize = 42_000;
+const FEW_TERMS: usize = 36;
+const MOST_EAGER_WORK: usize = 100_000;
 
 /// With fewer tokens, a first visit is quick anyway.
 const MANY_TOKENS: usize = 10_000;
@@ -112,6 +112,7 @@ pub(crate) fn warm_containers(terms: &Terms, start: &JsonState) {
         _ = meter::rationed(work, || {
             start.explore(|reader, state| {
                 let mut traversal = Traversal::new(state.frame.threads[0].value);
+                traversal.followed = Some(FxHashSet::default());
                 while traversal.visit_next(reader.solver)? {}
                 Ok(())
             })
@@ -128,12 +129,22 @@ fn build_at(tables: &JsonTables, policy: Whitespace, dfa: &Dfa, cursor: Cursor) 
     tables.string_mask(&tables.tries(policy).content, true, scanner, false, cursor);
 }
 
+#[derive(Clone, Copy)]
+struct Place {
+    state: ContainerState,
+    /// The state after the container's bracket.
+    first: ContainerState,
+    is_array: bool,
+}
+
 /// Solves the containers nearest to the start, one at a time.
 #[derive(Default)]
 struct Traversal {
     terms: Vec<Term>,
-    /// Each with whether it is in an array.
-    containers: VecDeque<(ContainerState, bool)>,
+    containers: VecDeque<Place>,
+    /// If present, a key is followed only once in each container. That reaches each value, and in
+    /// a plain object each state, with no work for each pair of keys.
+    followed: Option<FxHashSet<(ContainerState, Key)>>,
     known_terms: FxHashSet<Term>,
     known_containers: FxHashSet<ContainerState>,
     branches: usize,
@@ -151,21 +162,27 @@ impl Traversal {
             if self.known_terms.insert(term) {
                 let opening = solver.opening(term)?;
                 self.texts.extend(opening.texts.iter().copied());
-                self.containers.extend(opening.arrays.iter().map(|&progress| (progress, true)));
-                self.containers.extend(opening.objects.iter().map(|&progress| (progress, false)));
+                for (states, is_array) in [(&opening.arrays, true), (&opening.objects, false)] {
+                    let start = |&state| Place { state, first: state, is_array };
+                    self.containers.extend(states.iter().map(start));
+                }
             }
             return Ok(true);
         }
-        let Some((progress, is_array)) = self.containers.pop_front() else { return Ok(false) };
-        if self.known_containers.insert(progress) {
-            let keys = solver.keys(progress)?.clone();
+        let Some(place) = self.containers.pop_front() else { return Ok(false) };
+        if self.known_containers.insert(place.state) {
+            let keys = solver.keys(place.state)?.clone();
             self.texts.extend(keys.others.iter().map(|&(_, text)| text));
             let names = solver.entries(keys.names).iter().map(|entry| entry.key);
-            let others = keys.others.iter().map(|&(key, _)| key).chain(is_array.then(Key::default));
-            for key in names.chain(others).take(MOST_BRANCHES - self.branches).collect::<Vec<_>>() {
-                for branch in solver.branches(progress, key)? {
+            let others = keys.others.iter().map(|&(key, _)| key);
+            let keys = names.chain(others).chain(place.is_array.then(Key::default));
+            let is_new = |&key: &Key| {
+                self.followed.as_mut().is_none_or(|followed| followed.insert((place.first, key)))
+            };
+            for key in keys.filter(is_new).take(MOST_BRANCHES - self.branches).collect::<Vec<_>>() {
+                for branch in solver.branches(place.state, key)? {
                     self.terms.push(branch.value);
-                    self.containers.push_back((branch.next, is_array));
+                    self.containers.push_back(Place { state: branch.next, ..place });
                 }
                 self.branches += 1;
             }
