@@ -8,13 +8,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tokensieve_limits::{deep, meter};
-use tokensieve_vocab::{TokenId, allow, allows};
+use tokensieve_vocab::{TokenId, TokenSet, Utf8, allow, allows};
 
 use crate::Result;
 use crate::compile::{NEVER, plus};
 use crate::complete::{ListId, TokenEnd};
 use crate::lex::{Kind, Starts};
-use crate::mask::{GroupSetId, Masker, Parts, ScanKey, SetId, Shift, Site, walk, walk_value};
+use crate::mask::{
+    GroupSetId, Known, Masker, Parts, ScanKey, SetId, Shift, Site, sieved, walk, walk_value,
+};
 use crate::parse::{Point, SymbolId};
 use crate::table::distinct;
 
@@ -203,8 +205,8 @@ impl Memos {
         }
         let (mut levels, mut cheaper) = (Vec::new(), SetId::default());
         for (price, tokens) in tokens_by_price(masker, list, key)? {
-            let level = masker.cache.sets.of(tokens);
-            cheaper = masker.cache.sets.union([level, cheaper]);
+            let level = Vec::from_iter(tokens.into_iter().map(|set| masker.cache.sets.add(set)));
+            cheaper = masker.cache.sets.union(level.into_iter().chain([cheaper]));
             levels.push((price, cheaper));
         }
         Ok(self.levels.entry((list, key)).or_insert(levels.into()).clone())
@@ -216,22 +218,37 @@ fn tokens_by_price(
     Masker { completer, cache, tables }: &mut Masker,
     list: ListId,
     (group, lexeme, cursor): ScanKey,
-) -> Result<BTreeMap<u64, Vec<TokenId>>> {
-    let (group, mut by_price) = (cache.groups.key(group), BTreeMap::<_, Vec<_>>::new());
+) -> Result<BTreeMap<u64, Vec<TokenSet>>> {
+    let group = cache.groups.key(group);
+    let (mut sets, mut lists) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     if let Some(cursor) = cursor {
-        let is_alike = completer.always_ends_safely(lexeme)?;
-        let (lexer, mut by_end) = (completer.parser.lexicon.lexer(lexeme), FxHashMap::default());
-        walk(lexer, cursor, Starts::NONE, group, &[], tables, |suffix, end| {
-            // If every end is safe, the price does not depend on the last character.
+        let (is_alike, blanks) =
+            (completer.always_ends_safely(lexeme)?, completer.blanks_after(list, lexeme));
+        let lexer = completer.parser.lexicon.lexer(lexeme);
+        let mut common = match sieved(lexer, cursor, group, tables)? {
+            Some(origin) => lexer.common_ends(cursor, &tables.sieve, origin)?,
+            None => Vec::new(),
+        };
+        // The last character bears on the price only where the lexeme may end, and not safely.
+        common.retain(|end| is_alike || !lexer.can_end(end.0) && lexer.margin.is_none());
+        let mut known = vec![0; if common.is_empty() { 0 } else { tables.vocab().words() }];
+        common.iter().for_each(|end| end.1.add_to(&mut known));
+        let (known, mut by_end) = (Known { tokens: &known, needed: None }, FxHashMap::default());
+        walk(lexer, cursor, Starts::NONE, group, known, tables, |suffix, end| {
             let end = if is_alike { TokenEnd { last: ' ', ..end } } else { end };
             let tokens: &mut Vec<_> = by_end.entry(end).or_default();
             tokens.extend((!suffix.is_dependent()).then(|| suffix.token()));
         })?;
+        for (cursor, tokens) in common {
+            let end = TokenEnd { cursor, last: ' ', unfinished: Utf8::default() };
+            if let Some(price) = completer.after_token(lexeme, end)? {
+                sets.entry(plus(price, blanks)).or_default().push(tokens);
+            }
+        }
         for (end, tokens) in by_end {
             meter::charge(tokens.len())?;
             if let Some(price) = completer.after_token(lexeme, end)? {
-                let price = plus(price, completer.blanks_after(list, lexeme));
-                by_price.entry(price).or_default().extend(tokens);
+                lists.entry(plus(price, blanks)).or_default().extend(tokens);
             }
         }
     } else if let Kind::Value(schema) = *completer.parser.lexicon.kind(lexeme)
@@ -245,11 +262,14 @@ fn tokens_by_price(
         })?;
         for (text, tokens) in by_text {
             if let Some(end) = start.read(text)? {
-                by_price.entry(plus(schema.price(&end)?, separator)).or_default().extend(tokens);
+                lists.entry(plus(schema.price(&end)?, separator)).or_default().extend(tokens);
             }
         }
     }
-    Ok(by_price)
+    for (price, tokens) in lists {
+        sets.entry(price).or_default().push(TokenSet::from_ids(tokens));
+    }
+    Ok(sets)
 }
 
 /// The start of a JSON value, less whitespace that makes no difference to how it can be finished.

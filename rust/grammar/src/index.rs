@@ -19,8 +19,11 @@ use crate::{Error, GrammarLanguage, GrammarTables, Result};
 pub(crate) const MOST_PARSER_BYTES: usize = 128 << 20;
 /// A cache of masks that holds this much is emptied.
 const MOST_CACHE_BYTES: usize = 256 << 20;
-/// A few milliseconds.
-const MOST_PRIMING_WORK: u64 = 400_000;
+/// What a compile may spend on masks: about a millisecond, less what its lexemes have taken.
+const PRIMING_WORK: u64 = 66_000;
+const WORK_PER_LEXEME: u64 = 1400;
+/// With a schema, the first mask may take a few.
+const SCHEMA_PRIMING_WORK: u64 = 400_000;
 
 /// The [`Machine`] of one blueprint.
 pub struct GrammarMachine {
@@ -56,12 +59,17 @@ impl GrammarMachine {
         Ok(Self { tables, completer, cache, memos: Memos::default(), start })
     }
 
-    /// If it embeds a schema, scans for the first mask, if that is quick.
+    /// Scans for the first mask, if that is quick. With no schema, it spends what is left on the
+    /// dearest scans of later masks.
     pub fn primed(mut self) -> Self {
-        if self.has_schemas() {
-            let start = self.start.point.clone();
-            // What is left undone, or fails, is the first step's to do or report.
-            meter::attempt(MOST_PRIMING_WORK, || self.pricer().masker.prime(&start));
+        let (start, has_schemas) = (self.start.point.clone(), self.has_schemas());
+        let taken = WORK_PER_LEXEME * self.completer.parser.lexicon.ids().count() as u64;
+        let masker = &mut self.pricer().masker;
+        // What is left undone, or fails, is a step's to do or report.
+        if has_schemas {
+            meter::attempt(SCHEMA_PRIMING_WORK, || masker.prime(&start));
+        } else if taken < PRIMING_WORK {
+            meter::attempt(PRIMING_WORK - taken, || masker.prime_ahead(&start));
         }
         self
     }

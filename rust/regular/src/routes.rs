@@ -67,8 +67,7 @@ impl Routes {
         };
         let groups = self.automaton.groups(state, tokens, &self.sieve)?;
         charge(32 * groups.len())?;
-        let packed = |(next, tokens)| (next, TokenSet::from_ids(tokens));
-        let moves: Moves = groups.into_iter().map(packed).collect();
+        let moves = Moves::from(groups);
         let bytes = moves.iter().map(|(_, tokens)| tokens.memory()).sum();
         Ok(self.moves.insert(state, moves, bytes))
     }

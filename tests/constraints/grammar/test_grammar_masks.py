@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from functools import partial
+from functools import cache, partial
 
 import pytest
 from random_grammars import LETTERS, Earley, random_rules, written
@@ -115,3 +115,49 @@ def test_masks_over_a_real_vocabulary(constraint, text):
     for token in tokenizer.encode(text):
         assert matcher.allowed_tokens().tolist() == taken(matcher, range(vocab.size))
         assert matcher.advance(token)
+
+
+SIFTED = {
+    "names": lambda: ts.Lark(
+        'start: (NAME | "if"i | NUMBER "." | TEXT)+\nNAME: /[a-zé][a-z7é]*/\n'
+        "NUMBER: /\\d+/\nTEXT: /\\.[^.]*\\./\n%ignore / +/"
+    ),
+    "greedy": lambda: ts.Lark(
+        'start: (NAME | NUMBER | ".")+\nNAME: /[a-z]\\w*/\nNUMBER: /7+(\\.7+)?/\n%ignore " "',
+        lexer="greedy",
+    ),
+    "letters": lambda: ts.Gbnf(
+        'root ::= item (" " item)*\n'
+        'item ::= [A-Z] [a-z]* | [a-z]{2,4} "7" | "." [^.]{3,9} root? "."'
+    ),
+    "regex": lambda: ts.Regex(r"(?:\. [A-Z][^.]{4,12}\.7| [a-z]+)+"),
+}
+
+
+@cache
+def large_vocab():
+    """So many tokens, with and without a first space, that masks are sifted in bulk."""
+    words = ("".join(chars) for n in range(1, 6) for chars in itertools.product("aifZ7.", repeat=n))
+    others = [a + b + c for a in ["", "a", ".", " "] for b in "é水 " for c in ["", "i", ".", " "]]
+    texts = [
+        space + text for text in [*words, *others, "a" * 20, "f" * 20 + "."] for space in ["", " "]
+    ]
+    partial = [b"a\xc3", b" \xc3", b" a\xe6\xb0", b".\xe6", b"\xa9a"]
+    tokens = [*(bytes([byte]) for byte in range(256)), *map(str.encode, texts), *partial]
+    return ts.Vocabulary([*tokens, b"<end>"], eos_token_ids=[len(tokens)])
+
+
+@pytest.mark.parametrize("budget", [None, 7])
+@pytest.mark.parametrize("name", SIFTED)
+def test_masks_that_are_sifted_in_bulk(name, budget):
+    vocab, rng = large_vocab(), random.Random(name)
+    index = ts.compile(SIFTED[name](), vocab)
+    for _ in range(3):
+        matcher, text = index.matcher(max_tokens=budget), b""
+        for _ in range(6):
+            allowed = matcher.allowed_tokens().tolist()
+            assert allowed == taken(matcher, range(vocab.size)), text
+            single = [token for token in allowed if token < 128 and chr(token) in "aiZ7. "]
+            token = rng.choice(rng.choice([single, allowed]) or allowed)
+            assert matcher.advance(token)
+            text += vocab.token_bytes(token)

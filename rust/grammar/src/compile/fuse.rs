@@ -2,11 +2,12 @@
 //!
 //! A loop over single characters is slow in the parser and fast in a lexeme. But each state of a
 //! *wide* lexeme, one that holds much of the vocabulary, costs a scan of that vocabulary. So a wide
-//! lexeme is not joined to its neighbours, and every place that uses it shares those scans.
+//! lexeme is not joined to its neighbours, and every place that uses it shares those scans. The
+//! exception is a first letter, as in `[A-Z] [a-z]*`, after which most tokens would go on.
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-use tokensieve_automata::Expression;
+use tokensieve_automata::{CharSet, Expression};
 use tokensieve_cfg::{Expr, RuleId};
 use tokensieve_limits::{deep, meter};
 
@@ -119,6 +120,12 @@ impl Draft<'_> {
                 other => flat.push(other),
             }
         }
+        let mut parts = std::mem::take(&mut flat).into_iter().peekable();
+        while let Some(part) = parts.next() {
+            let word = parts.peek().and_then(|next| self.word(&part, next));
+            let word = word.inspect(|_| _ = parts.next());
+            flat.push(word.map_or(part, |word| self.lexeme(word, BARE_TEXT)));
+        }
         let expression =
             |part| self.narrow(part).filter(|found| found.1 == BARE_TEXT).map(|found| found.0);
         let mut flat: Vec<_> = flat.iter().map(|part| (part.clone(), expression(part))).collect();
@@ -194,6 +201,21 @@ impl Draft<'_> {
         let is_narrow =
             |outline: tokensieve_automata::Outline| !outline.is_wide && outline.size <= MOST_SIZE;
         self.plain(expr).filter(|(expression, _)| is_narrow(expression.outline()))
+    }
+
+    /// `first` and `rest` as one expression, if they are any of many letters and a wide lexeme.
+    fn word(&self, first: &Expr, rest: &Expr) -> Option<Expression> {
+        let (Some((first, BARE_TEXT)), Some((rest, BARE_TEXT))) =
+            (self.narrow(first), self.plain(rest))
+        else {
+            return None;
+        };
+        let is_capital = |chars: CharSet| ('A'..='Z').all(|letter| chars.contains(letter));
+        let is_word = rest.outline().is_wide
+            && rest.outline().size <= MOST_SIZE
+            && first.outline().longest == 1
+            && (first.outline().is_broad || is_capital(first.chars()));
+        is_word.then(|| Expression::sequence(vec![first, rest]))
     }
 
     /// Returns whether repeating `item` would take letters one at a time.

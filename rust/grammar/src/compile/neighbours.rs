@@ -6,7 +6,7 @@ use tokensieve_limits::meter;
 use super::build::Builder;
 use super::network::Node;
 use crate::Result;
-use crate::lex::Starts;
+use crate::lex::{Spacing, Starts, WORD_SLOTS};
 use crate::table::Id;
 
 impl Builder {
@@ -22,7 +22,21 @@ impl Builder {
             let ends_line = self.lexicon.is_newline(lexeme);
             self.lexicon[lexeme].follow |= if ends_line { Starts::ALL } else { follow };
         }
-        (0..self.network.scopes.len()).try_for_each(|scope| self.find_reaches(scope))
+        (0..self.network.scopes.len()).try_for_each(|scope| self.find_reaches(scope))?;
+        self.part_words();
+        Ok(())
+    }
+
+    /// After a word, only a lexeme that may touch any can start with a word character.
+    fn part_words(&mut self) {
+        let lexicon = &mut self.lexicon;
+        let is_free = |&id: &_| lexicon.text(id).is_none_or(|it| it.spacing == Spacing::Free);
+        let free: Starts = lexicon.ids().filter(is_free).map(|id| lexicon[id].starts).collect();
+        for id in lexicon.ids() {
+            if lexicon.text(id).is_some() && lexicon.lexer(id).is_all_word() {
+                lexicon[id].follow = lexicon[id].follow & (free | !WORD_SLOTS);
+            }
+        }
     }
 
     /// How the text from each node may start, and how the text after each rule may.

@@ -21,6 +21,8 @@ const LONGEST_PRICED: u64 = 1 << 16;
 /// A lexeme whose states take more work than this is not searched as a whole. Each is judged when
 /// it is met.
 const SURVEY_WORK: usize = 200_000;
+/// For a wide lexeme more pays, since without a survey no sieve serves its scans.
+const WIDE_SURVEY_WORK: usize = 1_200_000;
 /// A lexeme with more states than this has no [`Completer::ceiling`].
 const MOST_PRICED_STATES: usize = 256;
 const CEILING_WORK: usize = 100_000;
@@ -132,14 +134,20 @@ impl Completer {
         if from.guards != GuardsId::default() || from.stage == Stage::Start {
             return Ok(None);
         }
-        let Some(strictest) = self.strictest_ends(from.lexeme)? else { return Ok(None) };
-        let mut separator_price = 0;
-        for &context in strictest.iter() {
-            separator_price = separator_price
-                .max(self.separator_price_if_safe(from.lexeme, context)?.unwrap_or(0));
-        }
+        let Some(separator_price) = self.dearest_separator(from.lexeme)? else { return Ok(None) };
         let price = plus(self.shortest_price(from.lexeme, from.cursor)?, separator_price);
         Ok(Some(Ending { text: String::new(), tail: Some(from.cursor), price, context: None }))
+    }
+
+    /// If `lexeme` always ends safely, the most that a separator after it may cost.
+    fn dearest_separator(&mut self, lexeme: LexemeId) -> Result<Option<u64>> {
+        let (Some(strictest), mut most) = (self.strictest_ends(lexeme)?, 0) else {
+            return Ok(None);
+        };
+        for &context in strictest.iter() {
+            most = most.max(self.separator_price_if_safe(lexeme, context)?.unwrap_or(0));
+        }
+        Ok(Some(most))
     }
 
     /// The tokens in the lexer's shortest text from `cursor`.
@@ -187,8 +195,9 @@ impl Completer {
         if let Some(&Some(known)) = self.endings.always_live.get(at) {
             return Ok(known);
         }
+        let work = if self.parser.lexicon.is_wide(lexeme) { WIDE_SURVEY_WORK } else { SURVEY_WORK };
         let is_always_live = self.always_ends_safely(lexeme)?
-            || meter::rationed(SURVEY_WORK, || self.all_states_end_safely(lexeme)) == Ok(true);
+            || meter::rationed(work, || self.all_states_end_safely(lexeme)) == Ok(true);
         meter::charge(0)?;
         self.endings.always_live.resize(self.endings.always_live.len().max(at + 1), None);
         Ok(*self.endings.always_live[at].insert(is_always_live))
@@ -274,21 +283,19 @@ impl Completer {
         let (Some(sieve), Some(_)) = (self.sieve.clone(), self.parser.lexicon.text(lexeme)) else {
             return Ok(NEVER);
         };
-        if self.parser.lexicon.has_contexts {
-            return Ok(NEVER);
-        }
+        let Some(separator) = self.dearest_separator(lexeme)? else { return Ok(NEVER) };
         let lexer = self.parser.lexicon.lexer(lexeme);
         if let Some(text) = lexer.start(None)?.and_then(|start| lexer.rest(start)) {
             meter::charge(text.len())?;
             let is_bytewise = text.chars().all(|char| sieve.standalone().contains(char));
-            return Ok(if is_bytewise { text.len() as u64 } else { NEVER });
+            return Ok(if is_bytewise { plus(text.len() as u64, separator) } else { NEVER });
         }
         let (cursors, true) = lexer.reachable(MOST_PRICED_STATES)? else { return Ok(NEVER) };
         let mut most = 0;
         for cursor in cursors {
             most = most.max(self.shortest_price(lexeme, cursor)?);
         }
-        Ok(plus(most, self.tokens_to_finish(3)))
+        Ok(plus(plus(most, separator), self.tokens_to_finish(3)))
     }
 
     /// Returns whether the shortest ending of the text of `thread` is the one that it is priced at.

@@ -9,14 +9,14 @@ use smallvec::SmallVec;
 use tokensieve_automata::{Alphabet, CharSet, Ending, Expression, Lazy, StateId};
 use tokensieve_limits::meter;
 use tokensieve_regular::{Origin, Sieve};
-use tokensieve_vocab::Utf8;
+use tokensieve_vocab::{TokenSet, Utf8};
 
 use super::Margin;
 use super::automaton::{Automaton, Place, step};
 use super::samples::{first_chars, one_of_each};
 use super::spelling::{Escape, Spelling};
 use super::starts::{Starts, slot_of};
-use super::words::Spacing;
+use super::words::{Spacing, share_of_words};
 use crate::Result;
 
 /// What a lexeme of text matches.
@@ -252,17 +252,36 @@ impl Lexer {
         if let Some(slot) = self.main.only_slot(cursor.state) {
             return Ok(slot);
         }
+        self.slots_to(cursor, |_| true)
+    }
+
+    /// The slots of the characters that lead from `cursor` to one that `is_wanted`.
+    pub fn slots_to(
+        &mut self,
+        cursor: Cursor,
+        is_wanted: impl Fn(Cursor) -> bool,
+    ) -> Result<Starts> {
         let alphabet = self.main.alphabet().clone();
         meter::charge(32 + alphabet.len())?;
-        let mut is_live = Vec::with_capacity(alphabet.len());
+        let mut is_live = SmallVec::<[_; 64]>::new();
         for class in alphabet.classes() {
-            is_live.push(self.step(cursor, alphabet.sample(class))?.is_some());
+            is_live.push(self.step(cursor, alphabet.sample(class))?.is_some_and(&is_wanted));
         }
         let live =
             |low, high| alphabet.ranges_in(low, high).filter(|run| is_live[run.2.0 as usize]);
-        let others = live(128, char::MAX.into()).take(1).map(|run| run.0);
-        let codes = live(0, 127).flat_map(|(low, high, _)| low..=high).chain(others);
-        Ok(codes.map(|code| Starts::of(slot_of(code))).collect())
+        let others = live(128, char::MAX.into()).take(1).map(|run| Starts::of(slot_of(run.0)));
+        Ok(live(0, 127).map(|(low, high, _)| Starts::of_range(low, high)).chain(others).collect())
+    }
+
+    /// The first character past `dead` that may come next.
+    pub fn next_char(&mut self, cursor: Cursor, dead: char) -> Result<Option<char>> {
+        for char in first_chars(&self.main.alphabet().clone(), (dead.into(), char::MAX.into())) {
+            meter::charge(1)?;
+            if self.step(cursor, char)?.is_some() {
+                return Ok(Some(char));
+            }
+        }
+        Ok(None)
     }
 
     #[inline]
@@ -319,6 +338,42 @@ impl Lexer {
         let is_broad = main.expression().outline().is_broad;
         let sweep = || sieve.sweep_pattern(origin, main, cursor.state);
         Ok((is_broad && cursor.pace == Pace::Free).then(sweep).transpose()?)
+    }
+
+    /// Most of the tokens of [`Self::sweep`], by the cursor that they lead to, if a sieve can tell.
+    pub fn common_ends(
+        &mut self,
+        cursor: Cursor,
+        sieve: &Sieve,
+        origin: Origin,
+    ) -> Result<Vec<(Cursor, TokenSet)>> {
+        let is_simple = cursor.pace == Pace::Free && cursor.rival.is_none() && !self.decodes;
+        let Some(main) = self.main.as_lazy().filter(|_| is_simple) else { return Ok(Vec::new()) };
+        let ends = sieve.common_ends(origin, main, cursor.state)?.into_iter();
+        Ok(ends.map(|(state, tokens)| (Cursor { state, ..cursor }, tokens)).collect())
+    }
+
+    /// The first cursor, if every character leads from it to where it does from `cursor`.
+    pub fn like_first(&mut self, cursor: Cursor) -> Result<Option<Cursor>> {
+        let Some(first) = self.first.filter(|_| self.rivals.is_none() && !self.decodes) else {
+            return Ok(None);
+        };
+        let alphabet = self.main.alphabet().clone();
+        for char in
+            alphabet.classes().filter(|_| first != cursor).map(|class| alphabet.sample(class))
+        {
+            meter::charge(2)?;
+            if self.step(first, char)? != self.step(cursor, char)? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(first))
+    }
+
+    /// Returns whether it is a word that holds only word characters, as they are written.
+    pub fn is_all_word(&mut self) -> bool {
+        (self.spacing, self.spelling) == (Spacing::Word, Spelling::Raw)
+            && share_of_words(self.chars()).1
     }
 
     /// A cursor that treats every text of at most `chars` characters as `cursor` does. With

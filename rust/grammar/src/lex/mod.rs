@@ -30,7 +30,7 @@ pub(crate) use starts::{MARK_SLOT, Starts, only_char, slot_of};
 use tokensieve_automata::CharSet;
 use tokensieve_vocab::TokenId;
 pub(crate) use value::{Embedded, Indexed, Value};
-pub(crate) use words::{Before, Spacing, WORD_CHARS, is_word, share_of_words};
+pub(crate) use words::{Before, Spacing, WORD_CHARS, WORD_SLOTS, is_word, share_of_words};
 
 use crate::Result;
 use crate::table::{Id, Table, distinct, ids};
@@ -196,6 +196,11 @@ impl Lexicon {
     #[inline]
     pub fn text(&self, id: LexemeId) -> Option<&Lexer> {
         self.lexemes[id].lexer.as_deref()
+    }
+
+    /// Returns whether `id` holds a large share of any vocabulary.
+    pub fn is_wide(&self, id: LexemeId) -> bool {
+        matches!(self.kind(id), Kind::Text(spec) if spec.expression.outline().is_wide)
     }
 
     /// Returns whether `id` ends lines and sets the indentation.

@@ -38,6 +38,25 @@ impl Starts {
         Self(bits)
     }
 
+    /// The slots of the characters from `low` to `high`, which are ASCII.
+    pub fn of_range(low: u32, high: u32) -> Self {
+        let bits = u128::MAX << low & u128::MAX >> (127 - high);
+        Self(bits & !1 | (bits & 1) << MARK_SLOT)
+    }
+
+    /// Its slots, in order.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = u8> {
+        let rests = std::iter::successors(Some(self.0), |rest| Some(rest & rest.checked_sub(1)?));
+        rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as u8)
+    }
+
+    /// How many of its slots come before `slot`.
+    #[inline]
+    pub fn rank(self, slot: u8) -> usize {
+        (self.0 & ((1 << slot) - 1)).count_ones() as usize
+    }
+
     pub fn without(self, slot: u8) -> Self {
         Self(self.0 & !(1 << slot))
     }

@@ -5,12 +5,18 @@ use std::sync::LazyLock;
 use tokensieve_automata::{CharSet, Expression};
 use tokensieve_limits::meter;
 
+use super::Starts;
+
 /// What `\w` matches in a Lark terminal, less the scripts that are written without spaces.
 pub(crate) static WORD_CHARS: LazyLock<CharSet> = LazyLock::new(|| {
     let words =
         meter::unmetered(|| Expression::regex(r"(?u)\w").expect("it is well formed").chars());
     meter::unmetered(|| words.intersection(&CharSet::from_ranges(UNSPACED).complement()))
 });
+
+/// The slots of those in ASCII: digits, capitals, the underscore and small letters.
+pub(crate) const WORD_SLOTS: Starts =
+    Starts::of_ascii(0x3FF << b'0' | 0x3FF_FFFF << b'A' | 1 << b'_' | 0x3FF_FFFF << b'a');
 
 /// The blocks of Thai, Lao, Tibetan, Myanmar, Khmer, kana, Bopomofo and Han.
 const UNSPACED: [(char, char); 8] = [

@@ -60,8 +60,8 @@ pub(crate) struct Cache {
     pub(super) roots: FxHashMap<(Utf8, Before), GroupId>,
     /// For a group, its suffixes that start with no word character.
     pub(super) non_word: FxHashMap<GroupId, GroupId>,
-    pub(super) filters: FxHashMap<(GroupId, GuardsId, bool), Option<GroupId>>,
-    pub(super) alike_filters: FxHashMap<(GroupId, Vec<Option<GuardsId>>), Option<GroupId>>,
+    pub(super) filters: FxHashMap<(GroupSetId, GuardsId, bool), Option<GroupSetId>>,
+    pub(super) alike_filters: FxHashMap<(GroupId, Vec<Option<GuardsId>>), Option<GroupSetId>>,
     pub scans: FxHashMap<ScanKey, Scanned>,
     pub(super) starts: FxHashMap<(GroupId, LexemeId), Option<(ScanKey, Outcome)>>,
     pub(super) outcomes: FxHashMap<(GroupSetId, SymbolId), Outcome>,
@@ -109,6 +109,19 @@ impl Cache {
         id
     }
 
+    /// The set of those of `groups` that have any suffix.
+    pub(super) fn set_of(&mut self, groups: impl IntoIterator<Item = Group>) -> GroupSetId {
+        let groups = groups.into_iter().filter(|group| group.slots != Starts::NONE);
+        let groups = groups.map(|group| self.group(group)).collect();
+        self.group_set(groups)
+    }
+
+    /// The suffixes of `groups` that are in `slots`.
+    pub(super) fn within(&mut self, groups: GroupSetId, slots: Starts) -> GroupSetId {
+        let members = self.group_sets.key(groups).iter();
+        self.set_of(Vec::from_iter(members.map(|&group| self.groups.key(group).within(slots))))
+    }
+
     fn group_set(&mut self, groups: Vec<GroupId>) -> GroupSetId {
         tokensieve_limits::meter::spend(16 + 3 * groups.len());
         let groups = distinct(groups);
@@ -119,16 +132,16 @@ impl Cache {
         })
     }
 
-    pub(super) fn join(&mut self, found: &[Found], group_sets: Vec<GroupSetId>) -> Outcome {
+    pub(super) fn union(&mut self, group_sets: Vec<GroupSetId>) -> GroupSetId {
         let mut group_sets = distinct(group_sets);
         group_sets.retain(|&set| set != GroupSetId::default());
-        let leftover = match group_sets[..] {
+        match group_sets[..] {
+            [] => GroupSetId::default(),
             [only] => only,
             _ => self.group_set(
                 group_sets.iter().flat_map(|&set| self.group_sets.key(set)).copied().collect(),
             ),
-        };
-        Outcome { found: self.sets.join(found), leftover }
+        }
     }
 
     pub fn store(&mut self, key: ScanKey, scan: Scan, ends_lines: bool) -> Scanned {

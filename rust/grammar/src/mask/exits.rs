@@ -67,19 +67,22 @@ impl Exits {
                 continue;
             }
             for &suffix in run {
-                list.extend(guarded(lexicon, guards.clone(), suffix, Utf8::default(), text)?);
+                let mut chars = suffix.chars(Utf8::default(), text);
+                list.extend(guarded(lexicon, guards.clone(), &mut chars)?.of(suffix));
             }
         }
         let group = |((column, before), list): ((_, Before), _)| {
             (column, Group::new(Suffixes::new(list), Utf8::default(), before))
         };
         let mut groups = Vec::from_iter(lists.into_iter().map(group));
-        if let Some((End { cursor, last, column }, mut group)) = self.shared {
-            let guards = lexicon.guards_after(lexeme, cursor);
-            if !guards.is_empty() {
-                group = by_guards(lexicon, &guards, &group, text)?;
+        if let Some((End { cursor, last, column }, group)) = self.shared {
+            let group = Group { before: lexicon.before(lexeme, cursor, last)?, ..group };
+            match lexicon.guards_after(lexeme, cursor) {
+                guards if guards.is_empty() => groups.push((column, group)),
+                guards => {
+                    groups.extend(by_guards(lexicon, &guards, &group, text)?.map(|it| (column, it)))
+                }
             }
-            groups.push((column, Group { before: lexicon.before(lexeme, cursor, last)?, ..group }));
         }
         groups.retain(|group| group.1.slots != Starts::NONE);
         Ok(groups)

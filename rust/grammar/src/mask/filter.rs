@@ -1,28 +1,44 @@
 //! Keeps the suffixes that suit what the text before them asks.
 
 use tokensieve_limits::meter;
-use tokensieve_vocab::Utf8;
 
-use super::suffixes::{Group, Next, Suffix, Suffixes};
+use super::suffixes::{Chars, Group, Next, Suffix, Suffixes};
 use crate::Result;
 use crate::lex::{Guards, GuardsId, Lexicon, Starts, is_word, only_char};
 
-/// `suffix`, unless it fails one of `guards`. It is dependent unless it meets them all.
+/// What becomes of a suffix.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fate {
+    Kept,
+    Dropped,
+    /// It is kept, and its token is context-dependent.
+    Undecided,
+}
+
+impl Fate {
+    #[inline]
+    pub fn of(self, suffix: Suffix) -> Option<Suffix> {
+        match self {
+            Self::Kept => Some(suffix),
+            Self::Dropped => None,
+            Self::Undecided => Some(suffix.dependent()),
+        }
+    }
+}
+
+/// Reads `chars` until they meet all of `guards`, or fail one.
 #[inline]
 pub(super) fn guarded(
     lexicon: &mut Lexicon,
     mut guards: Guards,
-    suffix: Suffix,
-    lead: Utf8,
-    text: &[u8],
-) -> Result<Option<Suffix>> {
-    let mut chars = suffix.chars(lead, text);
+    chars: &mut Chars,
+) -> Result<Fate> {
     while !guards.is_empty() {
         match chars.next() {
-            Next::Char(char) if !lexicon.pass(&mut guards, char)? => return Ok(None),
+            Next::Char(char) if !lexicon.pass(&mut guards, char)? => return Ok(Fate::Dropped),
             // A value may start at any later character, and no guard sees into one.
             Next::Char(_) if guards.is_empty() || lexicon.embedded.is_empty() => {}
-            Next::Char(_) | Next::End => return Ok(Some(suffix.dependent())),
+            Next::Char(_) | Next::End => return Ok(Fate::Undecided),
             Next::Unfinished(partial) => {
                 let (mut all_meet, mut all_fail) = (true, true);
                 for char in lexicon.samples(partial.range()) {
@@ -31,25 +47,25 @@ pub(super) fn guarded(
                     (all_meet, all_fail) =
                         (all_meet && passes && left.is_empty(), all_fail && !passes);
                     if !all_meet && !all_fail {
-                        return Ok(Some(suffix.dependent()));
+                        return Ok(Fate::Undecided);
                     }
                 }
-                return Ok(all_meet.then_some(suffix));
+                return Ok(if all_meet { Fate::Kept } else { Fate::Dropped });
             }
         }
     }
-    Ok(Some(suffix))
+    Ok(Fate::Kept)
 }
 
-/// The suffixes of `group` that fail none of `guards`.
+/// The suffixes of `group` that fail none of `guards`, of which there are some, as [`sift`] gives them.
 pub(super) fn by_guards(
     lexicon: &mut Lexicon,
     guards: &Guards,
     group: &Group,
     text: &[u8],
-) -> Result<Group> {
+) -> Result<[Group; 2]> {
     let (mut slots, mut mixed) = (Starts::NONE, Starts::NONE);
-    for (slot, _) in group.buckets() {
+    for slot in group.slots.iter() {
         meter::charge(4)?;
         // Most guards are decided by one character, and then whole slots stay or go.
         let mut pending = guards.clone();
@@ -63,43 +79,52 @@ pub(super) fn by_guards(
             mixed |= if pending.is_empty() { Starts::NONE } else { Starts::of(slot) };
         }
     }
-    sift(group.within(slots), mixed, |suffix| {
-        guarded(lexicon, guards.clone(), suffix, group.lead, text)
-    })
+    sift(group.within(slots), mixed, text, |chars| guarded(lexicon, guards.clone(), chars))
 }
 
-/// The suffixes of `group` that start with no word character.
+/// The suffixes of `group`, less those that start with a word character past ASCII.
 pub(super) fn non_word(group: &Group, text: &[u8]) -> Result<Group> {
-    let slots = (0..128).filter(|&slot| !only_char(slot).is_some_and(is_word)).map(Starts::of);
-    sift(group.within(slots.collect()), Starts::of(0), |suffix| {
-        Ok(match suffix.chars(group.lead, text).next() {
-            Next::Char(char) => (!is_word(char)).then_some(suffix),
-            Next::Unfinished(_) | Next::End => Some(suffix.dependent()),
+    let [same, changed] = sift(group.clone(), Starts::of(0), text, |chars| {
+        Ok(match chars.next() {
+            Next::Char(char) if is_word(char) => Fate::Dropped,
+            Next::Char(_) => Fate::Kept,
+            Next::Unfinished(_) | Next::End => Fate::Undecided,
         })
-    })
+    })?;
+    if changed.slots == Starts::NONE {
+        return Ok(same);
+    }
+    let both = Vec::from_iter(same.buckets().chain(changed.buckets()).map(|bucket| bucket.1));
+    Ok(Group::new(Suffixes::new(both.concat()), group.lead, group.before))
 }
 
-/// `group`, with what `keep` makes of each suffix in the slots `mixed`.
+/// What `judge` leaves of `group`, when shown the suffixes in the slots `mixed`: first the slots
+/// that are as they were, which are not copied, and then the others.
 fn sift(
     group: Group,
     mixed: Starts,
-    mut keep: impl FnMut(Suffix) -> Result<Option<Suffix>>,
-) -> Result<Group> {
-    let (mut kept, mut is_changed) = (Vec::new(), false);
-    for (slot, bucket) in group.buckets().filter(|bucket| mixed.has(bucket.0)) {
-        meter::charge(2 * bucket.len())?;
-        let mut survivors = Vec::new();
-        for &suffix in bucket {
-            survivors.extend(keep(suffix)?);
+    text: &[u8],
+    mut judge: impl FnMut(&mut Chars) -> Result<Fate>,
+) -> Result<[Group; 2]> {
+    let (mut kept, mut same) = (Vec::new(), group.slots);
+    for (slot, bucket) in group.within(mixed).buckets() {
+        let (known, mut rest) = (kept.len(), bucket);
+        while let Some((&suffix, later)) = rest.split_first() {
+            let mut chars = suffix.chars(group.lead, text);
+            let fate = judge(&mut chars)?;
+            let after = match fate {
+                Fate::Undecided => later,
+                _ => suffix.skip_alike(chars.at - suffix.at as usize, later),
+            };
+            let alike = &rest[..rest.len() - after.len()];
+            meter::charge(4 + alike.len() / 4)?;
+            kept.extend(alike.iter().map_while(|&suffix| fate.of(suffix)));
+            rest = after;
         }
-        is_changed |= survivors != bucket;
-        kept.push((slot, survivors));
+        match kept[known..] == *bucket {
+            true => kept.truncate(known),
+            false => same = same.without(slot),
+        }
     }
-    if !is_changed {
-        return Ok(group);
-    }
-    let survivors =
-        |(slot, bucket)| kept.iter().find(|kept| kept.0 == slot).map_or(bucket, |kept| &kept.1[..]);
-    let suffixes = group.buckets().map(survivors).collect::<Vec<_>>().concat();
-    Ok(Group::new(Suffixes::new(suffixes), group.lead, group.before))
+    Ok([group.within(same), Group::new(Suffixes::new(kept), group.lead, group.before)])
 }

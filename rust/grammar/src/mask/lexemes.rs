@@ -9,7 +9,7 @@ use super::sets::Found;
 use super::suffixes::Group;
 use super::{Masker, filter};
 use crate::Result;
-use crate::lex::{Before, Guards, Kind, LexemeId, Starts, slot_of};
+use crate::lex::{Before, Guards, Kind, LexemeId, Starts, WORD_SLOTS, slot_of};
 
 /// Where filtering takes more work than this, reading every token costs less than dividing the rest.
 const FILTER_WORK: usize = 1_000_000;
@@ -26,20 +26,20 @@ impl Masker<'_> {
         root
     }
 
-    /// The part of `group` that fails none of `guards`, unless they stay undecided in too much of it.
+    /// The part of `groups` that fails none of `guards`, unless they stay undecided in too much of it.
     /// If their lexeme `has_just_ended`, what cannot follow it may be left out too.
     #[inline]
     pub fn filter(
         &mut self,
-        group: GroupId,
+        groups: GroupSetId,
         guards: Guards,
         has_just_ended: bool,
-    ) -> Result<Option<GroupId>> {
+    ) -> Result<Option<GroupSetId>> {
         if guards.is_empty() {
-            return Ok(Some(group));
+            return Ok(Some(groups));
         }
         let lexicon = &mut self.completer.parser.lexicon;
-        let key = (group, lexicon.store(guards.clone()), has_just_ended);
+        let key = (groups, lexicon.store(guards.clone()), has_just_ended);
         if let Some(&known) = self.cache.filters.get(&key) {
             return Ok(known);
         }
@@ -52,22 +52,25 @@ impl Masker<'_> {
                 slots = slots.without(slot_of(char));
             }
         }
-        let group = self.cache.group(self.cache.groups.key(group).within(slots));
+        let (groups, mut parts) = (self.cache.within(groups, slots), Vec::new());
         // Many lexemes ask the same of what follows them, such as that it is no letter.
-        let alike = (group, lexicon.outcomes(&guards)?);
-        let part = match self.cache.alike_filters.get(&alike) {
-            Some(&known) => known,
-            None => {
-                let whole = self.cache.groups.key(group);
-                let sift = || filter::by_guards(lexicon, &guards, whole, self.tables.text());
-                let part = meter::rationed(FILTER_WORK, sift).ok();
-                meter::charge(0)?;
-                let part = part.map(|part| self.cache.group(part));
-                self.cache.memory += size_of_val(&alike.1[..]);
-                self.cache.alike_filters.insert(alike, part);
-                part
+        let outcomes = lexicon.outcomes(&guards)?;
+        for group in self.cache.group_sets.key(groups).clone() {
+            let alike = (group, outcomes.clone());
+            if let Some(&known) = self.cache.alike_filters.get(&alike) {
+                parts.push(known);
+                continue;
             }
-        };
+            let whole = self.cache.groups.key(group);
+            let sift = || filter::by_guards(lexicon, &guards, whole, self.tables.text());
+            let part = meter::rationed(FILTER_WORK, sift).ok();
+            meter::charge(0)?;
+            let part = part.map(|part| self.cache.set_of(part));
+            self.cache.memory += size_of_val(&alike.1[..]);
+            self.cache.alike_filters.insert(alike, part);
+            parts.push(part);
+        }
+        let part = parts.into_iter().collect::<Option<_>>().map(|parts| self.cache.union(parts));
         self.cache.filters.insert(key, part);
         Ok(part)
     }
@@ -81,6 +84,17 @@ impl Masker<'_> {
     }
 
     fn first_scan(&mut self, key @ (group, lexeme, cursor): ScanKey) -> Result<Scanned> {
+        // Within a loop such as `[a-z]+`, tokens fare as they do at its start.
+        let lexicon = &mut self.completer.parser.lexicon;
+        if let Some(cursor) = cursor
+            && let Some(first) = lexicon.lexer(lexeme).like_first(cursor)?
+            && let part = self.cache.groups.key(group).within(lexicon[lexeme].starts)
+            && let start = (self.cache.group(part), lexeme, Some(first))
+            && start != key
+        {
+            let scanned = self.scan(start)?;
+            return Ok(self.cache.scans.entry(key).or_insert(scanned).clone());
+        }
         let (completer, group) = (&mut *self.completer, self.cache.groups.key(group));
         let scan = match (cursor, completer.parser.lexicon.kind(lexeme)) {
             (Some(cursor), _) => {
@@ -120,6 +134,7 @@ impl Masker<'_> {
                 return Ok(None);
             }
         };
+        let part = if is_parted { part.within(!WORD_SLOTS) } else { part };
         let part = self.cache.group(part);
         Ok(Some((if is_parted { self.non_word(part)? } else { part }, lexeme, cursor)))
     }

@@ -19,17 +19,19 @@ mod symbols;
 mod tables;
 mod transitions;
 mod value_ends;
+mod walk;
 mod warm;
 
 use cache::Scanned;
 pub(crate) use cache::{Cache, GroupSetId, ScanKey, Shift};
 use rustc_hash::FxHashSet;
-pub(crate) use scan::{walk, walk_value};
+pub(crate) use scan::{sieved, walk_value};
 use sets::Found;
 pub(crate) use sets::SetId;
 pub use tables::GrammarTables;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{TokenId, TokenSet, allow};
+pub(crate) use walk::{Known, walk};
 pub(crate) use warm::Warming;
 
 use crate::Result;
@@ -99,11 +101,6 @@ impl<'m> Masker<'m> {
         Ok(())
     }
 
-    /// Has the cache learn what the mask of `point` needs.
-    pub fn prime(&mut self, point: &Point) -> Result<bool> {
-        self.visit(point, false, &mut |_: &mut Self, _, _, _| Ok(()))
-    }
-
     /// Adds to `parts` the tokens that the cache finds, and of those that it accepts, what `keep`
     /// leaves. With `keeps_distance`, each site also knows what its tokens leave to be written.
     ///
@@ -152,19 +149,22 @@ impl<'m> Masker<'m> {
         let root = self.root(point.partial, Before::default());
         for &thread in &point.threads {
             let guards = self.completer.parser.lexicon.guards(thread.guards);
-            let Some(mut group) = self.filter(root, guards.clone(), false)? else {
+            let Some(mut groups) = self.filter(self.cache.groups[root], guards.clone(), false)?
+            else {
                 return Ok(false);
             };
             if let At::Text(lexeme, cursor) = thread.at {
-                let key =
-                    (group, lexeme, Some(self.canonical_cursor(lexeme, cursor, keeps_distance)?));
-                let Scanned { outcome, lines } = self.scan(key)?;
-                visit(self, Site::Lexeme(key), (thread.stack, thread.blocks), outcome.found)?;
-                if outcome.leftover != GroupSetId::default() {
-                    self.descend(outcome.leftover, thread, thread.column, visit)?;
-                }
-                for &(column, groups) in lines.as_deref().unwrap_or_default() {
-                    self.descend(groups, thread, thread.column.then(column), visit)?;
+                let cursor = Some(self.canonical_cursor(lexeme, cursor, keeps_distance)?);
+                for member in 0..self.cache.group_sets.key(groups).len() {
+                    let key = (self.cache.group_sets.key(groups)[member], lexeme, cursor);
+                    let Scanned { outcome, lines } = self.scan(key)?;
+                    visit(self, Site::Lexeme(key), (thread.stack, thread.blocks), outcome.found)?;
+                    if outcome.leftover != GroupSetId::default() {
+                        self.descend(outcome.leftover, thread, thread.column, visit)?;
+                    }
+                    for &(column, groups) in lines.as_deref().unwrap_or_default() {
+                        self.descend(groups, thread, thread.column.then(column), visit)?;
+                    }
                 }
             }
             if !self.completer.parser.can_leave(point, thread) {
@@ -173,16 +173,18 @@ impl<'m> Masker<'m> {
             let before = self.completer.parser.before(point, thread)?;
             if before != Before::default() {
                 let root = self.root(point.partial, before);
-                let Some(after) = self.filter(root, guards, false)? else { return Ok(false) };
-                group = after;
+                let Some(after) = self.filter(self.cache.groups[root], guards, false)? else {
+                    return Ok(false);
+                };
+                groups = after;
             }
             let followers = Parser::followers(point, thread);
             if followers != Starts::ALL {
-                group = self.cache.group(self.cache.groups.key(group).within(followers));
+                groups = self.cache.within(groups, followers);
             }
             let guards = self.completer.parser.new_guards(thread);
-            let Some(group) = self.filter(group, guards, true)? else { return Ok(false) };
-            self.descend(self.cache.groups[group], thread, thread.column, visit)?;
+            let Some(groups) = self.filter(groups, guards, true)? else { return Ok(false) };
+            self.descend(groups, thread, thread.column, visit)?;
         }
         Ok(true)
     }

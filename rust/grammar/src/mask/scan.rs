@@ -1,24 +1,22 @@
-//! Reads one lexeme off a group of token suffixes. This is the only work that touches tokens.
+//! Reads one lexeme off a group of token suffixes.
 
 use rustc_hash::FxHashMap;
 use tokensieve_json::Walked;
 use tokensieve_limits::meter;
 use tokensieve_regular::Origin;
-use tokensieve_vocab::{TokenId, TokenSet, Utf8, allows};
+use tokensieve_vocab::{TokenId, TokenSet, Utf8};
 
-use super::exits::{End, Exits};
-use super::suffixes::{Group, HEAD_BYTES, Next, Suffix, Suffixes};
+use super::exits::Exits;
+use super::suffixes::{Group, Suffix, Suffixes};
 use super::tables::GrammarTables;
-use super::transitions::{Row, Transitions};
+use super::walk::{Known, walk};
 use crate::Result;
 use crate::complete::{Completer, TokenEnd};
-use crate::lex::{Before, Cursor, Embedded, LexemeId, Lexer, Starts, Value, slot_of};
+use crate::lex::{Before, Cursor, Embedded, LexemeId, Lexer, Starts, Value};
 use crate::parse::Column;
 
 /// With more suffixes to read than this, a sieve finds those inside faster.
 const SWEPT_SUFFIXES: usize = 2000;
-/// With no more than this, reading each is faster than asking which may start.
-const FEW_SUFFIXES: usize = 32;
 
 /// How a lexeme divides a group.
 #[derive(Default)]
@@ -48,16 +46,17 @@ pub(crate) fn read(
     group: &Group,
     tables: &GrammarTables,
 ) -> Result<Reading> {
-    let mut swept = None;
-    if let Some(origin) = tables.origin(group).filter(|_| is_live) {
-        let live = lexer.next_slots(cursor)?;
-        if group.covers(live) && group.within(live).len() > SWEPT_SUFFIXES {
-            swept = tables.sweep(lexer, cursor, origin)?;
-        }
-    }
+    let origin = if is_live { sieved(lexer, cursor, group, tables)? } else { None };
+    let swept = origin.map_or(Ok(None), |origin| tables.sweep(lexer, cursor, origin))?;
     let (mut inside, mut dependent) = (Vec::new(), Vec::new());
     let mut by_end = FxHashMap::<_, Vec<_>>::default();
-    let known = swept.as_deref().unwrap_or_default();
+    let mut known = Known::default();
+    if let Some(tokens) = swept.as_deref() {
+        // What leaves has to move the cursor, or else to follow it.
+        let needed = lexer.slots_to(cursor, |next| next != cursor)?;
+        let needed = if lexer.can_end(cursor) { needed | follow } else { needed };
+        known = Known { tokens, needed: Some(needed) };
+    }
     let exits = walk(lexer, cursor, follow, group, known, tables, |suffix, ending| {
         match (suffix.is_dependent(), is_live) {
             (true, _) => &mut dependent,
@@ -70,136 +69,16 @@ pub(crate) fn read(
     Ok(Reading { inside, dependent, by_end, exits })
 }
 
-/// Shows `stays` each suffix that stays inside, and returns the exits of the others. It skips the
-/// tokens of the mask `known`.
-#[inline]
-pub(crate) fn walk(
+/// Where a sieve is to start, if it knows what `cursor` may take of `group`, and that is much.
+pub(crate) fn sieved(
     lexer: &mut Lexer,
-    start: Cursor,
-    follow: Starts,
+    cursor: Cursor,
     group: &Group,
-    known: &[u32],
     tables: &GrammarTables,
-    mut stays: impl FnMut(Suffix, TokenEnd),
-) -> Result<Exits> {
-    let (text, tab_width, mut exits) = (tables.text(), lexer.tab_width, Exits::default());
-    let push =
-        |column: Column, char: char| tab_width.map_or(column, |it| column.push(char.into(), it));
-    if let Some(rest) = lexer.rest(start).filter(|&rest| rest != " ") {
-        return walk_literal(rest.as_bytes(), start, follow, group, text, stays);
-    }
-    let live =
-        if group.suffixes.len() > FEW_SUFFIXES { lexer.next_slots(start)? } else { Starts::ALL };
-    let group = &group.within(live);
-    let few = tables.few_outside(known, group);
-    let mut buckets = Vec::from_iter(few.as_deref());
-    for (slot, bucket) in group.buckets().filter(|_| few.is_none()) {
-        if slot != b' ' || tables.origin(group) != Some(Origin::Start) {
-            buckets.push(bucket);
-        } else if let Some(cursor) = lexer.step(start, ' ')? {
-            // Of these, the many that die after the space are a group that all grammars share.
-            let (rests, live) = (tables.after_space(), lexer.next_slots(cursor)?);
-            let (alone, longer) = bucket.split_at(bucket.len() - rests.len());
-            buckets.push(alone);
-            buckets.extend(rests.within(live).ranges().map(|(_, range)| &longer[range]));
-            if lexer.can_end(cursor) {
-                let end = End { cursor, last: ' ', column: push(Column::default(), ' ') };
-                exits.share(end, rests.within(follow & !live));
-            }
-        }
-    }
-    let mut table = Transitions::new(lexer);
-    let (start, mut ends) = (table.row(start), Vec::<(usize, Row, char, Column)>::new());
-    for mut bucket in buckets {
-        let mut work = bucket.len();
-        while let Some((&suffix, later)) = bucket.split_first() {
-            if allows(known, suffix.token()) {
-                bucket = later;
-                continue;
-            }
-            let (mut chars, mut row) = (suffix.chars(group.lead, text), start);
-            let (mut last, mut column, mut after) = ('\0', Column::default(), later);
-            ends.clear();
-            let unfinished = loop {
-                match chars.next() {
-                    Next::End => break Some(Utf8::default()),
-                    Next::Unfinished(partial) => {
-                        let can_finish = table.lexer.takes_any(table.cursor(row), partial)?;
-                        break can_finish.then_some(partial);
-                    }
-                    Next::Char(char) => {
-                        let read = chars.at - suffix.at as usize;
-                        let Some(next) = table.step(row, char)? else {
-                            after = suffix.skip_alike(read, later);
-                            break None;
-                        };
-                        (row, last, column) = (next, char, push(column, char));
-                        if row.can_end() && chars.peek().is_some_and(|next| follow.has(next)) {
-                            ends.push((read, row, last, column));
-                        }
-                    }
-                }
-            };
-            work += chars.at - suffix.at as usize;
-            if let Some(unfinished) = unfinished {
-                stays(suffix, TokenEnd { cursor: table.cursor(row), last, unfinished });
-            } else {
-                let alike = &bucket[..bucket.len() - after.len()];
-                for &(read, row, last, column) in &ends {
-                    exits.add(End { cursor: table.cursor(row), last, column }, alike, read, text);
-                }
-            }
-            bucket = after;
-        }
-        meter::charge(work / 3)?;
-    }
-    Ok(exits)
-}
-
-/// [`walk`] for a literal with this `rest`, which finds the few suffixes that fit by their order.
-fn walk_literal(
-    rest: &[u8],
-    start: Cursor,
-    follow: Starts,
-    group: &Group,
-    text: &[u8],
-    mut stays: impl FnMut(Suffix, TokenEnd),
-) -> Result<Exits> {
-    let (mut exits, Some(&last)) = (Exits::default(), rest.last()) else {
-        return Ok(Exits::default());
-    };
-    let end =
-        End { cursor: start.skipping(rest.len()), last: last.into(), column: Column::default() };
-    let mut read = |suffix: Suffix| {
-        let bytes = suffix.bytes(text);
-        meter::spend(2 + bytes.len() / 8);
-        if rest.starts_with(bytes) {
-            let (cursor, last) = (start.skipping(bytes.len()), rest[bytes.len() - 1].into());
-            stays(suffix, TokenEnd { cursor, last, unfinished: Utf8::default() });
-        } else if bytes.starts_with(rest) && follow.has(slot_of(bytes[rest.len()])) {
-            exits.add(end, &[suffix], rest.len(), text);
-        }
-    };
-    let mut alike = group.bucket(slot_of(rest[0]));
-    for depth in 0..HEAD_BYTES.min(rest.len() + 1) {
-        // A zero is padding, or else a NUL.
-        let short = Suffix::split_off_run(&mut alike, depth, 0).iter().copied();
-        short.filter(|suffix| suffix.len() == depth || depth == rest.len()).for_each(&mut read);
-        if let Some(&byte) = rest.get(depth) {
-            alike = Suffix::split_off_run(&mut alike, depth, byte);
-        }
-    }
-    if rest.len() >= HEAD_BYTES {
-        alike.iter().copied().for_each(&mut read);
-    }
-    while let Some(first) = alike.first().filter(|_| rest.len() < HEAD_BYTES)
-        && let Some(next) = (first.byte(rest.len())..=u8::MAX).find(|&it| follow.has(slot_of(it)))
-    {
-        exits.add(end, Suffix::split_off_run(&mut alike, rest.len(), next), rest.len(), text);
-        meter::spend(8);
-    }
-    meter::charge(16)?;
-    Ok(exits)
+) -> Result<Option<Origin>> {
+    let Some(origin) = tables.origin(group) else { return Ok(None) };
+    let live = lexer.next_slots(cursor)?;
+    Ok((group.covers(live) && group.within(live).count() > SWEPT_SUFFIXES).then_some(origin))
 }
 
 impl Reading {
@@ -224,7 +103,7 @@ impl Reading {
     }
 }
 
-/// Like [`walk`], from the start of a value.
+/// Like [`walk()`], from the start of a value.
 pub(crate) fn walk_value(
     start: &Value,
     group: &Group,

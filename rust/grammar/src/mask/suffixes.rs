@@ -32,8 +32,8 @@ pub(crate) struct Suffixes(Arc<Sorted>);
 #[derive(Debug)]
 struct Sorted {
     suffixes: Box<[Suffix]>,
-    /// Each slot that has suffixes, and where they are.
-    buckets: Box<[(u8, Range<u32>)]>,
+    /// For each of `starts`, where its suffixes are.
+    buckets: Box<[Range<u32>]>,
     starts: Starts,
     hash: u64,
 }
@@ -110,40 +110,47 @@ impl Suffix {
     /// be sorted, and agree up to there.
     #[inline]
     pub fn split_off_run<'s>(alike: &mut &'s [Self], depth: usize, byte: u8) -> &'s [Self] {
-        let before = |byte: u16, all: &[Self]| {
-            let is_before = |suffix: &Self| u16::from(suffix.byte(depth)) < byte;
-            match (all.first(), all.last()) {
-                (None, _) => 0,
-                (Some(first), _) if !is_before(first) => 0,
-                (_, Some(last)) if is_before(last) => all.len(),
-                // The end of a short run is found without reaching far into memory.
-                _ => {
-                    let most = (3..).step_by(3).map(|bits| 1 << bits);
-                    let mut ends = most.map(|most: usize| most.min(all.len() - 1));
-                    let end = ends.find(|&end| !is_before(&all[end])).unwrap_or_default();
-                    all[..end].partition_point(is_before)
-                }
-            }
-        };
+        let before = |byte: u16, all: &[Self]| leading(all, |it| u16::from(it.byte(depth)) < byte);
         let (from, run) = (&alike[before(byte.into(), alike)..], u16::from(byte) + 1);
         let (run, after) = from.split_at(before(run, from));
         *alike = after;
         run
     }
 
+    /// Returns whether `other` has its first `bytes` bytes, and its head has more than those.
+    #[inline]
+    pub fn agrees(self, other: Self, bytes: usize) -> bool {
+        bytes < HEAD_BYTES && (self.head ^ other.head).leading_zeros() as usize >= 8 * bytes
+    }
+
     /// The rest of `later`, which are sorted, past those known to share its first `bytes` bytes.
     #[inline]
     pub fn skip_alike(self, bytes: usize, later: &[Self]) -> &[Self] {
         let Some(shift) = 32usize.checked_sub(8 * bytes) else { return later };
-        let is_alike = |other: &Self| other.head >> shift == self.head >> shift;
         // A zero byte may be padding.
-        if (self.head >> shift) as u8 == 0 || !later.first().is_some_and(is_alike) {
+        if (self.head >> shift) as u8 == 0 {
             return later;
         }
-        // The end of a short run is found without reaching far into memory.
-        let mut ends = (3..).step_by(3).map(|bits| later.len().min(1 << bits));
-        let end = ends.find(|&end| !later.get(end).is_some_and(is_alike)).unwrap_or_default();
-        &later[later[..end].partition_point(is_alike)..]
+        &later[leading(later, |other| other.head >> shift == self.head >> shift)..]
+    }
+
+    /// The rest of `later`, which are sorted, past those known to share its first `bytes` bytes and
+    /// to go on with a character that is before `next`. It goes on with `own`, which is not NUL.
+    pub fn skip_until(
+        self,
+        bytes: usize,
+        own: char,
+        next: Option<char>,
+        later: &[Self],
+    ) -> &[Self] {
+        let (mut first, mut buffers) = ([0; HEAD_BYTES], ([0; 4], [0; 4]));
+        let next = next.map_or(&[u8::MAX][..], |next| next.encode_utf8(&mut buffers.0).as_bytes());
+        // A suffix that ends within `next` has to stay.
+        let shared = own.encode_utf8(&mut buffers.1).bytes().zip(next).take_while(|(a, b)| a == *b);
+        let head = self.head.to_be_bytes();
+        let bound = head.iter().take(bytes).chain(&next[..=shared.count()]);
+        first.iter_mut().zip(bound).for_each(|(to, &byte)| *to = byte);
+        &later[leading(later, |other| other.head < u32::from_be_bytes(first))..]
     }
 
     /// Whether its token is context-dependent.
@@ -160,6 +167,17 @@ impl Suffix {
     pub fn chars(self, lead: Utf8, text: &[u8]) -> Chars<'_> {
         Chars { text: &text[..self.end as usize], at: self.at as usize, partial: lead }
     }
+}
+
+/// How many of `all` pass `test`, which only some first ones do. If they are few, that is found
+/// without reaching far into memory.
+#[inline]
+fn leading(all: &[Suffix], test: impl Fn(&Suffix) -> bool) -> usize {
+    let (mut passed, mut probe) = (0, 0);
+    while all.get(probe).is_some_and(&test) {
+        (passed, probe) = (probe + 1, 4 * probe + 3);
+    }
+    passed + all[passed..probe.min(all.len())].partition_point(test)
 }
 
 impl Hash for Suffix {
@@ -211,12 +229,15 @@ impl Suffixes {
                 | u64::from(suffix.at << 1 | u32::from(suffix.is_dependent()))
         });
         suffixes.dedup_by_key(|suffix| suffix.at);
-        let runs = suffixes.chunk_by(|a, b| a.slot() == b.slot()).scan(0, |end, run| {
-            let start = std::mem::replace(end, *end + run.len() as u32);
-            Some((run[0].slot(), start..*end))
-        });
-        let buckets: Box<[_]> = runs.collect();
-        let starts = buckets.iter().map(|bucket| Starts::of(bucket.0)).collect();
+        let (mut buckets, mut starts) = (Vec::new(), Starts::NONE);
+        for run in suffixes.chunk_by(|a, b| a.slot() == b.slot()) {
+            let start = buckets.last().map_or(0, |last: &Range<u32>| last.end);
+            buckets.push(start..start + run.len() as u32);
+            starts |= Starts::of(run[0].slot());
+        }
+        // The characters past ASCII come last, and have the first slot.
+        buckets.rotate_right(starts.has(0).into());
+        let buckets = buckets.into();
         let hash = FxBuildHasher.hash_one(&suffixes);
         Self(Arc::new(Sorted { suffixes: suffixes.into(), buckets, starts, hash }))
     }
@@ -266,8 +287,13 @@ impl Group {
 
     /// Each slot with the places of its suffixes among all.
     pub fn ranges(&self) -> impl Iterator<Item = (u8, Range<usize>)> {
-        let own = self.suffixes.0.buckets.iter().filter(|bucket| self.slots.has(bucket.0));
-        own.map(|(slot, range)| (*slot, range.start as usize..range.end as usize))
+        self.slots.iter().map(|slot| (slot, self.range(slot)))
+    }
+
+    #[inline]
+    fn range(&self, slot: u8) -> Range<usize> {
+        let Range { start, end } = self.suffixes.0.buckets[self.suffixes.0.starts.rank(slot)];
+        start as usize..end as usize
     }
 
     /// Each slot with its suffixes.
@@ -277,11 +303,11 @@ impl Group {
 
     /// Its suffixes in `slot`.
     pub fn bucket(&self, slot: u8) -> &[Suffix] {
-        self.buckets().find(|bucket| bucket.0 == slot).map_or(&[], |bucket| bucket.1)
+        if self.slots.has(slot) { &self.suffixes.all()[self.range(slot)] } else { &[] }
     }
 
     /// How many suffixes it has.
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.ranges().map(|bucket| bucket.1.len()).sum()
     }
 

@@ -70,7 +70,8 @@ impl<'m> Masker<'m> {
             }
         }
         meter::charge(32 + 6 * found.len())?;
-        let outcome = self.cache.join(&found, leftover);
+        let outcome =
+            Outcome { found: self.cache.sets.join(&found), leftover: self.cache.union(leftover) };
         self.cache.outcomes.insert((groups, symbol), outcome);
         Ok(outcome)
     }

@@ -1,5 +1,6 @@
 //! What every grammar needs of one vocabulary.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -8,14 +9,14 @@ use tokensieve_json::JsonTables;
 use tokensieve_limits::meter;
 use tokensieve_regular::{Cache, Origin, Sieve};
 use tokensieve_sql::{SqlTables, is_word_byte};
-use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8, allowed, count};
+use tokensieve_vocab::{TokenId, TokenTable, Trie, Utf8, allow, allowed, count};
 
 use super::suffixes::{Group, HEAD_BYTES, Suffix, Suffixes};
-use crate::lex::{Before, Cursor, Lexer, Place, Shelf, WORD_CHARS, slot_of};
+use crate::lex::{Before, Cursor, Lexer, Place, Shelf, Starts, WORD_CHARS, slot_of};
 use crate::{Error, Result};
 
 /// Picking out a token by its id costs about as much as passing over this many in order.
-const PASSED_PER_PICKED: usize = 16;
+const PASSED_PER_PICKED: usize = 10;
 const SWEEPS_BYTES: usize = 16 << 20;
 /// About the bytes that an expression holds for each unit of its size.
 const NODE_BYTES: usize = 64;
@@ -148,19 +149,35 @@ impl GrammarTables {
         Ok(swept)
     }
 
-    /// The suffixes of `group` whose tokens the mask `known` lacks, in order, if it lacks few.
-    pub(crate) fn few_outside(&self, known: &[u32], group: &Group) -> Option<Vec<Suffix>> {
-        let Texts { bytes, whole, places, .. } = &self.texts;
-        let origin = self.origin(group).filter(|_| !known.is_empty())?;
-        let all = self.sieve.beginning(origin, |byte| group.slots.has(slot_of(byte)));
-        let lacking = Vec::from_iter(all.iter().zip(known).map(|(all, known)| all & !known));
-        if count(&lacking) > group.len() / PASSED_PER_PICKED {
+    /// The suffixes of `group` whose tokens the mask `known` lacks, in order, if those are few. Any
+    /// that has no character in the slots `needed` may be left out.
+    pub(crate) fn few_outside(
+        &self,
+        known: &[u32],
+        group: &Group,
+        needed: Starts,
+    ) -> Option<Vec<Suffix>> {
+        let (Texts { bytes, whole, places, .. }, origin) = (&self.texts, self.origin(group)?);
+        let within = |slots: Starts| move |byte: u8| slots.has(slot_of(byte));
+        let all = self.sieve.beginning(origin, within(group.slots));
+        let mut lacking = Vec::from_iter(all.iter().zip(known).map(|(all, known)| all & !known));
+        if group.slots & needed != group.slots {
+            let first = self.sieve.beginning(origin, within(needed));
+            let later = self.sieve.continuing(origin, within(needed));
+            let words = lacking.iter_mut().zip(first.iter().zip(&*later));
+            words.for_each(|(word, (first, later))| *word &= first | later);
+        }
+        let left = count(&lacking);
+        if left > group.count() / PASSED_PER_PICKED {
             return None;
         }
-        let mut places = Vec::from_iter(allowed(&lacking).map(|token| places[token.0 as usize]));
-        places.sort_unstable();
-        meter::spend(known.len() / 8 + 2 * places.len());
-        let mut found = Vec::from_iter(places.iter().map(|&at| whole.all()[at as usize]));
+        // A mask of their places puts them in order.
+        let (mut picked, mut found) = (vec![0; lacking.len()], Vec::with_capacity(left));
+        allowed(&lacking).for_each(|token| allow(&mut picked, TokenId(places[token.0 as usize])));
+        found.extend(allowed(&picked).map(|place| whole.all()[place.0 as usize]));
+        meter::spend(known.len() / 8 + 2 * left);
+        // In a loop with no branch, the misses of the processor's cache overlap.
+        black_box(found.iter().fold(0, |all, suffix| all | bytes[suffix.at as usize]));
         if origin == Origin::AfterSpace {
             found.iter_mut().for_each(|it| *it = it.from(it.at as usize + 1, bytes));
         }

@@ -61,6 +61,18 @@ impl<'l> Transitions<'l> {
         }
     }
 
+    /// The row after `bytes`, if they are ASCII and are known to stay alive.
+    #[inline(always)]
+    pub fn run(&self, mut row: Row, bytes: &[u8]) -> Option<Row> {
+        for &byte in bytes {
+            row = self.cells[(row.0 & !1) as usize + usize::from(byte & 0x7F)];
+            if !byte.is_ascii() || row == DEAD || row == UNKNOWN {
+                return None;
+            }
+        }
+        Some(row)
+    }
+
     #[inline(never)]
     fn ask(&mut self, row: Row, char: char) -> Result<Option<Row>> {
         let cursor = self.cursor(row);

@@ -1,6 +1,10 @@
-//! Fills the cache ahead of its use, in chores that each take about one step's work.
+//! Fills the cache ahead of its use: a little at each compile, and on request in chores that each
+//! take about one step's work.
+
+use std::collections::VecDeque;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use tokensieve_limits::meter;
 use tokensieve_vocab::{Utf8, in_pool};
 
@@ -8,7 +12,7 @@ use super::cache::ScanKey;
 use super::{Masker, scan};
 use crate::Result;
 use crate::lex::{Before, Cursor, LexemeId};
-use crate::parse::SymbolId;
+use crate::parse::{Point, SymbolId, Thread};
 use crate::table::{Id, distinct};
 
 /// Warming stops at this many states of one lexeme, states in all, and stack symbols.
@@ -19,6 +23,9 @@ const MOST_SYMBOLS: usize = 4096;
 const MOST_BYTES: usize = 64 << 20;
 /// States are scanned this many at a time.
 const BATCH: usize = 32;
+
+/// Priming looks at about this many states of a wide lexeme.
+const PRIMED_STATES: usize = 4;
 
 /// How far warming has come.
 #[derive(Default)]
@@ -31,6 +38,52 @@ pub(crate) struct Warming {
 }
 
 impl Masker<'_> {
+    /// Has the cache learn what the mask of `point` needs.
+    pub fn prime(&mut self, point: &Point) -> Result<bool> {
+        self.visit(point, false, &mut |_: &mut Self, _, _, _| Ok(()))
+    }
+
+    /// Like [`Self::prime`] for `start`, and then for what later steps are likeliest to find dear,
+    /// until its caller's budget ends: the loops of wide lexemes, and the nearest ends of lexemes.
+    pub fn prime_ahead(&mut self, start: &Point) -> Result<()> {
+        self.prime(start)?;
+        self.prime_loops()?;
+        let (mut queue, mut seen) = (VecDeque::from([start.clone()]), FxHashSet::default());
+        while let Some(point) = queue.pop_front() {
+            self.prime(&point)?;
+            let parser = &mut self.completer.parser;
+            let slots = parser.next_slots(&point)?;
+            for byte in (b'\t'..=b'~').rev().filter(|&byte| slots.has(byte)) {
+                let Some(next) = parser.read(&point, &[byte])? else { continue };
+                // Points that differ only deep in their stacks need much the same.
+                let top = |it: &Thread| parser.stacks.edges(it.stack).first().map(|edge| edge.0);
+                let places = Vec::from_iter(next.threads.iter().map(|it| (it.at, top(it))));
+                if next.threads.iter().any(|&it| parser.can_leave(&next, it)) && seen.insert(places)
+                {
+                    queue.push_back(next);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn prime_loops(&mut self) -> Result<()> {
+        let root = self.root(Utf8::default(), Before::default());
+        for lexeme in self.completer.parser.lexicon.ids() {
+            let lexicon = &mut self.completer.parser.lexicon;
+            if !lexicon.is_wide(lexeme) {
+                continue;
+            }
+            for cursor in lexicon.lexer(lexeme).reachable(PRIMED_STATES)?.0 {
+                if self.completer.parser.lexicon.lexer(lexeme).step(cursor, 'e')? == Some(cursor) {
+                    let cursor = self.canonical_cursor(lexeme, cursor, false)?;
+                    self.scan((root, lexeme, Some(cursor)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Does the next chore, and returns whether there was one.
     pub fn warm(&mut self, done: &mut Warming) -> Result<bool> {
         let root = self.root(Utf8::default(), Before::default());

@@ -34,8 +34,13 @@ impl RegularState {
     }
 }
 
-/// Tokens, by the state that they lead to.
-pub(crate) type Groups = FxHashMap<RegularState, Vec<TokenId>>;
+/// Tokens, by the state that they lead to. A state may have several sets.
+pub(crate) type Groups = Vec<(RegularState, TokenSet)>;
+
+fn packed(lists: impl IntoIterator<Item = (RegularState, Vec<TokenId>)>) -> Groups {
+    let lists = lists.into_iter().filter(|(_, tokens)| !tokens.is_empty());
+    lists.map(|(next, tokens)| (next, TokenSet::from_ids(tokens))).collect()
+}
 
 fn read_each<A: Automaton + ?Sized>(
     automaton: &mut A,
@@ -43,7 +48,7 @@ fn read_each<A: Automaton + ?Sized>(
     tokens: &TokenSet,
     sieve: &Sieve,
 ) -> Result<Groups> {
-    let mut groups = Groups::default();
+    let mut groups = FxHashMap::<_, Vec<_>>::default();
     for token in tokens.iter() {
         let bytes = sieve.vocab().bytes(token);
         charge(4 + bytes.len() / 2)?;
@@ -51,7 +56,7 @@ fn read_each<A: Automaton + ?Sized>(
             groups.entry(next).or_default().push(token);
         }
     }
-    Ok(groups)
+    Ok(packed(groups))
 }
 
 pub(crate) trait Automaton: Send + Sync {

@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use rustc_hash::FxHashMap;
 use tokensieve_automata::{Alphabet, CharSet, Class, Lazy, StateId};
 use tokensieve_limits::meter::charge;
 use tokensieve_vocab::{TokenSet, Utf8, Utf8Step, allowed};
 
-use super::{Automaton, Groups, MOST_MISSING, RegularState, read_each};
+use super::{Automaton, Groups, MOST_MISSING, RegularState, packed, read_each};
 use crate::{Origin, Recognizer, Result, Sieve};
 
 /// More tokens than this are worth a table to read them through.
@@ -159,6 +160,18 @@ impl Sieve {
         let words = self.sweep_from(origin, &mut stepper, state, self.vocab().text_mask());
         stepper.failure.map_or(Ok(words), Err)
     }
+
+    /// Most of the tokens of a wide [`Self::sweep_pattern`], by the state that they lead to.
+    pub fn common_ends(
+        &self,
+        origin: Origin,
+        lazy: &mut Lazy,
+        state: StateId,
+    ) -> std::result::Result<Vec<(StateId, TokenSet)>, tokensieve_automata::Error> {
+        let mut stepper = Stepper { lazy, failure: None };
+        let ends = self.ends_by_length(origin, &mut stepper, state);
+        stepper.failure.map_or(Ok(ends), Err)
+    }
 }
 
 impl Automaton for Pattern {
@@ -195,11 +208,25 @@ impl Automaton for Pattern {
         }
         let mut among = vec![0; sieve.vocab().words()];
         tokens.write_to(&mut among);
+        let mut common = sieve.common_ends(Origin::Start, &mut self.lazy, StateId(state.node))?;
+        if let Some(next) = self.push(state, b' ')? {
+            common.extend(sieve.common_ends(
+                Origin::AfterSpace,
+                &mut self.lazy,
+                StateId(next.node),
+            )?);
+        }
+        common.retain(|(_, tokens)| {
+            let is_new = tokens.first_in(&among).is_some();
+            tokens.remove_from(&mut among);
+            is_new
+        });
         let mut stepper = Stepper { lazy: &mut self.lazy, failure: None };
         let (states, ends) = sieve.ends(&mut stepper, StateId(state.node), &among);
         stepper.failure.map_or(Ok(()), Err)?;
         charge(ends.len() + 8 * states.len())?;
-        let (mut whole, mut groups) = (vec![Vec::new(); states.len()], Groups::default());
+        let mut whole = vec![Vec::new(); states.len()];
+        let mut groups = FxHashMap::<_, Vec<_>>::default();
         for (token, place) in allowed(&among).zip(ends) {
             let (Some(place), bytes) = (place, sieve.vocab().bytes(token)) else { continue };
             let end = if bytes.is_ascii() { None } else { Utf8::default().read(bytes, |_| {}) };
@@ -212,8 +239,8 @@ impl Automaton for Pattern {
             }
         }
         let whole = states.iter().map(|next| RegularState::at(next.0)).zip(whole);
-        groups.extend(whole.filter(|(_, tokens)| !tokens.is_empty()));
-        Ok(groups)
+        let common = common.into_iter().map(|(next, tokens)| (RegularState::at(next.0), tokens));
+        Ok(common.chain(packed(whole.chain(groups))).collect())
     }
 
     fn representative(&mut self, state: RegularState) -> RegularState {

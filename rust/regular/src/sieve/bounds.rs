@@ -23,6 +23,8 @@ pub(super) struct RunBounds {
     pub safe_depth: u32,
     /// No longer run of them stays alive.
     pub safe_reach: u32,
+    /// Includes the other symbols that stay alive after a shorter run of them.
+    pub gates: Symbols,
     pub upper: UpperBound,
 }
 
@@ -48,37 +50,51 @@ impl RunBounds {
         let all: Vec<_> = (0..table.columns()).collect();
         let mut live = all.clone();
         live.retain(|&column| table.after(start, column).is_some());
-        let depth_of_all = SafeRuns::new(table, start, &live).depth;
-        if live == all && depth_of_all == ANY_DEPTH {
+        let runs_of_all = SafeRuns::new(table, start, &live);
+        if live == all && runs_of_all.depth == ANY_DEPTH {
             let safe = table.live_symbols(start);
             let upper = UpperBound { usable: safe, depth: ANY_DEPTH, goes_deeper: false };
-            return Self { safe, safe_depth: ANY_DEPTH, safe_reach: ANY_DEPTH, upper };
+            let gates = Symbols::default();
+            return Self { safe, safe_depth: ANY_DEPTH, safe_reach: ANY_DEPTH, gates, upper };
         }
         live.sort_by_cached_key(|&column| Reverse(index.weight(table.symbols(column))));
-        let (chosen, safe_depth) = choose_safe(table, start, live, depth_of_all);
+        let (chosen, SafeRuns { depth: safe_depth, inner }) =
+            choose_safe(table, start, live, runs_of_all);
+        let mut gates = Symbols::default();
+        for &column in all.iter().filter(|column| !chosen.contains(column)) {
+            if inner.iter().any(|&row| table.after(row, column).is_some()) {
+                gates = gates | table.symbols(column);
+            }
+        }
         let safe = chosen.iter().fold(Symbols::default(), |all, &one| all | table.symbols(one));
         let reach = (safe_depth < MOST_DEPTH).then(|| UpperBound::new(table, start, &chosen, None));
         let safe_reach = reach.filter(|reach| !reach.goes_deeper).map_or(ANY_DEPTH, |r| r.depth);
         let used = Some(table.used_symbols());
-        Self { safe, safe_depth, safe_reach, upper: UpperBound::new(table, start, &all, used) }
+        Self {
+            safe,
+            safe_depth,
+            safe_reach,
+            gates,
+            upper: UpperBound::new(table, start, &all, used),
+        }
     }
 }
 
-/// Some of the `live` columns, and a length up to which every run over them stays alive.
-/// The first sets the length, and others join if they do not lessen it.
+/// Some of the `live` columns, and the runs over them that all stay alive.
+/// The first sets their length, and others join if they do not lessen it.
 fn choose_safe<R: Recognizer>(
     table: &mut Table<R>,
     start: Row,
     live: Vec<usize>,
-    depth_of_all: u32,
-) -> (Vec<usize>, u32) {
-    if live.len() < 2 || depth_of_all >= MOST_DEPTH {
-        return (live, depth_of_all);
+    runs_of_all: SafeRuns,
+) -> (Vec<usize>, SafeRuns) {
+    if live.len() < 2 || runs_of_all.depth >= MOST_DEPTH {
+        return (live, runs_of_all);
     }
     let mut chosen = vec![live[0]];
     let mut runs = SafeRuns::new(table, start, &chosen);
-    if runs.depth <= depth_of_all {
-        return (live, depth_of_all);
+    if runs.depth <= runs_of_all.depth {
+        return (live, runs_of_all);
     }
     for &column in &live[1..] {
         if runs.inner.iter().any(|&row| table.after(row, column).is_none()) {
@@ -94,7 +110,7 @@ fn choose_safe<R: Recognizer>(
             }
         }
     }
-    (chosen, runs.depth)
+    (chosen, runs)
 }
 
 impl SafeRuns {

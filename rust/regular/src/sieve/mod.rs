@@ -8,6 +8,7 @@
 //! About half of all tokens start with a space, so those are also indexed by what follows it.
 
 mod bounds;
+mod lengths;
 mod non_ascii;
 mod symbols;
 mod table;
@@ -119,9 +120,12 @@ impl Sieve {
     /// The mask of the tokens that `origin` covers whose first character `is_wanted`. All characters
     /// beyond ASCII go by the byte 0x80.
     pub fn beginning(&self, origin: Origin, is_wanted: impl Fn(u8) -> bool) -> Arc<[u32]> {
-        let ascii = (0..0x80).filter(|&byte| is_wanted(byte)).map(Symbols::ascii);
-        let symbols = ascii.chain(is_wanted(0x80).then_some(Symbols::NON_ASCII));
-        self.index(origin).beginning(symbols.fold(Symbols::default(), BitOr::bitor))
+        self.index(origin).beginning(Symbols::such_that(is_wanted))
+    }
+
+    /// Like [`Self::beginning`], for any later character.
+    pub fn continuing(&self, origin: Origin, is_wanted: impl Fn(u8) -> bool) -> Arc<[u32]> {
+        self.index(origin).continuing(Symbols::such_that(is_wanted))
     }
 
     fn index(&self, origin: Origin) -> &SymbolIndex {
@@ -325,6 +329,7 @@ impl Sieve {
         let (short, in_reach) = (at_most(bounds.safe_depth), at_most(bounds.safe_reach));
         let UpperBound { usable, depth, goes_deeper } = bounds.upper;
         let (unusable_later, covered) = (index.continuing(!usable), at_most(depth));
+        let gated = index.continuing(bounds.gates);
         let beyond = if goes_deeper { u32::MAX } else { 0 };
         vectorised(
             #[inline(always)]
@@ -334,13 +339,15 @@ impl Sieve {
                 let [begins, unsafe_later, unusable_later, short, in_reach, covered] =
                     [&*begins, &*unsafe_later, &*unusable_later, short, in_reach, covered]
                         .map(|all| &all[..words]);
+                let gated = &gated[..words];
                 for (word, undecided) in undecided[..words].iter_mut().enumerate() {
                     let alive = begins[word] & !unsafe_later[word] & short[word];
                     let usable =
                         (covered[word] & !unusable_later[word]) | (!covered[word] & beyond);
                     mask[word] |= alive;
-                    *undecided =
-                        begins[word] & usable & (unsafe_later[word] | in_reach[word]) & !alive;
+                    let may_turn =
+                        (unsafe_later[word] | in_reach[word]) & (gated[word] | !short[word]);
+                    *undecided = begins[word] & usable & may_turn & !alive;
                 }
             },
         );

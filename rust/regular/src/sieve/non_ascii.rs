@@ -97,6 +97,11 @@ impl NonAsciiIndex {
         partition
     }
 
+    /// The tokens that end within a character.
+    pub fn unfinished(&self) -> impl Iterator<Item = TokenId> {
+        self.partials.values().flatten().copied()
+    }
+
     fn work_out(&self, ranges: &Ranges, spellable: &CharSet) -> Partition {
         let mut counts = FxHashMap::<char, usize>::default();
         for &(low, high, class) in ranges {

@@ -37,6 +37,12 @@ impl Symbols {
         Self { ascii: 1 << byte, non_ascii: false }
     }
 
+    /// The symbols that pass `test`, to which all characters beyond ASCII are the byte 0x80.
+    pub fn such_that(test: impl Fn(u8) -> bool) -> Self {
+        let ascii = (0..0x80).fold(0, |bits, byte| bits | u128::from(test(byte)) << byte);
+        Self { ascii, non_ascii: test(0x80) }
+    }
+
     /// Returns whether one of these symbols can begin with `byte`.
     pub fn has_lead(self, byte: u8) -> bool {
         if byte.is_ascii() { self.ascii >> byte & 1 == 1 } else { self.non_ascii }

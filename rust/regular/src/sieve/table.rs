@@ -96,7 +96,7 @@ impl<'r, R: Recognizer> Table<'r, R> {
         self.states
     }
 
-    fn state(&self, row: Row) -> R::State {
+    pub fn state(&self, row: Row) -> R::State {
         self.states[(row / self.columns.len() as u32) as usize]
     }
 
