@@ -191,6 +191,29 @@ def test_words_are_those_of_the_script(draft, source, passage):
     assert nearest(draft, source) == passage
 
 
+def test_erratic_models_give_valid_texts_within_their_budgets():
+    tokens = [*'ab é"\\n{}[]:,v1\n', "ab", " a", '"a', 'a"', '":', '"}', ' "', "\\n", "b\n"]
+    for seed in range(40):
+        rng = random.Random(seed)
+        source = "".join(rng.choices(["a", "ab", "b", " ", " ", "é", '"', "\\", "\n", "1"], k=30))
+        quote = ts.Quote(source, rng.choice([0, 1, 4]), rng.choice([None, 12]), seed % 3 == 0)
+        fields = {"v": FIELD, "a": {"type": "array", "items": FIELD}}
+        constraint = closed(fields, quote=quote) if seed % 4 else quote
+
+        def table(text, seed=seed):
+            own = random.Random(f"{seed}{text}")
+            return [own.random() ** 12 for _ in range(len(tokens) + 1)]
+
+        model, budget = ts.TableModel(tokens, table), rng.randint(26, 50)
+        result = ts.generate(model, "a", constraint, budget, speculate=seed % 2 == 0)
+        assert constraint.matches(result.text)
+        assert len(result.tokens) <= budget
+        assert "".join(tokens[token] for token in result.tokens[:-1]) == result.text
+        assert "".join(it.delta for it in ts.stream(model, "a", constraint, budget)) == result.text
+        for each in result.overrides:
+            assert result.text[each.offset :].startswith(each.written.replace("<end>", ""))
+
+
 def test_a_passage_is_found_deep_in_a_long_source():
     source = "The rest is filler text. " * 20_000 + LEASE + " And the rest." * 20_000
     assert nearest("The rooms were let to ann Lee", source) == "rooms were formerly let to Ann Lee"

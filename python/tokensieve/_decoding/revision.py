@@ -136,7 +136,7 @@ class Reviser:
         own_text = figure.within(output).decode(errors="replace")
         if steps and not (spellings.is_sure and not self._misplaced(own_text, figure)):
             self._note(figure, draft.text, removed, "constraint")
-        elif steps and output is not blind:
+        elif steps and (output is not blind or draft.text != written):
             self._note(figure, draft.text, removed, "spelling")
         elif output is not blind:
             self._note(figure, written, removed, "revision")
