@@ -5,6 +5,7 @@ import pickle
 import random
 import sqlite3
 import string
+from contextlib import closing
 
 import pytest
 from support import models
@@ -19,6 +20,8 @@ CREATE TABLE orders (id INTEGER, user_id INTEGER, total REAL, "group" TEXT, tags
 CREATE TABLE codes (name TEXT PRIMARY KEY, "1" TEXT, "a""b]") WITHOUT ROWID;
 CREATE VIEW large AS SELECT total FROM orders WHERE total > 9;
 CREATE VIRTUAL TABLE notes USING fts5(body);
+ATTACH ':memory:' AS old;
+CREATE TABLE old.users (id, phone);
 """
 
 
@@ -72,6 +75,10 @@ SELECT id FROM users WHERE (id, name) > (1, 'a') AND city = "New York" AND name 
 SELECT body, rank, bm25(notes) FROM notes WHERE notes MATCH 'late' ORDER BY rank
 SELECT value, tags ->> '$[0]' FROM orders, json_each(orders.tags)
 SELECT name AS 名前, id AS "the id" FROM users ORDER BY 名前 COLLATE nocase, "THE ID" LIMIT 1 OFFSET 2
+SELECT phone, city FROM old.users AS was JOIN main.users USING (id)
+SELECT CAST(total AS double precision) AS 'the ''sum''' FROM orders ORDER BY "the 'sum'"
+SELECT count(*) FROM users HAVING count(*) > 1
+SELECT id FROM users JOIN (SELECT * FROM orders WHERE total > 1) USING (id)
 SELECT column2 FROM (VALUES (1, 2), (3, 4))
 select 1 is distinct from 2, not 0X1f is null or 'a' not like 'b', true
 """  # noqa: E501
@@ -102,6 +109,10 @@ SELECT 1 FROM users u, (SELECT u.id)
 SELECT 1 FROM users LIMIT id
 SELECT rowid FROM codes
 SELECT nameid FROM users
+SELECT phone FROM users
+SELECT 1 FROM old.orders
+SELECT name FROM users HAVING count(*) > 1
+SELECT count(*) OVER (PARTITION BY count(*)) FROM users HAVING 1
 SELECT shout(name) FROM users
 SELECT abs(1, 2)
 SELECT coalesce(1)
@@ -181,6 +192,109 @@ def test_the_connections_own_functions_and_authorizer_apply(shop):
     assert not constraint.matches("SELECT load_extension('x')")
 
 
+def test_a_catalog_that_cannot_be_read_is_refused(shop):
+    shop.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_PRAGMA))
+    with pytest.raises(ts.ConstraintError, match="not authorized"):
+        ts.grammars.sql(shop)
+    with pytest.raises(TypeError, match="Connection"):
+        ts.grammars.sql("shop.db")
+
+
+def test_collations_are_the_connections(shop):
+    for name in ("kept", "lost"):
+        shop.create_collation(name, lambda a, b: len(a) - len(b))
+    shop.execute("CREATE TABLE words (word COLLATE lost)")
+    shop.create_collation("lost", None)
+    constraint = ts.grammars.sql(shop)
+    assert constraint.matches("SELECT name FROM users ORDER BY name COLLATE kept")
+    for text in ["SELECT word FROM words ORDER BY 1", "SELECT 'a' < 'b' COLLATE lost"]:
+        assert fault(shop, text)
+        assert not constraint.matches(text)
+
+
+def test_a_virtual_tables_own_tables_are_left_out(shop):
+    assert not fault(shop, "DELETE FROM notes_data")
+    assert not ts.grammars.sql(shop, writes=True).matches("DELETE FROM notes_data")
+
+
+def test_a_temporary_view_keeps_columns_from_every_query(shop):
+    shop.executescript("""
+        INSERT INTO users VALUES (1, 'Ada', 'Oslo');
+        CREATE TEMP VIEW users AS SELECT id, name FROM main.users;
+    """)
+    constraint = ts.grammars.sql(shop)
+    assert not constraint.matches("SELECT city FROM users")
+    assert not constraint.matches("SELECT city FROM main.users")
+    for text in [
+        "city FROM users, (SELECT 1 city)",
+        "(SELECT city FROM users) FROM (SELECT 1 city)",
+    ]:
+        assert constraint.matches(f"SELECT {text}")
+        assert shop.execute(f"SELECT {text}").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT id FROM users, (SELECT * FROM orders WHERE ",
+        "SELECT id FROM users, (SELECT id FROM ",
+        "SELECT `1` FROM codes, (SELECT 2 FROM ",
+        "SELECT 1 FROM users JOIN large ON id = 1 JOIN (SELECT 1 AS id FROM ",
+    ],
+)
+def test_a_subquery_stops_where_its_columns_would_clash(shop, byte_vocab, text):
+    assert not ts.compile(ts.grammars.sql(shop), byte_vocab).matcher().advance_text(text)
+
+
+def generated(tables):
+    connection = sqlite3.connect(":memory:")
+    for name, columns in tables.items():
+        connection.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
+    return connection
+
+
+@pytest.mark.parametrize("width", [100, 2000])
+def test_wide_tables(gpt2, width):
+    (tokenizer, vocab), columns = gpt2, [f"c{at}" for at in range(width)]
+    with closing(generated({"a": columns, "b": columns})) as connection:
+        constraint = ts.grammars.sql(connection, writes=True)
+        joined = "SELECT 1 FROM a NATURAL JOIN b"
+        assert constraint.matches(joined) == (fault(connection, joined) is None)
+    index = ts.compile(constraint, vocab)
+    for text in [
+        "SELECT * FROM a UNION SELECT * FROM b",
+        "INSERT INTO a SELECT * FROM b",
+        "INSERT INTO a (c1) VALUES (1)",
+        "SELECT a.c1 FROM a JOIN b ON a.c2 = b.c3",
+    ]:
+        assert admits(index, tokenizer.encode(text), 60), text
+
+
+@pytest.mark.parametrize("aliases", [None, []])
+def test_a_large_database_near_the_end_of_a_budget(gpt2, aliases):
+    (tokenizer, vocab), rng = gpt2, random.Random(0)
+
+    def names(count):
+        return ["x" + "".join(rng.choices(string.ascii_lowercase, k=6)) for _ in range(count)]
+
+    tables = {name: names(15) for name in names(200)} | {"users": ["name", "city"]}
+    with closing(generated(tables)) as connection:
+        index = ts.compile(ts.grammars.sql(connection, aliases=aliases), vocab)
+    tokens = tokenizer.encode("SELECT users.name, max(users.city), count(*) FROM users")
+    assert admits(index, tokens, len(tokens) + 6)
+
+
+def test_a_budgets_mask_that_runs_short_of_work_offers_fewer_tokens(shop, gpt2):
+    def allowed(**limits):
+        matcher = ts.compile(ts.grammars.sql(shop), gpt2[1], limits=limits).matcher(200)
+        assert matcher.advance_text("SELECT " + "".join(f"a{at}.b, " for at in range(12)))
+        tokens = matcher.allowed_tokens()
+        assert all(matcher.fork().advance(token) for token in tokens[:: len(tokens) // 20 + 1])
+        return set(tokens.tolist())
+
+    assert set() < allowed(step_work=200_000) < allowed()
+
+
 @pytest.mark.parametrize("name", ['a"b', "x/ | /.*", "a`; --\n", "é ]#", "select", "1st", "É"])
 def test_names_stay_text(shop, name):
     quoted = '"' + name.replace('"', '""') + '"'
@@ -215,10 +329,22 @@ WORDS = """SELECT FROM WHERE JOIN LEFT RIGHT FULL NATURAL ON USING AS NOT AND OR
     ESCAPE MATCH WITH VALUES DISTINCT EXISTS CAST COLLATE nocase int DESC OVER PARTITION
     FILTER ROWS RANGE CURRENT ROW PRECEDING FOLLOWING UNBOUNDED INSERT INTO UPDATE SET
     DELETE RETURNING true users orders codes large notes json_each id name total body rank
-    rowid value column1 a b count max sum abs coalesce lag 0 1 2 'a' "a" "1" [id] ( ) , . *
+    old rowid value column1 a b count max sum abs coalesce lag 0 1 2 'a' "a" "1" [id] ( ) , . *
     - + = < ||
 """.split()  # noqa: SIM905
-PHRASES = ["(SELECT ", "a.", "b.", "users.", "count(*)", "max(", " OVER(", "a.*", "),", "_,", "_."]
+PHRASES = [
+    "(SELECT ",
+    "a.",
+    "old.",
+    "users.",
+    "count(*)",
+    "max(",
+    " OVER(",
+    "a.*",
+    "),",
+    "_,",
+    "_.",
+]
 LETTERS = [*string.ascii_letters, *string.digits, *"_ '\"`[]().,*+=<>!|-;"]
 
 
@@ -295,6 +421,7 @@ def crossing_vocabulary():
 @pytest.mark.parametrize("max_tokens", [None, 10, 18])
 def test_masks_agree_with_advance(shop, max_tokens):
     texts = ['SELECT u.id, count(*) é FROM users u WHERE city<="a""" ORDER BY 1, é']
+    texts += ["SELECT phone AS'a''',1 AS 'b' FROM old.users"]
     texts += ["SELECT [a b],x'00',.5e1 FROM(SELECT 'é' `a b`)UNION SELECT * FROM codes ORDER BY 2;"]
     index = ts.compile(ts.grammars.sql(shop), crossing_vocabulary())
     assert_masks_agree(index, texts, max_tokens)
@@ -331,6 +458,22 @@ def test_a_query_is_a_field_of_json(shop):
     assert not constraint.matches(json.dumps({"q": "SELECT id FROM users, orders"}))
     for text in walks(constraint, crossing_vocabulary(), 20, 40):
         assert fault(shop, json.loads(text)["q"]) is None
+
+
+@pytest.mark.parametrize("around", ["", "\n"])
+def test_a_budget_in_json_counts_the_escapes_in_names(byte_vocab, around):
+    with closing(generated({'"\x01\x02\n\\"': ["b"], "t": ["c"]})) as connection:
+        query = ts.grammars.sql(connection)
+    field = ts.JsonSchema(
+        {"type": "string", "format": "f"},
+        formats={"f": around + query + around if around else query},
+    )
+    index, start = ts.compile(field, byte_vocab), json.dumps(around + "SELECT ")[:-1]
+    for spare in range(8, 48, 3):
+        matcher = index.matcher(len(start) + spare)
+        assert matcher.advance_text(start)
+        assert all(matcher.fork().advance(token) for token in matcher.allowed_tokens()), spare
+    assert matcher.advance(ord("b"))
 
 
 @pytest.mark.parametrize(

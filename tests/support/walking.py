@@ -47,9 +47,9 @@ def walks(constraint, vocab, count, max_tokens, seed=0):
         yield text.decode()
 
 
-def admits(index, tokens):
+def admits(index, tokens, max_tokens=None):
     """Whether each token is in the mask before it, and the text is then complete."""
-    matcher, mask = index.matcher(), index.vocab.new_mask()
+    matcher, mask = index.matcher(max_tokens), index.vocab.new_mask()
     for token in tokens:
         matcher.fill_mask(mask)
         if not mask.view(np.uint32)[0, token >> 5] >> (token & 31) & 1:

@@ -1,7 +1,7 @@
 """The statements of one SQLite database. SQLite itself is asked what each of its parts can do."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -44,10 +44,12 @@ class Sql(Constraint):
 
 def describe(connection: "sqlite3.Connection", writes: bool) -> str:
     """What `connection` has now. Nothing is run but reads of its catalog."""
-    tables = [
-        table
-        for database, name, kind in _listed(connection)
-        if (table := _table(connection, database, name, kind, writes))
+    if not hasattr(connection, "cursor"):
+        raise TypeError(f"expected a sqlite3.Connection, not {brief(connection)}")
+    tables: list[dict[str, Any]] = [
+        table | {"schema": schema, "needs_schema": needs_schema}
+        for schema, name, kind, needs_schema in _listed(connection)
+        if (table := _table(connection, schema, name, kind, writes and not needs_schema))
     ]
     if not tables:
         raise ConstraintError("the database has no tables")
@@ -57,6 +59,7 @@ def describe(connection: "sqlite3.Connection", writes: bool) -> str:
         {
             "tables": [*tables, *filter(None, calls)],
             "functions": _functions(connection, _LEFT_OUT | (set() if is_searched else {"match"})),
+            "collations": _collations(connection),
             "right_joins": _prepares(connection, "SELECT 1 FROM (SELECT 1) FULL JOIN (SELECT 2)"),
             "quoted_strings": _prepares(connection, 'SELECT "text"'),
         },
@@ -64,28 +67,34 @@ def describe(connection: "sqlite3.Connection", writes: bool) -> str:
     )
 
 
-def _listed(connection: "sqlite3.Connection") -> list[tuple[str, str, str]]:
-    """The database, name and kind of each table and view that a bare name reaches."""
-    found: dict[bytes, tuple[str, str, str]] = {}
+def _listed(connection: "sqlite3.Connection") -> Iterator[tuple[str, str, str, bool]]:
+    """Each table's and view's schema, name and kind, and whether its name reaches another."""
+    # A virtual table keeps its data in these, and a change to one would corrupt it.
+    query = "SELECT schema, name FROM pragma_table_list WHERE type = 'shadow'"
+    inner = set(_rows(connection, query) if _prepares(connection, query) else ())
+    reached: dict[bytes, str] = {}
     query = "SELECT name FROM pragma_database_list ORDER BY name != 'temp', seq"
-    for (database,) in _rows(connection, query):
-        catalog = f"{_quoted(database)}.sqlite_master"
+    for (schema,) in _rows(connection, query):
+        catalog = f"{_quoted(schema)}.sqlite_master"
         query = f"SELECT name, type FROM {catalog} WHERE type IN ('table', 'view') ORDER BY name"
         for name, kind in _rows(connection, query):
             # As in SQLite, only ASCII letters fold.
-            found.setdefault(name.encode().lower(), (database, name, kind))
-    return [table for name, table in found.items() if not name.startswith(b"sqlite_")]
+            first = reached.setdefault(folded := name.encode().lower(), schema)
+            # A temporary view is how a table's columns are kept from a query.
+            is_covered = first == "temp" and schema != "temp"
+            if not (is_covered or folded.startswith(b"sqlite_") or (schema, name) in inner):
+                yield schema, name, kind, first != schema
 
 
 def _table(
-    connection: "sqlite3.Connection", database: str, name: str, kind: str, writes: bool
+    connection: "sqlite3.Connection", schema: str, name: str, kind: str, writes: bool
 ) -> dict[str, Any] | None:
     """None if it cannot be read, as a view of a dropped table cannot."""
-    table = _quoted(name)
-    source = f"{table}('[]')" if kind == "function" else table
-    if not _prepares(connection, f"SELECT * FROM {source}"):
+    table = f"{_quoted(name)}('[]')" if kind == "function" else f"{_quoted(schema)}.{_quoted(name)}"
+    # Comparing rows needs each column's collation.
+    if not _prepares(connection, f"SELECT * FROM {table} UNION SELECT * FROM {table}"):
         return None
-    rows = _rows(connection, "SELECT name, hidden FROM pragma_table_xinfo(?, ?)", name, database)
+    rows = _rows(connection, "SELECT name, hidden FROM pragma_table_xinfo(?, ?)", name, schema)
     columns = [(column, _COLUMN_KINDS.get(hidden, "generated")) for column, hidden in rows]
     stored = [f"{_quoted(column)} = NULL" for column, use in columns if use == "stored"]
     # A view's triggers may cover only some of its columns.
@@ -126,23 +135,31 @@ def _functions(connection: "sqlite3.Connection", left_out: set[str]) -> list[dic
     return [{"name": name, **uses} for name, uses in found.items() if any(uses.values())]
 
 
-def _prepares(connection: "sqlite3.Connection", statement: str) -> bool:
-    import sqlite3
+def _collations(connection: "sqlite3.Connection") -> list[str]:
+    """SQLite also lists those that a table names and the connection lacks."""
+    names = [name for (name,) in _rows(connection, "SELECT name FROM pragma_collation_list")]
+    compared = "SELECT 'a' < 'b' COLLATE "
+    return sorted(name for name in names if _prepares(connection, compared + _quoted(name)))
 
+
+def _prepares(connection: "sqlite3.Connection", statement: str) -> bool:
     with closing(connection.cursor()) as cursor:
         try:
             # The connection's cache would answer for a text that it saw under another schema.
             cursor.execute(f"EXPLAIN /* catalog {next(_serials)} */ {statement}")
-        except sqlite3.DatabaseError:
+        except connection.DatabaseError:
             return False
     return True
 
 
 def _rows(connection: "sqlite3.Connection", query: str, *values: str) -> list[tuple[Any, ...]]:
     """Plain rows, whatever factories the connection has."""
-    cursor = connection.cursor()
-    cursor.row_factory = None
-    rows = cursor.execute(query, values).fetchall()
+    with closing(connection.cursor()) as cursor:
+        cursor.row_factory = None
+        try:
+            rows = cursor.execute(query, values).fetchall()
+        except connection.DatabaseError as error:
+            raise ConstraintError(f"cannot read the database's catalog: {error}") from error
     return [tuple(v.decode() if isinstance(v, bytes) else v for v in row) for row in rows]
 
 

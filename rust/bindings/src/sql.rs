@@ -12,12 +12,14 @@ pub fn database(given: &Any<'_>) -> PyResult<Database> {
         has_quoted_strings: flag(given, "quoted_strings")?,
     };
     let (tables, functions) = (each(given, "tables", table)?, each(given, "functions", function)?);
-    Ok(Database { tables, functions, dialect })
+    Ok(Database { tables, functions, collations: optional(given, "collations")?, dialect })
 }
 
 fn table(given: &Any<'_>) -> PyResult<Table> {
     Ok(Table {
         name: given.get_item("name")?.extract()?,
+        schema: optional(given, "schema")?,
+        needs_schema: optional(given, "needs_schema")?,
         columns: each(given, "columns", column)?,
         has_rowid: flag(given, "rowid")?,
         is_function: flag(given, "function")?,
@@ -45,6 +47,16 @@ fn function(given: &Any<'_>) -> PyResult<Function> {
 
 fn flag(given: &Any<'_>, key: &str) -> PyResult<bool> {
     given.get_item(key)?.extract()
+}
+
+fn optional<'py, T>(given: &Any<'py>, key: &str) -> PyResult<T>
+where
+    T: Default + FromPyObjectOwned<'py>,
+{
+    if !given.contains(key)? {
+        return Ok(T::default());
+    }
+    given.get_item(key)?.extract().map_err(Into::into)
 }
 
 fn each<T>(given: &Any<'_>, key: &str, read: fn(&Any<'_>) -> PyResult<T>) -> PyResult<Vec<T>> {

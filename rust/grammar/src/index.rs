@@ -220,8 +220,8 @@ impl Machine for GrammarMachine {
         Ok(least)
     }
 
-    fn has_few_endings(&self) -> bool {
-        !self.embedded().iter().any(|it| matches!(it, Embedded::Sql(..)))
+    fn has_few_endings(&self, state: &GrammarState) -> bool {
+        !state.point.values.iter().any(|it| matches!(it.1, crate::lex::Value::Sql(_)))
     }
 
     /// The masks of the lexemes come first, in parallel, and then those of the parser.

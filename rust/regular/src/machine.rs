@@ -119,8 +119,8 @@ pub trait Machine: Send + 'static {
         Ok(Likeness::Unknown)
     }
 
-    /// Returns whether tokens lead to few enough endings for a JSON string to count each.
-    fn has_few_endings(&self) -> bool {
+    /// Returns whether tokens lead from `state` to few enough endings for a JSON string to count each.
+    fn has_few_endings(&self, _state: &Self::State) -> bool {
         true
     }
 

@@ -7,12 +7,14 @@
 //! name. *Natural* advice takes the database's tables where they serve, and may fail where plain
 //! advice would not.
 
+use std::cmp::Ordering;
+
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tokensieve_limits::meter;
 
 use crate::names::{Name, Term};
-use crate::parse::{Goal, List, Quote, Reader, Shape, State, StateId, Token};
+use crate::parse::{Goal, List, Place, Quote, Reader, Shape, State, StateId, Token};
 use crate::scope::{Clause, Core, Found, Join, Output, Purpose, Reference, ScopeId, Source};
 
 /// The tables or columns that are tried for one place.
@@ -54,6 +56,9 @@ impl Reader {
         meter::spend(8);
         let (goal, at) = self.top(id)?;
         let terms: &[Term] = match goal {
+            Goal::Operand(Place::Output) if is_natural && self.has_table_as_wide(at.scope) => {
+                &[Term::Star]
+            }
             Goal::Operand(_) | Goal::Number => return self.by(id, Token::Integer(1)),
             Goal::Text => return self.by(id, Token::String),
             Goal::Key => {
@@ -68,6 +73,10 @@ impl Reader {
                 names.extend(self.members(at.scope, qualifier));
                 names.extend(self.catalog.columns.keys().take(MOST_TRIED));
                 return self.first_viable(id, names).or_else(|| self.by_fresh(id, at.scope));
+            }
+            Goal::InSchema(_) => {
+                let names = self.candidates(goal, at);
+                return self.first_viable(id, names);
             }
             Goal::Listed(List::Using) => {
                 let names = [self.clashes(&self.scopes[at.scope].core), self.candidates(goal, at)];
@@ -95,7 +104,8 @@ impl Reader {
                 None => &[Open],
             },
             Goal::Source => &[Open],
-            Goal::MoreOutputs if self.owed(at.scope).is_needed => &[Comma],
+            Goal::MoreOutputs => return self.advise_more_outputs(id, at.scope),
+            Goal::InsertColumns => &[Term::Default],
             Goal::From if self.wants_source(at.scope) => &[From],
             Goal::Joins if self.wants_source(at.scope) => &[Comma],
             Goal::Constraint if !self.clashes(&self.scopes[at.scope].core).is_empty() => &[Using],
@@ -120,7 +130,6 @@ impl Reader {
             Goal::Edge { .. } => &[Current, Unbounded],
             Goal::EdgeSide { .. } => &[Preceding, Following],
             Goal::Core => &[Select],
-            Goal::MoreOutputs => &[Comma],
             Goal::JoinKind => &[Term::Join],
             _ => &[],
         };
@@ -149,13 +158,17 @@ impl Reader {
 
     /// A name that means nothing in `scope`.
     fn fresh(&mut self, scope: ScopeId) -> Name {
+        if let Some(&known) = self.fresh.get(&scope) {
+            return known;
+        }
         let taken = FxHashSet::from_iter(self.scopes.mentions(scope));
         let names = &mut self.scopes.names;
         let mut is_free = |number| {
             Some(names.of(&format!("t{number}")))
                 .filter(|it| !names[*it].is_known && !taken.contains(it))
         };
-        (1usize..).find_map(&mut is_free).expect("names are finitely many")
+        let name = (1usize..).find_map(&mut is_free).expect("names are finitely many");
+        *self.fresh.entry(scope).or_insert(name)
     }
 
     fn first_name(&mut self, id: StateId, names: Vec<Name>) -> Option<Advice> {
@@ -203,7 +216,7 @@ impl Reader {
             false => name.is_some() && core.outputs.contains(&Output::Star(name)),
         };
         let width = scope.width.filter(|_| is_last);
-        let width = width.map_or(0, |width| width.saturating_sub(self.scopes.results(core).len()));
+        let width = width.map_or(0, |width| width.saturating_sub(self.scopes.width(core)));
         let is_empty = core.sources.is_empty() && core.stars() > 0;
         Wish { name, columns, width, is_needed: !unmet.is_empty() || width > 0 || is_empty }
     }
@@ -226,24 +239,55 @@ impl Reader {
         Wish { is_needed: !wish.columns.is_empty() || outputs.len() < wish.width, ..wish }
     }
 
+    fn advise_more_outputs(&mut self, id: StateId, scope: ScopeId) -> Option<Advice> {
+        let owed = self.owed(scope);
+        let width = match owed.is_needed {
+            true if !owed.columns.is_empty() || self.would_clash(scope, None, &[]) => {
+                return self.by(id, Token::Term(Term::Comma));
+            }
+            true => owed.width,
+            false if self.skip(id).is_some() => return self.by_skip(id),
+            false => self.scopes[scope].width?,
+        };
+        let missing = width.checked_sub(self.scopes[scope].core.outputs.len())?;
+        self.by(id, Token::Ones(u16::try_from(missing).ok().filter(|&count| count > 0)?))
+    }
+
+    /// Returns whether the select list of `id` is yet to begin, and `*` from one table would do.
+    fn has_table_as_wide(&self, id: ScopeId) -> bool {
+        let scope = &self.scopes[id];
+        let Some(width @ 3..) = scope.width.filter(|_| scope.core.outputs.is_empty()) else {
+            return false;
+        };
+        let commons = self.scopes.chain(id).flat_map(|scope| &scope.commons).map(|it| it.1);
+        let tables = self.catalog.tables.values().filter(|entry| !entry.is_function);
+        let mut relations = commons.chain(tables.map(|entry| entry.relation));
+        relations.any(|relation| self.scopes[relation].columns.len() == width)
+    }
+
     fn advise_output_alias(&mut self, id: StateId, at: State, is_explicit: bool) -> Option<Advice> {
         let own = if let Shape::Column(column) = at.shape { Some(column.name) } else { None };
         let owed = self.owed(at.scope).columns;
         if let Some(&name) = owed.first().filter(|_| own.is_none() || is_explicit) {
             return self.by_name(id, name);
         }
-        let scope = &self.scopes[at.scope];
+        let needs_alias = is_explicit || self.would_clash(at.scope, own, &owed);
+        if needs_alias { self.by_fresh(id, at.scope) } else { self.by_skip(id) }
+    }
+
+    /// Returns whether a result of `id` with its `own` name, or with none, could leave the query
+    /// around it no completion.
+    fn would_clash(&self, id: ScopeId, own: Option<Name>, owed: &[Name]) -> bool {
+        let scope = &self.scopes[id];
         let parent =
             scope.parent.filter(|_| scope.purpose == Purpose::Derived && scope.result.is_none());
-        let would_clash =
-            parent.map(|parent| &self.scopes[parent].core).is_some_and(|core| match own {
-                Some(own) => !owed.contains(&own) && core.bare_names().any(|name| name == own),
-                None => {
-                    core.join == Join::Natural
-                        || core.bare_names().any(|it| self.scopes.names.is_odd(it))
-                }
-            });
-        if is_explicit || would_clash { self.by_fresh(id, at.scope) } else { self.by_skip(id) }
+        parent.map(|parent| &self.scopes[parent].core).is_some_and(|core| match own {
+            Some(own) => !owed.contains(&own) && core.bare_names().any(|name| name == own),
+            None => {
+                core.join == Join::Natural
+                    || core.bare_names().any(|it| self.scopes.names.is_odd(it))
+            }
+        })
     }
 
     /// The names in the select list of `core` that are ambiguous.
@@ -311,11 +355,13 @@ impl Reader {
             let Some(core) = self.with_source(&scope.core, source, false) else { continue };
             let is_met = |it: &&Reference| self.scopes.find(&core.sources, **it) != Found::Nothing;
             let met = unmet.iter().filter(is_met).count();
-            let is_narrow =
-                scope.width.is_none_or(|width| self.scopes.results(&core).len() <= width);
-            if is_narrow && (met > 0 || unmet.is_empty()) && best.is_none_or(|(_, most)| met > most)
+            let width = scope.width.map(|width| self.scopes.width(&core).cmp(&width));
+            let merit = (met, width.is_some_and(Ordering::is_eq));
+            if width.is_none_or(Ordering::is_le)
+                && (met > 0 || unmet.is_empty())
+                && best.is_none_or(|(_, most)| merit > most)
             {
-                best = Some((table, met));
+                best = Some((table, merit));
             }
         }
         best.map(|best| best.0)

@@ -8,8 +8,9 @@ use crate::names::{Name, Names, Term};
 use crate::scope::{Relation, RelationId, Scopes};
 use crate::{ColumnKind, Database, Dialect, Result, SqlOptions};
 
-const TYPES: &str = "integer int bigint smallint real float double numeric decimal text char \
-    varchar blob boolean date datetime time timestamp";
+const TYPES: &str = "integer int bigint smallint tinyint signed unsigned real float double numeric \
+    number decimal text string char character varchar nchar nvarchar blob boolean bool date \
+    datetime time timestamp";
 const COLLATIONS: &str = "binary nocase rtrim";
 
 /// A word becomes unlike every known one by ending in more of these than any does.
@@ -40,7 +41,9 @@ impl Arities {
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub tables: IndexMap<Name, Entry, FxBuildHasher>,
-    /// By column, the tables that have it.
+    /// By database, the tables that `FROM` may name after it and a dot.
+    pub schemas: IndexMap<Name, IndexMap<Name, RelationId, FxBuildHasher>, FxBuildHasher>,
+    /// By column, the tables that have it and need no schema.
     pub columns: IndexMap<Name, Vec<Name>, FxBuildHasher>,
     /// Each with its place in `arities`.
     pub functions: IndexMap<Name, u32, FxBuildHasher>,
@@ -71,7 +74,9 @@ impl Catalog {
         };
         for table in &database.tables {
             let Some(name) = catalog.add(&mut scopes.names, &table.name)? else { continue };
-            if catalog.tables.contains_key(&name) || table.columns.is_empty() {
+            let schema = catalog.add(&mut scopes.names, &table.schema)?;
+            let is_bare = !table.needs_schema && !catalog.tables.contains_key(&name);
+            if table.columns.is_empty() || (!is_bare && schema.is_none()) {
                 continue;
             }
             let mut relation = Relation { has_rowid: table.has_rowid, ..Relation::default() };
@@ -86,7 +91,7 @@ impl Catalog {
                 if let Some(own) = own {
                     scopes.names[own].is_column = true;
                     let tables = catalog.columns.entry(own).or_default();
-                    tables.extend((!table.is_function).then_some(name));
+                    tables.extend((is_bare && !table.is_function).then_some(name));
                 }
             }
             let writable: Option<_> = writable.into_iter().collect();
@@ -96,7 +101,14 @@ impl Catalog {
                 writable: writable.filter(|_| table.is_writable).unwrap_or_default(),
                 can_return: table.can_return,
             };
-            catalog.tables.insert(name, entry);
+            if let Some(schema) = schema.filter(|_| !table.is_function) {
+                catalog.schemas.entry(schema).or_default().entry(name).or_insert(entry.relation);
+            }
+            catalog.tables.extend(is_bare.then_some((name, entry)));
+        }
+        for collation in &database.collations {
+            let name = catalog.add(&mut scopes.names, collation)?;
+            catalog.collations.extend(name);
         }
         for function in &database.functions {
             let Some(name) = catalog.add(&mut scopes.names, &function.name)? else { continue };

@@ -3,10 +3,12 @@
 /// The tables and functions of one SQLite connection.
 #[derive(Clone, Debug, Default)]
 pub struct Database {
-    /// Of two with one name, the first counts.
+    /// Of two that one name reaches, the first counts.
     pub tables: Vec<Table>,
     /// Those named `match`, `regexp` and `->` also bring their operators.
     pub functions: Vec<Function>,
+    /// Those beside `binary`, `nocase` and `rtrim`.
+    pub collations: Vec<String>,
     /// What depends on SQLite's version and build.
     pub dialect: Dialect,
 }
@@ -16,6 +18,10 @@ pub struct Database {
 pub struct Table {
     /// Without quotes. ASCII letters match in either case, as in every name.
     pub name: String,
+    /// The name of its database, as in `FROM schema.name`. Empty if it may not be named so.
+    pub schema: String,
+    /// Whether its name alone reaches a table of another database.
+    pub needs_schema: bool,
     /// In the order of `SELECT *`.
     pub columns: Vec<Column>,
     /// Whether it has `rowid`, `oid` and `_rowid_`.
@@ -65,7 +71,7 @@ pub struct Function {
 /// What depends on SQLite's version and build.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Dialect {
-    /// `RIGHT JOIN`, `FULL JOIN` and `IS DISTINCT FROM`, which came in 3.39.
+    /// `RIGHT JOIN`, `FULL JOIN`, `IS DISTINCT FROM` and `HAVING` with no groups, which came in 3.39.
     pub has_right_joins: bool,
     /// Whether a text in double quotes that names nothing is a string.
     pub has_quoted_strings: bool,

@@ -1,6 +1,8 @@
 //! Why a text is no statement, and what statements look like.
 
 use fastrand::Rng;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use tokensieve_json::Rejection;
 use tokensieve_limits::{STEP_BYTES, meter};
 
@@ -63,6 +65,7 @@ impl SqlLanguage {
                         || matches!(
                             token,
                             Token::Term(Term::Close | Term::Comma | Term::Dot | Term::Semicolon)
+                                | Token::Ones(_)
                         )
                         || (is_call && token == Token::Term(Term::Open));
                     text.extend((!is_tight).then_some(' '));
@@ -112,7 +115,8 @@ impl Reader {
 
     fn listed(&mut self, id: StateId) -> Vec<Name> {
         let menu = self.menu(id, Quote::Back).into_iter();
-        menu.flat_map(|list| self.menus[list].samples.clone()).collect()
+        let names = menu.flat_map(|list| self.menus[list].samples.clone());
+        IndexSet::<_, FxBuildHasher>::from_iter(names).into_iter().collect()
     }
 
     fn expected(&mut self, id: StateId) -> Vec<String> {

@@ -7,11 +7,12 @@ use tokensieve_vocab::{Utf8, Utf8Step};
 
 use crate::Result;
 use crate::names::{Name, Term, is_blank, is_word_byte, starts_word};
-use crate::parse::{Quote, Reader, StateId, Token};
+use crate::parse::{Goal, Quote, Reader, StateId, Token};
 use crate::scope::Clause;
 
 /// More could be too many for 64 bits with a sign.
 const MOST_HEX_DIGITS: u8 = 15;
+const ALIAS: Goal = Goal::OutputAlias { is_explicit: true };
 
 /// A text that can still be completed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -72,6 +73,7 @@ impl Quote {
             Self::Double => Some(b'"'),
             Self::Back => Some(b'`'),
             Self::Bracket => Some(b']'),
+            Self::Single => Some(b'\''),
         }
     }
 
@@ -124,7 +126,7 @@ impl Reader {
             (Lexeme::Name(name, Quote::Bracket), _) => {
                 return self.named(state, name, Quote::Bracket).map(Point::at);
             }
-            (Lexeme::Name(name, quote @ (Quote::Double | Quote::Back)), _) => {
+            (Lexeme::Name(name, quote @ (Quote::Double | Quote::Back | Quote::Single)), _) => {
                 let is_viable = self.named(state, name, quote).is_some()
                     || self.longer(state, name, quote, byte).is_some();
                 is_viable.then_some(Lexeme::Quoted(name, quote))?
@@ -164,11 +166,14 @@ impl Reader {
             b'"' => Quote::Double,
             b'`' => Quote::Back,
             b'[' => Quote::Bracket,
+            b'\'' if matches!(self.top(state), Some((ALIAS, _))) => Quote::Single,
             _ => Quote::Bare,
         };
         let lexeme = match byte {
             _ if is_blank(byte) => Lexeme::None,
-            b'\'' => return Some(Point::at(self.next(state, Token::String)?).with(Lexeme::String)),
+            b'\'' if quote == Quote::Bare => {
+                return Some(Point::at(self.next(state, Token::String)?).with(Lexeme::String));
+            }
             b'0' if self.takes_numbers(state) => Lexeme::Number(Numeral::Zero),
             b'1'..=b'9' if self.takes_numbers(state) => {
                 Lexeme::Number(self.numeral(state, Numeral::Zero, byte)?)

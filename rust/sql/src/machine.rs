@@ -135,8 +135,10 @@ impl Machine for SqlMachine {
         }
         // What one reading of a token cannot afford, another may have allowed.
         let mut whole = vec![0; mask.len()];
-        self.mask(state.point, None, &mut whole)?;
-        Ok(whole != mask)
+        let ration = usize::try_from(meter::left() / 2).unwrap_or(usize::MAX);
+        let filled = meter::rationed(ration, || self.mask(state.point, None, &mut whole));
+        meter::charge(0)?;
+        Ok(filled.is_err() || whole != mask)
     }
 
     fn admits(&mut self, state: &SqlPoint, token: TokenId, spare: u32) -> Stepped<bool> {
@@ -151,7 +153,7 @@ impl Machine for SqlMachine {
     }
 
     /// A made-up name may be a part of its own ending.
-    fn has_few_endings(&self) -> bool {
+    fn has_few_endings(&self, _: &SqlPoint) -> bool {
         false
     }
 

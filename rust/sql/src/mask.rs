@@ -15,7 +15,7 @@ use crate::menu::{ListId, Words};
 use crate::names::{Name, Names, starts_word};
 use crate::parse::Quote;
 use crate::price::Pricer;
-use crate::runs::{Class, Run, RunKey};
+use crate::runs::{Class, Run, RunKey, UNSPELT};
 
 /// How the tokens below one node fare in the words of one list.
 struct Scan {
@@ -50,7 +50,8 @@ struct Walk<'w> {
 }
 
 /// Overwrites `mask` with the tokens that may follow `point` and leave at most `allowance` to be
-/// written. Returns whether that left any out.
+/// written. Returns whether that left any out. A budget's mask that runs short of work has the tokens
+/// that were shown to fit by then.
 pub(crate) fn fill(
     pricer: &mut Pricer,
     cache: &mut Cache,
@@ -69,9 +70,20 @@ pub(crate) fn fill(
     let vocab = tables.vocab();
     let mut walk =
         Walk { pricer, cache, trie: vocab.trie(), mask, allowance, dearest: 0, is_cut: false };
-    let walked = walk.below(point, vocab.trie().root());
+    let root = vocab.trie().root();
+    let walked = if allowance.is_some_and(|allowance| allowance < UNSPELT - 1) {
+        let ration = usize::try_from(meter::left() / 2).unwrap_or(usize::MAX);
+        let ran_short = meter::rationed(ration, || {
+            walk.pricer.reserve = meter::left() / 2;
+            walk.below(point, root).is_err()
+        });
+        walk.is_cut |= ran_short;
+        meter::charge(0)
+    } else {
+        walk.below(point, root)
+    };
     let Walk { dearest, is_cut, .. } = walk;
-    pricer.copy_price = 0;
+    (pricer.copy_price, pricer.reserve) = (0, 0);
     walked?;
     if !is_cut {
         let set = TokenSet::from_words(mask.to_vec());
@@ -260,8 +272,8 @@ impl Walk<'_> {
         };
         // Pricing each prefix is quicker where there are few.
         if words.samples.len() < scan.ends.len() && self.pricer.spells_all {
-            let longest = if quote == Quote::Bare { words.longest } else { 2 * words.longest + 1 };
-            let most = self.pricer.dearest(point.state, &words.samples, quote)? + longest as u64;
+            let longest = self.pricer.longest(words, quote);
+            let most = self.pricer.dearest(point.state, words, quote)? + longest;
             if most <= allowance && self.affords(most) {
                 scan.inside.add_to(self.mask);
                 return Ok(());

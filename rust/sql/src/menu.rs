@@ -7,17 +7,20 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tokensieve_limits::{deep, meter};
 
-use crate::names::{Name, Names, Term};
+use crate::names::{Name, Names, Term, is_word_byte};
 use crate::parse::{Goal, List, Place, Quote, Reader, State, StateId, Token};
 use crate::scope::{Clause, ScopeId};
 use crate::table::Interner;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct ListId(u32);
+
+/// More words may be too many to price in one step.
+const FEW_WORDS: usize = 200;
 
 pub(crate) type Menu = SmallVec<[ListId; 8]>;
 
@@ -28,6 +31,8 @@ pub(crate) struct Words {
     /// Each word leads to a state that is priced as one of these does.
     pub samples: Vec<Name>,
     pub longest: usize,
+    /// The bytes in its words that no bare word has.
+    pub odd_bytes: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -53,7 +58,15 @@ impl Words {
                 }
             }
         }
+        let bytes = list.branches.keys().filter(|&&it| it != Name::EMPTY).map(|&it| names[it].byte);
+        list.odd_bytes = bytes.filter(|&byte| !is_word_byte(byte)).collect();
+        list.odd_bytes.sort_unstable();
+        list.odd_bytes.dedup();
         list
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.samples.len() > FEW_WORDS
     }
 
     pub fn has_prefix(&self, prefix: Name) -> bool {
@@ -191,6 +204,7 @@ impl Reader {
                 | CommonName
                 | Listed(_)
                 | Source
+                | InSchema(_)
                 | Key
                 | OutputAlias { .. }
                 | SourceAlias { .. }
@@ -209,7 +223,7 @@ impl Reader {
         goal: Goal,
         at: State,
         quote: Quote,
-    ) -> SmallVec<[ListId; 2]> {
+    ) -> SmallVec<[ListId; 3]> {
         let is_open = self.is_open(id, quote);
         let is_pending = self.scopes.chain(at.scope).any(|it| it.core.clause == Clause::Outputs);
         let known = (is_pending && matches!(goal, Goal::Operand(_) | Goal::Member(..)))
@@ -220,17 +234,48 @@ impl Reader {
             let mut names = self.candidates(goal, at);
             if !is_open {
                 names.extend(known.iter().flat_map(|known| self.menus.lists.key(known.0)));
-                names.retain(|&name| {
-                    self.feed(id, Token::Name(name, Quote::Back))
-                        .is_some_and(|it| self.is_viable(it))
-                });
+                self.keep_viable(id, goal, at.scope, &mut names);
             }
             let list = self.list_of(names);
             self.menus.by_goal.extend(key.map(|key| (key, list)));
             self.menus.bytes += 64;
             list
         });
-        known.filter(|_| is_open).into_iter().chain([own]).collect()
+        let likely = known.is_some_and(|known| self.menus[known].is_long()).then(|| {
+            let mut names = self.likely_columns(goal, at.scope);
+            names.retain(|&name| is_open || self.menus[own].has(name));
+            self.list_of(names)
+        });
+        likely.into_iter().chain([own]).chain(known.filter(|_| is_open)).collect()
+    }
+
+    /// Keeps the `names` that `id` takes. After a dot, the columns that `scope` has not met are alike.
+    fn keep_viable(&mut self, id: StateId, goal: Goal, scope: ScopeId, names: &mut Vec<Name>) {
+        let is_member = matches!(goal, Goal::Member(..)) && names.len() > FEW_WORDS;
+        let met = is_member.then(|| FxHashSet::from_iter(self.scopes.mentions(scope)));
+        let mut shared = None;
+        names.retain(|&name| {
+            let is_alike = met.as_ref().is_some_and(|met| !met.contains(&name))
+                && self.scopes.names[name].is_column
+                && !self.scopes.names.is_odd(name)
+                && !self.catalog.rowids.contains(&name);
+            let mut is_viable = || {
+                self.feed(id, Token::Name(name, Quote::Back)).is_some_and(|it| self.is_viable(it))
+            };
+            if is_alike { *shared.get_or_insert_with(is_viable) } else { is_viable() }
+        });
+    }
+
+    /// The columns of a few tables that the select list of `scope` points to. They are priced first.
+    fn likely_columns(&self, goal: Goal, scope: ScopeId) -> Vec<Name> {
+        let (catalog, needs) = (&*self.catalog, &self.scopes[scope].core.needs);
+        let owners = needs.iter().filter_map(|need| catalog.columns.get(&need.reference.name));
+        let named = if let Goal::Member(qualifier, _) = goal { Some(qualifier) } else { None };
+        let owners = owners.filter(|tables| tables.len() <= 2).flatten();
+        let mut tables = Vec::from_iter(named.iter().chain(owners));
+        tables.dedup();
+        let entries = tables.into_iter().filter_map(|table| catalog.tables.get(table));
+        entries.take(4).flat_map(|entry| self.scopes.columns(entry.relation)).collect()
     }
 
     /// Includes the names that `goal` takes, but for those that a statement makes up there, and
@@ -248,8 +293,11 @@ impl Reader {
                 let commons = scopes.chain(at.scope).flat_map(|scope| {
                     scope.commons.iter().map(|common| common.0).chain(scope.subject)
                 });
-                commons.chain(catalog.tables.keys().copied()).collect()
+                commons
+                    .chain(catalog.tables.keys().chain(catalog.schemas.keys()).copied())
+                    .collect()
             }
+            Goal::InSchema(schema) => catalog.schemas[&schema].keys().copied().collect(),
             Goal::SourceAlias { .. } => scope.core.unbound().collect(),
             Goal::OutputAlias { .. } => {
                 let needs = scope.parent.iter().flat_map(|&parent| &scopes[parent].core.needs);
@@ -340,7 +388,7 @@ impl Reader {
 
     /// The words of `list` that can be written in `quote`.
     fn spelt(&mut self, list: ListId, quote: Quote) -> ListId {
-        if matches!(quote, Quote::Double | Quote::Back) {
+        if !matches!(quote, Quote::Bare | Quote::Bracket) {
             return list;
         } else if let Some(&known) = self.menus.spelt.get(&(list, quote)) {
             return known;

@@ -2,17 +2,20 @@
 //!
 //! A made-up name may have to be written again, as an alias. So a state is priced once with a
 //! stand-in for that name, and the price says how many *copies* of it there are.
+//!
+//! In a JSON string, a text's price is that of its spelling there, with the escapes.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tokensieve_json::Guest;
 use tokensieve_limits::meter;
 use tokensieve_vocab::TokenId;
 
 use crate::catalog::FILLER;
 use crate::lex::{Lexeme, Numeral, Point};
-use crate::menu::any_name;
+use crate::menu::{Words, any_name};
 use crate::names::{Name, Term};
 use crate::parse::{Goal, Quote, Reader, StateId, Token};
 use crate::runs::{Size, UNSPELT, rest_of};
@@ -30,7 +33,16 @@ pub(crate) struct Price {
     next: Option<StateId>,
 }
 
+/// So many words of a list are tried as the rest of one prefix.
+const MOST_WORDS: usize = 128;
+
 const NEVER: Price = Price { tokens: UNSPELT, copies: 0, first: None, next: None };
+
+/// The tokens of a text as it stands, and its price.
+struct Spelt {
+    tokens: Vec<TokenId>,
+    price: u64,
+}
 
 /// A way to finish the lexeme under way.
 enum Ending {
@@ -49,11 +61,17 @@ pub(crate) struct Pricer {
     pub tables: Arc<SqlTables>,
     /// Whether the vocabulary has a token for each byte.
     pub spells_all: bool,
+    is_in_string: bool,
+    /// The price of each byte, written alone.
+    bytes: [u64; 256],
     /// The price of each copy of the stand-in that a mask's walk has put for a name.
     pub copy_price: u64,
+    /// With less of a step's work left, a mask's walk prices no new word of a long list, and with none
+    /// left no new word at all.
+    pub reserve: u64,
     /// By state, for plain advice and for natural. The inner None is that the advice fails.
     prices: Vec<[Option<Option<Price>>; 2]>,
-    lexemes: FxHashMap<(Token, bool), Option<Vec<TokenId>>>,
+    lexemes: FxHashMap<(Token, bool), Option<Spelt>>,
     /// Those of a word after one of its prefixes.
     rests: FxHashMap<(Name, Name, Quote), u64>,
     /// By name, the price of its bytes, each written alone.
@@ -63,9 +81,26 @@ pub(crate) struct Pricer {
 
 impl Pricer {
     pub fn new(reader: Reader, tables: Arc<SqlTables>) -> Self {
+        let is_in_string = tables.counts_escapes();
         let (prices, lexemes, rests, weights, fillers) = Default::default();
-        let spells_all = tables.spells_all();
-        Self { reader, tables, spells_all, copy_price: 0, prices, lexemes, rests, weights, fillers }
+        let mut pricer = Self {
+            spells_all: tables.spells_all(),
+            bytes: std::array::from_fn(|byte| tables.weight(byte as u8)),
+            copy_price: 0,
+            reserve: 0,
+            reader,
+            tables,
+            is_in_string,
+            prices,
+            lexemes,
+            rests,
+            weights,
+            fillers,
+        };
+        for byte in (0..b' ').chain(*b"\"\\").filter(|_| is_in_string) {
+            pricer.bytes[usize::from(byte)] = count(pricer.cheapest([vec![byte]]).as_ref());
+        }
+        pricer
     }
 
     pub fn memory(&self) -> usize {
@@ -119,14 +154,14 @@ impl Pricer {
     }
 
     fn lexeme(&mut self, token: Token, is_spaced: bool) -> u64 {
-        self.spelt(token, is_spaced).map_or(UNSPELT, |tokens| tokens.len() as u64)
+        count(self.spelt(token, is_spaced))
     }
 
-    fn spelt(&mut self, token: Token, is_spaced: bool) -> Option<&[TokenId]> {
+    fn spelt(&mut self, token: Token, is_spaced: bool) -> Option<&Spelt> {
         if !self.lexemes.contains_key(&(token, is_spaced)) {
             self.lexemes.insert((token, is_spaced), self.spell(token, is_spaced));
         }
-        self.lexemes[&(token, is_spaced)].as_deref()
+        self.lexemes[&(token, is_spaced)].as_ref()
     }
 
     /// The price of `name` as an alias.
@@ -135,7 +170,7 @@ impl Pricer {
         self.lexeme(Token::Name(name, quote), true)
     }
 
-    fn spell(&self, token: Token, is_spaced: bool) -> Option<Vec<TokenId>> {
+    fn spell(&self, token: Token, is_spaced: bool) -> Option<Spelt> {
         let space = if is_spaced { " " } else { "" };
         self.cheapest(
             self.reader
@@ -145,16 +180,21 @@ impl Pricer {
         )
     }
 
-    fn cheapest(&self, texts: impl IntoIterator<Item = Vec<u8>>) -> Option<Vec<TokenId>> {
+    fn cheapest(&self, texts: impl IntoIterator<Item = Vec<u8>>) -> Option<Spelt> {
         let spell = |text: Vec<u8>| {
             meter::spend(16 + 8 * text.len());
-            self.tables.vocab().fewest_tokens(&text)
+            let tokens = self.tables.vocab().fewest_tokens(&text)?;
+            let price = match self.is_in_string.then(|| Guest::spelt(&text)) {
+                Some(spelt) if spelt != text => self.tables.vocab().fewest_tokens(&spelt)?.len(),
+                _ => tokens.len(),
+            };
+            Some(Spelt { price: price.max(tokens.len()) as u64, tokens })
         };
-        texts.into_iter().filter_map(spell).min_by_key(Vec::len)
+        texts.into_iter().filter_map(spell).min_by_key(|spelt| spelt.price)
     }
 
     /// The tokens of `word` after `prefix`, with any closing quote.
-    fn spell_rest(&self, prefix: Name, word: Name, quote: Quote) -> Option<Vec<TokenId>> {
+    fn spell_rest(&self, prefix: Name, word: Name, quote: Quote) -> Option<Spelt> {
         let lower = self.reader.scopes.names.rest(prefix, word);
         let own = self.reader.catalog.spellings.get(&word).map(String::as_bytes);
         let own = own.map(|text| text[text.len() - lower.len()..].to_vec());
@@ -171,13 +211,13 @@ impl Pricer {
         if let Some(&known) = self.rests.get(&(prefix, word, quote)) {
             return known;
         }
-        let price = count(self.spell_rest(prefix, word, quote));
+        let price = count(self.spell_rest(prefix, word, quote).as_ref());
         self.rests.insert((prefix, word, quote), price);
         price
     }
 
     fn weigh(&self, bytes: &[u8]) -> u64 {
-        bytes.iter().map(|&byte| self.tables.weight(byte)).sum()
+        bytes.iter().map(|&byte| self.bytes[usize::from(byte)]).sum()
     }
 
     /// The price from the end of `word`, and the bytes that must still follow it.
@@ -196,14 +236,32 @@ impl Pricer {
         Some((self.after(next) + self.weigh(b"''"), b"''"))
     }
 
+    /// Returns whether there is work to spare for pricing `word`, which is one of `words`.
+    fn may_price(&self, id: StateId, words: &Words, word: Name, quote: Quote) -> bool {
+        let least = if words.is_long() { self.reserve } else { self.reserve.min(1) };
+        meter::left() >= least || self.reader.has_moved(id, Token::Name(word, quote))
+    }
+
+    /// No less than the price of the rest of any of `words`.
+    pub fn longest(&self, words: &Words, quote: Quote) -> u64 {
+        let heaviest = words.odd_bytes.iter().map(|&byte| self.weigh(&[byte])).fold(1, u64::max);
+        match quote.closer() {
+            None => words.longest as u64,
+            Some(closer) => 2 * heaviest * words.longest as u64 + self.weigh(&[closer]),
+        }
+    }
+
     /// The highest price from the end of any of `words`.
-    pub fn dearest(&mut self, id: StateId, words: &[Name], quote: Quote) -> Result<u64> {
+    pub fn dearest(&mut self, id: StateId, words: &Words, quote: Quote) -> Result<u64> {
         // In these clauses no operand bears on how the goals below it are finished.
         let scope = &self.reader.scopes[self.reader.states.key(id.0).scope];
         let is_apart = matches!(scope.core.clause, Clause::From | Clause::Where);
         let (kin, mut most) = (if is_apart { self.reader.kin(id) } else { id }, 0);
-        for &word in words {
+        for &word in &words.samples {
             meter::charge(8)?;
+            if !self.may_price(kin, words, word, quote) {
+                return Ok(UNSPELT);
+            }
             most = self.after_word(kin, word, quote).map_or(UNSPELT, |it| it.0).max(most);
         }
         Ok((most + self.after(id)).saturating_sub(self.after(kin)))
@@ -231,9 +289,8 @@ impl Pricer {
             return Some((tokens + filler, 0));
         }
         for name in (self.weights.len() as u32..=prefix.0).map(Name) {
-            let own = || {
-                self.weights[names[name].parent.0 as usize] + self.tables.weight(names[name].byte)
-            };
+            let own =
+                || self.weights[names[name].parent.0 as usize] + self.weigh(&[names[name].byte]);
             self.weights.push(if name > Name::STAR { own() } else { 0 });
         }
         // In quotes, any byte may be one that is doubled.
@@ -325,8 +382,12 @@ impl Pricer {
             return best;
         }
         for list in self.reader.menu(id, quote) {
-            for word in self.reader.menus[list].clone().below(prefix) {
+            let words = self.reader.menus[list].clone();
+            for word in words.below(prefix).take(MOST_WORDS) {
                 meter::spend(8);
+                if !self.may_price(id, &words, word, quote) {
+                    break;
+                }
                 let Some((after, text)) = self.after_word(id, word, quote) else { continue };
                 let price =
                     if after < best.0 { after + self.rest(prefix, word, quote) } else { after };
@@ -362,7 +423,7 @@ impl Pricer {
         let own = match (ending, point.lexeme) {
             (Ending::Word(word, text), Lexeme::Name(prefix, quote)) => {
                 let rest = self.spell_rest(prefix, word, quote);
-                rest.zip(vocab.fewest_tokens(text)).map(|(rest, text)| [rest, text].concat())
+                rest.zip(vocab.fewest_tokens(text)).map(|(rest, text)| [rest.tokens, text].concat())
             }
             (Ending::MadeUp, Lexeme::Name(_, quote)) => vocab
                 .fewest_tokens(&[rest_of(point.partial), self.filler(point.state, quote)].concat()),
@@ -392,22 +453,26 @@ impl Pricer {
         while let Price { first: Some((token, is_spaced)), next: Some(next), .. } = price {
             meter::charge(8)?;
             let is_shorter = is_tight && self.lexeme(token, false) <= self.lexeme(token, true);
-            tokens.extend(self.spelt(token, is_spaced && !is_shorter).unwrap_or_default());
+            let spelt = self.spelt(token, is_spaced && !is_shorter);
+            tokens.extend(spelt.iter().flat_map(|spelt| &spelt.tokens));
             (price, is_tight) = (self.follow(next, is_natural).unwrap_or_default(), false);
         }
         Ok(Some(tokens))
     }
 }
 
-fn count(tokens: Option<Vec<TokenId>>) -> u64 {
-    tokens.map_or(UNSPELT, |tokens| tokens.len() as u64)
+fn count(spelt: Option<&Spelt>) -> u64 {
+    spelt.map_or(UNSPELT, |spelt| spelt.price)
 }
 
 impl Reader {
     /// Returns whether `token` is written with a space before it, at `id`.
     pub fn is_spaced(&self, id: StateId, token: Token) -> bool {
-        let is_symbol = matches!(token, Token::Term(term) if Term::SYMBOLS.contains(&term));
-        !is_symbol && !matches!(self.top(id), Some((Goal::Member(..), _)))
+        match token {
+            Token::Term(term) if Term::SYMBOLS.contains(&term) => false,
+            Token::Ones(_) => false,
+            _ => !matches!(self.top(id), Some((Goal::Member(..) | Goal::InSchema(_), _))),
+        }
     }
 
     /// Ways to write `token`, the most usual first.
@@ -418,6 +483,7 @@ impl Reader {
             }
             Token::Name(name, quote) => (name, quote),
             Token::Integer(value) => return vec![value.to_string()],
+            Token::Ones(count) => return vec![",1".repeat(count.into())],
             Token::Real => return vec!["0.5".to_owned()],
             Token::String => return vec!["''".to_owned()],
             Token::Blob => return vec!["x''".to_owned()],

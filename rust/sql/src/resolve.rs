@@ -11,6 +11,8 @@ use crate::scope::{
 
 /// A subquery in `FROM` could not meet many more.
 const MOST_NEEDS: usize = 800;
+/// Each column that a join merges adds a condition, and SQLite takes a depth of 1,000.
+const MOST_MERGED: usize = 450;
 
 /// A reference that is being looked up.
 #[derive(Clone, Copy)]
@@ -31,7 +33,7 @@ impl Reader {
         let wants_local = core.context.wants_local;
         let found = match core.clause {
             Clause::Blind => return None,
-            Clause::Keys => return scope.keys.contains(&reference).then_some((id, Found::Column)),
+            Clause::Keys => return self.is_key(scope, reference).then_some((id, Found::Column)),
             Clause::Outputs => return Some((self.need(id, lookup)?, Found::Nothing)),
             _ => self.scopes.find(&core.sources, reference),
         };
@@ -71,6 +73,14 @@ impl Reader {
             id = self.scopes.edit(id, |scope| scope.core.pins.push(reference));
         }
         Some((id, found))
+    }
+
+    /// Returns whether a compound can be ordered by `reference`.
+    fn is_key(&self, scope: &Scope, reference: Reference) -> bool {
+        let result =
+            scope.result.filter(|_| scope.has_result_keys && reference.qualifier.is_none());
+        result.is_some_and(|result| self.scopes.column(result, reference.name).is_some())
+            || scope.keys.contains(&reference)
     }
 
     /// Notes a reference in a select list.
@@ -227,10 +237,11 @@ impl Reader {
 
     /// Joins the last source of `core` on the column `name`.
     pub fn merge(&self, core: &mut Core, name: Name) -> Option<()> {
+        let merged: usize = core.sources.iter().map(|source| source.merged.len()).sum();
         let (last, earlier) = core.sources.split_last_mut()?;
         let is_shared = self.scopes.column(last.relation, name) == Some(false)
             && self.scopes.find(earlier, Reference::bare(name)) == Found::Column;
-        (is_shared && !last.merged.contains(&name)).then(|| {
+        (is_shared && merged < MOST_MERGED && !last.merged.contains(&name)).then(|| {
             last.merged.push(name);
             // There `*` stands for the column with no qualifier.
             core.pins.extend(core.has_right_join.then_some(Reference::bare(name)));
@@ -243,13 +254,11 @@ impl Reader {
             id = self.meet(id, need)?;
         }
         let mut scope = self.scopes[id].clone();
-        let has_integer = scope.core.seal_integers();
+        let bars_windows = scope.core.seal_integers();
         let (core, results) = (&scope.core, self.scopes.results(&scope.core));
-        let is_right = *scope.width.get_or_insert(results.len()) == results.len();
-        if !is_right
-            || results.len() > MOST_COLUMNS
-            || (core.sources.is_empty() && core.stars() > 0)
-        {
+        let width = results.len() + core.padding;
+        let is_right = *scope.width.get_or_insert(width) == width;
+        if !is_right || width > MOST_COLUMNS || (core.sources.is_empty() && core.stars() > 0) {
             return None;
         }
         let (mut aliases, mut keys) = (Vec::new(), Vec::new());
@@ -270,7 +279,10 @@ impl Reader {
             }
         }
         if let ([Output::Star(_)], [_]) = (&core.outputs[..], &core.sources[..]) {
-            keys.extend(results.iter().filter_map(|result| result.0).map(Reference::bare));
+            match scope.result {
+                None => scope.has_result_keys = true,
+                Some(_) => keys.extend(results.iter().filter_map(|it| it.0).map(Reference::bare)),
+            }
         }
         let mut seen = FxHashSet::from_iter(scope.keys.iter().copied());
         keys.retain(|&key| seen.insert(key));
@@ -278,7 +290,8 @@ impl Reader {
         if scope.result.is_none() {
             let (mut seen, names) = (FxHashSet::default(), &self.scopes.names);
             let mut is_kept = |name: &Name| !names.is_truth(*name) && seen.insert(*name);
-            let columns = results.iter().map(|result| result.0.filter(&mut is_kept)).collect();
+            let mut columns = Vec::from_iter(results.iter().map(|it| it.0.filter(&mut is_kept)));
+            columns.resize(width, None);
             scope.result = Some(self.scopes.relation(Relation { columns, ..Relation::default() }));
         }
         scope.most_joined = scope.most_joined.max(core.joined);
@@ -293,7 +306,8 @@ impl Reader {
                 .collect(),
             sources: std::mem::take(&mut scope.core.sources),
             aliases,
-            has_integer,
+            has_window: results.iter().any(|result| result.1.window),
+            bars_windows,
             ..Core::default()
         };
         Some(self.scopes.add(scope))

@@ -1,6 +1,8 @@
 //! The tokens that go on a string, a number, blanks or a made-up name. They are many, and the same
 //! for every database.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use tokensieve_limits::meter;
@@ -70,12 +72,27 @@ pub struct SqlTables {
     sieve: Arc<Sieve>,
     runs: Cache<RunKey, Arc<Run>>,
     weights: OnceLock<[u64; 256]>,
+    counts_escapes: AtomicBool,
 }
 
 impl SqlTables {
     /// Builds none of its tables yet.
     pub fn new(sieve: Arc<Sieve>) -> Self {
-        Self { sieve, runs: Cache::new(RUNS_BYTES), weights: OnceLock::new() }
+        Self {
+            sieve,
+            runs: Cache::new(RUNS_BYTES),
+            weights: OnceLock::new(),
+            counts_escapes: false.into(),
+        }
+    }
+
+    /// Makes the budgets of later machines count each text as a JSON string spells it.
+    pub fn count_escapes(&self) {
+        self.counts_escapes.store(true, Relaxed);
+    }
+
+    pub(crate) fn counts_escapes(&self) -> bool {
+        self.counts_escapes.load(Relaxed)
     }
 
     #[inline]
@@ -154,7 +171,7 @@ impl SqlTables {
 
     /// Returns whether no token has a word or a quote after `node`.
     fn is_nameless(&self, node: NodeId) -> bool {
-        let is_plain = |byte| !is_word_byte(byte) && !b"\"`[".contains(&byte);
+        let is_plain = |byte| !is_word_byte(byte) && !b"\"`['".contains(&byte);
         self.vocab()
             .trie()
             .children(node)

@@ -156,6 +156,8 @@ pub(crate) struct Scope {
     pub result: Option<RelationId>,
     /// The names by which a compound can be ordered.
     pub keys: Vec<Reference>,
+    /// Whether the names in `result` are such names too.
+    pub has_result_keys: bool,
     /// The compound operators so far.
     pub compounds: u16,
     pub most_joined: u8,
@@ -173,6 +175,8 @@ pub(crate) struct Core {
     pub sources: Vec<Source>,
     // Until `FROM` is over:
     pub outputs: Vec<Output>,
+    /// The results that advice has added after those, each of them `1`.
+    pub padding: usize,
     pub needs: Vec<Need>,
     pub pins: Vec<Reference>,
     /// The source whose name is not settled yet.
@@ -186,9 +190,11 @@ pub(crate) struct Core {
     pub aliases: Vec<(Name, Uses)>,
     /// The places, from 1, of the results that cannot be grouped by.
     pub computed: Vec<usize>,
-    /// Whether a result is an integer. To compute a window, SQLite looks `GROUP BY` up twice, and
-    /// then takes such a result for the place of another.
-    pub has_integer: bool,
+    pub has_window: bool,
+    /// Whether `ORDER BY` may have no window if there are aggregates. To compute one, SQLite looks
+    /// the query up again. It then takes a result that is an integer for the place of another, and
+    /// may miss the aggregates that a `HAVING` with no groups needs.
+    pub bars_windows: bool,
 }
 
 impl Core {
@@ -205,7 +211,7 @@ impl Core {
     pub fn seal_integers(&mut self) -> bool {
         let has_window =
             |output: &Output| matches!(output, Output::Value { uses, .. } if uses.window);
-        let (has_window, mut has_integer) = (self.outputs.iter().any(has_window), false);
+        let (has_window, mut has_integer) = (self.outputs.iter().any(has_window), self.padding > 0);
         for output in &mut self.outputs {
             if let Output::Value { uses, is_integer: true, .. } = output {
                 (uses.window, has_integer) = (has_window, true);
@@ -361,7 +367,7 @@ impl Scopes {
         }
     }
 
-    /// The names of the results of `core`, as far as its sources are known.
+    /// The names of the results of `core`, as far as its sources are known, and less its padding.
     pub fn results(&self, core: &Core) -> Vec<(Option<Name>, Uses)> {
         let mut results = Vec::new();
         for &output in &core.outputs {
@@ -382,6 +388,11 @@ impl Scopes {
         }
         meter::spend(results.len());
         results
+    }
+
+    /// How many results `core` has, as far as its sources are known.
+    pub fn width(&self, core: &Core) -> usize {
+        self.results(core).len() + core.padding
     }
 
     /// Returns whether the pins of `core` allow `source` as the next one.
@@ -415,9 +426,17 @@ impl Scopes {
     }
 
     /// Returns whether some columns of a subquery in its `FROM` would leave `scope` no completion.
-    pub fn is_demanding(&self, scope: &Scope) -> bool {
+    fn is_demanding(&self, scope: &Scope) -> bool {
         let core = &scope.core;
-        core.bare_names().next().is_some() || core.stars() > 1
+        let (stars, columns) = (core.stars(), self.most_results(core, &core.sources));
+        core.bare_names().next().is_some() || stars > 1 || (stars > 0 && columns > FEW_COLUMNS)
+    }
+
+    /// No less than the results of `core`, once `sources` and more have met its needs.
+    fn most_results(&self, core: &Core, sources: &[Source]) -> usize {
+        let columns: usize = sources.iter().map(|it| self[it.relation].columns.len()).sum();
+        let added = core.needs.len() + 2;
+        core.outputs.len() + core.padding + added + (columns + added) * core.stars()
     }
 
     /// Returns false only if every state in this scope, and near no limit, has a completion.
@@ -431,24 +450,32 @@ impl Scopes {
         found
     }
 
+    /// Returns false only if `scope` can be completed after a subquery in its `FROM` that has the
+    /// columns of `result`, or any while that is not known.
+    fn may_reject(&self, scope: &Scope, result: Option<RelationId>) -> bool {
+        let Some(relation) = result else { return self.is_demanding(scope) };
+        let mut after = scope.clone();
+        after.core.joining = Some(Source { name: None, relation, merged: Vec::new() });
+        self.is_tight(&after)
+    }
+
     fn is_tight(&self, scope: &Scope) -> bool {
         let core = &scope.core;
-        let is_open = scope.purpose == Purpose::Derived && scope.result.is_none();
-        if is_open && scope.parent.is_some_and(|parent| self.is_demanding(&self[parent])) {
+        let is_derived = scope.purpose == Purpose::Derived;
+        let parent = scope.parent.filter(|_| is_derived);
+        if parent.is_some_and(|parent| self.may_reject(&self[parent], scope.result)) {
             return true;
         } else if !matches!(core.clause, Clause::Outputs | Clause::From | Clause::Returning) {
-            return usize::from(core.joined.max(scope.most_joined)) > FEW_JOINED
-                && scope.purpose == Purpose::Derived;
+            return usize::from(core.joined.max(scope.most_joined)) > FEW_JOINED && is_derived;
         }
         let unnamed = core.joining.iter().map(|source| Source { name: None, ..source.clone() });
         let sources = Vec::from_iter(core.sources.iter().cloned().chain(unnamed));
-        let columns: usize = sources.iter().map(|it| self[it.relation].columns.len()).sum();
-        let stars = core.stars();
         let mut unbound = Vec::from_iter(core.unbound());
         unbound.sort_unstable();
         unbound.dedup();
-        (stars > 0 && scope.width.is_some())
-            || core.outputs.len() + (columns + core.needs.len() + 1) * stars.max(1) > FEW_COLUMNS
+        (core.stars() > 0 && scope.width.is_some())
+            || self.most_results(core, &sources)
+                > if is_derived { FEW_COLUMNS } else { MOST_COLUMNS }
             || usize::from(core.joined).max(unbound.len()) > FEW_JOINED
             || core.join == Join::Natural
             || sources[core.sources.len()..].iter().any(|joining| !self.keeps_pins(core, joining))

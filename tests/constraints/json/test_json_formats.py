@@ -168,6 +168,20 @@ def test_a_budget_counts_the_escapes(byte_vocab):
     assert not fits(index, 3)
 
 
+@pytest.mark.parametrize("char", '\n\t"\\')
+def test_a_budget_counts_the_escapes_within_a_long_token(char):
+    vocab = toy([*(bytes([byte]) for byte in range(256)), char * 32])
+    index = ts.compile(
+        ts.JsonSchema(FORMATTED, formats={"f": listing(["b", "a" + char * 64])}), vocab
+    )
+    for max_tokens in (40, 60, 140):
+        matcher = index.matcher(max_tokens)
+        assert matcher.advance(ord('"'))
+        taken = [token for token in b"ab" if matcher.fork().advance(token)]
+        assert matcher.allowed_tokens().tolist() == taken
+        assert len(taken) == 2 or max_tokens < 140
+
+
 @cache
 def real_vocabulary():
     return ts.Vocabulary.from_pretrained(SMOLLM)

@@ -7,7 +7,7 @@ use tokensieve_schema::{Kind, spell};
 use tokensieve_solver::{ContainerState, Cost, Key, TooHard};
 
 use crate::Result;
-use crate::read::{Candidate, Container, Decoder, Gap, Mode, OpenString, Reader, State, Thread};
+use crate::read::{Candidate, Container, Gap, Mode, OpenString, Reader, State, Thread};
 use crate::unique::{Ending, long_arrays};
 
 /// An ending of up to this many characters is as quick to write as to rule out.
@@ -218,19 +218,9 @@ impl<'a> Reader<'a, '_> {
             return Ok(None);
         }
         meter::charge(32 + 6 * text.cursor.min as usize)?;
-        let (mut state, mut ending) = (self.alone(state, quoted, candidate), Vec::new());
-        let quoted = 'char: loop {
-            let Mode::String(quoted) = state.mode else { return Err(stuck()) };
-            if quoted.decoder.is_boundary() {
-                break quoted;
-            }
-            for byte in Decoder::finishing_bytes() {
-                if let Some(next) = self.step(&state, byte)? {
-                    ending.push(byte);
-                    state = next;
-                    continue 'char;
-                }
-            }
+        let alone = self.alone(state, quoted, candidate);
+        let finished = quoted.decoder.finish(alone, |state, byte, _| self.step(state, byte))?;
+        let Some((mut ending, State { mode: Mode::String(quoted), .. })) = finished else {
             return Err(stuck());
         };
         let candidate = &quoted.candidates[0];

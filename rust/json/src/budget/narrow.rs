@@ -137,7 +137,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
         }
         let mut undecided = (!quoted.decoder.is_boundary()).then(|| self.mask.to_vec());
         if quoted.has_guest() {
-            self.stay_with_guest(staying.trie, quoted, undecided.as_deref_mut())?;
+            self.stay_with_guest(staying.trie, undecided.as_deref_mut())?;
         } else if may_fail {
             self.stay(staying, state, quoted, undecided.as_deref_mut())?;
         }
@@ -199,15 +199,9 @@ impl<'a> Narrowing<'_, 'a, '_> {
         Ok(())
     }
 
-    /// Like [`Self::stay`], where a guest reads the string. Without `undecided`, it leaves none of
-    /// those tokens for later.
+    /// Like [`Self::stay`], where a guest reads the string.
     #[cold]
-    fn stay_with_guest(
-        &mut self,
-        staying: &Trie,
-        quoted: &OpenString<'a>,
-        undecided: Option<&mut [u32]>,
-    ) -> Result<()> {
+    fn stay_with_guest(&mut self, staying: &Trie, undecided: Option<&mut [u32]>) -> Result<()> {
         if !matches!(self.start.mode, Mode::String(_)) {
             for &token in staying.below(staying.root()) {
                 if allows(self.mask, token) {
@@ -216,33 +210,23 @@ impl<'a> Narrowing<'_, 'a, '_> {
             }
             return Ok(());
         }
-        let mut rest = self.mask.to_vec();
-        let spare = self.judge.spare;
-        if let Some(text) = self.judge.reader.self_counting(quoted) {
-            let count = self.judge.count(self.start)?;
-            let dear =
-                self.judge.reader.too_dear(self.tables, (text, quoted.decoder), count, spare)?;
-            for (word, dear) in self.mask.iter_mut().zip(dear) {
-                self.has_taken |= *word & dear != 0;
-                *word &= !dear;
-            }
-            rest.iter_mut().zip(self.tables.plain.iter()).for_each(|(word, plain)| *word &= !plain);
-        } else {
-            for group in
-                self.judge.reader.guest_groups(self.tables, &self.start, spare, &mut rest)?
-            {
-                if !self.verdict_on(group[0])?.fits {
-                    group.into_iter().for_each(|token| self.take(token));
-                }
+        let (mut all, Judge { reader, spare, .. }) = (self.mask.to_vec(), &mut self.judge);
+        let doubtful = reader.sort_for_guest(
+            self.tables,
+            &self.start,
+            *spare,
+            undecided.unwrap_or(&mut all),
+        )?;
+        for (word, dear) in self.mask.iter_mut().zip(doubtful.too_dear) {
+            self.has_taken |= *word & dear != 0;
+            *word &= !dear;
+        }
+        for group in doubtful.groups {
+            if !self.verdict_on(group[0])?.fits {
+                group.into_iter().for_each(|token| self.take(token));
             }
         }
-        if let Some(undecided) = undecided {
-            undecided.copy_from_slice(&rest);
-            return Ok(());
-        }
-        let vocab = self.tables.vocab();
-        let stays = |&token: &TokenId| quoted.decoder.find_quote(vocab.bytes(token)) == Ok(None);
-        allowed(&rest).filter(stays).try_for_each(|token| self.decide(token, &mut None))
+        Ok(())
     }
 
     /// Decides the tokens that end the string. The `named` prefixes finish a word.

@@ -7,6 +7,7 @@
 
 mod budget;
 mod states;
+mod tokens;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -49,6 +50,8 @@ pub struct Guest {
     machine: Box<dyn AnyMachine>,
     endings: FxHashMap<(GuestState, Decoder), Option<Arc<[u8]>>>,
     ending_bytes: usize,
+    /// [`JsonTables::inflation`], once it is known.
+    inflation: Option<Option<u64>>,
     pub(crate) masks: GuestMasks,
 }
 
@@ -56,8 +59,15 @@ impl Guest {
     /// Takes a machine that was made for `sieve`.
     pub fn new<M: Machine>(machine: M, sieve: Arc<Sieve>) -> Result<Self> {
         let machine = Box::new(Numbered::new(machine, sieve)?);
-        let (endings, ending_bytes, masks) = Default::default();
-        Ok(Self { machine, endings, ending_bytes, masks })
+        let (endings, ending_bytes, inflation, masks) = Default::default();
+        Ok(Self { machine, endings, ending_bytes, inflation, masks })
+    }
+
+    /// `text` as a string spells it. It may begin or end within a character.
+    pub fn spelt(text: &[u8]) -> Vec<u8> {
+        let pieces =
+            text.utf8_chunks().map(|it| [spell(it.valid()).as_bytes(), it.invalid()].concat());
+        pieces.flatten().collect()
     }
 
     /// The state after a `byte` of the string, of which the decoder has made `event`.
@@ -82,9 +92,9 @@ impl Guest {
         }
     }
 
-    /// Without that, a budget always narrows the masks within its string.
-    pub(crate) fn has_few_endings(&self) -> bool {
-        self.machine.has_few_endings()
+    /// Without that, a budget always narrows the mask at `at`.
+    pub(crate) fn has_few_endings(&self, at: GuestState) -> bool {
+        self.machine.has_few_endings(at)
     }
 
     /// The mask of the tokens whose bytes, taken as they stand, may come at `at`.
@@ -98,16 +108,18 @@ impl Guest {
             return Ok(known.clone());
         }
         let ending = match decoder {
-            Decoder::Raw(_) => self.machine.ending(at)?.map(|text| spelt(&text)),
+            Decoder::Raw(_) => self.machine.ending(at)?.map(|text| Self::spelt(&text)),
             escape => {
                 let begun = if let Decoder::Hex(digits, _) = escape { 2 + digits } else { 1 };
                 let mut ways = Vec::new();
                 for byte in meanings(escape) {
                     let Some(next) = self.machine.step(at, byte)? else { continue };
                     let Some(rest) = self.ending(next, Decoder::default())? else { continue };
-                    ways.push([&spelt(&[byte])[begun.into()..], &rest].concat());
+                    ways.push([&Self::spelt(&[byte])[begun.into()..], &rest].concat());
                 }
-                ways.into_iter().min_by_key(Vec::len)
+                let tokens =
+                    |way: &[u8]| self.machine.vocab().fewest_tokens(way).map(|it| it.len());
+                ways.into_iter().min_by_key(|way| (tokens(way).unwrap_or(usize::MAX), way.len()))
             }
         };
         let bytes = 64 + ending.as_ref().map_or(0, Vec::len);
@@ -120,12 +132,6 @@ impl Guest {
 /// The characters, all of them ASCII, whose canonical spelling an escape may become.
 fn meanings(escape: Decoder) -> impl Iterator<Item = u8> {
     escape.candidates().flat_map(|(first, last)| first as u8..=last as u8)
-}
-
-/// [`spell`], for bytes that may begin within a character.
-fn spelt(text: &[u8]) -> Vec<u8> {
-    let pieces = text.utf8_chunks().map(|it| [spell(it.valid()).as_bytes(), it.invalid()].concat());
-    pieces.flatten().collect()
 }
 
 impl tokensieve_solver::Guest for Guest {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use tokensieve_limits::meter;
 use tokensieve_regular::{Closing, Likeness, Machine, Sieve, Stepped};
 use tokensieve_solver::TooHard;
-use tokensieve_vocab::{TokenId, allowed};
+use tokensieve_vocab::{TokenId, TokenTable, allowed};
 
 use crate::Result;
 
@@ -46,9 +46,12 @@ pub(super) trait AnyMachine: Send {
     /// The mask at `at`, and whether a budget of `spare` tokens has narrowed it.
     fn fill(&mut self, at: GuestState, spare: Option<u32>) -> Result<(&[u32], bool)>;
     fn ending(&mut self, at: GuestState) -> Result<Option<Vec<u8>>>;
+    /// As [`Machine::is_roomy`].
+    fn is_roomy(&mut self, at: GuestState, spare: u32) -> Result<bool>;
+    fn vocab(&self) -> &TokenTable;
     /// Groups most of the tokens of `among` that may come at `at`, and perhaps others.
     fn groups(&mut self, at: GuestState, among: &[u32]) -> Result<Groups>;
-    fn has_few_endings(&self) -> bool;
+    fn has_few_endings(&self, at: GuestState) -> bool;
     fn memory(&self) -> usize;
     fn is_outgrown(&self) -> bool;
 }
@@ -158,8 +161,8 @@ impl<M: Machine> AnyMachine for Numbered<M> {
         Ok((&self.mask, is_narrowed))
     }
 
-    fn has_few_endings(&self) -> bool {
-        self.machine.has_few_endings()
+    fn has_few_endings(&self, at: GuestState) -> bool {
+        self.machine.has_few_endings(&self.exact.states[at.index()])
     }
 
     fn ending(&mut self, at: GuestState) -> Result<Option<Vec<u8>>> {
@@ -169,6 +172,14 @@ impl<M: Machine> AnyMachine for Numbered<M> {
         let closing = self.machine.closing(&self.exact.states[at.index()], LONGEST_ENDING);
         let Closing::Fits(tokens) = checked(closing)? else { return Ok(None) };
         Ok(Some(tokens.iter().flat_map(|&it| self.sieve.vocab().bytes(it)).copied().collect()))
+    }
+
+    fn is_roomy(&mut self, at: GuestState, spare: u32) -> Result<bool> {
+        checked(self.machine.is_roomy(&self.exact.states[at.index()], spare))
+    }
+
+    fn vocab(&self) -> &TokenTable {
+        self.sieve.vocab()
     }
 
     fn groups(&mut self, at: GuestState, among: &[u32]) -> Result<Groups> {

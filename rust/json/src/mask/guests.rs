@@ -35,27 +35,6 @@ struct GuestMask {
     read: Vec<TokenId>,
 }
 
-impl JsonTables {
-    /// The tokens of the vocabulary that guests need, unless this one will do.
-    ///
-    /// A guest must know just the characters that can be written in a string, where a line feed
-    /// takes a backslash and an `n`. The tokens keep their ids, and each ASCII character gets one.
-    pub fn guest_tokens(&self) -> Option<Vec<Vec<u8>>> {
-        let (vocab, chars) = (self.vocab(), self.chars());
-        let is_writable = |byte: &u8| !byte.is_ascii() || chars.contains(char::from(*byte));
-        let lacking = (0..0x80).filter(is_writable).map(|byte| vec![byte]);
-        let lacking: Vec<_> = lacking.filter(|text| vocab.fewest_tokens(text).is_none()).collect();
-        if lacking.is_empty() && chars == self.sieve().spellable() {
-            return None;
-        }
-        let mut tokens = vec![Vec::new(); vocab.listed()];
-        for (token, bytes) in vocab.text_tokens().filter(|it| it.1.iter().all(is_writable)) {
-            tokens[token.0 as usize] = bytes.to_vec();
-        }
-        Some([tokens, lacking].concat())
-    }
-}
-
 impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     /// Allows the tokens of `content`, and with `with_plain` the plain ones, that a `candidate`
     /// with a guest takes.
@@ -70,7 +49,7 @@ impl<'a, const BOUNDS: bool> Walk<'_, 'a, '_, BOUNDS> {
     ) -> Result<()> {
         let Some(text @ TextRun { guest: Some(at), .. }) = candidate.text else { return Ok(()) };
         let (tables, guest) = (self.tables, self.reader.guest(&text));
-        let is_narrowed = with_plain && !guest.has_few_endings();
+        let is_narrowed = with_plain && !guest.has_few_endings(at);
         let key = (std::ptr::from_ref(content).addr(), at, quoted.decoder);
         let found = match guest.masks.all.get(&key) {
             Some(known) => known.clone(),

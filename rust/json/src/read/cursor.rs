@@ -1,5 +1,7 @@
 //! Runs a string's automaton and its length bounds together.
 
+use std::convert::Infallible;
+
 use tokensieve_automata::{Alphabet, Class, Dfa, Passage, Passages, StateId};
 use tokensieve_regular::Recognizer;
 use tokensieve_schema::UNBOUNDED;
@@ -71,19 +73,10 @@ impl<'d> Scanner<'d> {
     }
 
     /// The bytes with which a completion finishes a character that is begun, and the cursor then.
-    pub fn finish_char(
-        self,
-        mut cursor: Cursor,
-        mut decoder: Decoder,
-    ) -> Option<(Vec<u8>, Cursor)> {
-        let mut bytes = Vec::new();
-        while !decoder.is_boundary() {
-            let step = |byte| Some((byte, self.run(cursor, decoder, &[byte])?));
-            let byte;
-            (byte, (cursor, decoder)) = Decoder::finishing_bytes().find_map(step)?;
-            bytes.push(byte);
-        }
-        Some((bytes, cursor))
+    pub fn finish_char(self, cursor: Cursor, decoder: Decoder) -> Option<(Vec<u8>, Cursor)> {
+        let step = |&cursor: &Cursor, _, event| Ok::<_, Infallible>(self.read(cursor, event));
+        let Ok(finished) = decoder.finish(cursor, step);
+        finished
     }
 
     /// Whether the string may end after `bytes`.

@@ -59,9 +59,27 @@ impl Decoder {
         }
     }
 
-    /// The bytes with which a completion tries to go on in a character, the quickest first.
-    pub fn finishing_bytes() -> impl Iterator<Item = u8> {
-        b"ntrbf\"\\u0123456789acde".iter().copied().chain(0x80..0xc0)
+    /// The bytes with which a completion finishes this character, the quickest first, and where
+    /// `step` leads from `at` by those.
+    pub fn finish<S, E>(
+        mut self,
+        mut at: S,
+        mut step: impl FnMut(&S, u8, Event) -> Result<Option<S>, E>,
+    ) -> Result<Option<(Vec<u8>, S)>, E> {
+        let mut bytes = Vec::new();
+        'char: while !self.is_boundary() {
+            for byte in b"ntrbf\"\\u0123456789acde".iter().copied().chain(0x80..0xc0) {
+                if let Some(event) = self.push(byte)
+                    && let Some(next) = step(&at, byte, event)?
+                {
+                    (self, at) = (event.decoder(), next);
+                    bytes.push(byte);
+                    continue 'char;
+                }
+            }
+            return Ok(None);
+        }
+        Ok(Some((bytes, at)))
     }
 
     fn push_rest(self, byte: u8) -> Option<Event> {

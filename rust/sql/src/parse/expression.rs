@@ -82,6 +82,7 @@ impl Reader {
         let term = match token {
             Token::Term(term) => term,
             Token::Name(name, quote) => return self.take_name(goal, at, name, quote),
+            Token::Ones(_) => return None,
             _ if !matches!(goal, Goal::Operand(_)) => return None,
             Token::Integer(value) => {
                 let shape = match self.core(at).clause {
@@ -174,7 +175,9 @@ impl Reader {
                 self.column(at, Reference { qualifier: Some(qualifier), name }, false)
             }
             Goal::Collation => self.catalog.collations.contains(&name).then_some(at),
-            Goal::Type if self.catalog.types.contains(&name) => self.push(at, &[Goal::TypeSize]),
+            Goal::Type if self.catalog.types.contains(&name) => {
+                self.push(at, &[Goal::Maybe(Term::Precision), Goal::TypeSize])
+            }
             _ => None,
         }
     }

@@ -105,6 +105,8 @@ pub(crate) enum Goal {
     MoreRows,
     From,
     Source,
+    /// A table of this database, after its dot.
+    InSchema(Name),
     /// The arguments of a table-valued function.
     SourceArguments,
     SourceAlias {
@@ -232,7 +234,8 @@ impl Goal {
 
     /// Returns whether it may have no lexeme to take.
     pub fn is_delicate(self) -> bool {
-        matches!(self, Self::Named { .. } | Self::Member(..) | Self::Listed(_) | Self::Target(_))
+        use Goal::*;
+        matches!(self, Named { .. } | Member(..) | InSchema(_) | Listed(_) | Target(_))
     }
 
     pub fn is_of_expression(self) -> bool {

@@ -36,6 +36,8 @@ pub(crate) enum Quote {
     Double,
     Back,
     Bracket,
+    /// Only an alias after `AS` may be written as a string is.
+    Single,
 }
 
 /// A lexeme.
@@ -48,6 +50,8 @@ pub(crate) enum Token {
     Real,
     String,
     Blob,
+    /// So many last results, as in `,1,1`. Advice takes them at once, however wide a query must be.
+    Ones(u16),
 }
 
 /// What the last operand is, where that matters.
@@ -96,14 +100,17 @@ pub(crate) struct Reader {
     pub states: Interner<State, Facts>,
     stacks: Interner<(Goal, Option<u32>), Load>,
     moves: FxHashMap<(StateId, Token), Option<StateId>>,
+    /// By scope, a name that means nothing there.
+    pub fresh: FxHashMap<ScopeId, Name>,
 }
 
 impl Reader {
     pub const START: StateId = StateId(0);
 
     pub fn new(catalog: Catalog, scopes: Scopes) -> Self {
-        let (menus, states, stacks, moves) = Default::default();
-        let mut reader = Self { catalog: catalog.into(), scopes, menus, states, stacks, moves };
+        let (menus, states, stacks, moves, fresh) = Default::default();
+        let mut reader =
+            Self { catalog: catalog.into(), scopes, menus, states, stacks, moves, fresh };
         let goals = [Goal::Query, Goal::EndQuery, Goal::Maybe(Term::Semicolon)];
         let start = reader.push(State::default(), &goals).expect("three goals are few");
         reader.state(start);
@@ -112,7 +119,10 @@ impl Reader {
 
     /// Bytes held, roughly.
     pub fn memory(&self) -> usize {
-        let own = 160 * self.states.len() + 64 * self.stacks.len() + 40 * self.moves.len();
+        let own = 160 * self.states.len()
+            + 64 * self.stacks.len()
+            + 40 * self.moves.len()
+            + 16 * self.fresh.len();
         own + self.scopes.bytes + 40 * self.scopes.names.len() + self.menus.bytes
     }
 
@@ -141,6 +151,11 @@ impl Reader {
                 next
             }
         }
+    }
+
+    /// Returns whether [`Self::next`] has been asked this.
+    pub fn has_moved(&self, id: StateId, token: Token) -> bool {
+        self.moves.contains_key(&(id, token))
     }
 
     /// The state after `token`, whether or not it can be completed.

@@ -68,6 +68,14 @@ impl Reader {
         })
     }
 
+    /// Ends a select list with `count` more results.
+    fn pad(&mut self, at: State, count: usize) -> Option<State> {
+        let scope = &self.scopes[at.scope];
+        (scope.core.outputs.len() + count <= scope.width.unwrap_or(MOST_COLUMNS)).then_some(())?;
+        let at = self.edit(at, |scope| scope.core.padding = count);
+        self.push(at, &[Goal::From])
+    }
+
     fn row(&mut self, at: State) -> Option<State> {
         let at = self.expression(at, Place::Value, &[Goal::Cells(1), Goal::MoreRows])?;
         self.push(at, &[Goal::Expect(Term::Open)])
@@ -77,6 +85,7 @@ impl Reader {
         let term = match token {
             Token::Term(term) => term,
             Token::Name(name, quote) => return self.take_name_in_query(goal, at, name, quote),
+            Token::Ones(count) if goal == Goal::MoreOutputs => return self.pad(at, count.into()),
             _ => return None,
         };
         let scope = &self.scopes[at.scope];
@@ -124,6 +133,8 @@ impl Reader {
                 self.keys(at, Keys::Group)
             }
             (Goal::Having, Term::Having) => {
+                let is_grouped = scope.core.clause == Clause::Group;
+                let at = self.edit(at, |scope| scope.core.bars_windows |= !is_grouped);
                 let at = self.enter(at, Clause::Having, Uses { aggregate: true, window: false });
                 self.expression(at, Place::Other, &[Goal::Compound])
             }
@@ -135,9 +146,9 @@ impl Reader {
                 self.keys(at, Keys::Compound)
             }
             (Goal::Order, Term::Order) => {
-                let Core { is_aggregate, has_integer, .. } = scope.core;
+                let Core { is_aggregate, bars_windows, .. } = scope.core;
                 let allowed =
-                    Uses { aggregate: is_aggregate, window: !(is_aggregate && has_integer) };
+                    Uses { aggregate: is_aggregate, window: !(is_aggregate && bars_windows) };
                 let at = self.enter(at, Clause::Order, allowed);
                 self.keys(at, Keys::Order)
             }
@@ -255,6 +266,13 @@ impl Reader {
             Goal::Query => Goal::Core,
             Goal::Where => Goal::Group,
             Goal::MoreKeys(Keys::Group, _) => Goal::Having,
+            Goal::Group
+                if scope.core.is_aggregate
+                    && !scope.core.has_window
+                    && self.catalog.dialect.has_right_joins =>
+            {
+                Goal::Having
+            }
             Goal::MoreRows | Goal::Group | Goal::Having => Goal::Compound,
             Goal::Compound => Goal::Order,
             Goal::Order | Goal::MoreKeys(Keys::Order | Keys::Compound, _) => Goal::Limit,

@@ -3,7 +3,7 @@
 use super::goal::Items;
 use super::{Goal, List, Place, Reader, Shape, State, Token};
 use crate::names::{Name, Term};
-use crate::scope::{Clause, Join, Purpose, Scope, Source, Uses};
+use crate::scope::{Clause, Join, Purpose, RelationId, Scope, Source, Uses};
 
 const ALIAS: Goal = Goal::SourceAlias { is_explicit: false };
 
@@ -12,6 +12,11 @@ impl Reader {
         let term = match (goal, token) {
             (_, Token::Term(term)) => term,
             (Goal::Source, Token::Name(name, _)) => return self.named_source(at, name),
+            (Goal::InSchema(schema), Token::Name(name, _)) => {
+                let relation = *self.catalog.schemas[&schema].get(&name)?;
+                let at = self.begin_source(at, name, relation);
+                return self.push(at, &[ALIAS]);
+            }
             (Goal::SourceAlias { is_explicit }, Token::Name(name, quote)) => {
                 self.is_alias(name, quote, is_explicit).then_some(())?;
                 return self.name_source(at, Some(name));
@@ -76,20 +81,31 @@ impl Reader {
     }
 
     fn named_source(&mut self, at: State, name: Name) -> Option<State> {
-        let (relation, is_recursive) = self.table(at.scope, name)?;
+        let Some((relation, is_recursive)) = self.table(at.scope, name) else {
+            self.catalog.schemas.get(&name)?;
+            return self.push(at, &[Goal::Expect(Term::Dot), Goal::InSchema(name)]);
+        };
         let is_function = self.catalog.tables.get(&name).is_some_and(|entry| entry.is_function);
         if is_function && self.core(at).has_right_join {
             return None;
         }
-        let joined = self.scopes[relation].joined.max(1);
-        let at = self.edit(at, |Scope { core, .. }| {
-            core.joining = Some(Source { name: Some(name), relation, merged: Vec::new() });
-            core.joined = core.joined.saturating_add(joined);
-            core.is_recursive |= is_recursive;
-            core.has_function |= is_function;
-        });
+        let mut at = self.begin_source(at, name, relation);
+        if is_recursive || is_function {
+            at = self.edit(at, |Scope { core, .. }| {
+                core.is_recursive |= is_recursive;
+                core.has_function |= is_function;
+            });
+        }
         let goals = [Goal::Expect(Term::Open), Goal::SourceArguments, ALIAS];
         self.push(at, &goals[if is_function { 0 } else { 2 }..])
+    }
+
+    fn begin_source(&mut self, at: State, name: Name, relation: RelationId) -> State {
+        let joined = self.scopes[relation].joined.max(1);
+        self.edit(at, |Scope { core, .. }| {
+            core.joining = Some(Source { name: Some(name), relation, merged: Vec::new() });
+            core.joined = core.joined.saturating_add(joined);
+        })
     }
 
     /// Adds the source that is joining, under `alias` or its own name.

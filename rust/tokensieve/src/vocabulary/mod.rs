@@ -22,7 +22,6 @@ pub use tokensieve_vocab::TokenId;
 use tokensieve_vocab::TokenTable;
 
 use crate::Error;
-use crate::constraint::formats::Guests;
 
 /// The exact bytes of each token id, prepared for computing masks.
 ///
@@ -88,7 +87,6 @@ impl Vocabulary {
         let sieve = Arc::new(Sieve::new(Arc::new(table)));
         let json = Arc::new(JsonTables::new(sieve.clone()));
         let grammar = Arc::new(GrammarTables::new(sieve.clone(), json.clone()));
-        Guests::attach(&sieve, &json, &grammar);
         let has_lone_chars =
             sieve.vocab().finishes_chars() && sieve.spellable().is_subset(sieve.standalone());
         Self { sieve, json, grammar, has_lone_chars, drops_first_space }

@@ -1,7 +1,7 @@
 //! Makes the machine of a constraint for the inside of a JSON string.
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use tokensieve_grammar::{GrammarMachine, GrammarTables};
 use tokensieve_json::{Guest, Inner, JsonIndex, JsonTables};
@@ -25,40 +25,25 @@ pub(crate) struct Inside {
     examples: OnceLock<Vec<String>>,
 }
 
-/// What guests need of a vocabulary. Its JSON tables hold this, since a schema's machine has
-/// nothing else of it.
-pub(crate) struct Guests {
-    sieve: Arc<Sieve>,
-    grammar: Weak<GrammarTables>,
-    /// Another vocabulary, if this one will not do for them.
-    other: OnceLock<Option<Vocabulary>>,
-}
-
 type Tables = (Arc<Sieve>, Arc<JsonTables>, Arc<GrammarTables>);
 
-impl Guests {
-    pub fn attach(sieve: &Arc<Sieve>, json: &JsonTables, grammar: &Arc<GrammarTables>) {
-        let (sieve, grammar) = (sieve.clone(), Arc::downgrade(grammar));
-        _ = json.attached.set(Box::new(Self { sieve, grammar, other: OnceLock::new() }));
-    }
-
-    /// The tables of the guests of `json`. With none, they have a token for each byte.
-    fn tables(json: Option<&Arc<JsonTables>>) -> Tables {
-        static BYTES: OnceLock<Vocabulary> = OnceLock::new();
-        let made = |tokens: Vec<Vec<u8>>| Vocabulary::new(tokens, &[]).expect("they are valid");
-        let of = |it: &Vocabulary| (it.sieve.clone(), it.json.clone(), it.grammar.clone());
-        let Some(json) = json else {
-            return of(once(&BYTES, || made((0..=u8::MAX).map(|byte| vec![byte]).collect())));
-        };
-        let own: &Self = json.attached.get().and_then(|it| it.downcast_ref()).expect("it is set");
-        match once(&own.other, || json.guest_tokens().map(made)) {
-            Some(other) => of(other),
-            None => {
-                let grammar = own.grammar.upgrade().expect("an index keeps its vocabulary");
-                (own.sieve.clone(), json.clone(), grammar)
-            }
+/// The tables of the guests of `json`, which holds their vocabulary. With none, they have a token
+/// for each byte.
+fn guest_tables(json: Option<&Arc<JsonTables>>) -> Tables {
+    static BYTES: OnceLock<Vocabulary> = OnceLock::new();
+    let made = |tokens: Vec<Vec<u8>>| {
+        let vocab = Vocabulary::new(tokens, &[]).expect("they are valid");
+        vocab.grammar.sql.count_escapes();
+        vocab
+    };
+    let vocab: &Vocabulary = match json {
+        None => once(&BYTES, || made((0..=u8::MAX).map(|byte| vec![byte]).collect())),
+        Some(json) => {
+            let held = once(&json.attached, || Box::new(made(json.guest_tokens())));
+            held.downcast_ref().expect("nothing else is attached")
         }
-    }
+    };
+    (vocab.sieve.clone(), vocab.json.clone(), vocab.grammar.clone())
 }
 
 /// Fills `cell` outside its lock: a thread of the pool that waited for itself would never wake.
@@ -106,7 +91,7 @@ impl Inside {
 
 impl Inner for Inside {
     fn guest(&self, tables: Option<&Arc<JsonTables>>) -> Result<Option<Guest>, TooHard> {
-        nested(|| self.machine(Guests::tables(tables))).map_err(TooHard::because)?
+        nested(|| self.machine(guest_tables(tables))).map_err(TooHard::because)?
     }
 
     fn example(&self, draw: u64) -> Option<String> {

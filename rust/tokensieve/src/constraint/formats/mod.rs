@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub(crate) use guests::{Guests, Inside};
+pub(crate) use guests::Inside;
 use tokensieve_automata::Expression;
 use tokensieve_grammar::Blueprint;
 use tokensieve_json::{Inner, JsonLanguage};
