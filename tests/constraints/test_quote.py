@@ -1,9 +1,11 @@
 """`Quote`: its masks against a list of all its texts, and what else a constraint can do."""
 
 import copy
+import gc
 import json
 import pickle
 import random
+import weakref
 from typing import Annotated
 
 import pytest
@@ -363,3 +365,21 @@ def test_a_megabyte_of_one_letter_is_unique_only_as_a_whole(byte_vocab, place):
     assert matcher.allowed_tokens().tolist() == [ord("a")]
     with pytest.raises(ts.BudgetError):
         index.matcher(max_tokens=100)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        ts.Quote,
+        lambda source: ts.JsonSchema({"type": "string", "x-tokensieve": {"quote": source}}),
+    ],
+    ids=["quote", "keyword"],
+)
+def test_caches_keep_few_large_sources(make):
+    model, made = ts.TableModel(['"', "a", "b"], lambda _: [1, 1, 1, 1]), []
+    for number in range(12):
+        constraint = make("a" * 1_000_000 + "b" * number)
+        assert constraint.matches(ts.generate(model, "a", constraint, max_tokens=4).text)
+        made.append(weakref.ref(constraint))
+    gc.collect()
+    assert 1 <= sum(alive() is not None for alive in made) <= 4

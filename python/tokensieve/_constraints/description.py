@@ -5,9 +5,9 @@ Invariant: a description is short and quick to make, whatever the size of the co
 
 import json
 import textwrap
-from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .._caches import constraint_cache
 from .base import Constraint
 from .formats import for_prompt
 from .json_text import from_json, referred
@@ -36,7 +36,7 @@ class Description(NamedTuple):
         return "\n".join([self.form, *self.notes])
 
 
-@lru_cache(maxsize=128)
+@constraint_cache(128)
 def description(constraint: Constraint) -> Description | None:
     """None for a constraint that has no short description, such as a grammar."""
     if isinstance(constraint, JsonSchema):

@@ -5,7 +5,6 @@ from typing import Any
 
 from .base import Constraint
 
-
 Part = tuple[type[Constraint], dict[str, Any], dict[str, Any]]
 """The source of one part, which keeps no automaton or parser alive: its kind, its plain fields, and
 the fields that hold constraints, as earlier places in a list."""

@@ -2,6 +2,7 @@
 
 from typing import SupportsIndex, cast
 
+from .._caches import make_room
 from .._display import brief
 from .._native import Language
 from .base import Constraint, as_count
@@ -66,6 +67,7 @@ class Quote(Constraint):
         if not isinstance(unique, bool):
             raise TypeError(f"unique must be True or False, not {brief(unique)}")
         self._language = Language.quote(source, least, most, unique)
+        make_room(len(source))
         # A subclass of `str`, such as a span, is kept as its text alone.
         source = str.__str__(source)
         self._fields = {"source": source, "min_chars": least, "max_chars": most, "unique": unique}

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal
 
+from .._caches import make_room
 from .._display import brief
 from .._native import Language, find_schema
 from .base import Constraint, as_part
-from .formats import checked
+from .formats import KEYWORD, checked
 from .json_text import as_data, as_text, from_json, to_json
 from .spans import with_spans
 
@@ -78,6 +79,7 @@ class JsonSchema(Constraint):
         }
         reading = fields | {"formats": self._formats} if self._formats else fields
         self._language, inner = Language.json_schema(text, reading, depth)
+        make_room_for(text)
         self._text: str = inner or text
         if inner and depth is None:
             fields["schema"] = inner
@@ -118,6 +120,12 @@ def as_constraint(source: object, options: Mapping[str, Any] = AS_MEANT) -> Cons
 
 
 as_part.register(object, as_constraint)
+
+
+def make_room_for(text: str) -> None:
+    """Counts the text of a schema as a quote's source, if it may spell one out."""
+    if KEYWORD in text:
+        make_room(len(text))
 
 
 def settled(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import count, islice
 
+from .._caches import constraint_cache
 from .._constraints import Constraint, JsonSchema
 from .._errors import Error
 from .._models import Driver, Seq
@@ -148,7 +148,7 @@ class Drafter:
         return place
 
 
-@lru_cache(maxsize=128)
+@constraint_cache(128)
 def _keys_of(constraint: Constraint) -> list[bytes]:
     """The names of a schema's properties, in order."""
     keys: list[str] = []

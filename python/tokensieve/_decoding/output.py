@@ -9,11 +9,11 @@ from __future__ import annotations
 import codecs
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import islice, product, takewhile
 from operator import eq
 from typing import Any, Literal
 
+from .._caches import constraint_cache
 from .._constraints.outputs import named
 from .._errors import BudgetError, VocabularyError
 from .._holes.hole import Hole, Languages
@@ -345,7 +345,7 @@ def _advanced(matchers: Matchers, read: bytes | int) -> Matchers:
     return forks
 
 
-@lru_cache(maxsize=128)
+@constraint_cache(128)
 def _longer_tokens(rules: Rules, healed: bytes) -> Mask:
     """The tokens that are `healed` followed by something that an output may begin with."""
     start = replace(Output.start(rules, Seq()), healed=healed)

@@ -5,12 +5,12 @@ Invariant: a passage that is not the draft itself begins and ends at the edges o
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import takewhile
 from operator import eq
 
 import numpy as np
 
+from .._caches import constraint_cache
 from .._constraints import Constraint, JsonSchema, Quote
 from .._constraints.calls import Tools
 from .._constraints.formats import inline_sources
@@ -31,7 +31,7 @@ _LEAST_ANCHOR = 4
 _MARGIN = 256
 
 
-@lru_cache(maxsize=128)
+@constraint_cache(128)
 def sources_of(constraint: Constraint) -> tuple[str, ...]:
     """The sources of all the quotes in `constraint`."""
     if isinstance(constraint, Quote):

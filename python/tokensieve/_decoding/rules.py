@@ -1,9 +1,10 @@
 """A hole with a vocabulary and a budget: the matchers that its outputs start with."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from operator import or_
 
+from .._caches import constraint_cache
 from .._constraints import Constraint, compile
 from .._errors import BudgetError, ConstraintError, LimitError, VocabularyError
 from .._holes.hole import Hole
@@ -14,7 +15,7 @@ from .._vocabulary import Vocabulary, byte_vocabulary
 
 Matchers = tuple[Matcher, ...]
 
-_index = lru_cache(maxsize=128)(compile)
+_index = constraint_cache(128)(compile)
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def start_matcher(
     return _index(constraint, vocab).matcher(budget, drop_first_space=drops_space)
 
 
-@lru_cache(maxsize=128)
+@constraint_cache(128)
 def _through(language: Constraint, stops: tuple[Stop, ...], is_exact: bool) -> Constraint:
     """The texts that begin with a value and its stop, or more than those if not `is_exact`."""
     halts = [language + stop for stop, is_kept in stops if not is_kept]

@@ -15,6 +15,7 @@ from itertools import count, product
 
 import numpy as np
 
+from .._caches import constraint_cache
 from .._constraints import Constraint, compile
 from .._constraints.outputs import spelt_out
 from .._errors import BudgetError, ConstraintError
@@ -70,7 +71,7 @@ def first_witness(hole: Hole, vocab: Vocabulary, fits: Fits) -> Witness:
     return found
 
 
-@lru_cache(maxsize=128)
+@constraint_cache(128)
 def _any_witness(languages: tuple[Constraint, ...], vocab: Vocabulary) -> Witness | None:
     spells_all = all(any(vocab._spellings.beginning(bytes([byte]))) for byte in range(32, 127))
     steps = byte_vocabulary() if spells_all else vocab

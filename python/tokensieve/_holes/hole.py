@@ -1,9 +1,9 @@
 """What an output must be. That of `generate` or `steer` is a hole too, with fewer requirements."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal
 
+from .._caches import constraint_cache
 from .._constraints import Constraint
 from .._constraints.base import Complement
 from .._constraints.conditions import Term, Test, TokenCount, as_term
@@ -91,7 +91,7 @@ def make_hole(
     return Hole(languages, stops, end, positives, least, most, tests, description)
 
 
-@lru_cache(maxsize=256)
+@constraint_cache(256)
 def _intersected(parts: Languages) -> tuple[Languages, Languages]:
     languages = intersect(list(parts))
     for language in languages:

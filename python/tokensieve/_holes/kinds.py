@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
+from .._caches import constraint_cache
 from .._constraints import Choice, Constraint, Regex, as_constraint
 from .._constraints.outputs import named
 from .._vocabulary import Vocabulary
@@ -45,7 +46,7 @@ def kind_of(source: object, vocab: Vocabulary | None = None) -> Kind:
 
 
 pattern = lru_cache(maxsize=64)(Regex)
-_of_class: Callable[[Any], Constraint] = lru_cache(maxsize=64)(as_constraint)
+_of_class: Callable[[Any], Constraint] = constraint_cache(64)(as_constraint)
 
 
 def members(spellings: Iterable[tuple[str, Any]]) -> Kind:

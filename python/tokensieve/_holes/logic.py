@@ -1,9 +1,10 @@
 """Taking conditions apart, and judging a text by those that no automaton enforces."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import and_, or_
 
+from .._caches import constraint_cache
 from .._constraints import Constraint, compile
 from .._constraints.base import Complement, Intersection
 from .._constraints.conditions import Junction, Negation, Term, Test, TokenCount
@@ -33,7 +34,7 @@ def conjuncts(term: Term) -> Iterator[Term]:
         yield from conjuncts(part)
 
 
-@lru_cache(maxsize=256)
+@constraint_cache(256)
 def is_regular(language: Constraint) -> bool:
     """Whether the engine can intersect `language` with others."""
     try:
@@ -111,6 +112,6 @@ def byte_matcher(language: Constraint) -> Matcher:
     return _byte_index(language).matcher()
 
 
-@lru_cache(maxsize=256)
+@constraint_cache(256)
 def _byte_index(language: Constraint) -> Index:
     return compile(spelt_out(language), byte_vocabulary())

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
+from .._caches import constraint_cache
 from .._constraints import Choice, Constraint, Regex
 from .._constraints.outputs import named
 from .._display import brief
@@ -64,7 +64,7 @@ def continued(
     return tuple(fork for fork in forks if fork.matcher.advance(data[at]))
 
 
-@lru_cache(maxsize=256)
+@constraint_cache(256)
 def _language(given: StopLike) -> Constraint:
     if isinstance(given, str):
         stop: Constraint = Choice([given])

@@ -9,9 +9,10 @@ import logging
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
+from .._caches import constraint_cache
 from .._constraints import JsonSchema
 from .._constraints.calls import ReplyReader, Tools
 from .._constraints.calls.ids import Ids
@@ -239,7 +240,7 @@ def any_object(**json_options: Any) -> JsonSchema:
     return JsonSchema(_ANY_OBJECT, **json_options)
 
 
-_tools_of = lru_cache(_KEPT)(read_turn)
+_tools_of = constraint_cache(_KEPT)(read_turn)
 
 
 def _format_of(

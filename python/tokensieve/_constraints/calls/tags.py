@@ -9,7 +9,7 @@ from ..._native import StructuralTag as NativeTag
 from ..._native import Vocabulary
 from ..base import Constraint
 from ..json_text import as_text, from_json, to_json
-from ..schema import AS_MEANT, settled
+from ..schema import AS_MEANT, make_room_for, settled
 
 OPAQUE_IDS = "opaque_ids"
 """A stored field for what format 1 meant: a token is matched as `Token` matches it, and free
@@ -39,6 +39,7 @@ class StructuralTag(Constraint):
         options = settled({**AS_MEANT, **options})
         self._tag = NativeTag(text, lexer, options)
         self._language = self._tag.language()
+        make_room_for(text)
         self._fields = {"spec": text, **({} if lexer is None else {"lexer": lexer}), **options}
         self._normal: str | None = None
 

@@ -12,7 +12,7 @@ from ..._native import Tools as NativeTools
 from ..._native import get_limits, list_tools
 from ..base import Constraint, as_count
 from ..json_text import as_data, as_text, child, data_or_name, from_json, refusal, to_json
-from ..schema import AS_MEANT, JsonSchema, as_constraint, is_type, settled
+from ..schema import AS_MEANT, JsonSchema, as_constraint, is_type, make_room_for, settled
 from .reader import ReplyReader
 from .reply import Reply, ToolCall, made_id
 from .tool import Tool, python_tool
@@ -70,6 +70,8 @@ class Tools(Constraint):
             options,
         )
         self._language = self._native.language()
+        for tool in listed:
+            make_room_for(tool.schema)
         allowed, mode, name, parallel = self._native.settings()
         by_name = {tool.name: tool for tool in listed}
         self._tools = {key: by_name[key] for key in allowed}

@@ -5,7 +5,7 @@ import types
 import typing
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import typing_extensions
@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import SchemaError
 
+from ..._caches import constraint_cache
 from ..._display import brief
 from ..._errors import ConstraintError
 
@@ -34,7 +35,7 @@ def adapter_for(tp: object) -> TypeAdapter[Any]:
     return _cached(tp, repr(tp))
 
 
-@lru_cache(maxsize=256)
+@constraint_cache(256)
 def _cached(tp: Hashable, _spelling: str) -> TypeAdapter[Any]:
     return _build(tp)
 
