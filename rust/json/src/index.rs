@@ -11,8 +11,10 @@ use tokensieve_vocab::TokenSet;
 use crate::read::Reader;
 use crate::{Error, JsonLanguage, JsonState, JsonTables, Result, Whitespace, budget, mask};
 
-/// A few milliseconds.
-const MOST_PRIMING_WORK: u64 = 400_000;
+/// Under 20 ms.
+const MOST_PRIMING_WORK: u64 = 1_800_000;
+/// A schema whose solver has done more than this is not primed.
+const HARD_SCHEMA_WORK: u64 = 100_000;
 
 /// The [`Machine`] of one schema. Its own methods serve a grammar that embeds the schema.
 pub struct JsonIndex {
@@ -47,7 +49,7 @@ impl JsonIndex {
     /// small patterns, and the containers nearest to the start.
     pub fn primed(self) -> Self {
         let Self { schema, whitespace, start, .. } = &self;
-        if start.with_solver(|solver| solver.work_done()) > MOST_PRIMING_WORK / 4 {
+        if start.with_solver(|solver| solver.work_done()) > HARD_SCHEMA_WORK {
             return self;
         }
         let first = meter::attempt(MOST_PRIMING_WORK, || {

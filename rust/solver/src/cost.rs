@@ -10,7 +10,7 @@ use tokensieve_schema::{Kind, Term, UNBOUNDED, Word, spell};
 
 use crate::state::Progress;
 use crate::table::PerTerm;
-use crate::{ContainerState, Key, List, Result, Solver, TextId};
+use crate::{ContainerState, Key, List, Result, Solver, Text, TextId};
 
 /// The tokens that the fixed parts of a text take.
 pub trait Prices: Send + Sync {
@@ -60,6 +60,13 @@ impl std::ops::Add for Cost {
 
 /// The most bytes that one character takes, as `\u001f`.
 const WIDEST_CHAR: u64 = 6;
+
+impl Text {
+    /// The most bytes that finish a begun character. In a free text it may be a surrogate pair.
+    pub fn rest_of_char(&self) -> u64 {
+        if self.free { 2 * WIDEST_CHAR - 1 } else { WIDEST_CHAR - 1 }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Memo {
@@ -138,9 +145,7 @@ impl Solver {
         };
         let chars = u64::from(min).saturating_add(detour);
         let chars = if text.max == UNBOUNDED { chars } else { chars.min(text.max.into()) };
-        // A character that is begun may be, in a free text, an escaped surrogate pair.
-        let begun = if text.free { 2 * WIDEST_CHAR - 1 } else { WIDEST_CHAR - 1 };
-        chars.saturating_mul(width).saturating_add(begun).min(Cost::CYCLE.tokens - 1)
+        chars.saturating_mul(width).saturating_add(text.rest_of_char()).min(Cost::CYCLE.tokens - 1)
     }
 
     /// The most bytes in a character of the first completion of any of a text's states.

@@ -7,13 +7,14 @@ use tokensieve_limits::meter;
 use tokensieve_vocab::TokenTable;
 
 use crate::Result;
-use crate::read::{Frame, Mode, Reader, State, Thread};
+use crate::read::{Mode, Reader, State, Thread};
 
 /// The count of a text that no tokens spell.
 pub(super) const NEVER: u64 = u64::MAX / 2;
 
-/// All that the completion after a value depends on: the parent, the threads and the keys seen.
-type SuffixKey<'a> = (usize, &'a [Thread], usize);
+/// All that the completion after a key or a value depends on: whether it was a key, the parent, the
+/// threads and the keys seen.
+type SuffixKey<'a> = (bool, usize, &'a [Thread], usize);
 
 /// The end of a completion.
 #[derive(Default)]
@@ -42,8 +43,8 @@ impl<'a> Counter<'a> {
         let (mut text, mut keys) = (Vec::new(), Vec::new());
         let mut suffix = Rc::new(Suffix { counts: vec![0], ..Suffix::default() });
         while !matches!(state.mode, Mode::Done) {
-            if matches!(state.mode, Mode::After) && !state.frame.records {
-                let key = suffix_key(reader, state.frame)?;
+            if matches!(state.mode, Mode::After | Mode::Colon) && !state.frame.records {
+                let key = suffix_key(reader, &state)?;
                 if let Some(known) = self.suffixes.get(&key) {
                     suffix = known.clone();
                     break;
@@ -70,13 +71,13 @@ impl<'a> Counter<'a> {
     }
 }
 
-fn suffix_key<'a>(reader: &mut Reader<'a, '_>, frame: &Frame<'a>) -> Result<SuffixKey<'a>> {
-    let mut makes_up_keys = false;
+fn suffix_key<'a>(reader: &mut Reader<'a, '_>, state: &State<'a>) -> Result<SuffixKey<'a>> {
+    let (frame, mut makes_up_keys) = (state.frame, false);
     for thread in frame.threads {
         makes_up_keys |= reader.solver.rest(thread.progress)?.unsure;
     }
     let parent = frame.parent.map_or(0, |parent| std::ptr::from_ref(parent).addr());
     let seen =
         frame.seen.filter(|_| makes_up_keys).map_or(0, |seen| std::ptr::from_ref(seen).addr());
-    Ok((parent, frame.threads, seen))
+    Ok((matches!(state.mode, Mode::Colon), parent, frame.threads, seen))
 }

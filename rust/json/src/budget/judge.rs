@@ -12,8 +12,6 @@ use crate::{JsonTables, Result};
 const MARGIN: u64 = 4;
 /// Each subset of up to so many sets of numbers is tried.
 const MOST_FORKS: usize = 3;
-/// The most bytes that finish a begun character of a pattern, as in `\u001f`.
-const REST_OF_CHAR: u64 = 5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Verdict {
@@ -131,13 +129,9 @@ impl<'j, 'a, 's> Judge<'j, 'a, 's> {
 
     /// True only if so many `tokens` end a candidate's content, from any later point.
     fn ends_within(&mut self, candidate: &Candidate, tokens: u64) -> Result<bool> {
-        let text = candidate.text.filter(|text| text.guest.is_none());
-        let (Some(text), Some(left @ 1..)) = (text, tokens.checked_sub(REST_OF_CHAR)) else {
-            return Ok(false);
-        };
-        if self.reader.solver.text(text.id).free {
-            return Ok(false);
-        }
+        let Some(text) = candidate.text.filter(|text| text.guest.is_none()) else { return Ok(false) };
+        let begun = self.reader.solver.text(text.id).rest_of_char();
+        let Some(left @ 1..) = tokens.checked_sub(begun) else { return Ok(false) };
         let dearest = self.tables.dearest_ending(self.reader.scanner(&text), text.cursor)?;
         Ok(dearest.is_some_and(|dearest| u64::from(dearest) <= left))
     }

@@ -24,10 +24,13 @@ const SMALL_STATES: usize = 48;
 const SMALL_CLASSES: usize = 64;
 /// It stops once their classes beyond ASCII leave so many tokens to be read.
 const MOST_UNUSUAL_TOKENS: usize = 3000;
-/// Every compile may do so much of the solver's work for each term past the first few.
-const WORK_PER_TERM: usize = 1400;
+/// Every compile may have the solver visit so many terms, for each of its own past the first few.
+const VISITS_PER_TERM: usize = 400;
 const FEW_TERMS: usize = 36;
-const MOST_EAGER_WORK: usize = 100_000;
+const TERMS_PER_PATTERN: usize = 8;
+const MOST_EAGER_VISITS: usize = 25_000;
+/// That takes less work than this, unless it combines large patterns.
+const MOST_EAGER_WORK: usize = 1_500_000;
 
 /// With fewer tokens, a first visit is quick anyway.
 const MANY_TOKENS: usize = 10_000;
@@ -106,14 +109,17 @@ pub(crate) fn warm_small_patterns(terms: &Terms, tables: &JsonTables, policy: Wh
 
 /// Solves the containers nearest to the start, for as long as a large schema's own size warrants.
 pub(crate) fn warm_containers(terms: &Terms, start: &JsonState) {
-    let work = (WORK_PER_TERM * terms.size().saturating_sub(FEW_TERMS)).min(MOST_EAGER_WORK);
-    if work > 0 {
+    let size = terms.size() + TERMS_PER_PATTERN * terms.sources.len();
+    let visits = (VISITS_PER_TERM * size.saturating_sub(FEW_TERMS)).min(MOST_EAGER_VISITS);
+    if visits > 0 {
+        let work = if terms.sources.len() > 1 { MOST_EAGER_WORK } else { 4 * visits };
         // Running out of work is how it ends, and leaves the solver usable.
         _ = meter::rationed(work, || {
             start.explore(|reader, state| {
                 let mut traversal = Traversal::new(state.frame.threads[0].value);
                 traversal.followed = Some(FxHashSet::default());
-                while traversal.visit_next(reader.solver)? {}
+                let end = reader.solver.work_done() + visits as u64;
+                while reader.solver.work_done() < end && traversal.visit_next(reader.solver)? {}
                 Ok(())
             })
         });
