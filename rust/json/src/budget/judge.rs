@@ -129,7 +129,9 @@ impl<'j, 'a, 's> Judge<'j, 'a, 's> {
 
     /// True only if so many `tokens` end a candidate's content, from any later point.
     fn ends_within(&mut self, candidate: &Candidate, tokens: u64) -> Result<bool> {
-        let Some(text) = candidate.text.filter(|text| text.guest.is_none()) else { return Ok(false) };
+        let Some(text) = candidate.text.filter(|text| text.guest.is_none()) else {
+            return Ok(false);
+        };
         let begun = self.reader.solver.text(text.id).rest_of_char();
         let Some(left @ 1..) = tokens.checked_sub(begun) else { return Ok(false) };
         let dearest = self.tables.dearest_ending(self.reader.scanner(&text), text.cursor)?;

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use tokensieve_automata::{Alphabet, CharSet, Class};
 use tokensieve_limits::meter::spend;
-use tokensieve_vocab::{NodeId, TokenTable, Utf8, allow, allowed, allows, count, vectorised};
+use tokensieve_vocab::{NodeId, TokenTable, Utf8, allow, allowed, count, vectorised};
 
 use bounds::{RunBounds, UpperBound};
 use non_ascii::{NonAsciiIndex, TokenClass};
@@ -195,6 +195,7 @@ impl Sieve {
         let mut undecided = vec![0; if all_bounds.is_empty() { 0 } else { mask.len() }];
         for (bounds, mut firsts) in all_bounds {
             self.apply_bounds(index, firsts, &bounds, mask, &mut undecided);
+            undecided.iter_mut().zip(among).for_each(|(word, among)| *word &= among);
             let mut left = count(&undecided);
             if left >= 2 * WALK_FUEL
                 && index.prefix.is_empty()
@@ -209,22 +210,22 @@ impl Sieve {
             }
             // A walk leaves a dead prefix at once, where reading would try each token that has it.
             if left < 2 * WALK_FUEL || !walk(table, firsts, left / 4, mask) {
-                self.read_each(index, table, start, &undecided, among, mask);
+                self.read_each(index, table, start, &undecided, mask);
             }
         }
     }
 
-    /// Allows the tokens that are both in `undecided` and in `among`, and stay alive from `start`.
+    /// Allows the tokens of `undecided` that stay alive from `start`.
     fn read_each<R: Recognizer>(
         &self,
         index: &SymbolIndex,
         table: &mut Table<R>,
         start: Row,
         undecided: &[u32],
-        among: &[u32],
         mask: &mut [u32],
     ) {
-        let tokens: Vec<_> = allowed(undecided).filter(|&token| allows(among, token)).collect();
+        let mut tokens = Vec::with_capacity(count(undecided));
+        tokens.extend(allowed(undecided));
         spend(TOKEN_WORK * tokens.len());
         for tokens in tokens.chunks(READ_AHEAD) {
             // In a loop with no branch, the misses of the processor's cache overlap.
@@ -247,7 +248,7 @@ impl Sieve {
         let usual = self.non_ascii.partition(recognizer.alphabet(), &self.spellable).usual;
         let mut table = Table::new(recognizer, &self.spellable, usual);
         let start = table.row(state);
-        self.read_each(&self.index, &mut table, start, among, among, mask);
+        self.read_each(&self.index, &mut table, start, among, mask);
     }
 
     /// Reads each token of `among` from `state`. Returns the states that they end in, and for each
