@@ -18,6 +18,8 @@ AS_MEANT: Mapping[str, Any] = MappingProxyType({"extra_properties": "if_stated",
 
 # Pydantic's parser stops at about 200 levels.
 PYDANTIC_DEPTH = 190
+# The caches can hold their fill of such schemas, whatever those quote.
+_SHORT_TEXT = 10_000
 
 
 class JsonSchema(Constraint):
@@ -79,7 +81,8 @@ class JsonSchema(Constraint):
         }
         reading = fields | {"formats": self._formats} if self._formats else fields
         self._language, inner = Language.json_schema(text, reading, depth)
-        make_room_for(text)
+        if len(text) > _SHORT_TEXT:
+            make_room_for(text)
         self._text: str = inner or text
         if inner and depth is None:
             fields["schema"] = inner

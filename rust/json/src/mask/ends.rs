@@ -20,8 +20,9 @@ const LONGEST_PRICED: u32 = 64;
 const MOST_PRICED: usize = 400;
 /// The most tokens that are gathered in a list.
 const MOST_LISTED: usize = 200;
-/// The cells in a row of a [`Product`].
-const BYTES: usize = 256;
+/// The cells in a row of a [`Product`]. With just one for each byte, the rows' letters would compete
+/// for the same few lines of the processor's cache.
+const ROW: usize = 272;
 
 /// Tokens after which a string ends alike.
 pub(crate) struct EndGroup {
@@ -87,7 +88,7 @@ impl JsonTables {
         let mut product = Product::new(runs, decoder, self.spells_bytewise);
         let ends = among.preorder.read(0, |row, byte| product.after(row, byte))?;
         let mut sizes = vec![0; product.points.len()];
-        ends.iter().for_each(|&(_, row)| sizes[row as usize / BYTES] += 1);
+        ends.iter().for_each(|&(_, row)| sizes[row as usize / ROW] += 1);
 
         // A large group is gathered in a mask, and a small one in a list.
         let mut numbers = FxHashMap::default();
@@ -104,7 +105,7 @@ impl JsonTables {
         let mut sets: Vec<_> =
             outlooks.iter().map(|it| (vec![0; words(it.1)], Vec::new())).collect();
         for (token, row) in ends {
-            let (mask, list) = &mut sets[group_of[row as usize / BYTES]];
+            let (mask, list) = &mut sets[group_of[row as usize / ROW]];
             if mask.is_empty() { list.push(token) } else { allow(mask, token) }
         }
 
@@ -249,10 +250,10 @@ impl<'r> Product<'r> {
 
     fn row(&mut self, point: Point) -> u32 {
         *self.rows.entry(point).or_insert_with_key(|point| {
-            meter::spend(BYTES / 8);
+            meter::spend(ROW / 8);
             self.points.push(point.clone());
-            self.cells.resize(self.cells.len() + BYTES, Self::UNREAD);
-            (self.cells.len() - BYTES) as u32
+            self.cells.resize(self.cells.len() + ROW, Self::UNREAD);
+            (self.cells.len() - ROW) as u32
         })
     }
 
@@ -269,7 +270,7 @@ impl<'r> Product<'r> {
     fn fill(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
         match self.lowest.get(usize::from(byte)) {
             Some(&lowest)
-                if lowest != byte && self.points[row as usize / BYTES].decoder.is_boundary() =>
+                if lowest != byte && self.points[row as usize / ROW].decoder.is_boundary() =>
             {
                 self.after(row, lowest)
             }
@@ -278,7 +279,7 @@ impl<'r> Product<'r> {
     }
 
     fn step(&mut self, row: u32, byte: u8) -> Result<Option<u32>> {
-        let Point { cursors, decoder } = &self.points[row as usize / BYTES];
+        let Point { cursors, decoder } = &self.points[row as usize / ROW];
         meter::charge(2 + 2 * cursors.len())?;
         let Some(event) = decoder.push(byte).filter(|event| !matches!(event, Event::Quote)) else {
             return Ok(None);
