@@ -95,3 +95,12 @@ def test_load():
     assert ts.generate(model, "", ts.Regex("[A-Z][a-z]{2}")).tokens[-1] == 198
     with pytest.raises(FileNotFoundError, match="absent"):
         ts.load("./absent")
+
+
+def test_a_quote_that_the_model_begins_in_other_letters_is_found():
+    model, quote = real(models.SMOLLM), ts.Quote("It stands in PARIS, FRANCE. Parking is free.")
+    prompt = "Q: What is the capital of Italy?\nA: Rome\nQ: What is the capital of France?\nA:"
+    result = ts.generate(model, prompt, quote, 12)
+    assert result.text.strip() == "PARIS"
+    assert [(it.wanted, it.cause) for it in result.overrides] == [(" Paris", "constraint")]
+    assert ts.generate(model, prompt, quote, 12, revise=False).text.strip() != "PARIS"
