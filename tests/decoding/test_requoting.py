@@ -6,6 +6,7 @@ import re
 from itertools import combinations
 from typing import Annotated
 
+import numpy as np
 import pytest
 from pydantic import BaseModel
 from support.copying import ASCII, MERGED, copier, record
@@ -236,3 +237,57 @@ def test_the_nearest_passage_agrees_with_brute_force():
         most = max(worth(draft, words[i:j]) for i, j in combinations(range(13), 2))
         found = nearest(" ".join(draft), " ".join(words))
         assert worth(draft, re.findall(r"\w+", found)) == max(most, 0)
+
+
+@pytest.mark.parametrize(
+    ("field", "draft", "value"),
+    [
+        ({"enum": ["Rent", "lease of land"]}, "A lease", "Rent"),
+        ({"type": "string", "pattern": r"^[012]\d:\d\d$"}, "3:45 PM", "15:45"),
+        ({"type": "string", "maxLength": 3}, "rooms", "roo"),
+    ],
+)
+def test_a_quote_elsewhere_changes_no_other_field(field, draft, value):
+    model = copier(json.dumps({"k": draft}), json.dumps({"k": value, "v": "Ann Lee"}))
+    quote, ann = ts.Quote(LEASE + " Come at 15:45."), ts.Regex("[A-Za-z ]+")
+    with_quote, without = (
+        ts.generate(model, ">", closed({"k": field, "v": FIELD}, quote=each), 90)
+        for each in (quote, ann)
+    )
+    assert (with_quote.text, with_quote.overrides) == (without.text, without.overrides)
+
+
+@pytest.mark.parametrize(("second", "passage"), [("May", "May"), ("Mayo", "Mayor")])
+def test_a_word_of_the_source_does_not_grow_into_one_that_begins_alike(second, passage):
+    sure = copier('{"v": "Unknown"}', json.dumps({"v": second}))._table
+    row = [{"U": 0.6, "M": 0.4}.get(token, 0.0) for token in [*ASCII, "end"]]
+    model = ts.TableModel(ASCII, lambda text: row if text.endswith(': "') else sure(text))
+    assert ts.generate(model, ">", cited("The Mayor came in May.")).value == {"v": passage}
+
+
+@pytest.mark.parametrize(
+    ("draft", "source", "passage"),
+    [
+        ("😀 Fine Day", "😁, or else 😀 fine day.", "😀 fine day"),
+        ("Écu à Paris", "Ève, un écu à Paris.", "écu à Paris"),
+        ("京都中心", "亲人的都中心。", "都中心"),
+    ],
+)
+def test_a_mask_may_overrule_within_a_character(draft, source, passage):
+    class Bytewise(ts.TableModel):
+        def _row(self, seq):
+            written, own = bytes(seq)[1:], json.dumps({"v": draft}, ensure_ascii=False).encode()
+            weights = np.full(257, 1e-6)
+            weights[[ord('"'), ord("}"), 256]] = 1e-5
+            if own.startswith(written) and written != own:
+                weights[own[len(written)]] = 1
+            return np.log(weights / weights.sum())
+
+    model = Bytewise([bytes([byte]) for byte in range(256)], len)
+    result = ts.generate(model, ">", cited(source), 60)
+    assert (result.value, result.overrides[0].wanted) == ({"v": passage}, draft)
+
+
+@pytest.mark.parametrize("draft", ["ann lee", "ANN LEE", "may"])
+def test_a_short_draft_in_another_case_is_found_deep_in_a_long_source(draft):
+    assert nearest(draft, "Filler text. " * 10_000 + LEASE).lower() == draft.lower()

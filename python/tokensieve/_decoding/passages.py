@@ -57,7 +57,8 @@ def nearest(draft: str, source: str) -> str:
     """
     if draft in source:
         return draft
-    anchor = next((at for piece in _pieces(draft) if (at := source.find(piece)) >= 0), 0)
+    places = map(source.lower().find, _pieces(draft.lower()))
+    anchor = next((at for at in places if at >= 0), 0)
     first, last = max(anchor - _REACH - len(draft), 0), anchor + _REACH + 2 * len(draft)
     words = list(_WORD.finditer(source, first, last))
     # The window may have cut a word.
@@ -75,10 +76,13 @@ def nearest(draft: str, source: str) -> str:
 
 
 def in_whole_words(passage: str, source: str) -> str:
-    """`passage`, with the rest of any word that it cuts where it first stands in `source`."""
+    """`passage`, with the rest of any word that it cuts, unless it cuts none somewhere else."""
     start = source.find(passage)
     end = start + len(passage := passage.rstrip(" "))
-    for word in _WORD.finditer(source, max(start - _MARGIN, 0), end + _MARGIN) if passage else ():
+    own, edge = re.escape(passage), rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+    if re.search(rf"{own}{edge}(?<={edge}{own})", source):
+        return passage
+    for word in _WORD.finditer(source, max(start - _MARGIN, 0), end + _MARGIN):
         if word.start() < end and word.end() > start:
             start, end = min(start, word.start()), max(end, word.end())
     return source[start:end]
@@ -90,7 +94,8 @@ def word_ends(text: str) -> list[int]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """The halves of `text`, then its quarters, and so on."""
+    """`text`, then its halves, its quarters, and so on."""
+    yield text
     size = len(text)
     while (size := size // 2) >= _LEAST_ANCHOR:
         yield from (text[at : at + size] for at in range(0, len(text) - size + 1, size))
@@ -114,13 +119,17 @@ def _aligned(draft: list[str], words: list[str]) -> tuple[int, int] | None:
     numbers = np.arange(len(costs))
     # For each place, the best alignment so far that ends just before it. It may be empty.
     scores, firsts = np.zeros(len(costs)), numbers.copy()
-    for drafted in draft:
-        if not len(own := np.array(places.get(_stem(drafted), []), np.intp)):
+    matches = {}
+    for drafted in set(draft):
+        alike = places.get(_stem(drafted), [])
+        matches[drafted] = np.array(alike), np.array([_worth(drafted, words[at]) for at in alike])
+    for own, worths in map(matches.__getitem__, draft):
+        if not len(own):
             continue
         carried = scores + costs
         best = np.maximum.accumulate(carried)
         links = np.maximum.accumulate(np.where(carried == best, numbers, 0))[own]
-        gained = best[own] - costs[own] + [_worth(drafted, words[at]) for at in own]
+        gained = best[own] - costs[own] + worths
         is_better = gained > scores[own + 1]
         ends = own[is_better] + 1
         scores[ends], firsts[ends] = gained[is_better], firsts[links[is_better]]

@@ -171,9 +171,12 @@ class Reviser:
         return first, Spellings([])
 
     def _requoted(self, quote: Value, blind: Output, overruled: list[_Step]) -> Writing:
-        origin, choice = overruled[0]
+        choice = overruled[0].choice
+        # No free text begins within a character.
+        earlier = reversed(self._steps[: self._steps.index(overruled[0]) + 1])
+        origin, first = next((it for it in earlier if _is_at_character(it.output)), overruled[0])
         head, removed = blind.data[: quote.start], choice.draw.odds.removed
-        draft = yield from self._draft_of_quote(origin, quote, self._draws(quote, choice))
+        draft = yield from self._draft_of_quote(origin, quote, self._draws(quote, first))
         written, found = quote.text(blind), list[tuple[str, str]]()
         for source in quote.sources:
             passage = nearest(draft.text, source) if draft.text.strip() else ""
@@ -206,11 +209,21 @@ class Reviser:
         head = blind.data[: value.start]
         if value.kind == "string" and self._after(blind.data[: value.end] + b'":'):
             return False
-        return self._allows_only_quotes(head)
+        return self._allows_only_quotes(head, value, value.text(blind))
 
-    def _allows_only_quotes(self, head: bytes) -> bool:
-        probes = (each for each in _PROBES if not any(each in it for it in self._sources))
-        return bool(self._sources) and not any(self._begins(head, each) for each in probes)
+    def _allows_only_quotes(self, head: bytes, value: Value, text: str = "") -> bool:
+        """Whether `value` may begin at an odd place of a source, such as just before `text`.
+
+        That sets a quote apart from an enum or a pattern. Unlike free text, it refuses nonsense.
+        """
+        odd = (
+            source[at : at + len(_PROBES[0])]
+            for source in value.sources
+            for at in (1, max(source.find(text) - 1, 1))
+        )
+        nonsense = (each for each in _PROBES if not any(each in it for it in self._sources))
+        is_open = any(each and self._begins(head, value.spelt(each)) for each in odd)
+        return is_open and not any(self._begins(head, each) for each in nonsense)
 
     def _fitted(self, quote: Value, head: bytes, passage: str) -> str:
         """As many words of `passage` as the constraint and the budget allow."""
@@ -231,7 +244,10 @@ class Reviser:
         self._driver.settle()
         odds = step.choice.draw.odds
         is_digit = self._vocab.token_bytes(odds.wanted)[:1].isdigit()
-        return self._has_lost(step.choice) and is_digit and not self._allows_only_quotes(head)
+        if not (self._has_lost(step.choice) and is_digit):
+            return False
+        string = Value(lead, len(head), len(head), "string", False, self._sources)
+        return not self._allows_only_quotes(head, string)
 
     def _has_lost(self, choice: Choice) -> bool:
         """Whether the mask removed most of the probability, or may have changed a greedy choice."""
@@ -353,9 +369,10 @@ class Reviser:
         return min(paths, key=len)[-1] if paths else None
 
     def _origin(self, texts: Sequence[bytes]) -> Output | None:
-        """The last output so far with which all of `texts` begin."""
+        """The last output so far with whose whole characters all of `texts` begin."""
         outputs = (step.output for step in reversed(self._steps))
-        return next((o for o in outputs if all(each.startswith(o.data) for each in texts)), None)
+        shared = (each for each in outputs if all(text.startswith(each.data) for text in texts))
+        return next(filter(_is_at_character, shared), None)
 
     def _reached(self, data: bytes) -> Output | None:
         """The output with the text `data`, if the budget allows it."""
@@ -440,3 +457,7 @@ class Reviser:
     def _prompt_text(self) -> str:
         known = (token for token in self._prompt if token < self._vocab.size)
         return b"".join(map(self._vocab.token_bytes, known)).decode(errors="replace")
+
+
+def _is_at_character(output: Output) -> bool:
+    return codecs.utf_8_decode(output.data, "replace")[1] == len(output.data)

@@ -76,8 +76,8 @@ class Finder:
         """Where a value that is under way may have begun, with what leads to it."""
         self._last = -1
         """The start of the last value that was found."""
-        self._quoting = 0, sources
-        """The start of the last string, and the sources that it has not strayed from."""
+        self._quoting = 0, dict.fromkeys(sources, 0)
+        """The start of the last string, and where it first stands in each source that has it."""
 
     def finished(self, output: Output) -> Value | None:
         """The next figure or quote that the text has gone past."""
@@ -121,11 +121,11 @@ class Finder:
         """What is written there, if it is the beginning of a figure or of a quote."""
         is_figure = kind == "number" or bool(_FIGURE.fullmatch(output.data, start, end))
         value = Value(lead, start, end, kind, is_figure)
-        sources = self._quoting[1] if self._quoting[0] == start else self._sources
-        if kind != "number" and sources:
+        places = self._quoting[1] if self._quoting[0] == start else dict.fromkeys(self._sources, 0)
+        if kind != "number" and places:
             text = value.text(output)
-            value = value._replace(sources=tuple(each for each in sources if text in each))
-            self._quoting = start, value.sources
+            places = {it: at for it, last in places.items() if (at := it.find(text, last)) >= 0}
+            value, self._quoting = value._replace(sources=tuple(places)), (start, places)
         return value if value.is_figure or value.sources else None
 
 
