@@ -33,6 +33,7 @@ CASES = {
     ),
     "unanchored": (string(pattern="[0-9a-f]{8}-[0-9a-f]{4}"), "see 0123abcd-4567 here"),
     "counted keys": ({"patternProperties": {"^[a-z]{1,20}$": False}}, {"abcdefghij" * 2 + "k": 1}),
+    "long keys": ({"patternProperties": {"^[a-z]{1,255}$": {"type": "null"}}}, {"abcd": None}),
     "integers": ({"items": {"type": "integer"}}, [0, -7, 10**38, 1200]),
     "numbers": ({"items": {"type": "number", "maximum": 2500}}, [0.5, -1200, 2499.125]),
     "either number": (
@@ -78,7 +79,7 @@ def test_a_mask_has_just_the_tokens_that_advance_takes(name):
 
 @pytest.mark.parametrize("spare", [1, 5, 12])
 @pytest.mark.parametrize(
-    "name", ["words and length", "exact length", "unanchored", "either number"]
+    "name", ["words and length", "exact length", "unanchored", "either number", "long keys"]
 )
 def test_so_has_a_mask_under_a_budget(name, spare):
     schema, value = CASES[name]

@@ -11,7 +11,7 @@ use tokensieve_vocab::{TokenId, Trie, allow, allowed, allows, forbid};
 
 use super::judge::{Judge, Verdict};
 use crate::mask::{FirstSet, Node, NormalizedTrie, Staying, StringTokens, tokens_along};
-use crate::read::{Candidate, Mode, OpenString, Reader, State};
+use crate::read::{Candidate, Mode, OpenString, Reader, State, TextRun};
 use crate::unique::each_held_rest;
 use crate::{JsonTables, Result};
 
@@ -112,7 +112,9 @@ impl<'a> Narrowing<'_, 'a, '_> {
         }
         each_held_rest(state, quoted, &mut follow);
 
-        let apart = self.apart(state, quoted);
+        let texts = self.contenders(content, state, quoted)?;
+        let apart =
+            (!texts.candidates.is_empty()).then_some(State { mode: Mode::String(texts), ..*state });
         let may_fail = match &apart {
             Some(_) if quoted.has_guest() => true,
             Some(apart) => !quoted.decoder.is_boundary() || !self.judge.fits_lexeme(apart)?,
@@ -139,7 +141,7 @@ impl<'a> Narrowing<'_, 'a, '_> {
         if quoted.has_guest() {
             self.stay_with_guest(staying.trie, undecided.as_deref_mut())?;
         } else if may_fail {
-            self.stay(staying, state, quoted, undecided.as_deref_mut())?;
+            self.stay(staying, state, &texts, undecided.as_deref_mut())?;
         }
         match undecided {
             None => self.leave(content, quoted, &named)?,
@@ -150,14 +152,40 @@ impl<'a> Narrowing<'_, 'a, '_> {
         Ok(())
     }
 
-    /// `state` as it is after a token that follows no word, if there can be such a token.
-    fn apart(&self, state: &State<'a>, quoted: &OpenString<'a>) -> Option<State<'a>> {
-        let texts = quoted.candidates.iter().filter(|candidate| candidate.text.is_some());
-        let texts: SmallVec<[_; 2]> =
-            texts.map(|&candidate| Candidate { words: List::default(), ..candidate }).collect();
-        let candidates = &*self.judge.reader.arena.alloc_slice_copy(&texts);
-        let mode = Mode::String(OpenString { candidates, seen: None, ..*quoted });
-        (!texts.is_empty()).then_some(State { mode, ..*state })
+    /// `quoted` as it is after a token that follows no word. A candidate that needs so many more
+    /// characters that no completion would take it is left out, since its count would make each
+    /// length of token a group.
+    fn contenders(
+        &mut self,
+        content: &StringTokens,
+        state: &State<'a>,
+        quoted: &OpenString<'a>,
+    ) -> Result<OpenString<'a>> {
+        let Judge { reader, .. } = &mut self.judge;
+        let only = |keeps: &dyn Fn(&TextRun) -> bool| {
+            let texts = quoted.candidates.iter().filter(|it| it.text.as_ref().is_some_and(keeps));
+            let texts: SmallVec<[_; 2]> =
+                texts.map(|&candidate| Candidate { words: List::default(), ..candidate }).collect();
+            OpenString { candidates: reader.arena.alloc_slice_copy(&texts), seen: None, ..*quoted }
+        };
+        let (all, reach) = (only(&|_| true), self.tables.vocab().longest_chars());
+        let runs = || all.candidates.iter().filter_map(|candidate| candidate.text);
+        let Some(least) = runs().map(|run| run.cursor.min).filter(|&min| min > reach).min() else {
+            return Ok(all);
+        };
+        let short = only(&|run| run.cursor.min <= reach);
+        if short.candidates.is_empty() || !quoted.decoder.is_boundary() || quoted.has_guest() {
+            return Ok(all);
+        }
+        let bound = reader.bound(&State { mode: Mode::String(short), ..*state })?;
+        let with_plain = matches!(self.start.mode, Mode::String(_));
+        let [of_all, of_short] = [all, short].map(|texts| {
+            let runs = texts.candidates.iter().filter_map(|candidate| candidate.text);
+            let runs = runs.map(|run| (reader.scanner(&run), run.cursor));
+            self.tables.staying_in_any(content, with_plain, runs)
+        });
+        let is_outdone = !bound.unsure && bound.tokens < u64::from(least - reach);
+        Ok(if is_outdone && of_all == of_short { short } else { all })
     }
 
     /// Decides the tokens that stay in the string with only its automata, and takes them from

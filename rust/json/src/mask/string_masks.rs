@@ -143,6 +143,21 @@ impl JsonTables {
         Found::Cached(self.cached(address, scanner, cursor, Decoder::default(), work_out))
     }
 
+    /// The mask of the tokens that stay in the string and keep one of `runs` alive.
+    pub(crate) fn staying_in_any<'d>(
+        &self,
+        content: &StringTokens,
+        with_plain: bool,
+        runs: impl Iterator<Item = (Scanner<'d>, Cursor)>,
+    ) -> Vec<u32> {
+        let mut mask = vec![0; self.vocab().words()];
+        for (scanner, cursor) in runs {
+            tokensieve_limits::meter::spend(mask.len() / 16);
+            self.string_mask(content, with_plain, scanner, false, cursor).tokens.add_to(&mut mask);
+        }
+        mask
+    }
+
     /// What `cursor` makes of all tokens, from within a character.
     pub(super) fn string_mask_in_char(
         &self,
