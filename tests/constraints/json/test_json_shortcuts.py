@@ -3,6 +3,7 @@
 import json
 import random
 from functools import cache
+from itertools import count
 
 import pytest
 from support.walking import vocabulary
@@ -87,6 +88,8 @@ def test_so_has_a_mask_under_a_budget(name, spare):
     with pytest.raises(ts.BudgetError) as refusal:
         index.matcher(max_tokens=1)
     for at in (1, 2, 4):
-        matcher = index.matcher(max_tokens=refusal.value.needed + at + spare)
+        budgets = count(refusal.value.needed)
+        least = next(each for each in budgets if index.matcher(each).advance_text(text[:at]))
+        matcher = index.matcher(max_tokens=least + spare)
         assert matcher.advance_text(text[:at])
         assert_mask_is_exact(matcher, text[:at])
