@@ -55,7 +55,7 @@ impl Solver {
 
     /// `term`, with no numbers but integers.
     pub fn only_integers(&mut self, term: Term) -> Term {
-        let integers = self.terms.add(Node::Number(NumberSet::integers().into()));
+        let integers = self.terms.add(Node::Number(NumberSet::shared_integers().clone()));
         self.terms.and(&[term, integers])
     }
 

@@ -12,7 +12,7 @@ use tokensieve_vocab::{Preorder, TokenId, TokenSet, Trie};
 
 use super::string_masks::StringMask;
 use crate::Whitespace;
-use crate::read::{Decoder, Gap, is_whitespace};
+use crate::read::{Decoder, Gap, is_in_number, is_whitespace};
 
 /// Fewer tokens than this are as quick to allow one by one as in a set.
 const MANY_NUMERALS: usize = 128;
@@ -83,7 +83,7 @@ pub(crate) struct Staying<'t> {
 /// Whether `byte` can stand outside strings, and is no whitespace.
 pub(super) fn is_structural(byte: u8) -> bool {
     matches!(byte, b',' | b':' | b'[' | b']' | b'{' | b'}' | b'"')
-        || matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'E')
+        || is_in_number(byte)
         || matches!(byte, b'a' | b'e' | b'f' | b'l' | b'n' | b'r' | b's' | b't' | b'u')
 }
 

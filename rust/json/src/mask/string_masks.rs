@@ -15,7 +15,7 @@ use tokensieve_vocab::{NodeId, TokenId, TokenSet, Trie};
 use super::JsonTables;
 use super::normalized::StringTokens;
 use super::plain::{can_pad, loosened};
-use crate::read::{Cursor, Decoder, Scanner};
+use crate::read::{Cursor, Decoder, Scanner, is_plain_ascii};
 
 /// A thread forgets its recent answers when it has this many.
 const MOST_RECENT: usize = 512;
@@ -308,12 +308,11 @@ fn each_live(
         let is_boundary = decoder.is_boundary();
         for (byte, child) in trie.children(node) {
             steps += 1;
-            let next = match byte {
-                b' '..=b'~' if is_boundary && byte != b'"' && byte != b'\\' => {
-                    let class = scanner.dfa.alphabet().class_of(byte.into());
-                    scanner.after(cursor, class).map(|cursor| (cursor, decoder))
-                }
-                _ => scanner.run(cursor, decoder, &[byte]),
+            let next = if is_boundary && is_plain_ascii(byte) {
+                let class = scanner.dfa.alphabet().class_of(byte.into());
+                scanner.after(cursor, class).map(|cursor| (cursor, decoder))
+            } else {
+                scanner.run(cursor, decoder, &[byte])
             };
             pending.extend(next.map(|(cursor, decoder)| (child, cursor, decoder)));
         }

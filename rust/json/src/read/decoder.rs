@@ -38,6 +38,11 @@ impl Event {
     }
 }
 
+/// Whether `byte` is printable ASCII that stands for itself between two characters.
+pub(crate) fn is_plain_ascii(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')
+}
+
 fn has_short_escape(code: u32) -> bool {
     matches!(code, 0x08..=0x0a | 0x0c | 0x0d)
 }

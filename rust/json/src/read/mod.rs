@@ -22,7 +22,7 @@ use tokensieve_solver::{NumeralsId, Solver};
 
 pub(crate) use container::{Threads, equal_to_any};
 pub(crate) use cursor::{Cursor, Scanner};
-pub(crate) use decoder::{Decoder, Event};
+pub(crate) use decoder::{Decoder, Event, is_plain_ascii};
 pub use gap::Whitespace;
 pub(crate) use gap::{Gap, MOST_INDENT, is_whitespace};
 pub(crate) use items::{FEW_ITEMS, Items};

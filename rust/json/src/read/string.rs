@@ -6,7 +6,7 @@ use tokensieve_schema::Term;
 use tokensieve_solver::{Entry, Key, TextId};
 
 use super::container::Threads;
-use super::decoder::Event;
+use super::decoder::{Event, is_plain_ascii};
 use super::seen::SeenKeys;
 use super::{
     Candidate, Cursor, Decoder, Frame, Mode, Next, OpenString, Reader, Scanner, State, TextRun,
@@ -153,8 +153,7 @@ impl<'a> Reader<'a, '_> {
     /// Returns how much it took, which is nothing if the string would die or needs more care.
     pub(super) fn read_plain_run(&self, state: &mut State<'a>, bytes: &[u8]) -> usize {
         let Mode::String(quoted) = state.mode else { return 0 };
-        let is_plain = |&&byte: &&u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
-        let run = &bytes[..bytes.iter().take_while(is_plain).count()];
+        let run = &bytes[..bytes.iter().take_while(|&&byte| is_plain_ascii(byte)).count()];
         if run.is_empty() || !quoted.decoder.is_boundary() || quoted.candidates.len() > 2 {
             return 0;
         }
